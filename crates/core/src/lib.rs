@@ -55,4 +55,5 @@ pub mod syntax;
 pub mod task;
 pub mod test_side;
 pub mod text;
+pub mod uncommitted;
 pub mod view;

@@ -62,8 +62,9 @@ impl Workshop {
         let (cancel, activities) = (Cancel::default(), Arc::default());
         let mut supplies = Supplies::new(repo, layout, settings, branch, cancel.clone())?;
         if state.session.policy.replay.is_some() {
-            supplies.hide_tags_after(repo, &state.branch.base)?;
+            supplies.hide_refs_after(repo, &state.branch.base)?;
         }
+        supplies.move_base(&state.branch.base);
         let fleet = Fleet::for_session(repo, layout, settings, state, &supplies, branch)?;
         let supplies = Arc::new(supplies);
         let clean = Checkout::new(Arc::clone(repo), Arc::clone(&supplies), layout, None);

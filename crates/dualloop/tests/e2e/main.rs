@@ -14,6 +14,7 @@ mod asking;
 mod bad_input;
 mod blame;
 mod bridge;
+mod changed_since;
 mod checklists;
 mod cleaning;
 mod contents;

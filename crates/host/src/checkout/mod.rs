@@ -13,6 +13,7 @@ mod shell;
 mod snapshot;
 mod stand_in;
 mod submodule;
+mod uncommitted;
 mod writable;
 
 use std::sync::Arc;
@@ -22,8 +23,8 @@ use dualloop_core::id::{ObjectId, SlotNumber};
 
 use self::provision::Provisioned;
 pub(crate) use self::provision::Supplies;
-use self::stand_in::StandIn;
-pub(crate) use self::stand_in::stands_in_for;
+use self::stand_in::{Position, StandIn};
+pub(crate) use self::stand_in::{Refs, stands_in_for};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, Repo};
@@ -49,6 +50,8 @@ pub(crate) struct Checkout {
     provisioned: Provisioned,
     /// The files are known to be exactly this commit's.
     pristine: Option<ObjectId>,
+    /// What the stand-in showed after the latest reset.
+    shown: Option<Position>,
 }
 
 impl Checkout {
@@ -73,6 +76,7 @@ impl Checkout {
             provisioned: Provisioned::load(&private),
             private,
             pristine: None,
+            shown: None,
         }
     }
 
@@ -109,7 +113,7 @@ impl Checkout {
             self.wipe()?;
             self.restore(commit)?;
         }
-        self.show_as_head(commit)?;
+        self.shown = Some(self.show_as_head(commit)?);
         self.pristine = Some(commit.clone());
         Ok(())
     }
@@ -143,8 +147,20 @@ impl Checkout {
         [&self.private, &self.files, &self.builds()].into_iter().try_for_each(files::remove)
     }
 
-    fn show_as_head(&self, commit: &ObjectId) -> Result<()> {
-        self.stand_in.install(&self.files, &self.index(), commit)
+    /// Where git shows the target branch.
+    pub(crate) fn base(&self) -> Option<ObjectId> {
+        // A submodule has none of the project's commits.
+        self.supplies.base().filter(|_| Arc::ptr_eq(&self.stand_in, &self.supplies.stand_in))
+    }
+
+    pub(crate) fn move_base(&self, base: &ObjectId) {
+        self.supplies.move_base(base);
+    }
+
+    /// Git's index stays as it was at the latest reset, so what that commit lacks is staged.
+    fn show_as_head(&self, commit: &ObjectId) -> Result<Position> {
+        let at = Position { head: commit.clone(), target: self.base().unwrap_or(commit.clone()) };
+        self.stand_in.install(&self.files, &self.index(), &at).map(|()| at)
     }
 
     /// Makes `git diff` in the slot show the work that is already there.

@@ -19,7 +19,7 @@ use super::copies::{Copied, Originals};
 use super::environment::Environment;
 use super::python::Python;
 use super::setup::Installed;
-use super::{Checkout, StandIn};
+use super::{Checkout, Refs, StandIn};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::layout::Layout;
@@ -42,13 +42,28 @@ pub(crate) struct Supplies {
     pub(super) sandbox: Sandbox,
     pub(super) setup: Vec<String>,
     pub(super) originals: Originals,
+    /// The commit of the user's on which the run's work stands.
+    base: Mutex<Option<ObjectId>>,
     notices: Mutex<Vec<String>>,
 }
 
 impl Supplies {
-    /// A later tag would lead a worker to the finished work.
-    pub(crate) fn hide_tags_after(&mut self, repo: &Repo, commit: &ObjectId) -> Result<()> {
-        Arc::make_mut(&mut self.stand_in).keep_tags_in(repo, commit)
+    /// A later tag or branch would lead a worker to the finished work.
+    pub(crate) fn hide_refs_after(&mut self, repo: &Repo, commit: &ObjectId) -> Result<()> {
+        Arc::make_mut(&mut self.stand_in).borrow_refs(repo, Some(commit), &Refs::new())
+    }
+
+    /// For a node, whose mirror has no branches.
+    pub(crate) fn show_refs(&mut self, repo: &Repo, refs: &Refs) -> Result<()> {
+        Arc::make_mut(&mut self.stand_in).borrow_refs(repo, None, refs)
+    }
+
+    pub(crate) fn base(&self) -> Option<ObjectId> {
+        locked(&self.base).clone()
+    }
+
+    pub(crate) fn move_base(&self, base: &ObjectId) {
+        *locked(&self.base) = Some(base.clone());
     }
 
     pub(crate) fn new(
@@ -70,6 +85,7 @@ impl Supplies {
             sandbox: Sandbox::new(repo, layout, &settings.sandbox),
             setup,
             originals: Originals::find(repo, &settings.project.copy)?,
+            base: Mutex::default(),
             notices: Mutex::default(),
         })
     }

@@ -1,9 +1,11 @@
 //! The `.git` that workers and checks see.
 //!
-//! It borrows the user's objects, so `git diff`, `git log` and `git describe` work. It has no
-//! remote, hook or stash of the user's, and whatever is done to it is undone at the next reset.
+//! It borrows the user's objects, so `git diff`, `git log` and `git describe` work. It looks as
+//! on a pull request: HEAD is a branch of its own, the target branch is at the run's base, and the
+//! user's other branches are there. It has no remote, hook or stash of the user's, and whatever is
+//! done to it is undone at the next reset.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -14,6 +16,11 @@ use dualloop_core::id::ObjectId;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::git::{CHECKOUT_RULES, Repo};
+
+/// The branch that HEAD is on.
+const OWN_BRANCH: &str = "refs/heads/dualloop-work";
+/// Those beneath it hold the work of runs.
+const RUN_BRANCHES: &str = "refs/heads/dualloop/";
 
 /// Settings without which git would see changes that are not there, or refuse to work.
 const BORROWED_SETTINGS: &[&str] = &[
@@ -37,11 +44,22 @@ pub(crate) fn stands_in_for(repo: &Repo) -> Option<Utf8PathBuf> {
     lender.strip_suffix("/objects\n").filter(|_| !objects.join("pack").exists()).map(Into::into)
 }
 
+/// Refs by their full names.
+pub(crate) type Refs = BTreeMap<String, ObjectId>;
+
+/// Where the two branches that move are.
+#[derive(Clone, PartialEq)]
+pub(super) struct Position {
+    pub(super) head: ObjectId,
+    pub(super) target: ObjectId,
+}
+
 #[derive(Clone)]
 pub(crate) struct StandIn {
-    branch: String,
+    own: String,
+    target: String,
     /// The files that are the same for every commit.
-    fixed: Vec<(&'static str, Vec<u8>)>,
+    fixed: BTreeMap<String, Vec<u8>>,
     /// Every file and folder in it. A folder's name ends in a slash.
     names: BTreeSet<String>,
 }
@@ -58,37 +76,63 @@ impl StandIn {
                 config += &config_entry(key, value);
             }
         }
-        let tags = repo.refs(&["refs/tags"])?;
-        let tags: String = tags.iter().map(|tag| format!("{} {}\n", tag.id, tag.name)).collect();
-        let mut fixed = vec![
-            ("HEAD", format!("ref: refs/heads/{branch}\n").into()),
-            ("config", config.into()),
-            ("objects/info/alternates", format!("{}/objects\n", repo.common_dir()).into()),
-            ("packed-refs", tags.into()),
-        ];
+        let target = format!("refs/heads/{branch}");
+        let own = if is_at_or_beneath(&target, OWN_BRANCH) { "-2" } else { "" };
+        let own = format!("{OWN_BRANCH}{own}");
+        let mut fixed = BTreeMap::from([
+            ("HEAD".into(), format!("ref: {own}\n").into()),
+            ("config".into(), config.into()),
+            ("objects/info/alternates".into(), format!("{}/objects\n", repo.common_dir()).into()),
+        ]);
         for name in CHECKOUT_RULES {
-            fixed.extend(fs::read(repo.common_dir().join(name)).ok().map(|bytes| (name, bytes)));
+            let rules = fs::read(repo.common_dir().join(name)).ok();
+            fixed.extend(rules.map(|bytes| (name.to_owned(), bytes)));
         }
-        let branch = format!("refs/heads/{branch}");
-        let mut names = BTreeSet::new();
-        for file in fixed.iter().map(|(name, _)| *name).chain([&branch, "index"]) {
-            names.extend(file.match_indices('/').map(|(end, _)| file[..=end].to_owned()));
-            names.insert(file.to_owned());
-        }
-        Ok(Self { branch, fixed, names })
+        let mut stand_in = Self { own, target, fixed, names: BTreeSet::new() };
+        stand_in.borrow_refs(repo, None, &Refs::new())?;
+        Ok(stand_in)
     }
 
-    /// Keeps only the tags in that commit's history.
-    pub(super) fn keep_tags_in(&mut self, repo: &Repo, commit: &ObjectId) -> Result<()> {
-        let list = ["for-each-ref", "--format=%(objectname) %(refname)", "--merged"];
-        let tags = repo.git(&list).args([commit.as_str(), "refs/tags"]).bytes()?;
-        self.fixed.retain(|(name, _)| *name != "packed-refs");
-        self.fixed.push(("packed-refs", tags));
+    /// Shows the repository's tags and branches, and `more`. With `history`, only those in it.
+    pub(super) fn borrow_refs(
+        &mut self,
+        repo: &Repo,
+        history: Option<&ObjectId>,
+        more: &Refs,
+    ) -> Result<()> {
+        let listed = repo
+            .git(&["for-each-ref", "--format=%(objectname) %(refname) %(symref)"])
+            .args(history.map(|commit| format!("--merged={commit}")))
+            .args(["refs/heads", "refs/remotes", "refs/tags"])
+            .text()?;
+        let more: String = more.iter().map(|(name, id)| format!("{id} {name}\n")).collect();
+        self.fixed.retain(|name, _| !name.starts_with("refs/"));
+        let mut packed = String::new();
+        for line in more.lines().chain(listed.lines()) {
+            match line.trim_end_matches(' ').split(' ').collect::<Vec<_>>()[..] {
+                [_, name, ..] if self.hides(name) => {}
+                [id, name] => packed += &format!("{id} {name}\n"),
+                // Tools ask `origin/HEAD` for the default branch.
+                [_, name, to] => _ = self.fixed.insert(name.into(), format!("ref: {to}\n").into()),
+                _ => {}
+            }
+        }
+        self.fixed.insert("packed-refs".into(), packed.into());
+        self.names.clear();
+        for file in self.fixed.keys().chain([&self.own, &self.target, &"index".into()]) {
+            self.names.extend(file.match_indices('/').map(|(end, _)| file[..=end].to_owned()));
+            self.names.insert(file.clone());
+        }
         Ok(())
     }
 
+    fn hides(&self, name: &str) -> bool {
+        name.starts_with(RUN_BRANCHES)
+            || [&self.own, &self.target].iter().any(|ours| is_at_or_beneath(name, ours))
+    }
+
     /// Making its dozen files costs more than the rest of a reset, so an untouched one is kept.
-    pub(super) fn install(&self, root: &Utf8Path, index: &Utf8Path, head: &ObjectId) -> Result<()> {
+    pub(super) fn install(&self, root: &Utf8Path, index: &Utf8Path, at: &Position) -> Result<()> {
         let git_dir = root.join(".git");
         let is_intact = self.is_intact(&git_dir);
         if !is_intact {
@@ -103,7 +147,9 @@ impl StandIn {
                     fs::write(git_dir.join(name), content)?;
                 }
             }
-            files::overwrite(&git_dir.join(&self.branch), format!("{head}\n").as_bytes())?;
+            for (branch, commit) in [(&self.own, &at.head), (&self.target, &at.target)] {
+                files::overwrite(&git_dir.join(branch), format!("{commit}\n").as_bytes())?;
+            }
             // Git compares an index's own time with its entries' to know which it may trust.
             let copy = files::overwrite(&git_dir.join("index"), &fs::read(index)?)?;
             copy.set_modified(index.metadata()?.modified()?)
@@ -118,7 +164,7 @@ impl StandIn {
             !self.names.contains(name)
                 && ["objects/", "refs/", "logs/"].iter().any(|p| name.starts_with(p))
         };
-        !holds(&git_dir.join(&self.branch), format!("{head}\n").as_bytes())
+        !holds(&git_dir.join(&self.own), format!("{head}\n").as_bytes())
             || !self.has_fixed_files(&git_dir)
             || self.list(&git_dir).is_none_or(|names| names.iter().any(is_written))
     }
@@ -154,6 +200,10 @@ impl StandIn {
         }
         Some(names)
     }
+}
+
+fn is_at_or_beneath(name: &str, place: &str) -> bool {
+    name.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn holds(path: &Utf8Path, content: &[u8]) -> bool {

@@ -111,6 +111,7 @@ impl Fleet {
         let conditions = Conditions {
             session: fresh_name(),
             branch: branch.to_owned(),
+            refs: supply::main_branches(repo, branch, &state.branch.base)?,
             setup: settings.project.setup.clone(),
             check_timeout: settings.check_timeout,
             sandbox: settings.sandbox.clone(),

@@ -35,6 +35,8 @@ pub(crate) struct LentSlot<'a> {
     number: SlotNumber,
     is_cancelled: &'a dyn Fn() -> bool,
     pub(super) show: &'a dyn Fn(&str, Usage),
+    /// Where its git shows the target branch.
+    pub(super) base: Option<ObjectId>,
     prepared: Option<ObjectId>,
 }
 
@@ -57,6 +59,7 @@ impl<'a> LentSlot<'a> {
             number: dispatch.slot,
             is_cancelled,
             show,
+            base: workshop.supplies.base(),
             prepared: None,
         })
     }
@@ -80,7 +83,8 @@ impl<'a> LentSlot<'a> {
         ask: Ask,
         hear: &mut dyn FnMut(News),
     ) -> Result<T> {
-        let order = Order { conditions: self.fleet.conditions.clone(), slot: self.number, ask };
+        let (conditions, base) = (self.fleet.conditions.clone(), self.base.clone());
+        let order = Order { conditions, slot: self.number, base, ask };
         self.waiting(hear, |waiter| self.fleet.order(address, &order, waiter))
     }
 

@@ -12,6 +12,7 @@ use dualloop_core::path::RepoPath;
 use super::fresh_name;
 use super::lent::LentSlot;
 use super::wire::{Ask, Lacking, Need, NodeFault, PARCEL};
+use crate::checkout::Refs;
 use crate::error::{Doing, Error, Result};
 use crate::git::{CHECKOUT_RULES, RefEdit, Repo};
 use crate::workshop::Workshop;
@@ -26,12 +27,29 @@ pub(super) fn stamp(repo: &Repo, copies: &[RepoPath]) -> Option<String> {
     (!copies.is_empty()).then(|| digest(copies.iter().map(version).collect::<String>()))
 }
 
+/// The user's main branches, local and remote-tracking, each where it left the history of `base`:
+/// a node is sent no other commits.
+pub(super) fn main_branches(repo: &Repo, target: &str, base: &ObjectId) -> Result<Refs> {
+    let names = [target, "HEAD", "develop", "main", "master", "trunk"];
+    let patterns =
+        names.map(|name| [format!("refs/heads/{name}"), format!("refs/remotes/*/{name}")]);
+    let patterns: Vec<_> = patterns.iter().flatten().map(String::as_str).collect();
+    let mut refs = Refs::new();
+    for branch in repo.refs(&patterns)? {
+        let fork = repo.git(&["merge-base", branch.id.as_str(), base.as_str()]).answer()?;
+        refs.extend(fork.as_deref().and_then(ObjectId::parse).map(|fork| (branch.name, fork)));
+    }
+    Ok(refs)
+}
+
 impl LentSlot<'_> {
     pub(super) fn supply<'c>(&self, commits: impl IntoIterator<Item = &'c ObjectId>) -> Result<()> {
         let mut needs = Vec::new();
         for commit in commits {
             list_needs(&self.workshop.repo, None, commit, &mut needs)?;
         }
+        // It is in their history, unless the user's branch has just moved.
+        needs.extend(self.base.clone().map(|commit| Need { submodule: None, commit }));
         let ask = || self.ask::<Lacking>(Ask::Hold { needs: needs.clone() });
         if matches!(ask()?, Lacking { commit: None, copies: false }) {
             return Ok(());

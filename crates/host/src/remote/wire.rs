@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::activity::Activity;
 use crate::attempt::{Assignment, Brief, Returned};
+use crate::checkout::Refs;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Announcement {
@@ -72,6 +73,8 @@ pub(super) const PARCEL: &str = "parcel";
 pub(super) struct Order {
     pub(super) conditions: Conditions,
     pub(super) slot: SlotNumber,
+    /// Where git shows the target branch.
+    pub(super) base: Option<ObjectId>,
     pub(super) ask: Ask,
 }
 
@@ -81,6 +84,8 @@ pub(super) struct Conditions {
     /// Differs from one session to the next, so that a node looks at everything afresh.
     pub(super) session: String,
     pub(super) branch: String,
+    /// The other branches that a check may compare with.
+    pub(super) refs: Refs,
     pub(super) setup: Vec<String>,
     pub(super) check_timeout: Duration,
     pub(super) sandbox: Sandbox,

@@ -99,6 +99,7 @@ impl Supervisor<'_> {
             }
             self.save()?;
             self.keep_to_time();
+            self.workshop.supplies.move_base(&self.state.branch.base);
             self.effects.reconcile(&self.state, wanted(&self.state, now));
             // An answer often comes while the question is still being passed on.
             let is_telling = was_telling || self.herald.is_busy();

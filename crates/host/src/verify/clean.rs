@@ -23,8 +23,8 @@ pub(crate) struct CleanCheckout {
     activities: Arc<Mutex<Activities>>,
     /// The commit that it was last prepared for, and the commands that have run since.
     here: Option<(ObjectId, BTreeSet<String>)>,
-    /// By tree and command.
-    verdicts: BTreeMap<(ObjectId, String), Ran>,
+    /// By tree, command, and where git showed the target branch.
+    verdicts: BTreeMap<(ObjectId, String, Option<ObjectId>), Ran>,
     /// The project's checks that passed when the session began.
     green_at_start: BTreeSet<String>,
     /// By command.
@@ -226,19 +226,20 @@ impl CleanCheckout {
     }
 
     fn known(&self, tree: &ObjectId, command: &str) -> Option<&Ran> {
-        self.verdicts.get(&(tree.clone(), command.to_owned()))
+        self.verdicts.get(&(tree.clone(), command.to_owned(), self.checkout.base()))
     }
 
     fn execute(&mut self, tree: &ObjectId, command: &str) -> Result<Ran> {
         let hidden = self.hidden.get(command).cloned();
+        let base = self.checkout.base();
         let ran = self.showing(command, |checkout| match &hidden {
-            Some(secret) => checkout.run_hidden(command, secret),
-            None => checkout.run(command),
+            Some(secret) => checkout.check_with(secret, |c| c.run_hidden(command, secret)),
+            None => checkout.check(command),
         })?;
         if let Some((_, done)) = &mut self.here {
             done.insert(command.to_owned());
         }
-        self.verdicts.insert((tree.clone(), command.to_owned()), ran.clone());
+        self.verdicts.insert((tree.clone(), command.to_owned(), base), ran.clone());
         Ok(ran)
     }
 

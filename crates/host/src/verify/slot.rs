@@ -32,7 +32,7 @@ impl Slot for Checkout {
     }
 
     fn run(&mut self, command: &str) -> Result<Ran> {
-        self.run(command)
+        self.check(command)
     }
 
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {

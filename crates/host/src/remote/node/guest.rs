@@ -116,8 +116,9 @@ impl Guest {
             settings.sandbox.mode = conditions.sandbox.mode;
         }
         let (repo, layout) = (self.mirror.repo()?, &self.layout);
-        let supplies =
+        let mut supplies =
             Supplies::new(&repo, layout, &settings, &conditions.branch, Cancel::default())?;
+        supplies.show_refs(&repo, &conditions.refs)?;
         supplies.vet()?;
         let checkout = Checkout::new(repo, Arc::new(supplies), layout, Some(number));
         Ok(WarmSlot { checkout, prepared: None, conditions: conditions.clone() })

@@ -227,7 +227,7 @@ impl Service<'_> {
                 if slot.prepared.replace(at.clone()).as_ref() != Some(at) {
                     slot.checkout.prepare(at)?;
                 }
-                json(slot.checkout.run(command)?)
+                json(slot.checkout.check(command)?)
             }),
             Ask::Snapshot { base } => self.in_slot(order, |slot| {
                 let work = slot.checkout.snapshot(base)?;
@@ -242,6 +242,7 @@ impl Service<'_> {
         self.guest.supersede(order.slot, &order.conditions, &self.cancel);
         self.guest.in_slot(place, &order.conditions, self.lender.settings, |slot| {
             slot.checkout.cancel = self.cancel.clone();
+            order.base.iter().for_each(|base| slot.checkout.move_base(base));
             let done = act(slot);
             locked(&self.notices).extend(slot.checkout.take_notices());
             done

@@ -1,0 +1,57 @@
+//! Lets a check of what has changed see the work, whether it asks git for commits or for edits.
+
+use dualloop_core::text::quoted;
+use dualloop_core::uncommitted::{self, Interest};
+
+use super::Checkout;
+use crate::error::Result;
+use crate::files;
+use crate::verify::Ran;
+
+/// A larger file is a program or data, and no script.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+
+impl Checkout {
+    pub(crate) fn check(&mut self, command: &str) -> Result<Ran> {
+        self.check_with(command, |checkout| checkout.run(command))
+    }
+
+    /// Has `run` run `command`. A check of uncommitted changes must pass with the work staged too.
+    pub(crate) fn check_with(
+        &mut self,
+        command: &str,
+        run: impl Fn(&mut Self) -> Result<Ran>,
+    ) -> Result<Ran> {
+        let Some((mut shown, base)) = self.shown.clone().zip(self.base()) else { return run(self) };
+        if shown.target != base {
+            shown = self.show_as_head(&shown.head)?;
+            self.shown = Some(shown.clone());
+        }
+        let read = |path: &str| {
+            let file = files::open_untrusted(&self.files.join(path)).ok()?;
+            String::from_utf8(files::read_at_most(file, MAX_SCRIPT_BYTES).ok()?).ok()
+        };
+        let interest = uncommitted::interest(command, &read);
+        let ran = run(self)?;
+        if shown.head == base || !ran.passed() {
+            return Ok(ran);
+        }
+        match interest {
+            Interest::None => Ok(ran),
+            Interest::Unclear => {
+                self.supplies.notice(format!(
+                    "{} asks git for uncommitted changes, but checks see the work as commits. If it \
+                     picks what to test that way, have it compare with the target branch instead.",
+                    quoted(&ran.command)
+                ));
+                Ok(ran)
+            }
+            Interest::Selects => {
+                self.show_as_head(&base)?;
+                let staged = run(self);
+                self.show_as_head(&shown.head)?;
+                staged
+            }
+        }
+    }
+}
