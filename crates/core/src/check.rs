@@ -11,8 +11,10 @@ pub enum Verdict {
     Passed,
     /// It failed, then passed on the same files.
     Flaky,
-    /// It fails, and does so without the work too.
+    /// Only tests fail that fail without the work too.
     AlreadyFailing,
+    /// It is [broken](BrokenCheck) without the work, so it says nothing about the work.
+    Broken,
     Failed,
 }
 
@@ -26,6 +28,35 @@ impl Verdict {
 pub struct CheckRecord {
     pub command: String,
     pub verdict: Verdict,
+}
+
+/// A project check that fails on the base in a way that excuses nothing, or gives no verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrokenCheck {
+    pub command: String,
+    /// What happened, as in "`make test` exited with status 2, and no test ran".
+    pub account: String,
+    /// The command and an excerpt of its output.
+    pub transcript: String,
+}
+
+impl BrokenCheck {
+    /// Why the run stops for these, and the ways out.
+    pub fn explain<'a>(checks: impl IntoIterator<Item = &'a Self>) -> String {
+        let mut text = String::new();
+        for Self { account, transcript, .. } in checks {
+            text += &format!(
+                "A project check cannot judge any work, since it is broken without it: \
+                 {account}.\n{}\n\n",
+                transcript.trim_end()
+            );
+        }
+        text + "Do one of these, then run `dualloop resume`:\n\
+                - Fix the check, or what it needs: `setup`, `copy`, `check_timeout` or `[sandbox]`.\n\
+                - List it under `checks` in the packet that is to fix it. That packet goes first.\n\
+                - Pass `--fix-base`, which lists it in the first packet.\n\
+                - Move it from `checks` to `lint`, which is held only to new complaints."
+    }
 }
 
 /// What the gates established about an attempt, or could not, beyond its checks' verdicts.

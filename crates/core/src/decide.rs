@@ -8,7 +8,7 @@ use crate::event::{Ending, Event, Halt, Pause};
 use crate::placement::pause_key;
 use crate::state::{Attempt, Phase, Progress, State};
 use crate::text::count;
-use crate::{consult, queue, review};
+use crate::{base, consult, queue, review};
 
 /// A power cut is free, but a worker that keeps killing its own shim must not run for ever.
 const MAX_LOSSES: usize = 3;
@@ -21,6 +21,7 @@ const MAX_OUTAGES: u32 = 18;
 pub fn decide(state: &State, now: Timestamp) -> Option<Event> {
     out_of_time(state, now)
         .or_else(|| queue::shelve(state))
+        .or_else(|| base::next(state))
         .or_else(|| consult::next(state, now))
         .or_else(|| state.worklist.active().find_map(|progress| follow_up(state, progress, now)))
         .or_else(|| skip(state))
@@ -82,6 +83,7 @@ fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event
     let may_go_on = state.session.halt.is_none()
         && !dispatch::over_budget(state)
         && state.worklist.after(packet).all(|other| other.phase.is_landed())
+        && state.awaited_fixer(progress).is_none()
         && dispatch::is_within_share(state, progress)
         && state.worklist.holder(packet).is_none();
     match progress.slot.clone().filter(|slot| may_go_on && state.may_stay_in(slot, progress, now)) {

@@ -35,7 +35,9 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         return Next::Busy;
     }
     let mut paused = false;
-    for progress in state.worklist.ready() {
+    let is_broken = state.is_base_broken();
+    let fixers = is_broken.then(|| state.ready_to_fix()).into_iter().flatten();
+    for progress in fixers.chain(state.worklist.ready().take_while(|_| !is_broken)) {
         if progress.phase == Phase::Shelved || state.next_role(progress).is_none() {
             return Next::Unshelve(progress);
         }
@@ -50,7 +52,9 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         match state.pause(progress, now) {
             Some(pause) => paused |= pause.until.is_some(),
             None if !is_within_share(state, progress) || !state.has_room_for(progress, now) => {}
-            None if progress.packet.sweep && before_sweeps(state) => return Next::Checkpoint,
+            None if progress.packet.sweep && !is_broken && before_sweeps(state) => {
+                return Next::Checkpoint;
+            }
             None => return Next::Start(progress),
         }
     }

@@ -51,13 +51,16 @@ impl Effect {
 pub fn wanted(state: &State, now: Timestamp) -> Vec<Effect> {
     let session = &state.session;
     let ends_workers = session.is_cut_short() || session.halt == Some(Halt::MaxTime);
+    // The gates need to know which checks are broken.
+    let awaits_baseline =
+        session.policy.baseline_first && session.baseline.is_none() && session.halt.is_none();
     let mut effects = Vec::new();
     for progress in state.worklist.active() {
         let packet = progress.number;
         if progress.phase == Phase::Working {
             let cancel = ends_workers || progress.retired || consult::is_moot(state, progress);
             effects.push(Effect::Work { packet, cancel });
-        } else if progress.phase == Phase::Auditing && !ends_workers {
+        } else if progress.phase == Phase::Auditing && !ends_workers && !awaits_baseline {
             effects.push(Effect::Audit(packet));
         }
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::policy::{Flags, Policy, Replay};
 use crate::agent::{AgentChoice, Conversation, Outage, Role, Usage};
-use crate::check::{Assurance, Build, CheckRecord, Verified};
+use crate::check::{Assurance, BrokenCheck, Build, CheckRecord, Verified};
 use crate::errand::Errand;
 use crate::finding::Finding;
 use crate::id::{ObjectId, PacketId, PacketNumber, RunId, SlotNumber};
@@ -102,9 +102,16 @@ pub enum Event {
     Unplaced {
         reason: String,
     },
-    /// The clean checkout is set up, and the project's checks can start.
+    /// The project's checks have run without the run's work.
     Baselined {
         build: Build,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        broken: Vec<BrokenCheck>,
+    },
+    /// `--fix-base` lists these project checks in the packet.
+    Assigned {
+        packet: PacketNumber,
+        checks: Vec<String>,
     },
 
     AttemptStarted {
@@ -253,6 +260,8 @@ pub enum Halt {
     MaxTime,
     /// The project's own set-up or checks cannot run.
     SetUp(String),
+    /// A project check is broken without the run's work, and no packet is to fix it.
+    BrokenBase(String),
     /// The machine or git failed us.
     Fault(String),
 }
@@ -262,7 +271,7 @@ impl Halt {
     pub fn is_abrupt(&self) -> bool {
         match self {
             Self::Budget | Self::MaxTime => false,
-            Self::Stop | Self::SetUp(_) | Self::Fault(_) => true,
+            Self::Stop | Self::SetUp(_) | Self::BrokenBase(_) | Self::Fault(_) => true,
         }
     }
 }

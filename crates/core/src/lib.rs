@@ -6,6 +6,7 @@
 pub mod action;
 pub mod agent;
 pub mod audit;
+mod base;
 pub mod chart;
 pub mod check;
 pub mod commit;

@@ -50,7 +50,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     if session.baseline.is_none() && (has_work || !branch.landed.is_empty()) {
         return Some(Step::Baseline);
     }
-    if branch.unproven {
+    if branch.unproven && !state.is_base_broken() {
         return Some(Step::Recheck);
     }
     if let Some(batch) = batch(state) {
@@ -70,6 +70,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
 pub(crate) fn checkpoint(state: &State, now: Timestamp) -> Option<Step> {
     let branch = &state.branch;
     match dispatch::next(state, now) {
+        _ if state.is_base_broken() => None,
         Next::Checkpoint => Some(Step::Recheck),
         Next::Nothing if branch.needs_recheck() => Some(Step::Recheck),
         Next::Nothing => {

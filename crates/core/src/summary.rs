@@ -174,6 +174,7 @@ fn evidence(progress: &Progress) -> Vec<String> {
             Verdict::Passed => "Passed",
             Verdict::Flaky => "Passed at a second try",
             Verdict::AlreadyFailing => "Failed, as it did before,",
+            Verdict::Broken => "Was still to be fixed by another packet",
             Verdict::Failed => "Failed",
         };
         format!(

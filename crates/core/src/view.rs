@@ -212,7 +212,7 @@ fn halt_reason(state: &State, halt: &Halt) -> String {
         Halt::Budget => "Its budget is spent.".into(),
         Halt::MaxTime if state.session.policy.task.is_some() => "It reached its `limit`.".into(),
         Halt::MaxTime => "It reached its time limit, `max_time` or --max-time.".into(),
-        Halt::SetUp(cause) | Halt::Fault(cause) => cause.clone(),
+        Halt::SetUp(cause) | Halt::BrokenBase(cause) | Halt::Fault(cause) => cause.clone(),
     }
 }
 
@@ -298,9 +298,13 @@ fn pending(state: &State, progress: &Progress, now: Timestamp) -> (PacketState, 
         let reason = format!("You have uncommitted changes to {paths}. Commit or stash them.");
         return (PacketState::AwaitingInput, Some(reason));
     }
+    let ran_dry = session.outcome.is_some() && session.halt.is_none();
+    let packet_state = if ran_dry { PacketState::AwaitingInput } else { PacketState::Queued };
+    if let Some(Progress { packet, .. }) = state.awaited_fixer(progress) {
+        let reason = format!("It waits for `{}` to fix the project's checks.", packet.id);
+        return (packet_state, Some(reason));
+    }
     if let Some(Obstacle::Behind(other)) = state.worklist.obstacle(progress.number) {
-        let ran_dry = session.outcome.is_some() && session.halt.is_none();
-        let packet_state = if ran_dry { PacketState::AwaitingInput } else { PacketState::Queued };
         return (
             packet_state,
             Some(format!("It waits for `{}`.", state.worklist[other].packet.id)),

@@ -71,6 +71,9 @@ pub struct Flags {
     /// Push the run's branch, and open a pull request.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pr: bool,
+    /// The first packet is to fix the project checks that fail on the base.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fix_base: bool,
 }
 
 impl Flags {
@@ -83,6 +86,7 @@ impl Flags {
             budget_usd: self.budget_usd.or(earlier.budget_usd),
             max_time: self.max_time.or(earlier.max_time),
             pr: self.pr || (earlier.pr && self.merge.is_none()),
+            fix_base: self.fix_base || earlier.fix_base,
         }
     }
 }

@@ -68,7 +68,15 @@ impl State {
                 self.session.nodes.clone_from(nodes);
             }
             Event::Unplaced { reason } => drop(self.session.unplaced.insert(reason.clone())),
-            Event::Baselined { build } => self.session.baseline = Some(build.clone()),
+            Event::Baselined { build, broken } => {
+                self.session.baseline = Some(build.clone());
+                self.session.broken.clone_from(broken);
+            }
+            Event::Assigned { packet, checks } => {
+                let progress = self.worklist.edit(*packet);
+                progress.assigned.extend_from_slice(checks);
+                progress.packet = Arc::new(progress.widened((*progress.packet).clone()));
+            }
 
             Event::AttemptStarted { packet, dispatch } => self.started(at, *packet, dispatch),
             Event::WorkerEnded { packet, harvest } => self.worker_ended(at, *packet, harvest),
@@ -157,6 +165,10 @@ impl State {
                 self.session.survey.catch_up = false;
             }
             Event::Rebuilt { base, commits } => {
+                // The user's new commits may have fixed it.
+                if *base != self.branch.base && !self.session.broken.is_empty() {
+                    (self.session.baseline, self.session.broken) = (None, Vec::new());
+                }
                 self.branch.base = base.clone();
                 self.branch.landed.clone_from(commits);
                 self.branch.rebuild_onto.take_if(|onto| onto == base);
@@ -177,6 +189,7 @@ impl State {
                 self.branch.base = commit.clone();
                 (self.branch.merging, self.branch.rebuild_onto) = (None, None);
                 self.session.survey.straddles_merge = true;
+                self.session.broken.clear();
             }
             Event::MergeOvertaken => self.branch.merging = None,
             Event::MergeRefused { reason } => {

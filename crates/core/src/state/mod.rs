@@ -20,7 +20,7 @@ pub use self::phase::Phase;
 pub use self::progress::{Answer, Progress};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use crate::agent::{AgentChoice, Role, Usage};
-use crate::check::Build;
+use crate::check::{BrokenCheck, Build};
 use crate::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
 use crate::id::{ObjectId, PacketNumber, RunId};
 use crate::node::{Node, SlotId};
@@ -63,6 +63,8 @@ pub struct Session {
     /// Set once the supervisor has left in good order.
     pub outcome: Option<Outcome>,
     pub baseline: Option<Build>,
+    /// The project checks that are broken on the branch's base.
+    pub(crate) broken: Vec<BrokenCheck>,
     pub survey: Survey,
     pub nodes: Vec<Node>,
     /// When a node last came, went or changed, or else when the session opened.
@@ -208,7 +210,8 @@ impl State {
         };
         match &self.session.halt {
             Some(Halt::Stop) => Outcome::Stopped,
-            Some(Halt::SetUp(_)) => Outcome::NotSetUp,
+            Some(Halt::BrokenBase(_)) if self.has_paid() => Outcome::Waiting,
+            Some(Halt::SetUp(_) | Halt::BrokenBase(_)) => Outcome::NotSetUp,
             Some(Halt::Fault(_)) => Outcome::Failed,
             Some(Halt::Budget | Halt::MaxTime) if self.worklist.has_open() => Outcome::Limited,
             Some(Halt::Budget | Halt::MaxTime) | None => {

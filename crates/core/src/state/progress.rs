@@ -35,6 +35,8 @@ pub struct Progress {
     pub slot: Option<SlotId>,
     pub attempts: Vec<Attempt>,
     pub answers: Vec<Answer>,
+    /// The project checks that `--fix-base` has listed in it.
+    pub(super) assigned: Vec<String>,
     /// The build on which it landed.
     pub verified: Option<Arc<Verified>>,
     /// The plan was edited and no longer has it.
@@ -74,6 +76,7 @@ impl Progress {
             slot: None,
             attempts: Vec::new(),
             answers: Vec::new(),
+            assigned: Vec::new(),
             verified: None,
             retired: false,
             needs: Needs::default(),
@@ -99,6 +102,11 @@ impl Progress {
                 if !packet.allow.contains(allowance) {
                     packet.allow.push(*allowance);
                 }
+            }
+        }
+        for check in &self.assigned {
+            if !packet.checks.contains(check) {
+                packet.checks.push(check.clone());
             }
         }
         packet

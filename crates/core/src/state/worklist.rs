@@ -79,6 +79,10 @@ impl Worklist {
         self.packets.iter().filter(|progress| progress.errand.is_none())
     }
 
+    pub(crate) fn in_plan_order(&self) -> impl Iterator<Item = &Progress> {
+        self.owners.in_plan_order.iter().map(|&number| &self[number])
+    }
+
     /// The packets that were edited, in order, so that an onlooker need not look at the others.
     /// A frozen plan may change any packet, and is not listed.
     pub(crate) fn edits(&self) -> &[PacketNumber] {

@@ -159,6 +159,7 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         | Event::Surveyed { .. }
         | Event::NodesSeen { .. }
         | Event::Baselined { .. }
+        | Event::Assigned { .. }
         | Event::Consulted { .. }
         | Event::Advised { .. }
         | Event::Concluded { .. }

@@ -1,6 +1,7 @@
 //! The state machine as a whole, driven through its public interface.
 #![cfg(test)]
 
+mod broken_base;
 mod errands;
 mod placing;
 mod released;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dualloop_core::agent::Usage;
-use dualloop_core::check::{Build, CheckRecord, Verdict, Verified};
+use dualloop_core::check::{BrokenCheck, Build, CheckRecord, Verdict, Verified};
 use dualloop_core::decide::decide;
 use dualloop_core::effect::{Effect, wanted};
 use dualloop_core::event::*;
@@ -80,14 +80,20 @@ pub struct Run {
     pub state: State,
     pub now: Timestamp,
     pub head: ObjectId,
+    /// Whether `make test` is broken on the base.
+    pub is_broken: bool,
     commits: usize,
 }
 
 impl Run {
     pub fn new(packets: Vec<Packet>, policy: Policy) -> Self {
-        let mut run = Self { state: new_state(), now: START, head: commit(0), commits: 0 };
+        let mut run = Self::unopened();
         run.reopen(packets, policy);
         run
+    }
+
+    pub fn unopened() -> Self {
+        Self { state: new_state(), now: START, head: commit(0), is_broken: false, commits: 0 }
     }
 
     pub fn reopen(&mut self, packets: Vec<Packet>, policy: Policy) {
@@ -115,9 +121,16 @@ impl Run {
                 dirty: [].into(),
                 touched: [].into(),
             }),
-            Effect::Branch(Step::Baseline) => {
-                Some(Event::Baselined { build: build(&self.head, Verdict::Passed) })
+            Effect::Branch(Step::Baseline) if self.is_broken => {
+                let [command, account, transcript] =
+                    ["make test", "no test ran", "$ make test"].map(String::from);
+                let broken = vec![BrokenCheck { command, account, transcript }];
+                Some(Event::Baselined { build: build(&self.head, Verdict::Broken), broken })
             }
+            Effect::Branch(Step::Baseline) => Some(Event::Baselined {
+                build: build(&self.head, Verdict::Passed),
+                broken: Vec::new(),
+            }),
             Effect::Branch(Step::Rebuild) => {
                 let branch = self.state.branch.clone();
                 let commits = branch.landed.iter().map(|old| self.landing(old.packet)).collect();

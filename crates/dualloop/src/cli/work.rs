@@ -93,6 +93,9 @@ pub struct RunFlags {
     /// Merge nothing: push the run's branch, and open a pull request with gh
     #[arg(long, conflicts_with = "merge")]
     pr: bool,
+    /// Have the first packet fix the project checks that fail without any work
+    #[arg(long)]
+    fix_base: bool,
     /// Start no attempt once the run has cost this much
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     budget: Option<f64>,
@@ -113,6 +116,7 @@ impl From<RunFlags> for Flags {
             budget_usd: given.budget,
             max_time: given.max_time,
             pr: given.pr,
+            fix_base: given.fix_base,
         }
     }
 }

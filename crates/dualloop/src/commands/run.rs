@@ -2,17 +2,18 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
-use dualloop_core::event::Flags;
+use dualloop_core::event::{Flags, Halt};
 use dualloop_core::state::State;
 use dualloop_core::text::shell_word;
 use dualloop_host::layout::Layout;
+use dualloop_host::process::Interlude;
 use dualloop_host::supervisor::{Order, Site, Subject};
 use dualloop_host::{Error, Repo, Result, input, runs};
 
 use super::session::hold_session;
 use super::{check, choose, repo_here, settings_of, with_warnings};
 use crate::exit::Exit;
-use crate::term;
+use crate::term::{self, ask};
 
 pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
     let repo = repo_here()?;
@@ -47,7 +48,26 @@ pub fn supervise_with(settings: Settings, repo: Repo, order: Order) -> Result<Ex
         check::warn(plan, &settings);
     }
     let mut site = Site::take(repo, settings)?;
-    let state = hold_session(&mut site, order)?;
+    let mut state = hold_session(&mut site, order)?;
     term::print(&term::closing(&state, site.layout()));
+    if wants_the_base_fixed(&state) {
+        let flags = Flags { fix_base: true, ..Flags::default() };
+        state = hold_session(&mut site, Order { subject: Subject::Resume, flags })?;
+        term::print(&term::closing(&state, site.layout()));
+    }
     super::aftermath::of_run(site, &state)
+}
+
+/// Offers `--fix-base` to a user whose run has stopped for a broken check.
+fn wants_the_base_fixed(state: &State) -> bool {
+    let can_help = matches!(state.session.halt, Some(Halt::BrokenBase(_)))
+        && !state.session.flags.fix_base
+        && state.worklist.has_open();
+    if !can_help || !ask::is_interactive() {
+        return false;
+    }
+    // An Enter that was typed while the checks ran is no answer.
+    Interlude::forget_typed();
+    let options = ["no  I will see to it", "yes  as with --fix-base"].map(String::from);
+    matches!(ask::select("Have the first packet fix it?", &options, 0), Ok(1))
 }

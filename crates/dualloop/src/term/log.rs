@@ -8,7 +8,7 @@ use dualloop_core::node::Node;
 use dualloop_core::placement::other_version;
 use dualloop_core::state::State;
 use dualloop_core::summary::{taught, ticked};
-use dualloop_core::text::{count, list_some, one_line};
+use dualloop_core::text::{count, list_some, one_line, quoted};
 use dualloop_host::remote::VERSION;
 
 use super::board::label;
@@ -90,6 +90,10 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             let list = list.map(|list| line(Tone::Plain, "nodes", "", &list));
             let refusal = |node| line(Tone::Attention, "note", "", &other_version(node, VERSION));
             list.into_iter().chain(others.into_iter().map(refusal)).collect()
+        }
+        Event::Assigned { packet, checks } => {
+            let checks = list_some(checks.iter().map(|check| quoted(check)), 5);
+            of_packet(Tone::Attention, "note", packet, &format!("is also to make {checks} pass"))
         }
         Event::Unplaced { reason } => of_run(Tone::Attention, "waiting", reason),
         Event::FoundMerged { commits } => of_run(

@@ -36,7 +36,10 @@ pub(super) fn baseline(workshop: &Workshop, base: &ObjectId) -> Result<Event> {
         }
     }
     clean.note_baseline(&judged.checks);
-    Ok(Event::Baselined { build: Build { commit: base.clone(), checks: judged.checks } })
+    Ok(Event::Baselined {
+        build: Build { commit: base.clone(), checks: judged.checks },
+        broken: Vec::new(),
+    })
 }
 
 /// Runs every packet's checks at the tip. If one fails, finds the commit that broke it.

@@ -146,7 +146,9 @@ impl World {
         let (branch, tip) = (&state.branch, state.branch.tip());
         let landed: Vec<_> = branch.landed.iter().map(|landing| landing.packet).collect();
         match step {
-            Step::Baseline => Event::Baselined { build: build(&branch.base, Verdict::Passed) },
+            Step::Baseline => {
+                Event::Baselined { build: build(&branch.base, Verdict::Passed), broken: Vec::new() }
+            }
             Step::Integrate(batch) => self.integrate(batch, state),
             Step::Rebuild | Step::Recheck if !landed.is_empty() && self.mishap(4) => {
                 rejection(self.dice.pick(&landed))
