@@ -1,9 +1,13 @@
 //! The structured result that a worker writes: a claim to be verified, read as data.
 
+mod fields;
+mod status;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::status::Status;
 use crate::action::Wish;
 use crate::agent::Role;
 use crate::finding::{Finding, Gate, Severity};
@@ -19,25 +23,12 @@ const MAX_FINDINGS: usize = 20;
 const MAX_REMARKS: usize = 10;
 const MAX_NEEDED_FILES: usize = 50;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    #[default]
-    Done,
-    /// Done, says a scheduled task, and there was nothing to tell.
-    NothingNew,
-    /// `blocked` or `needs_context`.
-    Blocked,
-    /// Not in the protocol, but agents write it, and it is no claim of success.
-    GaveUp,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(!default)]
 pub struct Report {
-    /// Only a task may say `no new information`.
-    #[schemars(with = "String", extend("enum" = ["done", "blocked", "needs_context", "no new information"]))]
+    /// `unchanged` says that nothing needs doing. Only a task may say `no new information`.
+    #[schemars(with = "String", extend("enum" = ["done", "blocked", "needs_context", "unchanged", "no new information"]))]
     pub status: Status,
     /// What it did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,7 +123,38 @@ impl Report {
     /// Reads what it can. One field of the wrong type must not turn a `blocked` into a `done`.
     pub fn parse(text: &str) -> Option<Self> {
         // Models like to wrap JSON in a code fence or a sentence.
-        Some(Self::read(&value_at(text.get(text.find('{')?..)?)?))
+        let whole = Self::read(&value_at(text.get(text.find('{')?..)?)?);
+        // A repeated field or a second object may say otherwise.
+        let salvaged = Self::salvage(text).filter(|other| other.status > whole.status);
+        salvaged.or(Some(whole))
+    }
+
+    /// What can be relied on in a result that is no JSON object. `None` if it has no status.
+    pub fn salvage(text: &str) -> Option<Self> {
+        let status = Status::stated_in(text)?;
+        let kept: &[&str] = match status {
+            Status::Done | Status::NothingNew => &["cost_usd"],
+            Status::Unchanged | Status::GaveUp | Status::Blocked => {
+                &["cost_usd", "summary", "question", "files", "allow"]
+            }
+        };
+        let found = fields::scan(text).into_iter().filter(|field| kept.contains(&&*field.name));
+        let mut found: Map<_, _> = found.map(|field| (field.name, field.value)).collect();
+        if status == Status::GaveUp && !text.contains('{') {
+            found.entry("summary").or_insert_with(|| text.into());
+        }
+        Some(Self { status, ..Self::read(&found.into()) })
+    }
+
+    /// A result that an agent gave in its last message, in place of its file, to say that it is
+    /// not done.
+    pub fn declined_in(message: &str) -> Option<Self> {
+        let explains = |report: &Self| report.question.is_some() || report.summary.is_some();
+        let results = objects_in(message).filter(|value| !value["status"].is_null());
+        results
+            .last()
+            .map(|value| Self::read(&value))
+            .filter(|r| r.status != Status::Done && explains(r))
     }
 
     /// What counts of it in this role. An agent that cannot write gives its result in its last message.
@@ -146,6 +168,15 @@ impl Report {
         if role != Role::Reviewer {
             report.findings = None;
         }
+        let objects = report.findings.iter().flatten().any(Finding::rejects);
+        report.status = match (report.status, role) {
+            (Status::NothingNew | Status::Unchanged, Role::Implementer) => Status::Unchanged,
+            // The others need not change anything.
+            (Status::Unchanged, _) => Status::Done,
+            // A status such as `rejected` is about the work, and the review itself is done.
+            (Status::GaveUp | Status::Blocked, Role::Reviewer) if objects => Status::Done,
+            (status, _) => status,
+        };
         if let Some(proposed) = report.packets.take_if(|_| role != Role::Planner) {
             let tasks = proposed.as_array().into_iter().flatten().map(|packet| &packet["task"]);
             report.suggestions.extend(tasks.flat_map(strings).filter_map(prose).take(MAX_REMARKS));
@@ -160,7 +191,10 @@ impl Report {
     fn verdict_in(message: &str) -> Option<Self> {
         let verdicts = objects_in(message).map(|value| Self::read(&value));
         let verdicts = verdicts.filter(|report| report.findings.is_some());
-        verdicts.max_by_key(|report| report.findings.iter().flatten().map(|f| f.severity).max())
+        verdicts.max_by_key(|report| {
+            let worst = report.findings.iter().flatten().max_by_key(|finding| finding.severity);
+            (worst.is_some_and(Finding::rejects), report.status, worst.map(|f| f.severity))
+        })
     }
 
     /// A planner may think aloud, so its last word counts.
@@ -170,17 +204,7 @@ impl Report {
     }
 
     fn read(value: &Value) -> Self {
-        let word = value["status"]
-            .as_str()
-            .unwrap_or_default()
-            .trim_matches(|c: char| !c.is_alphabetic())
-            .to_lowercase();
-        let status = match word.replace(['-', ' '], "_").as_str() {
-            "blocked" | "needs_context" => Status::Blocked,
-            "no_new_information" => Status::NothingNew,
-            "failed" | "failure" | "error" | "incomplete" => Status::GaveUp,
-            _ => Status::Done,
-        };
+        let status = Status::stated_in(&value.to_string()).unwrap_or_default();
         let mut checks: Vec<String> = strings(&value["checks"]).map(str::to_owned).collect();
         checks.retain(|check| !check.contains('\0'));
         let cost = &value["cost_usd"];
@@ -276,6 +300,21 @@ mod tests {
         let objection = Finding::new(Gate::Review, Severity::Moderate, "It is hard-coded");
         assert_eq!(Report::verdict_in(message).unwrap().findings, Some(vec![objection]));
         assert_eq!(Report::verdict_in("Looks good: {\"status\": \"done\"}"), None);
+    }
+
+    #[test]
+    fn a_reviewers_own_word_for_an_objection_is_a_verdict_and_approves_nothing() {
+        let status = |message| Report::default().for_role(Role::Reviewer, Some(message)).status;
+        assert_eq!(status(r#"{"status": "rejected", "findings": ["Wrong"]}"#), Status::Done);
+        assert_eq!(status(r#"{"status": "rejected", "findings": []}"#), Status::GaveUp);
+        assert_eq!(status(r#"{"status": "approved", "findings": []}"#), Status::Done);
+    }
+
+    #[test]
+    fn a_result_in_the_last_message_counts_only_if_it_says_why_it_is_not_done() {
+        let asked = Report::declined_in(r#"So: {"status": "blocked", "question": "Why?"}"#);
+        assert_eq!(asked.map(|report| report.status), Some(Status::Blocked));
+        assert_eq!(Report::declined_in(r#"It now answers {"status": "error"}."#), None);
     }
 
     #[test]

@@ -236,5 +236,8 @@ fn each_field_of_a_result_is_read() {
     }
     let words = samples(&schema["properties"]["status"]);
     let statuses: Vec<_> = words.iter().map(|word| read(json!({"status": word})).status).collect();
-    assert_eq!(statuses, [Status::Done, Status::Blocked, Status::Blocked, Status::NothingNew]);
+    assert_eq!(
+        statuses,
+        [Status::Done, Status::Blocked, Status::Blocked, Status::Unchanged, Status::NothingNew]
+    );
 }

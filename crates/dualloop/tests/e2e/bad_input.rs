@@ -123,10 +123,10 @@ fn a_repository_with_no_commit_is_told_to_make_one() {
 }
 
 #[test]
-fn an_unreadable_result_claims_only_that_the_work_is_done() {
+fn a_damaged_result_that_says_nothing_else_claims_that_the_work_is_done() {
     let world = World::new();
-    let question = "?".repeat(2 << 20);
-    world.write("../control/huge", format!(r#"{{"status": "blocked", "question": "{question}"}}"#));
+    let summary = "!".repeat(2 << 20);
+    world.write("../control/huge", format!(r#"{{"status": "done", "summary": "{summary}"}}"#));
     let results = [
         ("huge", r#"cp "$CONTROL/huge" "$DUALLOOP_RESULT""#),
         ("prose", "report 'All done!'"),

@@ -45,6 +45,7 @@ mod records;
 mod released;
 mod replanning;
 mod repositories;
+mod results;
 mod reviewing;
 mod sandbox;
 mod scripting;

@@ -1,20 +1,17 @@
 //! How a worker ended, from its exit, its agent's output and its result file.
 
-use std::io::ErrorKind;
-
 use dualloop_core::duration::format_duration;
 use dualloop_core::event::{Ending, Harvest};
 use dualloop_core::excerpt::excerpt;
 use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::report::{MAX_RESULT_BYTES, Report, Status};
+use dualloop_core::report::{Report, Status};
 use dualloop_core::text::one_line;
 use jiff::Timestamp;
 
-use super::assignment::result_path;
+use super::result::{self, Received};
 use super::{Returned, Worker, needs_user};
 use crate::agent::{Reader, Transcript};
 use crate::checkout::Checkout;
-use crate::files;
 use crate::process::{Exit, Outcome};
 
 /// A worker that met a full disk is not to blame for how it ended.
@@ -50,10 +47,10 @@ impl Worker<'_> {
             &stderr,
             ended.unwrap_or_else(Timestamp::now),
         );
-        let mut findings = Vec::new();
-        let written = read_result(slot, &mut findings);
-        let result = written.as_deref().and_then(|text| parse_result(text, &mut findings));
-        let hung = result.is_some() && matches!(exit, Some(Exit::Stalled | Exit::TimedOut));
+        let Received { text: written, report: result, mut findings } =
+            result::read(&slot.mailbox());
+        let is_whole = result.is_some() && findings.is_empty();
+        let hung = is_whole && matches!(exit, Some(Exit::Stalled | Exit::TimedOut));
         let exit = if hung {
             let message = "It wrote its result and did not exit, so it was ended.";
             findings.push(Finding::new(Gate::Worker, Severity::Minor, message));
@@ -62,7 +59,12 @@ impl Worker<'_> {
             exit
         };
         let role = self.assignment.dispatch.role;
-        let report = result.unwrap_or_default().for_role(role, transcript.final_text.as_deref());
+        let last_message = transcript.final_text.as_deref();
+        // A `command` agent's output is no message, and may echo the examples in its packet.
+        let declined =
+            last_message.filter(|_| self.definition.command.is_none() && !role.is_read_only());
+        let result = result.or_else(|| Report::declined_in(declined?));
+        let report = result.unwrap_or_default().for_role(role, last_message);
         let ending =
             self.ending(exit, interrupted, &transcript, &report).unwrap_or_else(|message| {
                 let output = if stderr.trim().is_empty() { self.job().stdout() } else { stderr };
@@ -93,6 +95,12 @@ impl Worker<'_> {
             let question = said().map_or("It is blocked, and did not say why.", String::as_str);
             return Ok(Ending::Blocked { question: question.to_owned() });
         }
+        if report.status == Status::Unchanged {
+            let why = said().map_or("It did not say why.", String::as_str);
+            return Ok(Ending::Blocked {
+                question: format!("It says that nothing needs doing: {why}"),
+            });
+        }
         match exit {
             Some(Exit::Cancelled) if interrupted && !transcript.finished => Ok(Ending::Interrupted),
             _ if let Some(outage) = &transcript.outage => Ok(Ending::Unavailable(outage.clone())),
@@ -104,7 +112,8 @@ impl Worker<'_> {
             _ if transcript.capped => Err("It stopped at its part of the budget.".into()),
             _ if transcript.resume_failed => Ok(Ending::Forgot),
             _ if report.status == Status::GaveUp => {
-                Err(format!("It gave up: {}", one_line(said().map_or("", String::as_str), 300)))
+                let why = said().map(|why| format!(" It said: {}", one_line(why, 300)));
+                Err(format!("The status in its result is not `done`.{}", why.unwrap_or_default()))
             }
             _ if transcript.finished => Ok(Ending::Claimed),
             None => Ok(Ending::Lost),
@@ -132,32 +141,4 @@ impl Worker<'_> {
             Some(Exit::Cancelled) => Ok(Ending::Lost),
         }
     }
-}
-
-fn read_result(slot: &Checkout, findings: &mut Vec<Finding>) -> Option<String> {
-    let file = files::open_untrusted(&result_path(&slot.mailbox()));
-    match file.and_then(|file| files::read_at_most(file, MAX_RESULT_BYTES)) {
-        Ok(bytes) => {
-            let text = dualloop_core::encoding::decode("the result", &bytes);
-            return Some(text.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()));
-        }
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-            findings.push(unread(&format!("is over the limit of {} MB", MAX_RESULT_BYTES >> 20)));
-        }
-        Err(_) => findings.push(unread("is not a readable file")),
-    }
-    None
-}
-
-fn parse_result(text: &str, findings: &mut Vec<Finding>) -> Option<Report> {
-    let report = Report::parse(text);
-    findings.extend(report.is_none().then(|| unread("is not a JSON object")));
-    report
-}
-
-/// A result that cannot be read claims nothing but "done".
-fn unread(problem: &str) -> Finding {
-    let message = format!("Its result {problem}, and was left unread.");
-    Finding::new(Gate::Worker, Severity::Minor, message)
 }

@@ -8,6 +8,7 @@ mod brief;
 mod cost;
 mod ending;
 mod launch;
+mod result;
 mod review;
 mod worker;
 

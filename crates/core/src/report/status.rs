@@ -1,0 +1,163 @@
+//! Whether a result says that the work is done. Only a word that plainly means so counts.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::fields::{self, Field};
+use crate::text::pattern;
+
+/// Where a result says several things, the greatest counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Done,
+    /// Done, says a scheduled task, and there was nothing to tell.
+    NothingNew,
+    /// Nothing needs doing, which only the user can accept.
+    Unchanged,
+    /// Anything else, such as `partial` or a value that is no string.
+    GaveUp,
+    /// It needs an answer.
+    Blocked,
+}
+
+impl Status {
+    /// The status that can be read in a result, be it whole, damaged or prose.
+    pub fn stated_in(text: &str) -> Option<Self> {
+        let fields = fields::scan(text);
+        let is_prose = !fields.iter().any(|field| field.is_quoted);
+        let status = Self::of_fields(&fields).or_else(|| is_prose.then(|| Self::admitted(text))?);
+        let asks = |field: &Field| field.name == "question" && is_text(&field.value);
+        match status {
+            None | Some(Self::GaveUp) if fields.iter().any(asks) => Some(Self::Blocked),
+            status => status,
+        }
+    }
+
+    fn of_fields(fields: &[Field]) -> Option<Self> {
+        let stated = |is_quoted| {
+            let own = fields.iter().filter(|f| f.name == "status" && f.is_quoted == is_quoted);
+            own.map(|field| field.value.as_str().and_then(Self::named).unwrap_or(Self::GaveUp))
+                .max()
+        };
+        stated(true)
+            .or_else(|| stated(false))
+            .or_else(|| fields.iter().filter_map(Self::implied).max())
+    }
+
+    /// What another field says, in a result with no `status`.
+    fn implied(Field { name, value, .. }: &Field) -> Option<Self> {
+        match (name.as_str(), value) {
+            (_, Value::Object(_)) => Self::stated_in(&value.to_string()),
+            ("state" | "outcome" | "result", Value::String(words)) => Self::admitted(words),
+            ("error", _) if is_text(value) => Some(Self::GaveUp),
+            (_, Value::Bool(holds)) => match Self::named(name)? {
+                Self::Done => (!holds).then_some(Self::GaveUp),
+                status => holds.then_some(status),
+            },
+            _ => None,
+        }
+    }
+
+    fn named(word: &str) -> Option<Self> {
+        let is_padding = |c: char| !c.is_alphanumeric() && c != '?';
+        let word = word.trim_matches(is_padding).to_lowercase().replace(['-', ' '], "_");
+        Some(match word.as_str() {
+            "done" | "complete" | "completed" | "finished" | "ok" | "success" | "succeeded"
+            | "successful" | "pass" | "passed" | "approve" | "approved" => Self::Done,
+            "no_new_information" => Self::NothingNew,
+            "unchanged" | "no_change" | "no_changes" => Self::Unchanged,
+            "failed" | "failure" | "error" | "incomplete" | "partial" => Self::GaveUp,
+            "blocked" => Self::Blocked,
+            word if word.starts_with("needs_") || word.starts_with("need_") => Self::Blocked,
+            _ => return None,
+        })
+    }
+
+    /// The status of prose, if it is one of our words or admits that the work is not done.
+    fn admitted(prose: &str) -> Option<Self> {
+        static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?i)\b(?:blocked|stuck|partial(?:ly)?|incomplete|unfinished|unable|cannot|",
+                r"(?:could|can) ?n?(?:ot|['’]t)|g[ai]ve up|failed to|in[ _-]progress|",
+                r"needs?[ _-](?:more )?(?:input|context|information|help|clarification))\b|",
+                r"(?:\bnot|n['’]t)[ _-](?:\w+ )?(?:done|finish|complete|implement)"
+            ))
+        });
+        Self::named(prose).or_else(|| ADMISSION.is_match(prose).then_some(Self::GaveUp))
+    }
+}
+
+fn is_text(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| !text.trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_all(expected: Option<Status>, results: &[&str]) {
+        for result in results {
+            assert_eq!(Status::stated_in(result), expected, "{result}");
+        }
+    }
+
+    #[test]
+    fn any_status_that_does_not_plainly_mean_done_is_not_done() {
+        let results = [
+            r#"{"status": "partial"}"#,
+            r#"{"status": "50% done"}"#,
+            r#"{"status": "not done"}"#,
+            r#"{"status": "done?"}"#,
+            r#"{"status": ""}"#,
+            r#"{"status": false}"#,
+            r#"{"status": null}"#,
+            r#"{"status": ["done"]}"#,
+            r#"{"Status": "wip"}"#,
+            r#"{"status": "partial", "status": "done"}"#,
+            r#"{"status": "done"} {"status": "halfway"}"#,
+            r#"{"result": {"status": "partial"}}"#,
+            r#"{"done": false}"#,
+            r#"{"outcome": "failed"}"#,
+            r#"{"status": "don"#,
+            r#"{"status": "#,
+            "I couldn't finish this.",
+            "It is not yet done",
+        ];
+        assert_all(Some(Status::GaveUp), &results);
+    }
+
+    #[test]
+    fn a_damaged_result_still_says_blocked() {
+        let results = [
+            r#"{"status": "blocked", "question": "Why?",}"#,
+            r#"{"summary": "I said "no" twice", "status": "needs_input", "question": "Wh"#,
+            "Here is {it}: ```json\n{\"status\": \"blocked\",}\n```",
+            "{'status': 'blocked', 'files': None}",
+            "{status: blocked}",
+            "**Status:** BLOCKED\n",
+            "blocked\n",
+            r#"{"question": "Which one?"}"#,
+            r#"{"status": "unsure", "question": "Which one?"}"#,
+        ];
+        assert_all(Some(Status::Blocked), &results);
+    }
+
+    #[test]
+    fn what_finished_work_quotes_is_not_its_status() {
+        let results = [
+            r#"{"status": "Completed."}"#,
+            r#"{"status": "done", "summ"#,
+            r#"{"summary": "It sends {\"status\": \"error\"} if blocked", "status": "done",}"#,
+            r#"{"status": "done", "tests": [{"status": "skipped"}], "lint status": "n/a"}"#,
+            "{\"status\": \"done\"}\nGit status: clean",
+        ];
+        assert_all(Some(Status::Done), &results);
+        assert_all(None, &["", "{}", "All done!", r#"{"summary": "It cannot fail now"}"#]);
+    }
+}
