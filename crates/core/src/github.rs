@@ -20,7 +20,7 @@ fn without_closing_words(text: &str) -> String {
     static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s*)",
-            r"((?:[\w.-]+/[\w.-]+)?#\d|GH-\d|https?://\S+/(?:issues|pull)/\d)"
+            r"((?:[\w.\\-]+/[\w.\\-]+)?#\d|GH-\d|https?://\S+/(?:issues|pull)/\d)"
         ))
     });
     CLOSING.replace_all(text, "${1}issue $2").into_owned()

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{AgentChoice, Usage};
 use crate::money::price;
 use crate::state::{Attempt, State};
+use crate::text::plain_line;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spending {
@@ -70,6 +71,7 @@ pub(crate) fn table(models: &[Spending]) -> String {
         };
         let each = Usage { cost_usd: usage.cost_usd.map(|cost| cost / *landed as f64), ..*usage };
         let each = if *landed == 0 { "-".to_owned() } else { price(&each) };
+        let agent = plain_line(agent);
         format!("\n| {agent} | {landed} | {rate} | {} | {each} |", price(usage))
     };
     let head = "| model | landed | at the first try | cost | for each landed packet |\n|---|---|---|---|---|";

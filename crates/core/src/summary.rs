@@ -1,17 +1,19 @@
 //! The account of a run that a person reads afterwards.
+//!
+//! It is Markdown, so each line that holds others' words goes through [`plain_line`], once.
 
 mod survey;
 
 use jiff::Timestamp;
 
-use crate::check::{Assurance, CheckRecord, Verdict};
+use crate::check::{CheckRecord, Verdict};
 use crate::event::{Amendment, Ending, Teaching, Tick};
 use crate::learning::friction::Escalation;
 use crate::money::cost;
 use crate::report::Report;
 use crate::spending;
 use crate::state::{Attempt, Phase, Progress, State};
-use crate::text::{code, count, list_some, one_line, printable};
+use crate::text::{code, count, fenced, list_some, one_line, plain_line, plain_lines, printable};
 use crate::view::{PacketState, PacketView, RunView};
 
 /// As in "3 of 5 packets landed, merged into main".
@@ -72,17 +74,17 @@ pub(crate) fn account_of(state: &State, now: Timestamp) -> String {
 
 fn write_up(state: &State, view: &RunView) -> String {
     let mut blocks = vec![format!("# Run {}", state.run)];
-    blocks.extend(state.plan.goal.as_deref().map(printable));
-    blocks.push(format!("{}. Total: {}.", headline(view), cost(&view.usage)));
-    blocks.extend(view.reason.as_deref().map(printable));
+    blocks.extend(state.plan.goal.as_deref().map(plain_lines));
+    blocks.push(format!("{}. Total: {}.", plain_line(&headline(view)), cost(&view.usage)));
+    blocks.extend(view.reason.as_deref().map(explanation));
     if let Some(verified) = &state.branch.rechecked {
         let checks = count(verified.build().checks.len(), "check");
         let commit = verified.commit().short();
         blocks.push(format!("At the end, {checks} ran once more in a clean checkout of {commit}."));
     }
     blocks.extend(state.amendments.made.iter().map(|amendment| match amendment {
-        Amendment::Tick(tick) => format!("Ticked off: {}.", ticked(tick)),
-        Amendment::Lessons(teaching) => format!("Lessons: {}.", taught(teaching)),
+        Amendment::Tick(tick) => format!("Ticked off: {}.", plain_line(&ticked(tick))),
+        Amendment::Lessons(teaching) => format!("Lessons: {}.", plain_line(&taught(teaching))),
     }));
     let sandbox = state.session.policy.sandbox.as_ref();
     blocks.extend(
@@ -122,11 +124,20 @@ fn write_up(state: &State, view: &RunView) -> String {
         ("What to do next", steps.collect()),
     ] {
         if !items.is_empty() {
+            let items: Vec<_> = items.iter().map(|item| plain_line(item)).collect();
             blocks.push(format!("## {heading}\n\n- {}", items.join("\n- ")));
         }
     }
     blocks.push(survey::survey(state, &view.escalations));
     blocks.join("\n\n") + "\n"
+}
+
+/// A reason's first line is a sentence, and any others are what a command printed.
+fn explanation(reason: &str) -> String {
+    match printable(reason).trim().split_once('\n') {
+        Some((sentence, output)) => format!("{}\n\n{}", plain_line(sentence), fenced(output)),
+        None => plain_line(reason),
+    }
 }
 
 fn account(packet: &PacketView, progress: &Progress) -> String {
@@ -152,14 +163,16 @@ fn account(packet: &PacketView, progress: &Progress) -> String {
     facts.extend(
         progress.summary().map(|text| format!("The worker says: {}", one_line(text, 1_000))),
     );
+    let mut facts: Vec<_> = facts.iter().map(|fact| plain_line(fact)).collect();
     if progress.phase.is_landed() {
         facts.extend(evidence(progress));
     }
     facts.extend(packet.findings.iter().map(|finding| {
-        let message = one_line(&finding.message, 500);
+        let message = plain_line(&one_line(&finding.message, 500));
         format!("Attempt {}, {} ({}): {message}", finding.attempt, finding.severity, finding.gate)
     }));
-    format!("### {}: {}\n\n- {}", packet.id, packet.title, facts.join("\n- "))
+    let heading = plain_line(&format!("{}: {}", packet.id, packet.title));
+    format!("### {heading}\n\n- {}", facts.join("\n- "))
 }
 
 fn evidence(progress: &Progress) -> Vec<String> {
@@ -187,10 +200,12 @@ fn evidence(progress: &Progress) -> Vec<String> {
     if lines.is_empty() {
         lines.push("**Not verified:** it has no checks.".into());
     }
-    lines.extend(attempt.assurances.iter().map(Assurance::to_string));
+    lines.extend(attempt.assurances.iter().map(|assurance| plain_line(&assurance.to_string())));
     let packet = &progress.packet;
     match attempt.reviews.last().filter(|_| attempt.approved) {
-        Some(review) => lines.push(format!("{} approved its criteria", review.dispatch.agent)),
+        Some(review) => {
+            lines.push(plain_line(&format!("{} approved its criteria", review.dispatch.agent)))
+        }
         None if packet.criteria.is_empty() => {}
         None => lines.push("**Not verified:** nobody reviewed its criteria.".into()),
     }
@@ -239,12 +254,14 @@ fn help_given(state: &State, progress: &Progress) -> Vec<String> {
 /// A heading's text and a list, for the day's agenda.
 pub fn agenda_entry(state: &State, now: Timestamp) -> String {
     let view = RunView::new(state, false, now);
-    let mut text = format!("Run {}\n\n- {}; {}\n", state.run, headline(&view), cost(&view.usage));
+    let headline = plain_line(&headline(&view));
+    let mut text = format!("Run {}\n\n- {headline}; {}\n", state.run, cost(&view.usage));
     let mut packets: Vec<_> = view.packets.iter().collect();
     packets.sort_by_key(|packet| packet.state == PacketState::Done);
     for packet in packets.into_iter().take(20) {
         let reason = one_line(packet.reason.as_deref().unwrap_or(&packet.title), 300);
-        text += &format!("- {} ({}): {reason}\n", packet.id, packet.state);
+        let line = plain_line(&format!("{} ({}): {reason}", packet.id, packet.state));
+        text += &format!("- {line}\n");
     }
     text
 }

@@ -1,8 +1,12 @@
 //! Making text from plans and workers safe and short enough to show.
 
+mod markdown;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+pub use self::markdown::{plain_line, plain_lines};
 
 /// Drops terminal escape sequences and control characters, keeping line breaks and tabs.
 pub fn printable(text: &str) -> String {
@@ -56,6 +60,17 @@ pub fn fenced(text: &str) -> String {
 pub fn shell_word(word: impl AsRef<str>) -> String {
     let word = word.as_ref();
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
+/// An id or a path for the end of a command line. Whatever follows it is no flag either.
+pub fn operand(word: impl AsRef<str>) -> String {
+    let word = word.as_ref();
+    format!("{}{}", if word.starts_with('-') { "-- " } else { "" }, shell_word(word))
+}
+
+/// A flag with its value, for a command line.
+pub fn option(flag: &str, value: &str) -> String {
+    format!("{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(value))
 }
 
 /// A command or a name, to stand in a sentence.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{solved, without_closing_words};
 use crate::state::State;
 use crate::summary::account_of;
-use crate::text::{count, one_line, pattern};
+use crate::text::{count, one_line, pattern, plain_line};
 
 /// GitHub takes 65,536 characters. So many bytes are never more, however it counts.
 const MAX_BODY_BYTES: usize = 65_536;
@@ -44,7 +44,8 @@ pub(super) fn without_places(text: &str, places: &[(&str, &str)]) -> String {
     places.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.len()));
     places.iter().fold(text.to_owned(), |text, (folder, name)| {
         // A checkout at `/app` is no part of `src/app` or of `/apple`.
-        let whole = pattern(&format!(r"(^|[^\w.]){}\b{{end-half}}", regex::escape(folder)));
+        let spellings = [regex::escape(folder), regex::escape(&plain_line(folder))].join("|");
+        let whole = pattern(&format!(r"(^|[^\w.])(?:{spellings})\b{{end-half}}"));
         whole.replace_all(&text, format!("${{1}}{name}")).into_owned()
     })
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::id_of;
 use crate::id::{ObjectId, PacketId};
 use crate::state::{Attempt, Phase, Progress};
-use crate::text::{count, one_line};
+use crate::text::{count, one_line, plain_line};
 
 pub const MAX_CHARACTERS: usize = 300;
 /// Of the lessons in one packet.
@@ -131,9 +131,10 @@ pub fn listing(lessons: &[Lesson]) -> String {
                     time: change it with `dualloop lessons`.\n"
         .to_owned();
     for (owner, lessons) in by_owner(lessons) {
-        text += &format!("\n## {owner}\n\n");
+        text += &format!("\n## {}\n\n", plain_line(&owner));
         for lesson in lessons {
-            text += &format!("- {} ({}): {}\n", lesson.id, lesson.standing(), lesson.text);
+            let words = plain_line(&lesson.text);
+            text += &format!("- {} ({}): {words}\n", lesson.id, lesson.standing());
         }
     }
     text

@@ -8,7 +8,7 @@ use crate::event::{Ending, Halt, Outcome};
 use crate::finding::Gate;
 use crate::learning::friction::Escalation;
 use crate::state::State;
-use crate::text::{count, list_some, one_line};
+use crate::text::{count, list_some, one_line, plain_line};
 
 const LISTED: usize = 20;
 
@@ -32,7 +32,8 @@ pub(super) fn survey(state: &State, escalations: &[Escalation]) -> String {
         let more = unclear.drain(LISTED..).count();
         unclear.push(format!("and {more} more"));
     }
-    let unclear: String = unclear.iter().map(|line| format!("\n  - {line}")).collect();
+    let unclear: String =
+        unclear.iter().map(|line| format!("\n  - {}", plain_line(line))).collect();
     format!(
         "## Survey\n\n- Was it finished? {}\n- Did a person step in? {}\n\
          - Corrections by gate: {}.\n- What was unclear?{}\n- The one change to try: {change}",

@@ -102,3 +102,21 @@ fn a_plan_that_is_saved_among_them_holds_up_no_packet() {
     world.dualloop("run .dualloop/plan.toml").exits(0);
     assert_eq!(world.sh("git status --porcelain"), "");
 }
+
+#[test]
+fn what_users_and_workers_wrote_is_no_markup_in_the_summary_or_the_agenda() {
+    let world = World::new();
+    let text = "<details> ![x](//example.com/x) @all";
+    let result = serde_json::json!({"summary": text, "suggestions": [text], "friction": [text]});
+    let asks = serde_json::json!({"status": "blocked", "question": text});
+    world.plan([
+        packet("a").with("task", text).does([&format!("echo a > a.txt; report '{result}'")]),
+        packet("b").does([&format!("report '{asks}'")]),
+    ]);
+    world.run("").exits(3);
+    for page in ["handoffs/*/summary.md", "agenda/*.md"] {
+        let page = world.sh(&format!("cat .dualloop/{page}"));
+        let rest = page.replace(r"\<details\> !\[x\](//example.com/x) @&#8203;all", "");
+        assert!(rest != page && !rest.contains("details"), "{page}");
+    }
+}

@@ -9,7 +9,7 @@ use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::prompt::skill_briefing;
 use dualloop_core::state::State;
 use dualloop_core::task::{Execution, ExecutionOutcome, Skill, Terms};
-use dualloop_core::text::{one_line, quoted};
+use dualloop_core::text::{one_line, plain_line, quoted};
 use jiff::Timestamp;
 
 use super::vet::{skill_files, vet};
@@ -127,8 +127,9 @@ impl Post {
 
     fn record(&self, execution: Execution) -> Result<Execution> {
         self.history.add(&self.name, &execution)?;
-        let summary = one_line(&execution.summary, 4_000);
-        let entry = format!("Task {}: {}\n\n{summary}", self.name, execution.outcome);
+        let summary = plain_line(&one_line(&execution.summary, 4_000));
+        let heading = plain_line(&format!("Task {}: {}", self.name, execution.outcome));
+        let entry = format!("{heading}\n\n{summary}");
         records::add_to_agenda(self.site.layout(), &format!("{}\n", entry.trim_end()))?;
         Ok(execution)
     }
