@@ -95,3 +95,19 @@ fn max_time_ends_a_baseline_that_nothing_waits_for() {
     world.run("--max-time 1s").exits(1);
     assert!(world.dispatches("a").is_empty());
 }
+
+#[test]
+fn time_in_which_everything_was_frozen_counts_towards_no_limit() {
+    let world = World::new();
+    world.settings("attempts = 1\nslots = 2\ntimeout = '5s'\nstall = '5s'\ncheck_timeout = '5s'");
+    let check = "grep b b.txt && announce checking && await go";
+    world.plan([crate::harness::held("a"), packet("b").check(check)]);
+    let run = world.start_run("");
+    world.await_event("working");
+    world.await_event("checking");
+    world.freeze_for(std::time::Duration::from_secs(6));
+    world.announce("go");
+    let said = run.wait().exits(0);
+    assert!(!said.stderr.contains("second try"), "{}", said.stderr);
+    assert_eq!([world.packet("a").verdicts(), world.packet("b").verdicts()], [[], []]);
+}

@@ -21,6 +21,7 @@ mod platform;
 mod shim;
 mod spec;
 mod stall;
+mod stopwatch;
 mod strays;
 mod tether;
 mod tool;

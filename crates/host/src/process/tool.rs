@@ -9,13 +9,14 @@ use std::mem;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdin, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::pipe::{self, Inlet};
 use super::platform;
+use super::stopwatch::{READING_INTERVAL, Stopwatch};
 
 /// Time for a tool to finish by itself, and again for git to remove its lock files after TERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -171,12 +172,12 @@ impl Tool {
 
     /// Sends `input` and then the end of it. Returns whether the tool exited within `limit`.
     fn run_out(&mut self, mut input: &[u8], limit: Duration) -> io::Result<bool> {
-        let began = Instant::now();
-        while !self.exited && began.elapsed() < limit {
+        let mut clock = Stopwatch::start();
+        while !self.exited && clock.elapsed() < limit {
             if input.is_empty() {
                 self.stdin = None;
             }
-            self.exchange(&mut input, limit.saturating_sub(began.elapsed()))?;
+            self.exchange(&mut input, limit.saturating_sub(clock.elapsed()).min(READING_INTERVAL))?;
         }
         Ok(self.exited)
     }

@@ -19,6 +19,7 @@ use super::log::Sink;
 use super::pipe::{self, Inlet};
 use super::spec::Order;
 use super::stall::StallWatch;
+use super::stopwatch::{READING_INTERVAL, Stopwatch};
 use super::{Exit, Outcome, Spec, platform};
 use crate::disk;
 
@@ -57,7 +58,7 @@ struct Tree<'a> {
     root: Pid,
     root_exit: Option<Exit>,
     has_children: bool,
-    began: Instant,
+    clock: Stopwatch,
     timeout: Duration,
     stall: Option<StallWatch>,
     streams: Vec<(Inlet, &'a mut dyn Sink)>,
@@ -107,7 +108,7 @@ impl<'a> Tree<'a> {
             root: Pid::from_child(&root),
             root_exit: None,
             has_children: true,
-            began: Instant::now(),
+            clock: Stopwatch::start(),
             timeout: spec.timeout,
             stall: spec.stall.map(|limit| StallWatch::new(limit, spec)),
             streams,
@@ -141,15 +142,16 @@ impl<'a> Tree<'a> {
                 _ if self.shutting_down || self.control.is_none() => return Exit::Cancelled,
                 _ => {}
             }
-            let until_timeout = self.timeout.saturating_sub(self.began.elapsed());
+            let until_timeout = self.timeout.saturating_sub(self.clock.elapsed());
             if until_timeout.is_zero() {
                 return Exit::TimedOut;
             }
-            let until_stall = self.stall.as_mut().map_or(Duration::MAX, StallWatch::time_left);
+            let stall = self.stall.as_mut();
+            let until_stall = stall.map_or(Duration::MAX, |it| it.time_left(&mut self.clock));
             if until_stall.is_zero() {
                 return Exit::Stalled;
             }
-            self.attend(until_timeout.min(until_stall));
+            self.attend(until_timeout.min(until_stall).min(READING_INTERVAL));
         }
     }
 
@@ -196,7 +198,7 @@ impl<'a> Tree<'a> {
             if !bytes.is_empty() {
                 self.spoke_on_full_disk |= disk::is_full(&self.folder);
                 sink.record(bytes);
-                self.stall.iter_mut().for_each(StallWatch::note_output);
+                self.stall.iter_mut().for_each(|stall| stall.note_output(&mut self.clock));
             }
         }
         if signalled {

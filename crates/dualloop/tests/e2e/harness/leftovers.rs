@@ -57,6 +57,14 @@ impl super::World {
         self.sh("rm -f .git/*.lock .git/refs/heads/main.lock");
     }
 
+    /// Holds every process of this world still for that long, as a paused container does.
+    pub fn freeze_for(&self, time: Duration) {
+        let living = living_in(self.root());
+        living.iter().for_each(|&pid| _ = kill_process(pid, Signal::STOP));
+        std::thread::sleep(time);
+        living.iter().for_each(|&pid| _ = kill_process(pid, Signal::CONT));
+    }
+
     pub fn await_no_process(&self) {
         super::eventually("every process to end", || {
             living_in(self.root()).is_empty().then_some(())
