@@ -57,7 +57,7 @@ pub enum RunState {
     Running,
     /// No packet is left to do, and none failed.
     Done,
-    /// A packet failed, or the set-up or the machine did.
+    /// A packet or an action failed, or the set-up or the machine did.
     Failed,
     /// Nothing failed, but a packet or the merge needs you.
     Waiting,

@@ -18,11 +18,18 @@ use crate::{actions, files, input, learning, lock, records, remote, runs};
 #[derive(Serialize, Deserialize)]
 struct Stored<V> {
     last_event: (i64, i64),
+    /// When its session began.
+    opened: Timestamp,
     view: V,
 }
 
-pub(crate) fn store(layout: &Layout, journal: &Journal, view: &RunView) -> Result<()> {
-    let stored = Stored { last_event: journal.last_event()?, view };
+pub(crate) fn store(
+    layout: &Layout,
+    journal: &Journal,
+    state: &State,
+    view: &RunView,
+) -> Result<()> {
+    let stored = Stored { last_event: journal.last_event()?, opened: state.session.opened, view };
     files::replace(&layout.overview(), serde_json::to_vec(&stored).unwrap_or_default())
 }
 
@@ -67,25 +74,41 @@ pub fn publish_after(site: &Site, state: &State) -> Result<()> {
     if !layout.is_main() {
         return publish(&Layout::new(&site.repo)?);
     }
-    let view = RunView::new(state, false, Timestamp::now());
-    records::publish_state(layout, &complete(view, layout)?)
+    records::publish_state(layout, &complete(of_ended(layout, state)?, layout)?)
+}
+
+/// The view of the site's latest run, for its supervisor once the session has ended.
+pub fn of_ended(layout: &Layout, state: &State) -> Result<RunView> {
+    with_actions(RunView::new(state, false, Timestamp::now()), layout, state.session.opened, false)
+}
+
+/// Lets the actions of the site's latest run have their say in its state.
+pub(crate) fn with_actions(
+    view: RunView,
+    layout: &Layout,
+    opened: Timestamp,
+    supervised: bool,
+) -> Result<RunView> {
+    let Some(run) = view.run.as_ref().filter(|_| !view.is_running()) else { return Ok(view) };
+    Ok(actions::bearing(layout, run, Some(opened), supervised)?.apply(view))
 }
 
 fn latest_run(layout: &Layout) -> Result<RunView> {
     // Asked first: a supervisor that leaves in good order closes its session before it lets go.
     let supervised = lock::supervisor(layout).is_some();
-    if let Some(view) = stored(layout, supervised) {
-        return Ok(view);
+    if let Some(Stored { view, opened, .. }) = stored(layout, supervised) {
+        return with_actions(view, layout, opened, supervised);
     }
-    let state = runs::latest(layout, |_| true)?;
-    Ok(state.map(|state| RunView::new(&state, supervised, Timestamp::now())).unwrap_or_default())
+    let Some(state) = runs::latest(layout, |_| true)? else { return Ok(RunView::default()) };
+    let view = RunView::new(&state, supervised, Timestamp::now());
+    with_actions(view, layout, state.session.opened, supervised)
 }
 
-fn stored(layout: &Layout, supervised: bool) -> Option<RunView> {
-    let Stored::<RunView> { last_event, view } =
-        serde_json::from_slice(&std::fs::read(layout.overview()).ok()?).ok()?;
+fn stored(layout: &Layout, supervised: bool) -> Option<Stored<RunView>> {
+    let stored = serde_json::from_slice(&std::fs::read(layout.overview()).ok()?).ok()?;
+    let Stored::<RunView> { last_event, view, .. } = &stored;
     let is_current = (supervised || !view.is_running())
         && Inbox::new(layout).requests(view.run.as_ref()?).is_empty()
-        && Journal::read(layout).ok()??.last_event().ok()? == last_event;
-    is_current.then_some(view)
+        && Journal::read(layout).ok()??.last_event().ok()? == *last_event;
+    is_current.then_some(stored)
 }

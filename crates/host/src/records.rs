@@ -82,7 +82,8 @@ impl Records {
             return Ok(());
         }
         let view = RunView::new(state, true, Timestamp::now());
-        overview::store(layout, journal, &view)?;
+        overview::store(layout, journal, state, &view)?;
+        let view = overview::with_actions(view, layout, state.session.opened, true)?;
         publish_state(layout, &overview::complete(view, layout)?)?;
         if let Some(build) = state.build.as_ref().filter(|_| state.build != self.build) {
             files::replace_json(

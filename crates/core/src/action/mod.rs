@@ -1,5 +1,6 @@
 //! Actions: commands that reach outside, which are requested first and then run at most once.
 
+mod bearing;
 mod wish;
 
 use std::fmt;
@@ -8,9 +9,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::bearing::Bearing;
 pub use self::wish::{Wish, accepted, menu};
 use crate::config::Settings;
-use crate::id::RunId;
 use crate::schema::Time;
 use crate::text::one_line;
 use crate::view::NextStep;
@@ -57,6 +58,9 @@ pub struct Action {
     /// `notify` has been told that it waits.
     pub announced: bool,
     pub end: Option<End>,
+    /// When it got its end, unless it was filed with one.
+    #[serde(default)]
+    pub ended: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,10 +110,14 @@ impl End {
 }
 
 impl Action {
-    /// Whether a worker of another run asked for it. The keys of our own begin with their name.
-    pub fn is_foreign_to(&self, run: &RunId) -> bool {
-        let Request { key, name, .. } = &self.request;
-        !key.starts_with(run.as_str()) && !key.starts_with(&format!("{name} "))
+    /// Whether the supervisor asked for it. Such a key begins with the action's name.
+    pub fn is_the_supervisors(&self) -> bool {
+        self.request.key.starts_with(&format!("{} ", self.request.name))
+    }
+
+    /// Whether it is pending, or was requested or ended at that time or later.
+    pub fn is_news_since(&self, time: Timestamp) -> bool {
+        self.end.is_none() || self.ended.unwrap_or(self.requested) >= time
     }
 
     pub fn state(&self) -> ActionState {

@@ -1,28 +1,36 @@
 //! What follows a run or a task's execution: its actions, and word to `notify`.
 
-use dualloop_core::action::{Action, ActionState, next_steps};
+use dualloop_core::action::{Action, next_steps};
+use dualloop_core::event::Outcome;
 use dualloop_core::id::{PacketId, RunId};
 use dualloop_core::notification::News;
 use dualloop_core::state::State;
 use dualloop_core::summary::headline;
 use dualloop_core::task::Execution;
-use dualloop_core::view::RunView;
+use dualloop_core::view::{RunState, RunView};
 use dualloop_host::layout::Layout;
 use dualloop_host::supervisor::Site;
 use dualloop_host::{Result, actions, notify, overview};
-use jiff::Timestamp;
 
 use super::repo_here;
 use super::session::SIGNALLED;
 use crate::exit::Exit;
 use crate::term;
 
-pub fn of_run(site: Site, state: &State) -> Result<Exit> {
-    let exit = see_to_actions(&site, state)?;
+/// Runs the actions that need no answer, and prints how the session went.
+pub fn report(site: &Site, state: &State) -> Result<RunView> {
+    let actions = run_actions(site, state)?;
+    let view = overview::of_ended(site.layout(), state)?;
+    term::print(&term::closing(&state.run, view.clone(), site.layout()));
+    show_actions(site, state, &actions).map(|()| view)
+}
+
+/// Gives up the site and tells `notify`. The view is that of [`report`].
+pub fn of_run(site: Site, state: &State, view: RunView) -> Exit {
+    let exit = exit_of(state, &view);
     let (settings, root) = (site.settings().clone(), site.layout().root().to_owned());
     // Whoever hears that the run has ended may start the next at once.
     drop(site);
-    let view = RunView::new(state, false, Timestamp::now());
     let outcome = match exit {
         Exit::Success => "done",
         Exit::Failure | Exit::Invalid => "failed",
@@ -37,7 +45,7 @@ pub fn of_run(site: Site, state: &State) -> Result<Exit> {
         cost_usd: view.usage.cost_usd,
     };
     notify::tell(&settings, &root, (view.run, None), news).inspect(|it| term::warning(it));
-    Ok(exit)
+    exit
 }
 
 /// What `status --json` prints, if it is about this run. Its site must have been given up.
@@ -59,24 +67,39 @@ pub fn of_task(site: &Site, name: &str, execution: &Execution, exit: Exit) {
 
 /// Runs those that need no answer, shows the session's, and returns its exit status.
 pub fn see_to_actions(site: &Site, state: &State) -> Result<Exit> {
-    let (layout, exit) = (site.layout(), Exit::from(state.outcome()));
-    let is_ours = |action: &Action| action.site.as_deref() == layout.site();
-    let is_news =
-        |action: &Action| action.end.is_none() || action.requested >= state.session.opened;
-    let before = actions::list(layout)?.into_iter().filter(|a| is_ours(a) && is_news(a));
-    let ids: Vec<_> = before.map(|action| action.id).collect();
-    if ids.is_empty() {
-        return Ok(exit);
+    show_actions(site, state, &run_actions(site, state)?)?;
+    Ok(exit_of(state, &overview::of_ended(site.layout(), state)?))
+}
+
+/// The view has the actions' say in it.
+fn exit_of(state: &State, view: &RunView) -> Exit {
+    match (Exit::from(state.outcome()), view.state) {
+        (Exit::Success | Exit::Waiting, Some(RunState::Failed)) => Exit::Failure,
+        (Exit::Success, Some(RunState::Waiting)) => Exit::Waiting,
+        (exit, _) => exit,
     }
-    if exit != Exit::Stopped {
+}
+
+/// Runs those that need no answer, and returns all of the session's.
+fn run_actions(site: &Site, state: &State) -> Result<Vec<Action>> {
+    let layout = site.layout();
+    let is_ours = |action: &Action| action.site.as_deref() == layout.site();
+    if state.outcome() != Outcome::Stopped {
         actions::advance(layout, site.settings(), &SIGNALLED)?;
     }
     let mut ours = actions::list(layout)?;
-    ours.retain(|action| ids.contains(&action.id));
+    ours.retain(|action| is_ours(action) && action.is_news_since(state.session.opened));
+    Ok(ours)
+}
+
+fn show_actions(site: &Site, state: &State, ours: &[Action]) -> Result<()> {
+    if ours.is_empty() {
+        return Ok(());
+    }
     overview::publish_after(site, state)?;
 
     let mut text = term::actions::table(&ours.iter().map(Action::view).collect::<Vec<_>>());
-    let steps = next_steps(&ours);
+    let steps = next_steps(ours);
     let steps: Vec<_> = steps.iter().map(|step| (&step.command, step.purpose.as_str())).collect();
     term::commands(&mut text, "Next:", &steps);
     term::print(&text);
@@ -85,15 +108,9 @@ pub fn see_to_actions(site: &Site, state: &State) -> Result<Exit> {
     for action in ours.iter().filter(|action| action.end.is_none() && !action.announced) {
         let news = News::ActionPending { action: action.view() };
         tell(site, (Some(state.run.clone()), task.clone()), news);
-        actions::mark_announced(layout, action)?;
+        actions::mark_announced(site.layout(), action)?;
     }
-    ours.retain(|action| !action.is_foreign_to(&state.run));
-    let any = |wanted| ours.iter().any(|action| action.state() == wanted);
-    Ok(match exit {
-        Exit::Success | Exit::Waiting if any(ActionState::Failed) => Exit::Failure,
-        Exit::Success if any(ActionState::Pending) => Exit::Waiting,
-        _ => exit,
-    })
+    Ok(())
 }
 
 fn tell(site: &Site, about: (Option<RunId>, Option<PacketId>), news: News) {

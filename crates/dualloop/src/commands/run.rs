@@ -4,22 +4,22 @@ use camino::Utf8Path;
 use dualloop_core::config::Settings;
 use dualloop_core::event::{Flags, Halt};
 use dualloop_core::state::State;
-use dualloop_core::text::shell_word;
+use dualloop_core::text::option;
 use dualloop_host::layout::Layout;
 use dualloop_host::process::Interlude;
 use dualloop_host::supervisor::{Order, Site, Subject};
 use dualloop_host::{Error, Repo, Result, input, runs};
 
 use super::session::hold_session;
-use super::{check, choose, repo_here, settings_of, with_warnings};
+use super::{aftermath, check, choose, repo_here, settings_of, with_warnings};
 use crate::exit::Exit;
 use crate::term::{self, ask};
 
 pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
     let repo = repo_here()?;
     if path.as_str().contains(' ') && matches!(path.try_exists(), Ok(false)) {
-        let goal = shell_word(path);
-        let advice = format!("If it is a goal, use `dualloop run --goal {goal}`");
+        let goal = option("--goal", path.as_str());
+        let advice = format!("If it is a goal, use `dualloop run {goal}`");
         return Err(Error::SetUp(format!("cannot read {path}: there is no such file. {advice}.")));
     }
     let plan = with_warnings(input::plan(path)?);
@@ -49,13 +49,13 @@ pub fn supervise_with(settings: Settings, repo: Repo, order: Order) -> Result<Ex
     }
     let mut site = Site::take(repo, settings)?;
     let mut state = hold_session(&mut site, order)?;
-    term::print(&term::closing(&state, site.layout()));
+    let mut view = aftermath::report(&site, &state)?;
     if wants_the_base_fixed(&state) {
         let flags = Flags { fix_base: true, ..Flags::default() };
         state = hold_session(&mut site, Order { subject: Subject::Resume, flags })?;
-        term::print(&term::closing(&state, site.layout()));
+        view = aftermath::report(&site, &state)?;
     }
-    super::aftermath::of_run(site, &state)
+    Ok(aftermath::of_run(site, &state, view))
 }
 
 /// Offers `--fix-base` to a user whose run has stopped for a broken check.

@@ -1,22 +1,21 @@
 //! A run at a glance: at its end, and for `status`.
 
+use dualloop_core::id::RunId;
 use dualloop_core::learning::friction::Escalation;
 use dualloop_core::money::cost;
-use dualloop_core::state::State;
 use dualloop_core::summary::headline;
 use dualloop_core::text::{count, one_line};
 use dualloop_core::view::{PacketState, PacketView, RunState, RunView};
 use dualloop_host::layout::Layout;
 use dualloop_host::learning::with_escalations;
-use jiff::Timestamp;
 
 use super::{Styled, Tone};
 
 /// A closing report that scrolls away tells the user nothing.
 const LISTED_AT_CLOSE: usize = 30;
 
-pub fn closing(state: &State, layout: &Layout) -> Styled {
-    let view = with_escalations(layout, RunView::new(state, false, Timestamp::now()));
+pub fn closing(run: &RunId, view: RunView, layout: &Layout) -> Styled {
+    let view = with_escalations(layout, view);
     let mut text = Styled::default();
     heading(text.plain("\n"), &view);
     let mut undone: Vec<_> = view
@@ -33,7 +32,7 @@ pub fn closing(state: &State, layout: &Layout) -> Styled {
             undone.len() - LISTED_AT_CLOSE
         ));
     }
-    text.add(Tone::Faint, &format!("Summary: {}\n", layout.summary(&state.run)));
+    text.add(Tone::Faint, &format!("Summary: {}\n", layout.summary(run)));
     advice(&mut text, &view);
     text
 }

@@ -126,3 +126,45 @@ fn a_kill_neither_loses_nor_doubles_a_request() {
         assert_eq!(each(&world, "state"), ["done"], "{point}");
     }
 }
+
+#[test]
+fn a_run_whose_action_failed_has_failed_wherever_it_is_shown() {
+    let world = World::new();
+    world.settings("[actions.send]\ncommand = 'false'\nconfirm = false");
+    world.plan([sender("a", "send", "")]);
+    world.run("").exits(1).says(&["failed: 1 of 1 packet landed", "An action has failed: `send`"]);
+    assert_eq!(world.status().state.as_deref(), Some("failed"));
+    let polled: Value = serde_json::from_str(&world.read(".dualloop/loop_state.json")).unwrap();
+    assert_eq!(polled["state"], "failed");
+    let dashboard = world.dashboard();
+    assert_eq!(dashboard.get("/api/status")["state"], "failed");
+    assert_mentions(&dashboard.get("/api/page/runs?limit=1").to_string(), &[r#""state":"failed""#]);
+
+    let stream = world.dualloop("resume --json").exits(1).stdout;
+    let ended: Value = serde_json::from_str(stream.lines().last().unwrap()).unwrap();
+    assert_eq!(ended["status"]["state"], "failed");
+
+    world.plan([packet("b")]);
+    world.run("").exits(0);
+    assert_eq!(world.status().state.as_deref(), Some("done"));
+}
+
+#[test]
+fn an_action_that_fails_once_it_is_approved_fails_its_run() {
+    let world = pending("[actions.send]\ncommand = 'false'", "");
+    world.dualloop("approve 1").exits(1);
+    assert_eq!(world.status().state.as_deref(), Some("failed"));
+}
+
+#[test]
+fn a_run_is_running_until_the_action_that_needs_no_answer_has_ended() {
+    let world = World::new();
+    world.settings("[actions.send]\ncommand = 'announce sending; await go'\nconfirm = false");
+    world.plan([sender("a", "send", "")]);
+    let run = world.start_run("");
+    world.await_event("sending");
+    assert_eq!(world.status().state.as_deref(), Some("running"));
+    world.announce("go");
+    run.wait().exits(0);
+    assert_eq!(world.status().state.as_deref(), Some("done"));
+}

@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 use dualloop_core::action::{Action, End, Request};
+use dualloop_core::id::RunId;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, TransactionBehavior, params};
 
@@ -57,6 +58,7 @@ impl Ledger {
             started: false,
             announced: false,
             end: refusal.map(End::rejected),
+            ended: None,
         };
         write(&db, &action)?;
         db.commit()?;
@@ -72,6 +74,11 @@ impl Ledger {
         select(&self.db, &format!("open = 1 OR id IN ({latest})"), [REMEMBERED])
     }
 
+    /// All that the run's workers have asked for.
+    pub fn of_run(&self, run: &RunId) -> Result<Vec<Action>> {
+        select(&self.db, "key GLOB ?", [format!("{run}/*")])
+    }
+
     /// `change` sees the action as it is now, and no other process changes it meanwhile.
     pub fn update(
         &mut self,
@@ -83,6 +90,9 @@ impl Ledger {
             select(&db, "id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let mut action = before.clone();
         change(&mut action)?;
+        if action.end != before.end {
+            action.ended = Some(Timestamp::now());
+        }
         if action != before {
             write(&db, &action)?;
         }

@@ -14,9 +14,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use camino::Utf8PathBuf;
 pub use dualloop_core::action::Request;
-use dualloop_core::action::{Action, End, next_steps};
+use dualloop_core::action::{Action, Bearing, End, next_steps};
 use dualloop_core::config::Settings;
-use dualloop_core::view::{RunState, RunView};
+use dualloop_core::id::RunId;
+use dualloop_core::view::RunView;
+use jiff::Timestamp;
 
 pub(crate) use self::clerk::Clerk;
 use self::ledger::Ledger;
@@ -108,17 +110,29 @@ pub fn mark_announced(layout: &Layout, action: &Action) -> Result<()> {
     Ledger::open(layout)?.update(action.id, mark).map(drop)
 }
 
-/// Adds the checkout's actions to the view of its latest run.
+/// How the actions stand that the run answers for: all that its workers asked for and, if it is the
+/// site's latest, those of the supervisor's that were open in the session that began then.
+pub fn bearing(
+    layout: &Layout,
+    run: &RunId,
+    latest_session: Option<Timestamp>,
+    is_supervised: bool,
+) -> Result<Bearing> {
+    let mut actions = list(layout)?;
+    actions.retain(|action| {
+        action.is_the_supervisors()
+            && action.site.as_deref() == layout.site()
+            && latest_session.is_some_and(|opened| action.is_news_since(opened))
+    });
+    if let Some(ledger) = Ledger::open_existing(layout)? {
+        actions.extend(ledger.of_run(run)?);
+    }
+    Ok(Bearing::of(&actions, is_supervised))
+}
+
+/// Adds the checkout's actions to a run's view.
 pub(crate) fn show_in(mut view: RunView, layout: &Layout) -> Result<RunView> {
     let actions = list(layout)?;
-    let is_owed = actions.iter().any(|action| {
-        action.end.is_none()
-            && action.site.is_none()
-            && view.run.as_ref().is_some_and(|run| !action.is_foreign_to(run))
-    });
-    if is_owed && view.state == Some(RunState::Done) {
-        view.state = Some(RunState::Waiting);
-    }
     view.actions = actions.iter().map(Action::view).collect();
     view.next.extend(next_steps(&actions));
     Ok(view)

@@ -12,7 +12,7 @@ use crate::git::Repo;
 use crate::inbox::Inbox;
 use crate::journal::{Bookmark, Journal};
 use crate::layout::Layout;
-use crate::{lock, overview};
+use crate::{actions, lock, overview};
 
 pub struct Onlooker {
     layout: Layout,
@@ -101,7 +101,10 @@ impl Onlooker {
 
     /// What `status` shows when this is the latest run.
     pub fn view(&self) -> Result<RunView> {
-        overview::complete(self.bare_view(), &self.layout)
+        let (state, layout) = (self.state(), &self.layout);
+        let opened = self.is_latest.then_some(state.session.opened);
+        let bearing = actions::bearing(layout, &state.run, opened, self.is_supervised)?;
+        overview::complete(bearing.apply(self.bare_view()), layout)
     }
 
     pub fn bulletin(&self) -> Option<Bulletin> {

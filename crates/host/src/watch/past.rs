@@ -13,6 +13,7 @@ use super::Onlooker;
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::layout::Layout;
+use crate::{actions, lock};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PastRun {
@@ -22,6 +23,9 @@ pub struct PastRun {
     headline: String,
     started: Option<Timestamp>,
     usage: Usage,
+    /// When its latest session began.
+    #[serde(skip)]
+    opened: Timestamp,
 }
 
 /// Each run as it was at that event.
@@ -47,6 +51,13 @@ impl PastRuns {
             self.0.insert(past.run.clone(), (onlooker.position(), past.clone()));
             runs.push(past);
         }
+        // Actions end without an event.
+        for (index, past) in runs.iter_mut().enumerate() {
+            let opened = (index == 0).then_some(past.opened);
+            let is_supervised = opened.is_some() && lock::supervisor(layout).is_some();
+            let bearing = actions::bearing(layout, &past.run, opened, is_supervised)?;
+            past.state = past.state.map(|state| bearing.state(state));
+        }
         Ok(runs)
     }
 }
@@ -62,6 +73,7 @@ impl PastRun {
             headline: headline(&view),
             started,
             usage: view.usage,
+            opened: state.session.opened,
         }
     }
 }
