@@ -115,7 +115,10 @@ impl Needs {
         };
         let files: String = self.files.iter().map(quoted).collect();
         let allow: String = self.allow.iter().map(|what| format!(" --allow {what}")).collect();
-        format!("dualloop answer {id} \"Go ahead.\"{files}{allow}")
+        match id.as_str().starts_with('-') {
+            true => format!("dualloop answer{files}{allow} -- {id} \"Go ahead.\""),
+            false => format!("dualloop answer {id} \"Go ahead.\"{files}{allow}"),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::local;
 use crate::id::PacketId;
+use crate::text::operand;
 
 const FAILURES_TO_BACK_OFF: u32 = 3;
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(15);
@@ -32,6 +33,7 @@ impl Backoff {
     }
 
     pub fn advice(self, task: &PacketId, zone: &TimeZone) -> String {
+        let task = operand(task.as_str());
         format!(
             "It has failed {} times in a row, so the daemon skips it until {}. \
              See `dualloop task history {task}`; a `dualloop task run {task}` that works ends this.",

@@ -3,6 +3,7 @@
 use super::NextStep;
 use crate::event::{Halt, Outcome};
 use crate::state::{Phase, Progress, State};
+use crate::text::operand;
 
 /// The commands that would take the run further, each with its purpose.
 pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
@@ -13,20 +14,28 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
     if let Some(Progress { packet, needs, .. }) = first(|phase| phase.question().is_some()) {
         let id = &packet.id;
         steps.extend((!needs.is_empty()).then(|| (needs.command(id), "grant what it asks for")));
-        steps.push((format!("dualloop answer {id} \"…\""), "answer; --file PATH grants a file"));
+        let purpose = match id.as_str().starts_with('-') {
+            true => "answer; --file PATH, before the --, grants a file",
+            false => "answer; --file PATH grants a file",
+        };
+        steps.push((format!("dualloop answer {} \"…\"", operand(id.as_str())), purpose));
     }
     if let Some(failed) = first(|phase| matches!(phase, Phase::Failed { .. })) {
-        let id = &failed.packet.id;
-        steps.push((format!("dualloop show {id}"), "see why it failed; --diff prints its work"));
+        let purpose = match failed.packet.id.as_str().starts_with('-') {
+            true => "see why it failed; --diff, before the --, prints its work",
+            false => "see why it failed; --diff prints its work",
+        };
+        let id = operand(failed.packet.id.as_str());
+        steps.push((format!("dualloop show {id}"), purpose));
         steps.push((format!("dualloop retry {id}"), "give it new attempts"));
     }
     let session = &state.session;
     if let Some(task) = &session.policy.task {
         steps.retain(|_| task.skill.is_none());
         steps.extend(
-            state
-                .is_unfinished()
-                .then(|| (format!("dualloop task run {}", task.name), "go on now")),
+            state.is_unfinished().then(|| {
+                (format!("dualloop task run {}", operand(task.name.as_str())), "go on now")
+            }),
         );
     }
     let resume = match session.outcome {

@@ -8,7 +8,7 @@ use dualloop_core::github::withhold;
 use dualloop_core::list::Imported;
 use dualloop_core::plan::Plan;
 use dualloop_core::proposal;
-use dualloop_core::text::shell_word;
+use dualloop_core::text::{operand, option};
 use dualloop_host::layout::Layout;
 use dualloop_host::supervisor::Effort;
 use dualloop_host::{Error, Repo, Result, github, input, plans};
@@ -36,7 +36,7 @@ pub fn plan(planning: Planning) -> Result<Exit> {
         check::warn(plan, &settings);
         if let Some(path) = &output {
             term::print(&term::picture(plan, detail));
-            term::tell(&format!("Read it, then: dualloop run {}", shell_word(path)));
+            term::tell(&format!("Read it, then: dualloop run {}", operand(path)));
         }
         Ok(Exit::Success)
     };
@@ -85,9 +85,9 @@ pub fn for_goal(goal: String) -> Result<Purpose> {
     }
     if std::path::Path::new(&goal).is_file() {
         return Err(Error::SetUp(format!(
-            "{goal} is a file, not a goal. For a task list, use `dualloop plan --from {}`. \
+            "{goal} is a file, not a goal. For a task list, use `dualloop plan {}`. \
              Otherwise say in a sentence what is to be done.",
-            shell_word(&goal)
+            option("--from", &goal)
         )));
     }
     Ok(Purpose::Plan { goal })

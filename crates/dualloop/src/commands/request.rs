@@ -3,6 +3,7 @@
 use dualloop_core::event::Request;
 use dualloop_core::plan::Allowance;
 use dualloop_core::state::Phase;
+use dualloop_core::text::operand;
 use dualloop_core::view::PacketView;
 use dualloop_host::inbox::Inbox;
 use dualloop_host::{Error, Result, lock};
@@ -22,7 +23,8 @@ pub fn send(id: &str, request: Request) -> Result<Exit> {
     if state.follows_a_skill() {
         return Err(Error::SetUp(format!(
             "`{id}` is a scheduled task. Put what it should know in its skill, and start it again \
-             with `dualloop task run {id}`."
+             with `dualloop task run {}`.",
+            operand(id)
         )));
     }
     let progress = &state.worklist[packet];

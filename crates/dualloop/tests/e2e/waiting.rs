@@ -69,3 +69,27 @@ fn a_failure_outranks_a_question_and_each_has_its_own_remedy() {
     world.dualloop("answer fails Please").exits(2).says(&["dualloop retry"]);
     world.dualloop("answer ask Blue").exits(2).says(&["asks"]);
 }
+
+#[test]
+fn the_suggested_commands_work_for_an_id_that_looks_like_a_flag() {
+    let world = World::new();
+    world.settings("attempts = 1");
+    let asks = r#"report '{"status": "blocked", "question": "May I?", "files": ["more.txt"]}'"#;
+    let asker = |id| packet(id).files(["x.txt"]).check("true");
+    world.plan([asker("--help").does([asks, asks, "exit 1", "echo x > x.txt"])]);
+    let follow = |words: &str| {
+        let status: serde_json::Value =
+            serde_json::from_str(&world.sh("dualloop status --json")).unwrap();
+        let steps = status["next"].as_array().unwrap().iter();
+        let mut commands = steps.map(|step| step["command"].as_str().unwrap());
+        world.sh(commands.find(|command| command.contains(words)).unwrap())
+    };
+    world.run("").exits(3);
+    follow("Go ahead");
+    world.dualloop("resume").exits(3);
+    follow("…");
+    world.dualloop("resume").exits(1);
+    assert!(follow("show").contains("exited with status 1"));
+    follow("retry");
+    world.dualloop("resume").exits(0);
+}

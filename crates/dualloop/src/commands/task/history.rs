@@ -2,6 +2,7 @@
 
 use dualloop_core::money::dollars;
 use dualloop_core::task::{Execution, Missed, local};
+use dualloop_core::text::operand;
 use dualloop_core::text::{count, one_line};
 use dualloop_host::Result;
 use dualloop_host::layout::Layout;
@@ -23,7 +24,8 @@ pub fn history(name: &str, only_missed: bool, json: bool) -> Result<Exit> {
         (true, false) => term::print_json(&executions),
         (false, true) if missed.is_empty() => term::tell(&format!("`{name}` has missed nothing.")),
         (false, false) if missed.is_empty() && executions.is_empty() => {
-            term::tell(&format!("`{name}` has not run yet. Try `dualloop task run {name}`."));
+            let command = format!("dualloop task run {}", operand(name.as_str()));
+            term::tell(&format!("`{name}` has not run yet. Try `{command}`."));
         }
         (false, _) => term::print(&timeline(&executions, &missed, &tasks::zone_of(task))),
     }

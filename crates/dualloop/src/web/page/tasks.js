@@ -29,7 +29,7 @@ function taskSection({ name, schedule, timezone, next, running, backoff, executi
     h("span.faint", {}, running && badge("running"), ` ${when}`),
     pause && h("p.banner.bad", {}, pause),
     executions.length === 0
-      ? empty(worded(`It has not run yet. Try \`dualloop task run ${name}\`.`))
+      ? empty(worded(`It has not run yet. Try \`dualloop task run ${name.replace(/^-/, "-- -")}\`.`))
       : table(`Executions of ${name}`, executions, (it) => it.started, [
           [
             "Began",
