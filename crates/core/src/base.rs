@@ -23,7 +23,7 @@ impl State {
 
     /// The packet that is to fix this check: the first that lists it and can start, or else the
     /// first that may yet.
-    fn fixer_of(&self, command: &str) -> Option<&Progress> {
+    pub fn fixer_of(&self, command: &str) -> Option<&Progress> {
         let is_due = |p: &Progress| !p.retired && (p.phase.is_open() || p.phase.is_given_up());
         let listing = self.worklist.in_plan_order().filter(|p| is_due(p) && lists(p, command));
         listing.min_by_key(|p| (p.phase.is_given_up(), self.comes_after_open_work(p)))

@@ -71,6 +71,8 @@ pub enum Assurance {
     /// This command fails with the packet's tests on the old code.
     Proved(String),
     Linted(String),
+    /// This linter fails with and without the work, and does not say why.
+    LintUnread(String),
     NoSandbox,
 }
 
@@ -92,6 +94,10 @@ impl std::fmt::Display for Assurance {
                 format!("{} fails with its tests on the old code", quoted(check))
             }
             Self::Linted(command) => format!("{} found nothing new, in its slot", quoted(command)),
+            Self::LintUnread(command) => format!(
+                "**Not verified:** what {} finds, as it fails without a word, as it did before.",
+                quoted(command)
+            ),
             Self::NoSandbox => {
                 "**Not verified:** what it wrote outside its slot, as there was no sandbox.".into()
             }

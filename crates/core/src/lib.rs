@@ -33,6 +33,7 @@ pub mod models;
 pub mod money;
 pub mod node;
 pub mod notification;
+pub mod outputs;
 pub mod ownership;
 pub mod path;
 pub mod placement;

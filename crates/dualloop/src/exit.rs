@@ -63,7 +63,7 @@ pub fn report(error: &Error) -> Exit {
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Input(_) | Error::SetUp(_) => Self::Invalid,
+            Error::Input(_) | Error::SetUp(_) | Error::BrokenBase(_) => Self::Invalid,
             Error::Io { .. } | Error::Git { .. } | Error::Store(_) | Error::Bug(_) => Self::Failure,
             Error::DiskFull(_) | Error::Server(_) | Error::Node(_) => Self::Failure,
             Error::Cancelled => Self::Stopped,

@@ -57,6 +57,7 @@ pub(crate) fn explain(layout: &Layout, error: Error) -> Error {
         }
         Error::Input(_)
         | Error::SetUp(_)
+        | Error::BrokenBase(_)
         | Error::DiskFull(_)
         | Error::Server(_)
         | Error::Node(_)

@@ -16,6 +16,9 @@ pub enum Error {
     /// The user has to change something first. The text says what.
     #[error("{0}")]
     SetUp(String),
+    /// A check can say nothing about any work, until the user or a packet has fixed it.
+    #[error("{0}")]
+    BrokenBase(String),
     #[error("cannot {action}: {source}")]
     Io { action: String, source: io::Error },
     #[error("`git {command}` failed: {stderr}")]

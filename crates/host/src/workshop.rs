@@ -84,6 +84,7 @@ impl Workshop {
             clean: Mutex::new(CleanCheckout::new(
                 clean,
                 state.plan.hidden_checks.clone(),
+                settings.project.lint.clone(),
                 Arc::clone(repo),
                 Arc::clone(&activities),
             )),

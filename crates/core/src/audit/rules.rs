@@ -1,12 +1,15 @@
 //! The `rules` gate: lines that the project forbids, and what its linters newly complain of.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{FileChange, QUOTED_LINES, take_one};
 use crate::config::Rule;
 use crate::finding::{Finding, Gate, Severity};
 use crate::path::RepoPath;
-use crate::text::{list_some, one_line, printable, shorten};
+use crate::text::{list_some, one_line, pattern, printable, shorten};
 
 pub fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
     let covered = || changes.iter().filter(|change| rule.covers(&change.path));
@@ -35,10 +38,14 @@ pub fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
 }
 
 /// For a linter that failed before the work too: the lines of its output that are new, and that
-/// name a changed file or begin with a position. Numbers are ignored, since lines move.
+/// name a changed file or a position. A change can break a file that it leaves alone, as by a new
+/// signature. Numbers are ignored, since lines move.
 pub fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) -> Vec<&'a str> {
+    /// `util.py:3` or `util.ts(3,1)`, without the folders, which differ between checkouts.
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)[\w.-]+\.[a-zA-Z]\w*[:(]\d"));
     let gist = |line: &str| {
         let start = changed.iter().filter_map(|path| line.find(path.as_str())).min();
+        let start = start.or_else(|| Some(PLACE.find(line)?.start()));
         let first_word = line.split_whitespace().next().unwrap_or_default();
         let is_position =
             first_word.contains(':') && first_word.starts_with(|c: char| c.is_ascii_digit());
@@ -80,6 +87,15 @@ mod tests {
         assert_eq!(audit(rule, &[change("views/a.py", "execute()", ""), arrives.clone()]), None);
         let finding = audit(rule, &[change("store.py", "execute()", ""), arrives]).unwrap();
         assert_eq!(finding.message, "The rule `no-sql` is broken at views/b.py:2: Ask the store.");
+    }
+
+    #[test]
+    fn a_new_complaint_counts_in_a_file_that_the_work_left_alone() {
+        let before = "/clean/old.ts(3,1): error TS1: unused\nDone in 1.2s";
+        let after =
+            "/slot/old.ts(3,1): error TS1: unused\nuser.ts(9,2): error TS2: no such\nDone in 1.5s";
+        let changed = [RepoPath::from_git("api.ts")];
+        assert_eq!(new_complaints(before, after, &changed), ["user.ts(9,2): error TS2: no such"]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     let locked = if folder.has("Cargo.lock") { " --locked" } else { "" };
     let mut found = Found::needing("cargo");
     found.setup.push("cargo fetch".into());
-    found.checks.push(format!("cargo test{workspace}{locked}"));
+    found.checks.push(format!("cargo test{workspace}{locked} --no-fail-fast"));
     if folder.has_any(&["clippy.toml", ".clippy.toml"])
         || folder.says("Cargo.toml", "lints.clippy")
         || folder.automates("clippy")

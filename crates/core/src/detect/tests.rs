@@ -26,7 +26,7 @@ fn clippy_and_rustfmt_need_evidence() {
         [("Cargo.toml", "[workspace]"), ("Cargo.lock", ""), ("crates/a/Cargo.toml", ""), ci];
     assert_eq!(
         commands(&files),
-        "setup: cargo fetch\ncheck: cargo test --workspace --locked\nfix: cargo fmt --all"
+        "setup: cargo fetch\ncheck: cargo test --workspace --locked --no-fail-fast\nfix: cargo fmt --all"
     );
 }
 
@@ -112,7 +112,10 @@ fn each_part_of_a_polyglot_repository_runs_in_its_own_folder() {
 fn make_answers_only_what_is_still_open() {
     let makefile = ("Makefile", ".PHONY: fmt\nformat := x\nlint test: all\n\tfmt: x\ninstall:");
     assert_eq!(commands(&[makefile]), "check: make test\nlint: make lint");
-    assert!(commands(&[makefile, ("Cargo.toml", "")]).ends_with("cargo test\nlint: make lint"));
+    assert!(
+        commands(&[makefile, ("Cargo.toml", "")])
+            .ends_with("cargo test --no-fail-fast\nlint: make lint")
+    );
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn is_utility(command: &str) -> bool {
 }
 
 /// Splits at the shell's operators, where they are not quoted.
-fn simple_commands(line: &str) -> Vec<&str> {
+pub(super) fn simple_commands(line: &str) -> Vec<&str> {
     let mut quote = None;
     let mut escaped = false;
     let mut previous = ' ';

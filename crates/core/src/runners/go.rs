@@ -76,7 +76,7 @@ impl Package<'_> {
             reading.list(Name::new(package, test).with_case(subtest), outcome);
             counts.tally(outcome);
         }
-        if verdict == "FAIL" && counts.failed == 0 && !is_verbose {
+        if verdict == "FAIL" && counts.failed == 0 && self.started <= self.results.len() {
             reading.broke(package);
         } else if !is_verbose && !rest.contains("[no test") {
             reading.ran_uncounted(package);

@@ -21,6 +21,8 @@ mod outline;
 mod prove;
 mod pytest;
 mod reading;
+mod sieve;
+mod steps;
 mod surefire;
 mod tap;
 mod unittest;
@@ -34,6 +36,8 @@ pub use compare::{lost, newly_failing};
 use name::Name;
 use reading::Reading;
 use serde::{Deserialize, Serialize};
+pub use sieve::may_report;
+pub use steps::why_it_may_stop;
 
 use crate::text::printable;
 
@@ -56,7 +60,7 @@ const CONSOLES: &[Reader] = &[
     vitest::READER,
 ];
 
-/// Ends the notice that stands where the middle of a long log was.
+/// Ends the notice that stands for output which is lost to the readers.
 pub const CUT: &str = " bytes of output cut here]";
 
 struct Reader {
@@ -115,6 +119,36 @@ impl TestRun {
     /// The tests that ran and failed. What did not compile or load is not among them.
     pub fn failures(&self) -> Vec<String> {
         self.with(Outcome::Failed).map(Name::to_string).collect()
+    }
+
+    /// The failing tests, and the files and fixtures that did not load.
+    pub fn faults(&self) -> Vec<String> {
+        self.failures().into_iter().chain(self.broken.iter().map(ToString::to_string)).collect()
+    }
+
+    /// Whether part of the report was lost with the middle of a long output.
+    pub fn is_partial(&self) -> bool {
+        self.partial
+    }
+
+    /// Why this is no full account of a failed run, as a clause. Only a full one excuses anything.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        let named = self.with(Outcome::Failed).count();
+        Some(if self.ran_nothing() {
+            "no test ran"
+        } else if self.gave_up || self.counts.called_off > 0 {
+            "it stopped at a failure (most runners can go on, as with `--no-fail-fast`)"
+        } else if self.crashed {
+            "the tests stopped before their end"
+        } else if self.partial {
+            "its output is too long to read"
+        } else if named < self.counts.failed {
+            "its report does not name every failing test"
+        } else if named == 0 && self.broken.is_empty() {
+            "its report names no failing test"
+        } else {
+            return None;
+        })
     }
 
     fn join(mut self, other: Self) -> Self {

@@ -19,12 +19,18 @@ fn read(output: &str, reading: &mut Reading) {
                 reading.recap(Name::from_path(path, " > "));
             }
         } else if let Some(summary) = line.strip_prefix("      Tests  ") {
-            reading.sum_up(Counts {
+            let counts = Counts {
                 passed: number_before(summary, &["passed"]),
                 failed: number_before(summary, &["failed"]),
                 skipped: number_before(summary, &["skipped", "todo", "expected"]),
                 called_off: 0,
-            });
+            };
+            // With `bail`, the total in brackets holds tests that never ran.
+            let total = summary.rsplit_once('(').and_then(|(_, n)| up_to(n, ")").parse().ok());
+            if total.is_some_and(|total| counts.ran().saturating_add(counts.skipped) < total) {
+                reading.give_up();
+            }
+            reading.sum_up(counts);
         } else if let Some(path) = line.strip_prefix(" ✓ ").filter(|path| path.contains(" > ")) {
             reading.list(Name::from_path(untimed(path), " > "), Outcome::Passed);
         } else if let Some(path) = line.strip_prefix(" ↓ ").filter(|path| path.contains(" > ")) {

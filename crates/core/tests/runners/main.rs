@@ -4,3 +4,4 @@ mod commands;
 mod comparing;
 mod documented;
 mod recorded;
+mod steps;

@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use dualloop_core::runners::{TestRun, lost, newly_failing};
+use dualloop_core::runners::{TestRun, lost, may_report, newly_failing};
 
 const SAMPLES: &[&str] = &[
     include_str!("samples/go.txt"),
@@ -73,6 +73,22 @@ fn the_failing_test_is_named_once() {
         |form: &Form| matches!(&form.run("red").failures()[..], [one] if one.ends_with("add"));
     assert_eq!(exceptions(claim), NONE);
     assert_eq!(exceptions(|form| form.run("green").failures().is_empty()), NONE);
+}
+
+#[test]
+fn a_red_run_is_a_full_account_unless_it_stopped_early() {
+    let stop_early = ["cargo test", "cargo test -q"];
+    assert_eq!(exceptions(|form| form.run("red").shortfall().is_none()), stop_early);
+}
+
+#[test]
+fn no_line_that_is_left_out_of_a_long_output_is_a_reports() {
+    for section in SAMPLES.iter().chain([&SHAPES]).flat_map(|s| s.split("#### ").skip(1)) {
+        let (heading, output) = section.split_once('\n').expect("a heading ends");
+        let sifted = output.lines().map(|line| if may_report(line) { line } else { "[left out]" });
+        let sifted = sifted.collect::<Vec<_>>().join("\n");
+        assert_eq!(TestRun::parse(&sifted), TestRun::parse(output), "{heading}");
+    }
 }
 
 #[test]

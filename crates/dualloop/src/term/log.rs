@@ -1,6 +1,7 @@
 //! The scrolling log: a line for each event that a person cares about.
 
 use dualloop_core::agent::Role;
+use dualloop_core::check::BrokenCheck;
 use dualloop_core::event::{Amendment, Ending, Event, Halt, Remedy};
 use dualloop_core::finding::Finding;
 use dualloop_core::id::PacketNumber;
@@ -90,6 +91,14 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             let list = list.map(|list| line(Tone::Plain, "nodes", "", &list));
             let refusal = |node| line(Tone::Attention, "note", "", &other_version(node, VERSION));
             list.into_iter().chain(others.into_iter().map(refusal)).collect()
+        }
+        Event::Baselined { broken, .. } => {
+            let note = |check: &BrokenCheck| {
+                let fixer = state.fixer_of(&check.command)?.packet.id.as_str();
+                let text = format!("goes first, to fix the base: {}", check.account);
+                Some(line(Tone::Attention, "note", fixer, &text))
+            };
+            broken.iter().filter_map(note).collect()
         }
         Event::Assigned { packet, checks } => {
             let checks = list_some(checks.iter().map(|check| quoted(check)), 5);
@@ -189,7 +198,6 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         | Event::Halted { .. }
         | Event::SessionClosed { .. }
         | Event::Surveyed { .. }
-        | Event::Baselined { .. }
         | Event::Consulted { .. }
         | Event::Concluded { .. }
         | Event::Inherited { .. }

@@ -5,28 +5,6 @@ use crate::harness::{World, held, packet};
 const SERVICE_IS_UP: &str = r#"test ! -e "$CONTROL/events/down""#;
 
 #[test]
-fn a_project_check_that_turns_red_blames_no_packet_even_one_without_checks() {
-    for cause in ["announce down", "touch red; git add red; git commit -qm Red"] {
-        let world = World::new();
-        world.settings(&format!("[project]\nchecks = '{SERVICE_IS_UP} && test ! -e red'"));
-        world.plan([held("a"), held("b").check("test -e b.txt")]);
-        world.run_while(cause).exits(0).says(&["already fails"]);
-
-        assert_eq!((world.packet("a").verdicts(), world.packet("b").verdicts()), (vec![], vec![]));
-    }
-}
-
-#[test]
-fn a_packet_without_checks_has_to_mend_a_project_check_that_began_red() {
-    let world = World::new();
-    world.settings("[project]\nchecks = 'grep -q mended a.txt'");
-    world.plan([packet("a").does(["touch a.txt", "echo mended > a.txt"])]);
-    world.run("").exits(0);
-
-    assert_eq!(world.read("a.txt"), "mended\n");
-}
-
-#[test]
 fn a_packets_check_that_the_environment_broke_pauses_the_run_and_blames_nobody() {
     let world = World::new();
     world.plan([packet("a").check(SERVICE_IS_UP), held("b").after("a")]);

@@ -153,16 +153,6 @@ fn a_check_that_passes_only_in_the_slot_does_not_count() {
 }
 
 #[test]
-fn a_project_check_that_was_already_failing_binds_only_the_packet_that_has_it() {
-    let world = World::new();
-    world.settings("attempts = 1\n[project]\nchecks = 'test -e missing'");
-    world.plan([packet("a").check("test -e a.txt"), packet("b").check("test -e missing")]);
-    world.run("").exits(1).says(&["already"]);
-
-    assert_eq!(world.merged(), ["a"]);
-}
-
-#[test]
 fn a_false_claim_is_rejected_though_the_plans_check_passes() {
     let world = World::new();
     world.plan([packet("a").check("test -e a.txt").does([
@@ -178,7 +168,7 @@ fn a_false_claim_is_rejected_though_the_plans_check_passes() {
 #[test]
 fn what_a_check_writes_is_not_committed() {
     let world = World::new();
-    world.plan([packet("a").files(["."]).check("echo check >> a.txt; touch coverage")]);
+    world.plan([packet("a").files(["."]).check("echo check >> README; touch coverage")]);
     world.run("").exits(0);
 
     assert_eq!(world.sh("git show --format= --name-only; cat a.txt"), "a.txt\na");

@@ -19,18 +19,18 @@ fn setups_in(world: &World, checkout: &str) -> usize {
 const INSTALL: &str = "mkdir -p deps/lib; cp package.json deps/lib/installed";
 
 #[test]
-fn setup_runs_once_across_runs_and_again_for_a_new_manifest() {
+fn setup_runs_once_in_a_slot_and_again_for_a_new_manifest_and_before_each_merge() {
     let world = with_setup(INSTALL);
     for id in ["a", "b"] {
         world.plan([packet(id).check("grep one deps/lib/installed")]);
         world.run("").exits(0);
     }
-    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [1, 1]);
+    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [1, 3]);
 
     let upgrade = packet("c").files(["package.json"]).does(["echo two > package.json"]);
     world.plan([upgrade.check("grep two deps/lib/installed")]);
     world.run("").exits(0);
-    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [2, 2]);
+    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [2, 4]);
 }
 
 #[test]

@@ -138,3 +138,18 @@ fn a_run_outlives_its_pipe() {
     assert!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
     assert!(machine.path("work/p1.txt").exists());
 }
+
+#[test]
+fn a_broken_check_comes_with_the_offer_to_have_the_first_packet_fix_it() {
+    let machine = Machine::new();
+    let command = run(&machine, 1);
+    let settings =
+        "agent = 'w'\nproject.checks = 'test -e p1.txt'\nagents.w.command = ['worker']\n";
+    machine.write("work/dualloop.toml", settings);
+    let mut terminal = Terminal::open(command, 50, 120);
+    let screen = terminal.answer("Esc to cancel", "yes\r");
+    assert!(screen.contains("broken without it"), "{screen}");
+
+    let (screen, _) = finish(terminal, &machine);
+    assert!(screen.contains("done: 1 of 1 packet landed"), "{screen}");
+}

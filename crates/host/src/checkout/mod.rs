@@ -6,6 +6,7 @@
 
 mod copies;
 mod environment;
+mod leftovers;
 mod provision;
 mod python;
 mod setup;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::id::{ObjectId, SlotNumber};
 
+pub(crate) use self::leftovers::{Moment, Rigor};
 use self::provision::Provisioned;
 pub(crate) use self::provision::Supplies;
 use self::stand_in::{Position, StandIn};
@@ -50,6 +52,8 @@ pub(crate) struct Checkout {
     provisioned: Provisioned,
     /// The files are known to be exactly this commit's.
     pristine: Option<ObjectId>,
+    /// When it was last made ready for a worker or a check.
+    prepared: Moment,
     /// What the stand-in showed after the latest reset.
     shown: Option<Position>,
 }
@@ -76,12 +80,17 @@ impl Checkout {
             provisioned: Provisioned::load(&private),
             private,
             pristine: None,
+            prepared: Moment::default(),
             shown: None,
         }
     }
 
     pub(crate) fn path(&self) -> &Utf8Path {
         &self.files
+    }
+
+    fn is_clean_checkout(&self) -> bool {
+        self.number == 0
     }
 
     pub(crate) fn temporary(&self) -> Utf8PathBuf {

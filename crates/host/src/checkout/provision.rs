@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::copies::{Copied, Originals};
 use super::environment::Environment;
+use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
 use super::{Checkout, Refs, StandIn};
@@ -122,6 +123,8 @@ impl Supplies {
 pub(super) struct Provisioned {
     pub(super) copies: BTreeMap<RepoPath, Copied>,
     pub(super) installed: Installed,
+    #[serde(default)]
+    pub(super) built: Built,
 }
 
 impl Provisioned {
@@ -163,12 +166,14 @@ impl Checkout {
             self.remove_leftovers()?;
         }
         self.refresh_copies(commit)?;
-        self.ensure_set_up(commit)
+        let failure = self.ensure_set_up(commit)?;
+        self.prepared = self.now()?;
+        Ok(failure)
     }
 
     /// Tells of provided files that the worker wrote as if they were its packet's.
     pub(crate) fn withheld(&self, scope: &Scope) -> Option<Finding> {
-        let Provisioned { copies, installed } = &self.provisioned;
+        let Provisioned { copies, installed, .. } = &self.provisioned;
         let named = scope.patterns().iter().filter_map(|pattern| pattern.literal());
         let named: Vec<_> = named.map(RepoPath::from_git).collect();
         let candidates = named.iter().chain(copies.keys()).chain(&installed.unignored);

@@ -57,6 +57,9 @@ enum Stage {
 pub(super) struct Installed {
     stage: Stage,
     ended: ChangeTime,
+    /// The tree that it ran on.
+    #[serde(default)]
+    tree: Option<ObjectId>,
     /// The outermost untracked paths that it wrote. A reset keeps them.
     pub(super) roots: BTreeSet<RepoPath>,
     /// The roots and their children. Deeper down, build tools delete files all the time.
@@ -101,6 +104,13 @@ impl Checkout {
         }
     }
 
+    /// Whether `setup` last ran on that commit's very files, or there is none to run.
+    pub(crate) fn has_set_up(&self, commit: &ObjectId) -> Result<bool> {
+        let Installed { stage, tree, .. } = &self.provisioned.installed;
+        Ok(self.supplies.setup.is_empty()
+            || (matches!(stage, Stage::Done(_)) && *tree == Some(self.repo.tree_of(commit)?)))
+    }
+
     pub(super) fn ensure_set_up(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
         if self.supplies.setup.is_empty() || self.is_set_up_for(commit)? {
             return Ok(None);
@@ -115,6 +125,7 @@ impl Checkout {
         self.provisioned.installed = self.take_stock(began)?;
         if failure.is_none() {
             self.provisioned.installed.stage = Stage::Done(self.stamp(commit)?);
+            self.provisioned.installed.tree = Some(self.repo.tree_of(commit)?);
             self.tell_of_side_effects()?;
         }
         self.save_notes()?;
@@ -145,8 +156,7 @@ impl Checkout {
 
     /// The same, of a slot that may never have been filled.
     pub(crate) fn forget_tenant(&self) -> Result<()> {
-        let is_filled = files::is_folder(&self.files) && files::exists(self.index());
-        if is_filled { self.remove_loose_ignored_files() } else { Ok(()) }
+        if self.is_filled() { self.remove_loose_ignored_files() } else { Ok(()) }
     }
 
     fn is_set_up_for(&self, commit: &ObjectId) -> Result<bool> {
@@ -239,14 +249,14 @@ impl Checkout {
         Ok(())
     }
 
-    fn untracked(&self, how: &[&str]) -> Result<BTreeSet<RepoPath>> {
+    pub(super) fn untracked(&self, how: &[&str]) -> Result<BTreeSet<RepoPath>> {
         let paths = self.git(&["ls-files", "-z", "--others"]).args(how).paths()?;
         Ok(paths.iter().map(GitPath::name).collect())
     }
 }
 
 /// The path, and then each folder above it.
-fn lineage(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
+pub(super) fn lineage(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
     Utf8Path::new(path.as_str()).ancestors().map(|path| RepoPath::from_git(path.as_str()))
 }
 

@@ -1,5 +1,6 @@
 //! Runs the project's and the plan's shell commands in a checkout.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use camino::Utf8Path;
@@ -9,7 +10,7 @@ use super::Checkout;
 use super::setup::change_time;
 use crate::error::{Doing, Error, Result};
 use crate::process::{self, Exit, Finished, Spec};
-use crate::verify::Ran;
+use crate::verify::{Hindrance, Ran};
 use crate::{disk, files};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
@@ -22,11 +23,37 @@ impl Checkout {
         let finished = self.see_through(spec, command)?;
         // A report that an earlier run left says nothing about this one.
         let fresh = reports.iter().filter(|(before, path)| *before != change_time(path));
-        Ok(Ran::new(
-            command,
-            finished,
-            &fresh.map(|(_, path)| read_report(path)).collect::<String>(),
-        ))
+        let reports: String =
+            fresh.map(|(_, path)| self.read_text(path).unwrap_or_default()).collect();
+        let has_failed = finished.exit != Exit::Code(0);
+        let hindrance = has_failed.then(|| self.hindrance(command, &finished.output)).flatten();
+        Ok(Ran::new(command, finished, &reports).hindered_by(hindrance))
+    }
+
+    /// What keeps a failed command's report from being the whole truth about the code.
+    fn hindrance(&self, command: &str, output: &str) -> Option<Hindrance> {
+        let read = |path: &str| self.read_text(&self.files.join(path));
+        (self.denial(output).map(Hindrance::Denied))
+            .or_else(|| self.missed_neighbour(output).map(Hindrance::Neighbour))
+            .or_else(|| runners::why_it_may_stop(command, &read).map(Hindrance::MayStop))
+    }
+
+    /// A folder that lies beside the user's checkout, and that the output looks for beside this one.
+    fn missed_neighbour(&self, output: &str) -> Option<String> {
+        let (theirs, ours) = (self.repo.root().parent()?, self.files.parent()?);
+        let ours_as_text = format!("{ours}/");
+        let mentions = output.split("../").skip(1).chain(output.split(&ours_as_text).skip(1));
+        let is_in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        let names: BTreeSet<_> =
+            mentions.filter_map(|s| s.split(|c| !is_in_name(c)).next()).collect();
+        let is_missed = |name: &&str| theirs.join(name).exists() && !ours.join(name).exists();
+        names.into_iter().find(is_missed).map(|name| format!("../{name}"))
+    }
+
+    fn read_text(&self, path: &Utf8Path) -> Option<String> {
+        let bytes =
+            files::read_at_most(files::open_untrusted(path).ok()?, MAX_REPORT_BYTES).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Runs a check that is known only by its name. Any process can read another's arguments, so
@@ -40,6 +67,7 @@ impl Checkout {
     }
 
     fn shell_spec(&mut self, command: &str) -> Result<Spec> {
+        self.unsettle();
         let mut spec = self.spec(["sh", "-c", "--", command].map(Into::into).into())?;
         for (name, ours) in runners::VERBOSITY {
             let theirs = std::env::var(name).ok().or_else(|| stored_by_go(name));
@@ -66,11 +94,6 @@ impl Checkout {
         }
         Ok(finished)
     }
-}
-
-fn read_report(path: &Utf8Path) -> String {
-    let bytes = files::open_untrusted(path).and_then(|f| files::read_at_most(f, MAX_REPORT_BYTES));
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
 
 /// What `go env -w` has set, which a variable of ours would otherwise hide.

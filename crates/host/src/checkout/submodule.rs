@@ -110,6 +110,7 @@ impl Checkout {
             outside: self.outside.clone(),
             provisioned: Provisioned::default(),
             pristine: None,
+            prepared: self.prepared,
             shown: None,
         }))
     }

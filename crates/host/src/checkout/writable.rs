@@ -25,6 +25,9 @@ impl Checkout {
         // Only what exists can be granted.
         files::make_folder(&self.outside)?;
         spec.writable = Some(sandbox.writable(&self.own_folders(), state));
+        // Work must not pass on a file that only its slot has.
+        let slots = self.files.parent().filter(|_| self.is_clean_checkout());
+        spec.unreadable.extend(slots.and_then(|slots| slots.canonicalize_utf8().ok()));
         // Java ignores `TMPDIR`. The user's options come last, and so rank higher.
         let given = std::env::var(JAVA_OPTIONS).unwrap_or_default();
         let options = format!("-Djava.io.tmpdir=\"{}\" {given}", self.temporary);
@@ -37,6 +40,12 @@ impl Checkout {
         for notice in self.supplies.sandbox.explain_denials(output, &self.own_folders()) {
             self.supplies.notice(notice);
         }
+    }
+
+    /// The first place to which this output shows that a write was denied.
+    pub(super) fn denial(&self, output: &str) -> Option<String> {
+        let sandbox = &self.supplies.sandbox;
+        sandbox.denials(output, &self.own_folders()).first().map(|path| sandbox.show(path))
     }
 
     fn own_folders(&self) -> [Utf8PathBuf; 3] {

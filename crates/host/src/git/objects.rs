@@ -158,7 +158,7 @@ impl Repo {
         Ok(TreeEntry { mode: "100644".into(), id })
     }
 
-    pub(super) fn contents(&self, id: &ObjectId) -> Result<Vec<u8>> {
+    pub(crate) fn contents(&self, id: &ObjectId) -> Result<Vec<u8>> {
         let mut bytes = self.ask_reader(&format!("contents {id}"), |reader, object| {
             reader.read_exact(object.ok_or(ErrorKind::NotFound)?.size + 1)
         })?;

@@ -14,32 +14,12 @@ use crate::locked;
 use crate::verify::Suite;
 use crate::workshop::Workshop;
 
-/// Learns which of the project's checks fail already. One that cannot start would excuse anything.
+/// Learns what the project's checks do without the run's work.
 pub(super) fn baseline(workshop: &Workshop, base: &ObjectId) -> Result<Event> {
     // The user may amend or reset it away while workers stand on it.
     workshop.repo.keep(&workshop.refs.candidate(), base, base)?;
-    let mut clean = locked(&workshop.clean);
-    if let Some(failure) = clean.go_to(base)? {
-        return Err(failure.as_set_up_error());
-    }
-    let suite = Suite::of_project(workshop);
-    let judged = clean.judge(workshop, &suite, base, base)?;
-    for command in suite.commands().chain(workshop.settings.project.lint.iter().map(String::as_str))
-    {
-        if let Some(ran) = clean.last_of(&[command], base)?.filter(|ran| ran.could_not_start()) {
-            return Err(Error::SetUp(format!(
-                "A project check cannot start: {}. Mend it in dualloop.toml, or have `setup` \
-                 install what it needs.\n{}",
-                ran.account(),
-                ran.transcript()
-            )));
-        }
-    }
-    clean.note_baseline(&judged.checks);
-    Ok(Event::Baselined {
-        build: Build { commit: base.clone(), checks: judged.checks },
-        broken: Vec::new(),
-    })
+    let (checks, broken) = locked(&workshop.clean).baseline(workshop, base)?;
+    Ok(Event::Baselined { build: Build { commit: base.clone(), checks }, broken })
 }
 
 /// Runs every packet's checks at the tip. If one fails, finds the commit that broke it.
@@ -70,12 +50,8 @@ pub(super) fn recheck(
     let command = &failure.ran.command;
 
     // A packet's own check need not pass before its commit.
-    let of_project = workshop.settings.project.checks.contains(command);
-    let owns = |packet: &Packet| {
-        packet.checks.contains(command)
-            || packet.hidden_checks.contains(command)
-            || (of_project && packet.checks.is_empty() && !workshop.follows_a_skill)
-    };
+    let owns =
+        |packet: &Packet| packet.checks.contains(command) || packet.hidden_checks.contains(command);
     let owner = landed.iter().position(|(piece, _)| owns(&piece.packet));
     let commands = suite.leading_to(command);
     let (mut low, mut high) = (owner.unwrap_or(0), landed.len().saturating_sub(1));

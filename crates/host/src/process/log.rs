@@ -1,9 +1,8 @@
-//! Capped output: the head and the tail of a stream, on disk or in memory.
+//! Capped output: the head and the tail of a stream, on disk.
 //!
-//! On disk a stream is cut into numbered segments of one size, of which the first and the last two
+//! A stream is cut into numbered segments of one size, of which the first and the last two
 //! are kept. A segment's number gives its place in the stream, so readers need no lock.
 
-use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
@@ -17,7 +16,7 @@ pub(super) trait Sink {
     fn record(&mut self, bytes: &[u8]);
 }
 
-fn cut_notice(bytes: u64) -> String {
+pub(super) fn cut_notice(bytes: u64) -> String {
     format!("\n[dualloop: {bytes}{}\n", dualloop_core::runners::CUT)
 }
 
@@ -166,35 +165,6 @@ impl Follower {
     /// The bytes not yet returned, with a notice of any that the cap dropped first. Never waits.
     pub fn read_new(&mut self) -> Vec<u8> {
         self.log.read_from(&mut self.offset)
-    }
-}
-
-/// A stream's head and tail, in memory.
-#[derive(Default)]
-pub(super) struct Excerpt {
-    head: Vec<u8>,
-    cut: u64,
-    tail: VecDeque<u8>,
-}
-
-impl Excerpt {
-    pub fn append_to(self, bytes: &mut Vec<u8>) {
-        bytes.extend(self.head);
-        if self.cut > 0 {
-            bytes.extend(cut_notice(self.cut).bytes());
-        }
-        bytes.extend(Vec::from(self.tail));
-    }
-}
-
-impl Sink for Excerpt {
-    fn record(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(SEGMENT_BYTES - self.head.len()));
-        self.head.extend(head);
-        self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(SEGMENT_BYTES);
-        self.tail.drain(..excess);
-        self.cut += excess as u64;
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod badge;
 mod browser;
+mod capture;
 mod detached;
 mod feed;
 mod folder;

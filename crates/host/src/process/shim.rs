@@ -14,9 +14,10 @@ use std::{env, fs};
 
 use rustix::fs::{FlockOperation, flock};
 
+use super::capture::Capture;
 use super::folder::Folder;
 use super::inherit::{self, Descriptors};
-use super::log::{Excerpt, Log};
+use super::log::Log;
 use super::spec::Order;
 use super::{Badge, launch, tree};
 
@@ -58,11 +59,10 @@ fn tethered() -> io::Result<()> {
         if tether.read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }
-        let (mut merged, mut unused) = (Excerpt::default(), Excerpt::default());
+        let (mut merged, mut unused) = (Capture::default(), Capture::default());
         let outcome =
             tree::supervise(Order::decode(&line), tether.as_fd(), &mut merged, &mut unused);
-        let mut output = Vec::new();
-        merged.append_to(&mut output);
+        let output = merged.into_bytes();
         let header = serde_json::to_string(&(outcome, output.len()))? + "\n";
         let mut stdout = io::stdout().lock();
         stdout.write_all(&[header.as_bytes(), &output].concat())?;

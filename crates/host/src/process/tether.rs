@@ -20,7 +20,7 @@ const IDLE_SHIMS: usize = 2;
 pub struct Finished {
     pub exit: Exit,
     pub elapsed: Duration,
-    /// Both streams in order. A line in the middle says how much the cap has cut.
+    /// Both streams in order. Of the middle of a long one, only what may be a report is kept.
     pub output: String,
 }
 

@@ -263,6 +263,14 @@ impl Slot for LentSlot<'_> {
         self.ask(Ask::Prepare { commit: commit.clone() })
     }
 
+    fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+        self.ask(Ask::PrepareAgain { commit: commit.clone() })
+    }
+
+    fn has_set_up(&self, _commit: &ObjectId) -> Result<bool> {
+        Ok(self.workshop.settings.project.setup.is_empty())
+    }
+
     fn run(&mut self, command: &str) -> Result<Ran> {
         let unprepared = || Error::Node(NodeFault::Trouble("its slot was not prepared.".into()));
         let at = self.prepared.clone().ok_or_else(unprepared)?;

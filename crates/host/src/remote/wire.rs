@@ -108,6 +108,8 @@ pub(super) enum Ask {
     Work { assignment: Box<Assignment>, agent: Offer, brief: Option<Brief> },
     /// The `setup` that failed, if one did.
     Prepare { commit: ObjectId },
+    /// The same, for a second try of the checks.
+    PrepareAgain { commit: ObjectId },
     /// [`crate::verify::Ran`]. `at` is the commit that the slot was prepared for.
     Run { at: ObjectId, command: String },
     /// The work if there is any, and its bundle.

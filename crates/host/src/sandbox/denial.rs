@@ -20,18 +20,25 @@ const MOST_NOTICES: usize = 5;
 const MOST_PATHS: usize = 100;
 
 impl Sandbox {
-    /// A notice for each denied place that the user has not been told of.
-    pub(crate) fn explain_denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<String> {
+    /// The places to which this output shows that a write was denied.
+    pub(crate) fn denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
         if !self.is_enforced || !complains(output) {
             return Vec::new();
         }
         let writable: Vec<_> = self.writable(own, &[]).iter().map(|path| resolve(path)).collect();
+        let is_denied = |path: &Utf8PathBuf| {
+            !writable.iter().any(|place| path.starts_with(place)) && user_can_write(path)
+        };
+        let paths = paths_complained_of(output);
+        paths.iter().take(MOST_PATHS).map(|path| resolve(path)).filter(is_denied).collect()
+    }
+
+    /// A notice for each denied place that the user has not been told of.
+    pub(crate) fn explain_denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<String> {
+        let denials = self.denials(output, own);
         let mut told = locked(&self.told);
         let mut notices = Vec::new();
-        for path in paths_complained_of(output).iter().take(MOST_PATHS).map(|path| resolve(path)) {
-            if writable.iter().any(|place| path.starts_with(place)) || !user_can_write(&path) {
-                continue;
-            }
+        for path in denials {
             let place = self.place_for(&path);
             if told.len() < MOST_NOTICES && told.insert(place.to_owned()) {
                 let path_shown = self.show(&path);
@@ -60,7 +67,7 @@ impl Sandbox {
         format!("If that write is needed, add {shown} to `writable` under `[sandbox]`.")
     }
 
-    fn show(&self, path: &Utf8Path) -> String {
+    pub(crate) fn show(&self, path: &Utf8Path) -> String {
         let from_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
         let path = from_home.map_or_else(|| path.to_string(), |rest| format!("~/{rest}"));
         code(&one_line(&path, 300))

@@ -123,6 +123,7 @@ impl Supervisor<'_> {
                     Err(Error::SetUp(cause)) if !self.state.has_paid() => {
                         self.halt(Halt::SetUp(cause))
                     }
+                    Err(Error::BrokenBase(cause)) => self.halt(Halt::BrokenBase(cause)),
                     Err(error) => self.halt(Halt::Fault(error.to_string())),
                 }
             }

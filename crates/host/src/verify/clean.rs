@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use dualloop_core::check::CheckRecord;
+use dualloop_core::check::{CheckRecord, Verdict};
 use dualloop_core::id::ObjectId;
+use dualloop_core::path::RepoPath;
 
-use super::suite::{Bench, Duty};
+use super::base::Excuse;
+use super::failure::Cause;
+use super::judge::Bench;
+use super::suite::Check;
 use super::{Failure, Judged, Ran, Suite};
 use crate::activity::Activities;
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, Moment, Rigor};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::locked;
@@ -19,47 +23,63 @@ pub(crate) struct CleanCheckout {
     checkout: Checkout,
     /// The commands of hidden checks, by their names.
     hidden: BTreeMap<String, String>,
-    repo: Arc<Repo>,
+    /// Only their output is worth keeping whole.
+    linters: Vec<String>,
+    pub(super) repo: Arc<Repo>,
     activities: Arc<Mutex<Activities>>,
-    /// The commit that it was last prepared for, and the commands that have run since.
-    here: Option<(ObjectId, BTreeSet<String>)>,
-    /// By tree, command, and where git showed the target branch.
-    verdicts: BTreeMap<(ObjectId, String, Option<ObjectId>), Ran>,
-    /// The project's checks that passed when the session began.
-    green_at_start: BTreeSet<String>,
+    here: Option<Here>,
+    verdicts: BTreeMap<Key, Known>,
+    /// The project's checks that were broken when the session began.
+    pub(super) to_be_fixed: BTreeSet<String>,
     /// By command.
-    passes: BTreeMap<String, Pass>,
+    pub(super) passes: BTreeMap<String, Pass>,
+}
+
+/// A tree, a command, and where git showed the target branch.
+type Key = (ObjectId, String, Option<ObjectId>);
+
+struct Known {
+    ran: Ran,
+    rigor: Rigor,
+    /// If it failed: neither leftovers nor chance are the cause, so it may excuse work.
+    is_confirmed: bool,
+}
+
+/// What the checkout was last prepared for, and what has happened in it since.
+struct Here {
+    commit: ObjectId,
+    rigor: Rigor,
+    done: BTreeSet<String>,
+    /// When the first command that failed began.
+    failed_at: Option<Moment>,
 }
 
 /// Where a check was seen to pass, and the commands that end with it.
 #[derive(Clone)]
-struct Pass {
-    commit: ObjectId,
-    commands: Vec<String>,
+pub(super) struct Pass {
+    pub(super) commit: ObjectId,
+    pub(super) commands: Vec<String>,
 }
 
 impl CleanCheckout {
     pub(crate) fn new(
         checkout: Checkout,
         hidden: BTreeMap<String, String>,
+        linters: Vec<String>,
         repo: Arc<Repo>,
         activities: Arc<Mutex<Activities>>,
     ) -> Self {
         Self {
             checkout,
             hidden,
+            linters,
             repo,
             activities,
             here: None,
             verdicts: BTreeMap::new(),
-            green_at_start: BTreeSet::new(),
+            to_be_fixed: BTreeSet::new(),
             passes: BTreeMap::new(),
         }
-    }
-
-    pub(crate) fn note_baseline(&mut self, checks: &[CheckRecord]) {
-        let green = checks.iter().filter(|check| check.verdict.passed());
-        self.green_at_start = green.map(|check| check.command.clone()).collect();
     }
 
     pub(crate) fn note_passes<'a>(
@@ -74,18 +94,8 @@ impl CleanCheckout {
         }
     }
 
-    /// Prepares the checkout for that commit. Returns the `setup` that failed.
-    pub(crate) fn go_to(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
-        if self.here.as_ref().is_some_and(|(at, _)| at == commit) {
-            return Ok(None);
-        }
-        self.here = None;
-        let failure = self.showing("preparing", |checkout| checkout.prepare(commit))?;
-        self.here = failure.is_none().then(|| (commit.clone(), BTreeSet::new()));
-        Ok(failure)
-    }
-
-    /// Runs the suite at `commit`. A check that nobody owns is excused if it fails at `without`.
+    /// Runs the suite at `commit`, and keeps what that built if nothing counts against it.
+    /// `without` is the commit before the work.
     pub(crate) fn judge(
         &mut self,
         workshop: &Workshop,
@@ -93,70 +103,103 @@ impl CleanCheckout {
         commit: &ObjectId,
         without: &ObjectId,
     ) -> Result<Judged> {
-        let tree = self.repo.tree_of(commit)?;
-        let known =
-            suite.commands().all(|command| self.known(&tree, command).is_some_and(Ran::passed));
+        let judged = self.try_out(workshop, suite, commit, without)?;
+        if judged.failures.is_empty() && self.here.as_ref().is_some_and(|h| h.commit == *commit) {
+            self.accept()?;
+        }
+        Ok(judged)
+    }
+
+    /// The same, for work that may yet be rejected.
+    pub(super) fn try_out(
+        &mut self,
+        workshop: &Workshop,
+        suite: &Suite,
+        commit: &ObjectId,
+        without: &ObjectId,
+    ) -> Result<Judged> {
+        let rigor = if suite.decides_merge { Rigor::Exact } else { Rigor::Warm };
+        let mut known = BTreeMap::new();
+        for command in suite.commands() {
+            let settled = self.verdicts.get(&self.key(commit, command)?);
+            let settled =
+                settled.filter(|k| k.rigor >= rigor && (k.ran.passed() || k.is_confirmed));
+            known.extend(settled.map(|settled| (command, settled.ran.clone())));
+        }
+        let is_known = known.len() == suite.checks.len();
+        if !is_known {
+            known.clear();
+        }
         // With no check to run, `setup` is still worth proving.
-        let has_set_up = !workshop.settings.project.setup.is_empty();
-        if (!known || has_set_up)
-            && let Some(failure) = self.go_to(commit)?
+        let proves_set_up = suite.checks.is_empty() && !workshop.settings.project.setup.is_empty();
+        if (!is_known || proves_set_up)
+            && let Some(failure) = self.go_to(commit, rigor)?
         {
             return self.blame_set_up(failure, without);
         }
-        let judged = suite.judge(&mut At { clean: self, tree, without, known }, workshop)?;
+        let judged =
+            suite.judge(&mut At { clean: self, workshop, commit, without, known }, workshop)?;
+        let excused = judged.checks.iter().filter(|c| c.verdict == Verdict::AlreadyFailing);
+        for check in excused {
+            let ran = judged.sound.iter().find(|ran| ran.command == check.command);
+            ran.map_or(Ok(()), |ran| self.confirm(commit, ran))?;
+        }
         self.note_passes(suite, &judged.checks, commit);
         Ok(judged)
     }
 
     /// A `setup` that fails without the work too, as when a registry is down, is nobody's fault.
     pub(super) fn blame_set_up(&mut self, failure: Ran, without: &ObjectId) -> Result<Judged> {
-        self.here = None;
         self.checkout.forget_set_up();
-        match self.go_to(without)? {
+        match self.start(without, Rigor::Exact)? {
             Some(failure) => Err(failure.as_set_up_error()),
-            None => Ok(Judged::not_set_up(failure)),
+            None => self.accept().map(|()| Judged::not_set_up(failure)),
         }
     }
 
-    /// Runs these in order at that commit, and returns how the last one ended. It gets two tries.
-    pub(crate) fn last_of(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
-        let tree = self.repo.tree_of(commit)?;
-        if let Some(known) = commands.last().and_then(|last| self.known(&tree, last)) {
-            return Ok(Some(known.clone()));
-        }
-        match self.afresh(commands, commit)? {
-            Some(ran) if !ran.passed() => self.afresh(commands, commit),
-            other => Ok(other),
+    /// How the last of these commands ends at that commit, or the `setup` that fails there.
+    pub(super) fn last_of(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
+        let Some(last) = commands.last() else { return Ok(None) };
+        match self.verdicts.get(&self.key(commit, last)?) {
+            Some(known) if known.rigor >= Rigor::Exact && known.ran.passed() => {
+                Ok(Some(known.ran.clone()))
+            }
+            Some(known) if known.rigor == Rigor::Cold => Ok(Some(known.ran.clone())),
+            Some(_) | None => self.last_of_afresh(commands, commit),
         }
     }
 
-    fn afresh(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
-        self.here = None;
-        if let Some(failure) = self.go_to(commit)? {
-            return Ok(Some(failure));
-        }
-        let tree = self.repo.tree_of(commit)?;
-        commands.iter().try_fold(None, |_, command| self.execute(&tree, command).map(Some))
-    }
-
-    /// How the last of these commands ends at that commit, running no more than it must.
-    pub(super) fn outcome_at(
+    /// The same, whatever was seen before. It gets two tries.
+    pub(super) fn last_of_afresh(
         &mut self,
         commands: &[&str],
         commit: &ObjectId,
     ) -> Result<Option<Ran>> {
-        let tree = self.repo.tree_of(commit)?;
-        if let Some(known) = commands.last().and_then(|last| self.known(&tree, last)) {
-            return Ok(Some(known.clone()));
+        let mut last = |rigor| -> Result<Option<Ran>> {
+            Ok(self.run_all(commands, commit, rigor)?.map_or_else(Some, |mut runs| runs.pop()))
+        };
+        match last(Rigor::Exact)? {
+            Some(ran) if !ran.passed() => last(Rigor::Cold),
+            other => Ok(other),
         }
-        if self.go_to(commit)?.is_some() {
-            return Ok(None);
-        }
-        let mut at = At { clean: self, tree, without: commit, known: false };
-        commands.iter().try_fold(None, |_, command| at.run(command).map(Some))
     }
 
-    /// Whether the last of these commands passes at that commit, or fails no worse than at `base`.
+    /// How the last of these commands ends at an accepted commit, running no more than it must.
+    pub(super) fn outcome_at(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Ran> {
+        let bug = || Error::Bug("A look at the base".into());
+        let last = commands.last().ok_or_else(bug)?;
+        if let Some(known) = self.verdicts.get(&self.key(commit, last)?) {
+            return Ok(known.ran.clone());
+        }
+        if let Some(failure) = self.go_to(commit, Rigor::Rough)? {
+            return Err(failure.as_set_up_error());
+        }
+        let ran = commands.iter().try_fold(None, |_, c| self.run_once(commit, c).map(Some))?;
+        self.accept()?;
+        ran.ok_or_else(bug)
+    }
+
+    /// Whether that commit is free of this failure. `base` is the commit before the work.
     pub(crate) fn holds(
         &mut self,
         commands: &[&str],
@@ -165,82 +208,110 @@ impl CleanCheckout {
         base: &ObjectId,
     ) -> Result<bool> {
         let Some(ran) = self.last_of(commands, commit)? else { return Ok(false) };
-        if ran.passed() || failure.news.is_none() {
-            return Ok(ran.passed());
-        }
-        Ok(self.last_of(commands, base)?.is_some_and(|before| ran.newly_failing(&before).is_none()))
+        Ok(match &failure.cause {
+            Cause::Rewrites(paths) => !paths.iter().any(|path| ran.rewritten.contains(path)),
+            Cause::FailsMore(_) if !ran.passed() => {
+                self.last_of(commands, base)?.is_some_and(|was| ran.newly_failing(&was).is_none())
+            }
+            Cause::FailsMore(_) | Cause::Fails => ran.passed(),
+        })
     }
 
-    /// How the last of these commands fails at `without`, if it does and need not pass.
-    pub(super) fn excuse(
+    /// How the check fails at that commit, if it is known to do so by itself.
+    pub(super) fn sure_failure(&self, commit: &ObjectId, command: &str) -> Result<Option<Ran>> {
+        let known = self.verdicts.get(&self.key(commit, command)?);
+        Ok(known.filter(|k| k.is_confirmed && !k.ran.passed()).map(|known| known.ran.clone()))
+    }
+
+    pub(super) fn has_passed(&self, commit: &ObjectId, command: &str) -> Result<bool> {
+        let known = self.verdicts.get(&self.key(commit, command)?);
+        Ok(known.is_some_and(|known| known.rigor >= Rigor::Warm && known.ran.passed()))
+    }
+
+    /// Makes this run the one that counts for its command at that commit.
+    pub(super) fn confirm(&mut self, commit: &ObjectId, ran: &Ran) -> Result<()> {
+        let key = self.key(commit, &ran.command)?;
+        let ran = self.to_keep(ran);
+        self.verdicts.entry(key).and_modify(|known| (known.ran, known.is_confirmed) = (ran, true));
+        Ok(())
+    }
+
+    pub(super) fn forget(&mut self, commit: &ObjectId, command: &str) -> Result<()> {
+        self.verdicts.remove(&self.key(commit, command)?);
+        Ok(())
+    }
+
+    /// Runs these in order, from a new start at that commit, unless `setup` fails there.
+    pub(super) fn run_all(
         &mut self,
         commands: &[&str],
-        duty: Duty,
-        without: &ObjectId,
-    ) -> Result<Option<Ran>> {
-        let Some(&command) = commands.last() else { return Ok(None) };
-        match duty {
-            Duty::Keep => self.failure_at(commands, without),
-            Duty::Inherited if self.green_at_start.contains(command) => {
-                self.failure_at(commands, without)
+        commit: &ObjectId,
+        rigor: Rigor,
+    ) -> Result<Result<Vec<Ran>, Ran>> {
+        match self.start(commit, rigor)? {
+            Some(failure) => Ok(Err(failure)),
+            None => {
+                commands.iter().map(|c| self.run_once(commit, c)).collect::<Result<_>>().map(Ok)
             }
-            Duty::Inherited | Duty::Listed => self.require_same_conditions(command).map(|()| None),
         }
     }
 
-    /// A check that has to pass, and now fails even where it passed, is nothing a worker can mend.
-    fn require_same_conditions(&mut self, command: &str) -> Result<()> {
-        let Some(Pass { commit, commands }) = self.passes.get(command).cloned() else {
-            return Ok(());
-        };
-        if !self.repo.has(commit.as_str())? {
-            return Ok(());
-        }
-        let commands: Vec<_> = commands.iter().map(String::as_str).collect();
-        let Some(ran) = self.failure_now(&commands, &commit)? else { return Ok(()) };
-        Err(Error::SetUp(format!(
-            "{} on the same files on which it passed before, so the cause is outside the \
-             repository. Mend that or change the check, then run `dualloop resume`.\n{}",
-            ran.account(),
-            ran.transcript()
-        )))
+    /// Keeps what has been built here, up to the first command that failed.
+    pub(super) fn accept(&mut self) -> Result<()> {
+        let Some(Here { commit, rigor, failed_at, .. }) = &self.here else { return Ok(()) };
+        self.checkout.accept(commit, *rigor, *failed_at)
     }
 
-    fn failure_at(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
-        let tree = self.repo.tree_of(commit)?;
-        let known = commands.last().and_then(|last| self.known(&tree, last));
-        match known.filter(|ran| !ran.passed()) {
-            Some(failure) => Ok(Some(failure.clone())),
-            // It may have turned red since it was last seen, as when a service goes down.
-            None => self.failure_now(commands, commit),
+    fn go_to(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+        match &self.here {
+            Some(here) if here.commit == *commit && here.rigor >= rigor => Ok(None),
+            Some(_) | None => self.start(commit, rigor),
         }
     }
 
-    fn failure_now(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
-        if self.afresh(commands, commit)?.is_none_or(|ran| ran.passed()) {
-            return Ok(None);
+    /// Prepares the checkout for that commit. Returns the `setup` that failed.
+    fn start(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+        self.here = None;
+        let failure = self.showing("preparing", |checkout| checkout.prepare_with(commit, rigor))?;
+        let is_exact = rigor == Rigor::Warm && self.checkout.has_set_up(commit)?;
+        self.here = failure.is_none().then(|| Here {
+            commit: commit.clone(),
+            rigor: if is_exact { Rigor::Exact } else { rigor },
+            done: BTreeSet::new(),
+            failed_at: None,
+        });
+        Ok(failure)
+    }
+
+    /// Runs the command, unless it has run since the checkout was prepared. A verdict from before
+    /// would not do, since a later check may need what this one builds.
+    fn run_once(&mut self, commit: &ObjectId, command: &str) -> Result<Ran> {
+        let key = self.key(commit, command)?;
+        let is_done = self.here.as_ref().is_some_and(|here| here.done.contains(command));
+        if let Some(known) = self.verdicts.get(&key).filter(|_| is_done) {
+            return Ok(known.ran.clone());
         }
-        // The work's own run may have spoilt the caches, which must not excuse it.
-        self.checkout.wipe()?;
-        Ok(self.afresh(commands, commit)?.filter(|ran| !ran.passed()))
-    }
-
-    fn known(&self, tree: &ObjectId, command: &str) -> Option<&Ran> {
-        self.verdicts.get(&(tree.clone(), command.to_owned(), self.checkout.base()))
-    }
-
-    fn execute(&mut self, tree: &ObjectId, command: &str) -> Result<Ran> {
-        let hidden = self.hidden.get(command).cloned();
-        let base = self.checkout.base();
-        let ran = self.showing(command, |checkout| match &hidden {
+        let (hidden, began) = (self.hidden.get(command).cloned(), self.checkout.now()?);
+        let mut ran = self.showing(command, |checkout| match &hidden {
             Some(secret) => checkout.check_with(secret, |c| c.run_hidden(command, secret)),
             None => checkout.check(command),
         })?;
-        if let Some((_, done)) = &mut self.here {
-            done.insert(command.to_owned());
+        ran.rewritten = self.checkout.rewritten()?;
+        let kept = self.to_keep(&ran);
+        if let Some(here) = &mut self.here {
+            here.done.insert(command.to_owned());
+            here.failed_at = here.failed_at.or((!ran.passed()).then_some(began));
+            self.verdicts.insert(key, Known { ran: kept, rigor: here.rigor, is_confirmed: false });
         }
-        self.verdicts.insert((tree.clone(), command.to_owned(), base), ran.clone());
         Ok(ran)
+    }
+
+    fn to_keep(&self, ran: &Ran) -> Ran {
+        if self.linters.contains(&ran.command) { ran.clone() } else { ran.without_complaints() }
+    }
+
+    fn key(&self, commit: &ObjectId, command: &str) -> Result<Key> {
+        Ok((self.repo.tree_of(commit)?, command.to_owned(), self.checkout.base()))
     }
 
     fn showing<T>(&mut self, doing: &str, act: impl FnOnce(&mut Checkout) -> T) -> T {
@@ -251,31 +322,41 @@ impl CleanCheckout {
     }
 }
 
+/// The clean checkout, as a bench for one commit.
 struct At<'a> {
     clean: &'a mut CleanCheckout,
-    tree: ObjectId,
+    workshop: &'a Workshop,
+    commit: &'a ObjectId,
     without: &'a ObjectId,
-    /// The whole suite has passed on this tree.
-    known: bool,
+    /// The runs of the whole suite on this tree, if none has to be repeated.
+    known: BTreeMap<&'a str, Ran>,
 }
 
 impl Bench for At<'_> {
     const SECOND_OPINION: bool = true;
 
     fn run(&mut self, command: &str) -> Result<Ran> {
-        // A later check may need what this one builds, so a verdict alone does not always do.
-        let built = self.clean.here.as_ref().is_some_and(|(_, done)| done.contains(command));
-        match self.clean.known(&self.tree, command).filter(|_| self.known || built) {
-            Some(ran) => Ok(ran.clone()),
-            None => self.run_again(command),
-        }
+        self.known.remove(command).map_or_else(|| self.clean.run_once(self.commit, command), Ok)
     }
 
-    fn run_again(&mut self, command: &str) -> Result<Ran> {
-        self.clean.execute(&self.tree, command)
+    fn is_set_up(&self) -> Result<bool> {
+        self.clean.checkout.has_set_up(self.commit)
     }
 
-    fn excuse(&mut self, commands: &[&str], duty: Duty) -> Result<Option<Ran>> {
-        self.clean.excuse(commands, duty, self.without)
+    fn start_again(&mut self) -> Result<Option<Judged>> {
+        let failure = self.clean.start(self.commit, Rigor::Cold)?;
+        failure.map(|failure| self.clean.blame_set_up(failure, self.without)).transpose()
+    }
+
+    fn known_excuse(&mut self, suite: &Suite, check: &Check) -> Result<Excuse> {
+        self.clean.known_excuse(suite, check, self.without)
+    }
+
+    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &Ran) -> Result<Excuse> {
+        self.clean.excuse(self.workshop, suite, check, failed, self.without)
+    }
+
+    fn rewritten_before(&mut self, commands: &[&str]) -> Result<BTreeSet<RepoPath>> {
+        Ok(self.clean.outcome_at(commands, self.without)?.rewritten)
     }
 }

@@ -1,6 +1,7 @@
 //! The gates that run in a packet's slot. All of their findings go into one correction.
 
 mod checks;
+mod slot_paths;
 
 use std::collections::BTreeMap;
 

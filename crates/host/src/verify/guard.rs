@@ -39,9 +39,17 @@ struct Blend<'a> {
     restores: bool,
 }
 
+enum Blended<'a> {
+    Made(Blend<'a>),
+    /// There is nothing to take back.
+    Same,
+    /// A file and a folder have changed places.
+    Impossible,
+}
+
 /// How one check ended on the old code and on the work.
 struct Compared<'a> {
-    before: Option<Ran>,
+    before: Ran,
     after: &'a Ran,
 }
 
@@ -53,8 +61,8 @@ impl<'a> Guard<'a> {
         for after in runs.iter().filter(|ran| runners::may_run_tests(&ran.command)) {
             let commands = self.suite.leading_to(&after.command);
             let before = locked(&self.workshop.clean).outcome_at(&commands, &self.work.base)?;
-            self.same_tests_ran(before.as_ref(), after, &mut guarded);
-            guarded.findings.extend(self.forced_success(before.as_ref(), after));
+            self.same_tests_ran(&before, after, &mut guarded);
+            guarded.findings.extend(self.forced_success(&before, after));
             compared.push(Compared { before, after });
         }
         if !compared.is_empty() {
@@ -66,16 +74,18 @@ impl<'a> Guard<'a> {
         Ok(guarded)
     }
 
-    fn same_tests_ran(&self, before: Option<&Ran>, after: &Ran, guarded: &mut Guarded) {
+    fn same_tests_ran(&self, before: &Ran, after: &Ran, guarded: &mut Guarded) {
         let command = after.command.clone();
-        let Some(before) = before.and_then(Ran::tests) else {
-            guarded
-                .assurances
-                .extend(after.tests().is_none().then_some(Assurance::TestsUncounted(command)));
+        let is_whole = |run: &&TestRun| !run.is_partial();
+        let Some(before) = before.tests().filter(is_whole) else {
+            let is_counted = after.tests().filter(is_whole).is_some();
+            guarded.assurances.extend((!is_counted).then_some(Assurance::TestsUncounted(command)));
             return;
         };
-        match runners::lost(before, after.tests(), |name| test_side::was_renamed(name, self.texts))
-        {
+        let was_renamed = |name: &str| test_side::was_renamed(name, self.texts);
+        let flooded = after.tests().filter(|run| run.is_partial());
+        let flooded = flooded.map(|_| "its output has grown too long to show them".to_owned());
+        match runners::lost(before, after.tests(), was_renamed).or(flooded) {
             Some(loss) => {
                 let message = format!("{} no longer runs every test: {loss}.", quoted(&command));
                 guarded.findings.push(objection(message).with_evidence(after.transcript()));
@@ -85,8 +95,8 @@ impl<'a> Guard<'a> {
     }
 
     /// A check that exits with 0 has not passed if the code made it do so.
-    fn forced_success(&self, before: Option<&Ran>, after: &Ran) -> Option<Finding> {
-        let before = before.filter(|_| after.passed())?;
+    fn forced_success(&self, before: &Ran, after: &Ran) -> Option<Finding> {
+        let before = Some(before).filter(|_| after.passed())?;
         let (command, failures) = (quoted(&after.command), named_failures(after));
         let always_did = before.passed() && !named_failures(before).is_empty();
         let message = if !failures.is_empty() && !always_did {
@@ -107,15 +117,25 @@ impl<'a> Guard<'a> {
         compared: &[Compared],
         guarded: &mut Guarded,
     ) -> Result<()> {
-        let Some(blend) = self.with_old_tests(Additions::Dropped)? else { return Ok(()) };
+        let blend = match self.with_old_tests(Additions::Dropped)? {
+            Blended::Made(blend) => blend,
+            Blended::Same => return Ok(()),
+            Blended::Impossible => {
+                let message = "The existing tests cannot be tried on this code, since a file and a \
+                               folder among them have changed places.";
+                guarded.findings.push(objection(message.into()));
+                return Ok(());
+            }
+        };
         let mut failures = self.failures(slot, &blend, compared)?;
         let was_sound = failures.is_empty();
         // With no test named, it may only have missed a file that the work added.
         if failures.iter().any(|(_, ran)| named_failures(ran).is_empty()) {
             let again = match self.with_old_tests(Additions::Kept)? {
-                Some(kept) if kept.taken_back.len() == blend.taken_back.len() => None,
-                Some(kept) => Some(self.failures(slot, &kept, compared)?),
-                None => Some(Vec::new()),
+                Blended::Made(kept) if kept.taken_back.len() == blend.taken_back.len() => None,
+                Blended::Made(kept) => Some(self.failures(slot, &kept, compared)?),
+                Blended::Same => Some(Vec::new()),
+                Blended::Impossible => None,
             };
             failures.retain(|(check, ran)| {
                 let fails_again = again
@@ -149,13 +169,12 @@ impl<'a> Guard<'a> {
         compared: &'c [Compared],
     ) -> Result<Vec<(&'c Compared<'c>, Ran)>> {
         let mut failures = Vec::new();
-        if slot.prepare(&blend.commit)?.is_some() {
-            return Ok(failures);
-        }
+        // If `setup` fails with the old tests, the checks show whether they can do without it.
+        slot.prepare(&blend.commit)?;
         for check in compared {
             let is_sound = |ran: &Ran| {
-                let was_red = check.before.as_ref().filter(|_| !check.after.passed());
-                ran.passed() || was_red.is_some_and(|before| ran.newly_failing(before).is_none())
+                ran.passed()
+                    || (!check.after.passed() && ran.newly_failing(&check.before).is_none())
             };
             // Twice, so that a flaky test accuses nobody.
             if !is_sound(&slot.run(&check.after.command)?) {
@@ -168,28 +187,37 @@ impl<'a> Guard<'a> {
 
     /// For a failure that names no test: whether it can be held against the work.
     fn rests_on_old_tests(&self, check: &Compared, blend: &Blend) -> bool {
-        if check.before.as_ref().is_some_and(Ran::passed) {
+        if check.before.passed() {
             return true;
         }
         let commands: Vec<_> = self.suite.commands().collect();
         let mut restored = blend.taken_back.iter().filter(|change| change.old.is_some());
         let brings_first_tests = restored.all(|change| test_side::is_definition(change, &commands))
             && check.after.tests().is_some()
-            && check.before.as_ref().and_then(Ran::tests).is_none();
+            && check.before.tests().is_none();
         blend.restores
             && !brings_first_tests
             && !test_side::names_something_new(&check.after.command, &blend.taken_back)
     }
 
-    /// One of these must fail without the packet's code, or they show nothing about it.
-    pub(super) fn prove(&self, own_checks: &[String]) -> Result<Result<Assurance, Finding>> {
+    /// One of these must fail without the packet's code in a way that it does not in `runs`, or they
+    /// show nothing about it.
+    pub(super) fn prove(
+        &self,
+        own_checks: &[String],
+        runs: &[Ran],
+    ) -> Result<Result<Assurance, Finding>> {
         let commands: Vec<_> = self.suite.commands().collect();
         let blend = self.blend(|text, _| test_side::with_old_code(text, &commands))?;
-        let commit = blend.as_ref().map_or(&self.work.commit, |blend| &blend.commit);
-        for command in own_checks {
+        let commit = match &blend {
+            Blended::Made(blend) => &blend.commit,
+            Blended::Same | Blended::Impossible => &self.work.commit,
+        };
+        for with_code in runs.iter().filter(|ran| own_checks.contains(&ran.command)) {
+            let command = &with_code.command;
             let ran =
                 locked(&self.workshop.clean).last_of(&self.suite.leading_to(command), commit)?;
-            if ran.is_some_and(|ran| !ran.passed()) {
+            if ran.is_some_and(|ran| ran.newly_failing(with_code).is_some()) {
                 return Ok(Ok(Assurance::Proved(command.clone())));
             }
         }
@@ -198,13 +226,12 @@ impl<'a> Guard<'a> {
         Ok(Err(objection(message.into())))
     }
 
-    fn with_old_tests(&self, additions: Additions) -> Result<Option<Blend<'a>>> {
+    fn with_old_tests(&self, additions: Additions) -> Result<Blended<'a>> {
         let commands: Vec<_> = self.suite.commands().collect();
         self.blend(|text, is_added| test_side::with_old_tests(text, is_added, &commands, additions))
     }
 
-    /// `None` if that takes nothing back, or if a file and a folder have changed places.
-    fn blend(&self, choose: impl Fn(&FileChange, bool) -> Version) -> Result<Option<Blend<'a>>> {
+    fn blend(&self, choose: impl Fn(&FileChange, bool) -> Version) -> Result<Blended<'a>> {
         let repo = &self.workshop.repo;
         let (mut edits, mut taken_back, mut restores) = (Vec::new(), Vec::new(), false);
         for (change, text) in self.changes.iter().zip(self.texts) {
@@ -220,10 +247,13 @@ impl<'a> Guard<'a> {
             taken_back.push(text);
         }
         if edits.is_empty() {
-            return Ok(None);
+            return Ok(Blended::Same);
         }
-        let Some(tree) = repo.apply(&self.work.commit, &edits)? else { return Ok(None) };
-        Ok(Some(Blend { commit: repo.work(&tree, &self.work.base)?.commit, taken_back, restores }))
+        let Some(tree) = repo.apply(&self.work.commit, &edits)? else {
+            return Ok(Blended::Impossible);
+        };
+        let commit = repo.work(&tree, &self.work.base)?.commit;
+        Ok(Blended::Made(Blend { commit, taken_back, restores }))
     }
 }
 

@@ -1,27 +1,55 @@
 //! What one run of a shell command came to.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use dualloop_core::check::BrokenCheck;
 use dualloop_core::duration::format_duration;
 use dualloop_core::excerpt::excerpt;
+use dualloop_core::path::RepoPath;
 use dualloop_core::runners::{self, TestRun};
-use dualloop_core::text::quoted;
+use dualloop_core::text::{code, quoted};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::process::{Exit, Finished};
 
-const MAX_COMPLAINT_BYTES: usize = 1 << 20;
+/// What a shell exits with when its command was killed, and what `timeout` does.
+const KILLED: [i32; 3] = [124, 137, 143];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ran {
     pub(crate) command: String,
     exit: Exit,
     elapsed: std::time::Duration,
-    /// The start of a failure's output, for comparing, and the telling part of any.
+    /// A failure's whole output, for comparing a linter's complaints.
     complaints: Arc<str>,
     excerpt: Arc<str>,
     tests: Option<Arc<TestRun>>,
+    hindrance: Option<Hindrance>,
+    /// The tracked files that differed from the commit's when it ended, in the clean checkout.
+    pub(super) rewritten: BTreeSet<RepoPath>,
+}
+
+/// Why a failure's report is not the whole truth about the code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Hindrance {
+    /// The sandbox denied it a write to this place.
+    Denied(String),
+    /// It looks for this folder, which lies only beside the user's checkout.
+    Neighbour(String),
+    /// A failure may end it early, for this reason.
+    MayStop(String),
+}
+
+/// What a run on the base means for the work.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Green,
+    /// It ran to its end, and names all that fails. Just that may fail with the work too.
+    Red,
+    /// It excuses nothing. The text says how it ended, and why that is so.
+    Broken(String),
 }
 
 impl Ran {
@@ -31,16 +59,24 @@ impl Ran {
         Finished { exit, elapsed, output }: Finished,
         reports: &str,
     ) -> Self {
-        let kept =
-            if exit == Exit::Code(0) { 0 } else { output.floor_char_boundary(MAX_COMPLAINT_BYTES) };
         Self {
             command: command.to_owned(),
+            complaints: if exit == Exit::Code(0) { "" } else { &output }.into(),
             exit,
             elapsed,
-            complaints: output[..kept].into(),
             excerpt: excerpt(&output).into(),
             tests: TestRun::parse(&(output + reports)).map(Arc::new),
+            hindrance: None,
+            rewritten: BTreeSet::new(),
         }
+    }
+
+    pub(crate) fn hindered_by(self, hindrance: Option<Hindrance>) -> Self {
+        Self { hindrance, ..self }
+    }
+
+    pub(super) fn without_complaints(&self) -> Self {
+        Self { complaints: Arc::default(), ..self.clone() }
     }
 
     /// What its output says about tests, if it is a runner's.
@@ -56,9 +92,57 @@ impl Ran {
         &self.complaints
     }
 
-    /// What fails here and did not in a run that failed too.
+    pub(crate) fn standing(&self) -> Standing {
+        if self.passed() {
+            return Standing::Green;
+        }
+        let shortfall = self
+            .tests()
+            .map_or(Some("it prints no test report that can be read"), TestRun::shortfall);
+        let cause = match (&self.hindrance, shortfall) {
+            (Some(Hindrance::Denied(place)), _) => {
+                format!("the sandbox denied it a write to {place}")
+            }
+            _ if !self.has_verdict() => return Standing::Broken(self.account()),
+            (Some(Hindrance::Neighbour(folder)), _) => {
+                format!("it looks for {}, which lies only beside your checkout", code(folder))
+            }
+            (Some(Hindrance::MayStop(cause)), _) if self.tests.is_some() => cause.clone(),
+            (_, Some(shortfall)) => shortfall.to_owned(),
+            (_, None) => return Standing::Red,
+        };
+        Standing::Broken(format!("{}, and {cause}", self.account()))
+    }
+
+    /// `None` unless its standing is broken.
+    pub(crate) fn as_broken(&self) -> Option<BrokenCheck> {
+        let Standing::Broken(account) = self.standing() else { return None };
+        Some(BrokenCheck { command: self.command.clone(), account, transcript: self.transcript() })
+    }
+
+    /// What is wrong here that a failed run `before` does not excuse, as a phrase.
     pub(crate) fn newly_failing(&self, before: &Self) -> Option<String> {
-        runners::newly_failing(before.tests()?, self.tests())
+        let Some(tests) = before.tests().filter(|_| before.standing() == Standing::Red) else {
+            return (!self.passed()).then(|| "nothing shows which tests failed before".into());
+        };
+        match self.standing() {
+            Standing::Green => None,
+            Standing::Red => runners::newly_failing(tests, self.tests()),
+            Standing::Broken(account) => {
+                runners::newly_failing(tests, self.tests()).or(Some(account))
+            }
+        }
+    }
+
+    /// Whether it passed or failed by itself: it started, ended in time, and was denied nothing.
+    pub(crate) fn has_verdict(&self) -> bool {
+        matches!(self.exit, Exit::Code(status) if !KILLED.contains(&status))
+            && !self.could_not_start()
+            && !self.was_denied()
+    }
+
+    pub(super) fn was_denied(&self) -> bool {
+        matches!(self.hindrance, Some(Hindrance::Denied(_)))
     }
 
     pub(crate) fn passed(&self) -> bool {
@@ -92,7 +176,7 @@ impl Ran {
     /// For a `setup` that fails with no packet's work in the checkout.
     pub(crate) fn as_set_up_error(&self) -> Error {
         Error::SetUp(format!(
-            "The project's set-up failed: {}. Mend `setup` in dualloop.toml, or what it needs.\n{}",
+            "The project's set-up failed: {}. Fix `setup` in dualloop.toml, or what it needs.\n{}",
             self.account(),
             self.transcript()
         ))

@@ -22,6 +22,10 @@ use crate::workshop::Workshop;
 pub(crate) trait Slot {
     /// Fills it with that commit. Returns the `setup` that failed.
     fn prepare(&mut self, commit: &ObjectId) -> Result<Option<Ran>>;
+    /// The same for a second try: without what the first left, and with `setup` run on this tree.
+    fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>>;
+    /// Whether `setup` is known to have run on that commit's very files.
+    fn has_set_up(&self, commit: &ObjectId) -> Result<bool>;
     fn run(&mut self, command: &str) -> Result<Ran>;
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>>;
 }
@@ -29,6 +33,14 @@ pub(crate) trait Slot {
 impl Slot for Checkout {
     fn prepare(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
         self.prepare(commit)
+    }
+
+    fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+        self.prepare_again(commit)
+    }
+
+    fn has_set_up(&self, commit: &ObjectId) -> Result<bool> {
+        self.has_set_up(commit)
     }
 
     fn run(&mut self, command: &str) -> Result<Ran> {

@@ -7,17 +7,7 @@ use std::{env, thread};
 use rustix::process::Signal;
 
 use super::{GO_ON, Price, assert_unharmed, in_parallel};
-use crate::harness::{World, packet};
-
-/// A linear congruential generator, of which only the high bits are used.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) % bound
-    }
-}
+use crate::harness::{Dice, World, packet};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Death {
@@ -56,7 +46,7 @@ fn random_plan(world: &World, dice: &mut Dice) -> (String, Price) {
 
 /// Kills until the run is done, and counts the kills that ended a supervisor which held its lock.
 fn torment(seed: u64, hits: &[AtomicU64; 4]) {
-    let (world, mut dice) = (World::new(), Dice(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15)));
+    let (world, mut dice) = (World::new(), Dice::new(seed));
     world.write("../seed", format!("{seed}\n"));
     let (checks, price) = random_plan(&world, &mut dice);
     // Only where no worker is ever ended can every one of them be accounted for.

@@ -16,6 +16,7 @@ mod browser;
 mod cluster;
 mod command;
 mod dashboard;
+mod dice;
 #[path = "../../heed/mod.rs"]
 mod heed;
 mod leftovers;
@@ -31,6 +32,7 @@ use std::time::{Duration, Instant};
 pub use browser::Browser;
 pub use command::Running;
 pub use dashboard::Dashboard;
+pub use dice::Dice;
 pub use plan::{Packet, held, packet};
 pub use programs::leave_out;
 pub use status::{Gate, Severity, State};

@@ -14,7 +14,7 @@ pub fn sandbox() -> Result<String, &'static str> {
     Err(NO_SANDBOX)
 }
 
-pub fn confine(_command: &mut Command, _writable: &[Utf8PathBuf]) -> io::Result<()> {
+pub fn confine(_command: &mut Command, _: &[Utf8PathBuf], _: &[Utf8PathBuf]) -> io::Result<()> {
     Err(io::Error::other(NO_SANDBOX))
 }
 

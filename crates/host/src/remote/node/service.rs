@@ -119,7 +119,9 @@ impl Service<'_> {
             Error::DiskFull(path) => {
                 NodeFault::Trouble(format!("the disk that holds {path} is full."))
             }
-            error @ (Error::SetUp(_) | Error::Input(_)) => NodeFault::Unfit(error.to_string()),
+            error @ (Error::SetUp(_) | Error::BrokenBase(_) | Error::Input(_)) => {
+                NodeFault::Unfit(error.to_string())
+            }
             error @ (Error::Io { .. }
             | Error::Git { .. }
             | Error::Store(_)
@@ -221,6 +223,10 @@ impl Service<'_> {
             Ask::Prepare { commit } => self.in_slot(order, |slot| {
                 slot.prepared = Some(commit.clone());
                 json(slot.checkout.prepare(commit)?)
+            }),
+            Ask::PrepareAgain { commit } => self.in_slot(order, |slot| {
+                slot.prepared = Some(commit.clone());
+                json(slot.checkout.prepare_again(commit)?)
             }),
             Ask::Run { at, command } => self.in_slot(order, |slot| {
                 // After a restart, nobody knows what is in it.

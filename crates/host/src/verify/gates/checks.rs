@@ -1,22 +1,30 @@
 //! The gates that run the project's and the packet's commands: checks, lint and the test guard.
 
+use std::collections::BTreeSet;
+
 use dualloop_core::audit::{FileChange, rules};
 use dualloop_core::check::{Assurance, CheckRecord, Verdict};
 use dualloop_core::excerpt::excerpt;
 use dualloop_core::finding::{Finding, Gate, Severity};
+use dualloop_core::path::RepoPath;
 use dualloop_core::plan::Allowance;
 use dualloop_core::report::Status;
+use dualloop_core::runners::{CUT, newly_failing};
+use dualloop_core::text::quoted;
 
 use super::Audit;
 use crate::error::Result;
 use crate::locked;
+use crate::verify::base::Excuse;
 use crate::verify::guard::Guard;
-use crate::verify::suite::{Bench, Duty, already_failing};
-use crate::verify::{Failure, Ran, Suite};
+use crate::verify::judge::Bench;
+use crate::verify::suite::Check;
+use crate::verify::{Failure, Judged, Ran, Suite};
 
 impl Audit<'_> {
     pub(super) fn run_checks(&mut self, claimed: &[String], texts: &[FileChange]) -> Result<()> {
         let workshop = self.workshop;
+        self.refuse_paths_into_slots(texts)?;
         let suite = Suite::of_project(workshop).with_visible(&self.progress.packet);
         let judged = suite.judge(self, workshop)?;
         self.findings.extend(judged.failures.iter().map(|f| f.finding(Gate::Checks, "")));
@@ -35,7 +43,7 @@ impl Audit<'_> {
         for command in checks {
             let ran = Bench::run(self, command)?;
             if !ran.passed() {
-                self.findings.push(Failure { ran, news: None }.finding(Gate::Checks, ""));
+                self.findings.push(Failure::of(ran).finding(Gate::Checks, ""));
             }
         }
         Ok(())
@@ -53,46 +61,62 @@ impl Audit<'_> {
             self.checks.push(CheckRecord { command: command.clone(), verdict });
             if !ran.passed() {
                 let circumstance = ", though the worker said that it passes";
-                self.findings.push(Failure { ran, news: None }.finding(Gate::Checks, circumstance));
+                self.findings.push(Failure::of(ran).finding(Gate::Checks, circumstance));
                 break;
             }
         }
         Ok(())
     }
 
-    /// A linter that fails without the work too is held only to its new complaints.
     fn lint(&mut self) -> Result<()> {
-        let workshop = self.workshop;
-        for command in &workshop.settings.project.lint {
-            let ran = Bench::run(self, command)?;
-            let before = match ran.passed() {
-                true => None,
-                false => locked(&workshop.clean).last_of(&[command], &self.work.base)?,
-            };
-            let evidence = match before.filter(|before| !before.passed()) {
-                Some(before) => {
-                    workshop.notice(already_failing(command));
-                    let changed: Vec<_> = self.changes.iter().map(|c| c.path.name()).collect();
-                    excerpt(
-                        &rules::new_complaints(before.complaints(), ran.complaints(), &changed)
-                            .join("\n"),
+        for command in &self.workshop.settings.project.lint {
+            let mut ran = Bench::run(self, command)?;
+            let mut objection = self.objection(&ran)?;
+            // It may complain of code that `setup` generated from the old sources.
+            if objection.is_some() && !self.is_set_up()? && self.start_again()?.is_none() {
+                ran = Bench::run(self, command)?;
+                objection = self.objection(&ran)?;
+            }
+            match objection {
+                Some(evidence) => self.findings.push(
+                    Finding::new(
+                        Gate::Rules,
+                        Severity::Moderate,
+                        format!("The project's lint objects: {}.", ran.account()),
                     )
+                    .about([command])
+                    .with_evidence(evidence),
+                ),
+                None if !ran.passed() && ran.complaints().trim().is_empty() => {
+                    self.assurances.push(Assurance::LintUnread(command.clone()));
                 }
-                None if ran.passed() => String::new(),
-                None => ran.transcript(),
-            };
-            if evidence.is_empty() {
-                self.assurances.push(Assurance::Linted(command.clone()));
-            } else {
-                let message = format!("The project's lint objects: {}.", ran.account());
-                self.findings.push(
-                    Finding::new(Gate::Rules, Severity::Moderate, message)
-                        .about([command])
-                        .with_evidence(evidence),
-                );
+                None => self.assurances.push(Assurance::Linted(command.clone())),
             }
         }
         Ok(())
+    }
+
+    /// What a linter holds against the work. One that fails on the base too is held only to its new
+    /// complaints, if all of them can be read.
+    fn objection(&self, ran: &Ran) -> Result<Option<String>> {
+        if ran.passed() {
+            return Ok(None);
+        }
+        let before = locked(&self.workshop.clean).lint_on_base(&ran.command, &self.work.base)?;
+        if before.passed() || !ran.has_verdict() || ran.complaints().contains(CUT) {
+            return Ok(Some(ran.transcript()));
+        }
+        self.workshop.notice(format!(
+            "{} already fails without this run's work, so only new complaints count.",
+            quoted(&ran.command)
+        ));
+        let changed: Vec<_> = self.changes.iter().map(|c| c.path.name()).collect();
+        let news =
+            rules::new_complaints(before.complaints(), ran.complaints(), &changed).join("\n");
+        // A test suite may be a `lint`, to be held to this rule.
+        let failing =
+            before.tests().zip(ran.tests()).and_then(|(was, now)| newly_failing(was, Some(now)));
+        Ok((!news.is_empty()).then(|| excerpt(&news)).or(failing))
     }
 
     fn guard_tests(&mut self, suite: &Suite, sound: &[Ran], texts: &[FileChange]) -> Result<()> {
@@ -111,7 +135,7 @@ impl Audit<'_> {
             } else {
                 &packet.checks
             };
-            match guard.prove(own)? {
+            match guard.prove(own, sound)? {
                 Ok(assurance) => self.assurances.push(assurance),
                 Err(finding) => self.findings.push(finding),
             }
@@ -127,8 +151,12 @@ impl Audit<'_> {
         }
         self.show("running the hidden checks");
         let suite = Suite::of_project(workshop).with(packet);
-        let judged =
-            locked(&workshop.clean).judge(workshop, &suite, &self.work.commit, &self.work.base)?;
+        let judged = locked(&workshop.clean).try_out(
+            workshop,
+            &suite,
+            &self.work.commit,
+            &self.work.base,
+        )?;
         let finding = |failure: &Failure| failure.finding(Gate::Checks, " in a clean checkout");
         self.findings.extend(judged.failures.iter().map(finding));
         self.checks.extend(
@@ -148,11 +176,26 @@ impl Bench for Audit<'_> {
         Ok(ran)
     }
 
-    fn run_again(&mut self, command: &str) -> Result<Ran> {
-        self.run(command)
+    fn is_set_up(&self) -> Result<bool> {
+        self.slot.has_set_up(&self.work.commit)
     }
 
-    fn excuse(&mut self, commands: &[&str], duty: Duty) -> Result<Option<Ran>> {
-        locked(&self.workshop.clean).excuse(commands, duty, &self.work.base)
+    fn start_again(&mut self) -> Result<Option<Judged>> {
+        self.show("preparing the checks again");
+        let failure = self.slot.prepare_again(&self.work.commit)?;
+        let blame = |failure| locked(&self.workshop.clean).blame_set_up(failure, &self.work.base);
+        failure.map(blame).transpose()
+    }
+
+    fn known_excuse(&mut self, suite: &Suite, check: &Check) -> Result<Excuse> {
+        locked(&self.workshop.clean).known_excuse(suite, check, &self.work.base)
+    }
+
+    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &Ran) -> Result<Excuse> {
+        locked(&self.workshop.clean).excuse(self.workshop, suite, check, failed, &self.work.base)
+    }
+
+    fn rewritten_before(&mut self, commands: &[&str]) -> Result<BTreeSet<RepoPath>> {
+        Ok(locked(&self.workshop.clean).outcome_at(commands, &self.work.base)?.rewritten)
     }
 }

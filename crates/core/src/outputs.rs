@@ -1,0 +1,65 @@
+//! Which changes a build's old output cannot be trusted to survive.
+//!
+//! make and tsc rebuild what has changed. They do not remove what was built from a deleted source,
+//! or by a rule that is gone, and package managers seldom remove a package.
+
+use crate::path::RepoPath;
+use crate::scope::is_manifest_or_lock;
+
+/// The stems of the files that say how a project is built.
+const BUILD_STEMS: &[&str] = &[
+    "cmakelists",
+    "build",
+    "configure",
+    "gnumakefile",
+    "gulpfile",
+    "justfile",
+    "makefile",
+    "meson",
+    "rakefile",
+    "tsconfig",
+];
+const BUILD_EXTENSIONS: &[&str] = &["bash", "cmake", "mk", "ninja", "sh"];
+
+/// What has to be made again from nothing. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outdated {
+    Nothing,
+    BuildOutput,
+    Dependencies,
+}
+
+/// What a change to this existing file outdates.
+pub fn outdated_by(path: &RepoPath, is_deleted: bool) -> Outdated {
+    let name = path.file_name().to_lowercase();
+    let (stem, extension) = (name.split('.').next(), name.rsplit('.').next());
+    if is_manifest_or_lock(path) {
+        Outdated::Dependencies
+    } else if is_deleted
+        || stem.is_some_and(|stem| BUILD_STEMS.contains(&stem))
+        || extension.is_some_and(|extension| BUILD_EXTENSIONS.contains(&extension))
+    {
+        Outdated::BuildOutput
+    } else {
+        Outdated::Nothing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_edited_source_leaves_the_old_output_good() {
+        for (path, is_deleted, outdated) in [
+            ("src/util.c", false, Outdated::Nothing),
+            ("src/util.c", true, Outdated::BuildOutput),
+            ("lib/Makefile", false, Outdated::BuildOutput),
+            ("tsconfig.build.json", false, Outdated::BuildOutput),
+            ("scripts/generate.sh", false, Outdated::BuildOutput),
+            ("requirements.txt", false, Outdated::Dependencies),
+        ] {
+            assert_eq!(outdated_by(&RepoPath::from_git(path), is_deleted), outdated, "{path}");
+        }
+    }
+}

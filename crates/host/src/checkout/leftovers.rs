@@ -1,0 +1,257 @@
+//! Keeps what earlier commands left in a checkout from deciding a check.
+//!
+//! A checkout stays warm, but only with what accepted commits built. What a failed try or rejected
+//! work wrote is found by its change time, and removed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use dualloop_core::id::ObjectId;
+use dualloop_core::outputs::{Outdated, outdated_by};
+use dualloop_core::path::RepoPath;
+use serde::{Deserialize, Serialize};
+
+use super::Checkout;
+use super::setup::{ChangeTime, change_time, lineage};
+use crate::error::{Doing, Result};
+use crate::files;
+use crate::verify::Ran;
+
+/// Folders that package managers fill. A virtual environment is known by its `pyvenv.cfg`.
+const DEPENDENCY_FOLDERS: &[&str] =
+    &[".bundle", ".pixi", ".terraform", ".yarn", "Pods", "deps", "node_modules", "vendor"];
+
+/// A time by the disk's clock, which is the one that stamps the files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Moment(ChangeTime);
+
+/// How far a checkout is from a fresh clone. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rigor {
+    /// It holds only what accepted commits built.
+    Rough,
+    /// Nothing in it was built from a file that is gone, or by an older recipe.
+    Warm,
+    /// `setup` has run on this very tree.
+    Exact,
+    /// It has no build output, other than of tools that notice every change.
+    Cold,
+}
+
+/// What the clean checkout's untracked files come from.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Built {
+    /// The latest accepted commit. Whatever was written from that moment on is not its output.
+    accepted: Option<(ObjectId, Moment)>,
+    /// Nothing has run since.
+    #[serde(skip)]
+    is_settled: bool,
+}
+
+/// An untracked file or empty folder.
+struct Leftover {
+    place: PathBuf,
+    /// Its path from the checkout's root, if it lies in the checkout.
+    path: Option<RepoPath>,
+    written: Moment,
+    is_dependency: bool,
+}
+
+impl Checkout {
+    pub(crate) fn now(&self) -> Result<Moment> {
+        let clock = self.private.join("clock");
+        fs::write(&clock, "now").doing("write", &clock)?;
+        Ok(Moment(change_time(&clock).unwrap_or_default()))
+    }
+
+    /// Prepares the clean checkout for that commit. Returns the `setup` that failed.
+    pub(crate) fn prepare_with(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+        let is_settled = std::mem::take(&mut self.provisioned.built.is_settled);
+        match self.provisioned.built.accepted.clone().filter(|_| self.is_filled()) {
+            None => self.wipe()?,
+            Some((accepted, since)) => {
+                if !is_settled {
+                    self.remove_written_since(since)?;
+                }
+                let outdated = match rigor {
+                    Rigor::Rough => Outdated::Nothing,
+                    Rigor::Warm | Rigor::Exact => self.outdated(&accepted, commit)?,
+                    Rigor::Cold => self.outdated(&accepted, commit)?.max(Outdated::BuildOutput),
+                };
+                let needs_set_up = rigor >= Rigor::Exact && !self.has_set_up(commit)?;
+                self.remove_outdated(outdated, needs_set_up)?;
+            }
+        }
+        self.prepare(commit)
+    }
+
+    /// Keeps what was built here for that commit, up to `until`, or else up to now.
+    pub(crate) fn accept(
+        &mut self,
+        commit: &ObjectId,
+        rigor: Rigor,
+        until: Option<Moment>,
+    ) -> Result<()> {
+        let mut source = commit.clone();
+        // After a rough look at an older commit, the newer one's output is still there.
+        if let Some((newer, _)) = &self.provisioned.built.accepted
+            && rigor == Rigor::Rough
+        {
+            if self.outdated(commit, newer)? != Outdated::Nothing {
+                return Ok(());
+            }
+            source = newer.clone();
+        }
+        let accepted = Some((source, until.map_or_else(|| self.now(), Ok)?));
+        self.provisioned.built = Built { accepted, is_settled: until.is_none() };
+        self.save_notes()
+    }
+
+    /// A command is about to write here.
+    pub(super) fn unsettle(&mut self) {
+        self.provisioned.built.is_settled = false;
+    }
+
+    /// Prepares a slot for a second try: without what has run since it was prepared, and with
+    /// `setup` run on this very tree.
+    pub(crate) fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+        // A node that was restarted does not know when that was.
+        if self.is_filled() && self.prepared != Moment::default() {
+            self.remove_written_since(self.prepared)?;
+        }
+        if !self.has_set_up(commit)? {
+            self.forget_set_up();
+        }
+        self.prepare(commit)
+    }
+
+    /// The tracked files that commands have changed since it was prepared.
+    pub(crate) fn rewritten(&self) -> Result<BTreeSet<RepoPath>> {
+        let modified = self.git(&["ls-files", "-z", "--modified"]).paths()?;
+        // Git also lists a file whose line endings it would convert.
+        let was_written = |path: &RepoPath| {
+            change_time(&self.files.join(path.as_str())).is_none_or(|t| Moment(t) >= self.prepared)
+        };
+        Ok(modified.iter().map(|path| path.name()).filter(was_written).collect())
+    }
+
+    pub(super) fn is_filled(&self) -> bool {
+        files::is_folder(&self.files) && files::exists(self.index())
+    }
+
+    /// What is no longer to be trusted at `to`, of all that was built at `from`.
+    fn outdated(&self, from: &ObjectId, to: &ObjectId) -> Result<Outdated> {
+        if !self.repo.has(from.as_str())? {
+            return Ok(Outdated::Dependencies);
+        }
+        let changes = self.repo.changes(from, to)?;
+        let existed = changes.iter().filter(|change| change.old.is_some());
+        let outdated = existed.map(|change| outdated_by(&change.path.name(), change.new.is_none()));
+        Ok(outdated.max().unwrap_or(Outdated::Nothing))
+    }
+
+    fn remove_written_since(&mut self, since: Moment) -> Result<()> {
+        let leftovers = self.leftovers()?;
+        // `setup` cannot be trusted to repair one file, so all that it made in that folder goes.
+        let root = |leftover: &Leftover| {
+            let roots = &self.provisioned.installed.roots;
+            let path = leftover.path.as_ref().filter(|_| self.is_from_set_up(leftover))?;
+            lineage(path).find(|path| roots.contains(path))
+        };
+        let spoilt: BTreeSet<_> =
+            leftovers.iter().filter(|l| l.written > since).flat_map(root).collect();
+        let is_doomed = |leftover: &&Leftover| match root(leftover) {
+            Some(root) => spoilt.contains(&root),
+            None => leftover.written >= since,
+        };
+        let doomed = leftovers.iter().filter(is_doomed).collect();
+        self.remove_all(doomed)
+    }
+
+    fn remove_outdated(&mut self, outdated: Outdated, needs_set_up: bool) -> Result<()> {
+        if outdated == Outdated::Nothing && !needs_set_up {
+            return Ok(());
+        }
+        let leftovers = self.leftovers()?;
+        let is_doomed = |leftover: &&Leftover| match outdated {
+            Outdated::Nothing => !leftover.is_dependency && self.is_from_set_up(leftover),
+            Outdated::BuildOutput => !leftover.is_dependency,
+            Outdated::Dependencies => true,
+        };
+        let doomed = leftovers.iter().filter(is_doomed).collect();
+        if needs_set_up {
+            self.forget_set_up();
+        }
+        self.remove_all(doomed)
+    }
+
+    fn remove_all(&mut self, doomed: Vec<&Leftover>) -> Result<()> {
+        if doomed.iter().any(|leftover| self.is_from_set_up(leftover)) {
+            self.forget_set_up();
+            self.save_notes()?;
+        }
+        for Leftover { place, .. } in doomed {
+            if let Some(folder) = place.parent().filter(|_| files::remove(place).is_err()) {
+                files::unlock(folder);
+                files::remove(place)?;
+            }
+            let is_inside = |folder: &&Path| self.files != **folder && self.temporary != **folder;
+            // This stops at the first folder that still holds something.
+            _ = place.ancestors().skip(1).take_while(is_inside).try_for_each(fs::remove_dir);
+        }
+        Ok(())
+    }
+
+    fn is_from_set_up(&self, leftover: &Leftover) -> bool {
+        let installed = &self.provisioned.installed;
+        leftover.path.as_ref().is_some_and(|path| {
+            installed.made(path, &self.private) || installed.roots.contains(path)
+        })
+    }
+
+    /// All that is untracked here or lies in the temporary folder, except copies and Cargo's output.
+    fn leftovers(&self) -> Result<Vec<Leftover>> {
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+        let untracked = self.untracked(&["--directory"])?;
+        let untracked = untracked.iter().map(|path| self.files.join(path.as_str()).into());
+        let temporary = entries(self.temporary.as_std_path()).map(|entry| entry.path());
+        let mut pending: Vec<(PathBuf, _)> =
+            untracked.chain(temporary).map(|p| (p, false)).collect();
+        let mut found = Vec::new();
+        while let Some((place, is_dependency)) = pending.pop() {
+            let Ok(metadata) = place.symlink_metadata() else { continue };
+            let inside = metadata.is_dir().then(|| entries(&place)).into_iter().flatten();
+            let mut inside: Vec<_> = inside.map(|entry| entry.path()).collect();
+            if !inside.is_empty() {
+                let holds = |name: &str| inside.iter().any(|entry| entry.ends_with(name));
+                let is_named = DEPENDENCY_FOLDERS.iter().any(|name| place.ends_with(name));
+                let is_dependency = is_dependency || is_named || holds("pyvenv.cfg");
+                if holds(".rustc_info.json") {
+                    inside.retain(|entry| !is_cargos(entry));
+                }
+                pending.extend(inside.into_iter().map(|entry| (entry, is_dependency)));
+                continue;
+            }
+            let path = place.strip_prefix(&self.files).ok();
+            let path = path.map(|path| RepoPath::from_git(path.to_string_lossy()));
+            // Each new hard link moves the change time, as when another slot installs the package.
+            let written = Moment(match metadata.is_file() && metadata.nlink() > 1 {
+                true => (metadata.mtime(), metadata.mtime_nsec()),
+                false => (metadata.ctime(), metadata.ctime_nsec()),
+            });
+            if !path.as_ref().is_some_and(|path| self.provisioned.copies.contains_key(path)) {
+                found.push(Leftover { place, path, written, is_dependency });
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Whether this entry of a `target` folder is Cargo's own, which it rebuilds when it must.
+fn is_cargos(entry: &Path) -> bool {
+    entry.ends_with(".rustc_info.json")
+        || entry.ends_with("CACHEDIR.TAG")
+        || (files::is_folder(entry) && !entry.ends_with("tmp"))
+}
