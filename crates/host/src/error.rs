@@ -24,8 +24,8 @@ pub enum Error {
     #[error("`git {command}` failed: {stderr}")]
     Git { command: String, stderr: String },
     /// The journal, or one of the other SQLite files.
-    #[error("cannot use dualloop's records in the git directory: {0}")]
-    Store(String),
+    #[error("{0}")]
+    Store(crate::store::StoreError),
     #[error(
         "the disk that holds {0} is full. No work is lost and no attempt is spent. \
          Make room there, then go on with `dualloop resume`."

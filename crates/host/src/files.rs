@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use camino::Utf8Path;
@@ -111,6 +111,12 @@ pub(crate) fn unlock(root: &Path) {
 
 pub(crate) fn exists(path: impl AsRef<Path>) -> bool {
     fs::symlink_metadata(path).is_ok()
+}
+
+/// Whether both paths lead to one file.
+pub(crate) fn are_the_same(one: &Utf8Path, other: &Utf8Path) -> bool {
+    let inode = |path: &Utf8Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    inode(one).is_some_and(|one| Some(one) == inode(other))
 }
 
 /// A folder, and not a link to one.

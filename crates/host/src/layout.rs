@@ -4,6 +4,8 @@
 //! What can be made again (slots, logs) is under the user's state directory, where no tool that
 //! walks up from a slot finds the user's checkout.
 
+pub mod state_folder;
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
@@ -18,6 +20,10 @@ use crate::places::user_state;
 
 /// A socket's path has room for about 100 bytes, and tools need half of them.
 const LONGEST_SYSTEM_TEMPORARY: usize = 36;
+
+/// Folders in a state folder.
+pub(crate) const CHECKOUTS: &str = "slots";
+const LOGS: &str = "logs";
 
 const BESIDE: &str = "beside";
 const TASK: &str = "task-";
@@ -52,6 +58,18 @@ fn temporary_for(scratch: &Utf8Path, checkout: &Utf8Path) -> Utf8PathBuf {
     };
     let system = Utf8PathBuf::try_from(std::env::temp_dir()).ok().filter(fits);
     system.unwrap_or_else(|| "/tmp".into()).join(format!("dl-{}", &digest(scratch.as_str())[..8]))
+}
+
+/// A name for a site's state folder, by where the repository is. Each `number` gives another.
+pub(crate) fn folder_name(repo: &Repo, site: Option<&str>, number: u32) -> String {
+    // Plain letters only: many build tools trip over a space in a path.
+    let name = repo.root().file_name().unwrap_or_default().chars();
+    let name: String = name.filter(char::is_ascii_alphanumeric).take(12).collect();
+    let key = match number {
+        0 => digest(repo.git_dir().as_str()),
+        _ => digest(format!("{}\n{number}", repo.git_dir())),
+    };
+    format!("{name}-{}{}", &key[..8], site.map(|site| format!("-{site}")).unwrap_or_default())
 }
 
 impl Layout {
@@ -95,25 +113,22 @@ impl Layout {
         [Ok(main)].into_iter().chain(names.iter().map(|name| Self::beside(repo, name))).collect()
     }
 
+    /// The same site, with the state folder that is its own by now.
+    pub(crate) fn afresh(&self, repo: &Repo) -> Result<Self> {
+        Self::of(repo, self.site())
+    }
+
     fn of(repo: &Repo, site: Option<&str>) -> Result<Self> {
-        let state = user_state()?;
-        // Plain letters only: many build tools trip over a space in a path.
-        let name = repo.root().file_name().unwrap_or_default().chars();
-        let name: String = name.filter(char::is_ascii_alphanumeric).take(12).collect();
-        let key = digest(repo.git_dir().as_str());
-        let (name, durable) = (format!("{name}-{}", &key[..8]), repo.git_dir().join("dualloop"));
-        let (name, durable) = match site {
-            Some(site) => (format!("{name}-{site}"), durable.join(BESIDE).join(site)),
-            None => (name, durable),
-        };
-        let scratch = state.join("dualloop").join(name);
-        Ok(Self {
-            shared: repo.git_dir().join("dualloop"),
-            durable,
+        let shared = repo.git_dir().join("dualloop");
+        let with = |scratch: Utf8PathBuf| Self {
+            shared: shared.clone(),
+            durable: site.map_or(shared.clone(), |site| shared.join(BESIDE).join(site)),
             temporary: temporary_for(&scratch, repo.root()),
             public: if site == Some(REPLAYS) { &scratch } else { repo.root() }.join(".dualloop"),
             scratch,
-        })
+        };
+        let by_path = with(user_state()?.join("dualloop").join(folder_name(repo, site, 0)));
+        Ok(with(state_folder::find(repo, &by_path)))
     }
 
     pub fn is_main(&self) -> bool {
@@ -149,6 +164,11 @@ impl Layout {
 
     pub(crate) fn journal(&self) -> Utf8PathBuf {
         self.durable.join("journal.db")
+    }
+
+    /// How far the journal had got when the state folder was last used.
+    pub(crate) fn journal_position(&self) -> Utf8PathBuf {
+        self.scratch.join("position.json")
     }
 
     /// Named for the release, since another one may show the same journal differently.
@@ -189,7 +209,7 @@ impl Layout {
 
     /// The slots and the clean checkout, with all that belongs to them.
     pub(crate) fn checkouts(&self) -> Utf8PathBuf {
-        self.scratch.join("slots")
+        self.scratch.join(CHECKOUTS)
     }
 
     /// What the supervisor knows of each checkout, where no worker may write.
@@ -203,7 +223,7 @@ impl Layout {
     }
 
     pub(crate) fn logs_of(&self, run: &RunId) -> Utf8PathBuf {
-        self.scratch.join("logs").join(run.as_str())
+        self.scratch.join(LOGS).join(run.as_str())
     }
 
     pub fn attempt(&self, run: &RunId, packet: PacketNumber, attempt: &Attempt) -> Utf8PathBuf {

@@ -5,7 +5,9 @@
 //! closing any descriptor of it would drop the lock.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
@@ -15,7 +17,8 @@ use crate::files;
 use crate::layout::Layout;
 
 pub(crate) struct SupervisorLock {
-    _file: File,
+    file: File,
+    path: Utf8PathBuf,
 }
 
 impl SupervisorLock {
@@ -35,7 +38,7 @@ impl SupervisorLock {
         let file = File::options().create(true).append(true).open(&path).doing("open", &path)?;
         loop {
             match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-                Ok(()) => return Ok(Ok(Self { _file: file })),
+                Ok(()) => return Ok(Ok(Self { file, path })),
                 Err(Errno::AGAIN | Errno::ACCESS) => {}
                 Err(errno) => return Err(std::io::Error::from(errno)).doing("lock", path),
             }
@@ -43,6 +46,33 @@ impl SupervisorLock {
                 return Ok(Err(pid));
             }
         }
+    }
+
+    pub(crate) fn departure(&self) -> Option<Departure> {
+        Departure::of(&self.file, &self.path)
+    }
+}
+
+/// What has become of a repository, seen from a lock in it that is no longer at its path.
+/// Whoever holds that lock must leave: each path that they know leads nowhere, or to a stranger.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Departure {
+    Moved,
+    /// Or moved to another file system.
+    Deleted,
+}
+
+impl Departure {
+    pub(crate) fn of(lock: &File, path: &Utf8Path) -> Option<Self> {
+        let (held, there) = (lock.metadata().ok()?, files::if_present(path.metadata()).ok()?);
+        let is_there = there.is_some_and(|it| (it.dev(), it.ino()) == (held.dev(), held.ino()));
+        (!is_there).then_some(if held.nlink() == 0 { Self::Deleted } else { Self::Moved })
+    }
+
+    pub(crate) fn error(self, layout: &Layout, remedy: &str) -> Error {
+        let fate = if self == Self::Moved { "moved" } else { "moved or deleted" };
+        let cause = format!("{} was {fate}. {remedy}", layout.durable());
+        Error::Io { action: "go on".into(), source: std::io::Error::other(cause) }
     }
 }
 

@@ -29,8 +29,11 @@ pub(crate) fn ignore_itself(layout: &Layout) -> Result<()> {
     if ignore.metadata().is_ok_and(|file| file.len() > 0) {
         return Ok(());
     }
+    // A checkout that has just been moved must not be made again at its old path.
+    if layout.is_for_replays() || layout.root().exists() {
+        files::make_folder(layout.public())?;
+    }
     // Written in place: a temporary file here would show in `git status` after a crash.
-    files::make_folder(layout.public())?;
     std::fs::write(&ignore, "*\n").doing("write", ignore)
 }
 

@@ -2,7 +2,7 @@
 
 use dualloop_core::text::{count, size};
 use dualloop_host::layout::Layout;
-use dualloop_host::tidy::{Cleaned, KeptBranch};
+use dualloop_host::tidy::{Cleaned, KeptBranch, clean_abandoned};
 use dualloop_host::{Result, lock};
 
 use super::repo_here;
@@ -12,11 +12,13 @@ use crate::term;
 
 pub fn clean() -> Result<Exit> {
     let mut cleaned = Cleaned::default();
-    for layout in Layout::all(&repo_here()?)? {
+    let repo = repo_here()?;
+    for layout in Layout::all(&repo)? {
         if layout.is_main() || lock::supervisor(&layout).is_none() {
             take_regardless(layout)?.clean(&mut cleaned, &mut term::Monitor::new())?;
         }
     }
+    clean_abandoned(&repo, &mut cleaned)?;
     if cleaned.settled {
         term::tell("Stopped a run that had lost its supervisor, and saved its workers' files.");
     }
@@ -66,7 +68,8 @@ fn kept(cleaned: &Cleaned) -> Vec<String> {
         items.push(format!("the logs of {}", count(cleaned.unfinished, "unfinished run")));
     }
     items.extend(cleaned.unsaved.iter().map(|folder| {
-        format!("{folder}, which may hold a worker's unsaved files: look, then delete it by hand")
+        format!("{folder}, which may hold a worker's unsaved files: if its repository has moved, resume \
+there; otherwise look, then delete it by hand")
     }));
     items
 }

@@ -1,7 +1,7 @@
 //! `status`: the latest run.
 
 use dualloop_core::view::RunView;
-use dualloop_host::layout::Layout;
+use dualloop_host::layout::{Layout, state_folder};
 use dualloop_host::{Result, overview};
 
 use super::repo_here;
@@ -15,7 +15,14 @@ pub fn status(json: bool) -> Result<Exit> {
         // An answer of the bridge's may have just come in. Looking must work even where writing does not.
         _ = overview::publish_as(&layout, &view);
     }
-    let view = overview::with_nodes(view, &layout);
+    let mut view = overview::with_nodes(view, &layout);
+    if state_folder::has_lost_workers(&layout)? {
+        view.notices.push(format!(
+            "The journal has lost track of a run, whose workers' files are in {}. `dualloop stop` \
+             ends any that still run.",
+            layout.scratch()
+        ));
+    }
     if json {
         term::print_json(&view);
     } else if view != RunView::default() {

@@ -1,8 +1,8 @@
 //! `stop`: ends whatever runs in this checkout, or the workers that a killed supervisor left running.
 
 use dualloop_core::state::State;
-use dualloop_host::layout::Layout;
-use dualloop_host::{Result, runs};
+use dualloop_host::layout::{Layout, state_folder};
+use dualloop_host::{Result, lock, runs};
 
 use super::repo_here;
 use super::session::take_regardless;
@@ -10,29 +10,44 @@ use crate::exit::Exit;
 use crate::term;
 
 pub fn stop() -> Result<Exit> {
-    let repo = repo_here()?;
-    let mut lines = Vec::new();
-    for layout in Layout::all(&repo)? {
-        let mut stopped = runs::stop(&layout)?;
-        let latest = runs::latest(&layout, |_| true)?;
-        if latest.as_ref().is_some_and(State::has_loose_ends) {
-            stopped |=
-                take_regardless(layout.clone())?.settle(&mut term::Monitor::new())?.is_some();
-        }
-        lines.extend(stopped.then(|| {
-            match latest.and_then(|state| state.session.policy.task) {
-                Some(task) => format!(
-                    "Stopped the task {}. Its next execution goes on from its files.",
-                    task.name
-                ),
-                None if layout.is_main() => {
-                    "Stopped. The workers' files are kept, and `dualloop resume` goes on from them."
-                        .into()
-                }
-                None => "Stopped an agent that had nothing to land.".into(),
+    let (mut lines, mut failure) = (Vec::new(), None);
+    for layout in Layout::all(&repo_here()?)? {
+        if let Err(error) = stop_at(&layout, &mut lines) {
+            // A damaged journal is no reason to let workers go on spending.
+            if lock::supervisor(&layout).is_none() && state_folder::end_workers(&layout)? {
+                lines.push(format!(
+                    "Stopped the workers. Their files are kept in {}.",
+                    layout.scratch()
+                ));
             }
-        }));
+            failure.get_or_insert(error);
+        }
     }
-    term::tell(&if lines.is_empty() { "Nothing is running.".into() } else { lines.join("\n") });
-    Ok(Exit::Success)
+    if lines.is_empty() && failure.is_none() {
+        lines.push("Nothing is running.".into());
+    }
+    lines.iter().for_each(|line| term::tell(line));
+    failure.map_or(Ok(Exit::Success), Err)
+}
+
+/// Adds to `lines` what it has stopped at that site.
+fn stop_at(layout: &Layout, lines: &mut Vec<String>) -> Result<()> {
+    let mut stopped = runs::stop(layout)?;
+    let latest = runs::latest(layout, |_| true)?;
+    if latest.as_ref().is_some_and(State::has_loose_ends) || state_folder::has_lost_workers(layout)?
+    {
+        let mut site = take_regardless(layout.clone())?;
+        lines.extend(site.take_notice());
+        stopped |= site.settle(&mut term::Monitor::new())?.is_some();
+    }
+    lines.extend(stopped.then(|| match latest.and_then(|state| state.session.policy.task) {
+        Some(task) => {
+            format!("Stopped the task {}. Its next execution goes on from its files.", task.name)
+        }
+        None if layout.is_main() => {
+            "Stopped. The workers' files are kept, and `dualloop resume` goes on from them.".into()
+        }
+        None => "Stopped an agent that had nothing to land.".into(),
+    }));
+    Ok(())
 }

@@ -19,7 +19,10 @@ fn after_a_finished_run_nothing_is_left_and_then_there_is_nothing_to_clean() {
     world.dualloop("clean").exits(0).says(&["Freed", "kB", "slots", "logs", "1 merged run branch"]);
 
     assert_eq!(world.sh("git for-each-ref --format='%(refname)'"), "refs/heads/main");
-    assert_eq!(world.sh(&format!("cd {STATE}/*; ls . logs")), ".:\nlabel.json\nlogs\n\nlogs:");
+    assert_eq!(
+        world.sh(&format!("cd {STATE}/*; ls . logs")),
+        ".:\nlabel.json\nlogs\nowner.json\nposition.json\n\nlogs:"
+    );
     world.dualloop("show a --diff").exits(0).says(&["+a"]);
     world.dualloop("clean").exits(0).says(&["Nothing to clean"]);
 }

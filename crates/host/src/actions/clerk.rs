@@ -30,6 +30,16 @@ impl Clerk {
     }
 
     pub(crate) fn file(&mut self, workshop: &Workshop, state: &State) -> Result<()> {
+        self.file_as(workshop, state, false)
+    }
+
+    /// For the state that the journal had before this session. Its requests were filed, so one that
+    /// is missing was lost with the ledger and may have run. It waits for the user's word.
+    pub(crate) fn file_again(&mut self, workshop: &Workshop, journalled: &State) -> Result<()> {
+        self.file_as(workshop, journalled, true)
+    }
+
+    fn file_as(&mut self, workshop: &Workshop, state: &State, must_ask: bool) -> Result<()> {
         let Workshop { layout, settings, .. } = workshop;
         for progress in state.worklist.planned() {
             let requests = accepted(state, progress, settings);
@@ -37,7 +47,8 @@ impl Clerk {
                 continue;
             }
             let mut ledger = Ledger::open(layout)?;
-            for (request, refusal) in requests {
+            for (mut request, refusal) in requests {
+                request.confirm |= must_ask;
                 failpoint::pass("before-action-filed");
                 ledger.add(layout, request, true, refusal)?;
                 failpoint::pass("after-action-filed");

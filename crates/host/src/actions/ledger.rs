@@ -4,13 +4,17 @@ use camino::Utf8PathBuf;
 use dualloop_core::action::{Action, End, Request};
 use dualloop_core::id::RunId;
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, TransactionBehavior, params};
+use rusqlite::{Connection, Params, params};
 
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::store::{self, Migrations, unreadable};
+use crate::store::{Format, Store, unreadable};
 
-const MIGRATIONS: Migrations = &["
+const FORMAT: Format = Format {
+    migrations: MIGRATIONS,
+    loss: "Without it, pending actions are forgotten, and those of a resumed run wait for your approval.",
+};
+const MIGRATIONS: &[&str] = &["
     CREATE TABLE actions (
         id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, open INTEGER NOT NULL, action TEXT NOT NULL
     );
@@ -20,7 +24,7 @@ const MIGRATIONS: Migrations = &["
 const REMEMBERED: u32 = 50;
 
 pub(super) struct Ledger {
-    db: Connection,
+    store: Store,
 }
 
 impl Ledger {
@@ -29,11 +33,16 @@ impl Ledger {
     }
 
     pub fn open(layout: &Layout) -> Result<Self> {
-        Ok(Self { db: store::open(&Self::path(layout), MIGRATIONS)? })
+        Ok(Self { store: Store::open(&Self::path(layout), &FORMAT)? })
     }
 
     pub fn open_existing(layout: &Layout) -> Result<Option<Self>> {
-        Ok(store::open_existing(&Self::path(layout), MIGRATIONS)?.map(|db| Self { db }))
+        Ok(Store::open_existing(&Self::path(layout), &FORMAT)?.map(|store| Self { store }))
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        self.store.verify()?;
+        self.store.with(|db| select(db, "true", [])).map(drop)
     }
 
     /// Returns the action that has the request's key, be it new or not.
@@ -44,39 +53,40 @@ impl Ledger {
         is_declared: bool,
         refusal: Option<String>,
     ) -> Result<Action> {
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if let Some(known) = select(&db, "key = ?", [&request.key])?.pop() {
-            return Ok(known);
-        }
-        let action = Action {
-            id: db
-                .query_row("SELECT coalesce(max(id), 0) + 1 FROM actions", [], |row| row.get(0))?,
-            request,
-            is_declared,
-            site: layout.site().map(Into::into),
-            requested: Timestamp::now(),
-            started: false,
-            announced: false,
-            end: refusal.map(End::rejected),
-            ended: None,
-        };
-        write(&db, &action)?;
-        db.commit()?;
-        Ok(action)
+        self.store.change(|db| {
+            if let Some(known) = select(db, "key = ?", [&request.key])?.pop() {
+                return Ok(known);
+            }
+            let action = Action {
+                id: db.query_row("SELECT coalesce(max(id), 0) + 1 FROM actions", [], |row| {
+                    row.get(0)
+                })?,
+                request,
+                is_declared,
+                site: layout.site().map(Into::into),
+                requested: Timestamp::now(),
+                started: false,
+                announced: false,
+                end: refusal.map(End::rejected),
+                ended: None,
+            };
+            write(db, &action)?;
+            Ok(action)
+        })
     }
 
     pub fn find(&self, id: u32) -> Result<Option<Action>> {
-        Ok(select(&self.db, "id = ?", [id])?.pop())
+        self.store.with(|db| Ok(select(db, "id = ?", [id])?.pop()))
     }
 
     pub fn current(&self) -> Result<Vec<Action>> {
         let latest = "SELECT id FROM actions WHERE open = 0 ORDER BY id DESC LIMIT ?";
-        select(&self.db, &format!("open = 1 OR id IN ({latest})"), [REMEMBERED])
+        self.store.with(|db| select(db, &format!("open = 1 OR id IN ({latest})"), [REMEMBERED]))
     }
 
     /// All that the run's workers have asked for.
     pub fn of_run(&self, run: &RunId) -> Result<Vec<Action>> {
-        select(&self.db, "key GLOB ?", [format!("{run}/*")])
+        self.store.with(|db| select(db, "key GLOB ?", [format!("{run}/*")]))
     }
 
     /// `change` sees the action as it is now, and no other process changes it meanwhile.
@@ -85,19 +95,19 @@ impl Ledger {
         id: u32,
         change: impl FnOnce(&mut Action) -> Result<()>,
     ) -> Result<Action> {
-        let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let before =
-            select(&db, "id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        let mut action = before.clone();
-        change(&mut action)?;
-        if action.end != before.end {
-            action.ended = Some(Timestamp::now());
-        }
-        if action != before {
-            write(&db, &action)?;
-        }
-        db.commit()?;
-        Ok(action)
+        self.store.change(|db| {
+            let before =
+                select(db, "id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+            let mut action = before.clone();
+            change(&mut action)?;
+            if action.end != before.end {
+                action.ended = Some(Timestamp::now());
+            }
+            if action != before {
+                write(db, &action)?;
+            }
+            Ok(action)
+        })
     }
 }
 

@@ -138,6 +138,11 @@ pub(crate) fn show_in(mut view: RunView, layout: &Layout) -> Result<RunView> {
     Ok(view)
 }
 
+/// Reads all that is stored, and fails if any is damaged.
+pub(crate) fn verify(layout: &Layout) -> Result<()> {
+    Ledger::open_existing(layout)?.map_or(Ok(()), |ledger| ledger.verify())
+}
+
 /// Changes whenever an action does.
 pub(crate) fn revision(layout: &Layout) -> Option<std::time::SystemTime> {
     Ledger::path(layout).metadata().and_then(|file| file.modified()).ok()

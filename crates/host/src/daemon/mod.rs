@@ -61,12 +61,13 @@ pub fn run(repo: Repo, stop: &AtomicBool, tell: &mut dyn FnMut(News)) -> Result<
     let mut watch = Watch::begin(repo.root())?;
     let layout = Layout::new(&repo)?;
     let history = History::open(&layout)?;
-    let _presence = presence::announce(&layout)?;
+    let lock = presence::announce(&layout)?;
     let (shifts, announced, troubles) = Default::default();
     let mut daemon = Daemon { repo, layout, history, shifts, announced, troubles, tell };
     daemon.take_stock(&watch)?;
     let mut looked: Option<Instant> = None;
     while !stop.load(Ordering::SeqCst) {
+        presence::require_checkout(&lock, &daemon.layout)?;
         if daemon.reap() || looked.is_none_or(|last| last.elapsed() >= LOOK_INTERVAL) {
             daemon.look(&mut watch);
             looked = Some(Instant::now());

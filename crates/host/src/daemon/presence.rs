@@ -4,12 +4,19 @@ use std::fs::{File, TryLockError};
 
 use crate::error::{Doing, Result};
 use crate::layout::Layout;
+use crate::lock::Departure;
 
 const LOCK: &str = "daemon.lock";
 
 pub fn is_present(layout: &Layout) -> bool {
     let lock = File::open(layout.shared(LOCK));
     lock.is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+/// Fails once the checkout is no longer where the daemon that holds this lock was started.
+pub(super) fn require_checkout(lock: &File, layout: &Layout) -> Result<()> {
+    let remedy = "Start the daemon again where the repository is now.";
+    Departure::of(lock, &layout.shared(LOCK)).map_or(Ok(()), |it| Err(it.error(layout, remedy)))
 }
 
 pub(super) fn announce(layout: &Layout) -> Result<File> {

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use dualloop_core::task::Service;
 
 use crate::error::{Doing, Error, Result};
-use crate::layout::Layout;
+use crate::layout::{Layout, folder_name};
 use crate::places;
 use crate::{Repo, files};
 
@@ -31,7 +31,7 @@ pub struct ServiceFile {
 impl ServiceFile {
     pub fn of(repo: &Repo, manager: Manager) -> Result<Self> {
         let layout = Layout::new(repo)?;
-        let name = format!("dualloop-{}", layout.scratch().file_name().unwrap_or_default());
+        let name = format!("dualloop-{}", folder_name(repo, None, 0));
         let path = match manager {
             Manager::Systemd => {
                 places::user_config().map(|at| at.join(format!("systemd/user/{name}.service")))

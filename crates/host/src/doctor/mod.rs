@@ -5,6 +5,7 @@ mod commands;
 mod git;
 mod machine;
 mod nodes;
+mod records;
 
 use camino::Utf8Path;
 use dualloop_core::agent::AgentChoice;
@@ -75,6 +76,7 @@ pub fn examine(folder: &Utf8Path, named: &[AgentChoice]) -> Vec<Observation> {
             seen.extend(faults.map(|fault| Health::Problem.of("tasks", fault.to_string())));
         }
     }
+    seen.extend(repo.iter().flat_map(records::examine));
     seen.push(machine::disk(repo.as_ref(), folder));
     seen
 }

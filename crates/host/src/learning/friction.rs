@@ -5,7 +5,6 @@ use dualloop_core::learning::THRESHOLD;
 use dualloop_core::learning::friction::{Escalation, met_by};
 use dualloop_core::state::Progress;
 use dualloop_core::view::RunView;
-use rusqlite::TransactionBehavior;
 
 use super::{open, open_existing};
 use crate::error::Result;
@@ -17,28 +16,30 @@ pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&Progress]) -> Res
     if met.is_empty() {
         return Ok(());
     }
-    let mut db = open(layout)?;
-    let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for (packet, friction) in met {
-        db.execute(
-            "INSERT OR IGNORE INTO friction (id, text, run, packet) VALUES (?, ?, ?, ?)",
-            [&friction.id, &friction.text, run.as_str(), packet.as_str()],
-        )?;
-    }
-    Ok(db.commit()?)
+    open(layout)?.change(|db| {
+        for (packet, friction) in met {
+            db.execute(
+                "INSERT OR IGNORE INTO friction (id, text, run, packet) VALUES (?, ?, ?, ?)",
+                [&friction.id, &friction.text, run.as_str(), packet.as_str()],
+            )?;
+        }
+        Ok(())
+    })
 }
 
 /// The most frequent first, each in the words in which it was first met.
 pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
-    let Some(db) = open_existing(layout)? else { return Ok(Vec::new()) };
-    let mut query = db.prepare(
+    let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
+    store.with(|db| {
+        let mut query = db.prepare(
         "SELECT id, text, count(*) AS times, min(seq) AS first FROM friction WHERE NOT dealt_with
          GROUP BY id HAVING times >= ? ORDER BY times DESC, first",
     )?;
-    let rows = query.query_map([THRESHOLD], |row| {
-        Ok(Escalation { id: row.get(0)?, friction: row.get(1)?, count: row.get(2)? })
-    })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+        let rows = query.query_map([THRESHOLD], |row| {
+            Ok(Escalation { id: row.get(0)?, friction: row.get(1)?, count: row.get(2)? })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    })
 }
 
 /// A store that cannot be read hides no run.
@@ -52,6 +53,8 @@ pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
 
 /// From now on it counts afresh. Says whether there was any such friction.
 pub fn deal_with(layout: &Layout, id: &str) -> Result<bool> {
-    let Some(db) = open_existing(layout)? else { return Ok(false) };
-    Ok(db.execute("UPDATE friction SET dealt_with = 1 WHERE id = ? COLLATE NOCASE", [id])? > 0)
+    let Some(store) = open_existing(layout)? else { return Ok(false) };
+    store.with(|db| {
+        Ok(db.execute("UPDATE friction SET dealt_with = 1 WHERE id = ? COLLATE NOCASE", [id])? > 0)
+    })
 }

@@ -6,7 +6,7 @@ use dualloop_core::learning::THRESHOLD;
 use dualloop_core::learning::lesson::{self, Given, Lesson, MAX_CHARACTERS, Standing};
 use dualloop_core::state::{Progress, State};
 use dualloop_core::text::{code, one_line};
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, params};
 
 use super::{open, open_existing};
 use crate::error::{Error, Result};
@@ -17,26 +17,36 @@ const INTRODUCE: &str = "INSERT OR IGNORE INTO lessons (id, task, text) VALUES (
 
 /// The user's own first, then the best confirmed, then the most recent. Dropped ones are included.
 pub fn lessons(layout: &Layout) -> Result<Vec<Lesson>> {
-    let Some(db) = open_existing(layout)? else { return Ok(Vec::new()) };
-    let mut query = db.prepare(
-        "SELECT id, task, text, count(DISTINCT run) AS times, by_user, dropped, committed
+    let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
+    store.with(|db| {
+        let mut query = db.prepare(
+            "SELECT id, task, text, count(DISTINCT run) AS times, by_user, dropped, committed
          FROM lessons LEFT JOIN confirmations USING (id) GROUP BY id
          HAVING times > 0 OR by_user OR dropped OR committed NOTNULL
          ORDER BY by_user DESC, times DESC, max(seq) DESC, lessons.rowid DESC",
-    )?;
-    let rows = query.query_map([], |row| {
-        let (count, by_user, dropped): (u32, bool, bool) = (row.get(3)?, row.get(4)?, row.get(5)?);
-        let commit = row.get::<_, Option<String>>(6)?.as_deref().and_then(ObjectId::parse);
-        let state = if dropped {
-            Standing::Dropped
-        } else if by_user || count >= THRESHOLD || commit.is_some() {
-            Standing::Established
-        } else {
-            Standing::Tentative
-        };
-        Ok(Lesson { id: row.get(0)?, task: row.get(1)?, text: row.get(2)?, count, state, commit })
-    })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+        )?;
+        let rows = query.query_map([], |row| {
+            let (count, by_user, dropped): (u32, bool, bool) =
+                (row.get(3)?, row.get(4)?, row.get(5)?);
+            let commit = row.get::<_, Option<String>>(6)?.as_deref().and_then(ObjectId::parse);
+            let state = if dropped {
+                Standing::Dropped
+            } else if by_user || count >= THRESHOLD || commit.is_some() {
+                Standing::Established
+            } else {
+                Standing::Tentative
+            };
+            Ok(Lesson {
+                id: row.get(0)?,
+                task: row.get(1)?,
+                text: row.get(2)?,
+                count,
+                state,
+                commit,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    })
 }
 
 pub(crate) fn lessons_of(layout: &Layout, task: Option<&PacketId>) -> Result<Vec<Lesson>> {
@@ -122,10 +132,7 @@ pub(crate) fn note_taught(layout: &Layout, teaching: &Teaching, commit: &ObjectI
 }
 
 fn change(layout: &Layout, edit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
-    let mut db = open(layout)?;
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    edit(&transaction)?;
-    transaction.commit()?;
+    open(layout)?.change(|db| Ok(edit(db)?))?;
     publish(layout)
 }
 

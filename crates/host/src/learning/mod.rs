@@ -14,7 +14,6 @@ use dualloop_core::learning::lesson::{self, Lesson, Standing};
 use dualloop_core::learning::section;
 use dualloop_core::state::{Progress, State};
 use dualloop_core::task::Terms;
-use rusqlite::Connection;
 
 pub use self::friction::{deal_with, escalations, with_escalations};
 pub use self::lessons::{add, drop_lesson, lessons};
@@ -22,11 +21,15 @@ pub(crate) use self::lessons::{lessons_of, note_taught};
 use crate::error::Result;
 use crate::journal::Entry;
 use crate::layout::Layout;
-use crate::store::{self, Migrations};
+use crate::store::{Format, Store};
 use crate::workshop::Workshop;
 
 const FILE: &str = "learning.db";
-const MIGRATIONS: Migrations = &[
+const FORMAT: Format = Format {
+    migrations: MIGRATIONS,
+    loss: "Without it, friction and the lessons that are in no file of yours are forgotten.",
+};
+const MIGRATIONS: &[&str] = &[
     "
     CREATE TABLE friction (
         seq INTEGER PRIMARY KEY, id TEXT NOT NULL, text TEXT NOT NULL,
@@ -42,12 +45,18 @@ const MIGRATIONS: Migrations = &[
     CREATE INDEX confirmations_by_lesson ON confirmations (id);",
 ];
 
-fn open(layout: &Layout) -> Result<Connection> {
-    store::open(&layout.shared(FILE), MIGRATIONS)
+fn open(layout: &Layout) -> Result<Store> {
+    Store::open(&layout.shared(FILE), &FORMAT)
 }
 
-fn open_existing(layout: &Layout) -> Result<Option<Connection>> {
-    store::open_existing(&layout.shared(FILE), MIGRATIONS)
+fn open_existing(layout: &Layout) -> Result<Option<Store>> {
+    Store::open_existing(&layout.shared(FILE), &FORMAT)
+}
+
+/// Reads all that is stored, and fails if any is damaged.
+pub(crate) fn verify(layout: &Layout) -> Result<()> {
+    open_existing(layout)?.map_or(Ok(()), |store| store.verify())?;
+    lessons(layout).and(escalations(layout)).map(drop)
 }
 
 /// Whether the run's lessons and friction count. An errand has none, and a replay's are old.

@@ -120,7 +120,7 @@ impl Fleet {
         Ok(Some(Self {
             roster: follow_nodes(&link, remote.lost_after)?,
             link,
-            site: identity_in(&layout.durable().join("identity"))?,
+            site: identity_in(&layout.durable().join("identity"), layout.scratch())?,
             conditions,
             copies,
             lost_after: remote.lost_after,

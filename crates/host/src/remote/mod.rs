@@ -45,11 +45,11 @@ fn fresh_name() -> String {
     format!("{:016x}", RandomState::new().hash_one(jiff::Timestamp::now()))
 }
 
-/// A word that stands for this file, and is made with it. A copy elsewhere stands for another.
-fn identity_in(file: &Utf8Path) -> Result<String> {
+/// A word that is made with this file. With a copy that serves another `place`, it is another.
+fn identity_in(file: &Utf8Path, place: &Utf8Path) -> Result<String> {
     if !files::exists(file) {
         files::replace(file, fresh_name())?;
     }
     let word = std::fs::read_to_string(file).doing("read", file)?;
-    Ok(dualloop_core::id::digest(format!("{word} {file} {}", host_name())))
+    Ok(dualloop_core::id::digest(format!("{word} {place} {}", host_name())))
 }

@@ -29,6 +29,7 @@ use crate::activity::{Activities, Poster};
 use crate::error::{Error, Result};
 use crate::inbox::Inbox;
 use crate::journal::{Entry, Journal};
+use crate::lock::{Departure, SupervisorLock};
 use crate::notify::Herald;
 use crate::records::{self, Records};
 use crate::remote::Fleet;
@@ -51,6 +52,7 @@ pub trait Observer {
 struct Supervisor<'a> {
     state: State,
     journal: &'a mut Journal,
+    lock: &'a SupervisorLock,
     unsaved: Vec<Entry>,
     workshop: Arc<Workshop>,
     effects: Effects,
@@ -73,8 +75,11 @@ impl Supervisor<'_> {
         self.learn(None);
         let result = self.turn_until_idle();
         // After a failure to journal, nothing may go on that the journal does not know of.
-        self.effects.abandon();
-        result?;
+        // In a repository that has only moved, the next session adopts the workers.
+        if self.lock.departure() != Some(Departure::Moved) {
+            self.effects.abandon();
+        }
+        self.require_repository().and(result)?;
         self.herald.finish().into_iter().for_each(|notice| self.record(Event::Noticed { notice }));
         failpoint::pass("closing");
         self.deliver_to_github()?;
@@ -112,6 +117,8 @@ impl Supervisor<'_> {
             self.poster.post(&self.workshop.layout, activities.bulletin(&self.state));
 
             let results = self.effects.collect(TICK);
+            // Before any result is believed: a check may have failed for lack of the repository.
+            self.require_repository()?;
             for notice in self.workshop.take_notices() {
                 self.record(Event::Noticed { notice });
             }
@@ -128,6 +135,17 @@ impl Supervisor<'_> {
                 }
             }
         }
+    }
+
+    fn require_repository(&self) -> Result<()> {
+        let Some(departure) = self.lock.departure() else { return Ok(()) };
+        let layout = &self.workshop.layout;
+        let remedy = format!(
+            "The workers' files are kept in {}. Where the repository is now, go on with \
+             `dualloop resume`, or end them with `dualloop stop`.",
+            layout.checkouts()
+        );
+        Err(departure.error(layout, &remedy))
     }
 
     fn read_inbox(&mut self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
 use dualloop_core::config::Settings;
 use dualloop_core::event::{Event, Halt};
 use dualloop_core::state::{Phase, State};
@@ -15,13 +16,14 @@ use crate::error::{Doing, Error, Result};
 use crate::git::{Repo, RunRefs};
 use crate::inbox::Inbox;
 use crate::journal::Journal;
-use crate::layout::Layout;
+use crate::layout::state_folder::{self, TakenOver};
+use crate::layout::{CHECKOUTS, Layout};
 use crate::lock::SupervisorLock;
 use crate::notify::Herald;
 use crate::process::Strays;
 use crate::records::Records;
 use crate::workshop::Workshop;
-use crate::{disk, failpoint, tidy};
+use crate::{actions, disk, failpoint, tidy};
 
 use super::Order;
 use super::open::Opening;
@@ -36,7 +38,9 @@ pub struct Site {
     pub(crate) settings: Settings,
     pub(super) journal: Journal,
     _strays: Strays,
-    _lock: SupervisorLock,
+    lock: SupervisorLock,
+    /// A state folder with workers' files that the journal had lost track of.
+    set_aside: Option<Utf8PathBuf>,
 }
 
 impl Site {
@@ -70,16 +74,34 @@ impl Site {
         settings: Settings,
     ) -> Result<Self> {
         repo.keep_drafts_in(layout.durable());
-        if layout.scratch().starts_with(repo.root()) {
-            // As where the home folder is the checkout: slots and logs are not the user's files.
-            crate::files::replace(&layout.scratch().join(".gitignore"), "*\n")?;
-        }
         // It was meant for a supervisor that has gone.
         Inbox::new(&layout).take_stop();
         let path = layout.strays_lock();
         let strays = Strays::hold(&path, STRAYS_PATIENCE).doing("lock", &path)?;
-        let journal = Journal::write(&layout, &lock)?;
-        Ok(Self { repo: Arc::new(repo), layout, settings, journal, _strays: strays, _lock: lock })
+        let TakenOver { layout, journal, set_aside } =
+            state_folder::take_over(&repo, &layout, &lock)?;
+        if layout.scratch().starts_with(repo.root()) {
+            // As where the home folder is the checkout: slots and logs are not the user's files.
+            crate::files::replace(&layout.scratch().join(".gitignore"), "*\n")?;
+        }
+        Ok(Self {
+            repo: Arc::new(repo),
+            layout,
+            settings,
+            journal,
+            _strays: strays,
+            lock,
+            set_aside,
+        })
+    }
+
+    /// What to tell the user, once, if the journal was found to have lost track of workers.
+    pub fn take_notice(&mut self) -> Option<String> {
+        let folder = self.set_aside.take()?.join(CHECKOUTS);
+        Some(format!(
+            "The journal has lost track of a run: it was emptied, deleted or restored. That run's \
+             workers have ended, and their files are kept in {folder}."
+        ))
     }
 
     pub fn layout(&self) -> &Layout {
@@ -97,7 +119,17 @@ impl Site {
         signalled: &AtomicBool,
         observer: &mut dyn Observer,
     ) -> Result<State> {
-        self.open(order, observer)
+        let opened = match (self.open(order, observer), self.take_notice()) {
+            (Ok(mut opening), Some(notice)) => {
+                opening.record(Event::Noticed { notice });
+                Ok(opening)
+            }
+            (Err(Error::SetUp(cause)), Some(notice)) => {
+                Err(Error::SetUp(format!("{cause}\n{notice}")))
+            }
+            (opened, _) => opened,
+        };
+        opened
             // The signal may have reached a git that was just starting.
             .map_err(
                 |error| if signalled.load(Ordering::Relaxed) { Error::Cancelled } else { error },
@@ -143,7 +175,7 @@ impl Site {
             for folder in [&self.layout.logs_of(run), self.layout.public()] {
                 crate::files::remove(folder)?;
             }
-            tidy::Label::write(&self.repo, &self.layout, None)?;
+            state_folder::claim(&self.repo, &self.layout, None)?;
             self.journal.forget(run)?;
         }
         Ok(())
@@ -160,9 +192,16 @@ impl Site {
         if state.session.halt.is_none() {
             workshop.supplies.vet()?;
         }
-        tidy::Label::write(&self.repo, &self.layout, Some(&state.run))?;
+        state_folder::claim(&self.repo, &self.layout, Some(&state.run))?;
         self.repo.unlock_refs(&RunRefs::new(&state.run), &state.branch.name)?;
         let mut clerk = Clerk::default();
+        if !state.is_errand() {
+            // A ledger that cannot be read must stop the run before any worker is paid.
+            actions::list(&self.layout)?;
+        }
+        if state.session.number > 1 && !self.settings.actions.is_empty() {
+            clerk.file_again(&workshop, &self.journal.replay(&origin)?)?;
+        }
         clerk.file(&workshop, &state)?;
         failpoint::pass("before-opening");
         self.journal.open_session(&origin, &events)?;
@@ -175,6 +214,7 @@ impl Site {
             herald: Herald::new(&state),
             state,
             journal: &mut self.journal,
+            lock: &self.lock,
             unsaved: Vec::new(),
             effects: Effects::new(Arc::clone(&workshop)),
             workshop,
@@ -186,7 +226,11 @@ impl Site {
             observer,
         };
         let state = supervisor.run()?;
-        tidy::Label::write(&self.repo, &self.layout, state.has_loose_ends().then_some(&state.run))?;
+        state_folder::claim(
+            &self.repo,
+            &self.layout,
+            state.has_loose_ends().then_some(&state.run),
+        )?;
         Ok(state)
     }
 }

@@ -2,7 +2,7 @@
 
 use dualloop_core::id::PacketId;
 use dualloop_core::task::{Cursor, Missed, Step};
-use rusqlite::{OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, params};
 use serde::de::DeserializeOwned;
 
 use super::History;
@@ -16,37 +16,39 @@ impl History {
         task: &PacketId,
         decide: impl FnOnce(Option<&Cursor>) -> Result<Step>,
     ) -> Result<Step> {
-        let turn = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let stored: Option<Cursor> = self.one("SELECT cursor FROM cursors WHERE task = ?", task)?;
-        let step = decide(stored.as_ref())?;
-        let mut follows = stored.as_ref().map(|cursor| cursor.handled);
-        for missed in &step.missed {
-            self.add_missed(task, missed, follows.replace(missed.last))?;
-        }
-        if stored.as_ref() != Some(&step.cursor) {
-            self.store_cursor(task.as_str(), &step.cursor)?;
-        }
-        turn.commit()?;
-        Ok(step)
+        self.store.change(|_| {
+            let stored: Option<Cursor> =
+                self.one("SELECT cursor FROM cursors WHERE task = ?", task)?;
+            let step = decide(stored.as_ref())?;
+            let mut follows = stored.as_ref().map(|cursor| cursor.handled);
+            for missed in &step.missed {
+                self.add_missed(task, missed, follows.replace(missed.last))?;
+            }
+            if stored.as_ref() != Some(&step.cursor) {
+                self.store_cursor(task.as_str(), &step.cursor)?;
+            }
+            Ok(step)
+        })
     }
 
     /// Ends the schedules of all other tasks, so that one which comes back starts afresh.
     pub(crate) fn retire_all_but(&self, is_kept: impl Fn(&str) -> bool) -> Result<()> {
-        let turn = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let mut query = self.db.prepare("SELECT task, cursor FROM cursors")?;
-        let rows = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let rows: Vec<(String, String)> = rows.collect::<Result<_, _>>()?;
-        for (task, json) in rows.iter().filter(|(task, _)| !is_kept(task)) {
-            let cursor: Cursor = serde_json::from_str(json).map_err(unreadable)?;
-            self.store_cursor(task, &cursor.retired())?;
-        }
-        Ok(turn.commit()?)
+        self.store.change(|db| {
+            let mut query = db.prepare("SELECT task, cursor FROM cursors")?;
+            let rows = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let rows: Vec<(String, String)> = rows.collect::<Result<_, _>>()?;
+            for (task, json) in rows.iter().filter(|(task, _)| !is_kept(task)) {
+                let cursor: Cursor = serde_json::from_str(json).map_err(unreadable)?;
+                self.store_cursor(task, &cursor.retired())?;
+            }
+            Ok(())
+        })
     }
 
     /// Rises with each execution of the task.
     pub(crate) fn last_execution(&self, task: &PacketId) -> Result<i64> {
         let sql = "SELECT coalesce(max(seq), 0) FROM executions WHERE task = ?";
-        Ok(self.db.query_row(sql, [task.as_str()], |row| row.get(0))?)
+        self.store.with(|db| Ok(db.query_row(sql, [task.as_str()], |row| row.get(0))?))
     }
 
     /// Lengthens the latest record, if that ends with the firing that this one `follows`.
@@ -67,18 +69,21 @@ impl History {
             None => ("INSERT INTO missed (task, missed) VALUES (?, ?)".into(), missed.clone()),
         };
         let json = serde_json::to_string(&missed).map_err(unreadable)?;
-        self.db.execute(&sql, params![task.as_str(), json])?;
-        Ok(())
+        self.store.with(|db| Ok(db.execute(&sql, params![task.as_str(), json]).map(drop)?))
     }
 
     fn store_cursor(&self, task: &str, cursor: &Cursor) -> Result<()> {
         let json = serde_json::to_string(cursor).map_err(unreadable)?;
-        self.db.execute("REPLACE INTO cursors (task, cursor) VALUES (?, ?)", [task, &json])?;
-        Ok(())
+        self.store.with(|db| {
+            db.execute("REPLACE INTO cursors (task, cursor) VALUES (?, ?)", [task, &json])?;
+            Ok(())
+        })
     }
 
     fn one<T: DeserializeOwned>(&self, sql: &str, task: &PacketId) -> Result<Option<T>> {
-        let json = self.db.query_row(sql, [task.as_str()], |row| row.get::<_, String>(0));
-        json.optional()?.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
+        self.store.with(|db| {
+            let json = db.query_row(sql, [task.as_str()], |row| row.get::<_, String>(0));
+            json.optional()?.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
+        })
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! Nothing here removes the only copy of any work. The caller holds the supervisor's lock.
 
-mod label;
 mod refs;
 
 use std::fs;
@@ -13,13 +12,13 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use dualloop_core::id::RunId;
 
-pub(crate) use self::label::Label;
 pub use self::refs::{KeptBranch, Pruned};
 use crate::error::Result;
 use crate::files;
 use crate::git::Repo;
 use crate::journal::Journal;
 use crate::layout::Layout;
+use crate::layout::state_folder::{self, Abandoned};
 
 /// A finished run's logs and handoffs expire once it is both this old and behind this many runs.
 const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
@@ -50,15 +49,9 @@ pub(crate) fn clean(
 ) -> Result<()> {
     let runs = journal.runs()?;
     refs::prune(repo, &runs, &mut cleaned.refs)?;
-    let is_known = |run: &RunId| runs.iter().any(|listed| listed.origin.run == *run);
-    // A run that the journal has lost cannot have been settled.
-    if Label::read(layout.scratch()).and_then(|label| label.busy).is_some_and(|r| !is_known(&r)) {
-        cleaned.unsaved.push(layout.checkouts());
-    } else {
-        // The notes go first, so that a crash cannot leave them describing an empty folder.
-        for folder in [layout.checkout_notes(), layout.checkouts(), layout.temporary().into()] {
-            cleaned.checkouts += reclaim(folder)?;
-        }
+    // The notes go first, so that a crash cannot leave them describing an empty folder.
+    for folder in [layout.checkout_notes(), layout.checkouts(), layout.temporary().into()] {
+        cleaned.checkouts += reclaim(folder)?;
     }
     for file in [layout.overview(), layout.activities()] {
         cleaned.checkouts += reclaim(file)?;
@@ -71,8 +64,13 @@ pub(crate) fn clean(
             cleaned.logs += reclaim(layout.logs_of(&listed.origin.run))?;
         }
     }
-    for (folder, label) in Label::abandoned(layout).filter(|_| layout.is_main()) {
-        if label.busy.is_some() {
+    Ok(())
+}
+
+/// Removes the state folders that no repository uses, unless workers' files may be in them.
+pub fn clean_abandoned(repo: &Repo, cleaned: &mut Cleaned) -> Result<()> {
+    for Abandoned { folder, is_busy, .. } in state_folder::abandoned(repo)? {
+        if is_busy {
             cleaned.unsaved.push(folder);
         } else {
             cleaned.abandoned += reclaim(folder)?;

@@ -92,7 +92,8 @@ pub fn lend(
         Error::Server(cause) => Error::SetUp(cause),
         other => other,
     })?;
-    let machine = identity_in(&folder.join("identity"))?;
+    let identity = folder.join("identity");
+    let machine = identity_in(&identity, &identity)?;
     let namesake =
         link.get(Bucket::Nodes, &name)?.and_then(|v| link::announced(&name.to_string(), &v));
     if namesake.is_some_and(|other| other.machine != machine) {
