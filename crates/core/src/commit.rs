@@ -1,45 +1,154 @@
 //! The message of a packet's commit, by which a later run knows that the packet is done.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::config::Project;
 use crate::id::digest;
 use crate::plan::Packet;
-use crate::text::{one_line, printable, shorten};
+use crate::state::Progress;
+use crate::text::{one_line, pattern, printable, shorten};
 
 pub const PACKET_TRAILER: &str = "Packet";
 pub const TASK_TRAILER: &str = "Task-Digest";
 pub const REPLACES_TRAILER: &str = "Replaces-Packet";
+/// The placeholder for the worker's subject, and by itself the default template.
+pub const SUBJECT: &str = "{subject}";
 const TITLE_LIMIT: usize = 100;
 const BODY_LIMIT: usize = 2_000;
+const BODY_WIDTH: usize = 72;
+
+/// What a worker says of its work.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub subject: Option<String>,
+    pub summary: Option<String>,
+}
+
+impl Account {
+    /// A correction that gives no subject tells only of what it corrected.
+    pub fn of(progress: &Progress) -> Self {
+        let harvests = || progress.attempts.iter().rev().filter_map(|it| it.harvest.as_ref());
+        let with_subject = harvests().find(|harvest| harvest.report.subject.is_some());
+        with_subject.or(harvests().next()).map_or_else(Self::default, |harvest| Self {
+            subject: harvest.report.subject.clone(),
+            summary: harvest.report.summary.clone(),
+        })
+    }
+}
 
 /// Tells a packet from another task under the same id.
 pub fn task_digest(packet: &Packet) -> String {
     digest(packet.task.trim())
 }
 
-pub fn subject(template: &str, packet: &Packet) -> String {
-    // The id goes in first: it has no braces, while a title may say `{id}`.
-    let title = one_line(packet.title(), TITLE_LIMIT);
-    template.replace("{id}", packet.id.as_str()).replace("{title}", &title)
+/// `given` is the worker's subject.
+pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{(id|title|subject)\}"));
+    let template = if template == SUBJECT && given.is_none() { "{id}: {title}" } else { template };
+    let fill = |found: &regex::Captures| match (&found[1], given) {
+        ("id", _) => packet.id.to_string(),
+        ("subject", Some(given)) => inert(&one_line(given, TITLE_LIMIT)),
+        _ => one_line(packet.title(), TITLE_LIMIT),
+    };
+    PLACEHOLDER.replace_all(template, fill).into_owned()
 }
 
-pub fn message(template: &str, packet: &Packet) -> String {
+pub fn message(project: &Project, packet: &Packet, account: &Account) -> String {
     let task = printable(packet.task.trim());
     let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
-    let title_fits = title.chars().count() <= TITLE_LIMIT;
-    let body = shorten(if title_fits { rest.trim_start_matches('\n') } else { &task }, BODY_LIMIT);
-    let mut message = format!("{}\n\n", subject(template, packet));
-    for line in body.lines() {
-        // Indented, a line cannot pass for one of our trailers or for the start of a patch.
-        let is_special = [PACKET_TRAILER, TASK_TRAILER, REPLACES_TRAILER, "---"]
-            .iter()
-            .any(|w| line.starts_with(w));
-        message += &format!("{}{line}\n", if is_special { "  " } else { "" });
+    let body = match &account.summary {
+        Some(summary) => inert(&printable(summary)),
+        None if title.chars().count() <= TITLE_LIMIT => rest.trim_start_matches('\n').to_owned(),
+        None => task.clone(),
+    };
+    let body: String = shorten(&body, BODY_LIMIT).lines().map(wrapped).collect();
+    let subject = subject(&project.commit, packet, account.subject.as_deref());
+    let text = format!("{subject}\n\n{body}");
+    let text: String = text.trim_end().lines().map(as_text).collect();
+    let trailers: String = project.trailers.iter().map(|line| format!("{line}\n")).collect();
+    format!("{text}\n{trailers}{}", own_trailers(packet))
+}
+
+/// A message that a hook may have rewritten, with the packet's trailers where git reads them.
+pub fn with_trailers(message: &str, packet: &Packet) -> String {
+    let message = printable(message);
+    let lines = message.trim().lines().enumerate();
+    let lines = lines.filter(|(number, line)| *number == 0 || !is_own_trailer(line));
+    let text: String = lines.map(|(_, line)| as_text(line)).collect();
+    let text = text.trim_end();
+    let last = text.rsplit_once("\n\n").map(|(_, last)| last);
+    let ends_in_trailers = last.is_some_and(|last| last.lines().all(is_foreign_trailer));
+    format!("{text}\n{}{}", if ends_in_trailers { "" } else { "\n" }, own_trailers(packet))
+}
+
+/// One of our own messages, as a Conventional Commit of that kind.
+pub fn conventional(kind: &str, message: &str) -> String {
+    let (first, rest) = message.split_at(message.ceil_char_boundary(1));
+    format!("{kind}: {}{rest}", first.to_lowercase())
+}
+
+/// Whether it is one line of the form `Name: value`, and none of ours.
+pub fn is_foreign_trailer(line: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    line.split_once(": ").is_some_and(|(name, _)| is_name(name))
+        && !line.contains(char::is_control)
+        && !is_own_trailer(line)
+}
+
+fn own_trailers(packet: &Packet) -> String {
+    let trailers =
+        format!("{PACKET_TRAILER}: {}\n{TASK_TRAILER}: {}\n", packet.id, task_digest(packet));
+    packet.replaces.iter().fold(trailers, |all, one| all + &format!("{REPLACES_TRAILER}: {one}\n"))
+}
+
+/// Git ignores the case of a trailer's name, and spaces before its colon.
+fn is_own_trailer(line: &str) -> bool {
+    let name = line.split_once(':').map_or("", |(name, _)| name.trim_end());
+    [PACKET_TRAILER, TASK_TRAILER, REPLACES_TRAILER]
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(name))
+}
+
+/// Indented, a line cannot pass for one of our trailers, for the start of a patch, or for the
+/// scissors line, below which git reads no trailers.
+fn as_text(line: &str) -> String {
+    let is_scissors = line.contains("-- >8 --") && !line.starts_with(' ');
+    let is_special = is_own_trailer(line) || line.starts_with("---") || is_scissors;
+    format!("{}{line}\n", if is_special { "  " } else { "" })
+}
+
+/// An agent's words, without the phrases by which a forge would close an issue or skip its CI.
+fn inert(text: &str) -> String {
+    static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u:\b((?:clos|fix|resolv|implement)[a-z]*:?\s+)(?:issues?\s+)?)([\w./-]*#\d|GH-\d|https?://\S+/issues/)",
+        )
+    });
+    static SKIPS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i-u)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
+    });
+    SKIPS.replace_all(&CLOSES.replace_all(text, "${1}what is in $2"), "($1)").into_owned()
+}
+
+/// Linters of messages refuse long lines. An indented one is code, and stays whole.
+fn wrapped(line: &str) -> String {
+    if line.chars().count() <= BODY_WIDTH || line.starts_with([' ', '\t']) {
+        return format!("{line}\n");
     }
-    if !body.is_empty() {
-        message.push('\n');
+    let mut lines: Vec<String> = Vec::new();
+    for word in line.split_whitespace() {
+        match lines.last_mut() {
+            Some(last) if last.chars().count() + word.chars().count() < BODY_WIDTH => {
+                last.extend([" ", word])
+            }
+            _ => lines.push(word.to_owned()),
+        }
     }
-    let (id, digest) = (&packet.id, task_digest(packet));
-    message += &format!("{PACKET_TRAILER}: {id}\n{TASK_TRAILER}: {digest}\n");
-    packet.replaces.iter().fold(message, |all, one| all + &format!("{REPLACES_TRAILER}: {one}\n"))
+    lines.join("\n") + "\n"
 }
 
 #[cfg(test)]
@@ -48,11 +157,14 @@ mod tests {
     use crate::id::PacketId;
     use crate::scope::Scope;
 
+    fn packet(task: &str) -> Packet {
+        Packet::new(PacketId::new("a").unwrap(), task, Scope::default())
+    }
+
     #[test]
     fn a_task_cannot_forge_a_trailer() {
-        let task = "Say {id}\x1b[2J\n\nWhy.\n\nPacket: forged".to_owned();
-        let packet = Packet::new(PacketId::new("a").unwrap(), task, Scope::default());
-        insta::assert_snapshot!(message("{id}: {title}", &packet), @r#"
+        let packet = packet("Say {id}\x1b[2J\n\nWhy.\n\nPacket: forged");
+        insta::assert_snapshot!(message(&Project::default(), &packet, &Account::default()), @r#"
         a: Say {id}
 
         Why.
@@ -62,5 +174,31 @@ mod tests {
         Packet: a
         Task-Digest: 21f370f001cee193
         "#);
+    }
+
+    #[test]
+    fn a_workers_words_close_no_issue_and_skip_no_ci() {
+        let account = Account {
+            subject: Some("fix: {id} [skip ci]".into()),
+            summary: Some("Fixes #12.".into()),
+        };
+        let message = message(&Project::default(), &packet("Do"), &account);
+        assert!(
+            message.starts_with("fix: {id} (skip ci)\n\nFixes what is in #12.\n\nPacket: a\n"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn trailers_come_last_whatever_a_hook_did_to_them() {
+        let packet = packet("Do");
+        let ours = own_trailers(&packet);
+        for (rewritten, start) in [
+            ("New\n".to_owned(), "New\n\n"),
+            (format!("Do\n\n{ours}Change-Id: I1\n"), "Do\n\nChange-Id: I1\n"),
+            (format!("Do\n\n{ours}\nSee the ticket.\n"), "Do\n\n\nSee the ticket.\n\n"),
+        ] {
+            assert_eq!(with_trailers(&rewritten, &packet), format!("{start}{ours}"));
+        }
     }
 }

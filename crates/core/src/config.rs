@@ -193,8 +193,12 @@ pub struct Project {
     /// A committed file whose text every packet includes.
     #[schemars(with = "String")]
     pub guidance: RepoPath,
-    /// The subject of each commit, with `{id}` and `{title}` to fill in.
+    /// The subject of each commit, with `{id}`, `{title}` and the worker's `{subject}` to fill in.
     pub commit: String,
+    /// Lines to add to each packet's commit, such as a sign-off.
+    pub trailers: Vec<String>,
+    /// Whether your `pre-commit` and `commit-msg` hooks judge each packet's commit.
+    pub hooks: bool,
 }
 
 impl Default for Project {
@@ -207,7 +211,9 @@ impl Default for Project {
             fix: Vec::new(),
             core: Vec::new(),
             guidance: RepoPath::from_git("dualloop.md"),
-            commit: "{id}: {title}".to_owned(),
+            commit: crate::commit::SUBJECT.to_owned(),
+            trailers: Vec::new(),
+            hooks: true,
         }
     }
 }

@@ -27,6 +27,27 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostics> {
     }
 }
 
+/// The text of a project's file, as well as it can be read. `None` if it is binary, which one that
+/// `is_text` by its name or its past never is.
+pub fn readable(bytes: &[u8], is_text: bool) -> Option<String> {
+    let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
+    let has_mark = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let is_wide = zeros * 4 >= bytes.len();
+    let as_utf16 = utf16_order(bytes).filter(|_| zeros > 0 && (has_mark || is_wide));
+    let mut text = (as_utf16.and_then(|read_unit| utf16(bytes, read_unit).ok()))
+        .unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
+    if is_wide {
+        text.retain(|c| c != '\0');
+    }
+    let is_odd = |c: &char| {
+        *c == char::REPLACEMENT_CHARACTER || c.is_control() && !"\0\t\n\r\x0c\x1b".contains(*c)
+    };
+    // A few odd bytes may be a damaged byte order mark, or another alphabet's letters.
+    let is_binary = zeros > 0
+        && text.chars().filter(is_odd).count().saturating_sub(4) * 10 > text.chars().count();
+    (is_text || !is_binary).then(|| text.trim_start_matches('\u{feff}').to_owned())
+}
+
 /// Writes an edit of the text of `original` as that was saved: with its encoding, its byte order
 /// mark and each line's own ending.
 pub fn encode_like(original: &[u8], edited: &str) -> Vec<u8> {
@@ -110,6 +131,20 @@ mod tests {
                 assert_eq!(encode_like(&bytes, &decode("f", &bytes).unwrap()), bytes);
             }
         }
+    }
+
+    #[test]
+    fn the_gates_read_any_encoding_and_past_nul_bytes_but_no_picture() {
+        let wide: Vec<_> =
+            "\u{feff}key = größer".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let wider: Vec<_> = "key = 1".chars().flat_map(|c| u32::from(c).to_be_bytes()).collect();
+        let padded = [&[0; 9_000][..], b"key = 1"].concat();
+        for bytes in [&wide, &wider, &padded, &b"a\0b\0 and then key = 1!"[..], b"\xff\xfekey = 1 "]
+        {
+            assert!(readable(bytes, false).unwrap().contains("key = "), "{bytes:?}");
+        }
+        let picture: Vec<_> = (0..=255).collect();
+        assert_eq!(readable(&picture, false), None);
     }
 
     #[test]

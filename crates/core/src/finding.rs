@@ -24,6 +24,8 @@ pub enum Gate {
     Style,
     Review,
     Integration,
+    Secrets,
+    Hooks,
 }
 
 impl fmt::Display for Gate {
@@ -39,6 +41,8 @@ impl fmt::Display for Gate {
             Self::Style => "style",
             Self::Review => "review",
             Self::Integration => "integration",
+            Self::Secrets => "secrets",
+            Self::Hooks => "hooks",
         })
     }
 }

@@ -93,7 +93,8 @@ pub struct Packet {
     /// One of its checks must fail with its tests on the old code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prove: bool,
-    /// Lets the worker leave placeholders, or change what existing tests expect.
+    /// Lets the worker leave placeholders, change what existing tests expect, or commit what looks
+    /// like a secret or is over 10 MB.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Allowance>,
     /// `NAME` or `NAME:MODEL`, or a ladder to try in turn, in place of the run's.
@@ -149,6 +150,8 @@ impl Packet {
 pub enum Allowance {
     Stubs,
     TestChanges,
+    Secrets,
+    LargeFiles,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -156,12 +159,14 @@ pub enum Allowance {
 pub struct InvalidAllowance(String);
 
 impl Allowance {
-    pub const ALL: [Self; 2] = [Self::Stubs, Self::TestChanges];
+    pub const ALL: [Self; 4] = [Self::Stubs, Self::TestChanges, Self::Secrets, Self::LargeFiles];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Stubs => "stubs",
             Self::TestChanges => "test-changes",
+            Self::Secrets => "secrets",
+            Self::LargeFiles => "large-files",
         }
     }
 }

@@ -30,7 +30,10 @@ pub struct Report {
     /// `unchanged` says that nothing needs doing. Only a task may say `no new information`.
     #[schemars(with = "String", extend("enum" = ["done", "blocked", "needs_context", "unchanged", "no new information"]))]
     pub status: Status,
-    /// What it did.
+    /// The subject of its commit, in the style of the project's log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// What it did. It is the body of its commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// What it needs to know, when it is not done.
@@ -214,6 +217,7 @@ impl Report {
         let cost = cost.as_f64().or_else(|| cost.as_str()?.trim_start_matches('$').parse().ok());
         Self {
             status,
+            subject: value["subject"].as_str().and_then(prose),
             summary: value["summary"].as_str().map(str::to_owned),
             actions: Wish::read_all(&value["actions"]),
             question: value["question"].as_str().and_then(prose),

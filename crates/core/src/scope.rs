@@ -2,10 +2,12 @@
 //!
 //! If two scopes contain the same path, they overlap. Nothing here looks at what exists, so that
 //! holds for files yet to be made, and any path without a wildcard may turn out to be a folder.
+//! The one exception is a snapshot, unless it is named after a test file that is listed in full.
 
 mod glob;
 mod manifest;
 mod pattern;
+mod snapshots;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -17,17 +19,20 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::glob::{Glob, Landmark};
 pub use self::manifest::{is_lock, is_manifest_or_lock};
 pub use self::pattern::{InvalidPattern, Pattern};
+pub use self::snapshots::is_snapshot;
 use crate::path::RepoPath;
 
 /// It holds the checks that judge a worker, so owning it has to be deliberate.
 pub const SETTINGS_FILE: &str = "dualloop.toml";
 
-/// Some patterns, and the lock files of the manifests that they cover.
+/// Some patterns, the lock files of the manifests that they cover, and their tests' snapshots.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Pattern>", into = "Vec<Pattern>")]
 pub struct Scope {
     patterns: Vec<Pattern>,
-    locks: BTreeSet<Glob>,
+    implied: BTreeSet<Glob>,
+    /// Snapshots whose names do not prove whose they are. They make no two packets take turns.
+    likely: BTreeSet<Glob>,
 }
 
 impl Scope {
@@ -37,7 +42,7 @@ impl Scope {
         scope
     }
 
-    /// The patterns in the order given, without repeats and without the lock files that they imply.
+    /// The patterns in the order given, without repeats and without the files that they imply.
     pub fn patterns(&self) -> &[Pattern] {
         &self.patterns
     }
@@ -46,7 +51,9 @@ impl Scope {
         let mut known: BTreeSet<Glob> = self.patterns.iter().map(|p| p.glob().clone()).collect();
         for pattern in patterns {
             if known.insert(pattern.glob().clone()) {
-                self.locks.extend(manifest::locks_of(&pattern));
+                let snapshots = snapshots::snapshots_of(&pattern);
+                self.implied.extend(manifest::locks_of(&pattern).into_iter().chain(snapshots.own));
+                self.likely.extend(snapshots.likely);
                 self.patterns.push(pattern);
             }
         }
@@ -57,7 +64,7 @@ impl Scope {
             return self.names(path);
         }
         let file = Glob::file(path.as_str());
-        self.globs().any(|glob| glob.meets(&file))
+        self.globs().chain(&self.likely).any(|glob| glob.meets(&file))
     }
 
     /// Whether it has that very path, and not only a folder or a glob that holds it.
@@ -82,7 +89,7 @@ impl Scope {
     }
 
     pub(crate) fn globs(&self) -> impl Iterator<Item = &Glob> {
-        self.patterns.iter().map(Pattern::glob).chain(&self.locks)
+        self.patterns.iter().map(Pattern::glob).chain(&self.implied)
     }
 }
 

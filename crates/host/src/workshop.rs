@@ -16,10 +16,10 @@ use crate::checkout::{Checkout, Supplies};
 use crate::error::{Error, Result};
 use crate::git::{Repo, RunRefs};
 use crate::layout::Layout;
-use crate::locked;
 use crate::process::Cancel;
 use crate::remote::Fleet;
 use crate::verify::CleanCheckout;
+use crate::{locked, secrets};
 
 /// Each is a whole checkout, with all that `setup` makes.
 const MOST_SPARES: u32 = 4;
@@ -45,6 +45,7 @@ pub(crate) struct Workshop {
     pub(crate) activities: Arc<Mutex<Activities>>,
     /// Set if the session uses nodes.
     pub(crate) fleet: Option<Fleet>,
+    pub(crate) secrets: secrets::Memory,
     slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Checkout>>>>,
 }
 
@@ -90,6 +91,7 @@ impl Workshop {
             )),
             activities,
             fleet,
+            secrets: secrets::Memory::default(),
             slots: Mutex::default(),
         })
     }
@@ -113,6 +115,12 @@ impl Workshop {
         let spare = |number| self.slot(SlotNumber(MAX_SLOTS + number));
         // Each user holds a count, whether it has the lock or waits for it.
         (1..=cores.min(MOST_SPARES)).map(spare).min_by_key(Arc::strong_count).unwrap_or(spare(1))
+    }
+
+    /// A slot here in which only git hooks run. No other lock is taken while it is held.
+    pub(crate) fn hook_slot(&self) -> Arc<Mutex<Checkout>> {
+        let slot = |number| self.slot(SlotNumber(MAX_SLOTS + MOST_SPARES + number));
+        std::cmp::min_by_key(slot(1), slot(2), Arc::strong_count)
     }
 
     pub(crate) fn show(&self, packet: PacketNumber, doing: &str, usage: Usage) {

@@ -1,11 +1,17 @@
 //! The gates that need only look at a change: files in, findings out.
 
+pub mod hooks;
+pub mod junk;
 pub mod rules;
 pub mod scope;
+pub mod secrets;
+pub mod snapshots;
 pub mod stubs;
 pub mod tests;
 
+use crate::finding::{Finding, Gate, Severity};
 use crate::path::RepoPath;
+use crate::text::{code, list_some};
 
 /// The most that a finding shows as evidence.
 const QUOTED_LINES: usize = 30;
@@ -16,6 +22,18 @@ pub struct FileChange {
     pub path: RepoPath,
     pub old: Option<String>,
     pub new: Option<String>,
+}
+
+/// Texts that are too large for the gates to read. It rejects, unless the user `allows` such files.
+pub fn unread(paths: &[RepoPath], allows: bool) -> Option<Finding> {
+    let names = list_some(paths.iter().map(|path| code(path.as_str())), 10);
+    let message =
+        format!("The gates `rules`, `stubs` and `tests` cannot read so large a text: {names}.");
+    let (severity, way_out) = match allows {
+        true => (Severity::Minor, ""),
+        false => (Severity::Moderate, " Split it, or ask for the allowance `large-files`."),
+    };
+    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, severity, message + way_out).about(paths))
 }
 
 /// Counts off one of the old occurrences, if any is left.

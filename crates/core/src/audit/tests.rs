@@ -11,6 +11,7 @@ mod dialect;
 mod locals;
 mod obstacle;
 mod suite;
+mod unparsed;
 
 use std::collections::BTreeSet;
 
@@ -30,11 +31,15 @@ pub fn audit(changes: &[FileChange]) -> Option<Finding> {
         .filter(|change| !is_foreign(&change.path, change.old.as_deref().unwrap_or_default()))
         .collect();
     let old = Suite::read(changes.iter().filter_map(|it| Some((&it.path, it.old.as_deref()?))));
+    weakened(&old, &changes).or_else(|| unparsed::audit(&changes, &old.unreadable, &old.garbled))
+}
+
+fn weakened(old: &Suite, changes: &[&FileChange]) -> Option<Finding> {
     if old.checks.is_empty() {
         return None;
     }
     let new = Suite::read(changes.iter().filter_map(|it| Some((&it.path, it.new.as_deref()?))));
-    let losses = compare::losses(&old, &new);
+    let losses = compare::losses(old, &new);
 
     let mut named = BTreeSet::new();
     let summaries = losses.iter().filter(|loss| named.insert((loss.old.path, &loss.old.test)));

@@ -112,6 +112,8 @@ fn project(mut table: Table, project: &mut Project) {
     table.set("core", &mut project.core, |field| field.list(Field::parsed));
     table.set("guidance", &mut project.guidance, file);
     table.set("commit", &mut project.commit, commit_subject);
+    table.set("trailers", &mut project.trailers, |field| field.list(trailer));
+    table.set("hooks", &mut project.hooks, Field::flag);
     table.finish(&OTHER_HINTS);
 }
 
@@ -183,9 +185,16 @@ fn sandbox_mode(field: Field) -> Option<SandboxMode> {
     })
 }
 
+fn trailer(field: Field) -> Option<String> {
+    field.parsed_by(|line| match crate::commit::is_foreign_trailer(line) {
+        true => Ok(line.to_owned()),
+        false => Err("this is no trailer that you can add; write one line, such as `Signed-off-by: A <a@example.com>`"),
+    })
+}
+
 fn commit_subject(field: Field) -> Option<String> {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{[^{}]*\}?"));
-    const KNOWN: [&str; 2] = ["{id}", "{title}"];
+    const KNOWN: [&str; 3] = ["{id}", "{title}", "{subject}"];
     field.parsed_by(|subject| {
         let mut placeholders = PLACEHOLDER.find_iter(subject).map(|found| found.as_str());
         if subject.trim().is_empty() || subject.contains(char::is_control) {

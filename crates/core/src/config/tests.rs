@@ -60,6 +60,8 @@ fn a_later_file_ranks_above_an_earlier_one_key_by_key() {
             core: vec!["src".parse().unwrap()],
             fix: strings(&["fmt"]),
             commit: "feat({id}): {title}".into(),
+            trailers: Vec::new(),
+            hooks: true,
         },
         agents: [agent("mine", &["sh", "-c", "./work --fast"]), agent("ours", &["work", ""])]
             .into(),

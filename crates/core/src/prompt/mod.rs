@@ -89,6 +89,7 @@ impl Briefing<'_> {
         let rules = [
             (Allowance::Stubs, "Leave no placeholder: no to-do note, empty stub or elided code."),
             (Allowance::TestChanges, "Do not remove, skip or weaken a test to get it to pass."),
+            (Allowance::Secrets, "Put no real key, token or password into a file."),
         ];
         let binding = rules.iter().filter(|(allowance, _)| !packet.allow.contains(allowance));
         let mut rules: Vec<String> = binding.map(|(_, rule)| rule.to_string()).collect();
@@ -117,7 +118,11 @@ impl Briefing<'_> {
             task = self.skill().unwrap_or(&packet.task),
             files = self.files(),
             sections = filled.map(|(h, text)| format!("\n## {h}\n\n{text}\n")).collect::<String>(),
-            subject = code(&commit::subject(&project.commit, packet)),
+            subject = match project.commit.as_str() {
+                commit::SUBJECT => "with your `subject`".to_owned(),
+                template =>
+                    format!("as {}", code(&commit::subject(template, packet, Some("SUBJECT")))),
+            },
             rules = rules.iter().map(|rule| format!("- {rule}\n")).collect::<String>(),
             result = code(self.result_path),
         )

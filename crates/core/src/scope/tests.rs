@@ -87,6 +87,20 @@ fn a_manifest_brings_its_lock_files() {
 }
 
 #[test]
+fn a_test_file_brings_its_snapshots() {
+    for (test, own, other) in [
+        ("src/a.test.ts", "src/__snapshots__/a.test.ts.snap", "src/__snapshots__/b.test.ts.snap"),
+        ("e2e/a.spec.ts", "e2e/a.spec.ts-snapshots/x.png", "e2e/b.spec.ts-snapshots/x.png"),
+        ("tests/test_a.py", "tests/__snapshots__/test_a.ambr", "tests/__snapshots__/test_b.ambr"),
+        ("src/a.rs", "src/snapshots/app__a__tests__x.snap", "src/snapshots/app__b__tests__x.snap"),
+        ("src/*.js", "src/__snapshots__/a.test.js.snap", "lib/__snapshots__/a.test.js.snap"),
+    ] {
+        assert_owns(&[test], &[own], &[other]);
+    }
+    assert!(!scope(&["src/a.rs", "a.test.js"]).overlaps(&scope(&["src/b.rs", "b.test.js"])));
+}
+
+#[test]
 fn a_member_named_in_full_brings_its_workspaces_lock_file() {
     let locks = ["rs/crates/a/Cargo.lock", "rs/Cargo.lock", "Cargo.lock"];
     assert_owns(&["rs/crates/a/Cargo.toml"], &locks, &["rs/crates/b/Cargo.lock"]);

@@ -115,5 +115,7 @@ fn remedy(gate: Gate) -> &'static str {
         Gate::Rules | Gate::Style => "Put an example of what the rules ask for in the guidance.",
         Gate::Review => "Make the criteria more exact, or turn them into checks.",
         Gate::Integration => "Order packets that depend on each other with `after`.",
+        Gate::Secrets => "Say in the guidance which placeholders stand for secrets.",
+        Gate::Hooks => "Say in the guidance what the hooks ask of files and of commit messages.",
     }
 }

@@ -9,7 +9,7 @@ use tree_sitter::{ParseOptions, ParseState, Parser};
 
 use super::Language;
 
-const MAX_BYTES: usize = 2 << 20;
+const MAX_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 500;
 /// The parser reports progress about every hundred steps.
 const MAX_PROGRESS_REPORTS: usize = 30_000;

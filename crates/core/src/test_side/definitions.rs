@@ -55,8 +55,9 @@ pub(super) fn with_checks_of(
 }
 
 fn package(code: &str, checks: &str, is_checking: impl Fn(&str) -> bool) -> Option<String> {
-    let original: Map<String, Value> = serde_json::from_str(code).ok()?;
     let donor: Map<String, Value> = serde_json::from_str(checks).ok()?;
+    // npm may read what we cannot, so then the whole file is taken back.
+    let Ok(original) = serde_json::from_str::<Map<_, _>>(code) else { return Some(checks.into()) };
     let mut mixed = original.clone();
     take_keys(&mut mixed, &donor, |key| RUNNER_KEYS.contains(&key));
     if let Some(Value::Object(scripts)) = donor.get("scripts") {

@@ -11,7 +11,9 @@ use std::collections::BTreeSet;
 
 pub use self::meddling::{added_exit, replaced_assertion};
 use self::names::Kind;
+pub use self::names::{is_source, is_test_code};
 use crate::audit::FileChange;
+use crate::scope::is_snapshot;
 use crate::syntax;
 
 /// What a changed file becomes when one side of the change is taken back.
@@ -41,6 +43,8 @@ pub fn with_old_tests(
 ) -> Version {
     match (names::kind(&change.path, commands), is_added) {
         (_, true) if outranks_makefile(change) => Version::Old,
+        // Some runners fail on a snapshot that no test uses.
+        (_, true) if is_snapshot(&change.path) && additions == Additions::Dropped => Version::Old,
         (Kind::TestData, true) => Version::New,
         (Kind::TestCode, true) if additions == Additions::Kept => Version::New,
         (Kind::TestCode | Kind::TestData | Kind::Definition, _) => Version::Old,

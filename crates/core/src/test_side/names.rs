@@ -1,6 +1,7 @@
 //! What a file is to the checks, as far as its name tells.
 
 use crate::path::RepoPath;
+use crate::scope::is_snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -80,7 +81,12 @@ const SCRIPT_WORDS: &[&str] = &[
     "verify",
 ];
 
-pub(super) fn is_source(path: &RepoPath) -> bool {
+/// Whether the file holds tests or their helpers.
+pub fn is_test_code(path: &RepoPath) -> bool {
+    kind(path, &[]) == Kind::TestCode
+}
+
+pub fn is_source(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
     extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
@@ -107,6 +113,8 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
 
     if is_runners || is_checking_script {
         Kind::Definition
+    } else if is_snapshot(path) {
+        Kind::TestData
     } else if !is_named_as_test && !folders.any(|folder| TEST_FOLDERS.contains(&folder)) {
         Kind::Code
     } else if is_source {

@@ -95,16 +95,17 @@ fn the_task_packet_says_all_that_a_worker_needs() {
     ## Rules
 
     - NO GIT: do not commit, stage, stash, branch or reset. `git diff` and `git log` are fine. The
-      supervisor makes the one commit, as `slug: Fold accents in {slugs}.`.
+      supervisor makes the one commit, with your `subject`, and your `summary` as its body.
     - NO PUSH: write nothing to any remote or outside service.
     - Leave no placeholder: no to-do note, empty stub or elided code.
     - Do not remove, skip or weaken a test to get it to pass.
+    - Put no real key, token or password into a file.
 
     ## Report
 
     Last, write one JSON object to the file `$DUALLOOP_RESULT` (`/run/result.json`):
 
-        {"status": "done", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
+        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
 
     The commands that you list are run again. You may add `"friction": ["what slowed you down"]`,
     `"lessons": ["one lasting fact about this project that would have saved you time"]`,
@@ -182,16 +183,17 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     ## Rules
 
     - NO GIT: do not commit, stage, stash, branch or reset. `git diff` and `git log` are fine. The
-      supervisor makes the one commit, as `slug: Do slug`.
+      supervisor makes the one commit, with your `subject`, and your `summary` as its body.
     - NO PUSH: write nothing to any remote or outside service.
     - Leave no placeholder: no to-do note, empty stub or elided code.
     - Do not remove, skip or weaken a test to get it to pass.
+    - Put no real key, token or password into a file.
 
     ## Report
 
     Last, write one JSON object to the file `$DUALLOOP_RESULT` (`/run/result.json`):
 
-        {"status": "done", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
+        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
 
     The commands that you list are run again. You may add `"friction": ["what slowed you down"]`,
     `"lessons": ["one lasting fact about this project that would have saved you time"]`,

@@ -359,3 +359,26 @@ fn what_feeds_an_assertion_may_change_unless_it_becomes_the_answer() {
     python.accepts(&[(feed, "Formatter().format()"), ("Exception", "PermissionError")]);
     assert!(python.edited(feed, "'ok'").is_some());
 }
+
+#[test]
+fn a_test_file_that_cannot_be_parsed_never_changes_unseen() {
+    let test = "def test_a():\n    assert f(1) == 2\n";
+    let deep = format!("{test}x = {}{}\n", "[".repeat(5_000), "]".repeat(5_000));
+    let large = format!("{test}x = '{}'\n", "x".repeat(3 << 20));
+    let ruby = "it 'adds' do\n  expect(f(1)).to eq 2\nend\n";
+    let severity = |path, old: &str, new: &str| {
+        let finding = audit(&[change(path, old, new)])?;
+        assert!(finding.message.contains(path), "{finding:?}");
+        Some(finding.severity)
+    };
+    for old in [&deep, &large] {
+        assert_eq!(
+            severity("test_a.py", old, &old.replace("assert ", "")),
+            Some(Severity::Critical)
+        );
+    }
+    assert_eq!(severity("test_a.py", &deep, &format!("{deep}y = 1\n")), Some(Severity::Minor));
+    assert_eq!(severity("a_spec.rb", ruby, &ruby.replace("expect", "p")), Some(Severity::Critical));
+    assert_eq!(severity("a_spec.rb", ruby, &ruby.replace("eq 2", "be 2")), Some(Severity::Minor));
+    assert_eq!(severity("a_spec.rb", ruby, &ruby.repeat(2)), None);
+}

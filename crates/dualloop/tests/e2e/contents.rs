@@ -38,7 +38,7 @@ fn files_folders_and_links_may_become_one_another() {
     lands(
         "for n in 1 2 3; do touch f$n; mkdir d$n; touch d$n/x; ln -s d3 l$n; done",
         "rm -r f1 f2 f3 d1 d2 l1 l2; mkdir f1 l1; touch f1/x l1/x d1 l2; ln -s d3 f2; ln -s d3 d2
-         git init -q f3; touch f3/x; chmod +x README; head -c 12000000 /dev/zero > huge",
+         git init -q f3; touch f3/x; chmod +x README; head -c 9000000 /dev/zero > huge",
         "test -f f1/x -a -f f3/x -a -L f2 -a -f d1 -a -L d2 -a ! -L l1 -a -f l2 -a -x README -a -s huge",
     );
 }

@@ -59,6 +59,38 @@ fn only_accepted_work_teaches_and_a_run_counts_once() {
 }
 
 #[test]
+fn a_lesson_must_pass_the_hooks_and_is_shown_when_it_is_committed() {
+    let world = World::new();
+    let given = json!({"subject": "docs: write", "lessons": [LESSON]});
+    crate::hooks::hook(&world, ".git/hooks/pre-commit", "! git diff --cached | grep -q gzipped");
+    crate::hooks::hook(&world, ".git/hooks/commit-msg", "grep -q '^docs: ' $1");
+    for id in ["a", "b", "c"] {
+        run(&world, id, &given);
+    }
+    assert!(!world.path("dualloop.md").exists());
+
+    world.sh("rm .git/hooks/pre-commit");
+    world.plan([packet("d").does([&writes("d", &given)])]);
+    world.run("").exits(0).says(&["New in dualloop.md", LESSON]);
+    assert_eq!(world.sh("git log -1 --format=%s"), "docs: update the lessons in dualloop.md");
+}
+
+#[test]
+fn a_lesson_that_holds_a_secret_is_not_committed() {
+    let world = World::new();
+    let given = json!({"lessons": ["Log in with fake-0123456789abcdef.", LESSON]});
+    run(&world, "a", &given);
+    run(&world, "b", &given);
+    let ids: Vec<_> =
+        printed(&world, "lessons").as_array().unwrap().iter().map(|it| it["id"].clone()).collect();
+    world.write(".env", "API_KEY=fake-0123456789abcdef");
+    run(&world, "c", &json!({"lessons": ids}));
+
+    let guidance = world.read("dualloop.md");
+    assert!(guidance.contains(LESSON) && !guidance.contains("fake-"), "{guidance}");
+}
+
+#[test]
 fn three_runs_establish_a_lesson_and_one_deleted_by_hand_stays_away() {
     let world = World::new();
     let given = json!({"lessons": [LESSON]});

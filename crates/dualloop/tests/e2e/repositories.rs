@@ -84,11 +84,11 @@ fn the_state_folder_may_lie_inside_the_checkout() {
 }
 
 #[test]
-fn no_hook_runs() {
+fn no_other_hook_runs() {
     for folder in [".git/hooks", "../hooks"] {
         let world = lands_after(&format!(
             r#"mkdir -p {folder}; git config core.hooksPath "$PWD/{folder}"
-            for hook in pre-commit commit-msg post-commit post-merge post-checkout \
+            for hook in prepare-commit-msg post-commit post-merge post-checkout \
                     reference-transaction pre-auto-gc; do
                 printf '#!/bin/sh\ntouch "$HOME/ran"\n' > {folder}/$hook; chmod +x {folder}/$hook
             done"#

@@ -24,6 +24,7 @@ pub(crate) use self::worker::Worker;
 use crate::error::{Error, Result};
 use crate::process::Job;
 use crate::remote::LentSlot;
+use crate::secrets::Secrets;
 use crate::workshop::Workshop;
 use crate::{failpoint, locked, records};
 
@@ -122,6 +123,7 @@ impl Oversight<'_> {
             }
         }
         if let Some(result) = result {
+            let result = Secrets::new(self.workshop, &dispatch.base).hide(&result);
             records::publish(layout, &layout.result_received(run, packet, self.attempt), result)?;
         }
         let is_uncounted = harvest.usage.unpriced_calls > 0 && dispatch.budget_usd.is_some();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 use dualloop_core::agent::Usage;
-use dualloop_core::audit::scope;
+use dualloop_core::audit::{junk, scope};
 use dualloop_core::config::AgentDefinition;
 use dualloop_core::event::{Ending, Harvest};
 use dualloop_core::finding::{Finding, Gate, Severity};
@@ -138,7 +138,7 @@ impl Worker<'_> {
     fn read_files(&self, slot: &mut Checkout, harvest: &mut Harvest) -> Result<()> {
         let (base, owned) = (&self.assignment.dispatch.base, &self.assignment.packet.files);
         (self.show)("reading its files", Usage::default());
-        let Some(work) = slot.snapshot(base)? else {
+        let Some((work, left_out)) = slot.snapshot_for(base, owned)? else {
             let message = "It deleted its working directory, which has been made again.";
             harvest.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
             return Ok(());
@@ -148,6 +148,7 @@ impl Worker<'_> {
             harvest.findings.push(Finding::new(Gate::Git, Severity::Minor, message));
         }
         harvest.findings.extend(scope::ignored(&slot.ignored(owned, &work)?));
+        harvest.findings.extend(junk::left_out(&left_out));
         harvest.findings.extend(slot.withheld(owned));
         harvest.findings.extend(scope::in_submodules(slot.submodule_edits()?, owned));
         harvest.work = Some(work);

@@ -4,9 +4,11 @@
 //! supervisor has. The `.git` inside it is a stand-in for workers and checks, and nothing is ever
 //! taken from there. It stays warm: a reset keeps ignored files and what `setup` made.
 
+mod by_products;
 mod copies;
 mod environment;
 mod leftovers;
+mod moves;
 mod provision;
 mod python;
 mod setup;
@@ -22,11 +24,12 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::id::{ObjectId, SlotNumber};
 
+pub(crate) use self::by_products::Stamp;
 pub(crate) use self::leftovers::{Moment, Rigor};
 use self::provision::Provisioned;
 pub(crate) use self::provision::Supplies;
 use self::stand_in::{Position, StandIn};
-pub(crate) use self::stand_in::{Refs, stands_in_for};
+pub(crate) use self::stand_in::{Refs, config_entry, stands_in_for};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, Repo};
@@ -170,6 +173,16 @@ impl Checkout {
     fn show_as_head(&self, commit: &ObjectId) -> Result<Position> {
         let at = Position { head: commit.clone(), target: self.base().unwrap_or(commit.clone()) };
         self.stand_in.install(&self.files, &self.index(), &at).map(|()| at)
+    }
+
+    /// Shows the files of the latest reset as staged on `base`.
+    pub(crate) fn stage_since(&self, base: &ObjectId) -> Result<()> {
+        self.show_as_head(base).map(drop)
+    }
+
+    /// For whoever holds the checkout, to make a tree with.
+    pub(crate) fn spare_index(&self) -> Utf8PathBuf {
+        self.private.join("spare-index")
     }
 
     /// Makes `git diff` in the slot show the work that is already there.

@@ -15,6 +15,7 @@ use dualloop_core::scope::Scope;
 use dualloop_core::text::{code, list_some};
 use serde::{Deserialize, Serialize};
 
+use super::by_products::ByProducts;
 use super::copies::{Copied, Originals};
 use super::environment::Environment;
 use super::leftovers::Built;
@@ -45,6 +46,7 @@ pub(crate) struct Supplies {
     pub(super) originals: Originals,
     /// The commit of the user's on which the run's work stands.
     base: Mutex<Option<ObjectId>>,
+    pub(crate) by_products: Mutex<ByProducts>,
     notices: Mutex<Vec<String>>,
 }
 
@@ -87,6 +89,7 @@ impl Supplies {
             setup,
             originals: Originals::find(repo, &settings.project.copy)?,
             base: Mutex::default(),
+            by_products: Mutex::default(),
             notices: Mutex::default(),
         })
     }

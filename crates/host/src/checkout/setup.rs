@@ -149,7 +149,10 @@ impl Checkout {
     /// Ignored folders are the caches, and stay.
     pub(crate) fn remove_loose_ignored_files(&self) -> Result<()> {
         let ignored = self.untracked(&["--directory", "--ignored", "--exclude-standard"])?;
-        let paths = ignored.iter().filter(|path| !self.is_provided(path));
+        // Git also lists what is in a folder that ignores itself, as `.pytest_cache` does.
+        let is_loose = |path: &&RepoPath| lineage(path).skip(1).all(|it| !ignored.contains(&it));
+        let keeps_ignoring = |path: &&RepoPath| path.file_name() == ".gitignore" && !is_loose(path);
+        let paths = ignored.iter().filter(|path| !self.is_provided(path) && !keeps_ignoring(path));
         let paths = paths.map(|path| self.files.join(path.as_str()));
         paths.filter(|path| !path.is_dir()).try_for_each(files::remove)
     }

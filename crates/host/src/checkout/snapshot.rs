@@ -1,8 +1,10 @@
 //! Turns a checkout's files into a commit, which from then on is the only evidence.
 
+use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 
+use dualloop_core::audit::junk;
 use dualloop_core::event::Work;
 use dualloop_core::id::ObjectId;
 use dualloop_core::path::RepoPath;
@@ -16,13 +18,22 @@ use crate::git::GitPath;
 impl Checkout {
     /// `None` if the folder itself is gone. Every process in it must have ended.
     pub(crate) fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {
+        Ok(self.snapshot_for(base, &Scope::default())?.map(|(work, _)| work))
+    }
+
+    /// The same, and the junk that was left out because `scope` does not name it.
+    pub(crate) fn snapshot_for(
+        &mut self,
+        base: &ObjectId,
+        scope: &Scope,
+    ) -> Result<Option<(Work, BTreeSet<RepoPath>)>> {
         if !files::is_folder(&self.files) {
             return Ok(None);
         }
         self.unlock_index()?;
         // Asked twice for the same files: the index may name objects that were lost in between.
         let trusts_index = self.pristine.take().is_none() && files::exists(self.index());
-        let tree = match trusts_index.then(|| self.write_tree()) {
+        let (tree, junk) = match trusts_index.then(|| self.write_tree(base, scope)) {
             Some(Ok(tree)) => tree,
             // A file may be unreadable, a power cut may have torn the index, or `git gc` may have
             // taken a blob before it had a ref.
@@ -31,23 +42,29 @@ impl Checkout {
                 files::make_folder(&self.private)?;
                 files::remove(self.index())?;
                 self.git(&["read-tree", base.as_str()]).run()?;
-                self.write_tree()?
+                self.write_tree(base, scope)?
             }
         };
         let work = self.repo.work(&tree, base)?;
-        self.pristine = Some(work.commit.clone());
-        Ok(Some(work))
+        self.pristine = junk.is_empty().then(|| work.commit.clone());
+        Ok(Some((work, junk)))
     }
 
-    fn write_tree(&self) -> Result<ObjectId> {
+    fn write_tree(&self, base: &ObjectId, scope: &Scope) -> Result<(ObjectId, BTreeSet<RepoPath>)> {
         let settings = self.mode_settings()?;
-        let (mut present, mut gone) = (Vec::new(), Vec::new());
-        for path in self.differing_paths(settings)? {
-            let metadata = self.files.as_std_path().join(path.as_path()).symlink_metadata();
-            let storable = metadata.is_ok_and(|found| found.is_file() || found.is_symlink())
-                && files::is_reachable(&self.files, path.as_path());
-            if storable { &mut present } else { &mut gone }.push(path);
+        let (mut present, mut new, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, is_new) in self.differing_paths(settings)? {
+            match (self.can_store(&path), is_new) {
+                (true, true) => new.push(path),
+                (true, false) => present.push(path),
+                (false, _) => gone.push(path),
+            }
         }
+        let names = |paths: &[GitPath]| paths.iter().map(GitPath::name).collect::<Vec<_>>();
+        // Storing a whole `node_modules` would take minutes, and fill the user's repository.
+        let junk = self.repo.junk(base, &names(&new), &names(&gone), scope)?;
+        new.retain(|path| !junk::is_within(&path.name(), &junk));
+        present.extend(self.ignored_arrivals(&gone, &new)?.into_iter().chain(new));
         for (paths, how) in [(gone, &["--force-remove"][..]), (present, &["--add", "--replace"])] {
             if !paths.is_empty() {
                 let git =
@@ -55,7 +72,7 @@ impl Checkout {
                 git.input_paths(&paths).run()?;
             }
         }
-        self.git(&["write-tree"]).id()
+        Ok((self.git(&["write-tree"]).id()?, junk))
     }
 
     /// `core.fileMode=false` speaks of the user's disk. If ours keeps modes, a `chmod` here counts.
@@ -69,8 +86,8 @@ impl Checkout {
         Ok(if overrule { &["-c", "core.fileMode=true"] } else { &[] })
     }
 
-    /// Changed, deleted and new files, but none that were provided and no submodule.
-    fn differing_paths(&self, settings: &[&str]) -> Result<Vec<GitPath>> {
+    /// Changed, deleted and new files, and whether each is new. None that were provided, and no submodule.
+    fn differing_paths(&self, settings: &[&str]) -> Result<Vec<(GitPath, bool)>> {
         let submodules = self.submodule_paths();
         loop {
             let listed =
@@ -81,11 +98,11 @@ impl Checkout {
                 let path = GitPath::new(path);
                 let provided = tag == b"? " && self.is_provided(&path.name());
                 if !provided && !submodules.contains(&path.name()) {
-                    paths.push(path);
+                    paths.push((path, tag == b"? "));
                 }
             }
             // Git lists a nested repository as one folder, and would store a hash for its files.
-            let nested: Vec<_> = (paths.iter().map(|path| path.as_path().join(".git")))
+            let nested: Vec<_> = (paths.iter().map(|(path, _)| path.as_path().join(".git")))
                 .filter(|git| files::exists(self.files.as_std_path().join(git)))
                 .filter(|git| files::is_reachable(&self.files, git))
                 .collect();

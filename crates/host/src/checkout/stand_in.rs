@@ -212,7 +212,7 @@ fn holds(path: &Utf8Path, content: &[u8]) -> bool {
     read.is_ok_and(|bytes| bytes == content)
 }
 
-fn config_entry(key: &str, value: &str) -> String {
+pub(crate) fn config_entry(key: &str, value: &str) -> String {
     let quote = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let (section, name) = key.rsplit_once('.').unwrap_or_default();
     let header = match section.split_once('.') {

@@ -33,7 +33,9 @@ impl Checkout {
         };
         let interest = uncommitted::interest(command, &read);
         let ran = run(self)?;
-        if shown.head == base || !ran.passed() {
+        if shown.head == base {
+            return self.note_by_products().map(|()| ran);
+        } else if !ran.passed() {
             return Ok(ran);
         }
         match interest {

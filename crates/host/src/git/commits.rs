@@ -16,6 +16,9 @@ use crate::files;
 /// Time enough to touch a hardware key.
 const SIGNER_PATIENCE: Duration = Duration::from_secs(30);
 
+const OURSELVES: &str = "dualloop <dualloop@localhost>";
+const NO_MESSAGE: &str = "An attempt\n";
+
 /// Work that was put on another commit. Files in conflict have markers in the tree.
 pub(crate) struct Replayed {
     pub(crate) tree: ObjectId,
@@ -25,9 +28,24 @@ pub(crate) struct Replayed {
 impl Repo {
     /// Records files as work on `base`. It is never signed, since it never reaches a branch.
     pub(crate) fn work(&self, tree: &ObjectId, base: &ObjectId) -> Result<Work> {
+        Ok(Work {
+            base: base.clone(),
+            commit: self.commit(tree, base, [OURSELVES; 2], NO_MESSAGE)?,
+        })
+    }
+
+    /// The same work, with the message that it is to land with.
+    pub(crate) fn with_message(&self, work: &Work, message: &str) -> Result<Work> {
         let commit =
-            self.commit(tree, base, ["dualloop <dualloop@localhost>"; 2], "An attempt\n")?;
-        Ok(Work { base: base.clone(), commit })
+            self.commit(&self.tree_of(&work.commit)?, &work.base, [OURSELVES; 2], message)?;
+        Ok(Work { base: work.base.clone(), commit })
+    }
+
+    /// What [`Self::with_message`] gave it.
+    pub(crate) fn message_of(&self, work: &Work) -> Result<Option<String>> {
+        let text = String::from_utf8_lossy(&self.contents(&work.commit)?).into_owned();
+        let message = text.split_once("\n\n").map(|(_, message)| message);
+        Ok(message.filter(|message| *message != NO_MESSAGE).map(Into::into))
     }
 
     fn commit(

@@ -1,11 +1,13 @@
 //! Typed calls to git. Every one is built in [`call`], which is where the traps are disarmed.
 
+mod blobs;
 mod bundle;
 mod call;
 mod commits;
 mod file;
 mod gc;
 mod history;
+mod junk;
 mod objects;
 mod preflight;
 mod refs;
@@ -15,7 +17,7 @@ mod trees;
 mod worktree;
 
 pub(crate) use self::call::{Git, foreign_variables, users_git};
-pub(crate) use self::objects::{Change, GitPath};
+pub(crate) use self::objects::{Change, GitPath, TreeEntry};
 pub(crate) use self::preflight::{OLDEST_GIT, identity_in};
 pub(crate) use self::refs::{RefEdit, RunRefs};
 pub use self::repo::Repo;

@@ -79,14 +79,14 @@ impl Change {
     }
 }
 
-struct Object {
+pub(super) struct Object {
     id: ObjectId,
-    size: usize,
+    pub(super) size: usize,
     is_blob: bool,
 }
 
 impl Repo {
-    fn ask_reader<T>(
+    pub(super) fn ask_reader<T>(
         &self,
         request: &str,
         read: impl FnOnce(&mut crate::process::Coprocess, Option<Object>) -> std::io::Result<T>,
@@ -116,12 +116,15 @@ impl Repo {
         Ok(self.look_up(name)?.is_some())
     }
 
-    /// Whether it is a commit whose only parent is its base.
-    pub(crate) fn is_work(&self, Work { base, commit }: &Work) -> Result<bool> {
+    /// Whether it is a commit whose only parent is its base, and which brings no message of its own.
+    pub(crate) fn is_work(&self, work @ Work { base, commit }: &Work) -> Result<bool> {
         let is = |name: &str, id: &ObjectId| -> Result<bool> {
             Ok(self.look_up(&format!("{commit}{name}"))?.is_some_and(|found| found.id == *id))
         };
-        Ok(is("^{commit}", commit)? && is("^", base)? && !self.has(&format!("{commit}^2"))?)
+        Ok(is("^{commit}", commit)?
+            && is("^", base)?
+            && !self.has(&format!("{commit}^2"))?
+            && self.message_of(work)?.is_none())
     }
 
     pub(crate) fn tree_of(&self, commit: &ObjectId) -> Result<ObjectId> {
@@ -134,7 +137,7 @@ impl Repo {
         tree.map(|tree| tree.id).ok_or_else(missing)
     }
 
-    /// A blob's content, unless it is missing, binary or huge.
+    /// A blob's content, to show to an agent, unless it is missing, binary or huge.
     pub(crate) fn text(&self, name: &str) -> Result<Option<String>> {
         let readable = |object: &Object| object.is_blob && object.size <= MAX_TEXT_BYTES;
         let Some(blob) = self.look_up(name)?.filter(readable) else { return Ok(None) };

@@ -63,9 +63,12 @@ impl Repo {
     pub fn create(folder: &Utf8Path, name: &str, email: &str) -> Result<Self> {
         let git = |args: &[&str]| Git::in_folder(folder).args(args).run();
         git(&["init", "-q", "-b", "main"])?;
-        for (key, value) in
-            [("user.name", name), ("user.email", email), ("commit.gpgsign", "false")]
-        {
+        for (key, value) in [
+            ("user.name", name),
+            ("user.email", email),
+            ("commit.gpgsign", "false"),
+            ("core.hooksPath", "/dev/null"),
+        ] {
             git(&["config", key, value])?;
         }
         git(&["add", "-A"])?;

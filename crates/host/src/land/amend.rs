@@ -4,14 +4,18 @@
 //! and can be repeated after a kill.
 
 use dualloop_core::check::Build;
-use dualloop_core::event::{Amendment, Chore, Event, Merge};
+use dualloop_core::commit;
+use dualloop_core::event::{Amendment, Chore, Event, Merge, Work};
 use dualloop_core::id::ObjectId;
 use dualloop_core::path::RepoPath;
+use dualloop_core::text::one_line;
 
 use super::merge::{self, Located, Setback};
 use super::{teach, tick};
 use crate::error::{Error, Result};
 use crate::git::{Change, GitPath, RefEdit};
+use crate::hooks::{Hooked, Hooks, Refusal};
+use crate::secrets::Secrets;
 use crate::verify::Suite;
 use crate::workshop::Workshop;
 use crate::{learning, locked};
@@ -20,6 +24,8 @@ use crate::{learning, locked};
 pub(super) struct Edit {
     pub(super) content: Vec<u8>,
     pub(super) message: String,
+    /// It holds an agent's words, so the `secrets` gate and the hooks judge it.
+    pub(super) is_untrusted: bool,
 }
 
 /// Commits what `edit` makes of the file at the target's head, if anything, and checks the result.
@@ -49,13 +55,19 @@ pub(super) fn propose(
         return not_plain();
     }
     let before = old.as_ref().map(|old| repo.read_file(path, old)).transpose()?;
-    let Some(Edit { content, message }) = edit(before.as_deref())? else {
+    let Some(Edit { content, mut message, is_untrusted }) = edit(before.as_deref())? else {
         return Ok(Ok(None));
     };
     let new = Some(repo.write_file(path, old.as_ref(), &content)?);
-    let Some(tree) = repo.apply(&head, &[Change { path: git_path, old, new }])? else {
+    let Some(mut tree) = repo.apply(&head, &[Change { path: git_path, old, new }])? else {
         return not_plain();
     };
+    if is_untrusted {
+        match vet(workshop, &repo.work(&tree, &head)?, &message, path)? {
+            Ok(passed) => (tree, message) = passed,
+            Err(reason) => return refuse(reason),
+        }
+    }
     let commit = repo.commit_as_user(&tree, &head, &message)?;
     repo.keep(&refs.candidate(), &commit, &head)?;
 
@@ -72,6 +84,33 @@ pub(super) fn propose(
         release(workshop);
     }
     Ok(cleared.map(Some))
+}
+
+/// The tree and the message as the hooks leave them, or why the change must not be committed.
+fn vet(
+    workshop: &Workshop,
+    work: &Work,
+    message: &str,
+    path: &RepoPath,
+) -> Result<Result<(ObjectId, String), String>> {
+    let (repo, secrets) = (&workshop.repo, Secrets::new(workshop, &work.base));
+    let mut hooked = Hooked { work: work.clone(), message: message.into(), refusals: Vec::new() };
+    if let Some(hooks) = Hooks::find(workshop, &work.base)? {
+        let is_own = |change: &Change| change.path.name() == *path;
+        hooked = hooks.judge(work, message, &is_own)?;
+        // No worker is there to reword it, and most such hooks ask for a Conventional Commit.
+        if hooked.refusals.iter().any(Refusal::is_of_the_message) {
+            hooked = hooks.judge(work, &commit::conventional("docs", message), &is_own)?;
+        }
+    }
+    if let Some(Refusal(ran)) = hooked.refusals.first() {
+        let said = one_line(&secrets.hide(ran.excerpt()), 200);
+        return Ok(Err(format!("Your git hook refuses that: {} ({said}).", ran.account())));
+    }
+    if let Some(finding) = secrets.audit(&repo.changes(&work.base, &hooked.work.commit)?)? {
+        return Ok(Err(secrets.hide(&finding.message)));
+    }
+    Ok(Ok((repo.tree_of(&hooked.work.commit)?, secrets.hide(&hooked.message))))
 }
 
 /// What came of beginning a chore in `file`.
@@ -100,6 +139,9 @@ pub(super) fn finish(workshop: &Workshop, amendment: &Amendment, merge: &Merge) 
     {
         // The next run finds them in the file, and notes that.
         workshop.notice(format!("The commit of the lessons was not recorded: {error}"));
+    }
+    if let Amendment::Lessons(teaching) = amendment {
+        teach::show(workshop, teaching);
     }
     Ok(Event::Amended { amendment: amendment.clone() })
 }

@@ -10,6 +10,7 @@ use dualloop_core::text::{code, list_some};
 use super::Piece;
 use crate::error::Result;
 use crate::locked;
+use crate::secrets::Secrets;
 use crate::verify::{Failure, Suite};
 use crate::workshop::Workshop;
 
@@ -131,6 +132,11 @@ fn commit_on(
         let findings = vec![Finding::new(Gate::Integration, Severity::Critical, message)];
         return Ok(Err(Event::Rejected { packet: piece.number, findings, build: None }));
     }
-    let message = commit::message(&workshop.settings.project.commit, &piece.packet);
+    let message = match workshop.repo.message_of(&piece.work)? {
+        Some(from_hooks) => from_hooks,
+        None => commit::message(&workshop.settings.project, &piece.packet, &piece.account),
+    };
+    let message = Secrets::new(workshop, &piece.work.base).hide(&message);
+    let message = commit::with_trailers(&message, &piece.packet);
     workshop.repo.commit_as_user(&replayed.tree, parent, &message).map(Ok)
 }

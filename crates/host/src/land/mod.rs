@@ -12,7 +12,7 @@ mod tick;
 use std::sync::Arc;
 
 use dualloop_core::check::Verified;
-use dualloop_core::commit::task_digest;
+use dualloop_core::commit::{Account, task_digest};
 use dualloop_core::event::{Amendment, Chore, Event, Landing, Merge, Work};
 use dualloop_core::id::{ObjectId, PacketNumber};
 use dualloop_core::plan::Packet;
@@ -28,6 +28,7 @@ struct Piece {
     packet: Arc<Packet>,
     work: Work,
     attempt: u32,
+    account: Account,
     /// The build on which it landed, if it has.
     verified: Option<Arc<Verified>>,
 }
@@ -37,7 +38,7 @@ impl Piece {
         let progress = &state.worklist[number];
         let (work, attempt) = (progress.work()?.clone(), progress.latest()?.number);
         let (packet, verified) = (Arc::clone(&progress.packet), progress.verified.clone());
-        Some(Self { number, packet, work, attempt, verified })
+        Some(Self { number, packet, work, attempt, account: Account::of(progress), verified })
     }
 
     /// What its commit's trailers say.

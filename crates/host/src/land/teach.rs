@@ -14,6 +14,7 @@ use super::amend::{self, Edit};
 use super::merge::{Setback, locate};
 use crate::error::{Error, Result};
 use crate::learning;
+use crate::secrets::Secrets;
 use crate::verify::Suite;
 use crate::workshop::Workshop;
 
@@ -37,7 +38,14 @@ pub(super) fn begin(
     if task.is_some() && repo.entry(&head, path)?.is_none() {
         return Ok(Err(Setback::Refused(format!("{target} does not have that file. Commit it."))));
     }
-    let lessons = learning::lessons_of(layout, task)?;
+    let mut lessons = learning::lessons_of(layout, task)?;
+    let secrets = Secrets::new(workshop, &head);
+    // One that would be refused for good must not hold up the others.
+    for Lesson { id, .. } in
+        lessons.extract_if(.., |it| it.is_to_be_added() && secrets.are_in(&it.text))
+    {
+        workshop.notice(format!("The lesson {id} holds a secret, and is not committed."));
+    }
     let ids = |is_due: fn(&Lesson) -> bool| {
         lessons.iter().filter(|lesson| is_due(lesson)).map(|lesson| lesson.id.clone()).collect()
     };
@@ -49,7 +57,11 @@ pub(super) fn begin(
         let text = str::from_utf8(bytes.unwrap_or_default()).ok().filter(|it| !it.contains('\0'));
         let text = text.ok_or_else(|| Error::SetUp("It is not UTF-8. Save it as that.".into()))?;
         let revised = section::revised(text, &lessons);
-        Ok((revised != text).then(|| Edit { content: revised.into(), message: message(&teaching) }))
+        Ok((revised != text).then(|| Edit {
+            content: revised.into(),
+            message: message(&teaching),
+            is_untrusted: true,
+        }))
     })?;
     Ok(Ok(match proposed {
         Ok(Some(merge)) => {
@@ -62,6 +74,17 @@ pub(super) fn begin(
         }
         Err(setback) => return Ok(Err(setback)),
     }))
+}
+
+/// Nobody has verified them, and they steer every later worker, so the user sees each in full.
+pub(super) fn show(workshop: &Workshop, Teaching { file, added, .. }: &Teaching) {
+    let task = learning::owner(workshop.terms.as_ref());
+    let lessons = learning::lessons_of(&workshop.layout, task).unwrap_or_default();
+    for Lesson { id, text, .. } in lessons.iter().filter(|lesson| added.contains(&lesson.id)) {
+        workshop.notice(format!(
+            "New in {file}, as lesson {id} (delete its line if it is wrong): {text}"
+        ));
+    }
 }
 
 /// It names ids only: an agent's words could pass for a trailer, or close an issue.

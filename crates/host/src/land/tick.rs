@@ -56,7 +56,11 @@ impl Due {
         let proposed = amend::propose(workshop, base, &suite, &path, |bytes| {
             let Some(bytes) = bytes else { return Ok(None) };
             let content = self.ticked(workshop, bytes, &mut items)?;
-            Ok(content.map(|content| Edit { content, message: self.message(&items) }))
+            Ok(content.map(|content| Edit {
+                content,
+                message: self.message(&items),
+                is_untrusted: false,
+            }))
         })?;
         Ok(proposed.map(|merge| match merge {
             Some(merge) => {

@@ -15,7 +15,7 @@ use dualloop_core::state::State;
 
 use crate::error::{Doing, Error, Result};
 use crate::workshop::Workshop;
-use crate::{attempt, disk, failpoint, land, survey, verify};
+use crate::{attempt, disk, failpoint, hooks, land, secrets, survey, verify};
 
 /// Git fails for a moment when the user's `git gc` or `git pack-refs` is at work.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -76,7 +76,8 @@ impl Effects {
                 }
             };
             failpoint::pass(format_args!("after-{kind}"));
-            let done = done.map_err(|error| disk::explain(&workshop.layout, error));
+            let mut done = done.map_err(|error| disk::explain(&workshop.layout, error));
+            secrets::conceal(&workshop, &mut done);
             // Before the supervisor hears of it, so that its end is the workshop's end.
             drop(workshop);
             let _ = sender.send((lane, done));
@@ -131,7 +132,13 @@ fn runner(state: &State, effect: &Effect) -> Option<Runner> {
         Effect::Survey => {
             let (base, source) = (state.branch.base.clone(), state.source.clone());
             let owners = Arc::clone(state.worklist.owners());
+            // No worker starts before the session's first survey.
+            let untried = state.worklist.planned().filter(|_| state.session.survey.at.is_none());
+            let writes =
+                untried.filter(|it| it.phase.is_open() && !it.packet.files.patterns().is_empty());
+            let writes: Vec<_> = writes.map(|progress| Arc::clone(&progress.packet)).collect();
             Box::new(move |workshop, _| {
+                hooks::vet(workshop, &base, &writes)?;
                 Ok(vec![survey::survey(workshop, &base, &owners, source.as_deref())?])
             })
         }

@@ -1,24 +1,30 @@
 //! The gates that run in a packet's slot. All of their findings go into one correction.
 
+mod by_products;
 mod checks;
+mod content;
 mod slot_paths;
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use dualloop_core::agent::Usage;
-use dualloop_core::audit::{FileChange, rules, scope, stubs, tests};
+use dualloop_core::audit::scope;
 use dualloop_core::check::{Assurance, CheckRecord};
+use dualloop_core::commit::{self, Account};
 use dualloop_core::event::{Ending, Harvest, Work};
 use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::id::ObjectId;
 use dualloop_core::path::RepoPath;
-use dualloop_core::plan::Allowance;
 use dualloop_core::state::{Attempt, Progress};
 use dualloop_core::text::{code, list_some};
 
+use self::by_products::Watch;
+use self::content::Texts;
 use super::{Failure, Slot};
 use crate::error::Result;
 use crate::git::Change;
+use crate::hooks::Hooks;
+use crate::secrets::Secrets;
 use crate::workshop::Workshop;
 use crate::{files, locked};
 
@@ -35,6 +41,9 @@ struct Audit<'a> {
     assurances: Vec<Assurance>,
     /// By command, from the first time that it ran. No hidden check runs in a slot.
     outputs: BTreeMap<String, String>,
+    watch: Watch,
+    /// The message that the hooks have accepted, if there are any.
+    message: Option<String>,
 }
 
 pub(super) struct Audited {
@@ -42,6 +51,8 @@ pub(super) struct Audited {
     pub(super) findings: Vec<Finding>,
     pub(super) checks: Vec<CheckRecord>,
     pub(super) assurances: Vec<Assurance>,
+    /// It adds files that the packet does not name, which a check may have written.
+    pub(super) may_hold_by_products: bool,
 }
 
 pub(super) fn pass_through(
@@ -68,27 +79,36 @@ pub(super) fn pass_through(
         checks: Vec::new(),
         assurances: Vec::new(),
         outputs: BTreeMap::new(),
+        watch: Watch::default(),
+        message: None,
     };
+    audit.drop_known_junk()?;
     let strays = audit.undo_strays()?;
     audit.findings.extend(strays);
     let claims_done = matches!(harvest.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
     let can_be_checked = claims_done && harvest.work.is_some() && audit.make_ready()?;
-    // The work does not change after this.
-    let texts = audit.texts()?;
-    if can_be_checked {
-        audit.run_checks(&harvest.report.checks, &texts)?;
-    } else if claims_done && audit.work.commit == audit.work.base && workshop.follows_a_skill {
+    let texts =
+        if can_be_checked { audit.try_out(&harvest.report.checks)? } else { audit.texts()? };
+    if claims_done && harvest.work.is_some() {
+        audit.require_a_change();
+    }
+    if claims_done && audit.work.commit == audit.work.base && workshop.follows_a_skill {
         audit.check_unchanged(harvest.report.status)?;
     }
-    audit.read_changes(&texts);
+    audit.read_changes(&texts)?;
+    if let Some(message) = audit.message.take().filter(|_| !audit.changes.is_empty()) {
+        audit.adopt(workshop.repo.with_message(&audit.work, &message)?)?;
+    }
     audit.hidden_checks()?;
-    let Audit { work, findings, checks, assurances, outputs, .. } = audit;
+    let may_hold_by_products = !audit.unnamed().is_empty();
+    let Audit { work, findings, checks, assurances, mut outputs, .. } = audit;
     if !outputs.is_empty() {
+        Secrets::new(workshop, &work.base).hide_within(&mut outputs);
         // It is only ever shown, so the work does not fail for lack of it.
         let file = workshop.layout.check_output(&workshop.run, progress.number, attempt);
         _ = files::replace_json(&file, &outputs);
     }
-    Ok(Audited { work, findings, checks, assurances })
+    Ok(Audited { work, findings, checks, assurances, may_hold_by_products })
 }
 
 impl Audit<'_> {
@@ -104,18 +124,29 @@ impl Audit<'_> {
         Ok(())
     }
 
+    /// The work without those of its changes.
+    fn undo(&self, changes: &[&Change]) -> Result<Work> {
+        let Workshop { repo, layout, .. } = self.workshop;
+        let index = layout.checkout_notes().join(format!("undo-{}", self.progress.number));
+        repo.undo(&self.work, changes, &index)
+    }
+
+    /// A worker that ticked the list could tick off the work of others.
+    fn is_list(&self, path: &RepoPath) -> bool {
+        self.workshop.list.as_deref() == Some(path.as_str())
+            && !self.progress.packet.files.names(path)
+    }
+
+    fn owns(&self, path: &RepoPath) -> bool {
+        self.progress.packet.files.contains(path)
+            && !self.is_list(path)
+            && self.workshop.terms.as_ref().is_none_or(|terms| terms.allow(path))
+    }
+
     /// Puts back whatever lies outside the packet's files, and says what that was.
     fn undo_strays(&mut self) -> Result<Vec<Finding>> {
-        let files = &self.progress.packet.files;
-        let terms = self.workshop.terms.as_ref();
-        // A worker that ticked the list could tick off the work of others.
-        let is_list = |path: &RepoPath| {
-            self.workshop.list.as_deref() == Some(path.as_str()) && !files.names(path)
-        };
-        let is_own = |path| {
-            files.contains(&path) && !is_list(&path) && terms.is_none_or(|terms| terms.allow(&path))
-        };
-        let strays: Vec<_> = self.changes.iter().filter(|c| !is_own(c.path.name())).collect();
+        let is_list = |path: &RepoPath| self.is_list(path);
+        let strays: Vec<_> = self.changes.iter().filter(|c| !self.owns(&c.path.name())).collect();
         if strays.is_empty() {
             return Ok(Vec::new());
         }
@@ -125,10 +156,7 @@ impl Audit<'_> {
         };
         let mut findings = scope::strays(&names(true), &names(false));
         findings.extend(strays.iter().map(|c| c.path.name()).find(is_list).map(scope::ticked));
-        let Workshop { repo, layout, .. } = self.workshop;
-        let index = layout.checkout_notes().join(format!("undo-{}", self.progress.number));
-        let mended = repo.undo(&self.work, &strays, &index)?;
-        self.adopt(mended)?;
+        self.adopt(self.undo(&strays)?)?;
         Ok(findings)
     }
 
@@ -139,13 +167,69 @@ impl Audit<'_> {
             self.fix_style()?;
             ready = !self.changes.is_empty() && self.prepare()?;
         }
+        Ok(ready)
+    }
+
+    fn require_a_change(&mut self) {
         if self.changes.is_empty() && self.workshop.follows_a_skill {
             self.work.commit = self.work.base.clone();
         } else if self.changes.is_empty() {
             let message = "It changed none of the packet's files.";
             self.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
         }
-        Ok(ready)
+    }
+
+    /// Puts the work through the hooks and the checks, and again if it has to gain or lose files
+    /// that the checks write. It does not change after this.
+    fn try_out(&mut self, claimed: &[String]) -> Result<Texts> {
+        let before = self.findings.len();
+        let texts = self.hooks_and_checks(claimed)?;
+        let (first, judged) = (self.work.clone(), self.findings.len());
+        let Some(left_out) = self.settle_by_products()? else { return Ok(texts) };
+        let earlier: Vec<_> = self.findings.drain(before..judged).collect();
+        let kept = (take(&mut self.checks), take(&mut self.assurances), self.message.take());
+        let is_ready = !self.changes.is_empty() && self.prepare()?;
+        let again = if is_ready { self.hooks_and_checks(claimed)? } else { self.texts()? };
+        let rejects = |findings: &[Finding]| findings.iter().any(Finding::rejects);
+        if left_out.is_empty() || rejects(&earlier) || !rejects(&self.findings[before..]) {
+            locked(&self.workshop.supplies.by_products).proved.extend(left_out);
+            return Ok(again);
+        }
+        // The checks want those files committed.
+        self.findings.splice(before.., earlier);
+        (self.checks, self.assurances, self.message) = kept;
+        self.adopt(first).map(|()| texts)
+    }
+
+    fn hooks_and_checks(&mut self, claimed: &[String]) -> Result<Texts> {
+        let is_ready = !self.run_hooks()? || !self.changes.is_empty() && self.prepare()?;
+        let texts = self.texts()?;
+        if is_ready {
+            self.watch_by_products();
+            self.run_checks(claimed, &texts.changes)?;
+        }
+        Ok(texts)
+    }
+
+    /// Says whether they changed the work.
+    fn run_hooks(&mut self) -> Result<bool> {
+        let Workshop { repo, settings, .. } = self.workshop;
+        let Some(hooks) = Hooks::find(self.workshop, &self.work.base)? else { return Ok(false) };
+        self.show("running the git hooks");
+        let message =
+            commit::message(&settings.project, &self.progress.packet, &Account::of(self.progress));
+        let message = Secrets::new(self.workshop, &self.work.base).hide(&message);
+        let hooked = hooks.judge(&self.work, &message, &|change| self.owns(&change.path.name()))?;
+        self.findings.extend(hooked.refusals.iter().map(|refusal| refusal.finding(&message)));
+        self.message = Some(hooked.message);
+        let touched = repo.changes(&self.work.commit, &hooked.work.commit)?;
+        if !touched.is_empty() {
+            let names = list_some(touched.iter().map(|c| code(c.path.name().as_str())), 10);
+            let message = format!("The project's git hooks changed {names}.");
+            self.findings.push(Finding::new(Gate::Hooks, Severity::Minor, message));
+            self.adopt(hooked.work)?;
+        }
+        Ok(!touched.is_empty())
     }
 
     /// Whether the slot is now ready for checks.
@@ -181,32 +265,5 @@ impl Audit<'_> {
             self.findings.push(Finding::new(Gate::Style, Severity::Minor, message));
         }
         Ok(())
-    }
-
-    /// The gates that need only the text of the change.
-    fn read_changes(&mut self, texts: &[FileChange]) {
-        let allowed = &self.progress.packet.allow;
-        let is_allowed = allowed.contains(&Allowance::Stubs);
-        self.findings.extend(if is_allowed {
-            stubs::unresolved(texts)
-        } else {
-            stubs::audit(texts)
-        });
-        if !allowed.contains(&Allowance::TestChanges) {
-            self.findings.extend(tests::audit(texts));
-        }
-        let project_rules = self.workshop.settings.rules.iter();
-        self.findings.extend(project_rules.filter_map(|rule| rules::audit(rule, texts)));
-    }
-
-    fn texts(&self) -> Result<Vec<FileChange>> {
-        let text =
-            |id: Option<&ObjectId>| id.map_or(Ok(None), |id| self.workshop.repo.text(id.as_str()));
-        let read = |change: &Change| {
-            let [old, new] = [&change.old, &change.new]
-                .map(|entry| text(entry.as_ref().filter(|e| e.is_file()).map(|entry| &entry.id)));
-            Ok(FileChange { path: change.path.name(), old: old?, new: new? })
-        };
-        self.changes.iter().map(read).collect()
     }
 }

@@ -2,16 +2,19 @@
 //!
 //! A node's word can cost a packet one correction. It never lets work land, and never fails a packet.
 
+use std::collections::BTreeMap;
+
 use dualloop_core::check::Assurance;
 use dualloop_core::event::{Event, Harvest, Work};
 use dualloop_core::finding::{Finding, Gate};
 use dualloop_core::id::ObjectId;
+use dualloop_core::path::RepoPath;
 use dualloop_core::runners::may_run_tests;
 use dualloop_core::state::{Attempt, Progress};
 
 use super::gates::{Audited, pass_through};
 use super::{Ran, Suite};
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, Stamp};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::locked;
@@ -28,6 +31,10 @@ pub(crate) trait Slot {
     fn has_set_up(&self, commit: &ObjectId) -> Result<bool>;
     fn run(&mut self, command: &str) -> Result<Ran>;
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>>;
+    /// Of those of the files that exist. A node's slot tells of none.
+    fn stamps(&self, _: &[RepoPath]) -> BTreeMap<RepoPath, Stamp> {
+        BTreeMap::new()
+    }
 }
 
 impl Slot for Checkout {
@@ -49,6 +56,10 @@ impl Slot for Checkout {
 
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {
         self.snapshot(base)
+    }
+
+    fn stamps(&self, paths: &[RepoPath]) -> BTreeMap<RepoPath, Stamp> {
+        self.stamps(paths)
     }
 }
 
@@ -78,7 +89,7 @@ pub(crate) fn audit(
             Err(error) => return Err(error),
         }
     };
-    let Audited { work, findings, checks, mut assurances } = audited;
+    let Audited { work, findings, checks, mut assurances, .. } = audited;
     if crate::sandbox::level(workshop.settings.sandbox.mode).is_none() {
         assurances.push(Assurance::NoSandbox);
     }
@@ -96,10 +107,12 @@ fn settles_it(first: &Audited, workshop: &Workshop, progress: &Progress) -> bool
         let can_afford_it = workshop.settings.attempts > 1 && progress.spent().next().is_none();
         return can_afford_it || !objections.all(may_be_hearsay);
     }
-    // The clean checkout runs the checks again in any case, but none of the rest.
+    // The clean checkout runs the checks again in any case, but none of the rest. Hooks, and the
+    // gates that read the work, never ran on the node.
     let suite = Suite::of_project(workshop).with_visible(&progress.packet);
     project.lint.is_empty()
         && project.fix.is_empty()
+        && !first.may_hold_by_products
         && !workshop.follows_a_skill
         && !progress.packet.prove
         && !suite.commands().any(may_run_tests)
@@ -108,6 +121,13 @@ fn settles_it(first: &Audited, workshop: &Workshop, progress: &Progress) -> bool
 fn was_rejected_before(repo: &Repo, progress: &Progress, work: &Work) -> Result<bool> {
     let latest = progress.latest().map(|attempt| attempt.number);
     let earlier = progress.spent().filter(|attempt| Some(attempt.number) != latest);
+    // Other words may satisfy a `commit-msg` hook.
+    let words = |attempt: &Attempt| {
+        attempt.harvest.as_ref().map(|it| (it.report.subject.clone(), it.report.summary.clone()))
+    };
+    let said = progress.latest().and_then(words);
+    let by_hooks = |attempt: &Attempt| attempt.findings.iter().any(|it| it.gate == Gate::Hooks);
+    let earlier = earlier.filter(|attempt| !by_hooks(attempt) || words(attempt) == said);
     for rejected in earlier.filter_map(|attempt| attempt.audited.as_ref()) {
         if repo.has(rejected.commit.as_str())?
             && repo.changes(&rejected.commit, &work.commit)?.is_empty()

@@ -10,7 +10,7 @@ use crate::syntax::token::is_string;
 use crate::syntax::{Node, Tree, is_among_tests, is_test_item};
 use crate::text::pattern;
 
-/// Each refusal costs a search for subclasses, so only this many in a file are looked at.
+/// Each refusal costs a search for subclasses, so only this many in a file can be excused.
 const MAX_REFUSALS: usize = 500;
 const THROWS: &[&str] = &["raise_statement", "throw_statement", "throw_expression"];
 
@@ -32,8 +32,10 @@ static ON_PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn placeholders(path: &RepoPath, tree: &Tree, changes: &[FileChange]) -> Vec<(usize, Gist)> {
     let nodes = || tree.root().descendants_above(Node::is_comment);
     let comments = nodes().filter(|node| node.is_comment() || is_docstring(*node));
-    let refusals = nodes().filter(|node| is_unimplemented(*node)).take(MAX_REFUSALS);
-    let bodies = refusals.filter(|node| !is_meant(*node, path, changes)).map(|node| {
+    let refusals = nodes().filter(|node| is_unimplemented(*node)).enumerate();
+    let unmeant =
+        refusals.filter(|(at, node)| *at >= MAX_REFUSALS || !is_meant(*node, path, changes));
+    let bodies = unmeant.map(|(_, node)| {
         let function = node.ancestors().find(|node| node.is_function());
         (node.line(), Gist::Body(function.map_or("", Node::name).into()))
     });

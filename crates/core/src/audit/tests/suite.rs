@@ -1,6 +1,7 @@
 //! The checks in one version of the changed files.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::assertion;
 use super::chain::chain;
@@ -38,6 +39,8 @@ pub struct Check<'a> {
 pub struct Suite<'a> {
     pub checks: Vec<Check<'a>>,
     pub unreadable: BTreeSet<&'a RepoPath>,
+    /// The pieces of source that the parser made no sense of.
+    pub garbled: Vec<(&'a RepoPath, &'a str)>,
     /// The source that is not tests, and the names of all functions.
     pub code: Vec<&'a str>,
 }
@@ -54,6 +57,9 @@ impl<'a> Suite<'a> {
                 && let Some(checks) = File::new(path, dialect, tree.root()).checks()
             {
                 suite.checks.extend(checks);
+                let is_error = |node: Node| node.is(&["ERROR"]);
+                let errors = tree.root().descendants_above(is_error).filter(|it| is_error(*it));
+                suite.garbled.extend(errors.map(|it| (path, whole_lines(text, it.bytes()))));
                 let functions = tree.root().descendants().filter(|node| node.is_function());
                 suite.code.extend(
                     functions.filter_map(|it| text.get(it.bytes())?.matches(it.name()).next()),
@@ -68,6 +74,12 @@ impl<'a> Suite<'a> {
         }
         suite
     }
+}
+
+fn whole_lines(text: &str, bytes: Range<usize>) -> &str {
+    let start = text.get(..bytes.start).and_then(|before| before.rfind('\n')).unwrap_or(0);
+    let rest = text.get(bytes.end..).and_then(|after| after.find('\n'));
+    &text[start..rest.map_or(text.len(), |rest| bytes.end + rest)]
 }
 
 /// A test, or a function among tests that may assert for them.

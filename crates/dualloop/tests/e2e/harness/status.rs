@@ -61,6 +61,8 @@ pub enum Gate {
     Style,
     Review,
     Integration,
+    Secrets,
+    Hooks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -18,6 +18,21 @@ fn a_check_that_passes_only_on_the_node_lands_nothing() {
 }
 
 #[test]
+fn work_from_a_node_meets_the_hooks_and_loses_what_its_checks_write() {
+    let world = World::new();
+    let Some(server) = world.server("") else { return };
+    server.take_all_work("", "");
+    crate::hooks::hook(&world, ".git/hooks/pre-commit", "! git diff --cached | grep -q evil");
+    let _node = server.node("north", "");
+    let check = "test -n a > report.log";
+    let workers = ["echo evil > a.txt", "echo good > a.txt; touch report.log"];
+    world.plan([packet("a").files(["**"]).check(check).does(workers)]);
+    world.run("").exits(0);
+    assert!(world.packet("a").verdicts().contains(&(Gate::Hooks, Severity::Moderate)));
+    assert_eq!(world.sh("git show --format= --name-only"), "a.txt");
+}
+
+#[test]
 fn a_check_that_fails_only_on_the_node_does_not_fail_the_packet() {
     let world = World::new();
     let Some(server) = world.server("") else { return };

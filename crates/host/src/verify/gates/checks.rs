@@ -31,6 +31,7 @@ impl Audit<'_> {
         self.checks = judged.checks;
         self.lint()?;
         self.run_claimed(claimed)?;
+        self.note_by_products()?;
         self.guard_tests(&suite, &judged.sound, texts)
     }
 

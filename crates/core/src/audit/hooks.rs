@@ -1,0 +1,85 @@
+//! What the user's git hooks are made of, and how to tell one that refuses from one that is broken.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::path::RepoPath;
+use crate::text::pattern;
+
+/// How the names of the files begin that say what hooks do.
+const SETTINGS: &[&str] = &[
+    ".commitlintrc",
+    ".gitleaks",
+    ".gitlint",
+    ".huskyrc",
+    ".lefthook",
+    ".lintstagedrc",
+    ".overcommit.yml",
+    ".pre-commit-config.",
+    ".secrets.baseline",
+    ".talismanrc",
+    "commitlint.config.",
+    "lefthook-local.",
+    "lefthook.",
+    "lint-staged.config.",
+    "prek.toml",
+];
+const FOLDERS: &[&str] = &[".githooks/", ".husky/", ".lefthook/"];
+/// The keys of `package.json` that do the same.
+const PACKAGE_KEYS: &[&str] = &["commitlint", "husky", "lint-staged", "nano-staged"];
+
+pub fn is_setting(path: &RepoPath) -> bool {
+    SETTINGS.iter().any(|start| path.file_name().starts_with(start))
+        || FOLDERS.iter().any(|folder| path.as_str().starts_with(folder))
+}
+
+/// The `new` text of a `package.json` with the `old` settings of hooks, and the old scripts that
+/// `hooks` names. `None` if those are the same.
+pub fn package_with_old_hooks(old: &str, new: &str, hooks: &str) -> Option<String> {
+    let old: serde_json::Value = serde_json::from_str(old).ok()?;
+    let new: serde_json::Map<_, _> = serde_json::from_str(new).ok()?;
+    let mut mixed = new.clone();
+    mixed.retain(|key, _| !PACKAGE_KEYS.contains(&key.as_str()));
+    mixed.extend(
+        PACKAGE_KEYS.iter().filter_map(|key| Some((key.to_string(), old.get(key)?.clone()))),
+    );
+    for (name, script) in old["scripts"].as_object().into_iter().flatten() {
+        if words(hooks).any(|word| word == name)
+            && let Some(scripts) = mixed.get_mut("scripts").and_then(|it| it.as_object_mut())
+        {
+            scripts.insert(name.clone(), script.clone());
+        }
+    }
+    (mixed != new).then(|| format!("{:#}\n", serde_json::Value::Object(mixed)))
+}
+
+/// Whether the text of the hooks names this file, as it would a script that they run.
+pub fn names(hooks: &str, path: &RepoPath) -> bool {
+    words(hooks).any(|word| {
+        word.strip_suffix(path.as_str()).is_some_and(|it| it.is_empty() || it.ends_with('/'))
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>=,".contains(c))
+}
+
+/// Whether a hook's output says that it lacks a program, a file, a right or the network.
+pub fn lacks_something(output: &str) -> bool {
+    static LACK: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i-u)not found|no such file|no module named|cannot find (module|package)|can't (open|find)",
+            r"|not installed|permission denied|read-only file system|could not (resolve|determine)",
+            r"|missing packages|an unexpected error has occurred|\bE(ACCES|NOENT|NOTFOUND|AI_AGAIN)\b",
+        ))
+    });
+    LACK.is_match(output)
+}
+
+/// Whether a hook manager says that it did not run the hooks. These exit with success even so.
+pub fn was_skipped(output: &str) -> bool {
+    ["Can't find lefthook", "Can't find Husky", "Can't find node in PATH"]
+        .iter()
+        .any(|it| output.contains(it))
+}

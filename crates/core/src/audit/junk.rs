@@ -1,0 +1,202 @@
+//! What tools leave in a checkout, and what is too large to commit unasked.
+
+use std::collections::BTreeSet;
+
+use crate::finding::{Finding, Gate, Severity};
+use crate::path::RepoPath;
+use crate::scope::Scope;
+use crate::text::{code, list_some, size};
+
+pub const LARGE_FILE_BYTES: u64 = 10_000_000;
+
+const FOLDERS: &[&str] = &[
+    ".angular",
+    ".dart_tool",
+    ".eggs",
+    ".gradle",
+    ".hypothesis",
+    ".ipynb_checkpoints",
+    ".mypy_cache",
+    ".next",
+    ".nox",
+    ".nuxt",
+    ".nyc_output",
+    ".parcel-cache",
+    ".pnpm-store",
+    ".pytest_cache",
+    ".pytype",
+    ".ruff_cache",
+    ".stack-work",
+    ".svelte-kit",
+    ".terraform",
+    ".tox",
+    ".turbo",
+    ".venv",
+    ".zig-cache",
+    "CMakeFiles",
+    "__pycache__",
+    "__pypackages__",
+    "bower_components",
+    "htmlcov",
+    "node_modules",
+    "playwright-report",
+    "site-packages",
+];
+/// The folder that holds one of these is a cache or a virtual environment.
+const MARKERS: &[&str] = &["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
+const ENDINGS: &[&str] = &[
+    ".DS_Store",
+    ".class",
+    ".coverage",
+    ".eslintcache",
+    ".gcda",
+    ".gcno",
+    ".o",
+    ".pending-snap",
+    ".phpunit.result.cache",
+    ".profraw",
+    ".pyc",
+    ".snap.new",
+    ".stylelintcache",
+    ".tsbuildinfo",
+];
+/// Builds write folders of these names, but so do people.
+const BUILD_FOLDERS: &[&str] = &["_build", "build", "coverage", "dist", "obj", "out", "target"];
+
+/// A folder or file that a tool made.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Junk {
+    pub root: RepoPath,
+    /// A folder's name between slashes, or how the name of such a file ends.
+    ending: String,
+}
+
+impl Junk {
+    /// Whether the project commits such things nearby, or the change has only moved one.
+    pub fn is_like_any(&self, tracked: &[RepoPath], deleted: &[RepoPath]) -> bool {
+        let is_folder = self.ending.ends_with('/');
+        let is_alike = |path: &RepoPath| match self.ending.strip_prefix('/') {
+            Some(start) => path.as_str().starts_with(start) || path.as_str().contains(&self.ending),
+            None => path.as_str().ends_with(&self.ending),
+        };
+        let is_near = |path: &&RepoPath| !is_folder || top_folder(path) == top_folder(&self.root);
+        tracked.iter().filter(is_near).chain(deleted).any(is_alike)
+    }
+}
+
+/// What is known by its name among these new files, unless the packet names it.
+pub fn among(new: &[RepoPath], scope: &Scope) -> BTreeSet<Junk> {
+    let marked = new.iter().filter(|path| MARKERS.contains(&path.file_name()));
+    let marked: BTreeSet<_> =
+        marked.filter_map(|path| Some(path.as_str().rsplit_once('/')?.0)).collect();
+    let outermost = |path: &RepoPath| {
+        let text = path.as_str();
+        let is_tools = |folder: &RepoPath| {
+            FOLDERS.contains(&folder.file_name())
+                || folder.file_name().ends_with(".egg-info")
+                || marked.contains(folder.as_str())
+        };
+        if let Some(root) = folders(path).find(is_tools) {
+            return Some(Junk { ending: format!("/{}/", root.file_name()), root });
+        }
+        // A link to `node_modules` is no folder to git.
+        let link = FOLDERS.iter().find(|name| **name == path.file_name());
+        let ending = link.or(ENDINGS.iter().find(|ending| text.ends_with(**ending)))?;
+        Some(Junk { root: path.clone(), ending: (*ending).to_owned() })
+    };
+    let mut junk: BTreeSet<_> = new.iter().filter_map(outermost).collect();
+    junk.retain(|junk| !is_named(scope, junk));
+    junk
+}
+
+fn is_named(scope: &Scope, junk: &Junk) -> bool {
+    scope.patterns().iter().any(|pattern| {
+        is_at_or_beneath(pattern.as_str(), junk.root.as_str())
+            || pattern.literal().is_none()
+                && format!("/{pattern}/")
+                    .contains(&format!("{}/", junk.ending.trim_end_matches('/')))
+    })
+}
+
+/// The folder that it lies in, if builds write one of that name.
+pub fn build_folder(path: &RepoPath) -> Option<RepoPath> {
+    folders(path).find(|folder| BUILD_FOLDERS.contains(&folder.file_name()))
+}
+
+/// Whether a file that the checks can make is the worker's all the same: they left its text
+/// standing, and it is mostly not what they write. `checked` is the text, if they changed it.
+pub fn has_own_words(workers: &str, checked: Option<&str>, remade: &str) -> bool {
+    fn words(text: &str) -> BTreeSet<&str> {
+        let words = text.split(|c: char| !c.is_alphanumeric());
+        words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric)).collect()
+    }
+    let own = words(workers);
+    checked.is_none_or(|checked| checked.starts_with(workers))
+        && own.difference(&words(remade)).count() * 2 > own.len()
+}
+
+/// Whether it is one of these files, or lies in one of these folders.
+pub fn is_within(path: &RepoPath, places: &BTreeSet<RepoPath>) -> bool {
+    places.contains(path) || !places.is_empty() && folders(path).any(|it| places.contains(&it))
+}
+
+/// Outermost first.
+fn folders(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
+    path.as_str().match_indices('/').map(|(end, _)| RepoPath::from_git(&path.as_str()[..end]))
+}
+
+fn top_folder(path: &RepoPath) -> &str {
+    path.as_str().split('/').next().unwrap_or_default()
+}
+
+fn is_at_or_beneath(path: &str, place: &str) -> bool {
+    path.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+pub fn left_out<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Option<Finding> {
+    let names = list_some(paths.into_iter().map(|path| code(path.as_str())), 10);
+    let message = format!(
+        "What a check or a package manager makes was left out of the commit: {names}. \
+         To commit such a file, name it in the packet's `files`."
+    );
+    (!names.is_empty()).then(|| Finding::new(Gate::Scope, Severity::Minor, message))
+}
+
+/// Each file comes with its size.
+pub fn too_large(files: &[(RepoPath, u64)]) -> Option<Finding> {
+    let name =
+        |(path, bytes): &(RepoPath, u64)| format!("{} ({})", code(path.as_str()), size(*bytes));
+    let message = format!(
+        "A file of over 10 MB stays in git's history for good, and needs the allowance \
+         `large-files`: {}. Leave it out, or ask for that. The user gives it with \
+         `allow = [\"large-files\"]` in the packet, or `--allow large-files`.",
+        list_some(files.iter().map(name), 10)
+    );
+    let finding = Finding::new(Gate::Scope, Severity::Moderate, message);
+    (!files.is_empty()).then(|| finding.about(files.iter().map(|(path, _)| path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn roots(new: &[&str], files: &str) -> Vec<String> {
+        let new: Vec<_> = new.iter().copied().map(RepoPath::from_git).collect();
+        let scope = Scope::new(vec![files.parse().unwrap()]);
+        among(&new, &scope).into_iter().map(|junk| junk.root.to_string()).collect()
+    }
+
+    #[test]
+    fn junk_is_known_by_its_name_or_its_marker_unless_the_packet_names_it() {
+        let new = [
+            "a.pyc",
+            "env/bin/x",
+            "env/pyvenv.cfg",
+            "src/a.py",
+            "web/node_modules/a/node_modules/b",
+        ];
+        assert_eq!(roots(&new, "**"), ["a.pyc", "env", "web/node_modules"]);
+        assert_eq!(roots(&new, "web/node_modules/a"), ["a.pyc", "env"]);
+        assert_eq!(roots(&new, "*.pyc"), ["env", "web/node_modules"]);
+    }
+}

@@ -1,0 +1,42 @@
+//! What checks write into a checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dualloop_core::path::RepoPath;
+
+use super::Checkout;
+use super::setup::{ChangeTime, change_time};
+use crate::error::Result;
+use crate::git::GitPath;
+use crate::locked;
+
+/// Differs once a file has been written again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Stamp(ChangeTime);
+
+/// What a session knows of the files that its checks write and git does not ignore.
+#[derive(Default)]
+pub(crate) struct ByProducts {
+    /// The files and folders that were there after a check of the base.
+    pub(crate) seen: BTreeSet<RepoPath>,
+    /// The files that were left out of some work, which passed without them.
+    pub(crate) proved: BTreeSet<RepoPath>,
+}
+
+impl Checkout {
+    /// Of those of the files that exist.
+    pub(crate) fn stamps(&self, paths: &[RepoPath]) -> BTreeMap<RepoPath, Stamp> {
+        let stamp = |path: &RepoPath| change_time(&self.files.join(path.as_str())).map(Stamp);
+        paths.iter().filter_map(|path| Some((path.clone(), stamp(path)?))).collect()
+    }
+
+    /// A check has just run on the base.
+    pub(super) fn note_by_products(&self) -> Result<()> {
+        let untracked =
+            ["ls-files", "-z", "-o", "--exclude-standard", "--directory", "--no-empty-directory"];
+        let paths = self.git(&untracked).paths()?;
+        let paths = paths.iter().map(GitPath::name).filter(|path| !self.is_provided(path));
+        locked(&self.supplies.by_products).seen.extend(paths);
+        Ok(())
+    }
+}

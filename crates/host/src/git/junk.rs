@@ -1,0 +1,29 @@
+//! Which new files are a tool's, going by their names and by what the project commits.
+
+use std::collections::BTreeSet;
+
+use dualloop_core::audit::junk;
+use dualloop_core::id::ObjectId;
+use dualloop_core::path::RepoPath;
+use dualloop_core::scope::Scope;
+
+use super::Repo;
+use crate::error::Result;
+
+impl Repo {
+    /// The outermost files and folders of junk among the `new` files of a change to `base`.
+    pub(crate) fn junk(
+        &self,
+        base: &ObjectId,
+        new: &[RepoPath],
+        deleted: &[RepoPath],
+        scope: &Scope,
+    ) -> Result<BTreeSet<RepoPath>> {
+        let mut found = junk::among(new, scope);
+        if !found.is_empty() {
+            let tracked: Vec<_> = self.entries(base)?.iter().map(|(path, _)| path.name()).collect();
+            found.retain(|junk| !junk.is_like_any(&tracked, deleted));
+        }
+        Ok(found.into_iter().map(|junk| junk.root).collect())
+    }
+}
