@@ -176,6 +176,7 @@ fn a_state_folder_of_the_first_release_is_found_in_place_and_after_a_rename_but_
         world.sh("cp -a . ../copy; cd ../copy; dualloop stop; dualloop clean");
         if is_renamed {
             rename(&world);
+            world.sh("git clone -q ../renamed .; dualloop clean");
         }
         assert_adopts(&world, if is_renamed { "../renamed" } else { "." });
     }

@@ -41,6 +41,8 @@ pub(crate) fn take_over(repo: &Repo, layout: &Layout, lock: &SupervisorLock) -> 
     let mut journal = Journal::write(&layout, lock)?;
     moved::move_plans(repo, &layout, &mut journal)?;
     let Some(label) = Label::read(layout.scratch()) else {
+        // With no pointer, this journal would seem to own an older folder that is named for its path.
+        _ = Pointer::new(repo, &layout).write(&layout);
         return Ok(TakenOver { layout, journal, set_aside: None });
     };
     if is_ahead_of(Some(&journal), &layout)? {
