@@ -161,7 +161,7 @@ impl Memory {
 pub(crate) fn conceal(workshop: &Workshop, outcome: &mut Result<Vec<Event>>) {
     let Some(base) = workshop.supplies.base() else { return };
     let secrets = || Secrets::new(workshop, &base);
-    if let Err(Error::SetUp(cause)) = outcome {
+    if let Err(Error::SetUp(cause) | Error::BrokenBase(cause)) = outcome {
         *cause = secrets().hide(cause);
     }
     for event in outcome.iter_mut().flatten() {
@@ -176,6 +176,8 @@ pub(crate) fn conceal(workshop: &Workshop, outcome: &mut Result<Vec<Event>>) {
             && !findings.is_empty()
         {
             secrets().hide_within(findings);
+        } else if let Event::Baselined { broken, .. } = event {
+            broken.iter_mut().for_each(|it| it.transcript = secrets().hide(&it.transcript));
         }
     }
 }

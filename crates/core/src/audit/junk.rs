@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::finding::{Finding, Gate, Severity};
 use crate::path::RepoPath;
-use crate::scope::Scope;
+use crate::plan::Packet;
+use crate::scope::{Scope, is_lock, is_manifest_or_lock};
 use crate::text::{code, list_some, size};
 
 pub const LARGE_FILE_BYTES: u64 = 10_000_000;
@@ -116,6 +117,20 @@ fn is_named(scope: &Scope, junk: &Junk) -> bool {
                 && format!("/{pattern}/")
                     .contains(&format!("{}/", junk.ending.trim_end_matches('/')))
     })
+}
+
+/// For a new file, in work that changes no manifest: whether it is a lock file that an install
+/// wrote, in a project that keeps none. Go does not build without its own.
+pub fn is_unwanted_lock(path: &RepoPath, packet: &Packet) -> bool {
+    let named = packet.files.patterns().iter().filter_map(|pattern| pattern.literal());
+    is_lock(path)
+        && !path.file_name().starts_with("go.")
+        && !named.map(RepoPath::from_git).any(|named| is_manifest_or_lock(&named))
+        && !packet
+            .task
+            .to_lowercase()
+            .split(|c: char| !c.is_alphabetic())
+            .any(|word| word.starts_with("lock"))
 }
 
 /// The folder that it lies in, if builds write one of that name.

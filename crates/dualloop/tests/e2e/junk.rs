@@ -23,7 +23,7 @@ fn a_cache_that_ignores_itself_is_not_committed_in_a_later_run() {
 fn packages_and_environments_are_left_out_unless_named_or_tracked() {
     let world = World::new();
     world.commit("mkdir -p tests/old/node_modules; touch tests/old/node_modules/x");
-    let make = "for f in node_modules/p/x src/__pycache__/a.pyc env/pyvenv.cfg env/bin/x \
+    let make = "for f in ./package-lock.json node_modules/p/x src/__pycache__/a.pyc env/pyvenv.cfg env/bin/x \
                 tests/new/node_modules/x lib/node_modules/x; do mkdir -p ${f%/*}; touch $f; done";
     world.plan([packet("a").files(["**", "lib/node_modules"]).does([make])]);
     world.run("").exits(0);

@@ -10,6 +10,7 @@ use super::review::{self, Shown};
 use super::{Brief, Delivery};
 use crate::error::Result;
 use crate::learning;
+use crate::secrets::Secrets;
 use crate::workshop::Workshop;
 
 /// The inner error is why the agent cannot be asked at all.
@@ -55,6 +56,8 @@ fn for_errand(
         Some(work) => review::show(&workshop.repo, work, None)?.ok().map(|shown| shown.diff),
         None => Some(String::new()),
     };
+    // The work may be stuck for the very reason that it holds a secret.
+    let diff = diff.map(|diff| Secrets::new(workshop, base).hide(&diff));
     let (project, diff) = (&workshop.settings.project, diff.as_deref());
     Ok(Brief {
         text: ErrandBriefing { errand, progress, project, diff, result_path }.render(),

@@ -40,7 +40,10 @@ impl Audit<'_> {
         let scope = &self.progress.packet.files;
         let mut roots = self.workshop.repo.junk(&self.work.base, &new, &deleted, scope)?;
         let proved = locked(&self.workshop.supplies.by_products).proved.clone();
-        roots.extend(self.unnamed().into_iter().filter(|path| proved.contains(path)));
+        let is_junk = |path: &RepoPath| {
+            proved.contains(path) || junk::is_unwanted_lock(path, &self.progress.packet)
+        };
+        roots.extend(self.unnamed().into_iter().filter(is_junk));
         self.leave_out(&roots)
     }
 
