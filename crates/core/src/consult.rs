@@ -26,7 +26,8 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Option<Event> {
 
 fn attend(state: &State, progress: &Progress) -> Option<Event> {
     let Phase::Consulting { question } = &progress.phase else {
-        return replan(state, progress).filter(|_| state.session.halt.is_none());
+        let is_for_the_planner = state.session.halt.is_none() && !progress.awaits_acceptance();
+        return replan(state, progress).filter(|_| is_for_the_planner);
     };
     let errands = progress.errands.iter().map(|&errand| &state.worklist[errand]);
     if errands.clone().any(|errand| errand.phase.is_open()) {

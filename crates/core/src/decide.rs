@@ -8,7 +8,7 @@ use crate::event::{Ending, Event, Halt, Pause};
 use crate::placement::pause_key;
 use crate::state::{Attempt, Phase, Progress, State};
 use crate::text::count;
-use crate::{base, consult, queue, review};
+use crate::{base, budget, consult, queue, review};
 
 /// A power cut is free, but a worker that keeps killing its own shim must not run for ever.
 const MAX_LOSSES: usize = 3;
@@ -50,7 +50,7 @@ fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event
         return Some(Event::Skipped { packet, reason: reason.into() });
     }
     if state.next_role(progress).is_none() {
-        return Some(match progress.has_changes() {
+        return Some(match progress.has_changes() || progress.is_unchanged() {
             true => Event::Unshelved { packet },
             false => Event::Concluded { packet },
         });
@@ -81,7 +81,8 @@ fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event
         return Some(consulted);
     }
     let may_go_on = state.session.halt.is_none()
-        && !dispatch::over_budget(state)
+        && !budget::is_spent(state)
+        && !budget::must_wait(state, progress)
         && state.worklist.after(packet).all(|other| other.phase.is_landed())
         && state.awaited_fixer(progress).is_none()
         && dispatch::is_within_share(state, progress)
@@ -137,9 +138,7 @@ fn start(state: &State, now: Timestamp) -> Option<Event> {
     match dispatch::next(state, now) {
         Next::Unshelve(progress) => Some(Event::Unshelved { packet: progress.number }),
         Next::Unplaced(reason) => Some(Event::Unplaced { reason }),
-        Next::Start(_) if dispatch::over_budget(state) => {
-            Some(Event::Halted { cause: Halt::Budget })
-        }
+        Next::Start(_) if budget::is_spent(state) => Some(Event::Halted { cause: Halt::Budget }),
         Next::Start(progress) => match state.next_agent(progress) {
             Some(agent) => dispatch::first(state, progress, agent, now),
             // The settings now allow fewer attempts than it has had.

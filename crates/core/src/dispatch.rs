@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::agent::{AgentChoice, Role};
+use crate::budget;
 use crate::event::{Dispatch, Event, Halt};
 use crate::finding::Gate;
 use crate::id::ObjectId;
@@ -52,6 +53,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         match state.pause(progress, now) {
             Some(pause) => paused |= pause.until.is_some(),
             None if !is_within_share(state, progress) || !state.has_room_for(progress, now) => {}
+            None if budget::must_wait(state, progress) => {}
             None if progress.packet.sweep && !is_broken && before_sweeps(state) => {
                 return Next::Checkpoint;
             }
@@ -79,22 +81,6 @@ pub(crate) fn is_within_share(state: &State, progress: &Progress) -> bool {
     let others = state.worklist.active().filter(|other| other.number != progress.number);
     let calls = others.filter(|other| other.slot.is_some()).filter_map(Progress::call);
     calls.filter(|call| call.dispatch.agent.name == agent.name).count() < share as usize
-}
-
-fn budget_left(state: &State) -> Option<f64> {
-    Some(state.session.policy.budget_usd? - state.usage.cost_usd.unwrap_or(0.0))
-}
-
-pub(crate) fn over_budget(state: &State) -> bool {
-    // Sums of cents fall a hair short in binary.
-    budget_left(state).is_some_and(|left| left <= 1e-9)
-}
-
-/// What is left, shared among those that can spend it at once. One that reaches its part goes on
-/// with a new part, so a small one costs only a restart.
-fn budget_for_one(state: &State) -> Option<f64> {
-    let spenders = state.worklist.open().min(state.capacity()).max(1);
-    Some(budget_left(state)? / spenders as f64)
 }
 
 /// Whether the tip is the right commit to work on, and a worker may be paid to.
@@ -156,7 +142,7 @@ fn start(
         agent: state.session.policy.meaning_of(agent).clone(),
         base: base.clone(),
         slot_is_suspect,
-        budget_usd: budget_for_one(state),
+        budget_usd: budget::next_cap(state),
     };
     Some(Event::AttemptStarted { packet: progress.number, dispatch })
 }

@@ -98,7 +98,7 @@ fn next_survey(state: &State) -> Option<Timestamp> {
 /// Whether no work is ready for the merge queue.
 pub fn has_nothing_to_land(state: &State) -> bool {
     let is_integrating = |progress: &Progress| matches!(progress.phase, Phase::Integrating { .. });
-    state.branch.landed.is_empty()
+    !state.branch.has_work()
         && !state.owes_amendments()
         && !state.worklist.active().any(is_integrating)
 }

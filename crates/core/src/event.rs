@@ -65,6 +65,17 @@ pub enum Event {
     FoundMerged {
         commits: Vec<Landing>,
     },
+    /// The user has taken these packets' landed work out again.
+    Withdrawn {
+        packets: Vec<PacketNumber>,
+        cause: Withdrawal,
+    },
+    /// The user has moved the run's branch to `seen`, or deleted it. With no `edit`, it holds
+    /// nothing but the run's own commits.
+    BranchEdited {
+        seen: Option<ObjectId>,
+        edit: Option<BranchEdit>,
+    },
     /// The packet starts from the files of an earlier run.
     Inherited {
         packet: PacketNumber,
@@ -389,8 +400,14 @@ impl std::fmt::Display for Pause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    Answer { text: String, files: Vec<Pattern>, allow: Vec<Allowance> },
+    Answer {
+        text: String,
+        files: Vec<Pattern>,
+        allow: Vec<Allowance>,
+    },
     Retry,
+    /// The user agrees that nothing needs doing.
+    Accept,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -416,6 +433,26 @@ pub enum Remedy {
 pub struct Landing {
     pub packet: PacketNumber,
     pub commit: ObjectId,
+}
+
+/// Where the user has taken a packet's work from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withdrawal {
+    OutOfPlan,
+    OffBranch,
+    /// It was merged, and then reverted or reset away.
+    OffTarget,
+}
+
+/// The run's branch as the user left it. Later work lands on top.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BranchEdit {
+    pub tip: ObjectId,
+    /// The packets in it, oldest first. Several may share a commit.
+    pub packets: Vec<Landing>,
+    /// Commits that the next rebuild leaves out, since the plan no longer has their packets.
+    pub dropped: Vec<ObjectId>,
 }
 
 /// What the supervisor keeps up to date in the user's files.

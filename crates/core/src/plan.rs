@@ -45,6 +45,10 @@ pub struct Plan {
     /// A piece of work. A plan has at least one.
     #[schemars(rename = "packet", length(min = 1, max = MAX_PACKETS))]
     pub packets: Vec<Packet>,
+    /// It comes from `delegate`, so work of an earlier run never counts for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub is_delegated: bool,
     /// Each hidden check's command, by its name. Workers can read what we store, so these are never
     /// stored: every session takes them from the plan's file.
     #[serde(skip)]

@@ -47,7 +47,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
         false if session.halt.is_none() => state.worklist.has_open() && !state.is_errand(),
         _ => batch(state).is_some(),
     };
-    if session.baseline.is_none() && (has_work || !branch.landed.is_empty()) {
+    if session.baseline.is_none() && (has_work || branch.has_work()) {
         return Some(Step::Baseline);
     }
     if branch.unproven && !state.is_base_broken() {
@@ -57,7 +57,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
         return Some(Step::Integrate(batch));
     }
     let is_dry = || matches!(dispatch::next(state, now), Next::Nothing);
-    if branch.landed.is_empty()
+    if !branch.has_work()
         && is_dry()
         && let Some(chore) = state.next_chore()
     {
@@ -74,7 +74,7 @@ pub(crate) fn checkpoint(state: &State, now: Timestamp) -> Option<Step> {
         Next::Checkpoint => Some(Step::Recheck),
         Next::Nothing if branch.needs_recheck() => Some(Step::Recheck),
         Next::Nothing => {
-            let wanted = state.session.policy.merge && !branch.landed.is_empty();
+            let wanted = state.session.policy.merge && branch.has_work();
             (wanted && branch.refusal.is_none()).then_some(Step::ClearMerge)
         }
         Next::Start(_) | Next::Unshelve(_) | Next::Unplaced(_) | Next::Busy | Next::Paused => None,

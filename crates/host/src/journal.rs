@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::event::{Event, Origin};
 use dualloop_core::id::RunId;
+use dualloop_core::plan::Plan;
 use dualloop_core::state::State;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -122,6 +123,20 @@ impl Journal {
                 bookmark.last = Some(at);
             }
             Ok(())
+        })
+    }
+
+    /// Each version of the run's plan, without the cost of a replay.
+    pub(crate) fn plans(&self, run: &RunId) -> Result<Vec<Plan>> {
+        let query = r#"SELECT event FROM events WHERE run = ? AND event GLOB '{"plan_frozen"*'"#;
+        self.store.with(|db| {
+            let (mut query, mut plans) = (db.prepare(query)?, Vec::new());
+            for json in query.query_map([run.as_str()], |row| row.get::<_, String>(0))? {
+                if let Ok(Event::PlanFrozen { plan, .. }) = serde_json::from_str(&json?) {
+                    plans.push(plan);
+                }
+            }
+            Ok(plans)
         })
     }
 

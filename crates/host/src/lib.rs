@@ -34,6 +34,7 @@ pub mod overview;
 mod places;
 pub mod plans;
 pub mod process;
+mod reconcile;
 mod records;
 pub mod remote;
 pub mod runs;

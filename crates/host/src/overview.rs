@@ -13,13 +13,15 @@ use crate::inbox::Inbox;
 use crate::journal::Journal;
 use crate::layout::Layout;
 use crate::supervisor::Site;
-use crate::{actions, files, input, learning, lock, records, remote, runs};
+use crate::{actions, files, input, learning, lock, reconcile, records, remote, runs};
 
 #[derive(Serialize, Deserialize)]
 struct Stored<V> {
     last_event: (i64, i64),
     /// When its session began.
     opened: Timestamp,
+    /// Where the branches were, once the run has ended.
+    tips: Option<String>,
     view: V,
 }
 
@@ -29,8 +31,19 @@ pub(crate) fn store(
     state: &State,
     view: &RunView,
 ) -> Result<()> {
-    let stored = Stored { last_event: journal.last_event()?, opened: state.session.opened, view };
+    let stored = Stored {
+        last_event: journal.last_event()?,
+        opened: state.session.opened,
+        tips: tips(layout, view),
+        view,
+    };
     files::replace(&layout.overview(), serde_json::to_vec(&stored).unwrap_or_default())
+}
+
+/// What is merged changes with the branches, and no event tells of that.
+fn tips(layout: &Layout, view: &RunView) -> Option<String> {
+    let branches = [view.target.as_deref()?, view.branch.as_deref()?];
+    (!view.is_running()).then(|| reconcile::fingerprint(layout, branches))?
 }
 
 /// A view with no run in it, if there has been none.
@@ -106,9 +119,10 @@ fn latest_run(layout: &Layout) -> Result<RunView> {
 
 fn stored(layout: &Layout, supervised: bool) -> Option<Stored<RunView>> {
     let stored = serde_json::from_slice(&std::fs::read(layout.overview()).ok()?).ok()?;
-    let Stored::<RunView> { last_event, view, .. } = &stored;
+    let Stored::<RunView> { last_event, view, tips: known, .. } = &stored;
     let is_current = (supervised || !view.is_running())
         && Inbox::new(layout).requests(view.run.as_ref()?).is_empty()
-        && Journal::read(layout).ok()??.last_event().ok()? == *last_event;
+        && Journal::read(layout).ok()??.last_event().ok()? == *last_event
+        && tips(layout, view) == *known;
     is_current.then_some(stored)
 }

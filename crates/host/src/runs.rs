@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::inbox::Inbox;
 use crate::journal::Journal;
 use crate::layout::Layout;
-use crate::lock;
+use crate::{lock, reconcile};
 
 const STOP_POLL: Duration = Duration::from_millis(20);
 
@@ -28,7 +28,7 @@ pub(crate) fn unfinished(
     Ok(None)
 }
 
-/// The latest run that fits, as it will be once a supervisor has read the inbox.
+/// The latest run that fits, as it will be once a supervisor has looked at git and read the inbox.
 pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<State>> {
     let Some(journal) = Journal::read(layout)? else { return Ok(None) };
     for listed in journal.runs()? {
@@ -37,6 +37,9 @@ pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<S
         let mut state = journal.replay(&listed.origin)?;
         requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
         if fits(&state) {
+            reconcile::preview(layout, &mut state);
+            // One may be about a packet that has only now failed. None counts twice.
+            requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
             return Ok(Some(state));
         }
     }

@@ -26,6 +26,9 @@ pub struct Policy {
     pub attempts: u32,
     pub merge: bool,
     pub budget_usd: Option<f64>,
+    /// The agents that can be told a cap, each with the smallest that it takes, in US dollars.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub smallest_caps: BTreeMap<String, f64>,
     pub deadline: Option<Timestamp>,
     /// The project has commands that must be seen to start before any worker is paid.
     pub baseline_first: bool,

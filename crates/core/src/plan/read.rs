@@ -64,7 +64,7 @@ fn top_level(mut root: Table, problems: &Problems) -> Plan {
     dependencies::check(&links, problems);
     let mut packets: Vec<_> = packets.into_iter().flatten().collect();
     let hidden_checks = packets.iter_mut().flat_map(hide_checks).collect();
-    Plan { goal: goal.map(str::to_owned), list, packets, hidden_checks }
+    Plan { goal: goal.map(str::to_owned), list, packets, is_delegated: false, hidden_checks }
 }
 
 /// Puts a name in place of each hidden check, and returns the commands by those names.

@@ -149,7 +149,7 @@ issue = "#12"
                 packet.sweep = number == 2;
             }
             let hidden_checks = packets.iter_mut().flat_map(crate::plan::read::hide_checks).collect();
-            let plan = Plan { goal, list, packets, hidden_checks };
+            let plan = Plan { goal, list, packets, hidden_checks, ..Plan::default() };
             prop_assert_eq!(Plan::parse("plan.toml", &plan.to_toml()).unwrap().value, plan);
         }
     }

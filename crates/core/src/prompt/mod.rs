@@ -145,7 +145,8 @@ impl Briefing<'_> {
 
     /// What has happened since the task was first given.
     fn news(&self) -> Vec<String> {
-        let earlier = self.progress.attempts.split_last().map_or(&[][..], |(_, earlier)| earlier);
+        let earlier =
+            self.progress.current_attempts().split_last().map_or(&[][..], |(_, earlier)| earlier);
         let mut news = Vec::new();
         news.extend(self.handover(earlier));
         // An attempt that was cut short or only asked has not dealt with the findings before it.

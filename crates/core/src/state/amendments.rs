@@ -19,6 +19,10 @@ pub struct Amendments {
 }
 
 impl Amendments {
+    pub(super) fn forget_tick(&mut self, packet: PacketNumber) {
+        self.ticked.remove(&packet);
+    }
+
     pub(super) fn settle(&mut self, amendment: &Amendment) {
         self.merging = None;
         let changed_a_file = match amendment {

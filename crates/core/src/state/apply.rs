@@ -26,15 +26,12 @@ impl State {
             }
             Event::Planned { calls } => {
                 self.usage = calls.iter().fold(self.usage, |total, (_, usage)| total + *usage);
+                calls.iter().for_each(|(_, usage)| self.costs.note(usage));
                 self.planning.extend_from_slice(calls);
             }
-            Event::FoundMerged { commits } => {
-                for landing in commits {
-                    self.branch.remove(landing.packet);
-                }
-                self.worklist.revive_skipped();
-                self.mark_landed(commits, true);
-            }
+            Event::FoundMerged { commits } => self.found_merged(commits),
+            Event::Withdrawn { packets, cause } => self.withdrawn(packets, *cause),
+            Event::BranchEdited { seen, edit } => self.branch_edited(seen, edit),
             Event::SessionOpened { policy, flags } => {
                 self.session = Session {
                     number: self.session.number + 1,
@@ -128,12 +125,15 @@ impl State {
             Event::Landed { commits, verified } => {
                 let shared = Arc::new(verified.clone());
                 for Landing { packet, commit } in commits {
-                    self.worklist.edit(*packet).verified = Some(Arc::clone(&shared));
+                    let progress = self.worklist.edit(*packet);
+                    progress.verified = Some(Arc::clone(&shared));
+                    progress.own_commit = Some(commit.clone());
+                    self.branch.last_own_commit = Some(commit.clone());
                     let landed = Phase::Landed { commit: commit.clone(), merged: false };
                     self.worklist.set_phase(*packet, landed);
                 }
                 self.branch.landed.extend_from_slice(commits);
-                self.branch.refusal = None;
+                (self.branch.refusal, self.branch.seen) = (None, None);
                 self.build = Some(verified.build().clone());
             }
             Event::BatchFailed { packets, build } => {
@@ -172,11 +172,17 @@ impl State {
                 self.branch.base = base.clone();
                 self.branch.landed.clone_from(commits);
                 self.branch.rebuild_onto.take_if(|onto| onto == base);
-                self.branch.unproven = !commits.is_empty();
+                self.branch.unproven = self.branch.has_work();
+                self.branch.seen.take_if(|_| !self.branch.unproven);
+                let in_edit = self.branch.edit.as_ref().map_or(0, |edit| edit.packets.len());
+                for Landing { packet, commit } in commits.iter().skip(in_edit) {
+                    self.worklist.edit(*packet).own_commit = Some(commit.clone());
+                    self.branch.last_own_commit = Some(commit.clone());
+                }
                 self.mark_landed(commits, false);
             }
             Event::Rechecked { verified } => {
-                self.branch.unproven = false;
+                (self.branch.unproven, self.branch.seen) = (false, None);
                 self.branch.rechecked = Some(verified.clone());
                 self.build = Some(verified.build().clone());
             }
@@ -186,7 +192,7 @@ impl State {
             Event::Merged { commit } => {
                 let merged = std::mem::take(&mut self.branch.landed);
                 self.mark_landed(&merged, true);
-                self.branch.base = commit.clone();
+                (self.branch.base, self.branch.edit) = (commit.clone(), None);
                 (self.branch.merging, self.branch.rebuild_onto) = (None, None);
                 self.session.survey.straddles_merge = true;
                 self.session.broken.clear();
@@ -211,7 +217,7 @@ impl State {
         }
     }
 
-    fn mark_landed(&mut self, commits: &[Landing], merged: bool) {
+    pub(super) fn mark_landed(&mut self, commits: &[Landing], merged: bool) {
         self.worklist.set_phases(commits.iter().map(|Landing { packet, commit }| {
             (*packet, Phase::Landed { commit: commit.clone(), merged })
         }));
@@ -293,6 +299,7 @@ impl State {
         let Some(attempt) = attempt.last_mut() else { return };
         (attempt.harvest, attempt.ended) = (Some(harvest.clone()), Some(at));
         self.usage = self.usage + harvest.usage;
+        self.costs.note_call(&attempt.dispatch.agent, harvest);
         if !matches!(harvest.ending, Ending::Unavailable(_)) {
             let Dispatch { agent, node, .. } = &attempt.dispatch;
             self.session.outages.remove(&pause_key(&agent.name, node.as_ref()));

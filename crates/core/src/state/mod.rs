@@ -7,6 +7,7 @@ mod branch;
 mod phase;
 mod progress;
 mod remedies;
+mod withdrawal;
 mod worklist;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ pub use self::phase::Phase;
 pub use self::progress::{Answer, Progress};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use crate::agent::{AgentChoice, Role, Usage};
+use crate::budget::Costs;
 use crate::check::{BrokenCheck, Build};
 use crate::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
 use crate::id::{ObjectId, PacketNumber, RunId};
@@ -41,6 +43,7 @@ pub struct State {
     pub usage: Usage,
     /// The calls that made the plan. They are part of `usage`.
     pub(crate) planning: Vec<(AgentChoice, Usage)>,
+    pub(crate) costs: Costs,
     pub notices: Vec<String>,
     /// The latest integration.
     pub build: Option<Build>,
@@ -111,6 +114,7 @@ impl State {
             session: Session::default(),
             usage: Usage::default(),
             planning: Vec::new(),
+            costs: Costs::default(),
             notices: Vec::new(),
             build: None,
             tenants: BTreeMap::new(),
@@ -123,9 +127,7 @@ impl State {
         let undone = |progress: &Progress| {
             progress.phase.is_open() || (progress.phase.is_given_up() && !progress.retired)
         };
-        !self.branch.landed.is_empty()
-            || self.worklist.planned().any(undone)
-            || self.owes_amendments()
+        self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_amendments()
     }
 
     /// Whether that plan is this run's, perhaps edited.
@@ -182,6 +184,7 @@ impl State {
         !progress.retired
             && match request {
                 Request::Answer { .. } => progress.phase.question().is_some(),
+                Request::Accept => progress.awaits_acceptance(),
                 Request::Retry => matches!(progress.phase, Phase::Failed { .. }),
             }
     }

@@ -58,6 +58,11 @@ impl Phase {
         matches!(self, Self::Landed { .. })
     }
 
+    /// The commit that holds its work, once it has landed.
+    pub fn commit(&self) -> Option<&ObjectId> {
+        if let Self::Landed { commit, .. } = self { Some(commit) } else { None }
+    }
+
     /// It ended without landing.
     pub fn is_given_up(&self) -> bool {
         matches!(self, Self::Failed { .. } | Self::Skipped { .. })

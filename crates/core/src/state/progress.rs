@@ -10,7 +10,7 @@ use crate::event::{Advice, Ending, Policy, Work};
 use crate::id::{ObjectId, PacketNumber};
 use crate::node::SlotId;
 use crate::plan::{Allowance, Packet};
-use crate::report::Needs;
+use crate::report::{Needs, Status};
 use crate::scope::{Pattern, Scope};
 
 #[derive(Clone, Debug)]
@@ -39,6 +39,8 @@ pub struct Progress {
     pub(super) assigned: Vec<String>,
     /// The build on which it landed.
     pub verified: Option<Arc<Verified>>,
+    /// The latest commit that the run made of its work, wherever the user has put that since.
+    pub own_commit: Option<ObjectId>,
     /// The plan was edited and no longer has it.
     pub retired: bool,
     /// What it says that it would have to be granted.
@@ -64,6 +66,8 @@ pub struct Progress {
     pub(crate) inherited: Option<Work>,
     /// Attempts before this index were forgiven by a `retry`.
     pub(super) forgiven: usize,
+    /// The user has turned down the work of the attempts before this index.
+    discarded: usize,
 }
 
 impl Progress {
@@ -78,6 +82,7 @@ impl Progress {
             answers: Vec::new(),
             assigned: Vec::new(),
             verified: None,
+            own_commit: None,
             retired: false,
             needs: Needs::default(),
             advice: None,
@@ -91,6 +96,7 @@ impl Progress {
             after: Vec::new(),
             inherited: None,
             forgiven: 0,
+            discarded: 0,
         }
     }
 
@@ -131,9 +137,32 @@ impl Progress {
         self.attempts.iter().flat_map(Attempt::with_reviews)
     }
 
+    /// Its attempts since the user last turned its work down.
+    pub(crate) fn current_attempts(&self) -> &[Attempt] {
+        self.attempts.get(self.discarded..).unwrap_or_default()
+    }
+
+    /// Its next attempt starts from the base, in a new conversation.
+    pub(super) fn discard_work(&mut self) {
+        (self.discarded, self.inherited, self.verified) = (self.attempts.len(), None, None);
+        if let Some(attempt) = self.attempts.last_mut() {
+            attempt.outdated = true;
+        }
+    }
+
+    /// Whether its latest worker said that nothing needs doing.
+    pub fn is_unchanged(&self) -> bool {
+        let harvest = self.latest().and_then(|attempt| attempt.harvest.as_ref());
+        harvest.is_some_and(|harvest| harvest.report.status == Status::Unchanged)
+    }
+
+    pub fn awaits_acceptance(&self) -> bool {
+        matches!(self.phase, Phase::Waiting { .. }) && self.is_unchanged()
+    }
+
     /// The files to go on from.
     pub fn work(&self) -> Option<&Work> {
-        self.attempts
+        self.current_attempts()
             .iter()
             .rev()
             .find_map(|attempt| attempt.audited.as_ref().or(attempt.snapshot()))
@@ -194,7 +223,8 @@ impl Progress {
     /// may have by now.
     pub fn conversation(&self) -> Option<&Conversation> {
         // A reviewer always starts afresh.
-        let (latest, earlier) = self.attempts.split_last().filter(|(a, _)| a.reviews.is_empty())?;
+        let (latest, earlier) =
+            self.current_attempts().split_last().filter(|(a, _)| a.reviews.is_empty())?;
         let same_place = |attempt: &&Attempt| {
             attempt.dispatch.slot_id() == latest.dispatch.slot_id()
                 && attempt.dispatch.agent == latest.dispatch.agent

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Answer, Phase, State};
 use crate::agent::Role;
 use crate::errand::Errand;
-use crate::event::{Remedy, Request};
+use crate::event::{Remedy, Request, Work};
 use crate::id::PacketNumber;
 use crate::plan::Allowance;
 use crate::scope::Pattern;
@@ -17,7 +17,18 @@ impl State {
                 self.answer(packet, false, text, files, allow)
             }
             Request::Retry => self.retry(&[packet]),
+            Request::Accept => self.accept(packet),
         }
+    }
+
+    /// It goes to the merge queue as an empty change. Its checks must pass there like any other's,
+    /// and its commit tells later runs that it is done.
+    fn accept(&mut self, packet: PacketNumber) {
+        let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() else { return };
+        let base = attempt.dispatch.base.clone();
+        attempt.audited = Some(Work { commit: base.clone(), base });
+        (attempt.approved, attempt.outdated) = (true, false);
+        self.worklist.set_phase(packet, Phase::Shelved);
     }
 
     pub(super) fn retry(&mut self, packets: &[PacketNumber]) {

@@ -137,6 +137,11 @@ impl Worklist {
         self[number].replacements.last().map_or(&self[number], |&last| self.heir(last))
     }
 
+    /// The user's packet that this one is, or descends from.
+    pub fn root_of(&self, progress: &Progress) -> &Progress {
+        &self[progress.root]
+    }
+
     /// Whether `later` is `earlier`, or comes after it by any chain of `after`.
     pub(crate) fn builds_on(&self, later: PacketNumber, earlier: PacketNumber) -> bool {
         let (mut seen, mut pending) = (BTreeSet::from([later]), vec![later]);

@@ -152,6 +152,8 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
         | Event::FoundMerged { .. }
+        | Event::Withdrawn { .. }
+        | Event::BranchEdited { .. }
         | Event::Inherited { .. }
         | Event::SessionOpened { .. }
         | Event::Halted { .. }

@@ -11,8 +11,14 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         state.worklist.planned().find(|p| !p.retired && wanted(&p.phase))
     };
     let mut steps = Vec::new();
-    if let Some(Progress { packet, needs, .. }) = first(|phase| phase.question().is_some()) {
+    if let Some(progress @ Progress { packet, needs, .. }) =
+        first(|phase| phase.question().is_some())
+    {
         let id = &packet.id;
+        let accept = format!("dualloop answer --accept {}", operand(id.as_str()));
+        steps.extend(
+            progress.awaits_acceptance().then_some((accept, "agree that nothing needs doing")),
+        );
         steps.extend((!needs.is_empty()).then(|| (needs.command(id), "grant what it asks for")));
         let purpose = match id.as_str().starts_with('-') {
             true => "answer; --file PATH, before the --, grants a file",
@@ -41,7 +47,7 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
     let resume = match session.outcome {
         _ if session.policy.task.is_some() => None,
         Some(Outcome::Done) if session.flags.pr => None,
-        Some(Outcome::Done) if !state.branch.landed.is_empty() => {
+        Some(Outcome::Done) if state.branch.has_work() => {
             Some(("dualloop resume --merge", "check again and merge"))
         }
         Some(Outcome::Done) => None,

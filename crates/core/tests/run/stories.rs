@@ -197,12 +197,32 @@ fn an_agent_keeps_to_its_share_and_others_take_the_rest() {
 #[test]
 fn what_is_left_of_the_budget_is_shared_among_those_that_can_spend_it() {
     let packets = vec![packet("a", &["a"], &[]), packet("b", &["b"], &[])];
-    let mut run = Run::new(packets, Policy { budget_usd: Some(2.0), ..policy(5, 3) });
+    let smallest_caps = [("small".into(), 0.0)].into();
+    let mut run =
+        Run::new(packets, Policy { budget_usd: Some(2.0), smallest_caps, ..policy(5, 3) });
     let part = |run: &Run| run.get("b").latest().unwrap().dispatch.budget_usd;
     assert_eq!(part(&run), Some(1.0));
     run.land("a");
     run.end("b", Ending::Interrupted);
     assert_eq!(part(&run), Some(1.5));
+}
+
+#[test]
+fn an_agent_with_no_cap_has_one_slot_and_then_as_many_as_its_dearest_call_allows() {
+    let packets = ["a", "b", "c", "d", "e"].map(|id| packet(id, &[id], &[]));
+    let mut run = Run::new(packets.into(), Policy { budget_usd: Some(0.7), ..policy(5, 3) });
+    assert_eq!(run.working(), ["a"]);
+    run.land("a");
+    assert_eq!((run.working(), &run.state.session.halt), (vec!["b", "c"], &None));
+}
+
+#[test]
+fn a_cap_counts_as_the_smallest_that_the_agent_takes() {
+    let packets = ["a", "b", "c", "d", "e"].map(|id| packet(id, &[id], &[]));
+    let smallest_caps = [("small".into(), 0.3)].into();
+    let run =
+        Run::new(packets.into(), Policy { budget_usd: Some(0.5), smallest_caps, ..policy(5, 3) });
+    assert_eq!(run.working(), ["a", "b"]);
 }
 
 #[test]

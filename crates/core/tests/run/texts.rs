@@ -115,6 +115,8 @@ fn the_task_packet_says_all_that_a_worker_needs() {
     say so. **`blocked` is a good outcome**: it costs nothing, your work is kept, and a person answers.
 
         {"status": "blocked", "question": "exactly what you need", "files": ["any that you need to change"]}
+
+    If the task needs no change at all, say so with the status `unchanged` and a `summary` of why.
     "#);
 }
 
@@ -203,6 +205,8 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     say so. **`blocked` is a good outcome**: it costs nothing, your work is kept, and a person answers.
 
         {"status": "blocked", "question": "exactly what you need", "files": ["any that you need to change"]}
+
+    If the task needs no change at all, say so with the status `unchanged` and a `summary` of why.
     "#);
 }
 

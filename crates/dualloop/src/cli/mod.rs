@@ -148,14 +148,17 @@ pub enum Command {
     Ui(Serving),
     /// Answer a packet that waits for you
     #[command(
-        after_help = "Example:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py"
+        after_help = "Examples:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py\n  dualloop answer slugify --accept"
     )]
     Answer {
         /// The packet's id
         id: String,
         /// Your answer
-        #[arg(allow_hyphen_values = true)]
-        text: String,
+        #[arg(allow_hyphen_values = true, required_unless_present = "accept")]
+        text: Option<String>,
+        /// Agree with its worker that nothing needs doing
+        #[arg(long, conflicts_with_all = ["text", "files", "allow"])]
+        accept: bool,
         /// Let it change these files too
         #[arg(long = "file", value_name = "PATH", num_args = 1..)]
         files: Vec<String>,

@@ -20,6 +20,7 @@ pub fn delegate(Delegation { task, files, checks, allow, flags }: Delegation) ->
     let id = PacketId::for_task(&task, &names.join("\n"));
     let plan = Plan {
         packets: vec![Packet { checks, allow, ..Packet::new(id, task, files) }],
+        is_delegated: true,
         ..Plan::default()
     };
     run::supervise(

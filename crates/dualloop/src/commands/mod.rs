@@ -72,7 +72,10 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Show { id, diff } => show::show(&id, diff),
         Command::Log(following) => log::log(&following),
         Command::Ui(serving) => ui::ui(&serving),
-        Command::Answer { id, text, files, allow } => request::answer(&id, text, &files, allow),
+        Command::Answer { id, text: Some(text), files, allow, .. } => {
+            request::answer(&id, text, &files, allow)
+        }
+        Command::Answer { id, text: None, .. } => request::send(&id, Request::Accept),
         Command::Retry { id } => request::send(&id, Request::Retry),
         Command::Approve { id } => approve::approve(id.as_deref()),
         Command::Reject { id } => approve::reject(&id),

@@ -35,6 +35,7 @@ pub fn send(id: &str, request: Request) -> Result<Exit> {
                 "`dualloop retry` gives it new attempts."
             }
             (Request::Answer { .. }, _) => "It has asked no question.",
+            (Request::Accept, _) => "Its worker has not said that nothing needs doing.",
             (Request::Retry, Phase::Waiting { .. }) => "Use `dualloop answer`.",
             (Request::Retry, _) => "Only a failed packet can be retried.",
         };

@@ -82,8 +82,11 @@ pub struct Respond {
     /// The packet's id.
     id: String,
     /// The answer, which its worker reads.
-    #[serde(deserialize_with = "words")]
+    #[serde(default, deserialize_with = "words")]
     text: String,
+    /// In place of `text`: agree with its worker that nothing needs doing.
+    #[serde(default, deserialize_with = "or_default")]
+    accept: bool,
     /// More paths that it may change.
     #[serde(default, deserialize_with = "or_default")]
     files: Vec<String>,
@@ -149,7 +152,8 @@ impl Respond {
     pub fn line(&self) -> CommandLine {
         let line =
             CommandLine::of("answer").option("file", &self.files).option("allow", &self.allow);
-        line.operand(&self.id).operand(&self.text)
+        let line = line.switch("accept", self.accept).operand(&self.id);
+        if self.text.is_empty() { line } else { line.operand(&self.text) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use dualloop_core::agent::Role;
 use dualloop_core::check::BrokenCheck;
-use dualloop_core::event::{Amendment, Ending, Event, Halt, Remedy};
+use dualloop_core::event::{Amendment, Ending, Event, Halt, Remedy, Withdrawal};
 use dualloop_core::finding::Finding;
 use dualloop_core::id::PacketNumber;
 use dualloop_core::node::Node;
@@ -110,6 +110,17 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             "done",
             &format!("{} already on {}", count(commits.len(), "packet"), state.target),
         ),
+        Event::Withdrawn { packets, cause } => {
+            let text = match cause {
+                Withdrawal::OutOfPlan => "of the run's branch, as the plan no longer has it".into(),
+                Withdrawal::OffBranch => format!("of {} by you", state.branch.name),
+                Withdrawal::OffTarget => format!("of {} by you", state.target),
+            };
+            packets
+                .iter()
+                .flat_map(|packet| of_packet(Tone::Attention, "taken out", packet, &text))
+                .collect()
+        }
         Event::Halted { cause: Halt::Stop } => {
             of_run(Tone::Attention, "stopping", "the workers, and keeping their files")
         }
@@ -210,6 +221,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         | Event::Rebuilt { .. }
         | Event::Rechecked { .. }
         | Event::BranchRenamed { .. }
+        | Event::BranchEdited { .. }
         | Event::MergeBegan { .. }
         | Event::LessonsDue
         | Event::AmendmentBegan { .. }

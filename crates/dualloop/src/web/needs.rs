@@ -26,6 +26,8 @@ pub enum Need {
         dispatch: usize,
         question: String,
         grant: Needs,
+        /// Its worker says that nothing needs doing.
+        unchanged: bool,
     },
     Failure {
         packet: PacketId,
@@ -78,6 +80,7 @@ pub fn of_run(run: &Onlooker, view: &RunView) -> Vec<Need> {
                 dispatch: shown.dispatches,
                 question: question.clone(),
                 grant: progress.needs.clone(),
+                unchanged: progress.awaits_acceptance(),
             });
         } else if state.accepts(progress.number, &Request::Retry) {
             failures.push(Need::Failure { packet, reason });

@@ -21,6 +21,7 @@ use crate::exit::Exit;
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Button {
     Answer { run: String, id: String, text: String, files: Vec<String>, allow: Vec<Allowance> },
+    Accept { run: String, id: String },
     Retry { run: String, id: String },
     Approve { id: String },
     Reject { id: String },
@@ -50,6 +51,10 @@ fn press(project: &Project, button: Button) -> Result<Outcome> {
             reaches(&run, &id)?;
             let line = CommandLine::of("answer").option("file", files).option("allow", allow);
             line.operand(&id).operand(&text)
+        }
+        Button::Accept { run, id } => {
+            reaches(&run, &id)?;
+            CommandLine::of("answer").switch("accept", true).operand(&id)
         }
         Button::Retry { run, id } => {
             reaches(&run, &id)?;

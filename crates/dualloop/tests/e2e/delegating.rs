@@ -20,11 +20,31 @@ fn files_start_at_the_current_folder_and_checks_at_the_root() {
 }
 
 #[test]
-fn the_same_task_is_done_once_and_another_is_new_work() {
+fn the_same_task_is_done_each_time_that_it_is_given() {
     let world = world_whose_agent("echo more >> README");
     for task in ["Extend", "Extend", "'Extend again'"] {
         world.dualloop(&format!("delegate {task} --file README")).exits(0);
     }
+
+    assert_eq!(world.read("README"), "hello\nmore\nmore\nmore\n");
+}
+
+#[test]
+fn a_task_is_done_again_after_the_user_merged_its_last_run_by_hand() {
+    let world = world_whose_agent("echo more >> README");
+    world.dualloop("delegate Extend --file README --no-merge").exits(0);
+    world.sh(&format!("git merge -q {}", world.status().branch.unwrap()));
+    world.dualloop("delegate Extend --file README").exits(0);
+
+    assert_eq!(world.read("README"), "hello\nmore\nmore\n");
+}
+
+#[test]
+fn resume_does_not_take_an_earlier_delegation_for_this_one() {
+    let world = world_whose_agent("echo more >> README");
+    world.dualloop("delegate Extend --file README").exits(0);
+    world.dualloop("delegate Extend --file README --no-merge").exits(0);
+    world.dualloop("resume --merge").exits(0);
 
     assert_eq!(world.read("README"), "hello\nmore\nmore\n");
 }

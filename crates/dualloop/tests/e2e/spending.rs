@@ -88,3 +88,15 @@ fn an_agent_named_on_resume_has_attempts_of_its_own() {
     let summary = world.sh("cat .dualloop/handoffs/*/summary.md");
     assert_mentions(&summary, &["1 attempt by scripted:small, 1 attempt by scripted:third"]);
 }
+
+#[test]
+fn slots_do_not_multiply_a_small_budget() {
+    let world = World::new();
+    let dear = |id| packet(id).does([&format!(r#"touch {id}.txt; report '{{"cost_usd": 1}}'"#)]);
+    world.plan(["a", "b", "c", "d", "e", "f"].map(dear));
+    world.run("--slots 6 --budget 0.5").exits(1);
+    assert_eq!(world.status().cost_usd, Some(1.0));
+
+    world.dualloop("resume --budget 2.5").exits(1);
+    assert_eq!((world.status().cost_usd, world.merged().len()), (Some(3.0), 3));
+}

@@ -18,6 +18,7 @@ pub(super) const CLI: Cli = Cli {
     keys: &[],
     run_against: None,
     session_variables: &[],
+    smallest_cap_usd: None,
     prepare,
     parser: || Box::new(Events),
 };

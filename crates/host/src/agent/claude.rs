@@ -21,6 +21,7 @@ pub(super) const CLI: Cli = Cli {
         "CLAUDE_CODE_SESSION_ID",
         "CLAUDE_CODE_SSE_PORT",
     ],
+    smallest_cap_usd: Some(SMALLEST_CAP_USD),
     prepare,
     parser: || Box::<Events>::default(),
 };

@@ -17,6 +17,7 @@ pub(super) const CLI: Cli = Cli {
     keys: &["CODEX_API_KEY"],
     run_against: Some("0.177.3"),
     session_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"],
+    smallest_cap_usd: None,
     prepare,
     parser: || Box::new(Events),
 };

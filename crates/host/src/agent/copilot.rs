@@ -23,6 +23,7 @@ pub(super) const CLI: Cli = Cli {
         "COPILOT_CLI_RESOLVED_DIST_DIR",
         "COPILOT_LOADER_PID",
     ],
+    smallest_cap_usd: Some(FEWEST_CREDITS / CREDITS_IN_A_DOLLAR),
     prepare,
     parser: || Box::<Events>::default(),
 };

@@ -15,6 +15,7 @@ pub(super) const CLI: Cli = Cli {
     run_against: Some("0.72.0"),
     // The last would have it run the checkout's hooks.
     session_variables: &["GEMINI_CLI", "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_TRUST_WORKSPACE"],
+    smallest_cap_usd: None,
     prepare,
     parser: || Box::<Events>::default(),
 };

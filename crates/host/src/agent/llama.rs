@@ -19,6 +19,7 @@ pub(super) const CLI: Cli = Cli {
     keys: &[],
     run_against: None,
     session_variables: &[],
+    smallest_cap_usd: Some(0.0),
     prepare,
     parser: || Box::new(Events),
 };

@@ -63,6 +63,8 @@ pub(crate) struct Cli {
     pub run_against: Option<&'static str>,
     /// What it sets for its own children. Inherited, these describe a session that is not ours.
     session_variables: &'static [&'static str],
+    /// The smallest cap on a call's cost that it takes, if it takes any.
+    smallest_cap_usd: Option<f64>,
     /// Adds its arguments and variables.
     prepare: fn(&mut Invocation, model: Option<&str>, &Call),
     parser: fn() -> Box<dyn Parser>,
@@ -172,6 +174,14 @@ impl Agent {
     /// Whether it is the user's own program, whose output is never interpreted.
     pub fn is_command(&self) -> bool {
         matches!(self.kind, Kind::Command { .. })
+    }
+
+    /// The smallest cap that it takes, in US dollars. `None` if it cannot be told one.
+    pub(crate) fn smallest_cap_usd(&self) -> Option<f64> {
+        match &self.kind {
+            Kind::BuiltIn(cli) => cli.smallest_cap_usd,
+            Kind::Command { .. } => None,
+        }
     }
 
     fn is_endpoint(&self) -> bool {

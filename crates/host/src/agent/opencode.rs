@@ -16,6 +16,7 @@ pub(super) const CLI: Cli = Cli {
     keys: &["OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"],
     run_against: Some("1.19.5"),
     session_variables: &["OPENCODE", "OPENCODE_CLIENT", "OPENCODE_PID"],
+    smallest_cap_usd: None,
     prepare,
     parser: || Box::<Events>::default(),
 };

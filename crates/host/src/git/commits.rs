@@ -43,6 +43,10 @@ impl Repo {
 
     /// What [`Self::with_message`] gave it.
     pub(crate) fn message_of(&self, work: &Work) -> Result<Option<String>> {
+        // Work that changes nothing is the user's own commit.
+        if work.commit == work.base {
+            return Ok(None);
+        }
         let text = String::from_utf8_lossy(&self.contents(&work.commit)?).into_owned();
         let message = text.split_once("\n\n").map(|(_, message)| message);
         Ok(message.filter(|message| *message != NO_MESSAGE).map(Into::into))

@@ -9,18 +9,22 @@ mod gc;
 mod history;
 mod junk;
 mod objects;
+mod patch;
 mod preflight;
 mod refs;
 mod repo;
 mod resident;
+mod standing;
 mod trees;
 mod worktree;
 
 pub(crate) use self::call::{Git, foreign_variables, users_git};
+pub(crate) use self::history::History;
 pub(crate) use self::objects::{Change, GitPath, TreeEntry};
 pub(crate) use self::preflight::{OLDEST_GIT, identity_in};
 pub(crate) use self::refs::{RefEdit, RunRefs};
 pub use self::repo::Repo;
+pub(crate) use self::standing::{Known, Sought, Standing};
 
 /// The files of a git directory that decide what a checkout has in it.
 pub(crate) const CHECKOUT_RULES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use dualloop_core::id::ObjectId;
 
 use super::objects::TreeEntry;
-use super::{Change, Repo};
+use super::{Change, GitPath, Repo};
 use crate::error::{Doing, Result};
 
 const FOLDER: &str = "40000";
@@ -21,6 +21,16 @@ impl Repo {
         let mut entries = self.read_tree(&self.tree_of(commit)?)?;
         let edits = changes.iter().map(|change| (change.path.bytes(), change)).collect();
         self.edit(&mut entries, edits)?.then(|| self.write_tree(&entries)).transpose()
+    }
+
+    /// The file, link or submodule at that path.
+    pub(super) fn entry_at(&self, commit: &ObjectId, path: &GitPath) -> Result<Option<TreeEntry>> {
+        let mut found = Some(TreeEntry { mode: FOLDER.into(), id: self.tree_of(commit)? });
+        for name in path.bytes().split(|&byte| byte == b'/') {
+            let Some(folder) = found.filter(|entry| entry.mode == FOLDER) else { return Ok(None) };
+            found = self.read_tree(&folder.id)?.remove(name);
+        }
+        Ok(found.filter(|entry| entry.mode != FOLDER))
     }
 
     /// Removes first and adds last, so that a file and a folder can change places.

@@ -2,7 +2,7 @@
 
 use dualloop_core::check::Build;
 use dualloop_core::commit;
-use dualloop_core::event::{Event, Landing};
+use dualloop_core::event::{BranchEdit, Event, Landing};
 use dualloop_core::finding::{Finding, Gate, Severity};
 use dualloop_core::id::ObjectId;
 use dualloop_core::text::{code, list_some};
@@ -67,28 +67,18 @@ fn blame(
     failures.iter().map(blame).collect()
 }
 
-/// Makes the landed commits again on `onto`, as far as the first conflict.
+/// Makes the landed commits again on `onto`, as far as the first conflict. Those in the user's
+/// `edit` are there already.
 pub(super) fn rebuild(
     workshop: &Workshop,
-    base: &ObjectId,
     onto: &ObjectId,
+    edit: Option<&BranchEdit>,
     landed: &[(Piece, ObjectId)],
 ) -> Result<Event> {
     let repo = &workshop.repo;
-    if onto != base && !landed.is_empty() {
-        // What the user has merged or picked by hand must not land a second time.
-        let theirs = repo.packets_between(base, onto)?;
-        let taken = |(piece, _): &(Piece, _)| {
-            Some(Landing { packet: piece.number, commit: theirs.get(&piece.key())?.clone() })
-        };
-        let commits: Vec<_> = landed.iter().filter_map(taken).collect();
-        if !commits.is_empty() {
-            return Ok(Event::FoundMerged { commits });
-        }
-    }
-    let mut commits = Vec::new();
-    let mut top = onto.clone();
-    for (piece, old) in landed {
+    let mut commits = edit.map(|edit| edit.packets.clone()).unwrap_or_default();
+    let mut top = edit.map_or(onto, |edit| &edit.tip).clone();
+    for (piece, old) in landed.iter().skip(commits.len()) {
         top = if repo.parent(old)? == top {
             old.clone()
         } else {
@@ -99,7 +89,7 @@ pub(super) fn rebuild(
         };
         commits.push(Landing { packet: piece.number, commit: top.clone() });
     }
-    if !commits.is_empty() {
+    if top != *onto {
         repo.keep(&workshop.refs.rebuilt(), &top, onto)?;
     }
     Ok(Event::Rebuilt { base: onto.clone(), commits })

@@ -9,7 +9,14 @@ use crate::workshop::Workshop;
 
 /// Moving a branch that is checked out would stage the reverse there, and moving one that the user
 /// has committed to would lose their commit. In either case the run goes on under another name.
-pub(super) fn publish(workshop: &Workshop, branch: &str, tip: &ObjectId) -> Result<Option<Event>> {
+///
+/// `seen` is where the user had left it when the session took their commits in.
+pub(super) fn publish(
+    workshop: &Workshop,
+    branch: &str,
+    seen: Option<&ObjectId>,
+    tip: &ObjectId,
+) -> Result<Option<Event>> {
     let Workshop { repo, refs, .. } = workshop;
     let mut name = branch.to_owned();
     let edit = loop {
@@ -25,7 +32,7 @@ pub(super) fn publish(workshop: &Workshop, branch: &str, tip: &ObjectId) -> Resu
             Some(current) if current.id == *tip => break None,
             Some(current)
                 if current.worktree.is_none()
-                    && Some(&current.id) == published
+                    && [published, seen].contains(&Some(&current.id))
                     && !repo.is_being_rebased(&name) =>
             {
                 break Some(RefEdit::Move {

@@ -1,6 +1,6 @@
 //! Which run an order is for: one that goes on, or a new one.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::event::{Event, Flags, Origin, Replay, Request, Target};
 use dualloop_core::id::{ObjectId, PacketNumber, RunId};
 use dualloop_core::plan::{Packet, Plan};
@@ -35,8 +35,18 @@ impl Site {
         let fits =
             |state: &State| state.target == target && state.continues(source.as_deref(), &plan);
         let found = runs::unfinished(&self.journal, fits)?;
-        let mut opening = Opening::new(found.map_or_else(|| self.new_run(target, head), Ok)?);
-        opening.freeze(source, plan);
+        let new_run = || self.new_run(target.clone(), head.clone());
+        let take_up = |run| -> Result<Opening> {
+            let mut opening = Opening::new(run);
+            opening.freeze(source.clone(), plan.clone());
+            self.reconcile(&mut opening)?;
+            Ok(opening)
+        };
+        let mut opening = take_up(found.map_or_else(new_run, Ok)?)?;
+        if plan.is_delegated && !opening.state.is_unfinished() {
+            // The user has merged that earlier run's work by hand, and asks for the task again.
+            opening = take_up(new_run()?)?;
+        }
         // The same plan again does all that is not done.
         let failed = |progress: &&Progress| opening.state.accepts(progress.number, &Request::Retry);
         let packets: Vec<_> =
@@ -113,7 +123,7 @@ impl Site {
         let inbox = Inbox::new(&self.layout);
         let can_go_on = |state: &State| {
             state.worklist.has_open()
-                || !state.branch.landed.is_empty()
+                || state.branch.has_work()
                 || state.owes_amendments()
                 || !inbox.requests(&state.run).is_empty()
         };
@@ -130,6 +140,26 @@ impl Site {
             }
         };
         let mut opening = Opening::new(found);
+        let (source, mut replaced) = (opening.state.source.clone(), None);
+        // A tick that was cut short may have left half of the list.
+        let torn = opening.state.amendments.merging.as_ref();
+        let torn = torn.map(|(amendment, _)| self.repo.root().join(amendment.file()));
+        if let Some(path) = source.as_deref().map(Utf8Path::new)
+            && path.is_file()
+            && torn.as_deref() != Some(path)
+        {
+            let plan = input::plan(path)?.value;
+            // The file may hold another run's plan by now.
+            if opening.state.continues(source.as_deref(), &plan) {
+                opening.freeze(source, plan);
+            } else {
+                replaced = Some(path.to_owned());
+            }
+        }
+        self.reconcile(&mut opening)?;
+        if let Some(path) = replaced {
+            self.refuse_unplanned_merge(&opening.state, &path)?;
+        }
         let is_complete =
             !opening.state.is_unfinished() && opening.state.unticked().next().is_none();
         if opening.state.session.outcome.is_some() && is_complete {
@@ -140,20 +170,19 @@ impl Site {
             );
             opening.record(Event::Noticed { notice });
         }
-        let source = opening.state.source.clone();
-        // A tick that was cut short may have left half of the list.
-        let torn = opening.state.amendments.merging.as_ref();
-        let torn = torn.map(|(amendment, _)| self.repo.root().join(amendment.file()));
-        if let Some(path) = source.as_deref().map(camino::Utf8Path::new)
-            && path.is_file()
-            && torn.as_deref() != Some(path)
-        {
-            let plan = input::plan(path)?.value;
-            // The file may hold another run's plan by now.
-            if opening.state.continues(source.as_deref(), &plan) {
-                opening.freeze(source, plan);
-            }
-        }
         Ok(opening)
+    }
+
+    /// Unless another run has had the file since, the user has taken all packets out of the plan.
+    fn refuse_unplanned_merge(&self, state: &State, plan: &Utf8Path) -> Result<()> {
+        let is_latest = self.journal.latest()?.is_some_and(|latest| latest.origin.run == state.run);
+        if !is_latest || !state.branch.has_work() || state.branch.merging.is_some() {
+            return Ok(());
+        }
+        Err(Error::SetUp(format!(
+            "{plan} has none of the packets of run {} any more, so their work stays on {}. Put \
+             back those that you want, or give the file to `dualloop run`.",
+            state.run, state.branch.name
+        )))
     }
 }

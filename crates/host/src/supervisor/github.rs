@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Site, Supervisor};
 use crate::error::{Error, Result};
 use crate::github::{self, Destination};
+use crate::reconcile;
 use crate::workshop::Workshop;
 
 impl Site {
@@ -33,6 +34,11 @@ impl Site {
 
 impl Supervisor<'_> {
     pub(super) fn deliver_to_github(&mut self) -> Result<()> {
+        // The user may have reverted merged work since the run last looked.
+        if !self.state.session.is_cut_short() {
+            let found = reconcile::since_base(&self.workshop.repo, &self.state)?;
+            found.into_iter().for_each(|event| self.record(event));
+        }
         let Workshop { layout, settings, .. } = &*self.workshop;
         github::request_closings(layout, settings, &self.state)?;
         let session = &self.state.session;
@@ -51,7 +57,7 @@ impl Supervisor<'_> {
     }
 
     fn pull_request(&self) -> Result<String> {
-        if self.state.branch.landed.is_empty() || self.state.branch.needs_recheck() {
+        if !self.state.branch.has_work() || self.state.branch.needs_recheck() {
             return Ok(
                 "No verified work was on the run's branch, so no pull request was opened.".into()
             );

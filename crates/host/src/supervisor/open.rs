@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use dualloop_core::commit::task_digest;
-use dualloop_core::event::{Event, Flags, Landing, Origin, Target};
+use dualloop_core::event::{Event, Flags, Origin, Target};
 use dualloop_core::id::{ObjectId, PacketId};
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::scope::Scope;
-use dualloop_core::state::{Phase, Progress, State};
+use dualloop_core::state::State;
 use jiff::Timestamp;
 
 use super::{Observer, Order, Site, Subject, policy};
 use crate::error::{Error, Result};
 use crate::journal::Entry;
+use crate::reconcile::{self, Inquiry};
 use crate::tidy;
 
 /// A run's state, with the opening events that are not yet in the journal.
@@ -89,10 +89,6 @@ impl Site {
             Target::DetachedHead => Some(self.repo.head()?.1),
         };
         let head = head.unwrap_or_else(|| opening.state.branch.base.clone());
-        // However alike two executions of a skill are, neither is the other done.
-        if terms.as_ref().is_none_or(|terms| terms.skill.is_none()) {
-            self.find_merged(&mut opening, &head)?;
-        }
         let mut policy = policy::draw_up(&opening.state, &flags, &self.settings, &self.repo)?;
         if let Some(terms) = terms {
             policy::fit_to_task(&mut policy, terms, &opening.state);
@@ -117,21 +113,27 @@ impl Site {
         Ok(opening)
     }
 
-    fn find_merged(&self, opening: &mut Opening, head: &ObjectId) -> Result<()> {
-        if opening.state.is_errand() {
+    /// Takes in what the user has done since the last session: to the target, to the run's branch
+    /// and to the plan.
+    pub(super) fn reconcile(&self, opening: &mut Opening) -> Result<()> {
+        let (repo, state) = (&self.repo, &opening.state);
+        // However alike two executions of a skill are, neither is the other done.
+        if state.is_errand() || state.follows_a_skill() {
             return Ok(());
         }
-        let merged = self.repo.packets_in(head)?;
-        let landing = |progress: &Progress| {
-            let commit =
-                merged.get(&(progress.packet.id.to_string(), task_digest(&progress.packet)))?;
-            let known = Phase::Landed { commit: commit.clone(), merged: true };
-            (progress.phase != known && !matches!(progress.phase, Phase::Working | Phase::Replaced))
-                .then(|| Landing { packet: progress.number, commit: commit.clone() })
-        };
-        let commits: Vec<_> = opening.state.worklist.planned().filter_map(landing).collect();
-        if !commits.is_empty() {
-            opening.record(Event::FoundMerged { commits });
+        if state.branch.has_work() && repo.is_being_rebased(&state.branch.name) {
+            let branch = &state.branch.name;
+            return Err(Error::SetUp(format!(
+                "a rebase of {branch} is under way. Finish or abort it first."
+            )));
+        }
+        let head = reconcile::head_of(repo, state)?;
+        let found = Inquiry::of_all(state).ask_with(repo, &head, &self.journal)?;
+        found.into_iter().for_each(|event| opening.record(event));
+        let edits = reconcile::users_edits(repo, &opening.state, &head)?;
+        edits.into_iter().for_each(|event| opening.record(event));
+        if let Some(event) = reconcile::out_of_plan(repo, &opening.state)? {
+            opening.record(event);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Turns settings and flags into a session's policy, and refuses if an agent in it cannot start.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dualloop_core::agent::{AgentChoice, BUILT_IN};
 use dualloop_core::config::{Reviewer, Settings};
@@ -35,6 +35,7 @@ pub(super) fn draw_up(
         attempts: settings.attempts,
         merge: flags.merge.unwrap_or(true),
         budget_usd: flags.budget_usd.or(settings.budget),
+        smallest_caps: BTreeMap::new(),
         deadline: max_time.and_then(|limit| Timestamp::now().checked_add(limit).ok()),
         baseline_first: has_commands && !state.is_errand(),
         sandbox: crate::sandbox::level(settings.sandbox.mode),
@@ -48,17 +49,19 @@ pub(super) fn draw_up(
         replay: None,
     };
     let mut nodes = node_policy(state, &policy, settings)?;
-    let mut aliases = Vec::new();
+    let (mut aliases, mut smallest_caps) = (Vec::new(), BTreeMap::new());
     for choice in needed(state, &policy)? {
         let meant = settings.meaning_of(choice).map_err(|error| Error::SetUp(error.to_string()))?;
         match (find_agent(&meant, settings, repo), &mut nodes) {
-            (Ok(_), _) => {}
+            (Ok(agent), _) => {
+                smallest_caps.extend(agent.smallest_cap_usd().map(|cap| (meant.name.clone(), cap)))
+            }
             (Err(_), Some(nodes)) => nodes.not_here.push(meant.name.clone()),
             (Err(missing), None) => return Err(missing),
         }
         aliases.extend((meant != *choice).then(|| (choice.clone(), meant)));
     }
-    Ok(Policy { aliases, nodes, ..policy })
+    Ok(Policy { aliases, nodes, smallest_caps, ..policy })
 }
 
 /// `None` without a server, in which case nothing may depend on a node.

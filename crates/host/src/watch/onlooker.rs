@@ -12,13 +12,13 @@ use crate::git::Repo;
 use crate::inbox::Inbox;
 use crate::journal::{Bookmark, Journal};
 use crate::layout::Layout;
-use crate::{actions, lock, overview};
+use crate::{actions, lock, overview, reconcile};
 
 pub struct Onlooker {
     layout: Layout,
     journalled: State,
     bookmark: Bookmark,
-    /// The state once a supervisor has read the inbox, if anything is in it.
+    /// The state once a supervisor has looked at git and read the inbox, where that may matter.
     expected: Option<State>,
     is_latest: bool,
     is_supervised: bool,
@@ -64,8 +64,12 @@ impl Onlooker {
         self.is_latest = latest_in(&journal)?.as_ref() == Some(&self.journalled.run);
         journal.catch_up(&mut self.journalled, &mut self.bookmark)?;
         self.is_supervised = has_supervisor && self.is_latest;
-        self.expected = (!requests.is_empty()).then(|| {
+        let has_ended = self.is_latest && self.journalled.session.outcome.is_some();
+        self.expected = (has_ended || !requests.is_empty()).then(|| {
             let mut state = self.journalled.clone();
+            if has_ended {
+                reconcile::preview(&self.layout, &mut state);
+            }
             requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
             state
         });

@@ -17,7 +17,7 @@ use crate::{actions, lock};
 /// Its parts mean nothing, and are only compared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Pulse {
-    /// Journals, inboxes, actions, lessons, tasks and settings.
+    /// Journals, inboxes, actions, lessons, tasks, settings and branches.
     pub records: String,
     /// What the slots are doing.
     pub activity: String,
@@ -45,6 +45,9 @@ impl Pulse {
         }
         let others = [SETTINGS_FILE, actions::TRAY].map(|name| repo.root().join(name));
         others.into_iter().chain(user_settings()).for_each(|file| stamp(&file, &mut records));
+        // What is merged changes with the branches. Git replaces a ref's file to move it.
+        let refs = ["refs/heads", "refs/heads/dualloop", "packed-refs", "reftable"];
+        refs.iter().for_each(|name| stamp(&repo.common_dir().join(name), &mut records));
         let [records, activity] = [records, activity].map(|it| format!("{:x}", it.finish()));
         Ok(Self { records, activity, is_busy })
     }

@@ -84,7 +84,8 @@ impl Dice {
     pub fn policy(&mut self, now: Timestamp) -> Policy {
         Policy {
             merge: !self.one_in(6),
-            budget_usd: self.one_in(6).then(|| self.below(8) as f64),
+            budget_usd: self.one_in(3).then(|| self.below(16) as f64 / 2.0),
+            smallest_caps: self.one_in(2).then(|| ("small".into(), 0.1)).into_iter().collect(),
             deadline: self.one_in(8).then(|| now + SignedDuration::from_secs(20)),
             baseline_first: self.one_in(2),
             planner: self.one_in(2).then(|| "large:x".parse().unwrap()).into_iter().collect(),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use dualloop_core::decide::decide;
 use dualloop_core::effect::{Effect, Lane, is_paused, wanted};
-use dualloop_core::event::{Event, Flags, Halt, Landing, Outcome, Request};
+use dualloop_core::event::{Event, Flags, Halt, Landing, Outcome, Request, Withdrawal};
 use dualloop_core::node::Node;
 use dualloop_core::plan::Plan;
 use dualloop_core::state::{Phase, Progress, State};
@@ -205,6 +205,7 @@ impl Host {
         if !commits.is_empty() {
             self.record(Event::FoundMerged { commits });
         }
+        self.withdraw();
         let policy = if self.world.calm { policy(3, 2) } else { self.world.dice.policy(self.now) };
         let policy = if self.world.mishap(2) { with_nodes(policy) } else { policy };
         self.record(Event::SessionOpened { policy: Box::new(policy), flags: Flags::default() });
@@ -216,6 +217,26 @@ impl Host {
         }
         assert!(format!("{replayed:?}") == format!("{:?}", self.state), "the replay differs");
         self.state = replayed;
+    }
+
+    /// Takes off the branch what has left the plan, and now and then the user resets it too.
+    fn withdraw(&mut self) {
+        let landed: Vec<_> = self.state.branch.landed.iter().map(|it| it.packet).collect();
+        if landed.is_empty() || self.state.branch.merging.is_some() {
+            return;
+        }
+        let cut =
+            if self.world.mishap(3) { self.world.dice.below(landed.len()) } else { landed.len() };
+        let (kept, reset) = landed.split_at(cut);
+        let retired = kept.iter().copied().filter(|&p| self.state.worklist[p].retired).collect();
+        self.world.turn_down(reset.iter().flat_map(|&packet| self.state.worklist[packet].work()));
+        for (packets, cause) in
+            [(reset.to_vec(), Withdrawal::OffBranch), (retired, Withdrawal::OutOfPlan)]
+        {
+            if !packets.is_empty() {
+                self.record(Event::Withdrawn { packets, cause });
+            }
+        }
     }
 
     fn record(&mut self, event: Event) {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use dualloop_core::agent::Role;
+use dualloop_core::agent::{AgentChoice, Role};
 use dualloop_core::effect::Effect;
-use dualloop_core::event::{Dispatch, Event};
+use dualloop_core::event::{Dispatch, Ending, Event};
 use dualloop_core::id::{PacketId, PacketNumber};
 use dualloop_core::node::SlotId;
 use dualloop_core::plan::Packet;
@@ -35,6 +35,25 @@ pub fn needs<'a>(state: &'a State, progress: &'a Progress) -> Vec<&'a Progress> 
 
 fn after_has_landed(state: &State, progress: &Progress) -> bool {
     needs(state, progress).iter().all(|other| other.phase.is_landed())
+}
+
+/// Whether the budget lets that agent start a call now.
+fn is_covered(state: &State, agent: &AgentChoice) -> bool {
+    let policy = &state.session.policy;
+    let Some(budget) = policy.budget_usd else { return true };
+    let calls = state.worklist.all().iter().flat_map(Progress::calls);
+    let (ended, running): (Vec<_>, Vec<_>) = calls.partition(|call| call.harvest.is_some());
+    let costs = || ended.iter().filter_map(|call| call.harvest.as_ref()?.usage.cost_usd);
+    let cap =
+        |call: &Dispatch| Some(call.budget_usd?.max(*policy.smallest_caps.get(&call.agent.name)?));
+    let dearest = costs().fold(0.0, f64::max);
+    let held: f64 = running.iter().map(|call| cap(&call.dispatch).unwrap_or(dearest)).sum();
+    let is_known = policy.smallest_caps.contains_key(&agent.name)
+        || ended.iter().filter(|call| call.dispatch.agent == *agent).any(|call| {
+            matches!(call.ending(), Some(Ending::Claimed | Ending::Broke | Ending::Blocked { .. }))
+        });
+    budget - costs().sum::<f64>() - held > 1e-6
+        && (is_known || running.iter().all(|call| call.dispatch.agent != *agent))
 }
 
 /// The workers that are out, as the events alone tell it.
@@ -70,6 +89,7 @@ impl Workers {
         }
         let mut others = all.iter().filter(|other| other.number != progress.number);
         assert!(others.all(|other| other.slot != Some(dispatch.slot_id())), "a held slot is taken");
+        assert!(is_covered(state, &dispatch.agent), "a call starts that the budget does not cover");
         assert!(after_has_landed(state, progress), "a packet starts before its `after`");
         if progress.phase == Phase::Queued && dispatch.role == Role::Implementer {
             let has = |other: &Progress| world.find(&other.packet.id, &dispatch.base).is_some();
@@ -114,6 +134,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
             || session.survey.dirty.contains_key(&queued.number)
             || state.pause(queued, now).is_some()
             || is_paused_here(queued)
+            || state.next_agent(queued).is_some_and(|agent| !is_covered(state, agent))
             || all.iter().any(goes_first);
         assert!(is_held, "a slot idles while a packet is ready");
     }

@@ -58,6 +58,13 @@ impl World {
         new
     }
 
+    /// This work must never land again.
+    pub fn turn_down<'a>(&mut self, work: impl Iterator<Item = &'a Work>) {
+        for Work { commit, .. } in work {
+            self.passed_audit.remove(commit);
+        }
+    }
+
     pub fn user_commits(&mut self) {
         self.dirty.clear();
         self.head = self.commit_on(&self.head.clone(), None);
@@ -87,6 +94,7 @@ impl World {
                 let interrupted = cancel && !self.dice.one_in(4);
                 let ending = if interrupted { Ending::Interrupted } else { self.ending(now) };
                 let mut harvest = harvest(ending, work);
+                harvest.usage.cost_usd = Some(self.dice.pick(&[0.125, 0.25, 1.0]));
                 if state.worklist[packet].errand.is_some() {
                     harvest.report = self.dice.proposal(self.history.len());
                 }

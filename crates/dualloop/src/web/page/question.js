@@ -11,7 +11,7 @@ const ALLOWANCES = ["stubs", "test-changes"];
 /** @typedef {{ text: string, files: string, allow: string[] }} Draft */
 
 /** @type {(need: Extract<Need, { kind: "question" }>) => Tag} */
-export function questionCard({ run, task, packet: id, dispatch, question, grant }) {
+export function questionCard({ run, task, packet: id, dispatch, question, grant, unchanged }) {
   const name = `answer ${run} ${id} ${dispatch} ${question}`;
   /** @type {Draft} */
   const draft = JSON.parse(sessionStorage.getItem(name) ?? "null") ?? { text: "", files: "", allow: [] };
@@ -45,6 +45,7 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant 
       text(question),
       asked.length > 0 &&
         h("p.row.wish", {}, "It asks for", asked, commandButton("Allow", name, answer(draft, grant))),
+      unchanged && h("p.row", {}, commandButton("Accept", name, { command: "accept", run, id })),
       h("form", { onsubmit, oninput }, fields(draft, id, submitButton("Answer", name))),
     ],
   );

@@ -79,6 +79,7 @@ type Need =
       dispatch: number;
       question: string;
       grant: Needs;
+      unchanged: boolean;
     }
   | { kind: "failure"; packet: string; reason: string }
   | { kind: "hindrance"; packets: string[]; reason: string }
@@ -227,6 +228,7 @@ interface Routes {
 
 type Button =
   | ({ command: "answer"; run: string; id: string; text: string } & Needs)
+  | { command: "accept"; run: string; id: string }
   | { command: "retry"; run: string; id: string }
   | { command: "approve" | "reject"; id: string }
   | { command: "resume"; run: string; budget: string | null }

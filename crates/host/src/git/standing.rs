@@ -1,0 +1,201 @@
+//! Whether a branch holds a packet's change today.
+//!
+//! A commit carries the change if it has the packet's trailers, or makes the same edits. From there
+//! the branch's first-parent line is followed: a commit that names it as reverted or undoes its
+//! edits takes it out, and one that reverts that or makes the edits again puts it back. What later
+//! packets do to it is their task, and no revert.
+
+use dualloop_core::id::ObjectId;
+use dualloop_core::merged::Key;
+
+use super::history::{Commit, History, SEARCH_DEPTH};
+use super::patch::{Move, Patch};
+use crate::error::Result;
+
+/// Up to this many commits, to look at each is quicker than to ask git which ones matter.
+const FEW_STEPS: usize = 32;
+const MOST_PATHS: usize = 100;
+/// How many packets one commit may be found to revert together, where they changed the same lines.
+const LONGEST_ROLLBACK: usize = 100;
+
+#[derive(Clone, Default)]
+pub(crate) struct Sought {
+    pub(crate) key: Option<Key>,
+    /// Where it was last found.
+    pub(crate) holder: Option<ObjectId>,
+    pub(crate) known: Option<Known>,
+}
+
+/// A change as a run made it, by which it is found under any message.
+#[derive(Clone)]
+pub(crate) struct Known {
+    /// Where it starts, if not at the commit's parent.
+    pub(crate) from: Option<ObjectId>,
+    pub(crate) commit: ObjectId,
+    /// The run's last commit, since a squash shows a file only as the last packet left it.
+    pub(crate) last: Option<ObjectId>,
+    /// Only a commit that this one does not hold can be a copy.
+    pub(crate) base: ObjectId,
+}
+
+/// Each with the commit that brought the change.
+pub(crate) enum Standing {
+    Merged(ObjectId),
+    Reverted(ObjectId),
+    Absent,
+}
+
+impl History<'_> {
+    pub(crate) fn standing(&self, sought: &Sought) -> Result<Standing> {
+        let by_key = sought.key.as_ref().and_then(|key| self.carriers.get(key));
+        let holder = sought.holder.as_ref().and_then(|id| self.positions.get(id.as_str()));
+        let mut reverted = None;
+        for &carrier in by_key.into_iter().flatten().chain(holder) {
+            let id = self.commits[carrier].id.clone();
+            if self.stands(carrier, sought)? {
+                return Ok(Standing::Merged(id));
+            }
+            reverted.get_or_insert(id);
+        }
+        for copy in self.copies(sought)?.into_iter().rev() {
+            let id = self.commits[copy].id.clone();
+            if self.stands(copy, sought)? {
+                return Ok(Standing::Merged(id));
+            }
+            reverted.get_or_insert(id);
+        }
+        Ok(reverted.map_or(Standing::Absent, Standing::Reverted))
+    }
+
+    /// `None` if none is known, or git has pruned it.
+    fn known_patch(&self, sought: &Sought) -> Result<Option<Patch<'_>>> {
+        let Some(Known { from, commit, .. }) = &sought.known else { return Ok(None) };
+        let from =
+            from.clone().map_or_else(|| self.repo.surviving_parent(commit), |it| Ok(Some(it)))?;
+        from.map(|from| Patch::new(self.repo, (&from, commit))).transpose()
+    }
+
+    /// The commits that make the known change, oldest first.
+    fn copies(&self, sought: &Sought) -> Result<Vec<usize>> {
+        let known = sought.known.as_ref().filter(|known| known.base != self.head);
+        let Some(known) = known.filter(|_| !self.steps.is_empty()) else { return Ok(Vec::new()) };
+        let Some(patch) = self.known_patch(sought)? else { return Ok(Vec::new()) };
+        let base = if self.repo.has(known.base.as_str())? { &known.base } else { &known.commit };
+        let mut copies = Vec::new();
+        for step in self.steps_about(&patch, self.fork(base)?)? {
+            let Some(moved) = self.move_at(step) else { continue };
+            if patch.is_touched_by(moved)?
+                && (patch.is_made_by(moved)? || self.is_made_with_the_rest(&patch, known, moved)?)
+            {
+                copies.push(self.steps[step].commit);
+            }
+        }
+        Ok(copies)
+    }
+
+    fn is_made_with_the_rest(&self, patch: &Patch, known: &Known, moved: Move) -> Result<bool> {
+        let Some(last) = &known.last else { return Ok(false) };
+        Ok(self.repo.has(last.as_str())?
+            && patch.extended_to(last)?.is_made_by(moved)?
+            && self.repo.is_ancestor(&known.commit, last)?)
+    }
+
+    /// Whether the change that this commit brought is still in force.
+    fn stands(&self, carrier: usize, sought: &Sought) -> Result<bool> {
+        let Some(&arrival) = self.arrivals.get(&carrier) else { return Ok(true) };
+        let commit = &self.commits[carrier];
+        let is_own = commit.message.packets.len() == 1
+            && commit.message.keys().any(|key| Some(key) == sought.key.as_ref());
+        let is_on_line = self.steps[arrival].commit == carrier;
+        if is_own && is_on_line && self.last_by_user.is_none_or(|step| step < arrival) {
+            return Ok(true);
+        }
+        let known = if is_own { None } else { self.known_patch(sought)? };
+        let source = sought.known.as_ref().filter(|_| known.is_some()).map(|known| &known.commit);
+        let patch = match (known, commit.parents.first()) {
+            (Some(known), _) => known,
+            (None, Some(parent)) => Patch::new(self.repo, (parent, &commit.id))?,
+            // A root commit, or the edge of a shallow clone, shows no change.
+            (None, None) => Patch::new(self.repo, (&commit.id, &commit.id))?,
+        };
+        if patch.is_intact_at(&self.head)? {
+            return Ok(true);
+        }
+        // A merge or a squash may have left the change out.
+        let entry = &self.commits[self.steps[arrival].commit].id;
+        let entering = (source.unwrap_or(&commit.id), entry);
+        let stands = !patch.is_undone_by(entering)? || patch.is_moved_by(entering)?;
+        self.follow(&patch, arrival, stands, vec![&commit.id, entry])
+    }
+
+    /// Goes through the later steps. `makers` are the commits whose revert takes the change out.
+    fn follow<'c>(
+        &'c self,
+        patch: &Patch,
+        arrival: usize,
+        mut stands: bool,
+        mut makers: Vec<&'c ObjectId>,
+    ) -> Result<bool> {
+        let mut undoers = Vec::new();
+        for step in self.steps_about(patch, arrival + 1)? {
+            let Some(moved) = self.move_at(step) else { continue };
+            if !patch.files.is_empty() && !patch.is_touched_by(moved)? {
+                continue;
+            }
+            let brought = self.steps[step].brought.iter().map(|&commit| &self.commits[commit]);
+            let mut is_named = false;
+            for commit in brought {
+                if reverts_any(commit, if stands { &makers } else { &undoers }) {
+                    (stands, is_named) = (!stands, true);
+                    if stands { &mut makers } else { &mut undoers }.push(&commit.id);
+                }
+            }
+            let flips = !is_named
+                && match stands {
+                    true => {
+                        !self.steps[step].is_by_packets && self.takes_out(patch, arrival, moved)?
+                    }
+                    false => patch.is_made_by(moved)?,
+                };
+            stands ^= flips;
+            if flips || is_named {
+                if stands { &mut makers } else { &mut undoers }.push(moved.1);
+            }
+        }
+        Ok(stands)
+    }
+
+    fn takes_out(&self, patch: &Patch, arrival: usize, moved: Move) -> Result<bool> {
+        let mut is_out = patch.is_undone_by(moved)?;
+        // Reverted together with the packets before it, its files are as they were before those.
+        let earlier =
+            (0..=arrival).rev().take_while(|&s| s == arrival || self.steps[s].is_by_packets);
+        for (before, _) in earlier.take(LONGEST_ROLLBACK).filter_map(|step| self.move_at(step)) {
+            is_out = is_out || patch.is_alike_at(before, moved.1)?;
+        }
+        Ok(is_out && !patch.is_moved_by(moved)?)
+    }
+
+    fn move_at(&self, step: usize) -> Option<Move<'_>> {
+        let commit = &self.commits[self.steps[step].commit];
+        Some((commit.parents.first()?, &commit.id))
+    }
+
+    /// The steps from `first` on, without most of those that leave the patch's files alone.
+    fn steps_about(&self, patch: &Patch, first: usize) -> Result<Vec<usize>> {
+        let all = first..self.steps.len();
+        let start = self.steps.get(first).and_then(|_| self.move_at(first));
+        let is_worth_asking = all.len() > FEW_STEPS && !patch.files.is_empty();
+        let Some((start, _)) = start.filter(|_| is_worth_asking) else { return Ok(all.collect()) };
+        let range = format!("{start}..{}", self.head);
+        let paths = patch.files.iter().take(MOST_PATHS).map(|file| file.path.as_path());
+        let git = self.repo.git(&["rev-list", "--first-parent", SEARCH_DEPTH, &range, "--"]);
+        let listed = git.args(paths).text()?;
+        Ok(listed.lines().rev().filter_map(|id| self.arrival(&ObjectId::parse(id)?)).collect())
+    }
+}
+
+fn reverts_any(commit: &Commit, others: &[&ObjectId]) -> bool {
+    let mut hashes = commit.message.reverts.iter();
+    hashes.any(|hash| others.iter().any(|other| other.as_str().starts_with(hash)))
+}
