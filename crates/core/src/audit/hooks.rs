@@ -77,9 +77,13 @@ pub fn lacks_something(output: &str) -> bool {
     LACK.is_match(output)
 }
 
-/// Whether a hook manager says that it did not run the hooks. These exit with success even so.
+/// Whether a hook, or its manager, says that it lacks a program. Both may exit with success even so.
 pub fn was_skipped(output: &str) -> bool {
-    ["Can't find lefthook", "Can't find Husky", "Can't find node in PATH"]
-        .iter()
-        .any(|it| output.contains(it))
+    static SKIPPED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"Can't find (lefthook|Husky|node in PATH)",
+            r"|(pre-commit|commit-msg): (line )?[0-9]+: .*(not found|No such file or directory)",
+        ))
+    });
+    SKIPPED.is_match(output)
 }

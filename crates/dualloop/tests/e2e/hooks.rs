@@ -106,6 +106,7 @@ fn a_hook_that_cannot_work_in_a_slot_stops_the_run_before_any_worker() {
     for (name, script) in [
         ("pre-commit", "test -e only-here"),
         ("pre-commit", only_for_text),
+        ("pre-commit", ".venv/bin/scanner; echo done"),
         ("pre-commit", "echo \"Can't find lefthook in PATH\""),
         ("commit-msg", "./node_modules/.bin/commitlint"),
     ] {
