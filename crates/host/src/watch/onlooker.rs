@@ -1,11 +1,13 @@
 //! One run's state, kept up to date by reading only what is new in the journal.
 
+use camino::Utf8PathBuf;
 use dualloop_core::event::Origin;
 use dualloop_core::id::RunId;
 use dualloop_core::state::State;
 use dualloop_core::view::RunView;
 use jiff::Timestamp;
 
+use super::pulse::ref_files;
 use crate::activity::Bulletin;
 use crate::error::{Error, Result};
 use crate::git::Repo;
@@ -18,8 +20,12 @@ pub struct Onlooker {
     layout: Layout,
     journalled: State,
     bookmark: Bookmark,
-    /// The state once a supervisor has looked at git and read the inbox, where that may matter.
+    /// The state once a supervisor has read the inbox, if anything is in it.
     expected: Option<State>,
+    /// Where to see that a branch has moved, so that git is asked only then.
+    ref_files: Vec<Utf8PathBuf>,
+    /// The state by git's word, with the time of the move and the event that it covers.
+    previewed: Option<((Timestamp, i64), State)>,
     is_latest: bool,
     is_supervised: bool,
 }
@@ -32,7 +38,7 @@ impl Onlooker {
             if let Some(found) =
                 journal.runs()?.into_iter().find(|it| it.origin.run.as_str() == run)
             {
-                return Self::open(layout, found.origin);
+                return Self::open(layout, found.origin, ref_files(repo));
             }
         }
         Err(Error::SetUp(format!("there is no run `{run}` in this checkout.")))
@@ -43,12 +49,18 @@ impl Onlooker {
         Journal::read(layout)?.map_or(Ok(None), |journal| latest_in(&journal))
     }
 
-    pub(super) fn open(layout: Layout, origin: Origin) -> Result<Self> {
+    pub(super) fn open(
+        layout: Layout,
+        origin: Origin,
+        ref_files: Vec<Utf8PathBuf>,
+    ) -> Result<Self> {
         let mut onlooker = Self {
             layout,
             journalled: State::new(origin),
             bookmark: Bookmark::default(),
             expected: None,
+            ref_files,
+            previewed: None,
             is_latest: false,
             is_supervised: false,
         };
@@ -65,15 +77,31 @@ impl Onlooker {
         journal.catch_up(&mut self.journalled, &mut self.bookmark)?;
         self.is_supervised = has_supervisor && self.is_latest;
         let has_ended = self.is_latest && self.journalled.session.outcome.is_some();
-        self.expected = (has_ended || !requests.is_empty()).then(|| {
-            let mut state = self.journalled.clone();
-            if has_ended {
+        let moved = self.last_move().filter(|&moved| has_ended && Some(moved) > self.bookmark.last);
+        match moved.map(|moved| (moved, self.bookmark.seq)) {
+            None => self.previewed = None,
+            Some(key) if self.previewed.as_ref().is_some_and(|(known, _)| *known == key) => {}
+            Some(key) => {
+                let mut state = self.journalled.clone();
                 reconcile::preview(&self.layout, &mut state);
+                self.previewed = Some((key, state));
             }
+        }
+        self.expected = (!requests.is_empty()).then(|| {
+            let mut state = self.before_requests().clone();
             requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
             state
         });
         Ok(())
+    }
+
+    fn last_move(&self) -> Option<Timestamp> {
+        let changed = |file: &Utf8PathBuf| file.metadata().ok()?.modified().ok()?.try_into().ok();
+        self.ref_files.iter().filter_map(changed).max()
+    }
+
+    fn before_requests(&self) -> &State {
+        self.previewed.as_ref().map_or(&self.journalled, |(_, state)| state)
     }
 
     pub fn layout(&self) -> &Layout {
@@ -81,7 +109,7 @@ impl Onlooker {
     }
 
     pub fn state(&self) -> &State {
-        self.expected.as_ref().unwrap_or(&self.journalled)
+        self.expected.as_ref().unwrap_or_else(|| self.before_requests())
     }
 
     /// Whether no other run has been worked on at its site since.

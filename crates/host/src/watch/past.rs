@@ -46,7 +46,7 @@ impl PastRuns {
                 runs.push(past.clone());
                 continue;
             }
-            let onlooker = Onlooker::open(layout.clone(), listed.origin)?;
+            let onlooker = Onlooker::open(layout.clone(), listed.origin, Vec::new())?;
             let past = PastRun::of(&onlooker);
             self.0.insert(past.run.clone(), (onlooker.position(), past.clone()));
             runs.push(past);

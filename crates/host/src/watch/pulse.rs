@@ -4,7 +4,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::scope::SETTINGS_FILE;
 use serde::Serialize;
 
@@ -45,12 +45,18 @@ impl Pulse {
         }
         let others = [SETTINGS_FILE, actions::TRAY].map(|name| repo.root().join(name));
         others.into_iter().chain(user_settings()).for_each(|file| stamp(&file, &mut records));
-        // What is merged changes with the branches. Git replaces a ref's file to move it.
-        let refs = ["refs/heads", "refs/heads/dualloop", "packed-refs", "reftable"];
-        refs.iter().for_each(|name| stamp(&repo.common_dir().join(name), &mut records));
+        ref_files(repo).iter().for_each(|file| stamp(file, &mut records));
         let [records, activity] = [records, activity].map(|it| format!("{:x}", it.finish()));
         Ok(Self { records, activity, is_busy })
     }
+}
+
+/// One of these changes when a branch moves, and with it what is merged. Git replaces a ref's
+/// file, which changes its folder.
+pub(super) fn ref_files(repo: &Repo) -> Vec<Utf8PathBuf> {
+    let shared = ["refs/heads", "refs/heads/dualloop", "packed-refs", "reftable"];
+    let shared = shared.into_iter().map(|name| repo.common_dir().join(name));
+    shared.chain([repo.git_dir().join("logs/HEAD")]).collect()
 }
 
 /// An empty file counts as none: SQLite's readers make an empty log, and remove it again.

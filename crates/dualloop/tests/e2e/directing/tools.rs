@@ -31,7 +31,7 @@ fn each_tool_says_what_it_takes_and_whether_it_only_looks() {
     assert_eq!(
         tools,
         [
-            "answer(allow, files, id, text) acts",
+            "answer(accept, allow, files, id, text) acts",
             "check_plan(offset, plan) looks",
             "resume(agent, budget, max_time, merge, slots) acts",
             "retry(id) acts",

@@ -25,6 +25,9 @@ fn it_has_the_view_of_status_before_during_and_after_a_run() {
     agrees();
     world.dualloop("answer b Blue").exits(0);
     agrees();
+    world.sh("git revert --no-edit HEAD");
+    agrees();
+    assert_eq!(ui.get("/api/status")["state"], "failed");
 }
 
 #[test]
