@@ -114,11 +114,7 @@ fn bind(
         // Any check that fails on the old code would pass for the proof.
         (heir.prove, heir.checks) = (true, Vec::new());
     }
-    let project_checks = &state.session.policy.project_checks;
-    extend(
-        &mut heir.checks,
-        if original.checks.is_empty() { project_checks } else { &original.checks },
-    );
+    extend(&mut heir.checks, &original.checks);
     extend(&mut heir.criteria, &original.criteria);
     heir.hidden_checks.clone_from(&original.hidden_checks);
     heir.replaces.clone_from(&original.replaces);

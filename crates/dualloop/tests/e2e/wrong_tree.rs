@@ -64,6 +64,15 @@ fn an_activated_editable_install_imports_from_the_slot() {
 }
 
 #[test]
+fn a_module_that_the_work_deletes_is_not_found_in_the_users_checkout() {
+    let Some(world) = python_project("echo $PWD/src > $site/app.pth") else { return };
+    world.commit("touch src/util.py; .venv/bin/python -c 'import util'");
+    world.settings("attempts = 1\n[project]\nchecks = \"python -c 'import util'\"");
+    world.plan([packet("a").files(["src/"]).does(["rm src/util.py"])]);
+    run_with(&world, ACTIVATED, 1, &["in a clean checkout"]);
+}
+
+#[test]
 fn an_import_hook_that_cannot_be_overruled_is_refused_before_any_worker() {
     let hook = "echo \"install({'app': '$PWD/src/app/__init__.py'})\" > $site/_app_editable.py";
     let Some(world) = python_project(hook) else { return };

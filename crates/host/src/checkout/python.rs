@@ -27,6 +27,9 @@ pub(super) struct Python {
     sites: BTreeSet<Utf8PathBuf>,
     /// The project's folders that those import from, which `PYTHONPATH` can overrule.
     pub(super) imported: BTreeSet<Utf8PathBuf>,
+    /// The modules and packages in those folders of the user's checkout. A deciding check that
+    /// could read them would find one that the work has deleted.
+    pub(super) originals: BTreeSet<Utf8PathBuf>,
     /// An import hook that leads to the user's checkout, and that it cannot.
     hook: Option<Utf8PathBuf>,
 }
@@ -34,8 +37,10 @@ pub(super) struct Python {
 impl Python {
     pub(super) fn find(repo: &Repo) -> Result<Self> {
         let list = repo.git(&["ls-files", "-z", "*.py"]).env("GIT_LITERAL_PATHSPECS", "0");
-        let folder = |module: RepoPath| Some(Utf8Path::new(module.as_str()).parent()?.to_owned());
-        let folders = list.paths()?.iter().filter_map(|module| folder(module.name())).collect();
+        let modules: Vec<_> =
+            list.paths()?.iter().map(|m| Utf8PathBuf::from(m.name().as_str())).collect();
+        let folders =
+            modules.iter().filter_map(|module| Some(module.parent()?.to_owned())).collect();
         let mut python = Self { folders, ..Self::default() };
         if !python.folders.is_empty() {
             let sites = shared_sites();
@@ -43,6 +48,16 @@ impl Python {
                 python.follow(repo, &file, &text)?;
             }
             python.sites = sites;
+            let importable = modules.iter().filter_map(|module| match module.file_name() {
+                Some("__init__.py") => module.parent(),
+                _ => Some(module),
+            });
+            let is_top_level =
+                |path: &&Utf8Path| path.parent().is_some_and(|p| python.imported.contains(p));
+            let top_level = importable.filter(is_top_level).map(Utf8Path::to_owned);
+            let bytecode = python.imported.iter().map(|folder| folder.join("__pycache__"));
+            python.originals =
+                top_level.chain(bytecode).map(|path| repo.root().join(path)).collect();
         }
         Ok(python)
     }
@@ -90,8 +105,7 @@ impl Python {
             ))),
             None if !self.imported.is_empty() && setup.is_empty() => Ok(Some(format!(
                 "Your Python environment imports this project from your checkout, so PYTHONPATH \
-                 puts each slot's own files first. A module that a packet deletes can still be \
-                 found in yours. {REMEDY}"
+                 puts each slot's own files first. {REMEDY}"
             ))),
             None => Ok(None),
         }

@@ -25,9 +25,12 @@ impl Checkout {
         // Only what exists can be granted.
         files::make_folder(&self.outside)?;
         spec.writable = Some(sandbox.writable(&self.own_folders(), state));
-        // Work must not pass on a file that only its slot has.
-        let slots = self.files.parent().filter(|_| self.is_clean_checkout());
-        spec.unreadable.extend(slots.and_then(|slots| slots.canonicalize_utf8().ok()));
+        // Work must not pass on a file that only a slot or the user's checkout has.
+        if self.is_clean_checkout() {
+            spec.unreadable
+                .extend(self.files.parent().and_then(|slots| slots.canonicalize_utf8().ok()));
+            spec.unreadable.extend(self.supplies.python.originals.iter().cloned());
+        }
         // Java ignores `TMPDIR`. The user's options come last, and so rank higher.
         let given = std::env::var(JAVA_OPTIONS).unwrap_or_default();
         let options = format!("-Djava.io.tmpdir=\"{}\" {given}", self.temporary);

@@ -34,7 +34,7 @@ pub struct Spec {
     /// The only files and folders that it may write. With `None` it has no sandbox.
     #[serde(default)]
     pub writable: Option<Vec<Utf8PathBuf>>,
-    /// Folders in which its sandbox lets it read no file, other than what it may write.
+    /// Files and folders that its sandbox keeps it from reading, except where it may write.
     #[serde(default)]
     pub unreadable: Vec<Utf8PathBuf>,
     /// Whom it works for, if it is a worker or runs a worker's code.

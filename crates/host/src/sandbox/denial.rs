@@ -61,7 +61,9 @@ impl Sandbox {
 
     fn remedy(&self, place: &Utf8Path) -> String {
         if self.fence.encloses(place) {
-            return "Your checkout, other slots and dualloop's records are never writable.".into();
+            return "Your checkout, other slots and dualloop's records are never writable, and the \
+                    deciding checks can neither read a slot nor import from your checkout."
+                .into();
         }
         let shown = self.show(place);
         format!("If that write is needed, add {shown} to `writable` under `[sandbox]`.")

@@ -27,7 +27,7 @@ impl Audit<'_> {
                 let end = rest.find(|c: char| c.is_whitespace() || "\"'`,;:<>()[]".contains(c));
                 Utf8Path::new(folder).join(&rest[..end.unwrap_or(rest.len())])
             });
-            paths.any(|path| path.is_file())
+            paths.any(|path| path.is_file() && !path.iter().any(|name| name == ".git"))
         };
         let mut culprits: Vec<_> =
             texts.iter().filter(names_a_file).map(|t| t.path.clone()).collect();
