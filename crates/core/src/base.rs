@@ -21,6 +21,14 @@ impl State {
         self.broken_checks().next().is_some()
     }
 
+    /// Whether the session stopped for a broken check, and `--fix-base` could get it further.
+    pub fn could_fix_base(&self) -> bool {
+        matches!(self.session.halt, Some(Halt::BrokenBase(_)))
+            && !self.session.flags.fix_base
+            && !self.session.policy.project_checks.is_empty()
+            && self.worklist.has_open()
+    }
+
     /// The packet that is to fix this check: the first that lists it and can start, or else the
     /// first that may yet.
     pub fn fixer_of(&self, command: &str) -> Option<&Progress> {

@@ -51,7 +51,7 @@ impl BrokenCheck {
                 transcript.trim_end()
             );
         }
-        text + "Do one of these, then run `dualloop resume`:\n\
+        text + "Do one of these, and then go on:\n\
                 - Fix the check, or what it needs: `setup`, `copy`, `check_timeout` or `[sandbox]`.\n\
                 - List it under `checks` in the packet that is to fix it. That packet goes first.\n\
                 - Pass `--fix-base`, which lists it in the first packet.\n\

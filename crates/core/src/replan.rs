@@ -47,7 +47,7 @@ pub fn remedy(state: &State, subject: PacketNumber, report: &Report) -> Result<R
         return Ok(Remedy::Answer { text, files: needs.files });
     }
     fit_in(state, stuck, &packets)?;
-    Ok(Remedy::Replace { packets: bind(state, &stuck.packet, packets)? })
+    Ok(Remedy::Replace { packets: bind(&stuck.packet, packets)? })
 }
 
 /// Without what the packet has already.
@@ -93,11 +93,7 @@ fn fit_in(state: &State, stuck: &Progress, packets: &[Packet]) -> Result<(), Fin
 }
 
 /// Lays on the replacements all that the original had to meet. The one that lands last answers for it.
-fn bind(
-    state: &State,
-    original: &Packet,
-    mut packets: Vec<Packet>,
-) -> Result<Vec<Packet>, Finding> {
+fn bind(original: &Packet, mut packets: Vec<Packet>) -> Result<Vec<Packet>, Finding> {
     let parts = packets.len();
     if original.prove && parts > 1 {
         return Err(fault(

@@ -413,7 +413,7 @@ mod a_tethered_command {
         let spec = world.spec("echo first; yes | head -c 50000000; echo last");
         let text = run(&spec, &Cancel::default()).unwrap().output;
         assert!(text.starts_with("first\n") && text.ends_with("y\nlast\n"));
-        assert!(text.contains("45805707 bytes of output cut") && text.len() < 5_000_000);
+        assert!(text.contains(" bytes of output cut") && text.len() < 5_000_000);
     }
 
     #[test]

@@ -78,12 +78,17 @@ impl Briefing<'_> {
         let own = packet.checks.iter();
         let Settings { project, rules: project_rules, .. } = self.settings;
         let of_project = project.checks.iter().chain(&project.lint);
-        let checks = own.chain(of_project.filter(|check| !packet.checks.contains(check)));
+        let of_project = of_project.filter(|check| !packet.checks.contains(check));
+        let mut checks: Vec<_> = own.chain(of_project).map(|check| fenced(check)).collect();
+        if checks.len() > packet.checks.len() {
+            let excuse = "In the project's own, leave alone what fails without your change too:";
+            checks.insert(packet.checks.len(), excuse.into());
+        }
         let quotes = self.evidence.iter().map(|(citation, text)| quote(citation, text.as_deref()));
         let sections = [
             ("Done means", bullets(packet.criteria.iter().cloned())),
             ("Evidence", quotes.collect::<Vec<_>>().join("\n\n")),
-            ("Checks that must pass", checks.map(|c| fenced(c)).collect::<Vec<_>>().join("\n\n")),
+            ("Checks that must pass", checks.join("\n\n")),
         ];
         let filled = self.background.iter().chain(&sections).filter(|(_, text)| !text.is_empty());
         let rules = [

@@ -58,6 +58,9 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         _ => Some(("dualloop resume", "go on from here")),
     };
     steps.extend(resume.map(|(command, purpose)| (command.to_owned(), purpose)));
+    if resume.is_some() && state.could_fix_base() {
+        steps.push(("dualloop resume --fix-base".into(), "have the first packet fix the check"));
+    }
     steps
         .into_iter()
         .map(|(command, purpose)| NextStep { command, purpose: purpose.into() })

@@ -122,7 +122,7 @@ fn the_part_that_lands_last_is_bound_by_all_that_the_user_wrote() {
     let Ok(Remedy::Replace { packets }) = remedy(&run, json!({"packets": parts})) else { panic!() };
     let last = &packets[1];
     assert_eq!((last.id.as_str(), format!("{:?}", last.files)), ("use", r#"["x", "a.py"]"#.into()));
-    assert_eq!(last.checks, ["true", "make test"]);
+    assert_eq!(last.checks, ["true"]);
     assert_eq!(last.criteria, ["It reads well"]);
 }
 
@@ -181,5 +181,5 @@ fn a_proof_is_neither_split_nor_made_with_the_planners_checks() {
     let Ok(Remedy::Replace { packets }) = remedy(&run, json!({"packets": [part("x")]})) else {
         panic!()
     };
-    assert_eq!(packets[0].checks, ["make test"]);
+    assert!(packets[0].prove && packets[0].checks.is_empty());
 }

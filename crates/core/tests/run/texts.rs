@@ -88,6 +88,8 @@ fn the_task_packet_says_all_that_a_worker_needs() {
     pytest tests
     ```
 
+    In the project's own, leave alone what fails without your change too:
+
     ```
     make test
     ```
@@ -177,6 +179,8 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     Read anything, but change no unrelated files: other workers own them, and such edits are undone.
 
     ## Checks that must pass
+
+    In the project's own, leave alone what fails without your change too:
 
     ```
     make test

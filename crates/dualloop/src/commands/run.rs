@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
-use dualloop_core::event::{Flags, Halt};
+use dualloop_core::event::Flags;
 use dualloop_core::state::State;
 use dualloop_core::text::option;
 use dualloop_host::layout::Layout;
@@ -60,10 +60,7 @@ pub fn supervise_with(settings: Settings, repo: Repo, order: Order) -> Result<Ex
 
 /// Offers `--fix-base` to a user whose run has stopped for a broken check.
 fn wants_the_base_fixed(state: &State) -> bool {
-    let can_help = matches!(state.session.halt, Some(Halt::BrokenBase(_)))
-        && !state.session.flags.fix_base
-        && state.worklist.has_open();
-    if !can_help || !ask::is_interactive() {
+    if !state.could_fix_base() || !ask::is_interactive() {
         return false;
     }
     // An Enter that was typed while the checks ran is no answer.

@@ -49,6 +49,9 @@ struct Means {
     budget: Option<f64>,
     /// End the workers after this long, as in 90s or 1h30m.
     max_time: Option<String>,
+    /// Have the first packet fix the project checks that fail without any work.
+    #[serde(default, deserialize_with = "or_default")]
+    fix_base: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -139,6 +142,7 @@ impl Means {
             .option("slots", self.slots)
             .option("budget", self.budget)
             .option("max-time", &self.max_time)
+            .switch("fix-base", self.fix_base)
     }
 }
 

@@ -164,8 +164,9 @@ fn the_examples_work_as_they_are() {
 
 #[test]
 fn a_project_check_that_fails_already_is_not_the_tasks_but_its_own_checks_are() {
-    let keys = "writes = 'reports'\n[project]\nchecks = 'false'";
+    let keys = "writes = 'reports'\n[project]\nchecks = 'tap'";
     let world = world_with(keys, &[WRITES, "true", "echo y > reports/new"]);
+    world.commit("mkdir tests; echo false > tests/old");
     world.dualloop(RUN).exits(0);
 
     world.commit("sed -i \"/^writes/a checks = 'test -s reports/new'\" dualloop.toml");

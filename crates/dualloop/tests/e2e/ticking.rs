@@ -139,7 +139,8 @@ fn a_tick_must_break_no_check_that_passed_before() {
     world.dualloop(RUN).exits(0).says(&["not ticked", "grep -qi"]);
     assert_eq!(world.read("TODO.md"), OPEN);
 
-    world.settings("project.checks = ['false']");
+    world.commit("mkdir tests; echo false > tests/old");
+    world.settings("project.checks = ['tap']");
     world.dualloop(RUN).exits(0);
     assert_ticked(&world);
 }

@@ -33,10 +33,10 @@ fn each_tool_says_what_it_takes_and_whether_it_only_looks() {
         [
             "answer(accept, allow, files, id, text) acts",
             "check_plan(offset, plan) looks",
-            "resume(agent, budget, max_time, merge, slots) acts",
+            "resume(agent, budget, fix_base, max_time, merge, slots) acts",
             "retry(id) acts",
             "show(diff, id, offset) looks",
-            "start_run(agent, budget, max_time, no_merge, plan, slots) acts",
+            "start_run(agent, budget, fix_base, max_time, no_merge, plan, slots) acts",
             "status(offset, wait) looks",
             "stop() acts",
         ]
