@@ -115,7 +115,7 @@ impl Worklist {
         self.open > 0
     }
 
-    pub(crate) fn open(&self) -> usize {
+    pub fn open(&self) -> usize {
         self.open
     }
 

@@ -91,7 +91,26 @@ fn work_is_not_merged_on_what_setup_made_from_the_old_source() {
 }
 
 #[test]
-fn nor_is_it_blamed_on_that() {
+fn nor_when_other_work_has_landed_on_it_since() {
+    let world = project("echo user > schema", &format!("{GENERATE}\nchecks = 'test -e out/user'"));
+    let spoils = packet("a").files(["schema", "b.txt"]).does(["echo team > schema"]);
+    world.plan([spoils, packet("b").files(["b.txt", "c.txt"])]);
+    world.run("").exits(1);
+
+    assert_eq!(world.read("schema"), "user\n");
+}
+
+#[test]
+fn setup_before_the_merge_costs_no_further_run_of_the_checks() {
+    let world = project("", "setup = 'true'\nchecks = 'echo $DUALLOOP_SLOT >> $CONTROL/runs'");
+    world.plan([packet("a")]);
+    world.run("").exits(0);
+
+    assert_eq!(world.read("../control/runs"), "0\n1\n0\n");
+}
+
+#[test]
+fn work_is_not_blamed_on_what_setup_made_from_the_old_source() {
     let world = project("echo user > schema", GENERATE);
     let work = packet("a").files(["schema"]).does(["echo team >> schema"]);
     world.plan([work.check("test -e out/team")]);

@@ -15,7 +15,14 @@ use crate::verify::{Failure, Suite};
 use crate::workshop::Workshop;
 
 /// Lands the batch if the project's checks and the batch's own pass on top of it.
-pub(super) fn integrate(workshop: &Workshop, tip: &ObjectId, batch: &[Piece]) -> Result<Event> {
+///
+/// The last batch is checked as for the merge, so that those checks need not run twice.
+pub(super) fn integrate(
+    workshop: &Workshop,
+    tip: &ObjectId,
+    batch: &[Piece],
+    is_last: bool,
+) -> Result<Event> {
     let mut commits = Vec::new();
     let mut top = tip.clone();
     for piece in batch {
@@ -29,8 +36,8 @@ pub(super) fn integrate(workshop: &Workshop, tip: &ObjectId, batch: &[Piece]) ->
     }
     let batch = &batch[..commits.len()];
     workshop.repo.keep(&workshop.refs.candidate(), &top, tip)?;
-    let suite =
-        batch.iter().fold(Suite::of_project(workshop), |suite, piece| suite.with(&piece.packet));
+    let suite = Suite::of_project(workshop).with_fresh_set_up(is_last);
+    let suite = batch.iter().fold(suite, |suite, piece| suite.with(&piece.packet));
     let judged = locked(&workshop.clean).judge(workshop, &suite, &top, tip)?;
     Ok(match ((Build { commit: top, checks: judged.checks }).verify(), batch) {
         (Ok(verified), _) => Event::Landed { commits, verified },

@@ -59,7 +59,7 @@ pub(crate) struct QueueStep {
 
 enum Kind {
     Baseline,
-    Integrate(Vec<Piece>),
+    Integrate { batch: Vec<Piece>, is_last: bool },
     Rebuild { onto: ObjectId, landed: Vec<(Piece, ObjectId)>, inquiry: Inquiry },
     Recheck { landed: Vec<(Piece, ObjectId)>, merged: Vec<Arc<Packet>> },
     ClearMerge(Verified),
@@ -81,9 +81,10 @@ impl QueueStep {
         let merged = || state.worklist.merged().map(|p| Arc::clone(&p.packet)).collect();
         let kind = match step {
             Step::Baseline => Kind::Baseline,
-            Step::Integrate(batch) => {
-                Kind::Integrate(batch.iter().map(|&n| Piece::of(state, n)).collect::<Option<_>>()?)
-            }
+            Step::Integrate(batch) => Kind::Integrate {
+                batch: batch.iter().map(|&n| Piece::of(state, n)).collect::<Option<_>>()?,
+                is_last: state.worklist.open() == batch.len(),
+            },
             Step::Rebuild => Kind::Rebuild {
                 onto: branch.next_base().clone(),
                 landed: landed()?,
@@ -130,7 +131,9 @@ impl QueueStep {
         let mut edit = self.edit.clone();
         let event = match &self.kind {
             Kind::Baseline => recheck::baseline(workshop, &self.base)?,
-            Kind::Integrate(batch) => integrate::integrate(workshop, &self.tip, batch)?,
+            Kind::Integrate { batch, is_last } => {
+                integrate::integrate(workshop, &self.tip, batch, *is_last)?
+            }
             Kind::Rebuild { onto, landed, .. } => {
                 self.rebuild(workshop, onto, landed, &mut edit)?
             }

@@ -45,8 +45,15 @@ pub(super) fn recheck(
         Ok(verified) => return Ok(Event::Rechecked { verified }),
         Err(build) => build,
     };
-    let no_suspect = || Error::SetUp("A check fails with no packet on the branch.".into());
-    let failure = judged.failures.first().ok_or_else(no_suspect)?;
+    let failure = judged.failures.first().ok_or_else(|| Error::Bug("The last check".into()))?;
+    let no_suspect = || {
+        Error::SetUp(format!(
+            "The run's branch has only your own commits, and {}, so nothing was merged. Fix it \
+             there, and then `dualloop resume`.\n{}",
+            failure.ran.account(),
+            failure.ran.transcript()
+        ))
+    };
     let command = &failure.ran.command;
 
     // A packet's own check need not pass before its commit.

@@ -118,7 +118,7 @@ impl CleanCheckout {
         commit: &ObjectId,
         without: &ObjectId,
     ) -> Result<Judged> {
-        let rigor = if suite.decides_merge { Rigor::Exact } else { Rigor::Warm };
+        let rigor = if suite.needs_fresh_set_up { Rigor::Exact } else { Rigor::Warm };
         let mut known = BTreeMap::new();
         for command in suite.commands() {
             let settled = self.verdicts.get(&self.key(commit, command)?);

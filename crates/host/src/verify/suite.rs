@@ -12,6 +12,8 @@ use crate::workshop::Workshop;
 pub(crate) struct Suite {
     /// Its verdict lets a commit onto the user's branch, so nothing is left for later.
     pub(super) decides_merge: bool,
+    /// `setup` has to have run on the very tree.
+    pub(super) needs_fresh_set_up: bool,
     pub(super) checks: Vec<Check>,
     positions: BTreeMap<String, usize>,
 }
@@ -37,11 +39,16 @@ impl Suite {
 
     /// For a commit that is to be merged, with the checks of the packets that are merged already.
     pub(crate) fn after_merged(workshop: &Workshop, merged: &[Arc<Packet>]) -> Self {
-        let mut suite = Self { decides_merge: true, ..Self::of_project(workshop) };
+        let mut suite =
+            Self { decides_merge: true, needs_fresh_set_up: true, ..Self::of_project(workshop) };
         for packet in merged {
             suite.add(packet.checks.iter().chain(&packet.hidden_checks), false);
         }
         suite
+    }
+
+    pub(crate) fn with_fresh_set_up(self, needs_fresh_set_up: bool) -> Self {
+        Self { needs_fresh_set_up, ..self }
     }
 
     /// Adds the checks that this packet answers for.
