@@ -92,12 +92,14 @@ fn work_is_not_merged_on_what_setup_made_from_the_old_source() {
 
 #[test]
 fn nor_when_other_work_has_landed_on_it_since() {
-    let world = project("echo user > schema", &format!("{GENERATE}\nchecks = 'test -e out/user'"));
-    let spoils = packet("a").files(["schema", "b.txt"]).does(["echo team > schema"]);
-    world.plan([spoils, packet("b").files(["b.txt", "c.txt"])]);
-    world.run("").exits(1);
+    for (of_project, own) in [("test -e out/user", "true"), ("true", "test -e out/user")] {
+        let world = project("echo user > schema", &format!("{GENERATE}\nchecks = '{of_project}'"));
+        let spoils = packet("a").files(["schema"]).check(own).does(["echo team > schema"]);
+        world.plan([spoils, packet("b")]);
+        world.run("").exits(1);
 
-    assert_eq!(world.read("schema"), "user\n");
+        assert_eq!(world.merged(), ["b"]);
+    }
 }
 
 #[test]

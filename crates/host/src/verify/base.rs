@@ -95,7 +95,7 @@ impl CleanCheckout {
     ) -> Result<Excuse> {
         let commands = suite.leading_to(&check.command);
         if check.is_listed {
-            self.require_same_conditions(check)?;
+            self.require_same_conditions(workshop, check)?;
             if failed.was_denied() && !check.of_project {
                 self.require_no_denial(&commands, base)?;
             }
@@ -108,10 +108,14 @@ impl CleanCheckout {
         let had_passed = self.has_passed(base, &check.command)?;
         let before = self.last_on_base(&commands, base)?;
         if had_passed && !before.passed() && check.of_project {
-            self.forget(base, &check.command)?;
-            return Err(Error::BrokenBase(turned_red(&before)));
-        }
-        if before.standing() == Standing::Red {
+            if !self.passes_on_old_set_up(workshop, &commands, base)? {
+                self.forget(base, &check.command)?;
+                return Err(Error::BrokenBase(turned_red(&before)));
+            }
+            // A packet that has landed broke it. The check before the merge finds which.
+            self.confirm(base, &before)?;
+            self.to_be_fixed.insert(check.command.clone());
+        } else if before.standing() == Standing::Red {
             workshop.notice(already_failing(&before));
         }
         self.excuse_from(suite, check, before)
@@ -132,7 +136,7 @@ impl CleanCheckout {
     }
 
     /// A check that has to pass, and now fails even where it passed, is nothing a worker can fix.
-    fn require_same_conditions(&mut self, check: &Check) -> Result<()> {
+    fn require_same_conditions(&mut self, workshop: &Workshop, check: &Check) -> Result<()> {
         let Some(Pass { commit, commands }) = self.passes.get(&check.command).cloned() else {
             return Ok(());
         };
@@ -140,13 +144,30 @@ impl CleanCheckout {
             return Ok(());
         }
         let commands: Vec<_> = commands.iter().map(String::as_str).collect();
-        match self.last_of_afresh(&commands, &commit)? {
-            Some(ran) if !ran.passed() && check.of_project => {
-                Err(Error::BrokenBase(turned_red(&ran)))
-            }
-            Some(ran) if !ran.passed() => Err(Error::SetUp(turned_red(&ran))),
-            Some(_) | None => Ok(()),
+        let failure = self.last_of_afresh(&commands, &commit)?.filter(|ran| !ran.passed());
+        let Some(ran) = failure else { return Ok(()) };
+        if self.passes_on_old_set_up(workshop, &commands, &commit)? {
+            return Ok(());
         }
+        let error = if check.of_project { Error::BrokenBase } else { Error::SetUp };
+        Err(error(turned_red(&ran)))
+    }
+
+    /// Whether a check that fails at that commit passes there with what `setup` made at the run's
+    /// base. Then that is how it passed before, and the cause lies in the work.
+    fn passes_on_old_set_up(
+        &mut self,
+        workshop: &Workshop,
+        commands: &[&str],
+        commit: &ObjectId,
+    ) -> Result<bool> {
+        let has_set_up = !workshop.settings.project.setup.is_empty();
+        let base = workshop.supplies.base().filter(|base| has_set_up && base != commit);
+        let Some(base) = base else { return Ok(false) };
+        self.run_all(&[], &base, Rigor::Exact)?.map_err(|ran| ran.as_set_up_error())?;
+        self.accept()?;
+        let runs = self.run_all(commands, commit, Rigor::Warm)?;
+        Ok(runs.is_ok_and(|runs| runs.last().is_some_and(Ran::passed)))
     }
 
     /// Nor can a worker fix a check that the sandbox stops whatever the code does.
@@ -174,7 +195,7 @@ impl CleanCheckout {
             let runs = self.run_all(commands, base, rigor)?.map_err(|ran| ran.as_set_up_error())?;
             self.accept().map(|()| runs)
         };
-        let firsts = run_all(Rigor::Warm)?;
+        let firsts = run_all(Rigor::Exact)?;
         if firsts.iter().all(Ran::passed) {
             return Ok(firsts.into_iter().map(|ran| (ran, false)).collect());
         }

@@ -29,7 +29,8 @@ pub(crate) struct CleanCheckout {
     activities: Arc<Mutex<Activities>>,
     here: Option<Here>,
     verdicts: BTreeMap<Key, Known>,
-    /// The project's checks that were broken when the session began.
+    /// The project's checks whose failure is left to a packet that lists them, or to the check
+    /// before the merge.
     pub(super) to_be_fixed: BTreeSet<String>,
     /// By command.
     pub(super) passes: BTreeMap<String, Pass>,
