@@ -49,6 +49,7 @@ mod planning;
 mod promise;
 mod provisioning;
 mod real_agents;
+mod real_tools;
 mod records;
 mod released;
 mod replanning;
