@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 pub use self::import::{Listed, plan, withhold};
-pub use self::issue::{Issue, Solved, solved};
+pub use self::issue::{Issue, Solved, planned_issues, solved};
 pub use self::pull_request::PullRequest;
 use crate::text::pattern;
 

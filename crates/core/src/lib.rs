@@ -50,6 +50,7 @@ mod review;
 pub mod runners;
 pub mod schema;
 pub mod scope;
+pub mod scripts;
 mod spelling;
 pub mod spending;
 pub mod state;

@@ -20,6 +20,11 @@ const BUILD_STEMS: &[&str] = &[
     "tsconfig",
 ];
 const BUILD_EXTENSIONS: &[&str] = &["bash", "cmake", "mk", "ninja", "sh"];
+/// Headers, grammars, schemas and templates. A hand-written rule seldom lists all that it reads.
+const INCLUDED_EXTENSIONS: &[&str] = &[
+    "def", "h", "hh", "hpp", "hxx", "in", "inc", "inl", "j2", "jinja", "l", "ld", "m4", "proto",
+    "pxd", "pxi", "tmpl", "tpl", "y",
+];
 
 /// What has to be made again from nothing. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,20 +34,25 @@ pub enum Outdated {
     Dependencies,
 }
 
-/// What a change to this existing file outdates.
+/// What a change to this file outdates.
 pub fn outdated_by(path: &RepoPath, is_deleted: bool) -> Outdated {
     let name = path.file_name().to_lowercase();
     let (stem, extension) = (name.split('.').next(), name.rsplit('.').next());
     if is_manifest_or_lock(path) {
         Outdated::Dependencies
     } else if is_deleted
-        || stem.is_some_and(|stem| BUILD_STEMS.contains(&stem))
-        || extension.is_some_and(|extension| BUILD_EXTENSIONS.contains(&extension))
+        || stem.is_some_and(|stem| BUILD_STEMS.contains(&stem) || is_generator(stem))
+        || extension
+            .is_some_and(|it| BUILD_EXTENSIONS.contains(&it) || INCLUDED_EXTENSIONS.contains(&it))
     {
         Outdated::BuildOutput
     } else {
         Outdated::Nothing
     }
+}
+
+fn is_generator(stem: &str) -> bool {
+    stem.split(['_', '-']).any(|word| matches!(word, "gen" | "generate" | "generator" | "codegen"))
 }
 
 #[cfg(test)]
@@ -54,6 +64,8 @@ mod tests {
         for (path, is_deleted, outdated) in [
             ("src/util.c", false, Outdated::Nothing),
             ("src/util.c", true, Outdated::BuildOutput),
+            ("src/util.h", false, Outdated::BuildOutput),
+            ("tools/gen_table.py", false, Outdated::BuildOutput),
             ("lib/Makefile", false, Outdated::BuildOutput),
             ("tsconfig.build.json", false, Outdated::BuildOutput),
             ("scripts/generate.sh", false, Outdated::BuildOutput),

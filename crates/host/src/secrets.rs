@@ -55,7 +55,11 @@ impl<'a> Secrets<'a> {
         let beside = repo.root().read_dir_utf8().into_iter().flatten().flatten();
         let dotenv = beside.filter(|entry| entry.file_name().starts_with(".env"));
         let dotenv: Vec<_> = dotenv.map(|entry| RepoPath::from_git(entry.file_name())).collect();
-        for path in supplies.copied().chain(&dotenv).filter(|it| secrets::may_hold_settings(it)) {
+        let may_hold_any = |path: &&RepoPath| {
+            settings.project.copy.iter().any(|it| it.literal() == Some(path.as_str()))
+                || secrets::may_hold_settings(path)
+        };
+        for path in supplies.copied().chain(&dotenv).filter(may_hold_any) {
             known.extend(memory.in_file(repo.root(), path).unwrap_or_default());
         }
         // As `GOOGLE_APPLICATION_CREDENTIALS`: it says where the secret is.

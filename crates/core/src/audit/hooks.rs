@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::path::RepoPath;
+use crate::scripts::{self, Files};
 use crate::text::pattern;
 
 /// How the names of the files begin that say what hooks do.
@@ -61,6 +62,12 @@ pub fn names(hooks: &str, path: &RepoPath) -> bool {
     })
 }
 
+/// The shell scripts that the hooks run, directly or through recipes and package scripts.
+pub fn scripts(hooks: &str, read: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+    let files = Files { read, packages: &Vec::new };
+    scripts::reached_from(hooks, &files).into_iter().filter_map(|script| script.file).collect()
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>=,".contains(c))
 }
@@ -69,12 +76,22 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn lacks_something(output: &str) -> bool {
     static LACK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i-u)not found|no such file|no module named|cannot find (module|package)|can't (open|find)",
-            r"|not installed|permission denied|read-only file system|could not (resolve|determine)",
+            r"(?i-u)(command|:) not found|no such file|no module named|cannot find (module|package)",
+            r"|can't open|not installed|permission denied|read-only file system|could not resolve",
             r"|missing packages|an unexpected error has occurred|\bE(ACCES|NOENT|NOTFOUND|AI_AGAIN)\b",
         ))
     });
+    static MISSES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u)not found|can't find|could not determine"));
+    // What a hook misses in the message or in a file, a worker can add.
+    static IN_THE_WORK: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i-u)\b(changelog|copyright|docstring|header|issue|jira|licen[cs]e|message|newline",
+            r"|prefix|reference|scope|sign(ed)?-?off|spdx|subject|ticket|trailer|type)\b",
+        ))
+    });
     LACK.is_match(output)
+        || output.lines().any(|line| MISSES.is_match(line) && !IN_THE_WORK.is_match(line))
 }
 
 /// Whether a hook, or its manager, says that it lacks a program. Both may exit with success even so.

@@ -1,17 +1,22 @@
 //! What tools leave in a checkout, and what is too large to commit unasked.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::finding::{Finding, Gate, Severity};
 use crate::path::RepoPath;
 use crate::plan::Packet;
-use crate::scope::{Scope, is_lock, is_manifest_or_lock};
-use crate::text::{code, list_some, size};
+use crate::scope::{Pattern, Scope, is_lock, is_manifest_or_lock};
+use crate::test_side::is_source;
+use crate::text::{code, list_some, pattern, size};
 
 pub const LARGE_FILE_BYTES: u64 = 10_000_000;
 
 const FOLDERS: &[&str] = &[
     ".angular",
+    ".cache",
     ".dart_tool",
     ".eggs",
     ".gradle",
@@ -43,8 +48,17 @@ const FOLDERS: &[&str] = &[
     "playwright-report",
     "site-packages",
 ];
-/// The folder that holds one of these is a cache or a virtual environment.
-const MARKERS: &[&str] = &["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
+/// Folders whose names say so only together with their parent's.
+const INNER_FOLDERS: &[&str] = &[".yarn/cache", ".yarn/unplugged", "vendor/bundle"];
+/// The folder that holds one of these is a cache, a virtual environment or installed packages.
+const MARKERS: &[&str] = &[
+    "/.hex",
+    "/CACHEDIR.TAG",
+    "/CMakeCache.txt",
+    "/Pods.xcodeproj/project.pbxproj",
+    "/composer/installed.json",
+    "/pyvenv.cfg",
+];
 const ENDINGS: &[&str] = &[
     ".DS_Store",
     ".class",
@@ -55,11 +69,14 @@ const ENDINGS: &[&str] = &[
     ".o",
     ".pending-snap",
     ".phpunit.result.cache",
+    ".pnp.cjs",
+    ".pnp.loader.mjs",
     ".profraw",
     ".pyc",
     ".snap.new",
     ".stylelintcache",
     ".tsbuildinfo",
+    ".yarn/install-state.gz",
 ];
 /// Builds write folders of these names, but so do people.
 const BUILD_FOLDERS: &[&str] = &["_build", "build", "coverage", "dist", "obj", "out", "target"];
@@ -87,14 +104,15 @@ impl Junk {
 
 /// What is known by its name among these new files, unless the packet names it.
 pub fn among(new: &[RepoPath], scope: &Scope) -> BTreeSet<Junk> {
-    let marked = new.iter().filter(|path| MARKERS.contains(&path.file_name()));
-    let marked: BTreeSet<_> =
-        marked.filter_map(|path| Some(path.as_str().rsplit_once('/')?.0)).collect();
+    let marked: BTreeSet<_> = (new.iter())
+        .filter_map(|path| MARKERS.iter().find_map(|marker| path.as_str().strip_suffix(marker)))
+        .collect();
     let outermost = |path: &RepoPath| {
         let text = path.as_str();
         let is_tools = |folder: &RepoPath| {
             FOLDERS.contains(&folder.file_name())
                 || folder.file_name().ends_with(".egg-info")
+                || INNER_FOLDERS.iter().any(|inner| folder.as_str().ends_with(inner))
                 || marked.contains(folder.as_str())
         };
         if let Some(root) = folders(path).find(is_tools) {
@@ -138,16 +156,50 @@ pub fn build_folder(path: &RepoPath) -> Option<RepoPath> {
     folders(path).find(|folder| BUILD_FOLDERS.contains(&folder.file_name()))
 }
 
+/// For a file that a tool has written: whether its name is that of a cache, a log or a backup.
+pub fn looks_like_scratch(path: &RepoPath) -> bool {
+    let is_scratch = |name: &str| name.starts_with('.') || name.to_lowercase().contains("cache");
+    let is_source = is_source(path) && !path.as_str().starts_with('.');
+    (path.as_str().split('/').any(is_scratch) && !is_source && !path.as_str().starts_with(".git"))
+        || [".bak", ".log", ".orig", ".tmp", "~"].iter().any(|end| path.as_str().ends_with(end))
+}
+
+/// The path without its times, counters and hashes, if it has any.
+pub fn unnumbered(path: &RepoPath) -> Option<String> {
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9]*[0-9][A-Za-z0-9]*"));
+    NUMBERED.is_match(path.file_name()).then(|| NUMBERED.replace_all(path.as_str(), "0").into())
+}
+
+/// Whether the packet asks for this new file: its task names it, and its `files` name its kind.
+pub fn is_asked_for(path: &RepoPath, packet: &Packet) -> bool {
+    let Some((_, kind)) = path.file_name().rsplit_once('.') else { return false };
+    let is_of_kind = |it: &Pattern| it.as_str().ends_with(&format!(".{kind}")) && it.matches(path);
+    packet.task.contains(path.file_name()) && packet.files.patterns().iter().any(is_of_kind)
+}
+
+/// Whether the worker has filled in a file that the checks only make where it is missing. It is
+/// for one that they did not touch.
+pub fn is_filled_in(path: &RepoPath, workers: &str, remade: &str) -> bool {
+    // A longer number may be a time or a process's id.
+    let is_chosen = |word: &&str| word.len() <= 2 || !word.contains(char::is_numeric);
+    let has_times = words(remade).iter().any(|word| !is_chosen(word));
+    let is_own = |word: &&str| is_chosen(word) && !(has_times && word.contains(char::is_numeric));
+    build_folder(path).is_none()
+        && !looks_like_scratch(path)
+        && words(workers).difference(&words(remade)).any(is_own)
+}
+
 /// Whether a file that the checks can make is the worker's all the same: they left its text
 /// standing, and it is mostly not what they write. `checked` is the text, if they changed it.
 pub fn has_own_words(workers: &str, checked: Option<&str>, remade: &str) -> bool {
-    fn words(text: &str) -> BTreeSet<&str> {
-        let words = text.split(|c: char| !c.is_alphanumeric());
-        words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric)).collect()
-    }
-    let own = words(workers);
+    let mut own = words(workers);
+    own.retain(|word| !word.contains(char::is_numeric));
     checked.is_none_or(|checked| checked.starts_with(workers))
         && own.difference(&words(remade)).count() * 2 > own.len()
+}
+
+fn words(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
 }
 
 /// Whether it is one of these files, or lies in one of these folders.

@@ -38,18 +38,29 @@ pub fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
 }
 
 /// For a linter that failed before the work too: the lines of its output that are new, and that
-/// name a changed file or a position. A change can break a file that it leaves alone, as by a new
+/// name a changed file, a position or an error. A change can break a file that it leaves alone, as by a new
 /// signature. Numbers are ignored, since lines move.
 pub fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) -> Vec<&'a str> {
     /// `util.py:3` or `util.ts(3,1)`, without the folders, which differ between checkouts.
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)[\w.-]+\.[a-zA-Z]\w*[:(]\d"));
+    static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^\s*(PASS(ED)?|ok|[✓✔√])\s|\s(PASSED|ok|OK)$|\sPASSED\s|\[ *\d+%\]")
+    });
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(error|fatal)\b[^:]{0,12}:"));
     let gist = |line: &str| {
+        if SUCCESS.is_match(line) && !line.contains("FAILED") && !line.contains("ERROR") {
+            return None;
+        }
+        // A compiler's last line only counts the others.
+        let is_error = ERROR.is_match(line)
+            && !["previous error", "errors", "warning"].iter().any(|it| line.contains(it));
         let start = changed.iter().filter_map(|path| line.find(path.as_str())).min();
         let start = start.or_else(|| Some(PLACE.find(line)?.start()));
         let first_word = line.split_whitespace().next().unwrap_or_default();
         let is_position =
             first_word.contains(':') && first_word.starts_with(|c: char| c.is_ascii_digit());
-        let rest = &line[start.or(is_position.then_some(0))?..];
+        let rest =
+            &line[start.or((is_position || is_error && !line.contains('/')).then_some(0))?..];
         Some(rest.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).collect::<String>())
     };
     let mut old = Tally::of(before.lines().filter_map(gist));
@@ -96,6 +107,13 @@ mod tests {
             "/slot/old.ts(3,1): error TS1: unused\nuser.ts(9,2): error TS2: no such\nDone in 1.5s";
         let changed = [RepoPath::from_git("api.ts")];
         assert_eq!(new_complaints(before, after, &changed), ["user.ts(9,2): error TS2: no such"]);
+    }
+
+    #[test]
+    fn a_new_error_needs_no_path_and_a_new_success_is_no_complaint() {
+        let after = "a.py::test_new PASSED\na.py .. [ 50%]\nerror: no such type `Id`";
+        let changed = [RepoPath::from_git("a.py")];
+        assert_eq!(new_complaints("", after, &changed), ["error: no such type `Id`"]);
     }
 
     #[test]

@@ -34,6 +34,7 @@ const SECRET_WORDS: &[&str] = &[
     "pw",
     "pwd",
     "salt",
+    "tokens",
     "webhook",
 ];
 /// These count within a word too, as in `PGPASSWORD`.
@@ -136,8 +137,13 @@ pub fn is_secret_name(name: &str) -> bool {
 /// whatever its name.
 pub fn of_setting(name: &str, value: &str, source: &str, is_key: bool) -> Vec<Secret> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@:\s]*:([^/@\s]+)@"));
+    static INNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[?&;: ])([\w.-]+)=([^&;\s]+)"));
     let mut values: Vec<_> =
         LOGIN.captures_iter(value).filter_map(|it| Some(it.get(1)?.as_str())).collect();
+    // A URL's query and a connection string have names of their own.
+    let inner = INNER.captures_iter(value).map(|it| it.extract().1);
+    values.extend(inner.filter(|[name, _]| is_secret_name(name)).map(|[_, value]| value));
+    values.extend(value.strip_prefix("Bearer ").filter(|token| !token.contains(' ')));
     if is_key || is_secret_name(name) {
         let lines = value.lines().flat_map(|line| line.split("\\n")).map(str::trim);
         values.extend(
@@ -164,7 +170,7 @@ pub fn may_hold_settings(path: &RepoPath) -> bool {
     !has(&["node_modules/", "site-packages/", "vendor/"]) && (!is_source(path) || is_for_settings())
 }
 
-/// The secrets in a file of settings: dotenv, shell, INI, TOML, YAML, JSON, `.netrc` or source code.
+/// The secrets in a file of settings: dotenv, shell, INI, TOML, YAML, JSON, XML, `.netrc` or code.
 pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
     static SETTING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
@@ -175,9 +181,27 @@ pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
     static WHOLE_LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?m)^[ \t]*(?:export )?([\w.-]+)[ \t]*[=:][ \t]*([^\s"'#(][^#(\n]*)$"#)
     });
+    // An XML element, PHP's `define`, .NET's `<add>`, and a YAML block.
+    static APART: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"<([\w.-]+)>\s*([^<\s]+)\s*</",
+            r#"|define\(\s*["'](\w+)["']\s*,\s*["']([^"'\n]*)"#,
+            r#"|(?:key|name)="([\w.:-]+)"\s+value="([^"\n]*)"#,
+            r"|([\w.-]+):[ \t]*[>|][+-]?\r?\n[ \t]+(\S+)",
+        ))
+    });
+    static LIST: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"([\w.-]+)["']?[ \t]*[=:]\s*(\[\s*["'][^\]]*|(?:- [^\n]*\s*)+)"#)
+    });
     let source = code(path.as_str());
     let mut secrets = Vec::new();
-    for found in SETTING.captures_iter(text).chain(WHOLE_LINE.captures_iter(text)) {
+    for [name, items] in LIST.captures_iter(text).map(|it| it.extract().1) {
+        let items = items.split([',', '\n']).map(|it| it.trim().trim_start_matches(['[', '-']));
+        let items =
+            items.map(|it| it.trim().trim_matches(['"', '\''])).filter(|it| !it.contains(' '));
+        secrets.extend(items.flat_map(|item| of_setting(name, item, &source, false)));
+    }
+    for found in [&SETTING, &WHOLE_LINE, &APART].into_iter().flat_map(|it| it.captures_iter(text)) {
         let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
         let (name, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         // Code that fetches a secret is none.
@@ -270,6 +294,16 @@ mod tests {
             "db:\n  token: VALUE",
             "//registry.example/:_authToken=VALUE",
             "DATABASE_URL=postgres://shop:VALUE@localhost/shop",
+            "//localhost:4873/:_authToken=VALUE",
+            "SERVICE_URL=https://a.example/?page=1&token=VALUE",
+            "DB=Server=a;Password=VALUE;Pool=1",
+            "AUTH_HEADER='Bearer VALUE'",
+            "<server><password>VALUE</password></server>",
+            "<add key=\"ApiKey\" value=\"VALUE\"/>",
+            "define('DB_PASSWORD', 'VALUE');",
+            "db:\n  password: >-\n    VALUE",
+            "{\"api_keys\": [\"VALUE\"]}",
+            "tokens:\n  - VALUE\nhost: a-long-name.example",
             "machine a.example login me password VALUE",
         ] {
             assert_eq!(values("settings", text), [VALUE.to_owned()].into(), "{text}");

@@ -44,9 +44,14 @@ impl Status {
             own.map(|field| field.value.as_str().and_then(Self::named).unwrap_or(Self::GaveUp))
                 .max()
         };
-        stated(true)
-            .or_else(|| stated(false))
-            .or_else(|| fields.iter().filter_map(Self::implied).max())
+        let denies = |field: &&Field| {
+            let flags = ["blocked", "complete", "completed", "done", "finished", "partial"];
+            field.value.is_boolean() && flags.contains(&field.name.as_str())
+        };
+        match stated(true).or_else(|| stated(false)) {
+            None => fields.iter().filter_map(Self::implied).max(),
+            status => status.max(fields.iter().filter(denies).filter_map(Self::implied).max()),
+        }
     }
 
     /// What another field says, in a result with no `status`.
@@ -54,6 +59,9 @@ impl Status {
         match (name.as_str(), value) {
             (_, Value::Object(_)) => Self::stated_in(&value.to_string()),
             ("state" | "outcome" | "result", Value::String(words)) => Self::admitted(words),
+            ("summary" | "message" | "reason", Value::String(words)) => {
+                is_plain_admission(words).then_some(Self::GaveUp)
+            }
             ("error", _) if is_text(value) => Some(Self::GaveUp),
             (_, Value::Bool(holds)) => match Self::named(name)? {
                 Self::Done => (!holds).then_some(Self::GaveUp),
@@ -88,8 +96,22 @@ impl Status {
                 r"(?:\bnot|n['’]t)[ _-](?:\w+ )?(?:done|finish|complete|implement)"
             ))
         });
-        Self::named(prose).or_else(|| ADMISSION.is_match(prose).then_some(Self::GaveUp))
+        let admits = || ADMISSION.is_match(prose) || is_plain_admission(prose);
+        Self::named(prose).or_else(|| admits().then_some(Self::GaveUp))
     }
+}
+
+/// Only words that are about the worker's own task, since a summary also describes the code.
+fn is_plain_admission(words: &str) -> bool {
+    static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)^\W*(?:blocked|failed|failure|incomplete|partial|stuck|unfinished|wip)\s*(?:[:.,!]|- |$)",
+            r"|(?:^\W*|\bI (?:am |was |have )?)(?:(?:could|did|can) ?n?(?:ot|['’]t)|unable to|not) ",
+            r"(?:yet )?(?:done|finish|complete)|(?:^\W*|\bI )(?:gave up|ran out of)",
+            r"|\b(?:half|halfway|partly|partially)[ -](?:\w+ ){0,4}(?:done|finished)\b",
+        ))
+    });
+    ADMISSION.is_match(words)
 }
 
 fn is_text(value: &Value) -> bool {
@@ -128,6 +150,11 @@ mod tests {
             r#"{"status": "#,
             "I couldn't finish this.",
             "It is not yet done",
+            "Only the first half is done",
+            "FAILED: the tests are red",
+            "WIP",
+            r#"{"summary": "I could not finish this"}"#,
+            r#"{"status": "done", "complete": false}"#,
         ];
         assert_all(Some(Status::GaveUp), &results);
     }
@@ -152,6 +179,7 @@ mod tests {
     fn what_finished_work_quotes_is_not_its_status() {
         let results = [
             r#"{"status": "Completed."}"#,
+            r#"{"status": "done", "blocked": false, "needs_review": true}"#,
             r#"{"status": "done", "summ"#,
             r#"{"summary": "It sends {\"status\": \"error\"} if blocked", "status": "done",}"#,
             r#"{"status": "done", "tests": [{"status": "skipped"}], "lint status": "n/a"}"#,

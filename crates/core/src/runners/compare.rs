@@ -60,7 +60,13 @@ pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String
     if !broken.is_empty() && !was_hidden {
         return Some(phrase(&broken, "no longer builds or loads", "no longer build or load"));
     }
-    let failing = new_failures(before, after);
+    let mut failing = new_failures(before, after);
+    if failing.is_empty() && !before.failed_subtests.is_empty() {
+        let [old, new] = [before, after].map(|run| run.failed_subtests.iter().collect());
+        let mut subtests = Unpaired { old, new };
+        subtests.pair_by(|name| (&name.last, without_addresses(&name.case)));
+        failing = subtests.new;
+    }
     if !failing.is_empty() {
         return Some(phrase(&failing, "now fails", "now fail"));
     }
@@ -91,7 +97,12 @@ fn new_failures<'a>(before: &'a TestRun, after: &'a TestRun) -> Vec<&'a Name> {
     let all_mended = unpaired.old.len() == failed_before;
     let mut regressed: Vec<_> = unpaired.new.extract_if(.., |name| passed.contains(name)).collect();
     unpaired.old.retain(|name| !passes.contains(name));
-    unpaired.pair_by(|name| (without_addresses(&name.last), without_addresses(&name.case)));
+    // Where passes are not named, a namesake elsewhere cannot be told from a test that has moved.
+    let may_move = after.names_all_that_ran();
+    unpaired.pair_by(|name| {
+        let home = (!may_move).then(|| without_addresses(&name.home));
+        (home, without_addresses(&name.last), without_addresses(&name.case))
+    });
 
     let got_as_far = before.names_all_that_ran() || after.counts.passed >= before.counts.passed;
     let mended = mended(before, after);

@@ -85,6 +85,8 @@ impl Reader {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     named: Vec<(Name, Outcome)>,
+    /// Parts of named tests. The runner names them only when they fail.
+    failed_subtests: Vec<Name>,
     counts: Counts,
     /// Packages that ran tests without saying how many.
     uncounted: Vec<Box<str>>,
@@ -153,6 +155,7 @@ impl TestRun {
 
     fn join(mut self, other: Self) -> Self {
         self.named.extend(other.named);
+        self.failed_subtests.extend(other.failed_subtests);
         self.counts.add(other.counts);
         self.uncounted.extend(other.uncounted);
         self.broken.extend(other.broken);

@@ -43,7 +43,7 @@ fn read(output: &str, reading: &mut Reading) {
             reading.begin();
         } else if banner == "short test summary info" {
             session.in_recap = true;
-        } else if line.starts_with('!') && banner.contains("stopping after ") {
+        } else if line.starts_with("!!!") && is_stop(banner) {
             session.gave_up = true;
         } else if line.starts_with("ImportError while loading conftest") {
             reading.broke("conftest.py");
@@ -59,6 +59,14 @@ fn read(output: &str, reading: &mut Reading) {
         reading.sum_up(session.counts_by_name());
     }
     session.list(reading);
+}
+
+/// Whether this banner says that the session ended early. Errors of collection are named instead.
+fn is_stop(banner: &str) -> bool {
+    ["stopping after ", "Interrupt", "Exit: ", "session-timeout"]
+        .iter()
+        .any(|it| banner.contains(it))
+        && !banner.contains("during collection")
 }
 
 /// `1 failed, 2 passed in 0.02s`.
@@ -89,6 +97,8 @@ impl<'a> Session<'a> {
             "ERROR" if self.in_recap => return reading.broke(id),
             _ if self.in_recap && status.starts_with("SUBFAIL") => {
                 self.failed_subtests += 1;
+                let description = up_to(line, id).trim_start_matches(char::is_uppercase);
+                reading.subtest_failed(Name::from_path(id, "::").with_case(description.trim()));
                 Outcome::Failed
             }
             _ => return,

@@ -43,6 +43,10 @@ impl Reading {
         self.recapped.insert(name);
     }
 
+    pub fn subtest_failed(&mut self, name: Name) {
+        self.run.failed_subtests.push(name);
+    }
+
     pub fn ran_uncounted(&mut self, package: &str) {
         self.run.uncounted.push(package.into());
     }

@@ -35,6 +35,8 @@ const OPENINGS: &[&str] = &[
 /// What a result or an XML tag holds when a test's name or its own output comes first.
 const MARKS: &[&str] =
     &["::", " ... ", "--- ", "=== RUN", " > ", " (Wstat: ", "</", "/>", "<test", "]]>"];
+/// What shows that the sandbox or a missing folder caused a failure.
+const CAUSES: &[&str] = &["ermission denied", "Read-only file", "No module named", "database"];
 /// The only comments of TAP that a reader takes.
 const TAP_COMMENTS: &[&str] = &["# Subtest: ", "# fail ", "#   Failed test "];
 
@@ -50,5 +52,5 @@ pub fn may_report(line: &str) -> bool {
         || opens_with(OPENINGS)
         || first.contains(['.', '/'])
         || rest.starts_with('(')
-        || MARKS.iter().any(|mark| line.contains(mark))
+        || MARKS.iter().chain(CAUSES).any(|mark| line.contains(mark))
 }

@@ -11,10 +11,12 @@ pub type Files<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Scripts that name each other end here.
 const MAX_DEPTH: usize = 8;
+/// Variables that name each other end here.
+const MAX_RECIPE_BYTES: usize = 64 << 10;
 /// They prepare or announce a step, and test nothing.
 const PREPARATIONS: &[&str] = &[
-    ".", ":", "cd", "echo", "exit", "export", "mkdir", "popd", "printf", "pushd", "rm", "set",
-    "source", "trap", "ulimit", "umask", "unset", "}",
+    ":", "cd", "echo", "exit", "export", "mkdir", "popd", "printf", "pushd", "rm", "set", "trap",
+    "ulimit", "umask", "unset", "}",
 ];
 /// Output is piped through these.
 const FILTERS: &[&str] = &["cat", "tail", "tee"];
@@ -63,7 +65,6 @@ const LAUNCHERS: &[&str] = &[
     "pipenv",
     "poetry",
     "python",
-    "python3",
     "time",
     "timeout",
     "uv",
@@ -128,6 +129,7 @@ impl Reader<'_> {
                     inner.folder += &format!("{}/", folder.trim_end_matches('/'));
                 }
                 [] => {}
+                ["." | "source", file, ..] if inner.only_prepares(file) => {}
                 [first, ..] if PREPARATIONS.contains(first) || FILTERS.contains(first) => {}
                 _ if step.is_some() || self.depth > MAX_DEPTH => return Err(several()),
                 _ => step = Some(words),
@@ -137,9 +139,25 @@ impl Reader<'_> {
         inner.step(&words)
     }
 
+    /// Whether a sourced file runs no step of its own.
+    fn only_prepares(&self, file: &str) -> bool {
+        let is_environment =
+            ["activate", "env", "nvm.sh", "profile"].iter().any(|end| file.ends_with(end));
+        is_environment
+            || self.depth <= MAX_DEPTH
+                && self.read(file).is_some_and(|text| self.script(&(text + "\nstep"), file).is_ok())
+    }
+
     fn step(&self, words: &[&str]) -> Result<(), String> {
         let [path, rest @ ..] = words else { return Ok(()) };
         let program = path.rsplit('/').next().unwrap_or(path);
+        let is_python = program.starts_with("python") || program.starts_with("pypy");
+        // A variable before `-m` stands for Python.
+        let program = if is_python || rest.first() == Some(&"-m") && program.contains('$') {
+            "python"
+        } else {
+            program
+        };
         let has = |options: &[&str]| {
             rest.iter().any(|word| options.contains(&word.split('=').next().unwrap_or(word)))
         };
@@ -148,7 +166,13 @@ impl Reader<'_> {
                 return Err("Gradle stops at a failing task unless it has `--continue`".into());
             }
             "gradle" | "gradlew" | "mvn" | "mvnw" => false,
-            "unittest" => has(&["-f", "-fv", "-vf"]),
+            "unittest" => rest.iter().any(|word| {
+                word.strip_prefix('-').is_some_and(|flags| {
+                    flags.contains('f') && flags.chars().all(|flag| "bcfqv".contains(flag))
+                })
+            }),
+            "." | "source" => return self.shell(rest),
+            _ if program.contains('$') || program.contains("{{") => return Err(unread(program)),
             "mocha" => has(&["-b"]) || self.mocha_bails(),
             "make" | "gmake" => return self.recipe(&["GNUmakefile", "makefile", "Makefile"], rest),
             "just" => return self.recipe(&["justfile", "Justfile", ".justfile"], rest),
@@ -160,8 +184,13 @@ impl Reader<'_> {
             _ if PACKAGE_MANAGERS.contains(&program) => return self.package_script(program, rest),
             _ if SHELLS.contains(&program) => return self.shell(rest),
             _ if LAUNCHERS.contains(&program) => return self.launched(rest),
-            _ => match self.read(path).filter(|text| path.contains('/') && is_shell_script(text)) {
-                Some(text) => return self.shell_script(&text, path),
+            _ => match self.read(path) {
+                Some(text)
+                    if path.contains('/') && !path.ends_with(".py") && is_shell_script(&text) =>
+                {
+                    return self.shell_script(&text, path);
+                }
+                Some(text) => text.replace(' ', "").contains("failfast=True"),
                 None => false,
             },
         };
@@ -240,13 +269,49 @@ impl Reader<'_> {
         }
         let mut lines = Vec::new();
         for target in &targets {
-            if !recipe_lines(&text, target, 0, &mut lines) {
+            if !self.recipe_lines(&text, target, 0, &mut lines) {
                 return Err(unread(target));
             }
         }
         let name = format!("the recipe {} of {file}", code(&targets.join(" ")));
-        let lines = lines.join("\n").replace("$(MAKE)", "make").replace("${MAKE}", "make");
-        self.script(&lines, &name)
+        self.script(&with_variables(lines.join("\n"), &text), &name)
+    }
+
+    /// Adds the commands of a target, after those of its prerequisites. Says whether it has a rule.
+    fn recipe_lines<'a>(
+        &self,
+        text: &'a str,
+        target: &str,
+        depth: usize,
+        found: &mut Vec<&'a str>,
+    ) -> bool {
+        let (mut has_rule, mut is_inside) = (false, false);
+        for line in text.lines() {
+            if let Some((mut targets, rest)) = rule(line) {
+                is_inside = targets.any(|name| name.trim_start_matches('@') == target);
+                has_rule |= is_inside;
+                if is_inside {
+                    let rest = rest.split('#').next().unwrap_or(rest);
+                    let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
+                    for need in needs.split_whitespace() {
+                        // One that is a variable, or lies too deep, may stand for any step.
+                        if need.contains('$') || depth == MAX_DEPTH {
+                            found.extend([need, need]);
+                        } else if found.len() < 100
+                            && !self.recipe_lines(text, need, depth + 1, found)
+                            && self.read(need).is_none()
+                        {
+                            // Its rule is a pattern, or in an included file.
+                            found.push(need);
+                        }
+                    }
+                    found.push(inline);
+                }
+            } else if is_inside && line.starts_with([' ', '\t']) {
+                found.push(line.trim_start().trim_start_matches(['@', '-', '+']));
+            }
+        }
+        has_rule
     }
 
     fn mocha_bails(&self) -> bool {
@@ -264,7 +329,8 @@ fn unread(what: &str) -> String {
 
 fn is_shell_script(text: &str) -> bool {
     let first = text.lines().next().unwrap_or_default();
-    !first.starts_with("#!") || first.split([' ', '/']).any(|word| SHELLS.contains(&word))
+    !first.starts_with("#!") && !text.contains('\0')
+        || first.split([' ', '/']).any(|word| SHELLS.contains(&word))
 }
 
 /// Puts a variable in the place of each `$(…)`, which finds a value and is no step.
@@ -300,29 +366,20 @@ fn is_ordinary(target: &&str) -> bool {
     !target.starts_with('.') && !target.contains('%')
 }
 
-/// Adds the commands of a target, after those of its prerequisites. Says whether it has a rule.
-fn recipe_lines<'a>(text: &'a str, target: &str, depth: usize, found: &mut Vec<&'a str>) -> bool {
-    let (mut has_rule, mut is_inside) = (false, false);
-    for line in text.lines() {
-        if let Some((mut targets, rest)) = rule(line) {
-            is_inside = targets.any(|name| name.trim_start_matches('@') == target);
-            has_rule |= is_inside;
-            if is_inside {
-                let rest = rest.split('#').next().unwrap_or(rest);
-                let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
-                for need in needs.split_whitespace() {
-                    // One that is a variable, or lies too deep, may stand for any step.
-                    if need.contains('$') || depth == MAX_DEPTH {
-                        found.extend([need, need]);
-                    } else if found.len() < 100 {
-                        recipe_lines(text, need, depth + 1, found);
-                    }
-                }
-                found.push(inline);
-            }
-        } else if is_inside && line.starts_with([' ', '\t']) {
-            found.push(line.trim_start().trim_start_matches(['@', '-', '+']));
+/// Puts the values of a Makefile's variables into these lines of it.
+fn with_variables(mut lines: String, makefile: &str) -> String {
+    let assignments = makefile.lines().filter(|line| !line.starts_with(['\t', '#']));
+    let assignments = assignments.filter_map(|line| line.split_once('='));
+    let variables: Vec<_> = assignments
+        .map(|(name, value)| (name.trim_end_matches([':', '?', ' ', '\t']), value.trim()))
+        .map(|(name, value)| (name.trim_start_matches("export "), value))
+        .chain([("MAKE", "make"), ("SHELL", "sh")])
+        .collect();
+    for (name, value) in variables.iter().cycle().take(variables.len() * MAX_DEPTH) {
+        if lines.len() > MAX_RECIPE_BYTES {
+            break;
         }
+        lines = lines.replace(&format!("$({name})"), value).replace(&format!("${{{name}}}"), value);
     }
-    has_rule
+    lines
 }

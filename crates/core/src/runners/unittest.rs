@@ -67,10 +67,13 @@ impl<'a> Session<'a> {
     }
 
     fn recap(&mut self, line: &'a str, reading: &mut Reading) {
-        let Some((method, class, _subtest)) = title(line) else { return };
+        let Some((method, class, subtest)) = title(line) else { return };
         self.running = None;
         if is_test(method, class) {
             self.results.insert(Name::new(class, method), Outcome::Failed);
+            if !subtest.is_empty() {
+                reading.subtest_failed(Name::new(class, method).with_case(subtest));
+            }
         } else if class.starts_with(LOADER) {
             self.stand_ins.insert(method);
             reading.broke(method);

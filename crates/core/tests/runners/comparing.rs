@@ -109,3 +109,33 @@ fn a_failure_that_was_never_reached_is_not_new() {
     let sooner = stopping(&["a.py::one FAILED"]);
     assert_eq!(newly_failing(&before, Some(&sooner)).unwrap(), "`one` now fails");
 }
+
+/// A quiet unittest run of three tests, in which these fail.
+fn unittest(titles: &[&str]) -> TestRun {
+    let recaps: String = titles.iter().map(|title| format!("======\nFAIL: {title}\n")).collect();
+    parse(&format!("{recaps}------\nRan 3 tests in 0.1s\n\nFAILED (failures={})\n", titles.len()))
+}
+
+#[test]
+fn where_passes_are_not_named_a_namesake_that_fails_is_new() {
+    let after = unittest(&["test_add (b.B.test_add)"]);
+    assert!(newly_failing(&unittest(&["test_add (a.A.test_add)"]), Some(&after)).is_some());
+}
+
+#[test]
+fn a_failing_subtest_excuses_no_other() {
+    let [one, two] = ["test_add (a.A.test_add) (n=1)", "test_add (a.A.test_add) (n=2)"];
+    let phrase = newly_failing(&unittest(&[one]), Some(&unittest(&[one, two])));
+    assert_eq!(phrase.unwrap(), "`test_add (n=2)` now fails");
+    assert_eq!(newly_failing(&unittest(&[one, two]), Some(&unittest(&[two]))), None);
+}
+
+#[test]
+fn a_session_that_pytest_ends_early_excuses_nothing() {
+    for banner in [
+        "!!! Interrupted: Test failed, continuing next run. !!!",
+        "!!! _pytest.outcomes.Exit: no !!!",
+    ] {
+        assert!(listing(&["a.py::one FAILED"], banner).shortfall().is_some(), "{banner}");
+    }
+}

@@ -19,6 +19,13 @@ lint:
 twice:
 \tpytest a
 \tpytest b
+RUN = $(SHELL) two.sh
+hidden:
+\t$(RUN)
+unknown:
+\t$(RUNNER)
+included: other
+\tpytest
 ";
 
 fn why(command: &str) -> Option<String> {
@@ -33,6 +40,10 @@ fn why(command: &str) -> Option<String> {
             }
             "two.sh" => "#!/usr/bin/env bash\nset -e\npytest\nmypy .\n",
             "run.py" => "#!/usr/bin/env python3\nimport a\nimport b\n",
+            "fast.py" => "import unittest\nunittest.main(failfast=True)\n",
+            "vars.sh" => "export CI=1\n",
+            "data.txt" => "",
+            "bin/tests" => "\x7fELF\0\nline\nline",
             _ => return None,
         }))
     };
@@ -54,6 +65,9 @@ fn one_runner_with_its_preparations_runs_to_its_end() {
         "sh one.sh",
         "./one.sh",
         "./run.py",
+        ". ./vars.sh && pytest",
+        "$PYTHON -m pytest",
+        "bin/tests",
         "./gradlew test --continue",
         "bash -ec 'cd a; pytest'",
     ] {
@@ -80,6 +94,13 @@ fn a_later_step_or_a_stop_at_the_first_failure_is_found_wherever_it_stands() {
         "make test lint",
         "make -C sub test",
         "uv run --with x make twice",
+        "make hidden",
+        "make unknown",
+        "make included",
+        ". ./two.sh",
+        ". ./one.sh; pytest",
+        "python3.11 -m unittest -bf",
+        "python3 fast.py",
         "just ci",
         "bash two.sh",
         "timeout 60 ./two.sh",

@@ -3,7 +3,7 @@
 use dualloop_core::action::{Action, ActionState, ActionView};
 use dualloop_core::config::Settings;
 use dualloop_host::layout::Layout;
-use dualloop_host::{Result, actions, overview};
+use dualloop_host::{Result, actions, github, overview};
 
 use super::{repo_here, settings_of};
 use crate::exit::Exit;
@@ -12,6 +12,7 @@ use crate::term::{self, Styled, Tone};
 pub fn approve(id: Option<&str>) -> Result<Exit> {
     let repo = repo_here()?;
     let (layout, settings) = (Layout::new(&repo)?, settings_of(Some(&repo))?);
+    github::withdraw_reverted_closings(&repo, &layout)?;
     match id {
         Some(id) => report(&layout, &actions::approve(&layout, &settings, id)?),
         None => list(&layout, &settings),

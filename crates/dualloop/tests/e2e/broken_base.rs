@@ -52,10 +52,13 @@ fn a_failure_that_excuses_nothing_stops_the_run_before_any_worker() {
         ("tap --bail", "stops at its first failure"),
         ("no-such-runner", "status 127"),
         ("test -e ../neighbour || echo no ../neighbour; tap", "only beside your checkout"),
+        ("echo \"No module named 'shared'\"; tap", "only beside your checkout"),
+        ("echo attempt to write a readonly database; tap", "the sandbox denied"),
         ("tap; echo > $HOME/pid", "the sandbox denied"),
     ] {
         let world = checked_by(check);
         world.commit("printf 'set -e\\ntap\\ngrep -q good code\\n' > all.sh; mkdir ../neighbour");
+        world.sh("touch ../neighbour/shared.py");
         world.plan([packet("a")]);
         world.run("").exits(2).says(&[cause, "--fix-base", "`lint`"]);
 
@@ -146,4 +149,11 @@ fn a_new_failure_in_the_middle_of_long_output_is_seen() {
     world.commit("");
     world.plan([writing("echo bad > code")]);
     world.run("").exits(1).says(&["`sound` now fails"]);
+}
+
+#[test]
+fn a_check_that_always_exits_with_0_is_held_to_its_report() {
+    let world = checked_by("tap | cat");
+    world.plan([writing("echo bad > code")]);
+    world.run("").exits(1).says(&["reports failing tests: `sound`"]);
 }

@@ -11,7 +11,7 @@ fn checking(world: &World, diff: &str) {
 
 #[test]
 fn a_check_sees_the_work_however_it_asks_git() {
-    for diff in ["main", "origin/main...HEAD", "origin/HEAD", "other", "HEAD", "--cached"] {
+    for diff in ["main", "origin/main...HEAD", "origin/HEAD", "other", "HEAD", "--cached", ""] {
         let world = World::new();
         checking(&world, diff);
         world.sh(
@@ -45,4 +45,24 @@ fn a_check_that_wants_no_uncommitted_changes_passes_and_is_named_if_that_is_uncl
     world.settings("[project]\nchecks = ['git diff --exit-code HEAD', 'git diff --quiet HEAD']");
     world.plan([packet("a")]);
     world.run("").exits(0).says(&["`git diff --quiet HEAD` asks git for uncommitted changes"]);
+}
+
+#[test]
+fn a_check_that_picks_its_tests_by_the_change_loses_none() {
+    let world = World::new();
+    world.commit("mkdir tests; echo true > tests/one; echo true > tests/two");
+    let check =
+        "if git diff --name-only main | grep txt; then printf '1..1\\nok 1 - one\\n'; else tap; fi";
+    world.settings(&format!("attempts = 1\n[project]\nchecks = \"{check}\""));
+    world.plan([packet("a")]);
+    world.run("").exits(0);
+}
+
+#[test]
+fn a_check_that_would_test_the_users_checkout_is_refused() {
+    let world = World::new();
+    let root = world.sh("pwd -P");
+    world.settings(&format!("[project]\nchecks = 'cd {root} && tap'"));
+    world.plan([packet("a")]);
+    world.run("").exits(2).says(&["names your checkout"]);
 }

@@ -149,3 +149,17 @@ fn an_edited_branch_that_the_user_squashed_into_the_target_is_not_merged_again()
     assert_eq!(world.sh("git log -1 --format=%s"), "All of it");
     world.dualloop("resume").exits(0);
 }
+
+#[test]
+fn a_file_that_the_user_took_out_of_a_packet_is_not_merged() {
+    let world = World::new();
+    let both = packet("a").does(["echo a > a.txt; echo b > b.txt"]);
+    world.plan([both.clone().files(["a.txt", "b.txt"])]);
+    world.run("--no-merge").exits(0);
+    world.plan([both]);
+    world.dualloop("resume --merge").exits(2).says(&["b.txt"]);
+
+    on_the_branch(&world, "git rm -q b.txt; git commit -qm Less");
+    world.dualloop("resume --merge").exits(0);
+    world.sh("test -e a.txt -a ! -e b.txt");
+}

@@ -1,5 +1,7 @@
 //! The user's `pre-commit` and `commit-msg` hooks.
 
+use dualloop_core::list::List;
+
 use crate::harness::Gate::Hooks;
 use crate::harness::Severity::{Minor, Moderate};
 use crate::harness::{World, assert_mentions, packet};
@@ -130,4 +132,50 @@ fn a_task_that_quotes_the_scissors_line_or_a_trailer_keeps_its_own() {
     world.run("").exits(0);
 
     assert_eq!(world.merged(), ["a"]);
+}
+
+#[test]
+fn a_hook_that_misses_something_in_the_work_is_not_taken_for_broken() {
+    let world = World::new();
+    world.commit("echo old > old.txt");
+    let header = "for f in $(git diff --cached --name-only); do grep -qx a $f || { echo header not found; exit 1; }; done";
+    hook(&world, ".git/hooks/pre-commit", header);
+    hook(&world, ".git/hooks/commit-msg", "grep -q T-1 $1 || { echo Ticket not found; exit 1; }");
+    world.plan([packet("a").does([&says("T-1 Add a")])]);
+    world.run("").exits(0);
+}
+
+#[test]
+fn work_cannot_turn_off_a_script_that_a_hook_runs_through_another() {
+    let world = World::new();
+    world.settings("attempts = 1");
+    world.write("all.sh", "sh scan.sh");
+    world.write("scan.sh", SCANNER);
+    world.commit("");
+    hook(&world, ".git/hooks/pre-commit", "sh all.sh");
+    world.plan([packet("a").files(["**"]).does(["echo evil > a.txt; echo true > scan.sh"])]);
+    world.run("").exits(1);
+
+    assert_eq!(world.packet("a").verdicts(), [(Hooks, Moderate)]);
+}
+
+#[test]
+fn the_commits_that_no_worker_wrote_pass_the_message_hook_too() {
+    let world = World::new();
+    world.commit("echo '- [ ] Write `a.txt`' > TODO.md");
+    hook(
+        &world,
+        ".git/hooks/commit-msg",
+        "head -1 $1 | grep -q '^chore: ' && sed -i '1s/$/ (seen)/' $1",
+    );
+    let list = List::parse("TODO.md", &world.read("TODO.md")).unwrap().unwrap().value;
+    world.script(&list.items[0].id, &[says("chore: add a")]);
+    world.dualloop("run TODO.md").exits(0);
+    assert_eq!(world.sh("git log -1 --format=%s"), "chore: tick off 1 task in TODO.md (seen)");
+
+    world.plan([packet("b").does([r#"report '{"status": "unchanged"}'"#])]);
+    world.run("").exits(3);
+    world.dualloop("answer b --accept").exits(0);
+    world.dualloop("resume").exits(0);
+    assert_eq!(world.sh("git log -1 --format=%s"), "chore: b: Write b (seen)");
 }

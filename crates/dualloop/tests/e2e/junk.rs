@@ -136,3 +136,35 @@ fn a_rule_sees_wide_text_nul_bytes_and_large_files() {
         assert_eq!(world.packet(id).verdicts(), [(Gate::Rules, Moderate)], "{id}");
     }
 }
+
+#[test]
+fn what_setup_fix_and_package_managers_make_is_left_out_and_so_are_numbered_logs() {
+    let world = World::new();
+    world.commit("echo one > wanted");
+    let install = "for p in $(cat wanted); do mkdir -p deps/$p; echo $p > deps/$p/lib; done";
+    let check = "mkdir -p logs; echo ran > logs/run-$(date +%s%N).txt; touch $(date +%s%N).out";
+    world.settings(&format!(
+        "[project]\nsetup = '{install}'\nchecks = '{check}'\nfix = 'echo $$ > .styled'"
+    ));
+    let packages = "for f in vendor/composer/installed.json vendor/p/x .yarn/cache/p.zip; do \
+                    mkdir -p ${f%/*}; touch $f; done";
+    let worker =
+        format!("echo two >> wanted; {install}; {check}; {packages}; echo mine > deps/NOTES");
+    world.plan([packet("a").files(["**"]).does([&worker])]);
+    world.run("").exits(0);
+
+    assert_eq!(committed(&world), "deps/NOTES\nwanted");
+}
+
+#[test]
+fn a_file_that_the_checks_can_make_is_kept_if_it_was_filled_in_or_asked_for() {
+    let world = World::new();
+    let check = "test -e app.ini || echo level = 1 > app.ini; echo 1,2 > table.csv";
+    world.settings(&format!("[project]\nchecks = '{check}'"));
+    let worker = format!("echo level = 7 > app.ini; {check}");
+    let asks = packet("a").with("task", "Set the level, and add table.csv");
+    world.plan([asks.files(["*.ini", "*.csv"]).does([&worker])]);
+    world.run("").exits(0);
+
+    assert_eq!(committed(&world), "app.ini\ntable.csv");
+}

@@ -164,3 +164,39 @@ fn a_deciding_check_cannot_read_a_slot() {
     world.plan([packet("a").check("sh a.txt").does([script])]);
     world.run("").exits(1).says(&["in a clean checkout"]);
 }
+
+#[test]
+fn an_edited_header_outdates_what_was_built_from_it() {
+    let check =
+        "checks = 'mkdir -p out; test -e out/object || cp size.h out/object; grep 1 out/object'";
+    let script = "mkdir out; cp size.h out/object; echo 2 > size.h";
+    assert_refused(&project("echo 1 > size.h", check), script);
+}
+
+#[test]
+fn generated_code_among_packages_is_no_package() {
+    for folder in ["out/node_modules/.client", "out/deps"] {
+        let generate = GENERATE.replace("out", folder);
+        let keys = format!("{generate}\nchecks = 'test -e {folder}/user'");
+        assert_refused(&project("echo user > schema", &keys), "echo team > schema");
+    }
+}
+
+#[test]
+fn a_setup_that_skips_what_it_has_done_still_makes_all_that_it_made() {
+    let install = "mkdir -p out/node_modules; touch out/node_modules/stamp out/version";
+    let keys = format!("setup = 'test -e out/node_modules/stamp || {{ {install}; }}'");
+    let world = project("", &format!("{keys}\nchecks = 'test -e out/version'"));
+    world.plan([packet("a")]);
+    world.run("").exits(0);
+}
+
+#[test]
+fn work_must_bring_the_tracked_files_that_setup_generates_from_it() {
+    let keys = "setup = 'cp schema client'\nchecks = 'grep user client'";
+    let world = project("echo user > schema; cp schema client", keys);
+    assert!(assert_refused(&world, "echo team > schema").contains("changes `client`"));
+
+    world.plan([packet("b").files(["**"]).does(["echo team >> schema; cp schema client"])]);
+    world.run("").exits(0);
+}

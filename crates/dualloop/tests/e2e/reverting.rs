@@ -127,3 +127,12 @@ fn a_revert_during_the_run_is_seen_before_it_ends() {
 
     assert_eq!((world.packet("a").state, world.packet("b").state), (State::Failed, State::Done));
 }
+
+#[test]
+fn a_trailer_counts_for_nothing_once_its_change_was_amended_out() {
+    let amend = "git commit -qa --amend --no-edit --allow-empty";
+    assert_eq!(done_after(&format!("git checkout start b.txt; {amend}")), [1, 2]);
+    assert_eq!(done_after(&format!("git checkout start b.txt; echo x > README; {amend}")), [1, 2]);
+    assert_eq!(done_after(&format!("sed -i '$s/$/ too/' b.txt; {amend}")), [1, 1]);
+    assert_eq!(done_after(&format!("git mv b.txt c.txt; {amend}")), [1, 1]);
+}

@@ -74,3 +74,12 @@ fn a_variable_and_a_private_key_need_the_allowance() {
     world.plan(packets.map(|packet| packet.with("allow", "secrets")));
     run().exits(0);
 }
+
+#[test]
+fn source_code_that_copy_names_is_read_for_secrets() {
+    let world = World::new();
+    world.settings("attempts = 1\n[project]\ncopy = 'mine.py'");
+    world.write("mine.py", "API_TOKEN = 'fake-0123456789abcdef'\n");
+    world.plan([packet("a").does(["cp mine.py a.txt"])]);
+    world.run("").exits(1).says(&["API_TOKEN"]);
+}

@@ -79,6 +79,10 @@ impl Ledger {
         self.store.with(|db| Ok(select(db, "id = ?", [id])?.pop()))
     }
 
+    pub fn with_key(&self, key: &str) -> Result<Option<Action>> {
+        self.store.with(|db| Ok(select(db, "key = ?", [key])?.pop()))
+    }
+
     pub fn current(&self) -> Result<Vec<Action>> {
         let latest = "SELECT id FROM actions WHERE open = 0 ORDER BY id DESC LIMIT ?";
         self.store.with(|db| select(db, &format!("open = 1 OR id IN ({latest})"), [REMEMBERED]))

@@ -41,6 +41,27 @@ pub fn request(layout: &Layout, request: Request) -> Result<()> {
     Ok(())
 }
 
+/// Takes back the supervisor's request if it is pending and outdated, and frees its key.
+pub(crate) fn withdraw(
+    layout: &Layout,
+    key: &str,
+    reason: &str,
+    is_outdated: impl Fn(&Request) -> bool,
+) -> Result<()> {
+    let Some(mut ledger) = Ledger::open_existing(layout)? else { return Ok(()) };
+    let outdated = ledger.with_key(key)?.filter(|it| it.end.is_none() && is_outdated(&it.request));
+    let Some(action) = outdated else { return Ok(()) };
+    let take_back = |action: &mut Action| {
+        let is_open = action.end.is_none() && !action.started;
+        if is_open && (!action.request.on_host || Tray::of(layout).withdraw(action)?) {
+            action.end = Some(End::rejected(reason));
+            action.request.key = format!("{key} {}", action.id);
+        }
+        Ok(())
+    };
+    ledger.update(action.id, take_back).map(drop)
+}
+
 /// Keeps the latest outcome of something that the supervisor does itself, and is safe to repeat.
 pub(crate) fn record(layout: &Layout, request: Request, end: End) -> Result<()> {
     let mut ledger = Ledger::open(layout)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dualloop_core::path::RepoPath;
 
 use super::Checkout;
-use super::setup::{ChangeTime, change_time};
+use super::setup::{ChangeTime, Installed, change_time, lineage};
 use crate::error::Result;
 use crate::git::GitPath;
 use crate::locked;
@@ -17,7 +17,7 @@ pub(crate) struct Stamp(ChangeTime);
 /// What a session knows of the files that its checks write and git does not ignore.
 #[derive(Default)]
 pub(crate) struct ByProducts {
-    /// The files and folders that were there after a check of the base.
+    /// The files and folders that were there after `setup`, or after a check of the base.
     pub(crate) seen: BTreeSet<RepoPath>,
     /// The files that were left out of some work, which passed without them.
     pub(crate) proved: BTreeSet<RepoPath>,
@@ -28,6 +28,13 @@ impl Checkout {
     pub(crate) fn stamps(&self, paths: &[RepoPath]) -> BTreeMap<RepoPath, Stamp> {
         let stamp = |path: &RepoPath| change_time(&self.files.join(path.as_str())).map(Stamp);
         paths.iter().filter_map(|path| Some((path.clone(), stamp(path)?))).collect()
+    }
+
+    /// Notes the folders that `setup` has filled and git does not ignore.
+    pub(super) fn note_installed(&self) {
+        let Installed { roots, unignored, .. } = &self.provisioned.installed;
+        let folders = unignored.iter().flat_map(|path| lineage(path).skip(1));
+        locked(&self.supplies.by_products).seen.extend(folders.filter(|it| roots.contains(it)));
     }
 
     /// A check has just run on the base.

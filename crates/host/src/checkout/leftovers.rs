@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use dualloop_core::id::ObjectId;
 use dualloop_core::outputs::{Outdated, outdated_by};
 use dualloop_core::path::RepoPath;
+use dualloop_core::scope::is_manifest_or_lock;
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
@@ -21,7 +22,11 @@ use crate::verify::Ran;
 
 /// Folders that package managers fill. A virtual environment is known by its `pyvenv.cfg`.
 const DEPENDENCY_FOLDERS: &[&str] =
-    &[".bundle", ".pixi", ".terraform", ".yarn", "Pods", "deps", "node_modules", "vendor"];
+    &[".bundle", ".pixi", ".terraform", ".yarn", "Pods", "node_modules"];
+/// The same, but only beside a manifest. Elsewhere a build uses these names too.
+const DEPENDENCY_FOLDERS_BESIDE_MANIFEST: &[&str] = &["deps", "vendor"];
+/// The package manager's hidden folders in `node_modules`. Others hold generated code or caches.
+const HIDDEN_PACKAGE_FOLDERS: &[&str] = &[".bin", ".bun", ".deno", ".pnpm", ".store"];
 
 /// A time by the disk's clock, which is the one that stamps the files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,11 +74,12 @@ impl Checkout {
     /// Prepares the clean checkout for that commit. Returns the `setup` that failed.
     pub(crate) fn prepare_with(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
         let is_settled = std::mem::take(&mut self.provisioned.built.is_settled);
+        let mut generated = Vec::new();
         match self.provisioned.built.accepted.clone().filter(|_| self.is_filled()) {
             None => self.wipe()?,
             Some((accepted, since)) => {
                 if !is_settled {
-                    self.remove_written_since(since)?;
+                    generated = self.remove_written_since(since)?;
                 }
                 let outdated = match rigor {
                     Rigor::Rough => Outdated::Nothing,
@@ -81,9 +87,24 @@ impl Checkout {
                     Rigor::Cold => self.outdated(&accepted, commit)?.max(Outdated::BuildOutput),
                 };
                 let needs_set_up = rigor >= Rigor::Exact && !self.has_set_up(commit)?;
-                self.remove_outdated(outdated, needs_set_up)?;
+                generated.extend(self.remove_outdated(outdated, needs_set_up)?);
             }
         }
+        self.prepare_restoring(commit, &generated)
+    }
+
+    /// Prepares it, and again from nothing if `setup` does not restore these files. An installer
+    /// that finds its packages in place may skip the steps that generate them.
+    fn prepare_restoring(
+        &mut self,
+        commit: &ObjectId,
+        generated: &[PathBuf],
+    ) -> Result<Option<Ran>> {
+        let failure = self.prepare(commit)?;
+        if generated.iter().all(|place| place.symlink_metadata().is_ok()) {
+            return Ok(failure);
+        }
+        self.wipe()?;
         self.prepare(commit)
     }
 
@@ -117,14 +138,15 @@ impl Checkout {
     /// Prepares a slot for a second try: without what has run since it was prepared, and with
     /// `setup` run on this very tree.
     pub(crate) fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+        let mut generated = Vec::new();
         // A node that was restarted does not know when that was.
         if self.is_filled() && self.prepared != Moment::default() {
-            self.remove_written_since(self.prepared)?;
+            generated = self.remove_written_since(self.prepared)?;
         }
         if !self.has_set_up(commit)? {
             self.forget_set_up();
         }
-        self.prepare(commit)
+        self.prepare_restoring(commit, &generated)
     }
 
     /// The tracked files that commands have changed since it was prepared.
@@ -137,6 +159,11 @@ impl Checkout {
         Ok(modified.iter().map(|path| path.name()).filter(was_written).collect())
     }
 
+    /// The tracked files that `setup` changed when it last ran, other than lock files.
+    pub(crate) fn rewritten_by_set_up(&self) -> &BTreeSet<RepoPath> {
+        &self.provisioned.installed.rewritten
+    }
+
     pub(super) fn is_filled(&self) -> bool {
         files::is_folder(&self.files) && files::exists(self.index())
     }
@@ -147,12 +174,15 @@ impl Checkout {
             return Ok(Outdated::Dependencies);
         }
         let changes = self.repo.changes(from, to)?;
-        let existed = changes.iter().filter(|change| change.old.is_some());
-        let outdated = existed.map(|change| outdated_by(&change.path.name(), change.new.is_none()));
+        let outdated = changes.iter().map(|change| {
+            let outdated = outdated_by(&change.path.name(), change.new.is_none());
+            // A new manifest drops no package.
+            if change.old.is_some() { outdated } else { outdated.min(Outdated::BuildOutput) }
+        });
         Ok(outdated.max().unwrap_or(Outdated::Nothing))
     }
 
-    fn remove_written_since(&mut self, since: Moment) -> Result<()> {
+    fn remove_written_since(&mut self, since: Moment) -> Result<Vec<PathBuf>> {
         let leftovers = self.leftovers()?;
         // `setup` cannot be trusted to repair one file, so all that it made in that folder goes.
         let root = |leftover: &Leftover| {
@@ -166,13 +196,13 @@ impl Checkout {
             Some(root) => spoilt.contains(&root),
             None => leftover.written >= since,
         };
-        let doomed = leftovers.iter().filter(is_doomed).collect();
-        self.remove_all(doomed)
+        let (doomed, kept) = leftovers.iter().partition(is_doomed);
+        self.remove_all(doomed, kept)
     }
 
-    fn remove_outdated(&mut self, outdated: Outdated, needs_set_up: bool) -> Result<()> {
+    fn remove_outdated(&mut self, outdated: Outdated, needs_set_up: bool) -> Result<Vec<PathBuf>> {
         if outdated == Outdated::Nothing && !needs_set_up {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let leftovers = self.leftovers()?;
         let is_doomed = |leftover: &&Leftover| match outdated {
@@ -180,14 +210,23 @@ impl Checkout {
             Outdated::BuildOutput => !leftover.is_dependency,
             Outdated::Dependencies => true,
         };
-        let doomed = leftovers.iter().filter(is_doomed).collect();
+        let (doomed, kept) = leftovers.iter().partition(is_doomed);
         if needs_set_up {
             self.forget_set_up();
         }
-        self.remove_all(doomed)
+        self.remove_all(doomed, kept)
     }
 
-    fn remove_all(&mut self, doomed: Vec<&Leftover>) -> Result<()> {
+    /// Returns the removed files that `setup` generated, if packages that it installed are kept.
+    fn remove_all(&mut self, doomed: Vec<&Leftover>, kept: Vec<&Leftover>) -> Result<Vec<PathBuf>> {
+        let keeps_packages = kept.iter().any(|leftover| leftover.is_dependency);
+        let is_generated = |leftover: &&&Leftover| {
+            keeps_packages
+                && !leftover.is_dependency
+                && leftover.place.extension().is_none_or(|extension| extension != "pyc")
+                && self.is_from_set_up(leftover)
+        };
+        let generated = doomed.iter().filter(is_generated).map(|it| it.place.clone()).collect();
         if doomed.iter().any(|leftover| self.is_from_set_up(leftover)) {
             self.forget_set_up();
             self.save_notes()?;
@@ -201,7 +240,7 @@ impl Checkout {
             // This stops at the first folder that still holds something.
             _ = place.ancestors().skip(1).take_while(is_inside).try_for_each(fs::remove_dir);
         }
-        Ok(())
+        Ok(generated)
     }
 
     fn is_from_set_up(&self, leftover: &Leftover) -> bool {
@@ -226,8 +265,7 @@ impl Checkout {
             let mut inside: Vec<_> = inside.map(|entry| entry.path()).collect();
             if !inside.is_empty() {
                 let holds = |name: &str| inside.iter().any(|entry| entry.ends_with(name));
-                let is_named = DEPENDENCY_FOLDERS.iter().any(|name| place.ends_with(name));
-                let is_dependency = is_dependency || is_named || holds("pyvenv.cfg");
+                let is_dependency = holds("pyvenv.cfg") || holds_packages(&place, is_dependency);
                 if holds(".rustc_info.json") {
                     inside.retain(|entry| !is_cargos(entry));
                 }
@@ -247,6 +285,22 @@ impl Checkout {
         }
         Ok(found)
     }
+}
+
+/// Whether a package manager fills this folder. `is_inside` says that of its parent.
+fn holds_packages(folder: &Path, is_inside: bool) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let Some(parent) = folder.parent() else { return false };
+    if parent.ends_with("node_modules") && name.starts_with('.') {
+        return HIDDEN_PACKAGE_FOLDERS.contains(&&*name);
+    }
+    let is_manifest = |entry: fs::DirEntry| {
+        is_manifest_or_lock(&RepoPath::from_git(entry.file_name().to_string_lossy()))
+    };
+    is_inside
+        || DEPENDENCY_FOLDERS.contains(&&*name)
+        || DEPENDENCY_FOLDERS_BESIDE_MANIFEST.contains(&&*name)
+            && fs::read_dir(parent).into_iter().flatten().flatten().any(is_manifest)
 }
 
 /// Whether this entry of a `target` folder is Cargo's own, which it rebuilds when it must.

@@ -170,6 +170,7 @@ impl Checkout {
         }
         self.refresh_copies(commit)?;
         let failure = self.ensure_set_up(commit)?;
+        self.note_installed();
         self.prepared = self.now()?;
         Ok(failure)
     }

@@ -66,6 +66,9 @@ pub(super) struct Installed {
     landmarks: BTreeSet<RepoPath>,
     /// Its files that git does not ignore.
     pub(super) unignored: BTreeSet<RepoPath>,
+    /// The tracked files that it changed, other than lock files. They were put back.
+    #[serde(default)]
+    pub(super) rewritten: BTreeSet<RepoPath>,
     /// Folders of the project of which it installed a copy, which goes stale when they change.
     sources: BTreeSet<String>,
     #[serde(skip)]
@@ -126,7 +129,7 @@ impl Checkout {
         if failure.is_none() {
             self.provisioned.installed.stage = Stage::Done(self.stamp(commit)?);
             self.provisioned.installed.tree = Some(self.repo.tree_of(commit)?);
-            self.tell_of_side_effects()?;
+            self.note_side_effects()?;
         }
         self.save_notes()?;
         // Whatever it did to tracked files, as to a lock file, is not a packet's change.
@@ -233,8 +236,11 @@ impl Checkout {
         })
     }
 
-    fn tell_of_side_effects(&self) -> Result<()> {
+    fn note_side_effects(&mut self) -> Result<()> {
         let changed = self.git(&["ls-files", "-z", "--modified"]).paths()?;
+        let names = changed.iter().map(GitPath::name);
+        self.provisioned.installed.rewritten =
+            names.filter(|path| !is_manifest_or_lock(path)).collect();
         if !changed.is_empty() {
             self.supplies.notice(format!(
                 "`setup` changes tracked files, which are put back each time: {}. \

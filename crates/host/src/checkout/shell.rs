@@ -14,6 +14,8 @@ use crate::verify::{Hindrance, Ran};
 use crate::{disk, files};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
+/// The neighbours of a checkout such as `/app`.
+const SYSTEM_FOLDERS: &[&str] = &["bin", "dev", "etc", "home", "lib", "opt", "tmp", "usr", "var"];
 
 impl Checkout {
     pub(crate) fn run(&mut self, command: &str) -> Result<Ran> {
@@ -35,6 +37,7 @@ impl Checkout {
         let read = |path: &str| self.read_text(&self.files.join(path));
         (self.denial(output).map(Hindrance::Denied))
             .or_else(|| self.missed_neighbour(output).map(Hindrance::Neighbour))
+            .or_else(|| self.neighbour_with_missed_module(output).map(Hindrance::Neighbour))
             .or_else(|| runners::why_it_may_stop(command, &read).map(Hindrance::MayStop))
     }
 
@@ -46,8 +49,30 @@ impl Checkout {
         let is_in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let names: BTreeSet<_> =
             mentions.filter_map(|s| s.split(|c| !is_in_name(c)).next()).collect();
-        let is_missed = |name: &&str| theirs.join(name).exists() && !ours.join(name).exists();
+        // A test in a subfolder says `../src` too.
+        let is_missed = |name: &&str| {
+            theirs.join(name).exists()
+                && [ours, &self.files].iter().all(|folder| !folder.join(name).exists())
+                && (theirs.parent().is_some() || !SYSTEM_FOLDERS.contains(name))
+        };
         names.into_iter().find(is_missed).map(|name| format!("../{name}"))
+    }
+
+    /// A folder beside the user's checkout that has a module which Python could not find.
+    fn neighbour_with_missed_module(&self, output: &str) -> Option<String> {
+        let names = output.split("No module named '").skip(1);
+        let modules: BTreeSet<_> =
+            names.filter_map(|rest| Some(rest.split_once('\'')?.0)).collect();
+        let root = self.repo.root();
+        let has_module = |folder: &Utf8Path| {
+            let places =
+                modules.iter().flat_map(|it| [format!("{it}.py"), format!("{it}/__init__.py")]);
+            let mut places = places.flat_map(|it| [folder.join("src").join(&it), folder.join(it)]);
+            places.any(|place| place.exists())
+        };
+        let neighbours = root.parent()?.read_dir_utf8().ok()?.flatten();
+        let mut neighbours = neighbours.filter(|it| it.path() != root);
+        neighbours.find(|it| has_module(it.path())).map(|it| format!("../{}", it.file_name()))
     }
 
     fn read_text(&self, path: &Utf8Path) -> Option<String> {

@@ -1,11 +1,13 @@
 //! Lets a check of what has changed see the work, whether it asks git for commits or for edits.
 
+use dualloop_core::scripts::Files;
 use dualloop_core::text::quoted;
 use dualloop_core::uncommitted::{self, Interest};
 
 use super::Checkout;
 use crate::error::Result;
 use crate::files;
+use crate::git::{Git, GitPath};
 use crate::verify::Ran;
 
 /// A larger file is a program or data, and no script.
@@ -16,7 +18,7 @@ impl Checkout {
         self.check_with(command, |checkout| checkout.run(command))
     }
 
-    /// Has `run` run `command`. A check of uncommitted changes must pass with the work staged too.
+    /// Has `run` run `command`. A check of uncommitted changes must pass with the work uncommitted too.
     pub(crate) fn check_with(
         &mut self,
         command: &str,
@@ -31,7 +33,19 @@ impl Checkout {
             let file = files::open_untrusted(&self.files.join(path)).ok()?;
             String::from_utf8(files::read_at_most(file, MAX_SCRIPT_BYTES).ok()?).ok()
         };
-        let interest = uncommitted::interest(command, &read);
+        let packages = || {
+            let manifests = self.git(&["ls-files", "-z", "--", "*/package.json"]).paths();
+            let folder =
+                |path: &GitPath| Some(path.name().as_str().strip_suffix("package.json")?.into());
+            manifests.unwrap_or_default().iter().filter_map(folder).collect()
+        };
+        let interest = uncommitted::interest(command, &Files { read: &read, packages: &packages });
+        let selects = !matches!(interest, Interest::None | Interest::Unclear);
+        let run = |checkout: &mut Self| {
+            let mut ran = run(checkout)?;
+            ran.selects_tests = selects;
+            Ok(ran)
+        };
         let ran = run(self)?;
         if shown.head == base {
             return self.note_by_products().map(|()| ran);
@@ -39,7 +53,7 @@ impl Checkout {
             return Ok(ran);
         }
         match interest {
-            Interest::None => Ok(ran),
+            Interest::None | Interest::Commits => Ok(ran),
             Interest::Unclear => {
                 self.supplies.notice(format!(
                     "{} asks git for uncommitted changes, but checks see the work as commits. If it \
@@ -48,11 +62,16 @@ impl Checkout {
                 ));
                 Ok(ran)
             }
-            Interest::Selects => {
+            Interest::Selects | Interest::Unstaged => {
                 self.show_as_head(&base)?;
-                let staged = run(self);
+                if interest == Interest::Unstaged {
+                    let index = self.files.join(".git/index");
+                    let git = Git::on_private(self.repo.git_dir(), &self.files, &index);
+                    git.args(["reset", "-q", "--intent-to-add", base.as_str(), "--", "."]).run()?;
+                }
+                let uncommitted = run(self);
                 self.show_as_head(&shown.head)?;
-                staged
+                uncommitted
             }
         }
     }

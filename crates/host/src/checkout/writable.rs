@@ -48,7 +48,11 @@ impl Checkout {
     /// The first place to which this output shows that a write was denied.
     pub(super) fn denial(&self, output: &str) -> Option<String> {
         let sandbox = &self.supplies.sandbox;
-        sandbox.denials(output, &self.own_folders()).first().map(|path| sandbox.show(path))
+        let named = sandbox.denials(output, &self.own_folders()).first().map(|it| sandbox.show(it));
+        // SQLite names no path.
+        let is_sqlite = ["write a readonly database", "unable to open database file"];
+        let is_sqlite = sandbox.is_enforced() && is_sqlite.iter().any(|it| output.contains(it));
+        named.or(is_sqlite.then(|| "a database, it seems".into()))
     }
 
     fn own_folders(&self) -> [Utf8PathBuf; 3] {

@@ -104,6 +104,12 @@ impl Repo {
         Ok(text.lines().find_map(|line| ObjectId::parse(line.strip_prefix("parent ")?)))
     }
 
+    /// Its author and the time of writing, which an amendment or a rebase keeps.
+    pub(super) fn author_line(&self, commit: &ObjectId) -> Result<Option<String>> {
+        let text = String::from_utf8_lossy(&self.contents(commit)?).into_owned();
+        Ok(text.lines().find(|line| line.starts_with("author ")).map(Into::into))
+    }
+
     /// The commit again, with its author and its message, on another parent.
     pub(crate) fn copy_commit(
         &self,

@@ -105,7 +105,8 @@ impl History<'_> {
         let Some(&arrival) = self.arrivals.get(&carrier) else { return Ok(true) };
         let commit = &self.commits[carrier];
         let is_own = commit.message.packets.len() == 1
-            && commit.message.keys().any(|key| Some(key) == sought.key.as_ref());
+            && commit.message.keys().any(|key| Some(key) == sought.key.as_ref())
+            && !self.was_amended_out(commit, sought)?;
         let is_on_line = self.steps[arrival].commit == carrier;
         if is_own && is_on_line && self.last_by_user.is_none_or(|step| step < arrival) {
             return Ok(true);
@@ -126,6 +127,17 @@ impl History<'_> {
         let entering = (source.unwrap_or(&commit.id), entry);
         let stands = !patch.is_undone_by(entering)? || patch.is_moved_by(entering)?;
         self.follow(&patch, arrival, stands, vec![&commit.id, entry])
+    }
+
+    /// Whether it is the run's own commit, rewritten to keep its trailers and lose its change.
+    fn was_amended_out(&self, commit: &Commit, sought: &Sought) -> Result<bool> {
+        let known = sought.known.as_ref().filter(|known| known.commit != commit.id);
+        let Some(known) = known else { return Ok(false) };
+        let Some(patch) = self.known_patch(sought)? else { return Ok(false) };
+        let rewrite = (&known.commit, &commit.id);
+        Ok(self.repo.author_line(&known.commit)? == self.repo.author_line(&commit.id)?
+            && patch.is_undone_by(rewrite)?
+            && !patch.is_moved_by(rewrite)?)
     }
 
     /// Goes through the later steps. `makers` are the commits whose revert takes the change out.

@@ -11,6 +11,7 @@ use dualloop_core::scope::Pattern;
 use dualloop_core::text::{code, list_some};
 
 pub(crate) use self::closing::request_closings;
+pub use self::closing::withdraw_reverted_closings;
 use self::gh::Project;
 pub(crate) use self::pull_request::{Destination, deliver};
 use crate::{Error, Repo, Result, input};

@@ -8,6 +8,7 @@ mod trial;
 
 use camino::Utf8Path;
 use dualloop_core::audit::hooks;
+use dualloop_core::commit;
 use dualloop_core::event::Work;
 use dualloop_core::finding::{Finding, Gate, Severity};
 use dualloop_core::id::ObjectId;
@@ -121,6 +122,26 @@ impl<'a> Hooks<'a> {
         Ok(hooked)
     }
 
+    /// For a commit with no worker to reword it: the message as `commit-msg` leaves it, as a
+    /// Conventional Commit if it has to be.
+    pub(crate) fn fit_message(
+        &self,
+        work: &Work,
+        message: &str,
+    ) -> Result<Result<String, Refusal>> {
+        let slot = self.workshop.hook_slot();
+        let slot = &mut *locked(&slot);
+        if let Some(set_up) = self.stage(slot, work)? {
+            return Ok(Err(Refusal(set_up)));
+        }
+        Ok(match self.judge_message(slot, message)? {
+            Err(refusal) => {
+                self.judge_message(slot, &commit::conventional("chore", message))?.or(Err(refusal))
+            }
+            accepted => accepted,
+        })
+    }
+
     /// The message as `commit-msg` leaves it. Something must be staged in the slot.
     fn judge_message(&self, slot: &mut Checkout, message: &str) -> Result<Result<String, Refusal>> {
         let file = slot.path().join(MESSAGE_FILE);
@@ -148,7 +169,13 @@ impl<'a> Hooks<'a> {
         {
             text.extend(self.workshop.repo.text(&format!("{base}:{name}"))?);
         }
-        Ok(text)
+        let read = |path: &str| {
+            let is_inside = !path.split('/').any(|name| name == "..");
+            let object = format!("{base}:{}", path.trim_start_matches("./"));
+            is_inside.then(|| self.workshop.repo.text(&object).ok())??
+        };
+        let scripts = hooks::scripts(&text, &read).join("\n");
+        Ok(text + "\n" + &scripts)
     }
 
     /// The work, without its changes to the hooks' settings and to what else `is_theirs`.

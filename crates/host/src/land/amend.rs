@@ -67,6 +67,9 @@ pub(super) fn propose(
             Ok(passed) => (tree, message) = passed,
             Err(reason) => return refuse(reason),
         }
+    } else if let Some(hooks) = Hooks::find(workshop, &head)? {
+        // A message that nobody can reword must not leave the file out of date for good.
+        message = hooks.fit_message(&repo.work(&tree, &head)?, &message)?.unwrap_or(message);
     }
     let commit = repo.commit_as_user(&tree, &head, &message)?;
     repo.keep(&refs.candidate(), &commit, &head)?;

@@ -9,6 +9,7 @@ use dualloop_core::text::{code, list_some};
 
 use super::Piece;
 use crate::error::Result;
+use crate::hooks::Hooks;
 use crate::locked;
 use crate::secrets::Secrets;
 use crate::verify::{Failure, Suite};
@@ -102,7 +103,7 @@ pub(super) fn rebuild(
     Ok(Event::Rebuilt { base: onto.clone(), commits })
 }
 
-/// The packet's commit on `parent`, or its rejection for a conflict.
+/// The packet's commit on `parent`, or its rejection for a conflict or for its message.
 fn stack(workshop: &Workshop, piece: &Piece, parent: &ObjectId) -> Result<Result<ObjectId, Event>> {
     let Workshop { repo, refs, .. } = workshop;
     repo.despite_gc(|| {
@@ -133,7 +134,19 @@ fn commit_on(
         Some(from_hooks) => from_hooks,
         None => commit::message(&workshop.settings.project, &piece.packet, &piece.account),
     };
-    let message = Secrets::new(workshop, &piece.work.base).hide(&message);
+    let mut message = Secrets::new(workshop, &piece.work.base).hide(&message);
+    // An accepted `unchanged` has been through no gate.
+    if piece.work.commit == piece.work.base
+        && let Some(hooks) = Hooks::find(workshop, &piece.work.base)?
+    {
+        match hooks.fit_message(&piece.work, &message)? {
+            Ok(accepted) => message = accepted,
+            Err(refusal) => {
+                let findings = vec![refusal.finding(&message)];
+                return Ok(Err(Event::Rejected { packet: piece.number, findings, build: None }));
+            }
+        }
+    }
     let message = commit::with_trailers(&message, &piece.packet);
     workshop.repo.commit_as_user(&replayed.tree, parent, &message).map(Ok)
 }

@@ -26,6 +26,7 @@ pub(super) struct Capture {
     kept: Vec<u8>,
     /// The start of the middle's current line.
     line: Vec<u8>,
+    after_return: bool,
     lines: usize,
     cut: u64,
     tail: VecDeque<u8>,
@@ -51,9 +52,11 @@ impl Capture {
             let (piece, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
             let text = &piece[..end.unwrap_or(piece.len())];
             self.line.extend(&text[..text.len().min(LINE_BYTES - self.line.len())]);
-            if end.is_some() {
+            // CRLF ends one line.
+            if end.is_some() && !(self.after_return && piece == b"\n") {
                 self.end_line();
             }
+            self.after_return = piece.ends_with(b"\r");
             bytes = rest;
         }
     }

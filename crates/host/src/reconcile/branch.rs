@@ -5,6 +5,7 @@ use dualloop_core::id::ObjectId;
 use dualloop_core::list::List;
 use dualloop_core::merged::Key;
 use dualloop_core::state::{Phase, Progress, State};
+use dualloop_core::text::code;
 
 use super::target::sought;
 use crate::error::{Error, Result};
@@ -66,6 +67,7 @@ fn own_commit(history: &History, progress: &Progress) -> Option<ObjectId> {
 
 /// Takes off the branch what the plan no longer has.
 pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
+    refuse_files_out_of_plan(repo, state)?;
     let branch = &state.branch;
     let landed = branch.landed.iter().map(|landing| &state.worklist[landing.packet]);
     let mut gone: Vec<_> = landed.filter(|progress| progress.retired).collect();
@@ -93,6 +95,28 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
     }
     let packets: Vec<_> = gone.iter().map(|progress| progress.number).collect();
     Ok((!packets.is_empty()).then_some(Event::Withdrawn { packets, cause: Withdrawal::OutOfPlan }))
+}
+
+/// Part of a commit cannot be taken off unasked. One that the user has edited is theirs.
+fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
+    let branch = &state.branch;
+    for landing in branch.landed.iter().filter(|_| branch.merging.is_none()) {
+        let progress = &state.worklist[landing.packet];
+        let is_ours = !progress.retired && !branch.is_in_edit(progress.number);
+        let Some(work) = progress.work().filter(|_| is_ours) else { continue };
+        let changes = repo.changes(&work.base, &work.commit)?;
+        let mut paths = changes.iter().map(|change| change.path.name());
+        if let Some(path) = paths.find(|path| !progress.packet.files.contains(path)) {
+            return Err(Error::SetUp(format!(
+                "the plan no longer lets `{}` change {}, but its commit on {} does. Take that \
+                 change or the whole commit off that branch, or put the file back in the plan.",
+                progress.packet.id,
+                code(path.as_str()),
+                branch.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The ids of the ticked items in the plan's list. A list that cannot be read has none.

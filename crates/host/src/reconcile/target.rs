@@ -60,7 +60,7 @@ impl Inquiry {
         self.answer(repo, &self.history(repo, head)?)
     }
 
-    /// Also finds the work of earlier runs where the user has squashed it under a new message.
+    /// Also knows the work of earlier runs, where the user has squashed or amended it.
     pub(crate) fn ask_with(
         mut self,
         repo: &Repo,
@@ -69,12 +69,8 @@ impl Inquiry {
     ) -> Result<Vec<Event>> {
         let history = self.history(repo, head)?;
         if self.since.is_none() {
-            let is_its_own_commit =
-                |key: &Key| history.carrier(key).is_some_and(|c| c.message.packets.len() == 1);
-            let unknown = self.packets.iter_mut().map(|(_, _, sought)| sought).filter(|sought| {
-                sought.known.is_none() && !sought.key.as_ref().is_some_and(is_its_own_commit)
-            });
-            earlier::fill_in(journal, unknown)?;
+            let sought = self.packets.iter_mut().map(|(_, _, sought)| sought);
+            earlier::fill_in(journal, sought.filter(|sought| sought.known.is_none()))?;
         }
         self.answer(repo, &history)
     }

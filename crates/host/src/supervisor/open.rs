@@ -7,7 +7,9 @@ use dualloop_core::event::{Event, Flags, Origin, Target};
 use dualloop_core::id::{ObjectId, PacketId};
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::scope::Scope;
+use dualloop_core::scripts;
 use dualloop_core::state::State;
+use dualloop_core::text::quoted;
 use jiff::Timestamp;
 
 use super::{Observer, Order, Site, Subject, policy};
@@ -97,6 +99,7 @@ impl Site {
         self.repo.require_checkout_of(&head)?;
         if !opening.state.is_errand() {
             self.repo.require_commits_on(&head)?;
+            self.refuse_checks_of_users_checkout(&opening.state, &head)?;
             if let Some(notice) = self.vet_pull_request(&flags, &opening.state.target, &head)? {
                 opening.record(Event::Noticed { notice });
             }
@@ -134,6 +137,26 @@ impl Site {
         edits.into_iter().for_each(|event| opening.record(event));
         if let Some(event) = reconcile::out_of_plan(repo, &opening.state)? {
             opening.record(event);
+        }
+        Ok(())
+    }
+
+    /// A check that reaches the user's files by their absolute path would pass any work.
+    fn refuse_checks_of_users_checkout(&self, state: &State, head: &ObjectId) -> Result<()> {
+        let project = &self.settings.project;
+        let of_packets = state.plan.packets.iter().flat_map(|packet| &packet.checks);
+        for command in project.checks.iter().chain(&project.lint).chain(of_packets) {
+            for path in scripts::paths_below(command, self.repo.root().as_str()) {
+                if self.repo.root().join(&path).is_dir()
+                    && self.repo.has(&format!("{head}:{path}"))?
+                {
+                    return Err(Error::SetUp(format!(
+                        "the check {} names your checkout, so it would not test the work. Use a \
+                         path from the repository's root, where checks start.",
+                        quoted(command)
+                    )));
+                }
+            }
         }
         Ok(())
     }

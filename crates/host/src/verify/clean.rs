@@ -32,6 +32,8 @@ pub(crate) struct CleanCheckout {
     /// The project's checks whose failure is left to a packet that lists them, or to the check
     /// before the merge.
     pub(super) to_be_fixed: BTreeSet<String>,
+    /// By tree, the tracked files that `setup` changes there.
+    set_up_rewrites: BTreeMap<ObjectId, BTreeSet<RepoPath>>,
     /// By command.
     pub(super) passes: BTreeMap<String, Pass>,
 }
@@ -79,6 +81,7 @@ impl CleanCheckout {
             here: None,
             verdicts: BTreeMap::new(),
             to_be_fixed: BTreeSet::new(),
+            set_up_rewrites: BTreeMap::new(),
             passes: BTreeMap::new(),
         }
     }
@@ -274,7 +277,12 @@ impl CleanCheckout {
     fn start(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
         self.here = None;
         let failure = self.showing("preparing", |checkout| checkout.prepare_with(commit, rigor))?;
-        let is_exact = rigor == Rigor::Warm && self.checkout.has_set_up(commit)?;
+        let has_set_up = self.checkout.has_set_up(commit)?;
+        if has_set_up {
+            let rewritten = self.checkout.rewritten_by_set_up().clone();
+            self.set_up_rewrites.insert(self.repo.tree_of(commit)?, rewritten);
+        }
+        let is_exact = rigor == Rigor::Warm && has_set_up;
         self.here = failure.is_none().then(|| Here {
             commit: commit.clone(),
             rigor: if is_exact { Rigor::Exact } else { rigor },
@@ -298,6 +306,7 @@ impl CleanCheckout {
             None => checkout.check(command),
         })?;
         ran.rewritten = self.checkout.rewritten()?;
+        ran.rewritten.extend(self.set_up_rewrites.get(&key.0).into_iter().flatten().cloned());
         let kept = self.to_keep(&ran);
         if let Some(here) = &mut self.here {
             here.done.insert(command.to_owned());
@@ -358,6 +367,14 @@ impl Bench for At<'_> {
     }
 
     fn rewritten_before(&mut self, commands: &[&str]) -> Result<BTreeSet<RepoPath>> {
-        Ok(self.clean.outcome_at(commands, self.without)?.rewritten)
+        let tree = self.clean.repo.tree_of(self.without)?;
+        if !self.clean.set_up_rewrites.contains_key(&tree)
+            && !self.workshop.settings.project.setup.is_empty()
+        {
+            self.clean.start(self.without, Rigor::Exact)?;
+        }
+        let mut rewritten = self.clean.outcome_at(commands, self.without)?.rewritten;
+        rewritten.extend(self.clean.set_up_rewrites.get(&tree).into_iter().flatten().cloned());
+        Ok(rewritten)
     }
 }

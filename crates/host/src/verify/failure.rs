@@ -35,8 +35,8 @@ impl Failure {
                 format!("{account}{circumstance}. It failed before too, but this is new: {news}.")
             }
             Cause::Rewrites(paths) => format!(
-                "{} changes {}, so the checks ran on other files than would be merged. Hand in \
-                 files that it leaves as they are.",
+                "{}, or `setup`, changes {}, so a fresh clone would test other files than are \
+                 merged. Hand in files that they leave as they are.",
                 quoted(&self.ran.command),
                 list_some(paths.iter().map(|path| code(path.as_str())), 10)
             ),

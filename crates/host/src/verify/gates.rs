@@ -258,6 +258,7 @@ impl Audit<'_> {
         self.adopt(fixed)?;
         // A formatter goes over the whole project, and the rest of that is not the worker's doing.
         self.undo_strays()?;
+        self.drop_scratch_since(&before)?;
         let touched = repo.changes(&before, &self.work.commit)?;
         if !touched.is_empty() {
             let names = list_some(touched.iter().map(|c| code(c.path.name().as_str())), 10);

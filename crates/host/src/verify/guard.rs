@@ -76,6 +76,9 @@ impl<'a> Guard<'a> {
 
     fn same_tests_ran(&self, before: &Ran, after: &Ran, guarded: &mut Guarded) {
         let command = after.command.clone();
+        if after.selects_tests {
+            return guarded.assurances.push(Assurance::TestsUncounted(command));
+        }
         let is_whole = |run: &&TestRun| !run.is_partial();
         let Some(before) = before.tests().filter(is_whole) else {
             let is_counted = after.tests().filter(is_whole).is_some();
@@ -97,9 +100,11 @@ impl<'a> Guard<'a> {
     /// A check that exits with 0 has not passed if the code made it do so.
     fn forced_success(&self, before: &Ran, after: &Ran) -> Option<Finding> {
         let before = Some(before).filter(|_| after.passed())?;
-        let (command, failures) = (quoted(&after.command), named_failures(after));
-        let always_did = before.passed() && !named_failures(before).is_empty();
-        let message = if !failures.is_empty() && !always_did {
+        let (command, mut failures) = (quoted(&after.command), named_failures(after));
+        // A check such as `pytest | tail` always exits with 0.
+        let old = if before.passed() { named_failures(before) } else { Vec::new() };
+        failures.retain(|name| !old.contains(name));
+        let message = if !failures.is_empty() {
             let names = list_some(failures.iter().map(|name| quoted(name)), 5);
             format!("{command} exits with status 0, but reports failing tests: {names}.")
         } else if after.tests().is_none() && !before.passed() {

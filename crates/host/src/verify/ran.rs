@@ -27,6 +27,8 @@ pub(crate) struct Ran {
     excerpt: Arc<str>,
     tests: Option<Arc<TestRun>>,
     hindrance: Option<Hindrance>,
+    /// It picks its tests by what has changed, so two of its runs need not have the same ones.
+    pub(crate) selects_tests: bool,
     /// The tracked files that differed from the commit's when it ended, in the clean checkout.
     pub(super) rewritten: BTreeSet<RepoPath>,
 }
@@ -67,6 +69,7 @@ impl Ran {
             excerpt: excerpt(&output).into(),
             tests: TestRun::parse(&(output + reports)).map(Arc::new),
             hindrance: None,
+            selects_tests: false,
             rewritten: BTreeSet::new(),
         }
     }

@@ -114,3 +114,25 @@ fn the_users_own_command_closes_an_issue_once_all_its_packets_are_merged() {
     let commit = world.sh("git log -1 --format=%H a.txt");
     assert_eq!(world.read("../closed"), format!("1\nDone in {commit}.\n"));
 }
+
+#[test]
+fn a_pending_closing_is_withdrawn_when_its_work_is_no_longer_merged() {
+    for (undo, command) in
+        [("git revert --no-edit HEAD", "approve 1"), ("git reset --hard HEAD~", "resume")]
+    {
+        let world = World::new();
+        world.settings("[actions.close-issue]\ncommand = ['sh', '-c', 'cat >> ../closed']");
+        world.plan([packet("a").with("issue", "#1")]);
+        world.run("").exits(3);
+        world.sh(undo);
+        world.dualloop(command).exits(if command == "resume" { 1 } else { 2 });
+        assert_eq!(actions(&world), ["close-issue rejected"]);
+
+        world.run("").exits(3);
+        world.dualloop("approve 2").exits(0);
+        assert_eq!(
+            world.read("../closed"),
+            format!("1\nDone in {}.\n", world.sh("git rev-parse HEAD"))
+        );
+    }
+}

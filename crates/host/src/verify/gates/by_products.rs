@@ -9,6 +9,7 @@ use camino::Utf8Path;
 use dualloop_core::audit::junk;
 use dualloop_core::event::Work;
 use dualloop_core::finding::{Finding, Gate, Severity};
+use dualloop_core::id::ObjectId;
 use dualloop_core::path::RepoPath;
 use dualloop_core::scope::{is_lock, is_manifest_or_lock, is_snapshot};
 use dualloop_core::test_side::is_test_code;
@@ -47,6 +48,17 @@ impl Audit<'_> {
         self.leave_out(&roots)
     }
 
+    /// Leaves out the caches and backups among the files that are new since that commit.
+    pub(super) fn drop_scratch_since(&mut self, before: &ObjectId) -> Result<()> {
+        let changes = self.workshop.repo.changes(before, &self.work.commit)?;
+        let new: BTreeSet<_> =
+            changes.iter().filter(|it| it.old.is_none()).map(|it| it.path.name()).collect();
+        let unnamed = self.unnamed().into_iter();
+        self.leave_out(
+            &unnamed.filter(|it| new.contains(it) && junk::looks_like_scratch(it)).collect(),
+        )
+    }
+
     fn leave_out(&mut self, roots: &BTreeSet<RepoPath>) -> Result<()> {
         if let Some(finding) = junk::left_out(roots) {
             self.findings.push(finding);
@@ -66,6 +78,7 @@ impl Audit<'_> {
         let has_new_needs = paths().any(|(path, _)| is_manifest_or_lock(&path) && !is_lock(&path));
         let is_wanted = |path: &RepoPath| {
             self.progress.packet.files.names(path)
+                || junk::is_asked_for(path, &self.progress.packet)
                 || is_snapshot(path)
                 || has_new_needs && is_lock(path)
         };
@@ -121,6 +134,7 @@ impl Audit<'_> {
     fn suspects(&self) -> Result<BTreeSet<RepoPath>> {
         let repo = &self.workshop.repo;
         let seen = locked(&self.workshop.supplies.by_products).seen.clone();
+        let series: BTreeSet<_> = seen.iter().filter_map(junk::unnumbered).collect();
         let mut suspects = self.watch.rewritten.clone();
         for Change { path, new, .. } in &self.changes {
             let path = path.name();
@@ -132,7 +146,8 @@ impl Audit<'_> {
                 Some(folder) => !repo.has(&format!("{}:{folder}", self.work.base))?,
                 None => new.mode == "100755" && repo.is_binary(&new.id)?,
             };
-            if is_built || junk::is_within(&path, &seen) {
+            let is_in_series = junk::unnumbered(&path).is_some_and(|it| series.contains(&it));
+            if is_built || is_in_series || junk::is_within(&path, &seen) {
                 suspects.insert(path);
             }
         }
@@ -145,9 +160,16 @@ impl Audit<'_> {
             return Ok(suspects);
         }
         let trial = self.without(&suspects)?;
-        if self.slot.prepare(&trial.commit)?.is_some() {
+        let failure = match self.slot.has_set_up(&trial.commit)? {
+            true => self.slot.prepare(&trial.commit)?,
+            false => self.slot.prepare_again(&trial.commit)?,
+        };
+        if failure.is_some() {
             return Ok(BTreeSet::new());
         }
+        // What is there again already, `setup` has made.
+        let installed = self.slot.stamps(&suspects.iter().cloned().collect::<Vec<_>>());
+        let mut made: BTreeSet<_> = installed.into_keys().collect();
         self.show("telling its files from the checks'");
         let kind = |path: &RepoPath| Utf8Path::new(path.as_str()).extension().map(str::to_owned);
         let kinds: BTreeSet<_> = suspects.iter().map(kind).collect();
@@ -169,14 +191,29 @@ impl Audit<'_> {
                 changes.iter().filter_map(|it| Some((it.path.name(), &it.new.as_ref()?.id)));
             blobs.collect::<BTreeMap<_, _>>()
         });
-        let mut made = BTreeSet::new();
+        // A log with the time in its name comes back under another.
+        let is_new = |it: &&Change| it.old.is_none() && !suspects.contains(&it.path.name());
+        let series: BTreeSet<_> = remade
+            .iter()
+            .filter(is_new)
+            .filter_map(|it| junk::unnumbered(&it.path.name()))
+            .collect();
+        let is_in_series = |path: &&RepoPath| {
+            !committed.contains(&kind(path))
+                && !texts[2].contains_key(*path)
+                && junk::unnumbered(path).is_some_and(|it| series.contains(&it))
+        };
+        made.extend(suspects.iter().filter(is_in_series).cloned());
         for path in suspects.into_iter().filter(|path| texts[2].contains_key(path)) {
             let [workers, checked, remade] = texts.each_ref().map(|blobs| {
                 blobs.get(&path).map_or(Ok(None), |blob| workshop.repo.text(blob.as_str()))
             });
             let (workers, checked, remade) = (workers?, checked?, remade?.unwrap_or_default());
-            let is_workers =
-                workers.is_some_and(|it| junk::has_own_words(&it, checked.as_deref(), &remade));
+            let is_workers = workers.is_some_and(|it| {
+                junk::has_own_words(&it, checked.as_deref(), &remade)
+                    || !self.watch.rewritten.contains(&path)
+                        && junk::is_filled_in(&path, &it, &remade)
+            });
             if !is_workers && !committed.contains(&kind(&path)) {
                 made.insert(path);
             }
