@@ -1,9 +1,7 @@
 //! Exit statuses. Scripts rely on them.
 
-use dualloop_core::event::Outcome;
+use dualloop_core::run::event::Outcome;
 use dualloop_host::Error;
-
-use crate::term;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -47,17 +45,6 @@ impl From<Exit> for std::process::ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
     }
-}
-
-pub fn report(error: &Error) -> Exit {
-    match error {
-        Error::Input(diagnostics) => {
-            term::tell(&diagnostics.to_string());
-            term::stream::error(&diagnostics.to_string());
-        }
-        _ => term::error(&error.to_string()),
-    }
-    error.into()
 }
 
 impl From<&Error> for Exit {

@@ -10,10 +10,11 @@ mod web;
 
 use std::process::ExitCode;
 
-use dualloop_host::process::{detach_main, shim_main};
+use dualloop_host::sys::process::{detach_main, shim_main};
 
 fn main() -> ExitCode {
-    if let Some(code) = shim_main().or_else(detach_main).or_else(dualloop_host::llama::main) {
+    if let Some(code) = shim_main().or_else(detach_main).or_else(dualloop_host::agent::llama::main)
+    {
         return code;
     }
     let exit = match cli::parse() {
@@ -23,7 +24,7 @@ fn main() -> ExitCode {
             }
             let done =
                 commands::dispatch(command).and_then(|exit| term::check_delivery().map(|()| exit));
-            done.unwrap_or_else(|error| exit::report(&error))
+            done.unwrap_or_else(|error| term::report_error(&error))
         }
         Err(exit) => exit,
     };

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_host::process::{
+use dualloop_host::sys::process::{
     Cancel, Coprocess, Exit, Job, Spec, Status, Strays, capture, run, use_shim_at,
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};

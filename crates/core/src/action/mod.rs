@@ -1,7 +1,6 @@
 //! Actions: commands that reach outside, which are requested first and then run at most once.
 
-mod bearing;
-mod wish;
+mod offer;
 
 use std::fmt;
 
@@ -9,12 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::bearing::Bearing;
-pub use self::wish::{Wish, accepted, menu};
+pub use self::offer::{accepted, menu};
+use crate::base::schema_types::Time;
 use crate::config::Settings;
-use crate::schema::Time;
 use crate::text::one_line;
-use crate::view::NextStep;
 
 /// Frozen once it is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -178,19 +175,6 @@ impl Action {
             output: self.end.as_ref().and_then(|end| end.output.clone()),
         }
     }
-}
-
-/// The commands that would take these actions further.
-pub fn next_steps(actions: &[Action]) -> Vec<NextStep> {
-    let step = |command: &str, purpose: &str| NextStep {
-        command: command.into(),
-        purpose: purpose.into(),
-    };
-    let here = actions.iter().any(Action::awaits_approval);
-    let there = actions.iter().any(|action| action.end.is_none() && action.request.on_host);
-    let here = here.then(|| step("dualloop approve", "see what would run, and allow it by its id"));
-    let there = there.then(|| step("dualloop bridge", "on the host: run what is queued for it"));
-    here.into_iter().chain(there).collect()
 }
 
 /// Text with nothing dropped and nothing hidden: what a terminal would not show is escaped.

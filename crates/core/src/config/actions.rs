@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::read::{OTHER_HINTS, command};
-use crate::id::PacketId;
-use crate::reader::{Field, Table};
-use crate::schema::Invocation;
-use crate::spelling::suggest;
+use crate::base::id::PacketId;
+use crate::base::schema_types::Invocation;
+use crate::text::spelling::suggest;
+use crate::text::toml::{Field, Table};
 
 /// The supervisor requests these itself, with a command that it computes.
 const BUILT_IN_ACTIONS: [&str; 2] = ["close-issue", "pr"];

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::MAX_SLOTS;
 use super::read::{OTHER_HINTS, command};
-use crate::agent::{AgentChoice, BUILT_IN, LLAMA};
-use crate::reader::{Field, Table};
-use crate::schema::{AnyText, Invocation};
+use crate::base::agent::{AgentChoice, BUILT_IN, LLAMA};
+use crate::base::node::MAX_SLOTS;
+use crate::base::schema_types::{AnyText, Invocation};
+use crate::text::toml::{Field, Table};
 
 /// With `command` it is that program, with `url` that endpoint, and else the built-in of its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

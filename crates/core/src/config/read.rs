@@ -6,16 +6,17 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::{
-    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, MAX_SLOTS, Project, Reviewer, Rule, Sandbox, SandboxMode,
-    Settings, actions, agents, models, remote, tasks,
+    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, Project, Reviewer, Rule, Sandbox, SandboxMode, Settings,
+    actions, agents, prices, remote, tasks,
 };
-use crate::diagnostic::{Diagnostics, Parsed, Problems};
-use crate::duration::parse_duration;
-use crate::path::RepoPath;
-use crate::reader::{Field, KeyHints, Table, read_document};
-use crate::scope::Pattern;
-use crate::spelling::suggest;
+use crate::base::node::MAX_SLOTS;
+use crate::base::path::RepoPath;
+use crate::base::scope::Pattern;
+use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
+use crate::text::duration::parse_duration;
 use crate::text::pattern;
+use crate::text::spelling::suggest;
+use crate::text::toml::{Field, KeyHints, Table, read_document};
 
 /// In TOML, a key belongs to the nearest header above it, which is easy to forget.
 const BELOW_A_HEADER: (&[&str], &str) = (
@@ -89,7 +90,7 @@ fn top_level(mut table: Table, settings: &mut Settings) {
         agents::read(table, &mut settings.agents);
     }
     if let Some(table) = table.get("models", Field::table) {
-        models::read(table, &mut settings.models);
+        prices::read(table, &mut settings.models);
     }
     if let Some(table) = table.get("tasks", Field::table) {
         tasks::read(table, &mut settings.tasks);
@@ -186,7 +187,7 @@ fn sandbox_mode(field: Field) -> Option<SandboxMode> {
 }
 
 fn trailer(field: Field) -> Option<String> {
-    field.parsed_by(|line| match crate::commit::is_foreign_trailer(line) {
+    field.parsed_by(|line| match crate::base::trailer::is_foreign_trailer(line) {
         true => Ok(line.to_owned()),
         false => Err("this is no trailer that you can add; write one line, such as `Signed-off-by: A <a@example.com>`"),
     })

@@ -8,8 +8,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 
 use super::read::{OTHER_HINTS, duration};
-use crate::reader::{Field, Table};
-use crate::schema::Span;
+use crate::base::schema_types::Span;
+use crate::text::toml::{Field, Table};
 
 /// Nodes are heard from once a second.
 const LEAST_LOST_AFTER: Duration = Duration::from_secs(3);

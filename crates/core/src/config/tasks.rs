@@ -7,15 +7,15 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 
 use super::read::{OTHER_HINTS, duration, file};
-use crate::agent::AgentChoice;
-use crate::id::PacketId;
-use crate::path::RepoPath;
+use super::schedule::{Period, Schedule};
+use crate::base::agent::AgentChoice;
+use crate::base::id::PacketId;
+use crate::base::path::RepoPath;
+use crate::base::schema_types::Span;
+use crate::base::scope::Scope;
 use crate::plan::Allowance;
-use crate::reader::{Field, Table};
-use crate::schema::Span;
-use crate::scope::Scope;
-use crate::spelling::nearest;
-use crate::task::{Period, Schedule};
+use crate::text::spelling::nearest;
+use crate::text::toml::{Field, Table};
 
 const DEFAULT_LIMIT: Duration = Duration::from_mins(30);
 

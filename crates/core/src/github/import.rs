@@ -7,12 +7,13 @@ use regex::Regex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Issue, without_closing_words};
-use crate::diagnostic::Diagnostics;
-use crate::id::PacketId;
+use super::without_closing_words;
+use crate::base::id::PacketId;
+use crate::base::issue::Issue;
+use crate::base::scope::{Pattern, SETTINGS_FILE, Scope};
 use crate::list::{Format, Imported, Item, List, Surroundings};
 use crate::plan::Plan;
-use crate::scope::{Pattern, SETTINGS_FILE, Scope};
+use crate::text::diagnostic::Diagnostics;
 use crate::text::{one_line, pattern, printable};
 
 /// An entry of the API's list of issues, which holds pull requests too.

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::{solved, without_closing_words};
-use crate::state::State;
-use crate::summary::account_of;
+use crate::run::state::State;
 use crate::text::{count, one_line, pattern, plain_line};
+use crate::view::summary::account_of;
 
 /// GitHub takes 65,536 characters. So many bytes are never more, however it counts.
 const MAX_BODY_BYTES: usize = 65_536;

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::base::issue::Issue;
 
 #[test]
 fn an_issue_gives_its_visible_text_and_no_protected_file() {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::event::Ending;
-use crate::id::ObjectId;
+use crate::base::id::ObjectId;
 use crate::learning::friction::{Escalation, Friction, met_by};
 use crate::plan::Packet;
-use crate::state::{Attempt, State};
+use crate::run::event::Ending;
+use crate::run::state::{Attempt, State};
 use crate::text::{count, fenced, one_line, shorten};
 
 const MAX_SHOWN: usize = 20;

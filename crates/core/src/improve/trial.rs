@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Usage;
-use crate::id::PacketId;
-use crate::state::{Attempt, Phase, State};
+use crate::base::agent::Usage;
+use crate::base::id::PacketId;
+use crate::run::state::{Attempt, Phase, State};
 use crate::text::count;
 use crate::view::RunView;
 

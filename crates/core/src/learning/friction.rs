@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id_of;
-use crate::finding::{Finding, Gate};
-use crate::state::Progress;
+use crate::base::finding::{Finding, Gate};
+use crate::run::state::Progress;
 use crate::text::{code, one_line};
 
 const MAX_TEXT: usize = 500;

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::id_of;
-use crate::id::{ObjectId, PacketId};
-use crate::state::{Attempt, Phase, Progress};
+use crate::base::id::{ObjectId, PacketId};
+use crate::run::state::{Attempt, Phase, Progress};
 use crate::text::{count, one_line, plain_line};
 
 pub const MAX_CHARACTERS: usize = 300;

@@ -4,7 +4,7 @@ pub mod friction;
 pub mod lesson;
 pub mod section;
 
-use crate::id::digest;
+use crate::base::id::digest;
 
 /// How often a lesson is given before it is established, and friction met before it is escalated.
 pub const THRESHOLD: u32 = 3;

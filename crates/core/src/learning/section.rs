@@ -45,7 +45,7 @@ pub fn revised(text: &str, lessons: &[Lesson]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::id::ObjectId;
+    use crate::base::id::ObjectId;
     use crate::learning::lesson::Standing;
 
     fn lesson(id: &str, state: Standing) -> Lesson {

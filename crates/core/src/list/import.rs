@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Format, Item, List, Surroundings, paths};
-use crate::diagnostic::{Diagnostics, Problems};
-use crate::id::PacketId;
+use crate::base::id::PacketId;
+use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
 use crate::plan::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
-use crate::scope::Scope;
+use crate::text::diagnostic::{Diagnostics, Problems};
 use crate::text::shorten;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 pub use self::import::Imported;
 pub use self::surroundings::Surroundings;
-use crate::diagnostic::{Diagnostics, Parsed, Problems};
+use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::Surroundings;
 use super::mentions::{Written, expanded, mentions, without_place};
-use crate::scope::Pattern;
+use crate::base::scope::Pattern;
 use crate::text::pattern;
 
 const EXTENSIONS: &str = "astro bash bat c cc cfg cjs clj cmake conf cpp cs csproj css csv dart ejs \

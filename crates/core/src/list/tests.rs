@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::scope::tests::seeded;
+use crate::base::scope::tests::seeded;
 
 fn list(text: &str) -> List {
     List::parse("tasks.md", text).unwrap().unwrap().value

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::path::RepoPath;
-use crate::scope::{InvalidPattern, Pattern};
+use crate::base::path::RepoPath;
+use crate::base::scope::{InvalidPattern, Pattern};
 use crate::text::pattern;
 
 /// `file`, `file:12` or `file:12-20`. The column in a compiler's `file:12:5` is dropped.

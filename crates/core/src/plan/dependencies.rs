@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::diagnostic::Problems;
-use crate::id::PacketId;
-use crate::spelling::nearest;
+use crate::base::id::PacketId;
+use crate::text::diagnostic::Problems;
 use crate::text::shorten;
+use crate::text::spelling::nearest;
 
 /// An id, and where it is written.
 pub(crate) struct Mention<'a> {

@@ -1,7 +1,7 @@
 //! A plan's graph, as a Mermaid flowchart.
 
 use super::Plan;
-use crate::ownership::Ownership;
+use super::ownership::Ownership;
 use crate::text::one_line;
 
 impl Plan {

@@ -7,10 +7,10 @@ use regex::Regex;
 
 use super::dependencies::{self, Links, Mention};
 use super::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
-use crate::diagnostic::{Diagnostics, Parsed, Problems};
-use crate::id::PacketId;
-use crate::reader::{Field, KeyHints, Table, read_document};
-use crate::scope::{Pattern, Scope};
+use crate::base::id::PacketId;
+use crate::base::scope::{Pattern, Scope};
+use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
+use crate::text::toml::{Field, KeyHints, Table, read_document};
 use crate::text::{self, shorten};
 
 const PLAN_HINTS: KeyHints = KeyHints {

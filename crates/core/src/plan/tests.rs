@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::scope::tests::{scope, seeded};
+use crate::base::scope::tests::{scope, seeded};
 
 fn packet(id: &str, more: &str) -> String {
     format!("[[packet]]\nid = '{id}'\ntask = 'Work'\nfiles = 'a'\n{more}\n")

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::ownership::Ownership;
 use super::{Packet, Plan};
-use crate::ownership::Ownership;
-use crate::scope::Scope;
+use crate::base::scope::Scope;
 use crate::text::{code, list_some, pattern};
 
 /// Two packets that take turns are not worth a warning.

@@ -72,9 +72,9 @@ mod tests {
     use proptest::sample::subsequence;
 
     use super::*;
-    use crate::id::PacketId;
+    use crate::base::id::PacketId;
+    use crate::base::scope::tests::{scope, seeded};
     use crate::plan::Allowance;
-    use crate::scope::tests::{scope, seeded};
 
     const TIDY: &str = r##"goal = "Make exports reliable"
 list = "TODO.md"

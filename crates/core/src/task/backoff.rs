@@ -4,8 +4,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::local;
-use crate::id::PacketId;
+use crate::base::id::PacketId;
+use crate::config::schedule::local;
 use crate::text::operand;
 
 const FAILURES_TO_BACK_OFF: u32 = 3;

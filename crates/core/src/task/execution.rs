@@ -5,12 +5,12 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::Outcome;
-use crate::id::RunId;
-use crate::report::Status;
-use crate::state::{Phase, State};
-use crate::summary::headline;
+use crate::base::id::RunId;
+use crate::result::Status;
+use crate::run::event::Outcome;
+use crate::run::state::{Phase, State};
 use crate::view::RunView;
+use crate::view::summary::headline;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Execution {

@@ -10,7 +10,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Backoff, Schedule};
+use super::Backoff;
+use crate::config::schedule::Schedule;
 
 /// A firing that is noticed later than this is a catch-up.
 const ON_TIME: SignedDuration = SignedDuration::from_mins(1);

@@ -1,8 +1,8 @@
 //! What the user can do next about a run.
 
 use super::NextStep;
-use crate::event::{Halt, Outcome};
-use crate::state::{Phase, Progress, State};
+use crate::run::event::{Halt, Outcome};
+use crate::run::state::{Phase, Progress, State};
 use crate::text::operand;
 
 /// The commands that would take the run further, each with its purpose.

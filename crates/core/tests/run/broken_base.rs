@@ -1,9 +1,9 @@
 //! Who goes first while a project check is broken on the base.
 
-use dualloop_core::effect::wanted;
-use dualloop_core::event::{Event, Flags, Halt, Outcome, Policy};
-use dualloop_core::finding::Gate;
+use dualloop_core::base::finding::Gate;
 use dualloop_core::plan::{Packet, Plan};
+use dualloop_core::run::effect::wanted;
+use dualloop_core::run::event::{Event, Flags, Halt, Outcome, Policy};
 
 use crate::rig::{Run, critical, packet, policy};
 

@@ -1,13 +1,14 @@
 //! What the planner and the council read, and what becomes of a planner's answer.
 
+use dualloop_core::base::agent::Role;
+use dualloop_core::base::finding::Gate;
 use dualloop_core::config::Project;
-use dualloop_core::errand::Purpose;
-use dualloop_core::event::{Ending, Policy, Remedy};
-use dualloop_core::finding::Gate;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::prompt::ErrandBriefing;
-use dualloop_core::report::Report;
-use dualloop_core::{agent::Role, proposal, replan};
+use dualloop_core::result::Report;
+use dualloop_core::run::event::{Ending, Policy, Remedy};
+use dualloop_core::run::prompt::ErrandBriefing;
+use dualloop_core::run::query::Purpose;
+use dualloop_core::run::{proposal, replan};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

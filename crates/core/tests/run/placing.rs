@@ -1,11 +1,11 @@
 //! Which machine gets a packet.
 
-use dualloop_core::agent::{Outage, OutageKind};
-use dualloop_core::effect::is_paused;
-use dualloop_core::event::{Ending, Event, Outcome};
-use dualloop_core::finding::Gate;
-use dualloop_core::node::Node;
+use dualloop_core::base::agent::{Outage, OutageKind};
+use dualloop_core::base::finding::Gate;
+use dualloop_core::base::node::Node;
 use dualloop_core::plan::Packet;
+use dualloop_core::run::effect::is_paused;
+use dualloop_core::run::event::{Ending, Event, Outcome};
 use jiff::SignedDuration;
 
 use crate::rig::{Run, critical, node, packet, policy, with_nodes};

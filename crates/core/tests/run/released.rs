@@ -1,6 +1,6 @@
 //! Journals that a release wrote must replay in every later one. Add to them, and never edit one.
 
-use dualloop_core::state::State;
+use dualloop_core::run::state::State;
 use dualloop_core::view::{PacketState, RunState, RunView};
 use jiff::Timestamp;
 

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use dualloop_core::agent::Usage;
-use dualloop_core::check::{BrokenCheck, Build, CheckRecord, Verdict, Verified};
-use dualloop_core::decide::decide;
-use dualloop_core::effect::{Effect, wanted};
-use dualloop_core::event::*;
-use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::id::{ObjectId, PacketId, PacketNumber, RunId};
-use dualloop_core::node::{Node, NodePolicy};
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::check::{BrokenCheck, Build, CheckRecord, Verdict, Verified};
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber, RunId};
+use dualloop_core::base::node::{Node, NodePolicy};
+use dualloop_core::base::scope::Scope;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::queue::Step;
-use dualloop_core::report::Report;
-use dualloop_core::scope::Scope;
-use dualloop_core::state::{Phase, Progress, State};
+use dualloop_core::result::Report;
+use dualloop_core::run::decide::decide;
+use dualloop_core::run::effect::{Effect, wanted};
+use dualloop_core::run::event::*;
+use dualloop_core::run::queue::Step;
+use dualloop_core::run::state::{Phase, Progress, State};
 use jiff::Timestamp;
 
 pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);

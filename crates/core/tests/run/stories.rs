@@ -1,13 +1,13 @@
 //! One rule of the supervisor in each story.
 
-use dualloop_core::agent::{Outage, OutageKind};
-use dualloop_core::effect::is_paused;
-use dualloop_core::event::{Ending, Event, Outcome, Policy, Request};
-use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::id::{PacketNumber, SlotNumber};
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::agent::{Outage, OutageKind};
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::id::{PacketNumber, SlotNumber};
+use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::state::Phase;
+use dualloop_core::run::effect::is_paused;
+use dualloop_core::run::event::{Ending, Event, Outcome, Policy, Request};
+use dualloop_core::run::state::Phase;
 use jiff::SignedDuration;
 
 use crate::rig::{Run, START, commit, critical, packet, policy};

@@ -1,11 +1,11 @@
 //! What workers and people read.
 
+use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::{Project, Settings};
-use dualloop_core::event::{Ending, Event};
-use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::prompt::Briefing;
-use dualloop_core::summary::handoff;
+use dualloop_core::run::event::{Ending, Event};
+use dualloop_core::run::prompt::Briefing;
 use dualloop_core::view::RunView;
+use dualloop_core::view::summary::handoff;
 use insta::assert_snapshot;
 
 use crate::rig::{Run, critical, packet, policy};

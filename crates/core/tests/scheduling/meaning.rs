@@ -1,4 +1,4 @@
-use dualloop_core::task::Schedule;
+use dualloop_core::config::schedule::Schedule;
 use jiff::tz::TimeZone;
 
 /// `expected` is each firing in that format, joined by spaces.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use dualloop_core::task::{Backoff, Circumstances, Cursor, Missed, Schedule, Timetable};
+use dualloop_core::config::schedule::Schedule;
+use dualloop_core::task::{Backoff, Circumstances, Cursor, Missed, Timetable};
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};

@@ -1,7 +1,7 @@
 //! The arguments of `lessons` and `improve`.
 
 use clap::{Args, Subcommand};
-use dualloop_core::agent::AgentChoice;
+use dualloop_core::base::agent::AgentChoice;
 
 use super::work::parse_dollars;
 

@@ -13,6 +13,14 @@ mod tests;
 mod watching;
 mod work;
 
+use camino::Utf8PathBuf;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use clap_complete::Shell;
+use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::plan::Allowance;
+use dualloop_core::view::schema::Format;
+
 pub use self::directing::{Director, SkillFlags};
 pub use self::learning::{Improving, Lessons, LessonsCommand};
 pub use self::node::Lending;
@@ -20,14 +28,6 @@ pub use self::parse::parse;
 pub use self::tasks::{Bridging, DaemonCommand, ServiceManager, TaskCommand};
 pub use self::watching::{Following, Serving};
 pub use self::work::{Asking, Delegation, Planning, RunFlags, parse_dollars};
-
-use camino::Utf8PathBuf;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
-use clap_complete::Shell;
-use dualloop_core::agent::AgentChoice;
-use dualloop_core::plan::Allowance;
-use dualloop_core::schema::Format;
 
 /// Hands work to coding agents, verifies every result, and merges only what it has seen pass.
 #[derive(Parser)]

@@ -1,8 +1,7 @@
 //! The flags of `node`.
 
 use clap::Args;
-use dualloop_core::config::MAX_SLOTS;
-use dualloop_core::node::{Label, NodeName};
+use dualloop_core::base::node::{Label, MAX_SLOTS, NodeName};
 
 #[derive(Args)]
 pub struct Lending {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, Args, Command};
-use dualloop_core::agent::AgentChoice;
-use dualloop_core::config::MAX_SLOTS;
-use dualloop_core::duration::parse_duration;
-use dualloop_core::event::Flags;
+use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::base::node::MAX_SLOTS;
 use dualloop_core::plan::Allowance;
+use dualloop_core::run::event::Flags;
+use dualloop_core::text::duration::parse_duration;
 
 #[derive(Args)]
 pub struct Planning {

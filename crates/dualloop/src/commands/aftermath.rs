@@ -1,16 +1,18 @@
 //! What follows a run or a task's execution: its actions, and word to `notify`.
 
-use dualloop_core::action::{Action, next_steps};
-use dualloop_core::event::Outcome;
-use dualloop_core::id::{PacketId, RunId};
-use dualloop_core::notification::News;
-use dualloop_core::state::State;
-use dualloop_core::summary::headline;
+use dualloop_core::action::Action;
+use dualloop_core::base::id::{PacketId, RunId};
+use dualloop_core::run::event::Outcome;
+use dualloop_core::run::state::State;
 use dualloop_core::task::Execution;
+use dualloop_core::view::actions::next_steps;
+use dualloop_core::view::notification::News;
+use dualloop_core::view::summary::headline;
 use dualloop_core::view::{RunState, RunView};
-use dualloop_host::layout::Layout;
+use dualloop_host::Result;
+use dualloop_host::features::{actions, notify, overview};
+use dualloop_host::store::layout::Layout;
 use dualloop_host::supervisor::Site;
-use dualloop_host::{Result, actions, notify, overview};
 
 use super::repo_here;
 use super::session::SIGNALLED;

@@ -2,8 +2,9 @@
 
 use dualloop_core::action::{Action, ActionState, ActionView};
 use dualloop_core::config::Settings;
-use dualloop_host::layout::Layout;
-use dualloop_host::{Result, actions, github, overview};
+use dualloop_host::Result;
+use dualloop_host::features::{actions, github, overview};
+use dualloop_host::store::layout::Layout;
 
 use super::{repo_here, settings_of};
 use crate::exit::Exit;

@@ -2,9 +2,10 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::{Project, Settings};
-use dualloop_core::errand::{Errand, Purpose, Question};
-use dualloop_core::event::Flags;
-use dualloop_host::{Error, Result, input};
+use dualloop_core::run::event::Flags;
+use dualloop_core::run::query::{Errand, Purpose, Question};
+use dualloop_host::store::input;
+use dualloop_host::{Error, Result};
 
 use super::errand::consult;
 use super::output::{Draft, deliver};

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use dualloop_core::action::{ActionState, End, visible};
 use dualloop_core::text::shell_word;
-use dualloop_host::actions::bridge::{Bridge, Round, Slip, Waiting, undeclared};
-use dualloop_host::process::Interlude;
-use dualloop_host::{Error, Result, input};
+use dualloop_host::features::actions::bridge::{Bridge, Round, Slip, Waiting, undeclared};
+use dualloop_host::store::input;
+use dualloop_host::sys::process::Interlude;
+use dualloop_host::{Error, Result};
 
 use super::{current_folder, settings_of};
 use crate::cli::Bridging;

@@ -1,12 +1,13 @@
 //! `check`: validates a plan and shows its order, with no agent started.
 
 use camino::Utf8Path;
-use dualloop_core::agent::BUILT_IN;
+use dualloop_core::base::agent::BUILT_IN;
+use dualloop_core::base::id::PacketId;
 use dualloop_core::config::Settings;
-use dualloop_core::id::PacketId;
-use dualloop_core::ownership::Ownership;
+use dualloop_core::plan::ownership::Ownership;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_host::{Error, Result, input};
+use dualloop_host::store::input;
+use dualloop_host::{Error, Result};
 use serde_json::json;
 
 use super::{repo_here, settings_of, with_warnings};

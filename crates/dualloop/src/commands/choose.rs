@@ -1,14 +1,15 @@
 //! Asks which agent is to work, when nothing names one.
 
-use dualloop_core::agent::AgentChoice;
+use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::base::money::rate;
 use dualloop_core::config::Settings;
-use dualloop_core::detect::starter::agent_line;
-use dualloop_core::models::Price;
-use dualloop_core::money::rate;
-use dualloop_core::state::State;
-use dualloop_host::layout::Layout;
+use dualloop_core::config::detect::starter::agent_line;
+use dualloop_core::config::models::Price;
+use dualloop_core::run::state::State;
+use dualloop_host::services::init;
+use dualloop_host::store::layout::Layout;
 use dualloop_host::supervisor::{Order, Subject};
-use dualloop_host::{Repo, Result, init, runs};
+use dualloop_host::{Repo, Result, runs};
 
 use crate::term::{self, ask};
 

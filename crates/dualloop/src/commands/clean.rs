@@ -1,9 +1,10 @@
 //! `clean`: gives the disk back, and says what it removed and what it kept.
 
 use dualloop_core::text::{count, size};
-use dualloop_host::layout::Layout;
-use dualloop_host::tidy::{Cleaned, KeptBranch, clean_abandoned};
-use dualloop_host::{Result, lock};
+use dualloop_host::Result;
+use dualloop_host::features::tidy::{Cleaned, KeptBranch, clean_abandoned};
+use dualloop_host::store::layout::Layout;
+use dualloop_host::store::lock;
 
 use super::repo_here;
 use super::session::take_regardless;

@@ -1,17 +1,16 @@
 //! `daemon`: keep the tasks' schedules, now or as a service.
 
-use dualloop_core::task::local;
+use dualloop_core::config::schedule::local;
 use dualloop_core::text::{one_line, shell_word};
 use dualloop_host::Result;
-use dualloop_host::daemon::service::{Manager, ServiceFile};
-use dualloop_host::daemon::{self, News};
+use dualloop_host::services::daemon::service::{Manager, ServiceFile};
+use dualloop_host::services::daemon::{self, News};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::repo_here;
 use super::session::heed_signals;
-use super::settings_here;
 use super::task::why_missed;
+use super::{repo_here, settings_here};
 use crate::cli::{DaemonCommand, ServiceManager};
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};

@@ -1,8 +1,8 @@
 //! `delegate`: a plan of one packet, from the command line.
 
-use dualloop_core::id::PacketId;
+use dualloop_core::base::id::PacketId;
+use dualloop_core::base::scope::{Pattern, Scope};
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::scope::{Pattern, Scope};
 use dualloop_host::supervisor::{Order, Subject};
 use dualloop_host::{Error, Result};
 

@@ -1,9 +1,9 @@
 //! `doctor`: shows what a run needs, and how to mend what is missing.
 
-use dualloop_core::agent::AgentChoice;
+use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::text::count;
 use dualloop_host::Result;
-use dualloop_host::doctor::{Health, Observation, examine};
+use dualloop_host::services::doctor::{Health, Observation, examine};
 use serde_json::json;
 
 use super::current_folder;

@@ -2,14 +2,13 @@
 
 use std::time::Instant;
 
+use dualloop_core::base::money::cost;
 use dualloop_core::config::Settings;
-use dualloop_core::errand::Errand;
-use dualloop_core::event::{Ending, Flags};
-use dualloop_core::money::cost;
-use dualloop_core::report::Report;
-use dualloop_core::spending;
-use dualloop_core::state::Phase;
-use dualloop_core::view::{PacketView, RunView};
+use dualloop_core::result::Report;
+use dualloop_core::run::event::{Ending, Flags};
+use dualloop_core::run::query::Errand;
+use dualloop_core::run::state::Phase;
+use dualloop_core::view::{PacketView, RunView, spending};
 use dualloop_host::supervisor::{Effort, Order, Site, Subject};
 use dualloop_host::{Repo, Result};
 use jiff::Timestamp;

@@ -2,19 +2,20 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
-use dualloop_core::event::Flags;
 use dualloop_core::plan::Plan;
+use dualloop_core::run::event::Flags;
 use dualloop_core::text::shell_word;
-use dualloop_host::layout::Layout;
-use dualloop_host::process::Interlude;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::store::{input, plans};
 use dualloop_host::supervisor::{Order, Site, Subject};
-use dualloop_host::{Error, Result, input, plans};
+use dualloop_host::sys::process::Interlude;
+use dualloop_host::{Error, Result};
 
 use super::plan::{for_goal, propose};
 use super::run::supervise_with;
 use super::session::SIGNALLED;
 use super::{check, choose, repo_here, settings_of, with_warnings};
-use crate::exit::{self, Exit};
+use crate::exit::Exit;
 use crate::term::{self, Detail, ask};
 
 const RUN: &str = "run  its checks are commands, and run on this machine";
@@ -59,7 +60,7 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
         supervise_with(settings, repo, Order { subject, flags })
     });
     Ok(ran.unwrap_or_else(|error| {
-        let exit = exit::report(&error);
+        let exit = term::report_error(&error);
         term::tell(&format!("The plan is kept: dualloop run {}", shell_word(&source)));
         exit
     }))
@@ -75,7 +76,7 @@ fn show(plan: &Plan, path: &Utf8Path, settings: &Settings) {
 fn consent(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
     let interlude = Interlude::begin(&SIGNALLED)?;
     loop {
-        let plan = read(path, settings).inspect_err(|error| _ = exit::report(error)).ok();
+        let plan = read(path, settings).inspect_err(|error| _ = term::report_error(error)).ok();
         let (question, options) = match &plan {
             Some(plan) => {
                 show(plan, path, settings);

@@ -1,7 +1,7 @@
 //! Which commands a worker or a check may not aim at the repository that it works for.
 
 use dualloop_host::Result;
-use dualloop_host::insider::{self, Say};
+use dualloop_host::services::insider::{self, Say};
 
 use super::current_folder;
 use crate::cli::{Bridging, Command, Lessons, Planning, TaskCommand};

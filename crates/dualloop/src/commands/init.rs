@@ -1,8 +1,9 @@
 //! `init`: writes a first `dualloop.toml`, from what the project and the machine have.
 
-use dualloop_core::agent::AgentChoice;
-use dualloop_core::detect::starter;
-use dualloop_host::{Result, init};
+use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::config::detect::starter;
+use dualloop_host::Result;
+use dualloop_host::services::init;
 
 use super::{choose, repo_here, settings_of};
 use crate::exit::Exit;

@@ -1,11 +1,13 @@
 //! `lessons`: what agents have learnt, and the user's say in it.
 
+use dualloop_core::base::id::PacketId;
 use dualloop_core::config::Routine;
-use dualloop_core::id::PacketId;
 use dualloop_core::learning::lesson::{Standing, by_owner};
 use dualloop_core::text::{code, one_line};
-use dualloop_host::layout::Layout;
-use dualloop_host::{Error, Repo, Result, learning, tasks};
+use dualloop_host::features::lessons;
+use dualloop_host::services::tasks;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::{Error, Repo, Result};
 
 use super::{repo_here, settings_of};
 use crate::cli::{Lessons, LessonsCommand};
@@ -19,7 +21,7 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
         None => list(&repo, &layout, task.as_deref(), json)?,
         Some(LessonsCommand::Add { text, task }) => {
             let task = task.map(|name| task_with_a_skill(&repo, &name)).transpose()?;
-            let id = learning::add(&layout, task.as_ref(), &text)?;
+            let id = lessons::add(&layout, task.as_ref(), &text)?;
             term::print(Styled::default().plain(&format!("{id}\n")));
             let file = if task.is_some() { "the task's skill" } else { "the guidance file" };
             term::tell(&format!(
@@ -27,14 +29,14 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
             ));
         }
         Some(LessonsCommand::Drop { id }) => {
-            let lesson = learning::drop_lesson(&layout, &id)?;
+            let lesson = lessons::drop_lesson(&layout, &id)?;
             term::tell(&format!("Dropped: {}", lesson.text));
             if lesson.commit.is_some() {
                 term::tell("The next run that reads its file takes it out of there.");
             }
         }
         Some(LessonsCommand::Resolve { id }) => {
-            if !learning::deal_with(&layout, &id)? {
+            if !lessons::deal_with(&layout, &id)? {
                 let id = code(&one_line(&id, 40));
                 return Err(Error::SetUp(format!(
                     "there is no escalation {id}. `dualloop status` shows their ids."
@@ -47,7 +49,7 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
 }
 
 fn list(repo: &Repo, layout: &Layout, task: Option<&str>, json: bool) -> Result<()> {
-    let mut lessons = learning::lessons(layout)?;
+    let mut lessons = lessons::lessons(layout)?;
     lessons.retain(|it| it.state != Standing::Dropped);
     if let Some(name) = task {
         lessons.retain(|lesson| lesson.task.as_deref() == task);

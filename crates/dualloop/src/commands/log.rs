@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use dualloop_core::history::forms;
-use dualloop_core::id::PacketNumber;
-use dualloop_core::state::{Attempt, Progress};
+use dualloop_core::base::id::PacketNumber;
+use dualloop_core::run::state::{Attempt, Progress};
 use dualloop_core::text::count;
 use dualloop_core::view::PacketView;
-use dualloop_host::watch::{Onlooker, Pulse, Tail};
-use dualloop_host::{Error, Repo, Result};
+use dualloop_core::view::history::forms;
+use dualloop_host::services::watch::{Onlooker, Pulse, Tail};
+use dualloop_host::{Error, Repo, Result, runs};
 use jiff::Timestamp;
 
-use super::{repo_here, run_with};
+use super::repo_here;
 use crate::cli::Following;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
@@ -20,7 +20,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn log(Following { id, follow, attempt }: &Following) -> Result<Exit> {
     let repo = repo_here()?;
-    let (_, state, packet) = run_with(&repo, id)?;
+    let (_, state, packet) = runs::with_packet(&repo, id)?;
     let made = state.worklist[packet].attempts.len();
     if let Some(number) = attempt.filter(|&number| !(1..=made).contains(&(number as usize))) {
         let made = count(made, "attempt");

@@ -37,15 +37,12 @@ mod task;
 mod ui;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use dualloop_core::base::scope::Pattern;
 use dualloop_core::config::Settings;
-use dualloop_core::diagnostic::Parsed;
-use dualloop_core::event::Request;
-use dualloop_core::id::PacketNumber;
-use dualloop_core::scope::Pattern;
-use dualloop_core::state::State;
-use dualloop_core::view::RunView;
-use dualloop_host::layout::Layout;
-use dualloop_host::{Error, Repo, Result, input, runs};
+use dualloop_core::run::event::Request;
+use dualloop_core::text::diagnostic::Parsed;
+use dualloop_host::store::input;
+use dualloop_host::{Error, Repo, Result};
 
 pub use self::aftermath::status_of;
 use crate::cli::Command;
@@ -144,24 +141,4 @@ fn with_warnings<T>(parsed: Parsed<T>) -> T {
         term::stream::notice(&parsed.warnings.to_string());
     }
     parsed.value
-}
-
-/// The latest run that has this packet, with its site and the number that it has there.
-/// A plan's run ranks above a task's.
-pub fn run_with(repo: &Repo, id: &str) -> Result<(Layout, State, PacketNumber)> {
-    for layout in Layout::all(repo)? {
-        if let Some(state) = runs::latest(&layout, |state| state.worklist.find(id).is_some())?
-            && let Some(packet) = state.worklist.find(id).map(|progress| progress.number)
-        {
-            return Ok((layout, state, packet));
-        }
-    }
-    Err(Error::SetUp(match runs::latest(&Layout::new(repo)?, |_| true)? {
-        Some(state) => {
-            let packets = RunView::new(&state, false, jiff::Timestamp::now()).packets;
-            let ids = dualloop_core::text::list_some(packets.iter().map(|packet| &packet.id), 20);
-            format!("no run has a packet `{id}`. The latest has: {ids}.")
-        }
-        None => format!("there is no packet `{id}`, since nothing has been run here yet."),
-    }))
 }

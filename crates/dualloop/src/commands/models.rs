@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use dualloop_core::models::{ANY_MODEL, DATE, Model, Models, Origin};
-use dualloop_core::money::rate;
+use dualloop_core::base::money::rate;
+use dualloop_core::config::models::{ANY_MODEL, DATE, Model, Models, Origin};
 use dualloop_host::{Error, Result};
 use serde_json::{Value, json};
 

@@ -1,17 +1,19 @@
 //! `plan`: writes a plan from a goal, a task list or the open issues.
 
-use dualloop_core::agent::AgentChoice;
+use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::config::Settings;
-use dualloop_core::errand::{Errand, Purpose};
-use dualloop_core::event::Flags;
 use dualloop_core::github::withhold;
 use dualloop_core::list::Imported;
 use dualloop_core::plan::Plan;
-use dualloop_core::proposal;
+use dualloop_core::run::event::Flags;
+use dualloop_core::run::proposal;
+use dualloop_core::run::query::{Errand, Purpose};
 use dualloop_core::text::{operand, option};
-use dualloop_host::layout::Layout;
+use dualloop_host::features::github;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::store::{input, plans};
 use dualloop_host::supervisor::Effort;
-use dualloop_host::{Error, Repo, Result, github, input, plans};
+use dualloop_host::{Error, Repo, Result};
 
 use super::errand::consult;
 use super::output::{Draft, deliver};

@@ -1,15 +1,16 @@
 //! `answer` and `retry`: requests that reach the supervisor through its inbox.
 
-use dualloop_core::event::Request;
 use dualloop_core::plan::Allowance;
-use dualloop_core::state::Phase;
+use dualloop_core::run::event::Request;
+use dualloop_core::run::state::Phase;
 use dualloop_core::text::operand;
 use dualloop_core::view::PacketView;
-use dualloop_host::inbox::Inbox;
-use dualloop_host::{Error, Result, lock};
+use dualloop_host::store::inbox::Inbox;
+use dualloop_host::store::lock;
+use dualloop_host::{Error, Result, runs};
 use jiff::Timestamp;
 
-use super::{patterns, repo_here, run_with};
+use super::{patterns, repo_here};
 use crate::exit::Exit;
 use crate::term;
 
@@ -19,7 +20,7 @@ pub fn answer(id: &str, text: String, files: &[String], allow: Vec<Allowance>) -
 }
 
 pub fn send(id: &str, request: Request) -> Result<Exit> {
-    let (layout, state, packet) = run_with(&repo_here()?, id)?;
+    let (layout, state, packet) = runs::with_packet(&repo_here()?, id)?;
     if state.follows_a_skill() {
         return Err(Error::SetUp(format!(
             "`{id}` is a scheduled task. Put what it should know in its skill, and start it again \

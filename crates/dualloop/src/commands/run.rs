@@ -2,13 +2,14 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
-use dualloop_core::event::Flags;
-use dualloop_core::state::State;
+use dualloop_core::run::event::Flags;
+use dualloop_core::run::state::State;
 use dualloop_core::text::option;
-use dualloop_host::layout::Layout;
-use dualloop_host::process::Interlude;
+use dualloop_host::store::input;
+use dualloop_host::store::layout::Layout;
 use dualloop_host::supervisor::{Order, Site, Subject};
-use dualloop_host::{Error, Repo, Result, input, runs};
+use dualloop_host::sys::process::Interlude;
+use dualloop_host::{Error, Repo, Result, runs};
 
 use super::session::hold_session;
 use super::{aftermath, check, choose, repo_here, settings_of, with_warnings};

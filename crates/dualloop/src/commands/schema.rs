@@ -1,6 +1,6 @@
 //! `schema`: one JSON Schema, or the list of them.
 
-use dualloop_core::schema::Format;
+use dualloop_core::view::schema::Format;
 use dualloop_host::Result;
 
 use crate::exit::Exit;

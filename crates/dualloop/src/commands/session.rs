@@ -4,11 +4,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
 use dualloop_core::config::Settings;
-use dualloop_core::state::State;
-use dualloop_host::layout::Layout;
-use dualloop_host::process::flag_stop_signals;
+use dualloop_core::run::state::State;
+use dualloop_host::store::input;
+use dualloop_host::store::layout::Layout;
 use dualloop_host::supervisor::{Order, Site};
-use dualloop_host::{Error, Result, input};
+use dualloop_host::sys::process::flag_stop_signals;
+use dualloop_host::{Error, Result};
 
 use super::repo_here;
 use crate::term;

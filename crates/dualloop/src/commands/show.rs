@@ -1,19 +1,19 @@
 //! `show`: everything about one packet.
 
-use dualloop_core::history::forms;
-use dualloop_core::state::{Attempt, Phase, Progress, State};
+use dualloop_core::run::state::{Attempt, Phase, Progress, State};
 use dualloop_core::view::PacketView;
-use dualloop_host::layout::Layout;
-use dualloop_host::{Repo, Result};
+use dualloop_core::view::history::forms;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::{Repo, Result, runs};
 use jiff::Timestamp;
 
-use super::{repo_here, run_with};
+use super::repo_here;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
 pub fn show(id: &str, diff: bool) -> Result<Exit> {
     let repo = repo_here()?;
-    let (layout, state, packet) = run_with(&repo, id)?;
+    let (layout, state, packet) = runs::with_packet(&repo, id)?;
     let progress = &state.worklist[packet];
     if diff {
         print_patch(&repo, progress)?;

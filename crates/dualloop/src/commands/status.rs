@@ -1,8 +1,10 @@
 //! `status`: the latest run.
 
 use dualloop_core::view::RunView;
-use dualloop_host::layout::{Layout, state_folder};
-use dualloop_host::{Result, overview};
+use dualloop_host::Result;
+use dualloop_host::features::overview;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::store::state_folder;
 
 use super::repo_here;
 use crate::exit::Exit;

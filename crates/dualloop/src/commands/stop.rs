@@ -1,8 +1,9 @@
 //! `stop`: ends whatever runs in this checkout, or the workers that a killed supervisor left running.
 
-use dualloop_core::state::State;
-use dualloop_host::layout::{Layout, state_folder};
-use dualloop_host::{Result, lock, runs};
+use dualloop_core::run::state::State;
+use dualloop_host::store::layout::Layout;
+use dualloop_host::store::{lock, state_folder};
+use dualloop_host::{Result, runs};
 
 use super::repo_here;
 use super::session::take_regardless;

@@ -1,7 +1,7 @@
 //! `ui`: the dashboard.
 
 use dualloop_host::Result;
-use dualloop_host::process::open_in_browser;
+use dualloop_host::sys::process::open_in_browser;
 
 use super::repo_here;
 use crate::cli::Serving;

@@ -1,7 +1,7 @@
 //! `docs/reference.md`, and the test that keeps it true.
 
 use clap::{Arg, Command};
-use dualloop_core::schema::Format;
+use dualloop_core::view::schema::Format;
 use serde_json::Value;
 
 use super::fields::{Direction, list, row, table};

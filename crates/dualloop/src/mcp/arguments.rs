@@ -1,6 +1,6 @@
 //! What each tool takes, and the command line that it stands for. Doc comments are for the model.
 
-use dualloop_host::steer::CommandLine;
+use dualloop_host::services::steer::CommandLine;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};

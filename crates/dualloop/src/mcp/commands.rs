@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use dualloop_core::id::PacketId;
+use dualloop_core::base::id::PacketId;
 use dualloop_core::view::{PacketState, RunView};
-use dualloop_host::layout::Layout;
-use dualloop_host::steer::{self, CommandLine, Launch, Reply};
-use dualloop_host::{Repo, Result, overview};
+use dualloop_host::features::overview;
+use dualloop_host::services::steer::{self, CommandLine, Launch, Reply};
+use dualloop_host::store::layout::Layout;
+use dualloop_host::{Repo, Result};
 use tokio::time::{Instant, sleep};
 
 use super::{Answer, page};

@@ -1,6 +1,6 @@
 //! The MCP server, through which an agent directs runs.
 //!
-//! Each tool is one of dualloop's own commands, run by [`dualloop_host::steer`]. So nothing here
+//! Each tool is one of dualloop's own commands, run by [`dualloop_host::services::steer`]. So nothing here
 //! prints, and standard output carries only the protocol. No tool decides on an action, and none
 //! takes `--pr`: what leaves the machine is for the user to allow.
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use dualloop_core::action::ActionState;
-use dualloop_core::id::{PacketId, RunId};
-use dualloop_core::summary::headline;
+use dualloop_core::base::id::{PacketId, RunId};
 use dualloop_core::text::{count, shorten};
+use dualloop_core::view::summary::headline;
 use dualloop_core::view::{PacketState, PacketView, RunState, RunView};
 use serde::Serialize;
 

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use dualloop_core::agent::Usage;
-use dualloop_core::duration::format_duration;
-use dualloop_core::event::Pause;
-use dualloop_core::money::{dollars, known_price};
-use dualloop_core::node::SlotId;
-use dualloop_core::state::{Phase, State};
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::money::{dollars, known_price};
+use dualloop_core::base::node::SlotId;
+use dualloop_core::run::event::Pause;
+use dualloop_core::run::state::{Phase, State};
+use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::{count, one_line};
 use dualloop_host::{Activities, Bulletin, BusySlot};
 use jiff::Timestamp;

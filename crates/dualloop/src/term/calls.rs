@@ -1,8 +1,8 @@
 //! One call of an agent: who made it, what it did, and what was found.
 
-use dualloop_core::finding::Finding;
-use dualloop_core::money::cost;
-use dualloop_core::state::{Attempt, Phase, Progress};
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::money::cost;
+use dualloop_core::run::state::{Attempt, Phase, Progress};
 use dualloop_host::agent::LogStep;
 
 use super::{Styled, Tone};

@@ -1,9 +1,9 @@
 //! A proposed change to the guidance, and its replays side by side.
 
+use dualloop_core::base::money::price;
 use dualloop_core::improve::{Comparison, Side, Verdict};
-use dualloop_core::money::price;
 use dualloop_core::text::count;
-use dualloop_host::improve::{Proposal, Skipped};
+use dualloop_host::services::improve::{Proposal, Skipped};
 
 use super::{Styled, Tone};
 

@@ -1,15 +1,15 @@
 //! The scrolling log: a line for each event that a person cares about.
 
-use dualloop_core::agent::Role;
-use dualloop_core::check::BrokenCheck;
-use dualloop_core::event::{Amendment, Ending, Event, Halt, Remedy, Withdrawal};
-use dualloop_core::finding::Finding;
-use dualloop_core::id::PacketNumber;
-use dualloop_core::node::Node;
-use dualloop_core::placement::other_version;
-use dualloop_core::state::State;
-use dualloop_core::summary::{taught, ticked};
+use dualloop_core::base::agent::Role;
+use dualloop_core::base::check::BrokenCheck;
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::id::PacketNumber;
+use dualloop_core::base::node::Node;
+use dualloop_core::run::event::{Amendment, Ending, Event, Halt, Remedy, Withdrawal};
+use dualloop_core::run::placement::other_version;
+use dualloop_core::run::state::State;
 use dualloop_core::text::{count, list_some, one_line, quoted};
+use dualloop_core::view::summary::{taught, ticked};
 use dualloop_host::remote::VERSION;
 
 use super::board::label;

@@ -27,6 +27,7 @@ pub use self::monitor::Monitor;
 pub use self::picture::{Detail, picture};
 pub use self::report::{closing, commands, escalations, status};
 pub use self::styled::{Styled, Tone};
+use crate::exit::Exit;
 
 static IS_READ: AtomicBool = AtomicBool::new(true);
 static UNDELIVERED: OnceLock<std::io::Error> = OnceLock::new();
@@ -92,4 +93,16 @@ pub fn warning(message: &str) {
 pub fn error(message: &str) {
     tell_styled(Styled::default().add(Tone::Bad, "error: ").plain(message));
     stream::error(message);
+}
+
+/// Shows the error, and returns the exit status for it.
+pub fn report_error(error: &Error) -> Exit {
+    match error {
+        Error::Input(diagnostics) => {
+            tell(&diagnostics.to_string());
+            stream::error(&diagnostics.to_string());
+        }
+        _ => self::error(&error.to_string()),
+    }
+    error.into()
 }

@@ -4,8 +4,8 @@ use std::io::{IsTerminal, Write, stderr};
 
 use anstream::{AutoStream, ColorChoice};
 use console::Term;
-use dualloop_core::event::Event;
-use dualloop_core::state::State;
+use dualloop_core::run::event::Event;
+use dualloop_core::run::state::State;
 use dualloop_host::Activities;
 use dualloop_host::supervisor::Observer;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};

@@ -1,7 +1,7 @@
 //! The picture of a plan: its waves, and what each packet owns, must pass and is allowed.
 
-use dualloop_core::ownership::Ownership;
 use dualloop_core::plan::Plan;
+use dualloop_core::plan::ownership::Ownership;
 use dualloop_core::text::{count, list_some, one_line, printable};
 
 use super::{Styled, Tone};

@@ -1,13 +1,13 @@
 //! A run at a glance: at its end, and for `status`.
 
-use dualloop_core::id::RunId;
+use dualloop_core::base::id::RunId;
+use dualloop_core::base::money::cost;
 use dualloop_core::learning::friction::Escalation;
-use dualloop_core::money::cost;
-use dualloop_core::summary::headline;
 use dualloop_core::text::{count, one_line};
+use dualloop_core::view::summary::headline;
 use dualloop_core::view::{PacketState, PacketView, RunState, RunView};
-use dualloop_host::layout::Layout;
-use dualloop_host::learning::with_escalations;
+use dualloop_host::features::lessons::with_escalations;
+use dualloop_host::store::layout::Layout;
 
 use super::{Styled, Tone};
 

@@ -7,13 +7,13 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use dualloop_core::event::Event;
-use dualloop_core::id::RunId;
-use dualloop_core::state::State;
-use dualloop_core::stream::{Item, Line, Narrator};
+use dualloop_core::base::id::RunId;
+use dualloop_core::run::event::Event;
+use dualloop_core::run::state::State;
 use dualloop_core::view::RunView;
+use dualloop_core::view::stream::{Item, Line, Narrator};
 use dualloop_host::Result;
-use dualloop_host::process::Interlude;
+use dualloop_host::sys::process::Interlude;
 use jiff::Timestamp;
 
 use crate::exit::Exit;

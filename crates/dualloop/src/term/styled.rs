@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use console::Alignment;
-use dualloop_core::finding::Severity;
+use dualloop_core::base::finding::Severity;
 use dualloop_core::task::ExecutionOutcome;
 use dualloop_core::text::printable;
 use dualloop_core::view::PacketState;

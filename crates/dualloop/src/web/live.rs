@@ -9,7 +9,7 @@ use axum::extract::{Query, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use dualloop_host::agent::LogStep;
-use dualloop_host::watch::{Pulse, Tail};
+use dualloop_host::services::watch::{Pulse, Tail};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::sleep;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use dualloop_core::action::{Action, visible};
+use dualloop_core::base::id::{PacketId, RunId};
 use dualloop_core::config::Settings;
-use dualloop_core::event::{Halt, Request};
-use dualloop_core::id::{PacketId, RunId};
-use dualloop_core::report::Needs;
-use dualloop_core::state::{Obstacle, Phase};
+use dualloop_core::result::Needs;
+use dualloop_core::run::event::{Halt, Request};
+use dualloop_core::run::state::{Obstacle, Phase};
 use dualloop_core::task::ExecutionOutcome;
 use dualloop_core::view::{PacketState, RunView};
-use dualloop_host::tasks::TaskView;
-use dualloop_host::watch::Onlooker;
+use dualloop_host::services::tasks::TaskView;
+use dualloop_host::services::watch::Onlooker;
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::http::StatusCode;
-use dualloop_core::id::PacketNumber;
-use dualloop_core::state::Attempt;
-use dualloop_host::layout::Layout;
-use dualloop_host::watch::{Onlooker, PastRun, PastRuns};
+use dualloop_core::base::id::PacketNumber;
+use dualloop_core::run::state::Attempt;
+use dualloop_host::services::watch::{Onlooker, PastRun, PastRuns};
+use dualloop_host::store::layout::Layout;
 use dualloop_host::{Error, Repo, Result};
 use serde::Deserialize;
 

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use dualloop_core::chart::{self, Span, Vertex};
-use dualloop_core::history::PacketHistory;
-use dualloop_core::id::PacketNumber;
+use dualloop_core::base::id::PacketNumber;
 use dualloop_core::learning::lesson::{Lesson, Standing};
-use dualloop_core::summary::{headline, subject};
 use dualloop_core::task::Execution;
 use dualloop_core::view::RunView;
-use dualloop_host::tasks::{self, History, TaskView};
-use dualloop_host::watch::{Evidence, Onlooker, PastRun};
-use dualloop_host::{Bulletin, Error, actions, daemon, input, learning, overview};
+use dualloop_core::view::chart::{self, Span, Vertex};
+use dualloop_core::view::history::PacketHistory;
+use dualloop_core::view::summary::{headline, subject};
+use dualloop_host::features::{actions, lessons, overview};
+use dualloop_host::services::daemon;
+use dualloop_host::services::tasks::{self, History, TaskView};
+use dualloop_host::services::watch::{Evidence, Onlooker, PastRun};
+use dualloop_host::store::input;
+use dualloop_host::{Bulletin, Error};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -186,7 +189,7 @@ pub async fn tasks(State(here): Here) -> Answer<TasksPage> {
 }
 
 pub async fn lessons(State(here): Here) -> Answer<Vec<Lesson>> {
-    let mut lessons = here.work(|it| learning::lessons(&it.layout)).await?;
+    let mut lessons = here.work(|it| lessons::lessons(&it.layout)).await?;
     lessons.retain(|lesson| lesson.state != Standing::Dropped);
     Ok(Json(lessons))
 }

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use dualloop_core::money::dollars;
+use dualloop_core::base::money::dollars;
 use dualloop_core::plan::Allowance;
-use dualloop_host::steer::{self, CommandLine, Launch, Reply};
-use dualloop_host::{Error, Result};
+use dualloop_host::services::steer::{self, CommandLine, Launch, Reply};
+use dualloop_host::{Error, Result, runs};
 use serde::{Deserialize, Serialize};
 
 use super::project::Project;
 use super::refusal::Refusal;
 use crate::cli::parse_dollars;
-use crate::commands::run_with;
 use crate::exit::Exit;
 
 /// `run` is the one that the page showed, which by now may not be the one that a command would reach.
@@ -44,8 +43,9 @@ pub async fn steer(
 }
 
 fn press(project: &Project, button: Button) -> Result<Outcome> {
-    let reaches =
-        |run: &str, id: &str| unless_overtaken(run_with(&project.repo, id)?.1.run.as_str() == run);
+    let reaches = |run: &str, id: &str| {
+        unless_overtaken(runs::with_packet(&project.repo, id)?.1.run.as_str() == run)
+    };
     let line = match button {
         Button::Answer { run, id, text, files, allow } => {
             reaches(&run, &id)?;

@@ -1,6 +1,6 @@
 //! What any CLI's events can tell us, in terms that are the same for all of them.
 
-use dualloop_core::agent::{Conversation, Usage};
+use dualloop_core::base::agent::{Conversation, Usage};
 use dualloop_core::text::one_line;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};

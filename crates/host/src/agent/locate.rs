@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::agent::{AgentChoice, BUILT_IN};
+use dualloop_core::base::agent::{AgentChoice, BUILT_IN};
 use dualloop_core::config::AgentDefinition;
 
-use super::{Agent, CLIS, Kind, llama};
-use crate::places::expand_home;
-use crate::process;
+use super::cli::llama;
+use super::{Agent, CLIS, Kind};
+use crate::sys::places::expand_home;
+use crate::sys::process;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AgentError {

@@ -3,17 +3,10 @@
 //! Nothing here starts a process. Each built-in CLI is one file, holding a [`Cli`] and a
 //! [`Parser`] of its events; any other program is run as the user's `command` says.
 
-mod agy;
-mod claude;
-mod codex;
-mod copilot;
-mod gemini;
 mod hearing;
 mod lines;
-mod llama;
 mod locate;
 mod narrator;
-mod opencode;
 mod probe;
 mod reader;
 mod steps;
@@ -22,26 +15,27 @@ mod ticket;
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::agent::{AgentChoice, Conversation, Role};
-use dualloop_core::config::AgentDefinition;
-use dualloop_core::models::Price;
+use dualloop_core::base::agent::{AgentChoice, Conversation, Role};
+use dualloop_core::config::models::Price;
+use dualloop_core::config::{AgentDefinition, Settings};
 use dualloop_core::plan::Packet;
 
-use hearing::Parser;
-pub use locate::AgentError;
-pub(crate) use narrator::Narrator;
-pub use reader::{Reader, Transcript, Watch};
-pub use steps::LogStep;
-pub use ticket::Ticket;
+use self::hearing::Parser;
+pub use self::locate::AgentError;
+pub(crate) use self::narrator::Narrator;
+pub use self::reader::{Reader, Transcript, Watch};
+pub use self::steps::LogStep;
+pub use self::ticket::Ticket;
+use crate::sys::error::Error;
 
 const CLIS: &[&Cli] = &[
-    &claude::CLI,
-    &codex::CLI,
-    &copilot::CLI,
-    &gemini::CLI,
-    &opencode::CLI,
-    &agy::CLI,
-    &llama::CLI,
+    &cli::claude::CLI,
+    &cli::codex::CLI,
+    &cli::copilot::CLI,
+    &cli::gemini::CLI,
+    &cli::opencode::CLI,
+    &cli::agy::CLI,
+    &cli::llama::CLI,
 ];
 
 const MODEL_VARIABLE: &str = "DUALLOOP_MODEL";
@@ -148,7 +142,7 @@ impl Invocation {
     fn path_in(&self, variable: &str) -> Option<Utf8PathBuf> {
         match self.env.get(variable) {
             Some(value) => Some(Utf8PathBuf::from(value)).filter(|path| path.is_absolute()),
-            None => crate::places::path_in(variable),
+            None => crate::sys::places::path_in(variable),
         }
     }
 
@@ -156,6 +150,15 @@ impl Invocation {
     fn folder(&self, variable: &str, in_home: &str) -> Option<Utf8PathBuf> {
         self.path_in(variable).or_else(|| Some(self.path_in("HOME")?.join(in_home)))
     }
+}
+
+pub(crate) fn find_agent(
+    choice: &AgentChoice,
+    settings: &Settings,
+    root: &Utf8Path,
+) -> Result<Agent, Error> {
+    Agent::resolve(choice, &settings.definition_of(&choice.name), root)
+        .map_err(|error| Error::SetUp(error.to_string()))
 }
 
 impl Agent {
@@ -222,6 +225,8 @@ impl Agent {
     }
 }
 
+pub mod cli;
+pub mod llama;
 #[cfg(test)]
 mod replay;
 #[cfg(test)]

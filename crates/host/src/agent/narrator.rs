@@ -1,12 +1,13 @@
 //! Turns what an agent printed into steps, for someone who only looks on.
 
-use dualloop_core::agent::AgentChoice;
+use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::config::AgentDefinition;
 
+use super::CLIS;
+use super::cli::llama;
 use super::hearing::{Hearing, Parser};
 use super::lines::{self, Lines};
 use super::steps::{LogStep, Steps};
-use super::{CLIS, llama};
 
 pub(crate) struct Narrator {
     lines: Lines,

@@ -1,12 +1,13 @@
 //! Follows an agent's standard output as it comes, and sums it up when the agent has ended.
 
-use dualloop_core::agent::{Conversation, Outage, OutageKind, Usage};
+use dualloop_core::base::agent::{Conversation, Outage, OutageKind, Usage};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::cli::llama;
 use super::hearing::{Cause, Hearing, Parser, Stage, Trouble};
 use super::lines::{self, Lines};
-use super::{Cli, Ticket, llama};
+use super::{Cli, Ticket};
 
 /// More than a line of progress can show, even when most of it is colour codes.
 const ACTIVITY_BYTES: usize = 1024;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use dualloop_core::agent::{Conversation, OutageKind, Usage};
+use dualloop_core::base::agent::{Conversation, OutageKind, Usage};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use dualloop_core::agent::Usage;
+use dualloop_core::base::agent::Usage;
 use tempfile::TempDir;
 
 use super::*;
@@ -220,7 +220,7 @@ fn a_built_in_agent_can_be_another_executable() {
         let (line, _) = checkout.resuming(&resolve(executable).unwrap());
         assert!(line.starts_with(start), "{line}");
     }
-    let at_home = format!("{}/no-such-agent`", crate::places::path_in("HOME").unwrap());
+    let at_home = format!("{}/no-such-agent`", crate::sys::places::path_in("HOME").unwrap());
     for (executable, problem) in [
         ("wrapper", "not on the PATH"),
         ("./plain", "chmod +x"),

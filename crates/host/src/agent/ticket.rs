@@ -1,7 +1,7 @@
 //! What the start of a call and the reading of its output must agree on.
 
 use camino::Utf8PathBuf;
-use dualloop_core::id::digest;
+use dualloop_core::base::id::digest;
 
 /// Nothing in it is random, so a supervisor that adopts a call can make the same one again.
 #[derive(Clone, Debug, Default)]

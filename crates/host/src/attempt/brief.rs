@@ -1,17 +1,17 @@
 //! Writes a worker's packet, and chooses the files that it starts from.
 
-use dualloop_core::agent::Role;
-use dualloop_core::errand::Errand;
-use dualloop_core::id::ObjectId;
-use dualloop_core::prompt::{Briefing, ErrandBriefing, ReviewBriefing};
-use dualloop_core::state::{Attempt, Progress};
+use dualloop_core::base::agent::Role;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::prompt::{Briefing, ErrandBriefing, ReviewBriefing};
+use dualloop_core::run::query::Errand;
+use dualloop_core::run::state::{Attempt, Progress};
 
 use super::review::{self, Shown};
-use super::{Brief, Delivery};
-use crate::error::Result;
-use crate::learning;
-use crate::secrets::Secrets;
-use crate::workshop::Workshop;
+use crate::checks::secrets::Secrets;
+use crate::checks::workshop::Workshop;
+use crate::features::lessons;
+use crate::sys::error::Result;
+use crate::worker::{Brief, Delivery};
 
 /// The inner error is why the agent cannot be asked at all.
 pub(super) fn write(
@@ -99,7 +99,7 @@ fn background(workshop: &Workshop, base: &ObjectId) -> Result<Vec<(&'static str,
     let Workshop { repo, settings, .. } = workshop;
     let guidance = repo.text(&format!("{base}:{}", settings.project.guidance))?;
     let guidance = guidance.unwrap_or_default().trim().to_owned();
-    let lessons = learning::briefing(workshop, base, &guidance);
+    let lessons = lessons::briefing(workshop, base, &guidance);
     Ok(vec![
         ("Project guidance", guidance),
         ("Lessons from earlier work", lessons),

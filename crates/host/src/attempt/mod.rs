@@ -3,30 +3,23 @@
 //! The supervisor writes the [`Assignment`] and the [`Brief`]. A [`Worker`] needs nothing else, so
 //! it is the same here and on a node.
 
-mod assignment;
 mod brief;
-mod cost;
-mod ending;
-mod launch;
-mod result;
 mod review;
-mod worker;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use dualloop_core::agent::{Outage, OutageKind, Role, Usage};
-use dualloop_core::event::{Ending, Event, Harvest};
-use dualloop_core::report::Report;
-use dualloop_core::state::{Attempt, Progress};
+use dualloop_core::base::agent::{Role, Usage};
+use dualloop_core::run::event::{Ending, Event, Harvest};
+use dualloop_core::run::state::{Attempt, Progress};
 
-pub(crate) use self::assignment::{Assignment, Brief, Delivery, Returned};
-pub(crate) use self::worker::Worker;
-use crate::error::{Error, Result};
-use crate::process::Job;
+use crate::checks::secrets::Secrets;
+use crate::checks::workshop::Workshop;
 use crate::remote::LentSlot;
-use crate::secrets::Secrets;
-use crate::workshop::Workshop;
-use crate::{failpoint, locked, records};
+use crate::sys::error::{Error, Result};
+use crate::sys::failpoint;
+use crate::sys::process::Job;
+use crate::sys::sync::locked;
+use crate::worker::{Assignment, Brief, Delivery, Returned, Worker, without_work};
 
 struct Oversight<'a> {
     workshop: &'a Workshop,
@@ -105,7 +98,7 @@ impl Oversight<'_> {
         let brief = brief::write(self.workshop, self.progress, self.attempt, delivery)?;
         if let Ok(Brief { text, .. }) = &brief {
             let copy = layout.packet_sent(run, self.progress.number, self.attempt);
-            records::publish(layout, &copy, text)?;
+            crate::store::public::publish(layout, &copy, text)?;
         }
         Ok(brief)
     }
@@ -124,7 +117,11 @@ impl Oversight<'_> {
         }
         if let Some(result) = result {
             let result = Secrets::new(self.workshop, &dispatch.base).hide(&result);
-            records::publish(layout, &layout.result_received(run, packet, self.attempt), result)?;
+            crate::store::public::publish(
+                layout,
+                &layout.result_received(run, packet, self.attempt),
+                result,
+            )?;
         }
         let is_uncounted = harvest.usage.unpriced_calls > 0 && dispatch.budget_usd.is_some();
         if is_uncounted && harvest.ending == Ending::Claimed {
@@ -135,20 +132,5 @@ impl Oversight<'_> {
             ));
         }
         Ok(harvest)
-    }
-}
-
-fn needs_user(message: String) -> Ending {
-    Ending::Unavailable(Outage { kind: OutageKind::NeedsUser, message, of_one_model: false })
-}
-
-pub(crate) fn without_work(ending: Ending) -> Harvest {
-    Harvest {
-        ending,
-        work: None,
-        report: Report::default(),
-        usage: Usage::default(),
-        conversation: None,
-        findings: Vec::new(),
     }
 }

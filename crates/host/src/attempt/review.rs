@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use dualloop_core::event::Work;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
-use dualloop_core::prompt::MAX_DIFF_BYTES;
-use dualloop_core::scope::{Scope, is_lock};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::{Scope, is_lock};
+use dualloop_core::run::event::Work;
+use dualloop_core::run::prompt::MAX_DIFF_BYTES;
 
-use crate::error::Result;
 use crate::git::Repo;
+use crate::sys::error::Result;
 
 /// The names alone would be more than a command line holds, and the diff more than a model does.
 const MAX_FILES: usize = 1_000;

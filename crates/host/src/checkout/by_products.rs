@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::path::RepoPath;
 
 use super::Checkout;
 use super::setup::{ChangeTime, Installed, change_time, lineage};
-use crate::error::Result;
 use crate::git::GitPath;
-use crate::locked;
+use crate::sys::error::Result;
+use crate::sys::sync::locked;
 
 /// Differs once a file has been written again.
 #[derive(Clone, Copy, PartialEq)]

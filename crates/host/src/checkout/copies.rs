@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::Pattern;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Pattern;
 use serde::{Deserialize, Serialize};
 
 use super::setup::{ChangeTime, change_time};
 use super::{Checkout, python};
-use crate::error::{Doing, Result};
-use crate::files;
 use crate::git::{GitPath, Repo};
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 

@@ -5,16 +5,17 @@ use std::ffi::OsString;
 use std::{env, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::digest;
 use dualloop_core::config::Settings;
-use dualloop_core::id::digest;
 
 use super::Checkout;
 use super::python::Python;
 use crate::agent::Invocation;
-use crate::error::Result;
 use crate::git::{Repo, foreign_variables};
-use crate::process::{Badge, Spec};
-use crate::{files, layout};
+use crate::store::layout;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{Badge, Spec};
 
 /// With these a worker could push.
 const CREDENTIALS: &[&str] = &[

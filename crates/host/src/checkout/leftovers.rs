@@ -8,17 +8,17 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use dualloop_core::id::ObjectId;
-use dualloop_core::outputs::{Outdated, outdated_by};
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::is_manifest_or_lock;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::is_manifest_or_lock;
+use dualloop_gates::build::outputs::{Outdated, outdated_by};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use super::setup::{ChangeTime, change_time, lineage};
-use crate::error::{Doing, Result};
-use crate::files;
-use crate::verify::Ran;
+use crate::checks::verify::Ran;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
 
 /// Folders that package managers fill. A virtual environment is known by its `pyvenv.cfg`.
 const DEPENDENCY_FOLDERS: &[&str] =

@@ -22,7 +22,7 @@ mod writable;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::id::{ObjectId, SlotNumber};
+use dualloop_core::base::id::{ObjectId, SlotNumber};
 
 pub(crate) use self::by_products::Stamp;
 pub(crate) use self::leftovers::{Moment, Rigor};
@@ -30,11 +30,11 @@ use self::provision::Provisioned;
 pub(crate) use self::provision::Supplies;
 use self::stand_in::{Position, StandIn};
 pub(crate) use self::stand_in::{Refs, config_entry, stands_in_for};
-use crate::error::Result;
-use crate::files;
 use crate::git::{Git, Repo};
-use crate::layout::Layout;
-use crate::process::Cancel;
+use crate::store::layout::Layout;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::Cancel;
 
 const MAILBOX: &str = "mail";
 

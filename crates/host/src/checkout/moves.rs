@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use dualloop_core::audit::junk;
-use dualloop_core::scope::Scope;
+use dualloop_core::base::scope::Scope;
+use dualloop_gates::cleanup::junk;
 
 use super::Checkout;
-use crate::error::Result;
-use crate::files;
 use crate::git::GitPath;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 impl Checkout {
     /// Where the files went that are `gone` and are not among the `present` ones.

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
 use dualloop_core::config::Settings;
-use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::Scope;
 use dualloop_core::text::{code, list_some};
 use serde::{Deserialize, Serialize};
 
@@ -22,13 +22,14 @@ use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
 use super::{Checkout, Refs, StandIn};
-use crate::error::Result;
+use crate::checks::verify::Ran;
 use crate::git::Repo;
-use crate::layout::Layout;
-use crate::process::Cancel;
 use crate::sandbox::Sandbox;
-use crate::verify::Ran;
-use crate::{files, locked};
+use crate::store::layout::Layout;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::Cancel;
+use crate::sys::sync::locked;
 
 const NOTES: &str = "provisioned.json";
 

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use std::{env, fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::path::RepoPath;
 
 use super::environment::{inside, is_tracked};
-use crate::error::{Error, Result};
-use crate::files;
 use crate::git::Repo;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 pub(super) const VIRTUALENV_MARKER: &str = "pyvenv.cfg";
 const REMEDY: &str = "Give each slot an environment of its own, as with \

@@ -6,17 +6,17 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use camino::Utf8Path;
-use dualloop_core::id::{ObjectId, digest};
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::is_manifest_or_lock;
+use dualloop_core::base::id::{ObjectId, digest};
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::is_manifest_or_lock;
 use dualloop_core::text::{code, list_some};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, python};
-use crate::error::Result;
-use crate::files;
+use crate::checks::verify::Ran;
 use crate::git::GitPath;
-use crate::verify::Ran;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 /// Every file that `setup` made. The list can be huge, and is seldom needed.
 const INVENTORY: &str = "made.json";

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use camino::Utf8Path;
-use dualloop_core::runners;
+use dualloop_gates::reports;
 
 use super::Checkout;
 use super::setup::change_time;
-use crate::error::{Doing, Error, Result};
-use crate::process::{self, Exit, Finished, Spec};
-use crate::verify::{Hindrance, Ran};
-use crate::{disk, files};
+use crate::checks::verify::{Hindrance, Ran};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::{self, Exit, Finished, Spec};
+use crate::sys::{disk, files};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
 /// The neighbours of a checkout such as `/app`.
@@ -19,7 +19,7 @@ const SYSTEM_FOLDERS: &[&str] = &["bin", "dev", "etc", "home", "lib", "opt", "tm
 
 impl Checkout {
     pub(crate) fn run(&mut self, command: &str) -> Result<Ran> {
-        let reports = runners::report_files(command).into_iter().map(|file| self.files.join(file));
+        let reports = reports::report_files(command).into_iter().map(|file| self.files.join(file));
         let reports: Vec<_> = reports.map(|path| (change_time(&path), path)).collect();
         let spec = self.shell_spec(command)?;
         let finished = self.see_through(spec, command)?;
@@ -38,7 +38,7 @@ impl Checkout {
         (self.denial(output).map(Hindrance::Denied))
             .or_else(|| self.missed_neighbour(output).map(Hindrance::Neighbour))
             .or_else(|| self.neighbour_with_missed_module(output).map(Hindrance::Neighbour))
-            .or_else(|| runners::why_it_may_stop(command, &read).map(Hindrance::MayStop))
+            .or_else(|| reports::why_it_may_stop(command, &read).map(Hindrance::MayStop))
     }
 
     /// A folder that lies beside the user's checkout, and that the output looks for beside this one.
@@ -94,7 +94,7 @@ impl Checkout {
     fn shell_spec(&mut self, command: &str) -> Result<Spec> {
         self.unsettle();
         let mut spec = self.spec(["sh", "-c", "--", command].map(Into::into).into())?;
-        for (name, ours) in runners::VERBOSITY {
+        for (name, ours) in reports::VERBOSITY {
             let theirs = std::env::var(name).ok().or_else(|| stored_by_go(name));
             let value = theirs.map_or(ours.to_string(), |theirs| format!("{ours} {theirs}"));
             spec.env.insert(name.to_string(), value);
@@ -123,7 +123,7 @@ impl Checkout {
 
 /// What `go env -w` has set, which a variable of ours would otherwise hide.
 fn stored_by_go(name: &str) -> Option<String> {
-    let in_config = || Some(crate::places::user_config()?.join("go/env").into());
+    let in_config = || Some(crate::sys::places::user_config()?.join("go/env").into());
     let stored = fs::read_to_string(std::env::var_os("GOENV").or_else(in_config)?).ok()?;
     stored.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 
-use dualloop_core::audit::junk;
-use dualloop_core::event::Work;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::Scope;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
+use dualloop_core::run::event::Work;
+use dualloop_gates::cleanup::junk;
 
 use super::Checkout;
-use crate::error::Result;
-use crate::files;
 use crate::git::GitPath;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 impl Checkout {
     /// `None` if the folder itself is gone. Every process in it must have ended.

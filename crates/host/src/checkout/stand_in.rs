@@ -6,16 +6,15 @@
 //! done to it is undone at the next reset.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 
-use crate::error::{Doing, Result};
-use crate::files;
 use crate::git::{CHECKOUT_RULES, Repo};
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
 
 /// The branch that HEAD is on.
 const OWN_BRANCH: &str = "refs/heads/dualloop-work";

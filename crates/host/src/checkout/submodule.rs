@@ -5,15 +5,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dualloop_core::audit::scope::SubmoduleEdits;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_gates::cleanup::scope::SubmoduleEdits;
 
 use super::provision::Provisioned;
 use super::{Checkout, StandIn};
-use crate::error::Result;
-use crate::files;
 use crate::git::GitPath;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 const NOTES: &str = "submodules.json";
 

@@ -1,14 +1,14 @@
 //! Lets a check of what has changed see the work, whether it asks git for commits or for edits.
 
-use dualloop_core::scripts::Files;
 use dualloop_core::text::quoted;
-use dualloop_core::uncommitted::{self, Interest};
+use dualloop_gates::build::scripts::Files;
+use dualloop_gates::build::uncommitted::{self, Interest};
 
 use super::Checkout;
-use crate::error::Result;
-use crate::files;
+use crate::checks::verify::Ran;
 use crate::git::{Git, GitPath};
-use crate::verify::Ran;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 /// A larger file is a program or data, and no script.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;

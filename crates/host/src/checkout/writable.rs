@@ -3,9 +3,9 @@
 use camino::Utf8PathBuf;
 
 use super::Checkout;
-use crate::error::Result;
-use crate::files;
-use crate::process::Spec;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::Spec;
 
 const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 

@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 
 use super::Repo;
-use crate::error::{Doing, Result};
-use crate::files;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
 
 const PIECE_BYTES: usize = 4 << 20;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";

@@ -1,11 +1,11 @@
 //! Bundles, in which commits go from one repository to another on a different machine.
 
 use camino::Utf8Path;
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 
 use super::{Git, RefEdit, Repo};
-use crate::error::Result;
-use crate::files;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 impl Repo {
     /// A repository with no files of its own, which is made if it is not there.

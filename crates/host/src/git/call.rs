@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 use dualloop_core::text::{printable, shorten};
 
 use super::GitPath;
-use crate::error::{Doing, Error, Result};
-use crate::process::{Coprocess, capture};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::{Coprocess, capture};
 
 /// Long enough to fetch large files, but a filter that hangs does not hold a run for ever.
 const PATIENCE: Duration = Duration::from_secs(30 * 60);

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use camino::Utf8Path;
-use dualloop_core::event::Work;
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::event::Work;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::call::{fields, object_id};
 use super::{Change, Git, Repo};
-use crate::error::{Error, Result};
-use crate::files;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 /// Time enough to touch a hardware key.
 const SIGNER_PATIENCE: Duration = Duration::from_secs(30);

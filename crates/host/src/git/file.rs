@@ -1,11 +1,11 @@
 //! One tracked file, read and stored so that whatever is not edited stays the same.
 
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
 
 use super::Repo;
 use super::objects::TreeEntry;
-use crate::error::Result;
+use crate::sys::error::Result;
 
 impl Repo {
     /// Whether the user's index has it.

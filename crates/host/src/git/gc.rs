@@ -6,11 +6,11 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 use rustix::process::{Pid, test_kill_process};
 
 use super::{RefEdit, Repo};
-use crate::error::{Error, Result};
+use crate::sys::error::{Error, Result};
 
 /// A `git gc` that takes longer is most likely still packing, and will see the ref when it prunes.
 const PATIENCE: Duration = Duration::from_secs(30);

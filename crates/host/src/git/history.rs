@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
-use dualloop_core::id::ObjectId;
-use dualloop_core::merged::{Key, Message};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::commit::merged::{Key, Message};
 
 use super::Repo;
-use crate::error::Result;
+use crate::sys::error::Result;
 
 /// Keeps the start of a run quick in a history of a million commits.
 pub(super) const SEARCH_DEPTH: &str = "--max-count=50000";

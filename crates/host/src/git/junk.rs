@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use dualloop_core::audit::junk;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
-use dualloop_core::scope::Scope;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
+use dualloop_gates::cleanup::junk;
 
 use super::Repo;
-use crate::error::Result;
+use crate::sys::error::Result;
 
 impl Repo {
     /// The outermost files and folders of junk among the `new` files of a change to `base`.

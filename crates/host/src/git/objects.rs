@@ -5,15 +5,15 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use dualloop_core::event::Work;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::run::event::Work;
 
 use super::Repo;
 use super::call::{fields, object_id};
 use super::resident::Resident;
-use crate::error::{Error, Result};
-use crate::files;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 /// Larger files are data, not source.
 const MAX_TEXT_BYTES: usize = 8 << 20;
@@ -89,7 +89,7 @@ impl Repo {
     pub(super) fn ask_reader<T>(
         &self,
         request: &str,
-        read: impl FnOnce(&mut crate::process::Coprocess, Option<Object>) -> std::io::Result<T>,
+        read: impl FnOnce(&mut crate::sys::process::Coprocess, Option<Object>) -> std::io::Result<T>,
     ) -> Result<T> {
         let start = || self.git(&["cat-file", "--batch-command"]);
         self.residents.reader.ask(start, "cat-file", |reader| {

@@ -1,11 +1,11 @@
 //! A known change, and whether another commit makes it or undoes it.
 
-use dualloop_core::id::ObjectId;
-use dualloop_core::merged::{FileEdit, has_moved};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::commit::merged::{FileEdit, has_moved};
 
 use super::objects::TreeEntry;
 use super::{Change, Repo};
-use crate::error::Result;
+use crate::sys::error::Result;
 
 /// A commit's parent, and the commit.
 pub(super) type Move<'a> = (&'a ObjectId, &'a ObjectId);

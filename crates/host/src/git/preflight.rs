@@ -1,10 +1,10 @@
 //! Finds at the start of a session what would otherwise fail after workers have been paid.
 
 use camino::Utf8Path;
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 
 use super::{Git, Repo};
-use crate::error::{Error, Result};
+use crate::sys::error::{Error, Result};
 
 /// `merge-tree --write-tree` came with this release.
 pub(crate) const OLDEST_GIT: (u32, u32) = (2, 38);

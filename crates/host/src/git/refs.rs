@@ -1,12 +1,12 @@
 //! Refs: the user's branches, and ours, which keep `git gc` away from work.
 
 use camino::Utf8PathBuf;
-use dualloop_core::id::{ObjectId, PacketNumber, RunId};
-use dualloop_core::node::NodeName;
+use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
+use dualloop_core::base::node::NodeName;
 
 use super::Repo;
-use crate::error::Result;
-use crate::files;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 pub(crate) enum RefEdit {
     Set(String, ObjectId),

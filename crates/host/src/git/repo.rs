@@ -4,14 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::event::Target;
-use dualloop_core::id::ObjectId;
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::run::event::Target;
 
 use super::call::{Git, object_id};
 use super::preflight::OLDEST_GIT;
 use super::resident::Residents;
-use crate::error::{Error, Result};
+use crate::sys::error::{Error, Result};
 
 pub struct Repo {
     root: Utf8PathBuf,

@@ -4,9 +4,9 @@ use std::io;
 use std::sync::Mutex;
 
 use super::Git;
-use crate::error::{Error, Result};
-use crate::locked;
-use crate::process::Coprocess;
+use crate::sys::error::{Error, Result};
+use crate::sys::process::Coprocess;
+use crate::sys::sync::locked;
 
 /// Starting git costs more than most of what we ask of it, so these stay for the session.
 #[derive(Default)]

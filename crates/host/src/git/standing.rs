@@ -5,12 +5,12 @@
 //! edits takes it out, and one that reverts that or makes the edits again puts it back. What later
 //! packets do to it is their task, and no revert.
 
-use dualloop_core::id::ObjectId;
-use dualloop_core::merged::Key;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::commit::merged::Key;
 
 use super::history::{Commit, History, SEARCH_DEPTH};
 use super::patch::{Move, Patch};
-use crate::error::Result;
+use crate::sys::error::Result;
 
 /// Up to this many commits, to look at each is quicker than to ask git which ones matter.
 const FEW_STEPS: usize = 32;

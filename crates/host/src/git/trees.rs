@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
 
 use super::objects::TreeEntry;
 use super::{Change, GitPath, Repo};
-use crate::error::{Doing, Result};
+use crate::sys::error::{Doing, Result};
 
 const FOLDER: &str = "40000";
 

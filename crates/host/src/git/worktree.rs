@@ -1,13 +1,13 @@
 //! A checkout of the user's: looking at it without locking it, and moving it forward.
 
 use camino::Utf8PathBuf;
-use dualloop_core::event::Target;
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::event::Target;
 
 use super::call::fields;
 use super::{Change, Git, GitPath, Repo};
-use crate::error::{Doing, Result};
-use crate::files;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
 
 #[derive(Default)]
 pub(crate) struct Status {

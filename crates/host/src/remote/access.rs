@@ -7,8 +7,9 @@ use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event};
 use camino::Utf8Path;
 use dualloop_core::config::{Remote, Server};
 
-use crate::error::{Error, Result};
-use crate::{input, places};
+use crate::store::input;
+use crate::sys::error::{Error, Result};
+use crate::sys::places;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 /// A connection is given up when a few of these go unanswered.

@@ -5,24 +5,25 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use dualloop_core::base::node::{Node, NodeName};
+use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::Settings;
-use dualloop_core::duration::format_duration;
-use dualloop_core::node::{Node, NodeName};
-use dualloop_core::path::RepoPath;
-use dualloop_core::state::State;
+use dualloop_core::run::state::State;
+use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::one_line;
 use serde::de::DeserializeOwned;
 
 use super::link::{self, Bucket, Link};
 use super::roster::Roster;
 use super::vigil::Vigil;
-use super::wire::{Address, Answer, Conditions, News, NodeFault, Order};
+use super::wire::{Address, Answer, Conditions, News, Order};
 use super::{fresh_name, identity_in, supply};
 use crate::checkout::Supplies;
-use crate::error::{Doing, Error, Result};
 use crate::git::Repo;
-use crate::layout::Layout;
-use crate::locked;
+use crate::store::layout::Layout;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::node_fault::NodeFault;
+use crate::sys::sync::locked;
 
 const TICK: Duration = Duration::from_millis(200);
 const CONTACT_INTERVAL: Duration = Duration::from_millis(500);

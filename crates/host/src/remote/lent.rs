@@ -4,23 +4,24 @@ use std::fs;
 use std::io::ErrorKind;
 
 use camino::Utf8Path;
-use dualloop_core::agent::Usage;
-use dualloop_core::event::{Dispatch, Ending, Harvest, Work};
-use dualloop_core::finding::{Finding, Gate, Severity};
-use dualloop_core::id::{ObjectId, SlotNumber};
-use dualloop_core::node::NodeName;
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::id::{ObjectId, SlotNumber};
+use dualloop_core::base::node::NodeName;
+use dualloop_core::run::event::{Dispatch, Ending, Harvest, Work};
 use dualloop_core::text::one_line;
 use serde::de::DeserializeOwned;
 
 use super::fleet::{Fleet, Waiter};
 use super::fresh_name;
-use super::wire::{Address, Ask, News, NodeFault, Offer, Order, PARCEL, Worked};
-use crate::attempt::{Assignment, Brief, Delivery, Returned, without_work};
-use crate::error::{Doing, Error, Result};
-use crate::process::Job;
-use crate::verify::{Ran, Slot};
-use crate::workshop::Workshop;
-use crate::{disk, files};
+use super::wire::{Address, Ask, News, Offer, Order, PARCEL, Worked};
+use crate::checks::verify::{Ran, Slot};
+use crate::checks::workshop::Workshop;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::node_fault::NodeFault;
+use crate::sys::process::Job;
+use crate::sys::{disk, files};
+use crate::worker::{Assignment, Brief, Delivery, Returned, without_work};
 
 /// It is held in memory while git checks it.
 const MAX_BUNDLE_BYTES: usize = 512 << 20;
@@ -247,7 +248,7 @@ impl<'a> LentSlot<'a> {
         })?;
         match repo
             .despite_gc(|| repo.unbundle_untrusted(&bundle))
-            .map_err(|e| disk::explain(layout, e))
+            .map_err(|e| disk::explain(layout.disks(), e))
         {
             Err(Error::Git { stderr, .. }) => Err(unusable(&stderr)),
             Ok(()) if !repo.is_work(work)? => Err(unusable("it is not one commit on its base.")),

@@ -15,14 +15,14 @@ use async_nats::jetstream::stream::{self, RetentionPolicy};
 use async_nats::jetstream::{self, AckKind, Context, kv};
 use async_nats::{Client, Subscriber};
 use camino::Utf8Path;
+use dualloop_core::base::node::NodeName;
 use dualloop_core::config::{Remote, Server};
-use dualloop_core::node::NodeName;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::runtime::Runtime;
 
 use super::access;
 use super::wire::{Address, Announcement};
-use crate::error::{Doing, Error, Result};
+use crate::sys::error::{Doing, Error, Result};
 
 const ORDERS: &str = "dualloop-orders";
 const ORDERS_PREFIX: &str = "dualloop.orders.";

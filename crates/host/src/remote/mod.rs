@@ -17,15 +17,15 @@ mod wire;
 use std::hash::{BuildHasher, RandomState};
 
 use camino::Utf8Path;
+use dualloop_core::base::node::Node;
 use dualloop_core::config::Remote;
-use dualloop_core::node::Node;
 
 pub(crate) use self::fleet::Fleet;
 pub(crate) use self::lent::LentSlot;
 use self::link::Link;
-pub use self::wire::NodeFault;
-use crate::error::{Doing, Result};
-use crate::files;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
+pub use crate::sys::node_fault::NodeFault;
 
 /// Orders hold our own types, so both ends must be the same release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -51,5 +51,5 @@ fn identity_in(file: &Utf8Path, place: &Utf8Path) -> Result<String> {
         files::replace(file, fresh_name())?;
     }
     let word = std::fs::read_to_string(file).doing("read", file)?;
-    Ok(dualloop_core::id::digest(format!("{word} {place} {}", host_name())))
+    Ok(dualloop_core::base::id::digest(format!("{word} {place} {}", host_name())))
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dualloop_core::node::{Node, NodeName};
+use dualloop_core::base::node::{Node, NodeName};
 
 use super::wire::Announcement;
 

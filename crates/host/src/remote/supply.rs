@@ -5,18 +5,20 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
 use camino::Utf8Path;
-use dualloop_core::agent::Usage;
-use dualloop_core::id::{ObjectId, digest};
-use dualloop_core::path::RepoPath;
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::id::{ObjectId, digest};
+use dualloop_core::base::path::RepoPath;
 
 use super::fresh_name;
 use super::lent::LentSlot;
-use super::wire::{Ask, Lacking, Need, NodeFault, PARCEL};
+use super::wire::{Ask, Lacking, Need, PARCEL};
 use crate::checkout::Refs;
-use crate::error::{Doing, Error, Result};
+use crate::checks::workshop::Workshop;
 use crate::git::{CHECKOUT_RULES, RefEdit, Repo};
-use crate::workshop::Workshop;
-use crate::{files, locked};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::files;
+use crate::sys::node_fault::NodeFault;
+use crate::sys::sync::locked;
 
 /// Changes whenever one of the copied files does. `None` if there are none.
 pub(super) fn stamp(repo: &Repo, copies: &[RepoPath]) -> Option<String> {

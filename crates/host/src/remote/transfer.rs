@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::link::Link;
-use crate::error::{Doing, Result};
+use crate::sys::error::{Doing, Result};
 
 /// A server takes a megabyte unless it is told otherwise.
 const MAX_INLINE_BYTES: usize = 256 << 10;

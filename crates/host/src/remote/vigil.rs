@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use dualloop_core::duration::format_duration;
+use dualloop_core::text::duration::format_duration;
 
 use super::link::ACK_WAIT;
 use super::wire::{Address, Announcement, Conditions};

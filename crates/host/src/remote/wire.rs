@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use dualloop_core::agent::{Outage, OutageKind};
+use dualloop_core::base::id::{ObjectId, SlotNumber};
+use dualloop_core::base::node::{Node, NodeName, is_plain_name};
+use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::{AgentDefinition, Sandbox};
-use dualloop_core::event::Ending;
-use dualloop_core::id::{ObjectId, SlotNumber};
-use dualloop_core::node::{Node, NodeName, is_plain_name};
-use dualloop_core::path::RepoPath;
 use serde::{Deserialize, Serialize};
 
-use crate::activity::Activity;
-use crate::attempt::{Assignment, Brief, Returned};
 use crate::checkout::Refs;
+use crate::store::activity::Activity;
+use crate::sys::node_fault::NodeFault;
+use crate::worker::{Assignment, Brief, Returned};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Announcement {
@@ -96,7 +95,7 @@ pub(super) struct Conditions {
 /// Each is answered with what its comment names.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Ask {
-    /// [`crate::attempt::Delivery`]
+    /// [`crate::worker::Delivery`]
     Meet { agent: Offer },
     /// [`Lacking`]
     Hold { needs: Vec<Need> },
@@ -110,7 +109,7 @@ pub(super) enum Ask {
     Prepare { commit: ObjectId },
     /// The same, for a second try of the checks.
     PrepareAgain { commit: ObjectId },
-    /// [`crate::verify::Ran`]. `at` is the commit that the slot was prepared for.
+    /// [`crate::checks::verify::Ran`]. `at` is the commit that the slot was prepared for.
     Run { at: ObjectId, command: String },
     /// The work if there is any, and its bundle.
     Snapshot { base: ObjectId },
@@ -159,32 +158,4 @@ pub(super) struct News {
     pub(super) is_queued: bool,
     pub(super) stdout: String,
     pub(super) stderr: String,
-}
-
-/// Why an order came to nothing. None of these is the packet's fault.
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum NodeFault {
-    /// It died, fell silent or is leaving.
-    #[error("{0}")]
-    Gone(String),
-    /// It cannot serve this project until someone mends it.
-    #[error("{0}")]
-    Unfit(String),
-    /// It failed in a way that may pass.
-    #[error("{0}")]
-    Trouble(String),
-    #[error("it was cancelled")]
-    Cancelled,
-}
-
-impl NodeFault {
-    pub(crate) fn into_ending(self) -> Ending {
-        let outage = |kind, message| Outage { kind, message, of_one_model: false };
-        match self {
-            Self::Gone(cause) => Ending::NodeLost { cause },
-            Self::Unfit(message) => Ending::Unavailable(outage(OutageKind::NeedsUser, message)),
-            Self::Trouble(message) => Ending::Unavailable(outage(OutageKind::Passing, message)),
-            Self::Cancelled => Ending::Interrupted,
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Place;
-use crate::places::path_in;
+use crate::sys::places::path_in;
 
 /// With these, Cargo keeps two builds from changing its cache at once.
 const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];

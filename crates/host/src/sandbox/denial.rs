@@ -9,7 +9,7 @@ use dualloop_core::text::{code, one_line};
 use rustix::fs::{Access, access};
 
 use super::{Sandbox, resolve};
-use crate::locked;
+use crate::sys::sync::locked;
 
 /// The last is how codex's sandbox refuses.
 const COMPLAINTS: &[&str] =

@@ -13,11 +13,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::config::{self, SandboxMode};
 
 use self::fence::{Fence, resolve};
-use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::layout::Layout;
-use crate::places::{path_in, typed_path};
-use crate::process;
+use crate::store::layout::Layout;
+use crate::sys::error::{Error, Result};
+use crate::sys::places::{path_in, typed_path};
+use crate::sys::process;
 
 const DEVICES: &[&str] = &[
     "/dev/dri",

@@ -1,17 +1,18 @@
 //! Which run an order is for: one that goes on, or a new one.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::event::{Event, Flags, Origin, Replay, Request, Target};
-use dualloop_core::id::{ObjectId, PacketNumber, RunId};
+use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::state::{Progress, State};
+use dualloop_core::run::event::{Event, Flags, Origin, Replay, Request, Target};
+use dualloop_core::run::state::{Progress, State};
 use jiff::Timestamp;
 
 use super::open::Opening;
 use super::{Site, TaskOrder, policy};
-use crate::error::{Error, Result};
-use crate::inbox::Inbox;
-use crate::{input, runs};
+use crate::runs;
+use crate::store::inbox::Inbox;
+use crate::store::input;
+use crate::sys::error::{Error, Result};
 
 impl Site {
     pub(super) fn settled_head(&self) -> Result<(Target, ObjectId)> {

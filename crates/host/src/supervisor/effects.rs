@@ -7,15 +7,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use dualloop_core::effect::{Effect, Lane};
-use dualloop_core::event::{Chore, Event};
-use dualloop_core::proposal;
-use dualloop_core::queue::Step;
-use dualloop_core::state::State;
+use dualloop_core::run::effect::{Effect, Lane};
+use dualloop_core::run::event::{Chore, Event};
+use dualloop_core::run::proposal;
+use dualloop_core::run::queue::Step;
+use dualloop_core::run::state::State;
 
-use crate::error::{Doing, Error, Result};
-use crate::workshop::Workshop;
-use crate::{attempt, disk, failpoint, hooks, land, secrets, survey, verify};
+use crate::attempt;
+use crate::checks::workshop::Workshop;
+use crate::checks::{hooks, secrets, verify};
+use crate::queue::{self, survey};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::{disk, failpoint};
 
 /// Git fails for a moment when the user's `git gc` or `git pack-refs` is at work.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -76,7 +79,7 @@ impl Effects {
                 }
             };
             failpoint::pass(format_args!("after-{kind}"));
-            let mut done = done.map_err(|error| disk::explain(&workshop.layout, error));
+            let mut done = done.map_err(|error| disk::explain(workshop.layout.disks(), error));
             secrets::conceal(&workshop, &mut done);
             // Before the supervisor hears of it, so that its end is the workshop's end.
             drop(workshop);
@@ -165,7 +168,7 @@ fn runner(state: &State, effect: &Effect) -> Option<Runner> {
             })
         }
         Effect::Branch(step) => {
-            let step = land::QueueStep::new(state, step)?;
+            let step = queue::QueueStep::new(state, step)?;
             Box::new(move |workshop, _| {
                 let events = step.run(workshop)?;
                 // A merge that ran out of space is half made, and must stay wanted to be finished.
@@ -173,7 +176,7 @@ fn runner(state: &State, effect: &Effect) -> Option<Runner> {
                     Event::MergeRefused { reason } | Event::AmendmentPutOff { notice: reason, .. },
                 ) = events.last()
                 {
-                    disk::rule_out(disk::in_use(&workshop.layout), reason)?;
+                    disk::rule_out(workshop.layout.disks(), reason)?;
                 }
                 Ok(events)
             })

@@ -1,14 +1,14 @@
 //! A session's dealings with GitHub: a look before any worker is paid, and the delivery at its end.
 
-use dualloop_core::event::{Event, Flags, Halt, Target};
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::event::{Event, Flags, Halt, Target};
 use jiff::Timestamp;
 
 use super::{Site, Supervisor};
-use crate::error::{Error, Result};
-use crate::github::{self, Destination};
-use crate::reconcile;
-use crate::workshop::Workshop;
+use crate::checks::workshop::Workshop;
+use crate::features::github::{self, Destination};
+use crate::runs::reconcile;
+use crate::sys::error::{Error, Result};
 
 impl Site {
     /// Refuses what would keep `--pr` from working. Returns a warning, if there is one.

@@ -15,26 +15,28 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use dualloop_core::decide::decide;
-use dualloop_core::effect::{has_nothing_to_land, is_paused, wanted};
-use dualloop_core::event::{Event, Halt};
-use dualloop_core::state::State;
+use dualloop_core::run::decide::decide;
+use dualloop_core::run::effect::{has_nothing_to_land, is_paused, wanted};
+use dualloop_core::run::event::{Event, Halt};
+use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
 use self::effects::Effects;
 pub use self::order::{Effort, Order, Subject, TaskOrder};
 pub use self::site::Site;
-use crate::actions::Clerk;
-use crate::activity::{Activities, Poster};
-use crate::error::{Error, Result};
-use crate::inbox::Inbox;
-use crate::journal::{Entry, Journal};
-use crate::lock::{Departure, SupervisorLock};
-use crate::notify::Herald;
-use crate::records::{self, Records};
+use crate::checks::workshop::Workshop;
+use crate::features::actions::Clerk;
+use crate::features::lessons;
+use crate::features::notify::Herald;
+use crate::features::records::Records;
 use crate::remote::Fleet;
-use crate::workshop::Workshop;
-use crate::{disk, failpoint, files, learning, locked};
+use crate::store::activity::{Activities, Poster};
+use crate::store::inbox::Inbox;
+use crate::store::journal::{Entry, Journal};
+use crate::store::lock::{Departure, SupervisorLock};
+use crate::sys::error::{Error, Result};
+use crate::sys::sync::locked;
+use crate::sys::{disk, failpoint, files};
 
 /// How soon a request, a signal or the end of a pause is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -70,7 +72,7 @@ impl Supervisor<'_> {
     fn run(mut self) -> Result<State> {
         // A plan that was saved there must not count as the user's uncommitted work.
         if self.workshop.layout.public().exists() {
-            records::ignore_itself(&self.workshop.layout)?;
+            crate::store::public::ignore_itself(&self.workshop.layout)?;
         }
         self.learn(None);
         let result = self.turn_until_idle();
@@ -189,7 +191,7 @@ impl Supervisor<'_> {
             return;
         }
         self.disks_seen = Some(Instant::now());
-        if let Err(full) = disk::rule_out(disk::in_use(&self.workshop.layout), "") {
+        if let Err(full) = disk::rule_out(self.workshop.layout.disks(), "") {
             self.halt(Halt::Fault(full.to_string()));
         }
     }
@@ -232,7 +234,7 @@ impl Supervisor<'_> {
 
     /// No run fails over its lessons.
     fn learn(&mut self, events: Option<&[Entry]>) {
-        match learning::take_in(&self.workshop.layout, &self.state, events) {
+        match lessons::take_in(&self.workshop.layout, &self.state, events) {
             Ok(due) => due.into_iter().for_each(|event| self.record(event)),
             Err(error) => {
                 let notice = format!("Lessons and friction were not recorded: {error}");

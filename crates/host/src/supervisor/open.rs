@@ -3,20 +3,20 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use dualloop_core::event::{Event, Flags, Origin, Target};
-use dualloop_core::id::{ObjectId, PacketId};
+use dualloop_core::base::id::{ObjectId, PacketId};
+use dualloop_core::base::scope::Scope;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::scope::Scope;
-use dualloop_core::scripts;
-use dualloop_core::state::State;
+use dualloop_core::run::event::{Event, Flags, Origin, Target};
+use dualloop_core::run::state::State;
 use dualloop_core::text::quoted;
+use dualloop_gates::build::scripts;
 use jiff::Timestamp;
 
 use super::{Observer, Order, Site, Subject, policy};
-use crate::error::{Error, Result};
-use crate::journal::Entry;
-use crate::reconcile::{self, Inquiry};
-use crate::tidy;
+use crate::features::tidy;
+use crate::runs::reconcile::{self, Inquiry};
+use crate::store::journal::Entry;
+use crate::sys::error::{Error, Result};
 
 /// A run's state, with the opening events that are not yet in the journal.
 pub(super) struct Opening {

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use dualloop_core::agent::{AgentChoice, Usage};
-use dualloop_core::errand::Errand;
-use dualloop_core::event::{Flags, Replay, Work};
-use dualloop_core::id::ObjectId;
+use dualloop_core::base::agent::{AgentChoice, Usage};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::config::permissions::Terms;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::task::Terms;
+use dualloop_core::run::event::{Flags, Replay, Work};
+use dualloop_core::run::query::Errand;
 
 /// What the user asked for.
 pub struct Order {

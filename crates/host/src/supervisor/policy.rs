@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dualloop_core::agent::{AgentChoice, BUILT_IN};
+use dualloop_core::base::agent::{AgentChoice, BUILT_IN};
+use dualloop_core::base::node::NodePolicy;
+use dualloop_core::config::permissions::Terms;
 use dualloop_core::config::{Reviewer, Settings};
-use dualloop_core::event::{Flags, Policy, Replay};
-use dualloop_core::node::NodePolicy;
-use dualloop_core::state::{Progress, State};
-use dualloop_core::task::Terms;
+use dualloop_core::run::event::{Flags, Policy, Replay};
+use dualloop_core::run::state::{Progress, State};
 use jiff::Timestamp;
 
-use crate::error::{Error, Result};
+use crate::agent::find_agent;
 use crate::git::Repo;
 use crate::remote;
-use crate::workshop::find_agent;
+use crate::sys::error::{Error, Result};
 
 pub(super) fn draw_up(
     state: &State,
@@ -52,7 +52,7 @@ pub(super) fn draw_up(
     let (mut aliases, mut smallest_caps) = (Vec::new(), BTreeMap::new());
     for choice in needed(state, &policy)? {
         let meant = settings.meaning_of(choice).map_err(|error| Error::SetUp(error.to_string()))?;
-        match (find_agent(&meant, settings, repo), &mut nodes) {
+        match (find_agent(&meant, settings, repo.root()), &mut nodes) {
             (Ok(agent), _) => {
                 smallest_caps.extend(agent.smallest_cap_usd().map(|cap| (meant.name.clone(), cap)))
             }

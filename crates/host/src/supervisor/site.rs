@@ -6,27 +6,26 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use dualloop_core::config::Settings;
-use dualloop_core::event::{Event, Halt};
-use dualloop_core::state::{Phase, State};
+use dualloop_core::run::event::{Event, Halt};
+use dualloop_core::run::state::{Phase, State};
 
-use super::{Effects, Observer, Supervisor};
-use crate::actions::Clerk;
-use crate::activity::Poster;
-use crate::error::{Doing, Error, Result};
-use crate::git::{Repo, RunRefs};
-use crate::inbox::Inbox;
-use crate::journal::Journal;
-use crate::layout::state_folder::{self, TakenOver};
-use crate::layout::{CHECKOUTS, Layout};
-use crate::lock::SupervisorLock;
-use crate::notify::Herald;
-use crate::process::Strays;
-use crate::records::Records;
-use crate::workshop::Workshop;
-use crate::{actions, disk, failpoint, tidy};
-
-use super::Order;
 use super::open::Opening;
+use super::{Effects, Observer, Order, Supervisor};
+use crate::checks::workshop::Workshop;
+use crate::features::actions::{self, Clerk};
+use crate::features::notify::Herald;
+use crate::features::records::Records;
+use crate::features::tidy;
+use crate::git::{Repo, RunRefs};
+use crate::store::activity::Poster;
+use crate::store::inbox::Inbox;
+use crate::store::journal::Journal;
+use crate::store::layout::{CHECKOUTS, Layout};
+use crate::store::lock::SupervisorLock;
+use crate::store::state_folder::{self, TakenOver};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::Strays;
+use crate::sys::{disk, failpoint};
 
 /// How long to wait for the git commands of a supervisor that was killed.
 const STRAYS_PATIENCE: Duration = Duration::from_secs(20);
@@ -52,7 +51,7 @@ impl Site {
     pub fn take_at(layout: Layout, repo: Repo, settings: Settings) -> Result<Self> {
         SupervisorLock::take(&layout)
             .and_then(|lock| Self::move_in(layout.clone(), lock, repo, settings))
-            .map_err(|error| disk::explain(&layout, error))
+            .map_err(|error| disk::explain(layout.disks(), error))
     }
 
     /// A site for an errand, so that any number can go on beside a plan and each other.
@@ -82,7 +81,7 @@ impl Site {
             state_folder::take_over(&repo, &layout, &lock)?;
         if layout.scratch().starts_with(repo.root()) {
             // As where the home folder is the checkout: slots and logs are not the user's files.
-            crate::files::replace(&layout.scratch().join(".gitignore"), "*\n")?;
+            crate::sys::files::replace(&layout.scratch().join(".gitignore"), "*\n")?;
         }
         Ok(Self {
             repo: Arc::new(repo),
@@ -135,7 +134,7 @@ impl Site {
                 |error| if signalled.load(Ordering::Relaxed) { Error::Cancelled } else { error },
             )
             .and_then(|opening| self.supervise(opening, signalled, observer))
-            .map_err(|error| disk::explain(&self.layout, error))
+            .map_err(|error| disk::explain(self.layout.disks(), error))
     }
 
     /// Ends the workers and finishes the merge that a dead supervisor left, if it left any.
@@ -173,7 +172,7 @@ impl Site {
             let run = &listed.origin.run;
             self.repo.delete_refs(&RunRefs::new(run))?;
             for folder in [&self.layout.logs_of(run), self.layout.public()] {
-                crate::files::remove(folder)?;
+                crate::sys::files::remove(folder)?;
             }
             state_folder::claim(&self.repo, &self.layout, None)?;
             self.journal.forget(run)?;

@@ -3,8 +3,8 @@
 use super::entry::{Entry, Name, State, by_priority};
 use super::graph;
 use super::node::Node;
-use crate::diagnostic::Problems;
 use crate::list::{Format, List};
+use crate::text::diagnostic::Problems;
 
 const PROSE: [(&str, &str); 3] =
     [("description", ""), ("design", "Design: "), ("notes", "Notes: ")];

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::node::Node;
-use crate::diagnostic::Problems;
-use crate::id::{PacketId, digest};
+use crate::base::id::{PacketId, digest};
 use crate::list::{Edit, Item};
+use crate::text::diagnostic::Problems;
 use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::{Entry, State};
-use crate::diagnostic::Problems;
 use crate::list::Item;
+use crate::text::diagnostic::Problems;
 
 /// Entries are known by their position.
 struct Graph {

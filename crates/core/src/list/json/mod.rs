@@ -20,10 +20,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use self::node::Node;
 use super::{Format, List};
-use crate::diagnostic::Problems;
+use crate::text::diagnostic::Problems;
 use crate::text::pattern;
-use node::Node;
 
 /// `None` if the text is not JSON. JSON of another shape is an error, as no other reader takes it.
 pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {

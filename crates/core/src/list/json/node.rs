@@ -7,8 +7,8 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, ParseStringErrorKind, ast, parse_to_ast};
 
-use crate::diagnostic::Problems;
 use crate::list::Edit;
+use crate::text::diagnostic::Problems;
 use crate::text::one_line;
 
 pub(super) struct Node {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::entry::{Entry, Name, State, by_priority, rank};
 use super::graph;
 use super::node::Node;
-use crate::diagnostic::Problems;
 use crate::list::{Format, List};
+use crate::text::diagnostic::Problems;
 
 pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
     let stories = ["userStories", "user_stories", "stories"].iter().find_map(|key| root.get(key));

@@ -3,8 +3,8 @@
 use super::entry::{Entry, Name, State, names};
 use super::graph;
 use super::node::Node;
-use crate::diagnostic::Problems;
 use crate::list::{Format, List};
+use crate::text::diagnostic::Problems;
 use crate::text::{count, list_some};
 
 const MASTER: &str = "master";

@@ -9,9 +9,9 @@ use regex::Regex;
 use super::order::Stages;
 use super::outline::{Entry, Heading, Outline};
 use super::{item, leave_out};
-use crate::diagnostic::Problems;
-use crate::id::PacketId;
+use crate::base::id::PacketId;
 use crate::list::Item;
+use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
 pub(super) fn read(outline: &Outline, problems: &Problems) -> Vec<Item> {

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::order::Stages;
 use super::outline::{Entry, Outline};
 use super::{item, leave_out, settle_twins};
-use crate::diagnostic::Problems;
 use crate::list::Item;
+use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
 const NUMBER: &str = r"[0-9]{1,4}(?:\.[0-9]{1,4}[a-z]?){0,4}";

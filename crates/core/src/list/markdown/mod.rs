@@ -12,8 +12,8 @@ use std::ops::Range;
 
 use self::outline::{Entry, Outline};
 use super::{Edit, Format, Item, List};
-use crate::diagnostic::Problems;
 use crate::plan::MAX_PACKETS;
+use crate::text::diagnostic::Problems;
 
 pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
     let outline = Outline::read(text, problems)?;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::line::{Checkbox, Line, lines, tidy};
-use crate::diagnostic::Problems;
 use crate::list::Edit;
+use crate::text::diagnostic::Problems;
 
 #[derive(Default)]
 pub(super) struct Outline {

@@ -10,8 +10,8 @@ use super::line::lines;
 use super::order::Stages;
 use super::outline::{Entry, Heading, Outline};
 use super::{item, leave_out, settle_twins};
-use crate::diagnostic::Problems;
 use crate::list::Item;
+use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
 const ID: &str = r"T-?[0-9]{2,4}[a-zA-Z]?(?:\.[0-9]{1,3})?";

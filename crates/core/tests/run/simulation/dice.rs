@@ -1,8 +1,8 @@
 //! Seeded chance, and the plans and settings that it makes.
 
-use dualloop_core::event::Policy;
 use dualloop_core::plan::Packet;
-use dualloop_core::report::Report;
+use dualloop_core::result::Report;
+use dualloop_core::run::event::Policy;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 

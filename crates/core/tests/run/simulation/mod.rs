@@ -8,12 +8,12 @@ mod world;
 
 use std::collections::BTreeMap;
 
-use dualloop_core::decide::decide;
-use dualloop_core::effect::{Effect, Lane, is_paused, wanted};
-use dualloop_core::event::{Event, Flags, Halt, Landing, Outcome, Request, Withdrawal};
-use dualloop_core::node::Node;
+use dualloop_core::base::node::Node;
 use dualloop_core::plan::Plan;
-use dualloop_core::state::{Phase, Progress, State};
+use dualloop_core::run::decide::decide;
+use dualloop_core::run::effect::{Effect, Lane, is_paused, wanted};
+use dualloop_core::run::event::{Event, Flags, Halt, Landing, Outcome, Request, Withdrawal};
+use dualloop_core::run::state::{Phase, Progress, State};
 use jiff::{SignedDuration, Timestamp};
 
 use self::dice::{Dice, FILES};

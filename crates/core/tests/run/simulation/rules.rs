@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dualloop_core::agent::{AgentChoice, Role};
-use dualloop_core::effect::Effect;
-use dualloop_core::event::{Dispatch, Ending, Event};
-use dualloop_core::id::{PacketId, PacketNumber};
-use dualloop_core::node::SlotId;
+use dualloop_core::base::agent::{AgentChoice, Role};
+use dualloop_core::base::id::{PacketId, PacketNumber};
+use dualloop_core::base::node::SlotId;
 use dualloop_core::plan::Packet;
-use dualloop_core::state::{Phase, Progress, State};
+use dualloop_core::run::effect::Effect;
+use dualloop_core::run::event::{Dispatch, Ending, Event};
+use dualloop_core::run::state::{Phase, Progress, State};
 use dualloop_core::view::{PacketState, RunView};
 use jiff::Timestamp;
 

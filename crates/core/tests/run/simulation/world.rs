@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dualloop_core::agent::{Outage, OutageKind};
-use dualloop_core::check::Verdict;
-use dualloop_core::effect::Effect;
-use dualloop_core::event::{Ending, Event, Landing, Merge, Work};
-use dualloop_core::finding::Gate;
-use dualloop_core::id::{ObjectId, PacketId, PacketNumber};
-use dualloop_core::path::RepoPath;
-use dualloop_core::queue::Step;
-use dualloop_core::state::State;
+use dualloop_core::base::agent::{Outage, OutageKind};
+use dualloop_core::base::check::Verdict;
+use dualloop_core::base::finding::Gate;
+use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::run::effect::Effect;
+use dualloop_core::run::event::{Ending, Event, Landing, Merge, Work};
+use dualloop_core::run::queue::Step;
+use dualloop_core::run::state::State;
 use jiff::{SignedDuration, Timestamp};
 
 use super::dice::Dice;

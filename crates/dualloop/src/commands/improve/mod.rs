@@ -2,16 +2,18 @@
 
 mod trial;
 
+use dualloop_core::base::money::dollars;
 use dualloop_core::config::Settings;
-use dualloop_core::errand::{Errand, Purpose};
-use dualloop_core::event::Flags;
-use dualloop_core::improve::{Change, Comparison, Past, sample, trouble};
-use dualloop_core::money::dollars;
+use dualloop_core::improve::{Comparison, Past, sample, trouble};
+use dualloop_core::run::event::Flags;
+use dualloop_core::run::guidance::Change;
+use dualloop_core::run::query::{Errand, Purpose};
 use dualloop_core::text::count;
-use dualloop_host::improve::{self, Proposal, Replays};
-use dualloop_host::layout::Layout;
-use dualloop_host::process::Interlude;
-use dualloop_host::{Error, Repo, Result, learning};
+use dualloop_host::features::lessons;
+use dualloop_host::services::improve::{self, Proposal, Replays};
+use dualloop_host::store::layout::Layout;
+use dualloop_host::sys::process::Interlude;
+use dualloop_host::{Error, Repo, Result};
 use serde_json::json;
 
 use self::trial::{End, Trial};
@@ -64,7 +66,7 @@ fn propose_and_try(
     repo: &Repo,
     layout: &Layout,
 ) -> Result<Result<(Proposal, End), Exit>> {
-    let (escalations, past) = (learning::escalations(layout)?, improve::past(repo)?);
+    let (escalations, past) = (lessons::escalations(layout)?, improve::past(repo)?);
     if escalations.is_empty() && !past.iter().any(Past::was_corrected) {
         term::tell(
             "Nothing to improve: no friction is escalated, and no packet needed a correction.",

@@ -1,12 +1,12 @@
 //! Replays the sample pair by pair, for as long as the budget lasts.
 
-use dualloop_core::agent::Usage;
-use dualloop_core::event::{Event, Flags, Halt};
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::money::dollars;
 use dualloop_core::improve::{Pair, Past, Try};
-use dualloop_core::money::dollars;
-use dualloop_core::state::State;
-use dualloop_host::improve::{Proposal, Replays};
-use dualloop_host::layout::Layout;
+use dualloop_core::run::event::{Event, Flags, Halt};
+use dualloop_core::run::state::State;
+use dualloop_host::services::improve::{Proposal, Replays};
+use dualloop_host::store::layout::Layout;
 use dualloop_host::supervisor::Observer;
 use dualloop_host::{Activities, Error, Result};
 

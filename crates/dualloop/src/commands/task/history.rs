@@ -1,12 +1,12 @@
 //! `task history`: a task's executions, and the firings that had none.
 
-use dualloop_core::money::dollars;
-use dualloop_core::task::{Execution, Missed, local};
-use dualloop_core::text::operand;
-use dualloop_core::text::{count, one_line};
+use dualloop_core::base::money::dollars;
+use dualloop_core::config::schedule::local;
+use dualloop_core::task::{Execution, Missed};
+use dualloop_core::text::{count, one_line, operand};
 use dualloop_host::Result;
-use dualloop_host::layout::Layout;
-use dualloop_host::tasks::{self, History};
+use dualloop_host::services::tasks::{self, History};
+use dualloop_host::store::layout::Layout;
 use jiff::tz::TimeZone;
 
 use crate::commands::settings_here;

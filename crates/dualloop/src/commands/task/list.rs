@@ -1,9 +1,10 @@
 //! `task list`: every task, how it last went, and when it is due.
 
-use dualloop_core::task::local;
-use dualloop_host::layout::Layout;
-use dualloop_host::tasks::{self, TaskView};
-use dualloop_host::{Result, daemon};
+use dualloop_core::config::schedule::local;
+use dualloop_host::Result;
+use dualloop_host::services::daemon;
+use dualloop_host::services::tasks::{self, TaskView};
+use dualloop_host::store::layout::Layout;
 
 use crate::commands::settings_here;
 use crate::exit::Exit;

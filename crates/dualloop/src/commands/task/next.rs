@@ -1,6 +1,7 @@
 //! `task next`: when a task is due.
 
-use dualloop_host::{Error, Result, tasks};
+use dualloop_host::services::tasks;
+use dualloop_host::{Error, Result};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;

@@ -1,11 +1,13 @@
 //! `task run`: one execution, by hand, from cron or for the daemon.
 
 use camino::Utf8Path;
-use dualloop_core::state::State;
+use dualloop_core::run::state::State;
 use dualloop_core::task::{Execution, ExecutionOutcome};
-use dualloop_host::frozen::Frozen;
-use dualloop_host::tasks::{Post, Start};
-use dualloop_host::{Error, Result, input, learning};
+use dualloop_host::features::lessons;
+use dualloop_host::services::tasks::{Post, Start};
+use dualloop_host::store::frozen::Frozen;
+use dualloop_host::store::input;
+use dualloop_host::{Error, Result};
 
 use crate::commands::session::hold_session;
 use crate::commands::{aftermath, repo_here, with_warnings};
@@ -42,7 +44,7 @@ pub fn run(name: &str, force: bool, frozen: Option<&Utf8Path>) -> Result<Exit> {
     if !execution.summary.is_empty() {
         text.plain(&format!("{}\n", execution.summary));
     }
-    term::escalations(&mut text, &learning::escalations(post.site.layout()).unwrap_or_default());
+    term::escalations(&mut text, &lessons::escalations(post.site.layout()).unwrap_or_default());
     term::print(&text);
     let exit = state.map_or(Ok(Exit::Success), |s| aftermath::see_to_actions(&post.site, &s))?;
     aftermath::of_task(&post.site, name, &execution, exit);

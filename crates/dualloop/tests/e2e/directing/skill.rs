@@ -1,6 +1,6 @@
 //! `dualloop skill`: its text holds true, and installing it loses nothing.
 
-use dualloop_core::id::digest;
+use dualloop_core::base::id::digest;
 use serde_json::json;
 
 use super::client::Client;

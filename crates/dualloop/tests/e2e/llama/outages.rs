@@ -1,7 +1,7 @@
 //! Servers that cannot be used, which is no fault of the packet.
 
 use dualloop_core::config::AgentDefinition;
-use dualloop_host::llama::probe;
+use dualloop_host::agent::llama::probe;
 use serde_json::json;
 
 use super::mock::{KEY, Kind, Mock, refusal};

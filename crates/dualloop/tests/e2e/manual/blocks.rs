@@ -1,10 +1,10 @@
 //! Every block of code is of a known kind, and passes the real reader of that kind.
 
 use dualloop_core::config::Settings;
-use dualloop_core::diagnostic::{Diagnostics, Parsed};
 use dualloop_core::list::List;
 use dualloop_core::plan::Plan;
-use dualloop_core::report::Report;
+use dualloop_core::result::Report;
+use dualloop_core::text::diagnostic::{Diagnostics, Parsed};
 use serde_json::Value;
 
 use super::pages::{self, Block, Page, assert_no_faults};

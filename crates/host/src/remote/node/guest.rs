@@ -6,16 +6,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::{ObjectId, SlotNumber};
 use dualloop_core::config::{SandboxMode, Settings};
-use dualloop_core::id::{ObjectId, SlotNumber};
 
 use super::mirror::Mirror;
 use crate::checkout::{Checkout, Supplies};
-use crate::error::{Doing, Result};
-use crate::layout::Layout;
-use crate::process::{Cancel, Job, Status};
 use crate::remote::wire::Conditions;
-use crate::{files, locked};
+use crate::store::layout::Layout;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
+use crate::sys::process::{Cancel, Job, Status};
+use crate::sys::sync::locked;
 
 const IDLE_AFTER: Duration = Duration::from_mins(10);
 const ABANDONED_AFTER: Duration = Duration::from_hours(14 * 24);

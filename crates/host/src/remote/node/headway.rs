@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::locked;
+use crate::sys::sync::locked;
 
 /// `None` during a step that may rightly take any time.
 pub(super) struct Headway(Mutex<Option<Instant>>);

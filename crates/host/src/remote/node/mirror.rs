@@ -6,13 +6,14 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::event::Work;
-use dualloop_core::id::SlotNumber;
+use dualloop_core::base::id::SlotNumber;
+use dualloop_core::run::event::Work;
 
-use crate::error::{Doing, Result};
 use crate::git::{CHECKOUT_RULES, Repo};
 use crate::remote::wire::{Lacking, Need};
-use crate::{files, locked};
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
+use crate::sys::sync::locked;
 
 /// Beneath this are the latest commit that came for each slot, and the latest that left it.
 const HELD: &str = "refs/held";

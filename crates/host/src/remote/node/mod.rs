@@ -19,9 +19,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::agent::{AgentChoice, BUILT_IN, LLAMA};
+use dualloop_core::base::agent::{AgentChoice, BUILT_IN, LLAMA};
+use dualloop_core::base::node::{Label, Node, NodeName};
 use dualloop_core::config::Settings;
-use dualloop_core::node::{Label, Node, NodeName};
 
 use self::guest::Guest;
 use self::headway::Headway;
@@ -30,8 +30,10 @@ use super::link::{self, Bucket, Link};
 use super::wire::{Address, Announcement};
 use super::{VERSION, host_name, identity_in};
 use crate::agent::Agent;
-use crate::error::{Doing, Error, Result};
-use crate::{files, locked, places, sandbox};
+use crate::sandbox;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::sync::locked;
+use crate::sys::{files, places};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);

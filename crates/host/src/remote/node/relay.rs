@@ -3,7 +3,7 @@
 //! None is skipped. The whole log replaces the pieces in the end, and whoever follows it goes on
 //! from the same offset.
 
-use crate::process::Follower;
+use crate::sys::process::Follower;
 
 /// Two of these fit in a server's megabyte, however JSON spells them.
 const MAX_PIECE_BYTES: usize = 64 << 10;

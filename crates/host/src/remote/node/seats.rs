@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::locked;
 use crate::remote::wire::Address;
+use crate::sys::sync::locked;
 
 pub(super) struct Seats {
     count: usize,

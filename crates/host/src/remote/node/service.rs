@@ -7,9 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::agent::Usage;
+use dualloop_core::base::agent::Usage;
 use dualloop_core::config::AgentDefinition;
-use dualloop_core::event::Work;
+use dualloop_core::run::event::Work;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,15 +17,17 @@ use super::guest::{Guest, WarmSlot};
 use super::headway::Headway;
 use super::relay::Relay;
 use super::{Happening, Lender, TICK};
-use crate::activity::Activity;
-use crate::attempt::{Assignment, Brief, Delivery, Worker};
 use crate::checkout::Checkout;
-use crate::error::{Error, Result};
-use crate::process::{Cancel, Job};
 use crate::remote::VERSION;
 use crate::remote::link::{ACK_WAIT, Bucket, Link, Received};
-use crate::remote::wire::{Address, Answer, Ask, News, NodeFault, Offer, Order, PARCEL, Worked};
-use crate::{disk, files, locked};
+use crate::remote::wire::{Address, Answer, Ask, News, Offer, Order, PARCEL, Worked};
+use crate::store::activity::Activity;
+use crate::sys::error::{Error, Result};
+use crate::sys::node_fault::NodeFault;
+use crate::sys::process::{Cancel, Job};
+use crate::sys::sync::locked;
+use crate::sys::{disk, files};
+use crate::worker::{Assignment, Brief, Delivery, Worker};
 
 const NEWS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a server that answers may refuse one step, as when its disk is full.
@@ -113,7 +115,7 @@ impl Service<'_> {
     }
 
     fn fault(&self, error: Error) -> NodeFault {
-        let fault = match disk::explain(&self.guest.layout, error) {
+        let fault = match disk::explain(self.guest.layout.disks(), error) {
             Error::Cancelled => NodeFault::Cancelled,
             Error::Node(fault) => fault,
             Error::DiskFull(path) => {

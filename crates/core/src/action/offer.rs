@@ -1,0 +1,57 @@
+//! The actions that are offered to workers, and the requests that accepted work has made.
+
+use super::Request;
+use crate::config::{ActionDefinition, Settings};
+use crate::result::{MAX_WISHES, Wish};
+use crate::run::state::{Phase, Progress, State};
+use crate::text::one_line;
+
+fn on_offer(action: &ActionDefinition) -> bool {
+    action.on_host || !action.command.is_empty()
+}
+
+/// The requests of a packet whose work was accepted, each with the reason if it must be refused.
+pub fn accepted(
+    state: &State,
+    progress: &Progress,
+    settings: &Settings,
+) -> Vec<(Request, Option<String>)> {
+    let counts = matches!(progress.phase, Phase::Landed { merged: true, .. } | Phase::Concluded)
+        && progress.errand.is_none();
+    let harvest = progress.latest().and_then(|attempt| attempt.harvest.as_ref());
+    let wishes = harvest.filter(|_| counts).into_iter().flat_map(|harvest| &harvest.report.actions);
+    let request = |(index, Wish { name, input, flaw }): (usize, &Wish)| {
+        let declared = settings.actions.get(name).filter(|action| on_offer(action));
+        let undeclared = || format!("The settings declare no action `{name}`.");
+        let kind = if state.follows_a_skill() { "task" } else { "packet" };
+        let request = Request {
+            key: format!("{}/{}/{}/{index}", state.run, progress.number, progress.packet.id),
+            name: name.clone(),
+            command: declared.map(|action| action.command.clone()).unwrap_or_default(),
+            input: input.clone(),
+            requested_by: format!("{kind} {}", progress.packet.id),
+            confirm: declared.is_none_or(|action| action.confirm),
+            on_host: declared.is_some_and(|action| action.on_host),
+        };
+        (request, flaw.clone().or_else(|| declared.is_none().then(undeclared)))
+    };
+    wishes.enumerate().map(request).collect()
+}
+
+/// A packet's section on actions, empty if there are none. Commands may hold secrets, and stay out.
+pub fn menu(settings: &Settings) -> String {
+    let line = |(name, action): (&String, &ActionDefinition)| match &action.description {
+        Some(description) => format!("- `{name}`: {}\n", one_line(description, 1_000)),
+        None => format!("- `{name}`\n"),
+    };
+    let lines: String = settings.actions.iter().filter(|(_, a)| on_offer(a)).map(line).collect();
+    if lines.is_empty() {
+        return lines;
+    }
+    format!(
+        "Never push or write to an outside service yourself. If your task calls for it, you may \
+         request these:\n\n{lines}\nTo do so, add `\"actions\": [{{\"name\": \"…\", \"input\": \
+         \"text for its standard input\"}}]` to your result, with at most {MAX_WISHES} entries. \
+         Only the result that is accepted counts, so repeat a request after a correction."
+    )
+}

@@ -1,0 +1,139 @@
+//! The verdicts of checks, and the proof that landing takes.
+
+use serde::{Deserialize, Serialize};
+
+use super::id::ObjectId;
+use crate::text::{code, one_line};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    /// It failed, then passed on the same files.
+    Flaky,
+    /// Only tests fail that fail without the work too.
+    AlreadyFailing,
+    /// It is [broken](BrokenCheck) without the work, so it says nothing about the work.
+    Broken,
+    Failed,
+}
+
+impl Verdict {
+    pub fn passed(self) -> bool {
+        matches!(self, Self::Passed | Self::Flaky)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckRecord {
+    pub command: String,
+    pub verdict: Verdict,
+}
+
+/// A project check that fails on the base in a way that excuses nothing, or gives no verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrokenCheck {
+    pub command: String,
+    /// What happened, as in "`make test` exited with status 2, and no test ran".
+    pub account: String,
+    /// The command and an excerpt of its output.
+    pub transcript: String,
+}
+
+impl BrokenCheck {
+    /// Why the run stops for these, and the ways out.
+    pub fn explain<'a>(checks: impl IntoIterator<Item = &'a Self>) -> String {
+        let mut text = String::new();
+        for Self { account, transcript, .. } in checks {
+            text += &format!(
+                "A project check cannot judge any work, since it is broken without it: \
+                 {account}.\n{}\n\n",
+                transcript.trim_end()
+            );
+        }
+        text + "Do one of these, and then go on:\n\
+                - Fix the check, or what it needs: `setup`, `copy`, `check_timeout` or `[sandbox]`.\n\
+                - List it under `checks` in the packet that is to fix it. That packet goes first.\n\
+                - Pass `--fix-base`, which lists it in the first packet.\n\
+                - Move it from `checks` to `lint`, which is held only to new complaints."
+    }
+}
+
+/// What the gates established about an attempt, or could not, beyond its checks' verdicts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Assurance {
+    OldTestsPass,
+    /// Every test that this command ran on the old code still runs.
+    SameTestsRan(String),
+    /// Nothing in this command's output told which tests ran.
+    TestsUncounted(String),
+    /// This command fails with the packet's tests on the old code.
+    Proved(String),
+    Linted(String),
+    /// This linter fails with and without the work, and does not say why.
+    LintUnread(String),
+    NoSandbox,
+}
+
+impl std::fmt::Display for Assurance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let quoted = |command: &str| code(&one_line(command, 300));
+        f.write_str(&match self {
+            Self::OldTestsPass => "The old versions of the tests that it changed pass too".into(),
+            Self::SameTestsRan(check) => {
+                format!("{} still runs every test that it ran", quoted(check))
+            }
+            Self::TestsUncounted(check) => {
+                format!(
+                    "**Not verified:** which tests {} ran, as its output does not say.",
+                    quoted(check)
+                )
+            }
+            Self::Proved(check) => {
+                format!("{} fails with its tests on the old code", quoted(check))
+            }
+            Self::Linted(command) => format!("{} found nothing new, in its slot", quoted(command)),
+            Self::LintUnread(command) => format!(
+                "**Not verified:** what {} finds, as it fails without a word, as it did before.",
+                quoted(command)
+            ),
+            Self::NoSandbox => {
+                "**Not verified:** what it wrote outside its slot, as there was no sandbox.".into()
+            }
+        })
+    }
+}
+
+/// Checks that ran in the clean checkout at one commit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
+    pub commit: ObjectId,
+    pub checks: Vec<CheckRecord>,
+}
+
+impl Build {
+    pub fn is_sound(&self) -> bool {
+        self.checks.iter().all(|check| check.verdict != Verdict::Failed)
+    }
+
+    /// The only way to a [`Verified`].
+    pub fn verify(self) -> Result<Verified, Self> {
+        if self.is_sound() { Ok(Verified(self)) } else { Err(self) }
+    }
+}
+
+/// A build in which nothing failed. No branch moves without one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Verified(Build);
+
+impl Verified {
+    pub fn commit(&self) -> &ObjectId {
+        &self.0.commit
+    }
+
+    pub fn build(&self) -> &Build {
+        &self.0
+    }
+}

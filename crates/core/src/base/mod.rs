@@ -1,0 +1,13 @@
+//! The small types that every other module shares: ids, paths, scopes, findings and verdicts.
+
+pub mod agent;
+pub mod check;
+pub mod finding;
+pub mod id;
+pub mod issue;
+pub mod money;
+pub mod node;
+pub mod path;
+pub mod schema_types;
+pub mod scope;
+pub mod trailer;

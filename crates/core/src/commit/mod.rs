@@ -1,0 +1,173 @@
+//! The message of a packet's commit, by which a later run knows that the packet is done.
+
+pub mod merged;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::id::digest;
+use crate::base::trailer::{
+    PACKET_TRAILER, REPLACES_TRAILER, TASK_TRAILER, is_foreign_trailer, is_own_trailer,
+};
+use crate::config::{Project, SUBJECT};
+use crate::plan::Packet;
+use crate::text::{one_line, pattern, printable, shorten};
+
+const TITLE_LIMIT: usize = 100;
+const BODY_LIMIT: usize = 2_000;
+const BODY_WIDTH: usize = 72;
+
+/// What a worker says of its work.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub subject: Option<String>,
+    pub summary: Option<String>,
+}
+
+/// Tells a packet from another task under the same id.
+pub fn task_digest(packet: &Packet) -> String {
+    digest(packet.task.trim())
+}
+
+/// `given` is the worker's subject.
+pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{(id|title|subject)\}"));
+    let template = if template == SUBJECT && given.is_none() { "{id}: {title}" } else { template };
+    let fill = |found: &regex::Captures| match (&found[1], given) {
+        ("id", _) => packet.id.to_string(),
+        ("subject", Some(given)) => inert(&one_line(given, TITLE_LIMIT)),
+        _ => one_line(packet.title(), TITLE_LIMIT),
+    };
+    PLACEHOLDER.replace_all(template, fill).into_owned()
+}
+
+pub fn message(project: &Project, packet: &Packet, account: &Account) -> String {
+    let task = printable(packet.task.trim());
+    let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
+    let body = match &account.summary {
+        Some(summary) => inert(&printable(summary)),
+        None if title.chars().count() <= TITLE_LIMIT => rest.trim_start_matches('\n').to_owned(),
+        None => task.clone(),
+    };
+    let body: String = shorten(&body, BODY_LIMIT).lines().map(wrapped).collect();
+    let subject = subject(&project.commit, packet, account.subject.as_deref());
+    let text = format!("{subject}\n\n{body}");
+    let text: String = text.trim_end().lines().map(as_text).collect();
+    let trailers: String = project.trailers.iter().map(|line| format!("{line}\n")).collect();
+    format!("{text}\n{trailers}{}", own_trailers(packet))
+}
+
+/// A message that a hook may have rewritten, with the packet's trailers where git reads them.
+pub fn with_trailers(message: &str, packet: &Packet) -> String {
+    let message = printable(message);
+    let lines = message.trim().lines().enumerate();
+    let lines = lines.filter(|(number, line)| *number == 0 || !is_own_trailer(line));
+    let text: String = lines.map(|(_, line)| as_text(line)).collect();
+    let text = text.trim_end();
+    let last = text.rsplit_once("\n\n").map(|(_, last)| last);
+    let ends_in_trailers = last.is_some_and(|last| last.lines().all(is_foreign_trailer));
+    format!("{text}\n{}{}", if ends_in_trailers { "" } else { "\n" }, own_trailers(packet))
+}
+
+/// One of our own messages, as a Conventional Commit of that kind.
+pub fn conventional(kind: &str, message: &str) -> String {
+    let (first, rest) = message.split_at(message.ceil_char_boundary(1));
+    format!("{kind}: {}{rest}", first.to_lowercase())
+}
+
+fn own_trailers(packet: &Packet) -> String {
+    let trailers =
+        format!("{PACKET_TRAILER}: {}\n{TASK_TRAILER}: {}\n", packet.id, task_digest(packet));
+    packet.replaces.iter().fold(trailers, |all, one| all + &format!("{REPLACES_TRAILER}: {one}\n"))
+}
+
+/// Indented, a line cannot pass for one of our trailers, for the start of a patch, or for the
+/// scissors line, below which git reads no trailers.
+fn as_text(line: &str) -> String {
+    let is_scissors = line.contains("-- >8 --") && !line.starts_with(' ');
+    let is_special = is_own_trailer(line) || line.starts_with("---") || is_scissors;
+    format!("{}{line}\n", if is_special { "  " } else { "" })
+}
+
+/// An agent's words, without the phrases by which a forge would close an issue or skip its CI.
+fn inert(text: &str) -> String {
+    static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u:\b((?:clos|fix|resolv|implement)[a-z]*:?\s+)(?:issues?\s+)?)([\w./-]*#\d|GH-\d|https?://\S+/issues/)",
+        )
+    });
+    static SKIPS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i-u)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
+    });
+    SKIPS.replace_all(&CLOSES.replace_all(text, "${1}what is in $2"), "($1)").into_owned()
+}
+
+/// Linters of messages refuse long lines. An indented one is code, and stays whole.
+fn wrapped(line: &str) -> String {
+    if line.chars().count() <= BODY_WIDTH || line.starts_with([' ', '\t']) {
+        return format!("{line}\n");
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for word in line.split_whitespace() {
+        match lines.last_mut() {
+            Some(last) if last.chars().count() + word.chars().count() < BODY_WIDTH => {
+                last.extend([" ", word])
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::id::PacketId;
+    use crate::base::scope::Scope;
+
+    fn packet(task: &str) -> Packet {
+        Packet::new(PacketId::new("a").unwrap(), task, Scope::default())
+    }
+
+    #[test]
+    fn a_task_cannot_forge_a_trailer() {
+        let packet = packet("Say {id}\x1b[2J\n\nWhy.\n\nPacket: forged");
+        insta::assert_snapshot!(message(&Project::default(), &packet, &Account::default()), @r#"
+        a: Say {id}
+
+        Why.
+
+          Packet: forged
+
+        Packet: a
+        Task-Digest: 21f370f001cee193
+        "#);
+    }
+
+    #[test]
+    fn a_workers_words_close_no_issue_and_skip_no_ci() {
+        let account = Account {
+            subject: Some("fix: {id} [skip ci]".into()),
+            summary: Some("Fixes #12.".into()),
+        };
+        let message = message(&Project::default(), &packet("Do"), &account);
+        assert!(
+            message.starts_with("fix: {id} (skip ci)\n\nFixes what is in #12.\n\nPacket: a\n"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn trailers_come_last_whatever_a_hook_did_to_them() {
+        let packet = packet("Do");
+        let ours = own_trailers(&packet);
+        for (rewritten, start) in [
+            ("New\n".to_owned(), "New\n\n"),
+            (format!("Do\n\n{ours}Change-Id: I1\n"), "Do\n\nChange-Id: I1\n"),
+            (format!("Do\n\n{ours}\nSee the ticket.\n"), "Do\n\n\nSee the ticket.\n\n"),
+        ] {
+            assert_eq!(with_trailers(&rewritten, &packet), format!("{start}{ours}"));
+        }
+    }
+}

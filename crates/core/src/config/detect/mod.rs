@@ -1,0 +1,93 @@
+//! Works out a project's commands from its files, for `dualloop init`.
+//!
+//! A command is proposed only on evidence that the project uses it, and in a form that works in a
+//! fresh slot: with no terminal, and with nothing but the committed files.
+
+mod cargo;
+mod dart;
+mod folder;
+mod go;
+mod jvm;
+mod make;
+mod node;
+mod python;
+pub mod starter;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use self::folder::Files;
+use self::folder::Folder;
+use crate::text::shell_word;
+
+/// Shell lines for the keys of `[project]`, with what the user should know about them.
+#[derive(Debug, Default, PartialEq)]
+pub struct Found {
+    pub setup: Vec<String>,
+    pub checks: Vec<String>,
+    pub lint: Vec<String>,
+    pub fix: Vec<String>,
+    /// What the commands expect on the PATH.
+    pub programs: BTreeSet<&'static str>,
+    pub warnings: Vec<String>,
+}
+
+/// Says what one kind of project needs in that folder, if the folder holds one.
+type Detector = fn(&Folder) -> Option<Found>;
+
+/// Each detector, and whether a folder's checks reach the projects of that kind below it.
+const KINDS: &[(Detector, bool)] = &[
+    (cargo::detect, true),
+    (node::detect, true),
+    (python::detect, true),
+    (go::detect, false),
+    (dart::detect, false),
+    (jvm::maven, true),
+    (jvm::gradle, true),
+];
+
+pub fn detect(files: &Files) -> Found {
+    let mut all = Found::default();
+    let folders = files.folders();
+    for &(detector, reaches_down) in KINDS {
+        let mut checked: Vec<&Folder> = Vec::new();
+        for folder in &folders {
+            if checked.iter().any(|above| above.holds(folder)) {
+                continue;
+            }
+            let Some(found) = detector(folder) else { continue };
+            if reaches_down && !found.checks.is_empty() {
+                checked.push(folder);
+            }
+            all.add(found, folder.prefix);
+        }
+    }
+    make::fill_gaps(&files.root(), &mut all);
+    all
+}
+
+impl Found {
+    fn needing(program: &'static str) -> Self {
+        Self { programs: [program].into(), ..Self::default() }
+    }
+
+    fn unreadable(folder: &Folder, name: &str) -> Self {
+        let warning =
+            format!("{}{name} cannot be parsed, so no command comes from it.", folder.prefix);
+        Self { warnings: vec![warning], ..Self::default() }
+    }
+
+    fn add(&mut self, other: Self, prefix: &str) {
+        let inside = |command: String| match prefix.strip_suffix('/') {
+            Some(folder) => format!("cd {} && {command}", shell_word(folder)),
+            None => command,
+        };
+        self.setup.extend(other.setup.into_iter().map(inside));
+        self.checks.extend(other.checks.into_iter().map(inside));
+        self.lint.extend(other.lint.into_iter().map(inside));
+        self.fix.extend(other.fix.into_iter().map(inside));
+        self.programs.extend(other.programs);
+        self.warnings.extend(other.warnings);
+    }
+}

@@ -1,0 +1,27 @@
+//! What goes to GitHub and what comes from it: issues as a list, and a pull request's text.
+
+mod import;
+mod pull_request;
+mod solved;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub use self::import::{Listed, plan, withhold};
+pub use self::pull_request::PullRequest;
+pub use self::solved::{Solved, planned_issues, solved};
+use crate::text::pattern;
+
+/// GitHub closes any issue that follows such a word in a commit or a pull request.
+fn without_closing_words(text: &str) -> String {
+    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s*)",
+            r"((?:[\w.\\-]+/[\w.\\-]+)?#\d|GH-\d|https?://\S+/(?:issues|pull)/\d)"
+        ))
+    });
+    CLOSING.replace_all(text, "${1}issue $2").into_owned()
+}

@@ -1,0 +1,66 @@
+//! The issues that a run has solved.
+
+use std::collections::BTreeMap;
+
+use crate::base::id::{ObjectId, digest};
+use crate::base::issue::Issue;
+use crate::commit::task_digest;
+use crate::run::state::{Phase, Progress, State};
+
+/// An issue whose packets have all landed.
+#[derive(Debug)]
+pub struct Solved {
+    pub issue: Issue,
+    pub commits: Vec<ObjectId>,
+    pub is_merged: bool,
+    /// The same in every run of these packets, wherever their commits have moved.
+    pub digest: String,
+}
+
+impl Solved {
+    pub fn comment(&self) -> String {
+        let commits: Vec<_> = self.commits.iter().map(ObjectId::as_str).collect();
+        format!("Done in {}.", commits.join(", "))
+    }
+}
+
+fn packets_by_issue(state: &State) -> BTreeMap<Issue, Vec<&Progress>> {
+    let mut packets: BTreeMap<Issue, Vec<&Progress>> = BTreeMap::new();
+    for progress in state.worklist.planned().filter(|progress| !progress.retired) {
+        if let Some(issue) = progress.packet.issue {
+            packets.entry(issue).or_default().push(progress);
+        }
+    }
+    packets
+}
+
+fn digest_of(packets: &[&Progress]) -> String {
+    let mut tasks: Vec<_> = packets.iter().map(|progress| task_digest(&progress.packet)).collect();
+    tasks.sort();
+    digest(tasks.concat())
+}
+
+/// Each issue of the plan, with the digest that it has once it is [`Solved`].
+pub fn planned_issues(state: &State) -> Vec<(Issue, String)> {
+    packets_by_issue(state)
+        .into_iter()
+        .map(|(issue, packets)| (issue, digest_of(&packets)))
+        .collect()
+}
+
+/// A packet that was replaced keeps its issue, and its heir answers for it.
+pub fn solved(state: &State) -> Vec<Solved> {
+    let solve = |(issue, packets): (Issue, Vec<&Progress>)| {
+        let (mut commits, mut is_merged) = (Vec::new(), true);
+        for progress in &packets {
+            let Phase::Landed { commit, merged } = &state.worklist.heir(progress.number).phase
+            else {
+                return None;
+            };
+            commits.push(commit.clone());
+            is_merged &= merged;
+        }
+        Some(Solved { issue, commits, is_merged, digest: digest_of(&packets) })
+    };
+    packets_by_issue(state).into_iter().filter_map(solve).collect()
+}

@@ -1,0 +1,192 @@
+//! A plan: the packets of work that a run is asked to land.
+//!
+//! `serde` says how the journal stores these types. `schemars` and the comments on their fields say
+//! how a plan's file writes them.
+
+mod citation;
+pub(crate) mod dependencies;
+mod mermaid;
+pub mod ownership;
+mod read;
+#[cfg(test)]
+mod tests;
+mod warnings;
+mod write;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::citation::{Citation, InvalidCitation};
+use crate::base::agent::AgentChoice;
+use crate::base::id::PacketId;
+use crate::base::issue::Issue;
+use crate::base::node::Label;
+use crate::base::schema_types::{AnyText, Id, IssueNumber};
+use crate::base::scope::Scope;
+use crate::text::diagnostic::{Diagnostics, Parsed};
+use crate::text::spelling::suggest;
+
+pub const MAX_PLAN_BYTES: usize = 16 << 20;
+pub const MAX_PACKETS: usize = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    /// What the packets are for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<AnyText>")]
+    pub goal: Option<String>,
+    /// The task list whose items are ticked as their packets are merged. A relative path starts at
+    /// the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list: Option<String>,
+    /// A piece of work. A plan has at least one.
+    #[schemars(rename = "packet", length(min = 1, max = MAX_PACKETS))]
+    pub packets: Vec<Packet>,
+    /// It comes from `delegate`, so work of an earlier run never counts for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub is_delegated: bool,
+    /// Each hidden check's command, by its name. Workers can read what we store, so these are never
+    /// stored: every session takes them from the plan's file.
+    #[serde(skip)]
+    pub hidden_checks: BTreeMap<String, String>,
+}
+
+impl Plan {
+    /// Reads the TOML of a plan, or says all that is wrong with it. `name` is for those messages.
+    pub fn parse(name: &str, text: &str) -> Result<Parsed<Self>, Diagnostics> {
+        read::plan(name, text)
+    }
+}
+
+/// One piece of work, with the files that it owns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Packet {
+    /// Its lasting name: letters, digits, `.`, `_` and `-`.
+    #[schemars(with = "Id")]
+    pub id: PacketId,
+    /// What the worker is asked to do. Its first line that is not blank is the title.
+    #[schemars(extend("pattern" = r"\S"))]
+    pub task: String,
+    /// The paths, folders and globs that the worker may change.
+    #[schemars(with = "Vec<String>", length(min = 1))]
+    pub files: Scope,
+    /// Shell commands that must pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
+    /// Checks whose commands and output no worker is shown.
+    // Once read, only their names, which stand for them everywhere. See `Plan::hidden_checks`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden_checks: Vec<String>,
+    /// What else must be true of the result, in words. A reviewer judges them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<String>,
+    /// Code to quote to the worker: `file`, `file:12` or `file:12-20`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub evidence: Vec<Citation>,
+    /// The ids of packets that must land first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<PacketId>,
+    /// It runs alone, once all the other packets have ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sweep: bool,
+    /// One of its checks must fail with its tests on the old code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prove: bool,
+    /// Lets the worker leave placeholders, change what existing tests expect, or commit what looks
+    /// like a secret or is over 10 MB.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Allowance>,
+    /// `NAME` or `NAME:MODEL`, or a ladder to try in turn, in place of the run's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub agent: Vec<AgentChoice>,
+    /// The labels that its worker's node must have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub on: Vec<Label>,
+    /// A GitHub issue, as `"#12"`. Closing it is requested once all the packets that name it are
+    /// merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<IssueNumber>")]
+    pub issue: Option<Issue>,
+    /// The packets that are done once this one has landed, each as `ID:DIGEST`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub replaces: Vec<String>,
+}
+
+impl Packet {
+    pub fn new(id: PacketId, task: impl Into<String>, files: Scope) -> Self {
+        Self {
+            id,
+            task: task.into(),
+            files,
+            checks: Vec::new(),
+            hidden_checks: Vec::new(),
+            prove: false,
+            criteria: Vec::new(),
+            evidence: Vec::new(),
+            after: Vec::new(),
+            sweep: false,
+            allow: Vec::new(),
+            agent: Vec::new(),
+            on: Vec::new(),
+            issue: None,
+            replaces: Vec::new(),
+        }
+    }
+
+    /// The first line of the task that is not blank.
+    pub fn title(&self) -> &str {
+        self.task.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    }
+}
+
+/// Something that a gate would otherwise refuse.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Allowance {
+    Stubs,
+    TestChanges,
+    Secrets,
+    LargeFiles,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is nothing that can be allowed; {help}", help = suggest(.0, &Allowance::ALL.map(Allowance::as_str)))]
+pub struct InvalidAllowance(String);
+
+impl Allowance {
+    pub const ALL: [Self; 4] = [Self::Stubs, Self::TestChanges, Self::Secrets, Self::LargeFiles];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stubs => "stubs",
+            Self::TestChanges => "test-changes",
+            Self::Secrets => "secrets",
+            Self::LargeFiles => "large-files",
+        }
+    }
+}
+
+impl FromStr for Allowance {
+    type Err = InvalidAllowance;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let known = Self::ALL.into_iter().find(|allowance| allowance.as_str() == text);
+        known.ok_or_else(|| InvalidAllowance(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

@@ -1,0 +1,83 @@
+//! Finding the globs that may meet a given one, without trying every pair.
+//!
+//! Two globs can meet only if, at every landmark, the fixed text of one begins with that of the
+//! other. Sorting by that text puts such globs in a few runs. Each glob keeps the runs from the
+//! landmark that rules out the most: the start for `src/a/**`, the end for `**/a.rs`, and so on.
+
+use std::ops::Range;
+
+use crate::base::scope::{Glob, Landmark};
+
+/// How many names in from either end of a path a landmark may lie.
+const DEPTH: usize = 5;
+/// With so few candidates for each glob on average, another sort would cost more than it saves.
+const FEW: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Index {
+    /// The globs' numbers, sorted once for each landmark, one sorting after the other.
+    sorted: Vec<usize>,
+    /// For each glob, the parts of `sorted` that hold its candidates.
+    runs: Vec<Vec<Range<usize>>>,
+}
+
+impl Index {
+    pub fn new(globs: &[Glob]) -> Self {
+        let everything = std::iter::once(0..globs.len()).collect();
+        let mut index =
+            Self { sorted: (0..globs.len()).collect(), runs: vec![everything; globs.len()] };
+        for landmark in landmarks() {
+            if index.runs.iter().map(|runs| size(runs)).sum::<usize>() <= FEW * globs.len() {
+                break;
+            }
+            index.narrow(globs, landmark);
+        }
+        index
+    }
+
+    /// Every glob that meets this one, itself included, and perhaps some that do not.
+    pub fn candidates(&self, glob: usize) -> impl Iterator<Item = usize> {
+        self.runs[glob].iter().flat_map(|run| &self.sorted[run.clone()]).copied()
+    }
+
+    fn narrow(&mut self, globs: &[Glob], landmark: Landmark) {
+        let mut texts: Vec<(String, usize)> =
+            globs.iter().map(|glob| glob.text_at(landmark)).zip(0..).collect();
+        texts.sort_unstable();
+        let offset = self.sorted.len();
+        self.sorted.extend(texts.iter().map(|(_, glob)| glob));
+
+        // The runs of globs whose text is a beginning of the current text.
+        let mut shorter: Vec<(&str, Range<usize>)> = Vec::new();
+        let mut start = offset;
+        for equal in texts.chunk_by(|a, b| a.0 == b.0) {
+            let text = equal[0].0.as_str();
+            shorter.retain(|(beginning, _)| text.starts_with(beginning));
+            let longer = texts[start - offset..].partition_point(|(t, _)| t.starts_with(text));
+            let runs = shorter.iter().map(|(_, run)| run.clone());
+            let runs: Vec<_> = runs.chain(std::iter::once(start..start + longer)).collect();
+            for &(_, glob) in equal {
+                if size(&runs) < size(&self.runs[glob]) {
+                    self.runs[glob].clone_from(&runs);
+                }
+            }
+            shorter.push((text, start..start + equal.len()));
+            start += equal.len();
+        }
+    }
+}
+
+fn landmarks() -> impl Iterator<Item = Landmark> {
+    (0..DEPTH).flat_map(|depth| {
+        [
+            Landmark { border: depth, from_end: false, read_backwards: false },
+            Landmark { border: depth, from_end: true, read_backwards: true },
+            Landmark { border: depth + 1, from_end: true, read_backwards: false },
+            Landmark { border: depth + 1, from_end: false, read_backwards: true },
+        ]
+    })
+}
+
+fn size(runs: &[Range<usize>]) -> usize {
+    runs.iter().map(Range::len).sum()
+}

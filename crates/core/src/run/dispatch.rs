@@ -1,0 +1,148 @@
+//! Which packet starts next, and on which commit.
+
+use jiff::Timestamp;
+
+use super::budget;
+use super::event::{Dispatch, Event, Halt};
+use super::state::{Phase, Progress, State};
+use crate::base::agent::{AgentChoice, Role};
+use crate::base::finding::Gate;
+use crate::base::id::ObjectId;
+use crate::base::node::SlotId;
+
+pub(crate) enum Next<'a> {
+    Start(&'a Progress),
+    Unshelve(&'a Progress),
+    /// No machine can take a ready packet, and the user has not yet been told why.
+    Unplaced(String),
+    /// A sweep is next, once everything before it has been checked together.
+    Checkpoint,
+    /// Something may become ready when an active packet ends.
+    Busy,
+    /// A packet is ready, and its agent will be, or a node may yet join.
+    Paused,
+    /// All that is left has ended or needs the user.
+    Nothing,
+}
+
+pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
+    let halt = state.session.halt.as_ref();
+    // Past the time limit, work that has not been audited is left for the next session.
+    let is_parked =
+        |progress: &&Progress| halt == Some(&Halt::MaxTime) && progress.phase == Phase::Auditing;
+    let mut busy = state.worklist.active().filter(|progress| !is_parked(progress));
+    let is_busy = busy.next().is_some();
+    if (is_busy && state.is_full()) || state.session.is_cut_short() {
+        return Next::Busy;
+    }
+    let mut paused = false;
+    let is_broken = state.is_base_broken();
+    let fixers = is_broken.then(|| state.ready_to_fix()).into_iter().flatten();
+    for progress in fixers.chain(state.worklist.ready().take_while(|_| !is_broken)) {
+        if progress.phase == Phase::Shelved || state.next_role(progress).is_none() {
+            return Next::Unshelve(progress);
+        }
+        if halt.is_some() || state.session.survey.dirty.contains_key(&progress.number) {
+            continue;
+        }
+        if let Some(reason) = state.misfit(progress)
+            && !state.session.unplaced.contains(&reason)
+        {
+            return Next::Unplaced(reason);
+        }
+        match state.pause(progress, now) {
+            Some(pause) => paused |= pause.until.is_some(),
+            None if !is_within_share(state, progress) || !state.has_room_for(progress, now) => {}
+            None if budget::must_wait(state, progress) => {}
+            None if progress.packet.sweep && !is_broken && before_sweeps(state) => {
+                return Next::Checkpoint;
+            }
+            None => return Next::Start(progress),
+        }
+    }
+    if paused {
+        Next::Paused
+    } else if is_busy {
+        Next::Busy
+    } else {
+        Next::Nothing
+    }
+}
+
+fn before_sweeps(state: &State) -> bool {
+    let last = state.branch.landed.last().map(|landing| &state.worklist[landing.packet]);
+    state.branch.needs_recheck() && last.is_some_and(|progress| !progress.packet.sweep)
+}
+
+/// Whether its next agent may have one more slot.
+pub(crate) fn is_within_share(state: &State, progress: &Progress) -> bool {
+    let Some(agent) = state.next_agent(progress) else { return true };
+    let Some(&share) = state.session.policy.shares.get(&agent.name) else { return true };
+    let others = state.worklist.active().filter(|other| other.number != progress.number);
+    let calls = others.filter(|other| other.slot.is_some()).filter_map(Progress::call);
+    calls.filter(|call| call.dispatch.agent.name == agent.name).count() < share as usize
+}
+
+/// Whether the tip is the right commit to work on, and a worker may be paid to.
+pub(crate) fn tip_is_ready(state: &State) -> bool {
+    let session = &state.session;
+    state.branch.rebuild_onto.is_none()
+        && state.branch.merging.is_none()
+        && !session.survey.catch_up
+        && (session.baseline.is_some() || !session.policy.baseline_first)
+}
+
+/// Gives a queued packet a slot.
+pub(crate) fn first(
+    state: &State,
+    progress: &Progress,
+    agent: &AgentChoice,
+    now: Timestamp,
+) -> Option<Event> {
+    if !state.session.survey.fresh || !tip_is_ready(state) {
+        return None;
+    }
+    let slot = state.free_slot(progress, now)?;
+    start(state, progress, slot, agent, state.branch.tip())
+}
+
+/// Sends a packet back to the slot that it still holds.
+pub(crate) fn correction(
+    state: &State,
+    progress: &Progress,
+    slot: SlotId,
+    agent: &AgentChoice,
+) -> Option<Event> {
+    let latest = progress.latest()?;
+    let clashed = latest.findings.iter().any(|finding| finding.gate == Gate::Integration);
+    // Only a clash with other work is worth changing the ground under the worker.
+    let base = if clashed { state.branch.tip() } else { &latest.dispatch.base };
+    start(state, progress, slot, agent, base).filter(|_| tip_is_ready(state))
+}
+
+fn start(
+    state: &State,
+    progress: &Progress,
+    slot: SlotId,
+    agent: &AgentChoice,
+    base: &ObjectId,
+) -> Option<Event> {
+    let role = state.next_role(progress)?;
+    let base = match role {
+        Role::Implementer | Role::Task | Role::Planner | Role::Council => base,
+        Role::Reviewer => &progress.work()?.base,
+    };
+    let slot_is_suspect = state.tenants.get(&slot).is_none_or(|&tenant| {
+        tenant != progress.number && !state.worklist[tenant].phase.is_landed()
+    });
+    let dispatch = Dispatch {
+        role,
+        slot: slot.number,
+        node: slot.node,
+        agent: state.session.policy.meaning_of(agent).clone(),
+        base: base.clone(),
+        slot_is_suspect,
+        budget_usd: budget::next_cap(state),
+    };
+    Some(Event::AttemptStarted { packet: progress.number, dispatch })
+}

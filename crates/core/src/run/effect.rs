@@ -1,0 +1,109 @@
+//! The work that the state calls for.
+//!
+//! Effects are derived afresh on every turn, and each is safe to repeat. So there is no recovery
+//! code: a new supervisor finds the same effects wanted, and takes them up.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::consult;
+use super::dispatch::{self, Next};
+use super::event::Halt;
+use super::queue::{self, Step};
+use super::state::{Phase, Progress, State};
+use crate::base::id::PacketNumber;
+
+/// How often we look whether the user has committed the files that hold a packet up.
+const SURVEY_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Look at the user's checkout.
+    Survey,
+    /// Start or adopt the packet's latest attempt, see it to its end, and keep its files.
+    Work {
+        packet: PacketNumber,
+        cancel: bool,
+    },
+    /// Run the gates on what came back.
+    Audit(PacketNumber),
+    Branch(Step),
+}
+
+/// What an effect occupies. No two effects run in one lane at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    Survey,
+    Packet(PacketNumber),
+    Branch,
+}
+
+impl Effect {
+    pub fn lane(&self) -> Lane {
+        match self {
+            Self::Survey => Lane::Survey,
+            Self::Work { packet, .. } | Self::Audit(packet) => Lane::Packet(*packet),
+            Self::Branch(_) => Lane::Branch,
+        }
+    }
+}
+
+/// Every effect that should be running now. Call it once [`crate::run::decide::decide`] has no more.
+pub fn wanted(state: &State, now: Timestamp) -> Vec<Effect> {
+    let session = &state.session;
+    let ends_workers = session.is_cut_short() || session.halt == Some(Halt::MaxTime);
+    // The gates need to know which checks are broken.
+    let awaits_baseline =
+        session.policy.baseline_first && session.baseline.is_none() && session.halt.is_none();
+    let mut effects = Vec::new();
+    for progress in state.worklist.active() {
+        let packet = progress.number;
+        if progress.phase == Phase::Working {
+            let cancel = ends_workers || progress.retired || consult::is_moot(state, progress);
+            effects.push(Effect::Work { packet, cancel });
+        } else if progress.phase == Phase::Auditing && !ends_workers && !awaits_baseline {
+            effects.push(Effect::Audit(packet));
+        }
+    }
+    effects.extend(queue::step(state, now).map(Effect::Branch));
+    if !session.is_cut_short() && needs_survey(state, now) {
+        effects.push(Effect::Survey);
+    }
+    effects
+}
+
+fn needs_survey(state: &State, now: Timestamp) -> bool {
+    let survey = &state.session.survey;
+    let about_to_act = || match dispatch::next(state, now) {
+        Next::Start(_) => dispatch::tip_is_ready(state),
+        // Before giving up, see whether the user has committed what was in the way.
+        Next::Nothing => held_by_user(state) || queue::checkpoint(state, now).is_some(),
+        Next::Checkpoint => true,
+        Next::Unshelve(_) | Next::Unplaced(_) | Next::Busy | Next::Paused => false,
+    };
+    survey.at.is_none()
+        || (!survey.fresh && (survey.catch_up || about_to_act()))
+        || next_survey(state).is_some_and(|due| now >= due)
+}
+
+fn held_by_user(state: &State) -> bool {
+    let mut dirty = state.session.survey.dirty.keys();
+    state.session.halt.is_none() && dirty.any(|&packet| state.worklist[packet].phase.is_pending())
+}
+
+fn next_survey(state: &State) -> Option<Timestamp> {
+    let watching = state.worklist.active().next().is_some() && held_by_user(state);
+    state.session.survey.at.filter(|_| watching)?.checked_add(SURVEY_INTERVAL).ok()
+}
+
+/// Whether no work is ready for the merge queue.
+pub fn has_nothing_to_land(state: &State) -> bool {
+    let is_integrating = |progress: &Progress| matches!(progress.phase, Phase::Integrating { .. });
+    !state.branch.has_work()
+        && !state.owes_amendments()
+        && !state.worklist.active().any(is_integrating)
+}
+
+/// Whether the run goes on although no effect is wanted: it is waiting out an agent's pause.
+pub fn is_paused(state: &State, now: Timestamp) -> bool {
+    matches!(dispatch::next(state, now), Next::Paused)
+}

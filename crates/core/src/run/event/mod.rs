@@ -1,0 +1,517 @@
+//! The facts that a run's journal holds.
+//!
+//! Decisions are facts too, so replaying a journal never runs policy again. These types are a
+//! stored format: a field may be added with a default, but none is renamed or removed.
+
+mod policy;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::policy::{Flags, Policy, Replay};
+use super::query::Errand;
+use crate::base::agent::{AgentChoice, Conversation, Outage, Role, Usage};
+use crate::base::check::{Assurance, BrokenCheck, Build, CheckRecord, Verified};
+use crate::base::finding::Finding;
+use crate::base::id::{ObjectId, PacketId, PacketNumber, RunId, SlotNumber};
+use crate::base::node::{Node, NodeName, SlotId};
+use crate::base::path::RepoPath;
+use crate::base::scope::Pattern;
+use crate::plan::{Allowance, Packet, Plan};
+use crate::result::{Needs, Report};
+
+/// The first fact of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub run: RunId,
+    pub target: Target,
+    pub base: ObjectId,
+    /// The run's own branch, without `refs/heads/`.
+    pub branch: String,
+}
+
+/// Where the run began, and so where it is merged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Branch(String),
+    DetachedHead,
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Branch(name) => name,
+            Self::DetachedHead => "the detached HEAD",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The worklist was set, or replaced by an edited plan. `source` is the plan's file.
+    PlanFrozen {
+        source: Option<String>,
+        plan: Plan,
+    },
+    /// A planner made the plan before the run began, at this cost.
+    Planned {
+        calls: Vec<(AgentChoice, Usage)>,
+    },
+    /// The target's history already holds these packets.
+    FoundMerged {
+        commits: Vec<Landing>,
+    },
+    /// The user has taken these packets' landed work out again.
+    Withdrawn {
+        packets: Vec<PacketNumber>,
+        cause: Withdrawal,
+    },
+    /// The user has moved the run's branch to `seen`, or deleted it. With no `edit`, it holds
+    /// nothing but the run's own commits.
+    BranchEdited {
+        seen: Option<ObjectId>,
+        edit: Option<BranchEdit>,
+    },
+    /// The packet starts from the files of an earlier run.
+    Inherited {
+        packet: PacketNumber,
+        work: Work,
+    },
+    /// A supervisor took up the run.
+    SessionOpened {
+        policy: Box<Policy>,
+        flags: Flags,
+    },
+    Halted {
+        cause: Halt,
+    },
+    SessionClosed {
+        outcome: Outcome,
+    },
+    /// Something that the user should know, and that blames no packet.
+    Noticed {
+        notice: String,
+    },
+
+    /// A look at the user's checkout. `head` is the target's commit, if it still exists.
+    Surveyed {
+        head: Option<ObjectId>,
+        dirty: BTreeMap<PacketNumber, Vec<RepoPath>>,
+        /// The packets whose files differ between the run's base and `head`.
+        #[serde(default)]
+        touched: BTreeSet<PacketNumber>,
+    },
+    /// The nodes that are there now.
+    NodesSeen {
+        nodes: Vec<Node>,
+    },
+    /// A packet is ready, and no machine can take it.
+    Unplaced {
+        reason: String,
+    },
+    /// The project's checks have run without the run's work.
+    Baselined {
+        build: Build,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        broken: Vec<BrokenCheck>,
+    },
+    /// `--fix-base` lists these project checks in the packet.
+    Assigned {
+        packet: PacketNumber,
+        checks: Vec<String>,
+    },
+
+    AttemptStarted {
+        packet: PacketNumber,
+        dispatch: Dispatch,
+    },
+    WorkerEnded {
+        packet: PacketNumber,
+        harvest: Box<Harvest>,
+    },
+    /// The gates ran in the slot. `work` is what the supervisor's own mending left.
+    Audited {
+        packet: PacketNumber,
+        work: Work,
+        findings: Vec<Finding>,
+        checks: Vec<CheckRecord>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        assurances: Vec<Assurance>,
+        /// An earlier attempt was rejected with the very same files.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        repeats: bool,
+    },
+    /// The supervisor has a question for these agents. A packet that it is about waits for them.
+    Consulted {
+        errands: Vec<Errand>,
+    },
+    /// The council has spoken, or could not. The packet goes on.
+    Advised {
+        packet: PacketNumber,
+        advice: Vec<Advice>,
+    },
+    Replanned {
+        packet: PacketNumber,
+        remedy: Remedy,
+    },
+    /// It ended well, with nothing to land.
+    Concluded {
+        packet: PacketNumber,
+    },
+    /// The packet gave up its slot, and will go on from its kept work.
+    Requeued {
+        packet: PacketNumber,
+    },
+    /// Its agent cannot work until then, or until the next session, so the packet was requeued.
+    Paused {
+        packet: PacketNumber,
+        agent: String,
+        pause: Pause,
+    },
+    Failed {
+        packet: PacketNumber,
+        reason: String,
+    },
+    Skipped {
+        packet: PacketNumber,
+        reason: String,
+    },
+    /// The user's request was taken up. `id` keeps a request from counting twice.
+    Requested {
+        id: String,
+        packet: PacketNumber,
+        request: Request,
+    },
+    /// The plan was run again, which gives its failed packets new attempts.
+    Retried {
+        packets: Vec<PacketNumber>,
+    },
+
+    Landed {
+        commits: Vec<Landing>,
+        verified: Verified,
+    },
+    /// Together these fail, so they go one at a time.
+    BatchFailed {
+        packets: Vec<PacketNumber>,
+        build: Build,
+    },
+    /// The packet does not hold beside other work. If it had landed, it leaves the branch.
+    Rejected {
+        packet: PacketNumber,
+        findings: Vec<Finding>,
+        build: Option<Build>,
+    },
+    /// Sound work steps back until a packet that it builds on has landed again.
+    Shelved {
+        packets: Vec<PacketNumber>,
+    },
+    /// Its work needs no agent any more, and joins the merge queue.
+    Unshelved {
+        packet: PacketNumber,
+    },
+    /// The target has moved, and the run's work is to be put on top.
+    Following {
+        onto: ObjectId,
+    },
+    Rebuilt {
+        base: ObjectId,
+        commits: Vec<Landing>,
+    },
+    /// Every landed packet's checks passed at the tip.
+    Rechecked {
+        verified: Verified,
+    },
+    /// The user had taken over the run's branch, so the run goes on under another name.
+    BranchRenamed {
+        branch: String,
+    },
+
+    MergeBegan {
+        merge: Merge,
+    },
+    Merged {
+        commit: ObjectId,
+    },
+    /// The target moved at the last moment.
+    MergeOvertaken,
+    MergeRefused {
+        reason: String,
+    },
+
+    /// The skill or the guidance file lacks an established lesson, or has a dropped one.
+    LessonsDue,
+    /// The supervisor's own commit has passed the checks, and nothing is in its way.
+    AmendmentBegan {
+        amendment: Amendment,
+        merge: Merge,
+    },
+    Amended {
+        amendment: Amendment,
+    },
+    /// The target moved, so the commit is made again.
+    AmendmentOvertaken,
+    AmendmentPutOff {
+        chore: Chore,
+        notice: String,
+    },
+}
+
+/// Why a session ends before its work does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    /// `stop` or a signal.
+    Stop,
+    Budget,
+    MaxTime,
+    /// The project's own set-up or checks cannot run.
+    SetUp(String),
+    /// A project check is broken without the run's work, and no packet is to fix it.
+    BrokenBase(String),
+    /// The machine or git failed us.
+    Fault(String),
+}
+
+impl Halt {
+    /// A limit still lets verified work land. Anything else ends the session as it stands.
+    pub fn is_abrupt(&self) -> bool {
+        match self {
+            Self::Budget | Self::MaxTime => false,
+            Self::Stop | Self::SetUp(_) | Self::BrokenBase(_) | Self::Fault(_) => true,
+        }
+    }
+}
+
+/// How a session ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Failed,
+    /// A budget or time limit left work undone.
+    Limited,
+    NotSetUp,
+    Waiting,
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// A reviewer judges the work of the packet's latest attempt, and adds no attempt of its own.
+    #[serde(default)]
+    pub role: Role,
+    pub slot: SlotNumber,
+    /// Whose slot that is, if not the supervisor's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeName>,
+    pub agent: AgentChoice,
+    /// The commit to work on. Kept work on another base is moved onto it.
+    pub base: ObjectId,
+    /// What was last done in this slot may be work of another packet's that never landed.
+    #[serde(default)]
+    pub slot_is_suspect: bool,
+    /// Its part of what is left of the run's budget, in US dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_usd: Option<f64>,
+}
+
+impl Dispatch {
+    pub fn slot_id(&self) -> SlotId {
+        SlotId { node: self.node.clone(), number: self.slot }
+    }
+}
+
+/// A slot's files, as a commit whose only parent is `base`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    pub base: ObjectId,
+    pub commit: ObjectId,
+}
+
+/// All that came back from a worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Harvest {
+    pub ending: Ending,
+    /// Missing if the worker never reached its slot.
+    pub work: Option<Work>,
+    #[serde(default)]
+    pub report: Report,
+    #[serde(default)]
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Conversation>,
+    /// What was seen while the slot was read, before the gates run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It says that it is done, which proves nothing.
+    Claimed,
+    /// The same, but some of its writes may have failed. If the gates object, it was interrupted.
+    ClaimedOnFullDisk,
+    /// It crashed, timed out or stalled.
+    Broke,
+    Blocked {
+        question: String,
+    },
+    /// The supervisor ended it, or it stopped at its part of the budget.
+    Interrupted,
+    /// Its process vanished, as in a power cut.
+    Lost,
+    /// Its node died, fell silent or left. Whatever comes from there later is ignored.
+    NodeLost {
+        cause: String,
+    },
+    /// The agent could not continue its conversation.
+    Forgot,
+    Unavailable(Outage),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// With no end, only the user can lift it.
+    pub until: Option<Timestamp>,
+    pub reason: String,
+}
+
+impl Pause {
+    pub fn holds_at(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+impl std::fmt::Display for Pause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(until) = self.until {
+            write!(f, "Paused until {}: ", until.strftime("%Y-%m-%d %H:%M:%S UTC"))?;
+        }
+        f.write_str(&self.reason)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Answer {
+        text: String,
+        files: Vec<Pattern>,
+        allow: Vec<Allowance>,
+    },
+    Retry,
+    /// The user agrees that nothing needs doing.
+    Accept,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Advice {
+    pub agent: AgentChoice,
+    pub text: String,
+}
+
+/// What becomes of a packet that went to the planner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// It goes on, told this and perhaps with more files.
+    Answer { text: String, files: Vec<Pattern> },
+    /// These take its place. The last waits for the others, and answers for all that it had to.
+    Replace { packets: Vec<Packet> },
+    /// Only the user can help.
+    Refer { question: String, needs: Needs },
+}
+
+/// A packet and its one commit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    pub packet: PacketNumber,
+    pub commit: ObjectId,
+}
+
+/// Where the user has taken a packet's work from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withdrawal {
+    OutOfPlan,
+    OffBranch,
+    /// It was merged, and then reverted or reset away.
+    OffTarget,
+}
+
+/// The run's branch as the user left it. Later work lands on top.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BranchEdit {
+    pub tip: ObjectId,
+    /// The packets in it, oldest first. Several may share a commit.
+    pub packets: Vec<Landing>,
+    /// Commits that the next rebuild leaves out, since the plan no longer has their packets.
+    pub dropped: Vec<ObjectId>,
+}
+
+/// What the supervisor keeps up to date in the user's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    Tick,
+    Lessons,
+}
+
+/// What a chore changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Amendment {
+    Tick(Tick),
+    Lessons(Teaching),
+}
+
+impl Amendment {
+    pub fn chore(&self) -> Chore {
+        match self {
+            Self::Tick(_) => Chore::Tick,
+            Self::Lessons(_) => Chore::Lessons,
+        }
+    }
+
+    pub fn file(&self) -> &str {
+        match self {
+            Self::Tick(tick) => &tick.list,
+            Self::Lessons(teaching) => teaching.file.as_str(),
+        }
+    }
+}
+
+/// One update of the lessons in a skill or the guidance file. They are named by their ids.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Teaching {
+    pub file: RepoPath,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    /// `None` if the file was as it should be.
+    pub commit: Option<ObjectId>,
+}
+
+/// One update of the plan's task list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tick {
+    pub list: String,
+    /// The merged packets that it sees to, including those whose items it leaves alone.
+    pub packets: Vec<PacketNumber>,
+    pub items: Vec<PacketId>,
+    /// A list that git does not track is changed in place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<ObjectId>,
+}
+
+/// A fast-forward of the target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merge {
+    pub from: ObjectId,
+    pub to: ObjectId,
+}

@@ -1,0 +1,95 @@
+//! The terms on which a session runs, as its first event stores them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::base::agent::AgentChoice;
+use crate::base::node::NodePolicy;
+use crate::base::scope::Pattern;
+use crate::config::Reviewer;
+use crate::config::permissions::Terms;
+
+/// The settings that decisions depend on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    pub ladder: Vec<AgentChoice>,
+    pub reviewer: Reviewer,
+    /// Those of the supervisor's own machine.
+    pub slots: u32,
+    /// Set if nodes may lend more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodePolicy>,
+    pub attempts: u32,
+    pub merge: bool,
+    pub budget_usd: Option<f64>,
+    /// The agents that can be told a cap, each with the smallest that it takes, in US dollars.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub smallest_caps: BTreeMap<String, f64>,
+    pub deadline: Option<Timestamp>,
+    /// The project has commands that must be seen to start before any worker is paid.
+    pub baseline_first: bool,
+    /// What confines checks and workers, as in "Landlock ABI 6". `None` if nothing does.
+    pub sandbox: Option<String>,
+    /// The most slots that each of these agents may have.
+    pub shares: BTreeMap<String, u32>,
+    /// Names that stand for a model, such as `claude:cheapest`, and what they stand for.
+    pub aliases: Vec<(AgentChoice, AgentChoice)>,
+    /// Empty if nothing is to be replanned.
+    pub planner: Vec<AgentChoice>,
+    pub council: Vec<AgentChoice>,
+    /// Files that only the user can grant.
+    pub core: Vec<Pattern>,
+    pub project_checks: Vec<String>,
+    /// Set if the run is a scheduled task's.
+    pub task: Option<Terms>,
+    /// Set if the run only tries a past packet again, and so must leave no trace.
+    pub replay: Option<Replay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    /// What the packet is told, in place of the guidance file.
+    pub guidance: String,
+}
+
+impl Policy {
+    pub fn meaning_of<'a>(&'a self, choice: &'a AgentChoice) -> &'a AgentChoice {
+        self.aliases.iter().find(|(alias, _)| alias == choice).map_or(choice, |(_, meant)| meant)
+    }
+}
+
+/// What the user gave on the command line. It ranks above the settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flags {
+    pub agent: Vec<AgentChoice>,
+    pub slots: Option<u32>,
+    pub merge: Option<bool>,
+    pub budget_usd: Option<f64>,
+    pub max_time: Option<Duration>,
+    /// Push the run's branch, and open a pull request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pr: bool,
+    /// The first packet is to fix the project checks that fail on the base.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fix_base: bool,
+}
+
+impl Flags {
+    /// Fills in what was not given this time from the session before.
+    pub fn or(self, earlier: &Self) -> Self {
+        Self {
+            agent: if self.agent.is_empty() { earlier.agent.clone() } else { self.agent },
+            slots: self.slots.or(earlier.slots),
+            merge: self.merge.or(earlier.merge),
+            budget_usd: self.budget_usd.or(earlier.budget_usd),
+            max_time: self.max_time.or(earlier.max_time),
+            pr: self.pr || (earlier.pr && self.merge.is_none()),
+            fix_base: self.fix_base || earlier.fix_base,
+        }
+    }
+}

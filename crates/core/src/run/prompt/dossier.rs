@@ -1,0 +1,48 @@
+//! A packet in trouble, laid out for the planner or the council.
+
+use super::{answer, bullets, findings, retell};
+use crate::run::state::{Progress, State};
+use crate::text::{code, fenced, list_some, one_line};
+
+const MAX_OTHERS: usize = 60;
+
+pub(crate) fn dossier(state: &State, progress: &Progress) -> String {
+    let packet = &progress.packet;
+    let paths = |patterns: &[_]| list_some(patterns, 40);
+    let rejected: Vec<_> = progress.attempts.iter().filter(|a| a.is_rejected()).collect();
+    let is_other = |other: &&Progress| other.number != progress.number && !other.is_superseded();
+    let mut others: Vec<_> = state.worklist.planned().filter(is_other).collect();
+    others.sort_by_key(|other| !other.phase.is_open());
+    let others = others.into_iter().take(MAX_OTHERS).map(|Progress { packet, phase, .. }| {
+        let stands = if phase.is_landed() {
+            "landed"
+        } else if phase.is_open() {
+            "open"
+        } else {
+            "failed"
+        };
+        let (title, files) = (one_line(packet.title(), 100), list_some(packet.files.patterns(), 6));
+        format!("{} ({stands}): {title}. Files: {files}", code(packet.id.as_str()))
+    });
+    let checks = packet.checks.iter().chain(&state.session.policy.project_checks);
+    let sections = [
+        ("Its files", paths(packet.files.patterns())),
+        ("Its checks", checks.map(|check| fenced(check)).collect::<Vec<_>>().join("\n\n")),
+        ("Its criteria", bullets(packet.criteria.iter().cloned())),
+        ("Its worker's question", progress.phase.question().unwrap_or_default().to_owned()),
+        ("Files that its worker asks for", paths(&progress.needs.files)),
+        ("Its failed attempts", bullets(rejected.iter().copied().map(retell))),
+        ("The run's other packets", bullets(others)),
+    ];
+    let mut blocks = vec![format!("## The packet {}\n\n{}", code(packet.id.as_str()), packet.task)];
+    let filled = sections.iter().filter(|(_, text)| !text.is_empty());
+    blocks.extend(filled.map(|(heading, text)| format!("## {heading}\n\n{text}")));
+    blocks.extend(progress.answers.iter().map(answer));
+    blocks.extend(
+        rejected
+            .last()
+            .map(|attempt| findings(&attempt.findings, "why it last failed"))
+            .unwrap_or_default(),
+    );
+    blocks.join("\n\n")
+}

@@ -1,0 +1,269 @@
+//! The text that a worker reads. The templates beside this file are part of the product.
+
+mod abridge;
+mod dossier;
+mod errand;
+mod review;
+
+pub use self::abridge::abridge;
+pub(crate) use self::dossier::dossier;
+pub use self::errand::ErrandBriefing;
+pub use self::review::{MAX_DIFF_BYTES, ReviewBriefing};
+use super::event::{Advice, Ending};
+use super::state::{Answer, Attempt, Progress};
+use crate::base::finding::{Finding, Gate};
+use crate::base::scope::Scope;
+use crate::commit;
+use crate::config::permissions::Terms;
+use crate::config::{Rule, Settings};
+use crate::plan::{Allowance, Citation};
+use crate::text::{code, fenced, list_some, one_line, shorten};
+
+const LINES_AROUND_EVIDENCE: usize = 4;
+const MAX_RETOLD: usize = 6;
+const MAX_QUOTED_LINES: usize = 120;
+/// Later findings keep their message, and lose their evidence.
+const MAX_EVIDENCE_BYTES: usize = 30_000;
+
+/// All that goes into the packet for a packet's latest attempt.
+pub struct Briefing<'a> {
+    pub progress: &'a Progress,
+    pub settings: &'a Settings,
+    /// Set in a scheduled task's run.
+    pub terms: Option<&'a Terms>,
+    /// What every packet is told, such as lessons: each a heading and its text.
+    pub background: Vec<(&'static str, String)>,
+    /// Each cited file's text, if it has any.
+    pub evidence: Vec<(&'a Citation, Option<String>)>,
+    /// The kept work was moved onto a newer commit, with conflicts in these files.
+    pub moved: Option<Vec<String>>,
+    pub result_path: &'a str,
+}
+
+impl Briefing<'_> {
+    /// The task, or a correction that stands on its own.
+    pub fn render(&self) -> String {
+        let (id, brief, news) = (&self.progress.packet.id, self.brief(), self.news());
+        let text = if news.is_empty() && self.skill().is_some() {
+            format!(include_str!("scheduled.md"), id = id, brief = brief)
+        } else if news.is_empty() {
+            format!(include_str!("task.md"), id = id, brief = brief)
+        } else {
+            format!(include_str!("correction.md"), id = id, brief = brief, news = news.join("\n\n"))
+        };
+        format!("{}\n", text.trim_end())
+    }
+
+    fn skill(&self) -> Option<&str> {
+        Some(&self.terms?.skill.as_ref()?.briefing)
+    }
+
+    fn files(&self) -> String {
+        let files = &self.progress.packet.files;
+        let mut list = bullets(files.patterns().iter().map(|path| code(path.as_str())));
+        let exceptions =
+            list_some(self.terms.iter().flat_map(|terms| terms.exceptions(files)).map(code), 30);
+        if list.is_empty() {
+            list = "None: you only look and report.".into();
+        } else if !exceptions.is_empty() {
+            list += &format!("\n\nBut never {exceptions}.");
+        }
+        list
+    }
+
+    fn brief(&self) -> String {
+        let packet = &self.progress.packet;
+        let own = packet.checks.iter();
+        let Settings { project, rules: project_rules, .. } = self.settings;
+        let of_project = project.checks.iter().chain(&project.lint);
+        let of_project = of_project.filter(|check| !packet.checks.contains(check));
+        let mut checks: Vec<_> = own.chain(of_project).map(|check| fenced(check)).collect();
+        if checks.len() > packet.checks.len() {
+            let excuse = "In the project's own, leave alone what fails without your change too:";
+            checks.insert(packet.checks.len(), excuse.into());
+        }
+        let quotes = self.evidence.iter().map(|(citation, text)| quote(citation, text.as_deref()));
+        let sections = [
+            ("Done means", bullets(packet.criteria.iter().cloned())),
+            ("Evidence", quotes.collect::<Vec<_>>().join("\n\n")),
+            ("Checks that must pass", checks.join("\n\n")),
+        ];
+        let filled = self.background.iter().chain(&sections).filter(|(_, text)| !text.is_empty());
+        let rules = [
+            (Allowance::Stubs, "Leave no placeholder: no to-do note, empty stub or elided code."),
+            (Allowance::TestChanges, "Do not remove, skip or weaken a test to get it to pass."),
+            (Allowance::Secrets, "Put no real key, token or password into a file."),
+        ];
+        let binding = rules.iter().filter(|(allowance, _)| !packet.allow.contains(allowance));
+        let mut rules: Vec<String> = binding.map(|(_, rule)| rule.to_string()).collect();
+        if packet.prove {
+            rules.push(
+                "Your tests must fail on the old code and pass on yours. That is checked.".into(),
+            );
+        }
+        if !packet.hidden_checks.is_empty() {
+            rules.push(
+                "Further checks, which you cannot see, try other inputs. Solve the general case."
+                    .into(),
+            );
+        }
+        let applies = |rule: &&Rule| {
+            rule.files.is_empty() || packet.files.overlaps(&Scope::new(rule.files.clone()))
+        };
+        rules.extend(
+            project_rules
+                .iter()
+                .filter(applies)
+                .map(|rule| format!("{} ({})", rule.text, rule.name)),
+        );
+        format!(
+            include_str!("brief.md"),
+            task = self.skill().unwrap_or(&packet.task),
+            files = self.files(),
+            sections = filled.map(|(h, text)| format!("\n## {h}\n\n{text}\n")).collect::<String>(),
+            subject = match project.commit.as_str() {
+                crate::config::SUBJECT => "with your `subject`".to_owned(),
+                template =>
+                    format!("as {}", code(&commit::subject(template, packet, Some("SUBJECT")))),
+            },
+            rules = rules.iter().map(|rule| format!("- {rule}\n")).collect::<String>(),
+            result = code(self.result_path),
+        )
+    }
+
+    /// What other agents tried, for one that has taken over and so has no memory of it.
+    fn handover(&self, earlier: &[Attempt]) -> Option<String> {
+        let agent = &self.progress.latest()?.dispatch.agent;
+        let failed = earlier.iter().filter(|attempt| attempt.is_rejected());
+        let others: Vec<_> = failed.filter(|attempt| attempt.dispatch.agent != *agent).collect();
+        let latest = others.last_chunk::<MAX_RETOLD>().map_or(&others[..], |latest| latest);
+        (!latest.is_empty()).then(|| {
+            format!(
+                "## You take over from another agent\n\nThe files are its work. Keep what is \
+                 sound, and do not repeat what failed:\n\n{}",
+                bullets(latest.iter().copied().map(retell))
+            )
+        })
+    }
+
+    /// What has happened since the task was first given.
+    fn news(&self) -> Vec<String> {
+        let earlier =
+            self.progress.current_attempts().split_last().map_or(&[][..], |(_, earlier)| earlier);
+        let mut news = Vec::new();
+        news.extend(self.handover(earlier));
+        // An attempt that was cut short or only asked has not dealt with the findings before it.
+        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.audited.is_some()) {
+            news.extend(findings(&judged.findings, "fix this"));
+            let is_allowed = self.progress.packet.allow.contains(&Allowance::TestChanges);
+            if !is_allowed && judged.findings.iter().any(|finding| finding.gate == Gate::Tests) {
+                news.push(include_str!("changing_tests.md").trim_end().into());
+            }
+        }
+        news.extend(self.progress.advice.iter().flatten().map(|Advice { agent, text }| {
+            format!("## Advice from {agent}\n\nIt read your work, and may be wrong.\n\n{text}")
+        }));
+        if earlier.is_empty() && self.progress.inherited.is_some() && self.skill().is_none() {
+            news.push("## A new start\n\nThe task has been rewritten. The files are an earlier try at it.".into());
+        }
+        news.extend(self.progress.answers.iter().map(answer));
+        let last = earlier.last().and_then(|attempt| attempt.ending());
+        if let Some(Ending::Blocked { question }) = last
+            && self.progress.answers.iter().all(|answer| !answer.question.starts_with(question))
+        {
+            news.push(format!(
+                "## The packet has changed\n\nYou asked: {question}\n\nRead it again."
+            ));
+        }
+        let cut_short = |ending| matches!(ending, &Ending::Interrupted | &Ending::Lost);
+        if last.is_some_and(cut_short) {
+            news.push(
+                "## Interrupted\n\nYour last attempt was cut short, through no fault of yours."
+                    .into(),
+            );
+        }
+        if let Some(Ending::NodeLost { .. }) = last.filter(|_| self.progress.work().is_some()) {
+            news.push("## Another machine\n\nThe files are those of an earlier attempt. What was done since is lost.".into());
+        }
+        if let Some(conflicts) = &self.moved {
+            let mut text =
+                "## A newer base\n\nYour changes now sit on top of newer commits.".to_owned();
+            if !conflicts.is_empty() {
+                text += " Resolve the conflict markers in these files, keeping both intents:\n\n";
+                text += &bullets(conflicts.iter().map(|path| code(path)));
+            }
+            news.push(text);
+        }
+        news
+    }
+}
+
+/// A rejected attempt in one line.
+fn retell(attempt: &Attempt) -> String {
+    let reports = attempt.harvest.iter().map(|harvest| &harvest.report);
+    let words: Vec<_> =
+        reports.flat_map(|r| r.summary.iter().chain(&r.lessons)).map(String::as_str).collect();
+    let claim =
+        (!words.is_empty()).then(|| format!(" It said: \"{}\"", one_line(&words.join(" "), 800)));
+    let objections = attempt.findings.iter().filter(|finding| finding.rejects());
+    let objections: Vec<_> = objections.take(3).map(|f| one_line(&f.message, 300)).collect();
+    format!(
+        "Attempt {}.{} Refused: {}",
+        attempt.number,
+        claim.unwrap_or_default(),
+        objections.join(" ")
+    )
+}
+
+/// Where an agent is to leave its JSON. One with no `result_path` cannot write.
+fn delivery(result_path: Option<&str>) -> String {
+    result_path.map_or_else(
+        || "End your last message with one JSON object:".to_owned(),
+        |path| format!("Write one JSON object to the file `$DUALLOOP_RESULT` ({}):", code(path)),
+    )
+}
+
+/// `duty` is what the reader is to make of one that rejects.
+fn findings(findings: &[Finding], duty: &str) -> Vec<String> {
+    let mut worst_first: Vec<_> = findings.iter().collect();
+    worst_first.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let mut room = MAX_EVIDENCE_BYTES;
+    let section = |finding: &Finding| {
+        let Finding { severity, gate, message, .. } = finding;
+        let duty = if finding.rejects() { duty } else { "for your information" };
+        let mut text = format!("## {severity} ({gate}): {duty}\n\n{message}");
+        if let Some(evidence) = finding.evidence.as_ref().filter(|text| text.len() <= room) {
+            room -= evidence.len();
+            text += &format!("\n\n{}", fenced(evidence));
+        }
+        text
+    };
+    worst_first.into_iter().map(section).collect()
+}
+
+fn answer(Answer { by_planner, question, text, .. }: &Answer) -> String {
+    let asked =
+        if question.is_empty() { String::new() } else { format!("You asked: {question}\n\n") };
+    let who = if *by_planner { "planner" } else { "user" };
+    format!("## An answer\n\n{asked}The {who} says: {text}")
+}
+
+fn bullets(items: impl Iterator<Item = String>) -> String {
+    items.map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
+}
+
+fn quote(citation: &Citation, text: Option<&str>) -> String {
+    let heading = code(&citation.to_string());
+    let Some(text) = text else { return format!("{heading} (not a text file in this commit)") };
+    let (first, last) = citation.lines.map_or((1, usize::MAX), |(a, b)| (a as usize, b as usize));
+    let wanted =
+        first.saturating_sub(LINES_AROUND_EVIDENCE)..=last.saturating_add(LINES_AROUND_EVIDENCE);
+    let lines = text.lines().zip(1usize..).filter(|(_, number)| wanted.contains(number));
+    let numbered = lines.map(|(line, number)| format!("{number:>4}  {}", shorten(line, 300)));
+    let quoted: Vec<String> = numbered.take(MAX_QUOTED_LINES).collect();
+    if quoted.is_empty() {
+        format!("{heading} (the file is shorter than that)")
+    } else {
+        format!("{heading}\n\n{}", fenced(&quoted.join("\n")))
+    }
+}

@@ -1,0 +1,91 @@
+//! A question that is put to an agent. It is a packet like any other, except that it is in no
+//! plan, owns no file, and ends in an answer instead of a commit.
+
+use serde::{Deserialize, Serialize};
+
+use super::event::Work;
+use crate::base::agent::{AgentChoice, Role};
+use crate::base::id::{PacketId, PacketNumber};
+use crate::base::scope::Scope;
+use crate::plan::{Packet, Plan};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Errand {
+    pub purpose: Purpose,
+    /// A ladder of agents to try in turn. Empty means the run's.
+    pub agent: Vec<AgentChoice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// The user's own question. It may be large and is never asked again, so it is not stored.
+    Ask(#[serde(skip)] Question),
+    /// Make a plan.
+    Plan { goal: String },
+    /// Find the files of a list's tasks that name none.
+    Locate {
+        #[serde(skip)]
+        plan: Plan,
+        unplaced: Vec<PacketId>,
+    },
+    /// Get a packet going that is blocked or out of attempts.
+    Replan(Case),
+    /// Say why a packet keeps failing.
+    Diagnose(Case),
+    /// Propose one change to the guidance. `trouble` is what went wrong, in Markdown.
+    Improve { guidance: String, trouble: String },
+}
+
+/// A packet in trouble, as it stood when advice was sought.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub subject: PacketNumber,
+    /// Its task, its question and its findings, in Markdown.
+    pub dossier: String,
+    pub work: Option<Work>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Question {
+    pub prompt: String,
+    /// A persona, or standing instructions.
+    pub packet: Option<String>,
+    /// Texts to work on, each with its name.
+    pub inputs: Vec<(String, String)>,
+}
+
+impl Errand {
+    pub fn role(&self) -> Role {
+        match self.purpose {
+            Purpose::Ask(_) | Purpose::Diagnose(_) => Role::Council,
+            Purpose::Plan { .. }
+            | Purpose::Locate { .. }
+            | Purpose::Replan(_)
+            | Purpose::Improve { .. } => Role::Planner,
+        }
+    }
+
+    pub fn case(&self) -> Option<&Case> {
+        match &self.purpose {
+            Purpose::Replan(case) | Purpose::Diagnose(case) => Some(case),
+            Purpose::Ask(_)
+            | Purpose::Plan { .. }
+            | Purpose::Locate { .. }
+            | Purpose::Improve { .. } => None,
+        }
+    }
+
+    pub(crate) fn packet(&self) -> Packet {
+        let (id, title) = match self.purpose {
+            Purpose::Ask(_) => ("ask", "Answer a question"),
+            Purpose::Plan { .. } => ("planner", "Plan the work"),
+            Purpose::Locate { .. } => ("planner", "Find each task's files"),
+            Purpose::Replan(_) => ("planner", "Replan"),
+            Purpose::Diagnose(_) => ("council", "Diagnose"),
+            Purpose::Improve { .. } => ("planner", "Improve the guidance"),
+        };
+        let packet = Packet::new(PacketId::of_ours(id), title, Scope::default());
+        Packet { agent: self.agent.clone(), ..packet }
+    }
+}

@@ -1,0 +1,143 @@
+//! What a planner may do to a packet that is stuck.
+//!
+//! It can add and divide. It can never take away what the user wrote, or grant what only they can.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::event::Remedy;
+use super::proposal::{additions, fault};
+use super::state::{Phase, Progress, State};
+use crate::base::finding::Finding;
+use crate::base::id::PacketNumber;
+use crate::base::scope::{Pattern, SETTINGS_FILE};
+use crate::commit::task_digest;
+use crate::plan::Packet;
+use crate::result::{Needs, Report};
+use crate::text::{code, count, pattern};
+
+const MAX_REPLACEMENTS: usize = 20;
+
+/// What the planner's result comes to, or the fault that it has to mend.
+pub fn remedy(state: &State, subject: PacketNumber, report: &Report) -> Result<Remedy, Finding> {
+    let stuck = &state.worklist[subject];
+    let text = report.summary.clone().unwrap_or_default();
+    let has_packets = report.packets.as_ref().is_some_and(|list| *list != serde_json::json!([]));
+    static BROKEN_JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#""packets"\s*:\s*\[\s*\{"#));
+    let packets = match has_packets || BROKEN_JSON.is_match(&text) {
+        true => additions(report, |id| state.worklist.find(id).is_some())?,
+        false if text.is_empty() && report.needs.is_empty() => {
+            return Err(fault("It gave no answer, no `files` and no `packets`."));
+        }
+        false => Vec::new(),
+    };
+    let mut needs = report.needs.clone();
+    for packet in &packets {
+        needs.files.extend_from_slice(packet.files.patterns());
+        needs.allow.extend(&packet.allow);
+    }
+    let needs = beyond(&stuck.packet, needs);
+    if !needs.allow.is_empty() || needs.files.iter().any(|file| is_core(state, file)) {
+        let question = format!("The planner asks for what only you can grant. {text}");
+        return Ok(Remedy::Refer { question: question.trim_end().to_owned(), needs });
+    }
+    if packets.is_empty() {
+        return Ok(Remedy::Answer { text, files: needs.files });
+    }
+    fit_in(state, stuck, &packets)?;
+    Ok(Remedy::Replace { packets: bind(&stuck.packet, packets)? })
+}
+
+/// Without what the packet has already.
+fn beyond(packet: &Packet, Needs { mut files, allow }: Needs) -> Needs {
+    let mut seen = BTreeSet::new();
+    files.retain(|file| !packet.files.covers(file) && seen.insert(file.as_str().to_owned()));
+    let allow: BTreeSet<_> =
+        allow.into_iter().filter(|what| !packet.allow.contains(what)).collect();
+    Needs { files, allow: allow.into_iter().collect() }
+}
+
+fn is_core(state: &State, file: &Pattern) -> bool {
+    file.literal() == Some(SETTINGS_FILE)
+        || state.session.policy.core.iter().any(|core| core.overlaps(file))
+}
+
+/// Whether they can stand among the run's other packets.
+fn fit_in(state: &State, stuck: &Progress, packets: &[Packet]) -> Result<(), Finding> {
+    if packets.len() > MAX_REPLACEMENTS {
+        let proposed = count(packets.len(), "packet");
+        return Err(fault(format!("It proposed {proposed}, and the most is {MAX_REPLACEMENTS}.")));
+    }
+    let is_new = |id| packets.iter().any(|packet| packet.id == id);
+    for packet in packets {
+        let id = code(packet.id.as_str());
+        if packet.id != stuck.packet.id && state.worklist.find(packet.id.as_str()).is_some() {
+            return Err(fault(format!("Another packet of this run is called {id}. Use a new id.")));
+        }
+        let others = packet.after.iter().filter(|&other| !is_new(other.clone()));
+        for other in others.filter_map(|other| state.worklist.find(other.as_str())) {
+            let is_behind = other.packet.sweep && !stuck.packet.sweep
+                || state.worklist.builds_on(other.number, stuck.number);
+            let is_gone = other.phase.is_given_up() || other.phase == Phase::Replaced;
+            if !other.phase.is_landed() && (is_behind || is_gone) {
+                let other = code(other.packet.id.as_str());
+                return Err(fault(format!(
+                    "{id} cannot come after {other}, which will not land first."
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Lays on the replacements all that the original had to meet. The one that lands last answers for it.
+fn bind(original: &Packet, mut packets: Vec<Packet>) -> Result<Vec<Packet>, Finding> {
+    let parts = packets.len();
+    if original.prove && parts > 1 {
+        return Err(fault(
+            "It has `prove`, so its fix and its tests land together. Do not split it.",
+        ));
+    }
+    let is_awaited = |packet: &Packet| packets.iter().any(|other| other.after.contains(&packet.id));
+    // There is one, since `after` has no cycle.
+    let last = packets.iter().rposition(|packet| !is_awaited(packet)).unwrap_or(parts - 1);
+    let mut heir = packets.remove(last);
+    extend(&mut heir.after, packets.iter().map(|packet| &packet.id));
+    heir.files.widen(original.files.patterns().iter().cloned());
+    if original.prove {
+        // Any check that fails on the old code would pass for the proof.
+        (heir.prove, heir.checks) = (true, Vec::new());
+    }
+    extend(&mut heir.checks, &original.checks);
+    extend(&mut heir.criteria, &original.criteria);
+    heir.hidden_checks.clone_from(&original.hidden_checks);
+    heir.replaces.clone_from(&original.replaces);
+    heir.replaces.push(format!("{}:{}", original.id, task_digest(original)));
+    packets.push(heir);
+
+    for (packet, part) in packets.iter_mut().zip(1..) {
+        let duty = match parts {
+            1 => "This restates the task below, which still binds.",
+            _ if part < parts => "This is one part of the task below. Do only your part.",
+            _ => {
+                "This is the last part of the task below. The others have landed; all of it must now hold."
+            }
+        };
+        packet.task = format!("{}\n\n{duty}\n\n{}", packet.task.trim_end(), original.task);
+        (packet.sweep, packet.agent) = (original.sweep, original.agent.clone());
+        packet.on.clone_from(&original.on);
+        extend(&mut packet.evidence, &original.evidence);
+        packet.allow.clone_from(&original.allow);
+    }
+    Ok(packets)
+}
+
+fn extend<'a, T: Clone + PartialEq + 'a>(list: &mut Vec<T>, more: impl IntoIterator<Item = &'a T>) {
+    for item in more {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
+}

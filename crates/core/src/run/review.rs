@@ -1,0 +1,62 @@
+//! When a packet's work needs a reviewer, who that is, and when to stop asking.
+
+use super::event::Ending;
+use super::query::Errand;
+use super::state::{Attempt, Progress, State};
+use crate::base::agent::{AgentChoice, Role};
+use crate::config::Reviewer;
+use crate::text::one_line;
+
+/// A reviewer that gives no verdict is asked once more, in a new conversation.
+const TRIES: usize = 2;
+
+impl State {
+    /// Whom the packet needs next. `None` if its work is ready to land.
+    pub fn next_role(&self, progress: &Progress) -> Option<Role> {
+        match progress.latest().filter(|attempt| attempt.has_passed()) {
+            None if progress.errand.is_none() && self.follows_a_skill() => Some(Role::Task),
+            None => Some(progress.errand.as_deref().map_or(Role::Implementer, Errand::role)),
+            Some(attempt) => {
+                let is_due = !attempt.approved
+                    && !progress.packet.criteria.is_empty()
+                    && self.session.policy.reviewer != Reviewer::None;
+                is_due.then_some(Role::Reviewer)
+            }
+        }
+    }
+
+    /// `None` once it has been asked often enough.
+    pub(crate) fn reviewer<'a>(&'a self, attempt: &'a Attempt) -> Option<&'a AgentChoice> {
+        let policy = &self.session.policy;
+        let author = &attempt.dispatch.agent;
+        let refused = |review: &&Attempt| matches!(review.ending(), Some(Ending::Blocked { .. }));
+        let mut asked = attempt.open_reviews().iter();
+        if asked.clone().filter(|review| review.counts()).count() >= TRIES
+            || asked.any(|r| refused(&r))
+        {
+            return None;
+        }
+        Some(match &policy.reviewer {
+            Reviewer::Agent(reviewer) => reviewer,
+            Reviewer::Default | Reviewer::None => {
+                // On a ladder, the rung that the work needed.
+                let is_a_rung = policy.ladder.iter().any(|rung| policy.meaning_of(rung) == author);
+                policy.ladder.first().filter(|_| !is_a_rung).unwrap_or(author)
+            }
+        })
+    }
+}
+
+/// Why work that passed every other gate cannot land.
+pub(crate) fn no_verdict(attempt: &Attempt) -> String {
+    let harvest = attempt.reviews.last().and_then(|review| review.harvest.as_ref());
+    let cause = match harvest.map(|harvest| (&harvest.ending, harvest.findings.last())) {
+        Some((Ending::Blocked { question }, _)) => question.as_str(),
+        Some((_, Some(finding))) => &finding.message,
+        _ => "Its answer had no list of findings.",
+    };
+    format!(
+        "It passed its checks, but the reviewer gave no verdict. {} `retry` asks again, with no new attempt.",
+        one_line(cause, 500)
+    )
+}

@@ -1,0 +1,337 @@
+//! Folds one event into the state. This is bookkeeping: every choice was made before.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Attempt, Phase, Session, State};
+use crate::base::agent::Role;
+use crate::base::finding::Finding;
+use crate::base::id::{ObjectId, PacketNumber};
+use crate::base::path::RepoPath;
+use crate::run::event::{Dispatch, Ending, Event, Harvest, Landing, Pause, Policy};
+use crate::run::placement::pause_key;
+
+impl State {
+    pub fn apply(&mut self, at: Timestamp, event: &Event) {
+        // A survey serves every start that is decided on the spot, and nothing later.
+        if !matches!(event, Event::AttemptStarted { .. } | Event::NodesSeen { .. }) {
+            self.session.survey.fresh = false;
+        }
+        match event {
+            Event::PlanFrozen { source, plan } => {
+                self.worklist.freeze(plan);
+                (self.source, self.plan) = (source.clone(), plan.clone());
+            }
+            Event::Planned { calls } => {
+                self.usage = calls.iter().fold(self.usage, |total, (_, usage)| total + *usage);
+                calls.iter().for_each(|(_, usage)| self.costs.note(usage));
+                self.planning.extend_from_slice(calls);
+            }
+            Event::FoundMerged { commits } => self.found_merged(commits),
+            Event::Withdrawn { packets, cause } => self.withdrawn(packets, *cause),
+            Event::BranchEdited { seen, edit } => self.branch_edited(seen, edit),
+            Event::SessionOpened { policy, flags } => {
+                self.session = Session {
+                    number: self.session.number + 1,
+                    opened: at,
+                    nodes_changed: at,
+                    usage_before: self.usage,
+                    policy: Policy::clone(policy),
+                    flags: flags.clone(),
+                    ..Session::default()
+                };
+                // The settings and the user's checkout may both have changed.
+                (self.branch.rechecked, self.branch.refusal) = (None, None);
+                self.amendments.put_off.clear();
+                self.amendments.lessons_are_due = false;
+            }
+            Event::Inherited { packet, work } => {
+                self.worklist.edit(*packet).inherited = Some(work.clone())
+            }
+            Event::Halted { cause } => self.session.halt = Some(cause.clone()),
+            Event::SessionClosed { outcome } => self.session.outcome = Some(*outcome),
+            Event::Noticed { notice } => {
+                if self.is_news(event) {
+                    self.notices.push(notice.clone());
+                }
+            }
+            Event::Surveyed { head, dirty, touched } => self.surveyed(at, head, dirty, touched),
+            Event::NodesSeen { nodes } => {
+                if self.is_news(event) {
+                    self.session.nodes_changed = at;
+                }
+                self.session.nodes.clone_from(nodes);
+            }
+            Event::Unplaced { reason } => drop(self.session.unplaced.insert(reason.clone())),
+            Event::Baselined { build, broken } => {
+                self.session.baseline = Some(build.clone());
+                self.session.broken.clone_from(broken);
+            }
+            Event::Assigned { packet, checks } => {
+                let progress = self.worklist.edit(*packet);
+                progress.assigned.extend_from_slice(checks);
+                progress.packet = Arc::new(progress.widened((*progress.packet).clone()));
+            }
+
+            Event::AttemptStarted { packet, dispatch } => self.started(at, *packet, dispatch),
+            Event::WorkerEnded { packet, harvest } => self.worker_ended(at, *packet, harvest),
+            Event::Audited { packet, work, findings, checks, assurances, repeats } => {
+                let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
+                attempt.audited = Some(work.clone());
+                // Gates that run again in a later session would stretch it over the time between.
+                attempt.judged.get_or_insert(at);
+                attempt.findings.clone_from(findings);
+                attempt.checks.clone_from(checks);
+                attempt.assurances.clone_from(assurances);
+                (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
+                if attempt.is_rejected() {
+                    attempt.excuse_if_disk_was_full();
+                }
+                attempt.closed_reviews = attempt.reviews.len();
+                let progress = &self.worklist[*packet];
+                let next = match self.next_role(progress) {
+                    None if progress.has_changes() => Phase::Integrating { alone: false },
+                    None | Some(_) => Phase::Returned,
+                };
+                self.worklist.set_phase(*packet, next);
+            }
+            Event::Consulted { errands } => self.consulted(errands),
+            Event::Advised { packet, advice } => {
+                self.worklist.edit(*packet).advice = Some(advice.clone());
+                self.worklist.set_phase(*packet, Phase::Queued);
+            }
+            Event::Replanned { packet, remedy } => self.replanned(*packet, remedy),
+            Event::Concluded { packet } => self.worklist.set_phase(*packet, Phase::Concluded),
+            Event::Requeued { packet } => self.worklist.set_phase(*packet, Phase::Queued),
+            Event::Paused { packet, agent, pause } => self.paused(*packet, agent, pause),
+            Event::Failed { packet, reason } => {
+                if let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() {
+                    attempt.closed_reviews = attempt.reviews.len();
+                }
+                self.worklist.set_phase(*packet, Phase::Failed { reason: reason.clone() });
+            }
+            Event::Skipped { packet, reason } => {
+                self.worklist.set_phase(*packet, Phase::Skipped { reason: reason.clone() });
+            }
+            Event::Requested { id, packet, request } => {
+                if self.accepts(*packet, request) && self.requests.insert(id.clone()) {
+                    self.requested(*packet, request);
+                }
+            }
+            Event::Retried { packets } => self.retry(packets),
+
+            Event::Landed { commits, verified } => {
+                let shared = Arc::new(verified.clone());
+                for Landing { packet, commit } in commits {
+                    let progress = self.worklist.edit(*packet);
+                    progress.verified = Some(Arc::clone(&shared));
+                    progress.own_commit = Some(commit.clone());
+                    self.branch.last_own_commit = Some(commit.clone());
+                    let landed = Phase::Landed { commit: commit.clone(), merged: false };
+                    self.worklist.set_phase(*packet, landed);
+                }
+                self.branch.landed.extend_from_slice(commits);
+                (self.branch.refusal, self.branch.seen) = (None, None);
+                self.build = Some(verified.build().clone());
+            }
+            Event::BatchFailed { packets, build } => {
+                for packet in packets {
+                    self.worklist.set_phase(*packet, Phase::Integrating { alone: true });
+                }
+                self.build = Some(build.clone());
+            }
+            Event::Rejected { packet, findings, build } => {
+                self.rejected(*packet, findings);
+                self.build = build.clone().or(self.build.take());
+            }
+            Event::Shelved { packets } => {
+                self.branch.gap = None;
+                for packet in packets {
+                    self.branch.remove(*packet);
+                }
+                let phases = packets.iter().map(|&packet| match self.worklist[packet].retired {
+                    true => (packet, Phase::Returned),
+                    false => (packet, Phase::Shelved),
+                });
+                self.worklist.set_phases(phases.collect::<Vec<_>>());
+            }
+            Event::Unshelved { packet } => {
+                self.worklist.set_phase(*packet, Phase::Integrating { alone: false });
+            }
+            Event::Following { onto } => {
+                self.branch.rebuild_onto = Some(onto.clone());
+                self.session.survey.catch_up = false;
+            }
+            Event::Rebuilt { base, commits } => {
+                // The user's new commits may have fixed it.
+                if *base != self.branch.base && !self.session.broken.is_empty() {
+                    (self.session.baseline, self.session.broken) = (None, Vec::new());
+                }
+                self.branch.base = base.clone();
+                self.branch.landed.clone_from(commits);
+                self.branch.rebuild_onto.take_if(|onto| onto == base);
+                self.branch.unproven = self.branch.has_work();
+                self.branch.seen.take_if(|_| !self.branch.unproven);
+                let in_edit = self.branch.edit.as_ref().map_or(0, |edit| edit.packets.len());
+                for Landing { packet, commit } in commits.iter().skip(in_edit) {
+                    self.worklist.edit(*packet).own_commit = Some(commit.clone());
+                    self.branch.last_own_commit = Some(commit.clone());
+                }
+                self.mark_landed(commits, false);
+            }
+            Event::Rechecked { verified } => {
+                (self.branch.unproven, self.branch.seen) = (false, None);
+                self.branch.rechecked = Some(verified.clone());
+                self.build = Some(verified.build().clone());
+            }
+            Event::BranchRenamed { branch } => self.branch.name.clone_from(branch),
+
+            Event::MergeBegan { merge } => self.branch.merging = Some(merge.clone()),
+            Event::Merged { commit } => {
+                let merged = std::mem::take(&mut self.branch.landed);
+                self.mark_landed(&merged, true);
+                (self.branch.base, self.branch.edit) = (commit.clone(), None);
+                (self.branch.merging, self.branch.rebuild_onto) = (None, None);
+                self.session.survey.straddles_merge = true;
+                self.session.broken.clear();
+            }
+            Event::MergeOvertaken => self.branch.merging = None,
+            Event::MergeRefused { reason } => {
+                self.branch.merging = None;
+                self.branch.refusal = Some(reason.clone());
+            }
+
+            Event::LessonsDue => self.amendments.lessons_are_due = true,
+            Event::AmendmentBegan { amendment, merge } => {
+                self.amendments.merging = Some((amendment.clone(), merge.clone()));
+            }
+            Event::Amended { amendment } => self.amendments.settle(amendment),
+            Event::AmendmentOvertaken => self.amendments.merging = None,
+            Event::AmendmentPutOff { chore, notice } => {
+                self.amendments.merging = None;
+                self.amendments.put_off.insert(*chore);
+                self.apply(at, &Event::Noticed { notice: notice.clone() });
+            }
+        }
+    }
+
+    pub(super) fn mark_landed(&mut self, commits: &[Landing], merged: bool) {
+        self.worklist.set_phases(commits.iter().map(|Landing { packet, commit }| {
+            (*packet, Phase::Landed { commit: commit.clone(), merged })
+        }));
+    }
+
+    fn surveyed(
+        &mut self,
+        at: Timestamp,
+        head: &Option<ObjectId>,
+        dirty: &BTreeMap<PacketNumber, Vec<RepoPath>>,
+        touched: &BTreeSet<PacketNumber>,
+    ) {
+        let survey = &mut self.session.survey;
+        let released = |packet: &PacketNumber| {
+            !dirty.contains_key(packet) && self.worklist[*packet].phase.is_pending()
+        };
+        let due = survey.catch_up
+            || survey.at.is_none()
+            || survey.dirty.keys().chain(touched).any(released);
+        survey.catch_up = due && head.as_ref().is_some_and(|head| head != self.branch.next_base());
+        survey.at = Some(at);
+        survey.fresh = !std::mem::take(&mut survey.straddles_merge);
+        survey.head.clone_from(head);
+        survey.dirty.clone_from(dirty);
+    }
+
+    fn started(&mut self, at: Timestamp, packet: PacketNumber, dispatch: &Dispatch) {
+        let progress = self.worklist.edit(packet);
+        progress.slot = Some(dispatch.slot_id());
+        let call = |number, review| Attempt {
+            number,
+            dispatch: dispatch.clone(),
+            started: at,
+            ended: None,
+            judged: None,
+            harvest: None,
+            audited: None,
+            findings: Vec::new(),
+            checks: Vec::new(),
+            assurances: Vec::new(),
+            repeats: false,
+            overtaken: false,
+            reviews: Vec::new(),
+            review,
+            approved: false,
+            outdated: false,
+            closed_reviews: 0,
+            session: self.session.number,
+            run_base: self.branch.base.clone(),
+        };
+        match progress.attempts.last_mut() {
+            Some(latest) if dispatch.role == Role::Reviewer => {
+                latest.reviews.push(call(latest.number, Some(latest.reviews.len() + 1)));
+            }
+            latest => {
+                let attempt = call(latest.map_or(1, |latest| latest.number + 1), None);
+                // Most packets have one attempt, and an attempt is large.
+                progress.attempts.reserve_exact(1);
+                progress.attempts.push(attempt);
+            }
+        }
+        self.tenants.insert(dispatch.slot_id(), packet);
+        self.worklist.set_phase(packet, Phase::Working);
+    }
+
+    fn worker_ended(&mut self, at: Timestamp, packet: PacketNumber, harvest: &Harvest) {
+        let progress = self.worklist.edit(packet);
+        let (retired, is_errand) = (progress.retired, progress.errand.is_some());
+        progress.needs.clone_from(&harvest.report.needs);
+        let Some(attempt) = progress.attempts.last_mut() else { return };
+        let is_review = !attempt.reviews.is_empty();
+        let verdict =
+            harvest.report.findings.as_ref().filter(|_| harvest.ending == Ending::Claimed);
+        if let Some(findings) = verdict.filter(|_| is_review) {
+            attempt.findings.extend_from_slice(findings);
+            attempt.approved = !attempt.is_rejected();
+        }
+        let attempt = if is_review { &mut attempt.reviews } else { &mut progress.attempts };
+        let Some(attempt) = attempt.last_mut() else { return };
+        (attempt.harvest, attempt.ended) = (Some(harvest.clone()), Some(at));
+        self.usage = self.usage + harvest.usage;
+        self.costs.note_call(&attempt.dispatch.agent, harvest);
+        if !matches!(harvest.ending, Ending::Unavailable(_)) {
+            let Dispatch { agent, node, .. } = &attempt.dispatch;
+            self.session.outages.remove(&pause_key(&agent.name, node.as_ref()));
+        }
+        let next = match &harvest.ending {
+            _ if retired || is_review => Phase::Returned,
+            Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Broke => Phase::Auditing,
+            Ending::Blocked { .. } if is_errand => Phase::Returned,
+            Ending::Blocked { question } => Phase::Waiting { question: question.clone() },
+            Ending::Interrupted
+            | Ending::Lost
+            | Ending::NodeLost { .. }
+            | Ending::Forgot
+            | Ending::Unavailable(_) => Phase::Returned,
+        };
+        self.worklist.set_phase(packet, next);
+    }
+
+    fn paused(&mut self, packet: PacketNumber, agent: &str, pause: &Pause) {
+        // Several slots meet the same outage, and it counts once.
+        if self.session.pauses.insert(agent.to_owned(), pause.clone()).as_ref() != Some(pause) {
+            *self.session.outages.entry(agent.to_owned()).or_default() += 1;
+        }
+        self.worklist.set_phase(packet, Phase::Queued);
+    }
+
+    fn rejected(&mut self, packet: PacketNumber, findings: &[Finding]) {
+        if let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() {
+            attempt.findings.extend_from_slice(findings);
+            attempt.overtaken = attempt.run_base != *self.branch.next_base();
+        }
+        self.branch.gap = self.branch.remove(packet).map(|position| (position, packet));
+        self.worklist.set_phase(packet, Phase::Returned);
+    }
+}

@@ -1,0 +1,231 @@
+//! What is known about a run: the fold of its events.
+
+mod amendments;
+mod apply;
+mod attempt;
+mod branch;
+mod phase;
+mod progress;
+mod remedies;
+mod withdrawal;
+mod worklist;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+pub use self::amendments::Amendments;
+pub use self::attempt::Attempt;
+pub use self::branch::Branch;
+pub use self::phase::Phase;
+pub use self::progress::{Answer, Progress};
+pub use self::worklist::{Obstacle, Owners, Worklist};
+use super::budget::Costs;
+use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
+use crate::base::agent::{AgentChoice, Role, Usage};
+use crate::base::check::{BrokenCheck, Build};
+use crate::base::id::{ObjectId, PacketNumber, RunId};
+use crate::base::node::{Node, SlotId};
+use crate::base::path::RepoPath;
+use crate::plan::Plan;
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub run: RunId,
+    pub target: Target,
+    /// The plan's file, unless the packet came from `delegate`.
+    pub source: Option<String>,
+    pub plan: Plan,
+    pub worklist: Worklist,
+    pub branch: Branch,
+    pub amendments: Amendments,
+    pub session: Session,
+    pub usage: Usage,
+    /// The calls that made the plan. They are part of `usage`.
+    pub(crate) planning: Vec<(AgentChoice, Usage)>,
+    pub(crate) costs: Costs,
+    pub notices: Vec<String>,
+    /// The latest integration.
+    pub build: Option<Build>,
+    /// The packet whose files each slot had last.
+    pub(crate) tenants: BTreeMap<SlotId, PacketNumber>,
+    requests: BTreeSet<String>,
+}
+
+/// What holds from one `run` or `resume` to the next.
+#[derive(Clone, Debug, Default)]
+pub struct Session {
+    /// From 1.
+    pub number: u32,
+    pub opened: Timestamp,
+    /// What the run had used by then.
+    pub usage_before: Usage,
+    pub policy: Policy,
+    pub flags: Flags,
+    pub halt: Option<Halt>,
+    /// Set once the supervisor has left in good order.
+    pub outcome: Option<Outcome>,
+    pub baseline: Option<Build>,
+    /// The project checks that are broken on the branch's base.
+    pub(crate) broken: Vec<BrokenCheck>,
+    pub survey: Survey,
+    pub nodes: Vec<Node>,
+    /// When a node last came, went or changed, or else when the session opened.
+    pub(crate) nodes_changed: Timestamp,
+    /// The reasons for which packets have found no machine.
+    pub(crate) unplaced: BTreeSet<String>,
+    pub pauses: BTreeMap<String, Pause>,
+    /// How often in a row each agent was found unavailable.
+    pub(crate) outages: BTreeMap<String, u32>,
+}
+
+impl Session {
+    /// Whether it is ending at once, with no regard for the work under way.
+    pub fn is_cut_short(&self) -> bool {
+        self.halt.as_ref().is_some_and(Halt::is_abrupt)
+    }
+}
+
+/// The latest look at the user's checkout.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub at: Option<Timestamp>,
+    pub head: Option<ObjectId>,
+    /// The user's uncommitted files, by the packet that owns them.
+    pub dirty: BTreeMap<PacketNumber, Vec<RepoPath>>,
+    /// No effect has ended since, so it can be acted on.
+    pub(crate) fresh: bool,
+    /// The next packet needs the user's latest commit, so the branch follows before it starts.
+    pub(crate) catch_up: bool,
+    /// The next one may have looked before our own merge, and following it would undo that merge.
+    straddles_merge: bool,
+}
+
+impl State {
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            run: origin.run,
+            target: origin.target,
+            source: None,
+            plan: Plan::default(),
+            worklist: Worklist::default(),
+            branch: Branch::new(origin.branch, origin.base),
+            amendments: Amendments::default(),
+            session: Session::default(),
+            usage: Usage::default(),
+            planning: Vec::new(),
+            costs: Costs::default(),
+            notices: Vec::new(),
+            build: None,
+            tenants: BTreeMap::new(),
+            requests: BTreeSet::new(),
+        }
+    }
+
+    /// Whether a `resume` could still do anything for it.
+    pub fn is_unfinished(&self) -> bool {
+        let undone = |progress: &Progress| {
+            progress.phase.is_open() || (progress.phase.is_given_up() && !progress.retired)
+        };
+        self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_amendments()
+    }
+
+    /// Whether that plan is this run's, perhaps edited.
+    pub fn continues(&self, source: Option<&str>, plan: &Plan) -> bool {
+        let same_file = source.is_some() && source == self.source.as_deref();
+        let mut packets = plan.packets.iter();
+        if plan.packets.is_empty() {
+            // A list that is all ticked by now may have left work to merge.
+            same_file && self.is_unfinished()
+        } else if same_file {
+            packets.any(|packet| self.worklist.find(packet.id.as_str()).is_some())
+        } else {
+            // Another file takes a run over only if it leaves none of its packets out.
+            let twins = packets.filter_map(|packet| self.worklist.twin(packet)).count();
+            twins > 0 && twins == self.plan.packets.len()
+        }
+    }
+
+    /// Whether it is one question in a run of its own. A finished list has no packets either.
+    pub fn is_errand(&self) -> bool {
+        self.worklist.all().first().is_some_and(|first| first.errand.is_some())
+    }
+
+    /// Whether it is an execution of a scheduled task that has a skill, and so one packet.
+    pub fn follows_a_skill(&self) -> bool {
+        self.session.policy.task.as_ref().is_some_and(|terms| terms.skill.is_some())
+    }
+
+    /// Whether a worker has been started in this session.
+    pub fn has_paid(&self) -> bool {
+        let mut latest = self.worklist.all().iter().filter_map(Progress::latest);
+        latest.any(|attempt| attempt.session == self.session.number)
+    }
+
+    /// Whether a supervisor died and left a worker or a merge behind.
+    pub fn has_loose_ends(&self) -> bool {
+        self.branch.merging.is_some()
+            || self.amendments.merging.is_some()
+            || self.worklist.active().any(|progress| progress.phase == Phase::Working)
+    }
+
+    /// The agent for the packet's next attempt or review, if it has one left.
+    pub fn next_agent<'a>(&'a self, progress: &'a Progress) -> Option<&'a AgentChoice> {
+        if self.next_role(progress) == Some(Role::Reviewer) {
+            return self.reviewer(progress.latest()?);
+        }
+        progress.rung(&self.session.policy)
+    }
+
+    /// Whether the packet is in a state to take this request.
+    pub fn accepts(&self, packet: PacketNumber, request: &Request) -> bool {
+        // The number may come from a file in the inbox.
+        let Some(progress) = self.worklist.all().get(packet.index()) else { return false };
+        !progress.retired
+            && match request {
+                Request::Answer { .. } => progress.phase.question().is_some(),
+                Request::Accept => progress.awaits_acceptance(),
+                Request::Retry => matches!(progress.phase, Phase::Failed { .. }),
+            }
+    }
+
+    /// Whether the event changes what a later replay must know. Repeats stay out of the journal.
+    pub fn is_news(&self, event: &Event) -> bool {
+        let survey = &self.session.survey;
+        if let Event::Surveyed { head, dirty, .. } = event {
+            survey.at.is_none() || survey.head != *head || survey.dirty != *dirty
+        } else if let Event::NodesSeen { nodes } = event {
+            let known = &self.session.nodes;
+            known.len() != nodes.len() || !known.iter().zip(nodes).all(|(a, b)| a.is_like(b))
+        } else if let Event::Noticed { notice } = event {
+            !self.notices.contains(notice)
+        } else if let Event::LessonsDue = event {
+            !self.amendments.lessons_are_due
+        } else {
+            true
+        }
+    }
+
+    /// How the session ends, once nothing is wanted any more.
+    pub fn outcome(&self) -> Outcome {
+        let failed = |progress: &Progress| {
+            progress.phase.is_given_up() && !progress.retired && progress.case().is_none()
+        };
+        match &self.session.halt {
+            Some(Halt::Stop) => Outcome::Stopped,
+            Some(Halt::BrokenBase(_)) if self.has_paid() => Outcome::Waiting,
+            Some(Halt::SetUp(_) | Halt::BrokenBase(_)) => Outcome::NotSetUp,
+            Some(Halt::Fault(_)) => Outcome::Failed,
+            Some(Halt::Budget | Halt::MaxTime) if self.worklist.has_open() => Outcome::Limited,
+            Some(Halt::Budget | Halt::MaxTime) | None => {
+                if self.worklist.all().iter().any(failed) {
+                    Outcome::Failed
+                } else if self.worklist.has_open() || self.branch.refusal.is_some() {
+                    Outcome::Waiting
+                } else {
+                    Outcome::Done
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! One packet's way through a run.
+
+use std::sync::Arc;
+
+use super::{Attempt, Phase};
+use crate::base::agent::{AgentChoice, Conversation, Usage};
+use crate::base::check::Verified;
+use crate::base::id::{ObjectId, PacketNumber};
+use crate::base::node::SlotId;
+use crate::base::scope::{Pattern, Scope};
+use crate::commit::Account;
+use crate::plan::{Allowance, Packet};
+use crate::result::{Needs, Status};
+use crate::run::event::{Advice, Ending, Policy, Work};
+use crate::run::query::{Case, Errand};
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub by_planner: bool,
+    /// Empty if the packet had asked nothing, and had run out of attempts.
+    pub question: String,
+    pub text: String,
+    pub files: Vec<Pattern>,
+    pub allow: Vec<Allowance>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub number: PacketNumber,
+    /// The plan's packet, widened by the user's answers.
+    pub packet: Arc<Packet>,
+    /// Set if it is in no plan.
+    pub errand: Option<Arc<Errand>>,
+    pub phase: Phase,
+    /// The slot that it holds now.
+    pub slot: Option<SlotId>,
+    pub attempts: Vec<Attempt>,
+    pub answers: Vec<Answer>,
+    /// The project checks that `--fix-base` has listed in it.
+    pub(super) assigned: Vec<String>,
+    /// The build on which it landed.
+    pub verified: Option<Arc<Verified>>,
+    /// The latest commit that the run made of its work, wherever the user has put that since.
+    pub own_commit: Option<ObjectId>,
+    /// The plan was edited and no longer has it.
+    pub retired: bool,
+    /// What it says that it would have to be granted.
+    pub needs: Needs,
+    /// Set once the council has been heard.
+    pub advice: Option<Vec<Advice>>,
+    /// The packets that took its place. The last answers for it.
+    pub replacements: Vec<PacketNumber>,
+    /// Of the last part of a split: where the whole began, and the files of all its parts.
+    pub whole: Option<(ObjectId, Scope)>,
+    /// The user's packet that it is, or descends from.
+    pub(crate) root: PacketNumber,
+    /// Of a root: how often it and its replacements went to the planner, and whether for failing.
+    pub(crate) replans: u32,
+    pub(crate) was_rewritten: bool,
+    /// The attempt about which the planner was last asked.
+    pub(crate) replanned_at: Option<u32>,
+    /// Those of its latest consultation.
+    pub(crate) errands: Vec<PacketNumber>,
+    /// The packets that its `after` named when it was written.
+    pub(super) after: Vec<PacketNumber>,
+    /// The work of the one packet that it restates, or of its task's last execution.
+    pub(crate) inherited: Option<Work>,
+    /// Attempts before this index were forgiven by a `retry`.
+    pub(super) forgiven: usize,
+    /// The user has turned down the work of the attempts before this index.
+    discarded: usize,
+}
+
+impl Progress {
+    /// The worker's words for the commit. A correction with no subject describes only itself.
+    pub fn description(&self) -> Account {
+        let harvests = || self.attempts.iter().rev().filter_map(|it| it.harvest.as_ref());
+        let with_subject = harvests().find(|harvest| harvest.report.subject.is_some());
+        with_subject.or(harvests().next()).map_or_else(Account::default, |harvest| Account {
+            subject: harvest.report.subject.clone(),
+            summary: harvest.report.summary.clone(),
+        })
+    }
+
+    pub(super) fn new(number: PacketNumber, packet: Packet) -> Self {
+        Self {
+            number,
+            packet: Arc::new(packet),
+            errand: None,
+            phase: Phase::Queued,
+            slot: None,
+            attempts: Vec::new(),
+            answers: Vec::new(),
+            assigned: Vec::new(),
+            verified: None,
+            own_commit: None,
+            retired: false,
+            needs: Needs::default(),
+            advice: None,
+            replacements: Vec::new(),
+            whole: None,
+            root: number,
+            replans: 0,
+            was_rewritten: false,
+            replanned_at: None,
+            errands: Vec::new(),
+            after: Vec::new(),
+            inherited: None,
+            forgiven: 0,
+            discarded: 0,
+        }
+    }
+
+    /// The plan's packet with everything that the user has granted since.
+    pub(super) fn widened(&self, mut packet: Packet) -> Packet {
+        for answer in &self.answers {
+            packet.files.widen(answer.files.iter().cloned());
+            for allowance in &answer.allow {
+                if !packet.allow.contains(allowance) {
+                    packet.allow.push(*allowance);
+                }
+            }
+        }
+        for check in &self.assigned {
+            if !packet.checks.contains(check) {
+                packet.checks.push(check.clone());
+            }
+        }
+        packet
+    }
+
+    /// The user's edit or the planner has taken it out of the plan.
+    pub(crate) fn is_superseded(&self) -> bool {
+        self.retired || self.phase == Phase::Replaced
+    }
+
+    pub fn latest(&self) -> Option<&Attempt> {
+        self.attempts.last()
+    }
+
+    /// The latest start of an agent for it: its latest attempt, or a review of that.
+    pub fn call(&self) -> Option<&Attempt> {
+        self.latest().map(|attempt| attempt.reviews.last().unwrap_or(attempt))
+    }
+
+    /// Its attempts, each followed by its reviews.
+    pub fn calls(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().flat_map(Attempt::with_reviews)
+    }
+
+    /// Its attempts since the user last turned its work down.
+    pub(crate) fn current_attempts(&self) -> &[Attempt] {
+        self.attempts.get(self.discarded..).unwrap_or_default()
+    }
+
+    /// Its next attempt starts from the base, in a new conversation.
+    pub(super) fn discard_work(&mut self) {
+        (self.discarded, self.inherited, self.verified) = (self.attempts.len(), None, None);
+        if let Some(attempt) = self.attempts.last_mut() {
+            attempt.outdated = true;
+        }
+    }
+
+    /// Whether its latest worker said that nothing needs doing.
+    pub fn is_unchanged(&self) -> bool {
+        let harvest = self.latest().and_then(|attempt| attempt.harvest.as_ref());
+        harvest.is_some_and(|harvest| harvest.report.status == Status::Unchanged)
+    }
+
+    pub fn awaits_acceptance(&self) -> bool {
+        matches!(self.phase, Phase::Waiting { .. }) && self.is_unchanged()
+    }
+
+    /// The files to go on from.
+    pub fn work(&self) -> Option<&Work> {
+        self.current_attempts()
+            .iter()
+            .rev()
+            .find_map(|attempt| attempt.audited.as_ref().or(attempt.snapshot()))
+            .or(self.inherited.as_ref())
+    }
+
+    /// An errand never has any, and a scheduled task need not.
+    pub(crate) fn has_changes(&self) -> bool {
+        self.errand.is_none() && self.work().is_some_and(|work| work.commit != work.base)
+    }
+
+    /// If it is an errand about another packet.
+    pub fn case(&self) -> Option<&Case> {
+        self.errand.as_ref()?.case()
+    }
+
+    pub(crate) fn was_retried(&self) -> bool {
+        self.forgiven > 0
+    }
+
+    /// The attempts that bad work has spent since the last `retry`.
+    pub fn spent(&self) -> impl DoubleEndedIterator<Item = &Attempt> {
+        let since_retry = self.attempts.iter().skip(self.forgiven);
+        since_retry.filter(|attempt| attempt.counts() && attempt.is_rejected())
+    }
+
+    /// The agent for its next attempt, if the ladder has a rung left.
+    pub(crate) fn rung<'a>(&'a self, policy: &'a Policy) -> Option<&'a AgentChoice> {
+        let ladder = self.ladder(&policy.ladder);
+        // By agent, since the user may name others on `resume`.
+        let mut failures: Vec<_> = self.spent().collect();
+        for (agent, rung) in ladder.iter().zip(1..) {
+            let mut theirs =
+                failures.extract_if(.., |a| a.dispatch.agent == *policy.meaning_of(agent));
+            // With nobody to take over, an agent that repeats itself may as well try on.
+            let is_over = |(attempt, tries): (&Attempt, u32)| {
+                tries >= policy.attempts || (attempt.repeats && tries > 1 && rung < ladder.len())
+            };
+            if !theirs.by_ref().zip(1..).any(is_over) {
+                return Some(agent);
+            }
+        }
+        None
+    }
+
+    /// How often in a row its process has vanished under this session's eyes.
+    pub(crate) fn losses(&self, session: u32) -> usize {
+        let lost = |attempt: &&Attempt| {
+            attempt.session == session && attempt.ending() == Some(&Ending::Lost)
+        };
+        let reviews = self.latest().map_or(&[][..], Attempt::open_reviews);
+        self.attempts.iter().skip(self.forgiven).chain(reviews).rev().take_while(lost).count()
+    }
+
+    /// The conversation that the latest attempt continues.
+    ///
+    /// It ends with a change of slot, since it is full of paths into a folder that another packet
+    /// may have by now.
+    pub fn conversation(&self) -> Option<&Conversation> {
+        // A reviewer always starts afresh.
+        let (latest, earlier) =
+            self.current_attempts().split_last().filter(|(a, _)| a.reviews.is_empty())?;
+        let same_place = |attempt: &&Attempt| {
+            attempt.dispatch.slot_id() == latest.dispatch.slot_id()
+                && attempt.dispatch.agent == latest.dispatch.agent
+                && attempt.ending() != Some(&Ending::Forgot)
+        };
+        let unbroken = earlier.iter().rev().take_while(same_place);
+        unbroken.filter_map(|attempt| attempt.harvest.as_ref()?.conversation.as_ref()).next()
+    }
+
+    /// The agents that it climbs through.
+    pub fn ladder<'a>(&'a self, default: &'a [AgentChoice]) -> &'a [AgentChoice] {
+        if self.packet.agent.is_empty() { default } else { &self.packet.agent }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.attempts.iter().map(Attempt::usage).sum()
+    }
+
+    /// The worker's latest account of what it did.
+    pub fn summary(&self) -> Option<&str> {
+        self.attempts.iter().rev().find_map(Attempt::summary)
+    }
+}

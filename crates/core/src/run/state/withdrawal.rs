@@ -1,0 +1,70 @@
+//! Folds in what the user has done with git: work merged by hand, taken out, or added to.
+
+use super::{Phase, State};
+use crate::base::id::{ObjectId, PacketNumber};
+use crate::run::event::{BranchEdit, Landing, Withdrawal};
+
+impl State {
+    pub(super) fn found_merged(&mut self, commits: &[Landing]) {
+        for landing in commits {
+            self.branch.remove(landing.packet);
+        }
+        self.worklist.revive_skipped();
+        self.mark_landed(commits, true);
+        self.update_outcome();
+    }
+
+    pub(super) fn withdrawn(&mut self, packets: &[PacketNumber], cause: Withdrawal) {
+        let mut phases = Vec::new();
+        for &packet in packets {
+            if let (Withdrawal::OutOfPlan, Some(edit)) = (cause, &mut self.branch.edit) {
+                let own = edit.packets.iter().filter(|landing| landing.packet == packet);
+                edit.dropped.extend(own.map(|landing| landing.commit.clone()));
+            }
+            self.branch.remove(packet);
+            self.amendments.forget_tick(self.worklist[packet].root);
+            let reason = self.why_withdrawn(packet, cause);
+            let progress = self.worklist.edit(packet);
+            // Work that only left the plan comes back with it. Any other was turned down.
+            if cause != Withdrawal::OutOfPlan {
+                progress.discard_work();
+            }
+            let phase =
+                if progress.retired { Phase::Skipped { reason } } else { Phase::Failed { reason } };
+            phases.push((packet, phase));
+        }
+        self.worklist.set_phases(phases);
+        self.update_outcome();
+    }
+
+    fn why_withdrawn(&self, packet: PacketNumber, cause: Withdrawal) -> String {
+        let progress = &self.worklist[packet];
+        let commit = progress.phase.commit().map(|commit| format!(" {}", commit.short()));
+        let commit = commit.unwrap_or_default();
+        let what = match cause {
+            Withdrawal::OutOfPlan => "is not merged, since the plan no longer has it".to_owned(),
+            Withdrawal::OffBranch => format!("is no longer on {}", self.branch.name),
+            Withdrawal::OffTarget => format!("was reverted or is no longer on {}", self.target),
+        };
+        let remedy = " Take the packet out of the plan, or `retry` it to have it done afresh.";
+        format!("Its commit{commit} {what}.{}", if progress.retired { "" } else { remedy })
+    }
+
+    pub(super) fn branch_edited(&mut self, seen: &Option<ObjectId>, edit: &Option<BranchEdit>) {
+        let branch = &mut self.branch;
+        (branch.seen, branch.edit, branch.rechecked) = (seen.clone(), edit.clone(), None);
+        branch.rebuild_onto.get_or_insert_with(|| branch.base.clone());
+        if let Some(edit) = edit {
+            branch.landed.clone_from(&edit.packets);
+            self.mark_landed(&edit.packets, false);
+        }
+    }
+
+    /// `status` folds these events into a run that has ended.
+    fn update_outcome(&mut self) {
+        if !self.branch.has_work() {
+            self.branch.refusal = None;
+        }
+        self.session.outcome = self.session.outcome.map(|_| self.outcome());
+    }
+}

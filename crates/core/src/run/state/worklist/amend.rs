@@ -1,0 +1,176 @@
+//! Changes to which packets there are: the user's edited plan, a planner's replacements, errands.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Owners, Worklist};
+use crate::base::id::{PacketId, PacketNumber};
+use crate::base::scope::Scope;
+use crate::plan::ownership::Ownership;
+use crate::plan::{Packet, Plan};
+use crate::run::query::Errand;
+use crate::run::state::{Answer, Phase, Progress};
+
+impl Worklist {
+    /// Takes a new or edited plan. A packet with the same id and task keeps its history, and one
+    /// that is unchanged keeps its replacements too.
+    pub(in crate::run::state) fn freeze(&mut self, plan: &Plan) {
+        let written: Vec<_> = plan.packets.iter().map(|packet| self.take(packet)).collect();
+        let mut family = Vec::new();
+        for &number in &written {
+            let after = self[number].packet.after.iter().filter_map(|id| self.written.get(id));
+            self.edit(number).after = after.copied().collect();
+            self.descend(number, &mut family);
+        }
+        self.yield_ids(&family);
+        let current: BTreeSet<_> = family.iter().copied().collect();
+        for progress in &mut self.packets {
+            if current.contains(&progress.number) {
+                self.by_id.insert(progress.packet.id.clone(), progress.number);
+            } else if progress.errand.is_none() && !progress.retired {
+                retire(progress);
+            }
+        }
+        self.revive_skipped();
+        family.retain(|&number| self[number].phase != Phase::Replaced);
+        self.map_ownership(family);
+    }
+
+    /// A replacement gives up its id if the user has since given it to a packet of their own.
+    fn yield_ids(&mut self, family: &[PacketNumber]) {
+        let is_written = |p: &&Progress| p.root == p.number;
+        let members = family.iter().map(|&number| &self[number]);
+        let taken: BTreeSet<_> = members.filter(is_written).map(|p| p.packet.id.clone()).collect();
+        for &number in family {
+            let (id, root) = (&self[number].packet.id, &self[self[number].root].packet.id);
+            if id != root
+                && taken.contains(id)
+                && let Ok(id) = PacketId::new(&format!("{root}.{id}"))
+            {
+                Arc::make_mut(&mut self.edit(number).packet).id = id;
+            }
+        }
+    }
+
+    fn descend(&self, number: PacketNumber, family: &mut Vec<PacketNumber>) {
+        family.push(number);
+        self[number].replacements.iter().for_each(|&part| self.descend(part, family));
+    }
+
+    fn push(&mut self, packet: Packet) -> PacketNumber {
+        let number = PacketNumber::from_index(self.packets.len());
+        self.packets.push(Progress::new(number, packet));
+        number
+    }
+
+    fn take(&mut self, packet: &Packet) -> PacketNumber {
+        // A retired packet comes back as itself, since its commit may still be on the branch.
+        let known = self.written.get(&packet.id).copied();
+        let Some(number) = known.filter(|&known| self[known].packet.task == packet.task) else {
+            let number = self.push(packet.clone());
+            self.written.insert(packet.id.clone(), number);
+            return number;
+        };
+        let is_done = self.heir(number).phase.is_landed();
+        let progress = self.edit(number);
+        let was_retired = std::mem::take(&mut progress.retired);
+        if was_retired && progress.phase == Phase::Returned {
+            (progress.phase, progress.slot) = (Phase::Queued, None);
+        }
+        let edited = progress.widened(packet.clone());
+        let is_edited = edited != *progress.packet;
+        if progress.phase == Phase::Replaced && (was_retired || is_edited) && !is_done {
+            (progress.phase, progress.replacements) = (Phase::Queued, Vec::new());
+            (progress.replans, progress.was_rewritten) = (0, false);
+        }
+        if is_edited {
+            progress.packet = Arc::new(edited);
+            start_over(progress);
+        }
+        number
+    }
+
+    /// Puts these where the packet stood, after all that it came after.
+    pub(in crate::run::state) fn replace(&mut self, number: PacketNumber, packets: &[Packet]) {
+        let parts: Vec<_> = packets.iter().map(|packet| self.push(packet.clone())).collect();
+        self.by_id
+            .extend(packets.iter().map(|packet| packet.id.clone()).zip(parts.iter().copied()));
+        let original = &self[number];
+        let (root, after) = (original.root, original.after.clone());
+        let inherited = original.work().filter(|_| parts.len() == 1).cloned();
+        let began = || Some((original.work()?.base.clone(), Scope::default()));
+        let mut whole = original.whole.clone().or_else(|| began().filter(|_| parts.len() > 1));
+        if let Some((_, files)) = &mut whole {
+            files.widen(packets.iter().flat_map(|packet| packet.files.patterns()).cloned());
+        }
+        // What they granted is in the packets already.
+        let words = |answer: &Answer| Answer { files: Vec::new(), ..answer.clone() };
+        let answers: Vec<_> = original.answers.iter().map(words).collect();
+        for (&part, packet) in parts.iter().zip(packets) {
+            let own = packet.after.iter().filter_map(|id| self.by_id.get(id));
+            let after = own.chain(&after).copied().collect();
+            let part = self.edit(part);
+            (part.root, part.after) = (root, after);
+            (part.inherited, part.answers) = (inherited.clone(), answers.clone());
+        }
+        if let Some(&heir) = parts.last() {
+            self.edit(heir).whole = whole;
+        }
+        let order = self.owners.in_plan_order.iter();
+        let order =
+            order.flat_map(
+                |other| if *other == number { &parts[..] } else { std::slice::from_ref(other) },
+            );
+        let order = order.copied().collect();
+        let original = self.edit(number);
+        (original.phase, original.replacements) = (Phase::Replaced, parts);
+        self.map_ownership(order);
+    }
+
+    pub(in crate::run::state) fn add_errand(&mut self, errand: &Errand) -> PacketNumber {
+        let number = self.push(errand.packet());
+        self.edit(number).errand = Some(Arc::new(errand.clone()));
+        self.errands.push(number);
+        self.open += 1;
+        self.sort(number);
+        number
+    }
+
+    /// Call after a packet's files have changed.
+    pub(in crate::run::state) fn remap_ownership(&mut self) {
+        self.map_ownership(self.owners.in_plan_order.clone());
+    }
+
+    fn map_ownership(&mut self, in_plan_order: Vec<PacketNumber>) {
+        let packets: Vec<&Packet> = in_plan_order.iter().map(|&n| &*self[n].packet).collect();
+        let positions: BTreeMap<_, _> = in_plan_order.iter().copied().zip(0..).collect();
+        let needs = |&number: &PacketNumber| {
+            let heirs = self[number].after.iter().map(|&other| self.heir(other).number);
+            heirs.filter_map(|heir| positions.get(&heir).copied()).collect()
+        };
+        let ownership = Ownership::with_after(&packets, in_plan_order.iter().map(needs));
+        self.owners = Arc::new(Owners { ownership, in_plan_order, positions });
+        self.sort_all();
+    }
+}
+
+fn retire(progress: &mut Progress) {
+    progress.retired = true;
+    // Their commands were only ever in the plan.
+    Arc::make_mut(&mut progress.packet).hidden_checks.clear();
+    if !matches!(progress.phase, Phase::Landed { .. } | Phase::Working | Phase::Replaced) {
+        progress.phase = Phase::Returned;
+    }
+}
+
+/// The edit may be the answer, and work that passed the old gates has not passed the new.
+fn start_over(progress: &mut Progress) {
+    if let Some(attempt) = progress.attempts.last_mut() {
+        attempt.outdated = true;
+    }
+    if matches!(progress.phase, Phase::Waiting { .. } | Phase::Consulting { .. } | Phase::Shelved) {
+        progress.phase = Phase::Queued;
+    } else if matches!(progress.phase, Phase::Integrating { .. }) {
+        progress.phase = if progress.slot.is_some() { Phase::Auditing } else { Phase::Queued };
+    }
+}

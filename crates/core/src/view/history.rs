@@ -1,0 +1,104 @@
+//! All that a run knows of one packet: what was asked, and what came of each call.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::PacketView;
+use super::chart::Timing;
+use crate::base::agent::Usage;
+use crate::base::check::CheckRecord;
+use crate::base::finding::Finding;
+use crate::base::id::{PacketId, PacketNumber};
+use crate::plan::Packet;
+use crate::run::state::{Attempt, Progress, State};
+
+#[derive(Debug, Serialize)]
+pub struct PacketHistory<'a> {
+    view: PacketView,
+    packet: &'a Packet,
+    /// Of the planner's or the council's errand, the packet that it is about.
+    subject: Option<&'a PacketId>,
+    answers: Vec<Exchange<'a>>,
+    advice: Vec<Opinion<'a>>,
+    calls: Vec<Call<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Exchange<'a> {
+    question: &'a str,
+    text: &'a str,
+    by_planner: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Opinion<'a> {
+    agent: String,
+    text: &'a str,
+}
+
+#[derive(Debug, Serialize)]
+struct Call<'a> {
+    #[serde(flatten)]
+    timing: Timing,
+    /// It was made for an earlier form of the packet.
+    is_earlier: bool,
+    agent: String,
+    account: String,
+    summary: Option<&'a str>,
+    usage: Usage,
+    findings: &'a [Finding],
+    checks: &'a [CheckRecord],
+    assurances: Vec<String>,
+}
+
+/// The packet as it was before each time that the planner rewrote it or the user changed its task,
+/// and then as it is.
+pub fn forms<'a>(state: &'a State, latest: &'a Progress) -> impl Iterator<Item = &'a Progress> {
+    let is_earlier = |other: &&Progress| {
+        other.is_superseded()
+            && other.number != latest.number
+            && other.packet.id == latest.packet.id
+    };
+    state.worklist.planned().filter(is_earlier).chain([latest])
+}
+
+impl<'a> PacketHistory<'a> {
+    pub fn new(state: &'a State, progress: &'a Progress, now: Timestamp) -> Self {
+        let answers = progress.answers.iter().map(|answer| Exchange {
+            question: &answer.question,
+            text: &answer.text,
+            by_planner: answer.by_planner,
+        });
+        let advice = forms(state, progress).flat_map(|form| form.advice.iter().flatten());
+        let advice = advice.map(|it| Opinion { agent: it.agent.to_string(), text: &it.text });
+        let calls = forms(state, progress).flat_map(|form| {
+            form.calls().map(|call| Call::new(form.number, call, form.number != progress.number))
+        });
+        Self {
+            view: PacketView::new(state, progress, now),
+            packet: &progress.packet,
+            subject: progress.case().map(|case| &state.worklist[case.subject].packet.id),
+            answers: answers.collect(),
+            advice: advice.collect(),
+            calls: calls.collect(),
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    fn new(number: PacketNumber, call: &'a Attempt, is_earlier: bool) -> Self {
+        let harvest = call.harvest.as_ref();
+        let verdict = harvest.and_then(|harvest| harvest.report.findings.as_deref());
+        Self {
+            timing: Timing::of(number, call),
+            is_earlier,
+            agent: call.dispatch.agent.to_string(),
+            account: call.account(),
+            summary: call.summary(),
+            usage: harvest.map(|harvest| harvest.usage).unwrap_or_default(),
+            findings: verdict.filter(|_| call.review.is_some()).unwrap_or(&call.findings),
+            checks: &call.checks,
+            assurances: call.assurances.iter().map(ToString::to_string).collect(),
+        }
+    }
+}

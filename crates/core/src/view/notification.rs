@@ -1,0 +1,52 @@
+//! What the user's `notify` command is told. Scripts read it, so fields only get added.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::action::ActionView;
+use crate::base::id::{PacketId, RunId};
+
+#[derive(Debug, Serialize)]
+pub struct Notification {
+    #[serde(flatten)]
+    pub news: News,
+    /// One line for a person.
+    pub message: String,
+    pub time: Timestamp,
+    pub repository: String,
+    pub run: Option<RunId>,
+    pub task: Option<PacketId>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum News {
+    RunEnded { outcome: String, exit: u8, summary: String, cost_usd: Option<f64> },
+    TaskEnded { outcome: String, exit: u8, summary: String, cost_usd: Option<f64> },
+    TaskFailing { failures: u32, until: Timestamp, advice: String },
+    Question { packet: PacketId, question: String },
+    ActionPending { action: ActionView },
+}
+
+impl Notification {
+    pub fn new(
+        news: News,
+        repository: String,
+        run: Option<RunId>,
+        task: Option<PacketId>,
+        time: Timestamp,
+    ) -> Self {
+        let who = task.as_ref().map_or("The run".into(), |task| format!("Task {task}"));
+        let message = match &news {
+            News::RunEnded { outcome, summary, .. } | News::TaskEnded { outcome, summary, .. } => {
+                format!("{who}: {outcome}. {summary}")
+            }
+            News::TaskFailing { advice, .. } => format!("{who}: {advice}"),
+            News::Question { packet, question } => format!("{packet} asks: {question}"),
+            News::ActionPending { action: ActionView { id, name, requested_by, .. } } => {
+                format!("Action {id} ({name}), requested by {requested_by}, waits for you.")
+            }
+        };
+        Self { news, message: crate::text::one_line(&message, 500), time, repository, run, task }
+    }
+}

@@ -1,0 +1,150 @@
+//! What `run --json` prints. Scripts rely on it, so types and fields only get added.
+//!
+//! It is kept apart from the journal's events, which are free to follow the supervisor's needs.
+
+mod translator;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::translator::Narrator;
+use super::{FindingView, PacketState, RunView};
+use crate::base::agent::{Role, Usage};
+use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
+use crate::base::node::NodeName;
+use crate::base::schema_types::Time;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Line {
+    /// When it happened.
+    #[schemars(with = "Time")]
+    pub time: Timestamp,
+    /// The run's id, from `run_started` on.
+    pub run: Option<RunId>,
+    #[serde(flatten)]
+    pub item: Item,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Item {
+    /// The run has begun, or is taken up again.
+    RunStarted {
+        /// Whether it goes on from an earlier command.
+        resumed: bool,
+        /// The plan's file, if it has one.
+        plan: Option<String>,
+        /// The run's own branch.
+        branch: String,
+        /// The branch that it merges into.
+        target: String,
+        /// Each is `queued` until a line says otherwise.
+        packets: Vec<PacketId>,
+    },
+    /// An agent was started.
+    AttemptStarted {
+        #[serde(flatten)]
+        call: Call,
+    },
+    /// That agent has ended. The gates have yet to judge its work.
+    AttemptEnded {
+        #[serde(flatten)]
+        call: Call,
+        /// `claimed` says that it is done, which proves nothing. `broke` is a crash, a timeout or a
+        /// stall.
+        ending: Ending,
+        /// What it says that it did.
+        summary: Option<String>,
+        #[serde(flatten)]
+        usage: Usage,
+    },
+    /// A gate has found something. Any severity but `MINOR` sends the work back.
+    Finding {
+        packet: PacketId,
+        #[serde(flatten)]
+        finding: FindingView,
+    },
+    /// A packet has a new state or commit, or has been merged. Landed work is `done`.
+    PacketChanged {
+        packet: PacketId,
+        state: PacketState,
+        /// Why it failed, was skipped or waits.
+        reason: Option<String>,
+        /// Its commit, once it has landed.
+        commit: Option<ObjectId>,
+        /// Whether the run's target has that commit.
+        merged: bool,
+    },
+    /// The planner has dealt with a packet that was stuck.
+    Replanned {
+        packet: PacketId,
+        remedy: Remedy,
+        /// The packets that join in its place. Each is `queued` until a line says otherwise, and
+        /// starts at attempt 1, even one that takes over its id.
+        packets: Vec<PacketId>,
+    },
+    /// The run's target has moved to verified work, or to a commit that ticks a list or adds
+    /// lessons.
+    Merged {
+        /// The branch that moved.
+        target: String,
+        /// Where it is now.
+        commit: ObjectId,
+    },
+    /// Something that blames no packet, such as a plan's warning, a flaky check or an agent's
+    /// outage.
+    Notice {
+        /// For people to read.
+        message: String,
+    },
+    /// The command cannot go on.
+    Error {
+        /// For people to read.
+        message: String,
+    },
+    /// The last line, whatever the outcome.
+    Ended {
+        /// The exit status of the command.
+        exit: u8,
+        /// What `status --json` prints, if a run was started.
+        status: Option<Box<RunView>>,
+    },
+}
+
+/// One start of an agent.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Call {
+    /// The packet that it is about. The planner of a goal has none.
+    packet: Option<PacketId>,
+    /// The dispatch, from 1. A review has that of the work that it judges, and planners and the
+    /// council count their own.
+    attempt: u32,
+    role: Role,
+    /// `NAME` or `NAME:MODEL`.
+    agent: String,
+    slot: SlotNumber,
+    /// Whose slot that is, if not this machine's.
+    node: Option<NodeName>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Claimed,
+    Broke,
+    Blocked,
+    Interrupted,
+    Unavailable,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// It goes on, with the planner's answer.
+    Answered,
+    /// It was rewritten or split.
+    Replaced,
+    /// It waits for you.
+    Referred,
+}

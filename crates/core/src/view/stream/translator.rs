@@ -1,0 +1,246 @@
+//! Retells the journal's events in the public format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::{Call, Ending, Item, Line, Remedy};
+use crate::base::finding::Finding;
+use crate::base::id::{ObjectId, PacketNumber, RunId};
+use crate::run::event::{self, Amendment, Event, Harvest};
+use crate::run::state::{Progress, State};
+use crate::view::{FindingView, PacketState, PacketView};
+
+/// Follows one command through its sessions: perhaps a planner's, and then the run's.
+#[derive(Debug, Default)]
+pub struct Narrator {
+    run: Option<RunId>,
+    told: BTreeMap<PacketNumber, Standing>,
+    /// Those that may have changed with no edit to show for it.
+    in_doubt: BTreeSet<PacketNumber>,
+    /// Those that the user's uncommitted files held up at the latest survey.
+    held_up: Vec<PacketNumber>,
+    edits_seen: usize,
+}
+
+/// A packet's state and commit, and whether it is merged.
+type Standing = (PacketState, Option<ObjectId>, bool);
+
+const QUEUED: Standing = (PacketState::Queued, None, false);
+
+impl Narrator {
+    /// The run, once it has started.
+    pub fn run(&self) -> Option<&RunId> {
+        self.run.as_ref()
+    }
+
+    pub fn line(&self, item: Item, time: Timestamp) -> Line {
+        Line { time, run: self.run.clone(), item }
+    }
+
+    /// The state already holds the event.
+    pub fn tell(&mut self, state: &State, event: &Event, now: Timestamp) -> Vec<Line> {
+        let mut items = Vec::new();
+        if self.run.is_none() && state.worklist.planned().next().is_some() {
+            // A session that opens halted only tidies up after some earlier run.
+            if state.session.halt.is_some() {
+                return Vec::new();
+            }
+            self.run = Some(state.run.clone());
+            self.doubt_all(state);
+            items.push(run_started(state));
+        }
+        items.extend(retell(state, event));
+        let mut lines: Vec<_> = items.into_iter().map(|item| self.line(item, now)).collect();
+        if let Event::Surveyed { dirty, .. } = event {
+            self.in_doubt.extend(self.held_up.drain(..).chain(dirty.keys().copied()));
+            self.held_up.extend(dirty.keys());
+        } else if let Event::SessionClosed { .. } = event {
+            // A packet that never started may turn out, at the end, to wait for the user.
+            self.doubt_all(state);
+            lines.extend(self.tell_changes(state, now));
+        }
+        lines
+    }
+
+    /// Call once a turn's decisions are made. Until then, packets pass through states that mean
+    /// nothing to the user.
+    pub fn tell_changes(&mut self, state: &State, now: Timestamp) -> Vec<Line> {
+        let mut packets = std::mem::take(&mut self.in_doubt);
+        if self.run.as_ref() != Some(&state.run) {
+            return Vec::new();
+        }
+        let edits = state.worklist.edits();
+        packets.extend(edits.get(self.edits_seen..).unwrap_or_default());
+        self.edits_seen = edits.len();
+        let tell = |packet| {
+            let item = self.change(state, &state.worklist[packet], now)?;
+            Some(self.line(item, now))
+        };
+        packets.into_iter().filter_map(tell).collect()
+    }
+
+    fn doubt_all(&mut self, state: &State) {
+        self.in_doubt = state.worklist.planned().map(|progress| progress.number).collect();
+        self.edits_seen = state.worklist.edits().len();
+    }
+
+    fn change(&mut self, run: &State, progress: &Progress, now: Timestamp) -> Option<Item> {
+        if progress.errand.is_some() || !holds_its_id(run, progress) {
+            return None;
+        }
+        let PacketView { id, state, reason, commit, merged, .. } =
+            PacketView::new(run, progress, now);
+        let standing = (state, commit.clone(), merged);
+        let before = self.told.insert(progress.number, standing.clone()).unwrap_or(QUEUED);
+        let changed = Item::PacketChanged { packet: id, state, reason, commit, merged };
+        (before != standing).then_some(changed)
+    }
+}
+
+/// An edited plan or a planner may have given the id to another packet.
+fn holds_its_id(state: &State, progress: &Progress) -> bool {
+    let holder = state.worklist.find(progress.packet.id.as_str());
+    holder.is_none_or(|holder| holder.number == progress.number)
+}
+
+fn run_started(state: &State) -> Item {
+    let packets = state.worklist.planned().filter(|progress| holds_its_id(state, progress));
+    Item::RunStarted {
+        resumed: state.session.number > 1,
+        plan: state.source.clone(),
+        branch: state.branch.name.clone(),
+        target: state.target.to_string(),
+        packets: packets.map(|progress| progress.packet.id.clone()).collect(),
+    }
+}
+
+fn retell(state: &State, event: &Event) -> Vec<Item> {
+    let merged = |commit: &ObjectId| Item::Merged {
+        target: state.target.to_string(),
+        commit: commit.clone(),
+    };
+    match event {
+        Event::AttemptStarted { packet, .. } => {
+            Vec::from_iter(call(state, *packet).map(|call| Item::AttemptStarted { call }))
+        }
+        Event::WorkerEnded { packet, harvest } => {
+            let ended = call(state, *packet).map(|call| attempt_ended(call, harvest));
+            let verdict = harvest.report.findings.as_deref().unwrap_or_default();
+            ended.into_iter().chain(found(&state.worklist[*packet], verdict)).collect()
+        }
+        Event::Audited { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
+            found(&state.worklist[*packet], findings)
+        }
+        Event::Replanned { packet, remedy } => vec![replanned(&state.worklist[*packet], remedy)],
+        Event::Merged { commit } => vec![merged(commit)],
+        Event::Amended { amendment } => {
+            let commit = match amendment {
+                Amendment::Tick(tick) => &tick.commit,
+                Amendment::Lessons(teaching) => &teaching.commit,
+            };
+            commit.iter().map(merged).collect()
+        }
+        Event::Paused { pause, .. } => vec![Item::Notice { message: pause.to_string() }],
+        Event::Noticed { notice: message }
+        | Event::AmendmentPutOff { notice: message, .. }
+        | Event::Unplaced { reason: message }
+        | Event::MergeRefused { reason: message } => {
+            vec![Item::Notice { message: message.clone() }]
+        }
+        // These are private. What they do to a packet is told as a change.
+        Event::PlanFrozen { .. }
+        | Event::Planned { .. }
+        | Event::FoundMerged { .. }
+        | Event::Withdrawn { .. }
+        | Event::BranchEdited { .. }
+        | Event::Inherited { .. }
+        | Event::SessionOpened { .. }
+        | Event::Halted { .. }
+        | Event::SessionClosed { .. }
+        | Event::Surveyed { .. }
+        | Event::NodesSeen { .. }
+        | Event::Baselined { .. }
+        | Event::Assigned { .. }
+        | Event::Consulted { .. }
+        | Event::Advised { .. }
+        | Event::Concluded { .. }
+        | Event::Requeued { .. }
+        | Event::Failed { .. }
+        | Event::Skipped { .. }
+        | Event::Requested { .. }
+        | Event::Retried { .. }
+        | Event::Landed { .. }
+        | Event::BatchFailed { .. }
+        | Event::Shelved { .. }
+        | Event::Unshelved { .. }
+        | Event::Following { .. }
+        | Event::Rebuilt { .. }
+        | Event::Rechecked { .. }
+        | Event::BranchRenamed { .. }
+        | Event::MergeBegan { .. }
+        | Event::AmendmentBegan { .. }
+        | Event::MergeOvertaken
+        | Event::AmendmentOvertaken
+        | Event::LessonsDue => Vec::new(),
+    }
+}
+
+fn replanned(progress: &Progress, remedy: &event::Remedy) -> Item {
+    let (remedy, packets) = match remedy {
+        event::Remedy::Answer { .. } => (Remedy::Answered, &[][..]),
+        event::Remedy::Replace { packets } => (Remedy::Replaced, &packets[..]),
+        event::Remedy::Refer { .. } => (Remedy::Referred, &[][..]),
+    };
+    let packets = packets.iter().map(|packet| packet.id.clone()).collect();
+    Item::Replanned { packet: progress.packet.id.clone(), remedy, packets }
+}
+
+fn call(state: &State, packet: PacketNumber) -> Option<Call> {
+    let progress = &state.worklist[packet];
+    let subject = match progress.errand {
+        Some(_) => progress.case().map(|case| &state.worklist[case.subject]),
+        None => Some(progress),
+    };
+    let attempt = progress.call()?;
+    Some(Call {
+        packet: subject.map(|subject| subject.packet.id.clone()),
+        attempt: attempt.number,
+        role: attempt.dispatch.role,
+        agent: attempt.dispatch.agent.to_string(),
+        slot: attempt.dispatch.slot,
+        node: attempt.dispatch.node.clone(),
+    })
+}
+
+fn attempt_ended(call: Call, harvest: &Harvest) -> Item {
+    let ending = match harvest.ending {
+        event::Ending::Claimed | event::Ending::ClaimedOnFullDisk => Ending::Claimed,
+        event::Ending::Broke => Ending::Broke,
+        event::Ending::Blocked { .. } => Ending::Blocked,
+        event::Ending::Interrupted
+        | event::Ending::Lost
+        | event::Ending::NodeLost { .. }
+        | event::Ending::Forgot => Ending::Interrupted,
+        event::Ending::Unavailable(_) => Ending::Unavailable,
+    };
+    let summary = harvest.report.summary.clone();
+    Item::AttemptEnded { call, ending, summary, usage: harvest.usage }
+}
+
+/// Those of the findings that are held against the packet's latest attempt.
+fn found(progress: &Progress, findings: &[Finding]) -> Vec<Item> {
+    let Some(attempt) = progress.latest().filter(|_| progress.errand.is_none()) else {
+        return Vec::new();
+    };
+    let item = |Finding { gate, severity, message, .. }: &Finding| Item::Finding {
+        packet: progress.packet.id.clone(),
+        finding: FindingView {
+            attempt: attempt.number,
+            gate: *gate,
+            severity: *severity,
+            message: message.clone(),
+        },
+    };
+    findings.iter().filter(|finding| attempt.findings.contains(finding)).map(item).collect()
+}

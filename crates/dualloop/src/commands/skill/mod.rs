@@ -1,0 +1,87 @@
+//! `skill`: prints or installs the SKILL.md for an agent that directs runs.
+//!
+//! Its last line holds a digest of the rest. That tells a copy from any release, which may be
+//! replaced, from one that the user has changed.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::{env, fs};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use clap::ValueEnum;
+use dualloop_core::base::id::digest;
+use dualloop_core::text::list_some;
+use dualloop_host::{Error, Result};
+
+use super::output::{self, Draft};
+use super::repo_here;
+use crate::cli::{Director, SkillFlags};
+use crate::exit::Exit;
+use crate::term;
+
+const SKILL: &str = include_str!("SKILL.md");
+const STAMP: &str = "\n<!-- from `dualloop skill`, ";
+
+pub fn skill(SkillFlags { install, user, force }: &SkillFlags) -> Result<Exit> {
+    let text = stamped(SKILL);
+    let directors = match install.as_deref() {
+        None => {
+            term::print_bytes(text.as_bytes());
+            return Ok(Exit::Success);
+        }
+        Some([]) => Director::value_variants(),
+        Some(named) => named,
+    };
+    let paths = directors.iter().map(|&director| path_for(director, *user));
+    let paths: BTreeSet<_> = paths.collect::<Result<_>>()?;
+    let changed: Vec<_> = paths.iter().filter(|path| !force && is_the_users(path)).collect();
+    if !changed.is_empty() {
+        return Err(Error::SetUp(format!(
+            "nothing was installed, since your own changes would be lost in {}. \
+             `dualloop skill` prints the new text, and --force puts it in place of yours.",
+            list_some(&changed, changed.len())
+        )));
+    }
+    for path in paths {
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)
+            .map_err(|source| Error::Io { action: format!("create {folder}"), source })?;
+        output::deliver(&text, Draft::replacing(Some(path.clone()))?)?;
+        term::tell(&format!("Installed {path}"));
+    }
+    if !user {
+        term::tell("Commit it: a packet waits while files that it owns are uncommitted.");
+    }
+    Ok(Exit::Success)
+}
+
+fn path_for(director: Director, for_user: bool) -> Result<Utf8PathBuf> {
+    let (folder, moved_by) = match director {
+        Director::Claude => (".claude", folder_in("CLAUDE_CONFIG_DIR")),
+        Director::Codex | Director::Copilot | Director::Gemini | Director::Opencode => {
+            (".agents", None)
+        }
+    };
+    let folder = if for_user {
+        let homeless = || Error::SetUp("there is no home folder to install in. Set HOME.".into());
+        moved_by.or_else(|| Some(folder_in("HOME")?.join(folder))).ok_or_else(homeless)?
+    } else {
+        repo_here()?.root().join(folder)
+    };
+    Ok(folder.join("skills/dualloop/SKILL.md"))
+}
+
+fn folder_in(variable: &str) -> Option<Utf8PathBuf> {
+    env::var(variable).ok().filter(|path| !path.is_empty()).map(Into::into)
+}
+
+fn stamped(body: &str) -> String {
+    format!("{body}{STAMP}{} -->\n", digest(body))
+}
+
+fn is_the_users(path: &Utf8Path) -> bool {
+    match fs::read_to_string(path) {
+        Ok(text) => text.rsplit_once(STAMP).is_none_or(|(body, _)| stamped(body) != text),
+        Err(error) => !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+    }
+}

@@ -1,0 +1,63 @@
+//! The `scope` gate: a packet changes its own files and no others.
+
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
+use dualloop_core::text::{code, list_some};
+
+const NAMED: usize = 20;
+
+fn names(paths: &[RepoPath]) -> String {
+    list_some(paths.iter().map(|path| code(path.as_str())), NAMED)
+}
+
+/// The findings for changes outside the packet: to `tracked` files, and as `new` ones.
+pub fn strays(tracked: &[RepoPath], new: &[RepoPath]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if !tracked.is_empty() {
+        let names = names(tracked);
+        let message = format!("Changes outside the packet's files were put back: {names}.");
+        findings.push(Finding::new(Gate::Scope, Severity::Moderate, message).about(tracked));
+    }
+    if !new.is_empty() {
+        let names = names(new);
+        let message = format!("New files outside the packet's files were removed: {names}.");
+        findings.push(Finding::new(Gate::Scope, Severity::Minor, message));
+    }
+    findings
+}
+
+/// Agents tick their own box out of habit, so that costs no attempt.
+pub fn ticked(list: RepoPath) -> Finding {
+    let message =
+        format!("Its change to {} was put back: the supervisor ticks it.", names(&[list]));
+    Finding::new(Gate::Scope, Severity::Minor, message)
+}
+
+/// The packet names these files, but they would be lost on the way to the commit.
+pub fn ignored(paths: &[RepoPath]) -> Option<Finding> {
+    let message = format!("Git ignores {}, so it cannot be committed.", names(paths));
+    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, Severity::Moderate, message).about(paths))
+}
+
+/// The files that a worker wrote inside submodules.
+#[derive(Debug, Default)]
+pub struct SubmoduleEdits {
+    pub changed: Vec<RepoPath>,
+    pub new: Vec<RepoPath>,
+}
+
+/// A commit holds only a submodule's hash, so edits inside one cannot land.
+pub fn in_submodules(edits: SubmoduleEdits, scope: &Scope) -> Vec<Finding> {
+    let (mut lost, litter): (Vec<_>, Vec<_>) =
+        edits.new.into_iter().partition(|path| scope.contains(path));
+    lost.extend(edits.changed);
+    let mut findings = strays(&[], &litter);
+    if !lost.is_empty() {
+        let names = names(&lost);
+        let message =
+            format!("Changes inside a submodule cannot land, and were put back: {names}.");
+        findings.push(Finding::new(Gate::Scope, Severity::Moderate, message).about(lost));
+    }
+    findings
+}

@@ -1,0 +1,117 @@
+//! Placeholders in a syntax tree: notes in comments, and bodies that only refuse to run.
+
+use std::sync::LazyLock;
+
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::pattern;
+use regex::Regex;
+
+use super::{FileChange, Gist, wording};
+use crate::syntax::token::is_string;
+use crate::syntax::{Node, Tree, is_among_tests, is_test_item};
+
+/// Each refusal costs a search for subclasses, so only this many in a file can be excused.
+const MAX_REFUSALS: usize = 500;
+const THROWS: &[&str] = &["raise_statement", "throw_statement", "throw_expression"];
+
+static NOT_IMPLEMENTED_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^((raise|throw)\s+(new\s+)?(NotImplemented|Unimplemented)|((std|core)::)?unimplemented!)",
+    )
+});
+static ABSTRACT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?-u)\b(abstract|interface|ABC|ABCMeta|Protocol)\b",
+        r"|class _?((Base|Abstract)\w*|\w*(Base|Mixin|Interface))\b",
+    ))
+});
+static ON_PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)subclass|overrid|abstract|(must|should) (be )?implement|support|cannot|can't")
+});
+
+pub fn placeholders(path: &RepoPath, tree: &Tree, changes: &[FileChange]) -> Vec<(usize, Gist)> {
+    let nodes = || tree.root().descendants_above(Node::is_comment);
+    let comments = nodes().filter(|node| node.is_comment() || is_docstring(*node));
+    let refusals = nodes().filter(|node| is_unimplemented(*node)).enumerate();
+    let unmeant =
+        refusals.filter(|(at, node)| *at >= MAX_REFUSALS || !is_meant(*node, path, changes));
+    let bodies = unmeant.map(|(_, node)| {
+        let function = node.ancestors().find(|node| node.is_function());
+        (node.line(), Gist::Body(function.map_or("", Node::name).into()))
+    });
+    comments.flat_map(notes).chain(bodies).collect()
+}
+
+fn is_docstring(node: Node) -> bool {
+    node.is(&["string"]) && node.parent().is_some_and(|parent| parent.is(&["expression_statement"]))
+}
+
+fn notes(comment: Node) -> impl Iterator<Item = (usize, Gist)> {
+    // Examples in documentation leave code out on purpose.
+    let is_documentation = is_docstring(comment)
+        || ["///", "//!", "/**"].iter().any(|opening| comment.text().starts_with(opening));
+    let find = if is_documentation { wording::marker } else { wording::in_comment };
+    let hints =
+        (comment.line()..).zip(comment.text().lines()).filter(|(_, line)| wording::is_hint(line));
+    hints.filter_map(move |(number, line)| Some((number, find(line)?)))
+}
+
+fn is_unimplemented(node: Node) -> bool {
+    let callee = match node.kind() {
+        "macro_invocation" => node.field("macro"),
+        "call_expression" => node.field("function"),
+        _ => None,
+    };
+    let callee = callee.and_then(|callee| callee.text().rsplit("::").next());
+    match callee {
+        Some("todo") if node.is(&["macro_invocation"]) => return true,
+        Some("panic" | "unimplemented") => {}
+        _ if node.is(THROWS) => {}
+        _ => return false,
+    }
+    let message = node.descendants().find(|part| is_string(*part)).map(Node::text);
+    let is_explained = message.is_some_and(|message| ON_PURPOSE.is_match(message));
+    let is_bare_or_alone = message.is_none() || is_whole_body(node);
+    message.is_some_and(wording::says_unfinished)
+        || (NOT_IMPLEMENTED_ERROR.is_match(node.text()) && is_bare_or_alone && !is_explained)
+}
+
+fn is_whole_body(node: Node) -> bool {
+    let is_alone = |around: Node| {
+        around.children().filter(|c| !c.children().any(is_docstring)).nth(1).is_none()
+    };
+    node.ancestors().take_while(|around| !around.is_function()).all(is_alone)
+}
+
+/// Whether the method is for subclasses to fill in, or belongs to a test's stand-in.
+fn is_meant(refusal: Node, path: &RepoPath, changes: &[FileChange]) -> bool {
+    let method = refusal.ancestors().find(|node| node.is_function());
+    let Some(method) = method.filter(|_| !refusal.text().contains("todo!")) else { return false };
+    let class = method.ancestors().find(|node| node.is_class());
+    let is_stand_in = (class.is_some() || method.field("receiver").is_some())
+        && !method.name().starts_with("test")
+        && (is_among_tests(path) || method.ancestors().any(is_test_item));
+    let Some(class) = class.filter(|_| !is_stand_in) else { return is_stand_in };
+    let heading = class.text().lines().find(|line| line.contains(class.name())).unwrap_or_default();
+    let mut docstrings = method.descendants().filter(|node| is_docstring(*node));
+    class.is(&["trait_item"])
+        || ABSTRACT_CLASS.is_match(heading)
+        || method
+            .attributes()
+            .any(|it| it.text().contains("abstract") || it.text().ends_with("overload"))
+        || docstrings.any(|docstring| ON_PURPOSE.is_match(docstring.text()))
+        || is_overridden(class.name(), method.name(), changes)
+}
+
+fn is_overridden(class: &str, method: &str, changes: &[FileChange]) -> bool {
+    let names = |text: &str, name: &str| {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+    };
+    let extends = |line: &str| {
+        let bases = line.split_once("class ").and_then(|(_, rest)| rest.split_once([' ', '(']));
+        bases.is_some_and(|(_, bases)| names(bases, class))
+    };
+    let overrides =
+        |text: &str| text.lines().skip_while(|line| !extends(line)).any(|line| names(line, method));
+    !class.is_empty() && changes.iter().filter_map(|change| change.new.as_deref()).any(overrides)
+}

@@ -1,0 +1,55 @@
+//! Placeholders in prose, and in code that we do not parse, found line by line.
+
+use std::sync::LazyLock;
+
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::pattern;
+use regex::Regex;
+
+use super::{Gist, wording};
+
+const PROSE: &[&str] = &["md", "mdx", "markdown", "txt", "rst", "adoc"];
+const DATA: &[&str] = &["json", "jsonl", "csv", "tsv", "patch", "diff"];
+
+static UNIMPLEMENTED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?-u:\b)((todo|unimplemented)!\s*\(|TODO\(|(raise|throw( new)?) (NotImplemented|Unimplemented))",
+    )
+});
+static RAISE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u:\b(raise|throw|panic|fatalError)\b)"));
+static STRING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#""(\\.|[^"\\])*"|\B'(\\.|[^'\\])*'|`[^`]*`"#));
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"//|/\*|#|<!--|--\s|^\s*[*;%]"));
+
+/// Where a merge conflict opens or closes, by line number.
+pub fn conflicts(text: &str) -> impl Iterator<Item = (usize, Gist)> {
+    let is_marker = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
+    (1..)
+        .zip(text.lines())
+        .filter(move |(_, line)| is_marker(line))
+        .map(|(number, line)| (number, Gist::Note(line.into())))
+}
+
+pub fn placeholders(path: &RepoPath, text: &str) -> Vec<(usize, Gist)> {
+    let extension = path.file_name().rsplit('.').next().unwrap_or_default();
+    if DATA.contains(&extension) {
+        return Vec::new();
+    }
+    let find = if PROSE.contains(&extension) { in_prose } else { in_code };
+    let hints = (1..).zip(text.lines()).filter(|(_, line)| wording::is_hint(line));
+    hints.filter_map(|(number, line)| Some((number, find(line)?))).collect()
+}
+
+fn in_prose(line: &str) -> Option<Gist> {
+    wording::marker(&STRING.replace_all(line, "_"))
+}
+
+fn in_code(line: &str) -> Option<Gist> {
+    let bare = STRING.replace_all(line, "_");
+    let (code, comment) = bare.split_at(COMMENT.find(&bare).map_or(bare.len(), |at| at.start()));
+    let is_unimplemented = UNIMPLEMENTED.is_match(code)
+        || (RAISE.is_match(code)
+            && STRING.find_iter(line).any(|m| wording::says_unfinished(m.as_str())));
+    wording::in_comment(comment).or_else(|| is_unimplemented.then(|| wording::gist(code)))
+}

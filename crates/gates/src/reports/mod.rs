@@ -1,0 +1,221 @@
+//! Which tests really ran, read from what test runners print.
+//!
+//! Every reader sees the whole output and takes only its own runner's lines, so one command may
+//! start several runners. Quiet runners name only their failures, so a run holds both names and
+//! counts, and a missing name means something only when the names add up to the counts.
+
+mod command;
+mod compare;
+mod dart;
+mod go;
+mod gradle;
+mod jest;
+mod junit;
+mod junit4;
+mod libtest;
+mod mocha;
+mod name;
+mod nextest;
+mod node;
+mod outline;
+mod prove;
+mod pytest;
+mod reading;
+mod sieve;
+mod steps;
+mod surefire;
+mod tap;
+mod unittest;
+mod vitest;
+mod xml;
+
+use std::borrow::Cow;
+
+use dualloop_core::text::printable;
+use serde::{Deserialize, Serialize};
+
+pub use self::command::{VERBOSITY, may_run_tests, programs, report_files};
+pub use self::compare::{lost, newly_failing};
+use self::name::Name;
+use self::reading::Reading;
+pub use self::sieve::may_report;
+pub use self::steps::why_it_may_stop;
+
+const CONSOLES: &[Reader] = &[
+    dart::READER,
+    go::READER,
+    gradle::READER,
+    jest::READER,
+    junit::READER,
+    junit4::READER,
+    libtest::READER,
+    mocha::READER,
+    nextest::READER,
+    node::READER,
+    prove::READER,
+    pytest::READER,
+    surefire::READER,
+    tap::READER,
+    unittest::READER,
+    vitest::READER,
+];
+
+/// Ends the notice that stands for output which is lost to the readers.
+pub const CUT: &str = " bytes of output cut here]";
+
+struct Reader {
+    /// Output that holds none of these is not worth reading.
+    marks: &'static [&'static str],
+    /// The runner gives no grand total, so a cut in the output takes counts with it.
+    in_parts: bool,
+    read: fn(&str, &mut Reading),
+}
+
+impl Reader {
+    fn run(&self, output: &str) -> Option<TestRun> {
+        self.marks.iter().find(|mark| output.contains(**mark))?;
+        let mut reading = Reading::default();
+        (self.read)(output, &mut reading);
+        let run = reading.finish()?;
+        Some(TestRun { partial: self.in_parts && output.contains(CUT), ..run })
+    }
+}
+
+/// What one command's output says about its tests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestRun {
+    named: Vec<(Name, Outcome)>,
+    /// Parts of named tests. The runner names them only when they fail.
+    failed_subtests: Vec<Name>,
+    counts: Counts,
+    /// Packages that ran tests without saying how many.
+    uncounted: Vec<Box<str>>,
+    /// Files, modules and fixtures that did not compile or load.
+    broken: Vec<Box<str>>,
+    /// The runner chose to stop at a failure.
+    gave_up: bool,
+    /// The runner began and never summed up.
+    crashed: bool,
+    /// More may have run than is counted.
+    partial: bool,
+}
+
+impl TestRun {
+    /// Reads stdout and stderr, merged. `None` if no runner's output is among them.
+    pub fn parse(output: &str) -> Option<Self> {
+        let output = if output.contains('\x1b') || output.contains('\r') {
+            Cow::Owned(printable(&output.replace("\r\n", "\n").replace('\r', "\n")))
+        } else {
+            Cow::Borrowed(output)
+        };
+        let console = CONSOLES.iter().filter_map(|reader| reader.run(&output)).reduce(Self::join);
+        match (console, xml::READER.run(&output)) {
+            // The report tells of the same tests, and names them all.
+            (Some(console), Some(report)) if report.counts.ran() >= console.counts.ran() => {
+                Some(Self { gave_up: console.gave_up, crashed: console.crashed, ..report })
+            }
+            (console, report) => console.into_iter().chain(report).reduce(Self::join),
+        }
+    }
+
+    /// The tests that ran and failed. What did not compile or load is not among them.
+    pub fn failures(&self) -> Vec<String> {
+        self.with(Outcome::Failed).map(Name::to_string).collect()
+    }
+
+    /// The failing tests, and the files and fixtures that did not load.
+    pub fn faults(&self) -> Vec<String> {
+        self.failures().into_iter().chain(self.broken.iter().map(ToString::to_string)).collect()
+    }
+
+    /// Whether part of the report was lost with the middle of a long output.
+    pub fn is_partial(&self) -> bool {
+        self.partial
+    }
+
+    /// Why this is no full account of a failed run, as a clause. Only a full one excuses anything.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        let named = self.with(Outcome::Failed).count();
+        Some(if self.ran_nothing() {
+            "no test ran"
+        } else if self.gave_up || self.counts.called_off > 0 {
+            "it stopped at a failure (most runners can go on, as with `--no-fail-fast`)"
+        } else if self.crashed {
+            "the tests stopped before their end"
+        } else if self.partial {
+            "its output is too long to read"
+        } else if named < self.counts.failed {
+            "its report does not name every failing test"
+        } else if named == 0 && self.broken.is_empty() {
+            "its report names no failing test"
+        } else {
+            return None;
+        })
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.named.extend(other.named);
+        self.failed_subtests.extend(other.failed_subtests);
+        self.counts.add(other.counts);
+        self.uncounted.extend(other.uncounted);
+        self.broken.extend(other.broken);
+        self.gave_up |= other.gave_up;
+        self.crashed |= other.crashed;
+        self.partial |= other.partial;
+        self
+    }
+
+    fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Name> {
+        self.named.iter().filter(move |test| test.1 == outcome).map(|test| &test.0)
+    }
+
+    fn ran(&self) -> impl Iterator<Item = &Name> {
+        self.with(Outcome::Failed).chain(self.with(Outcome::Passed))
+    }
+
+    fn ran_nothing(&self) -> bool {
+        self.counts.ran() == 0 && self.uncounted.is_empty()
+    }
+
+    fn names_all_that_ran(&self) -> bool {
+        !self.partial && self.uncounted.is_empty() && self.ran().count() >= self.counts.ran()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Outcome {
+    Passed,
+    Failed,
+    /// Also a test that is expected to fail: either way, it guards nothing.
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Counts {
+    passed: usize,
+    failed: usize,
+    skipped: usize,
+    /// Called off by a parallel runner that gave up. Which ones is a matter of timing.
+    called_off: usize,
+}
+
+impl Counts {
+    fn ran(self) -> usize {
+        self.passed.saturating_add(self.failed)
+    }
+
+    fn tally(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Passed => self.passed += 1,
+            Outcome::Failed => self.failed += 1,
+            Outcome::Skipped => self.skipped += 1,
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.passed = self.passed.saturating_add(other.passed);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.skipped = self.skipped.saturating_add(other.skipped);
+        self.called_off = self.called_off.saturating_add(other.called_off);
+    }
+}

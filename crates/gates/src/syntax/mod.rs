@@ -1,0 +1,13 @@
+//! Source code as syntax: which language a file is in, its tree, and its tokens.
+
+mod inline;
+mod language;
+mod origin;
+pub(crate) mod token;
+mod tree;
+
+pub(crate) use self::inline::is_test_item;
+pub use self::inline::with_tests_of;
+pub(crate) use self::language::Language;
+pub(crate) use self::origin::{is_among_tests, is_foreign};
+pub(crate) use self::tree::{Node, Tree};

@@ -1,0 +1,87 @@
+//! Tests that cannot be compared by their syntax, and are compared by their lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::{code, list_some, pattern};
+use regex::Regex;
+
+use crate::gate::{FileChange, take_one};
+use crate::syntax::{Language, is_among_tests};
+use crate::test_side::is_test_code;
+
+static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u:assert|\bexpect|\bshould|\brefute)|(?-u:\b(REQUIRE|CHECK)\w*\()")
+});
+
+/// `unreadable` files were too large or too deep to parse. `garbled` are the old lines that the
+/// parser made no sense of.
+pub fn audit(
+    changes: &[&FileChange],
+    unreadable: &BTreeSet<&RepoPath>,
+    garbled: &[(&RepoPath, &str)],
+) -> Option<Finding> {
+    let (mut refused, mut uncompared) = (BTreeSet::new(), BTreeSet::new());
+    let new_texts = || changes.iter().filter_map(|change| change.new.as_deref());
+    for change in changes.iter().filter(|change| unreadable.contains(&change.path)) {
+        let old = change.old.as_deref().unwrap_or_default();
+        match new_texts().filter(|new| new.starts_with(old)).map(str::len).min() {
+            Some(length) if length == old.len() => {}
+            Some(_) => _ = uncompared.insert(&change.path),
+            None => _ = refused.insert(&change.path),
+        }
+    }
+    if !garbled.is_empty() {
+        let kept = tally(new_texts());
+        let lost =
+            garbled.iter().filter(|(_, text)| !assertions(text).all(|it| kept.contains_key(&it)));
+        refused.extend(lost.map(|(path, _)| *path));
+    }
+
+    let in_other_languages = || {
+        let is_other =
+            |path| Language::of(path).is_none() && is_among_tests(path) && is_test_code(path);
+        changes.iter().filter(move |change| is_other(&change.path))
+    };
+    let mut kept = tally(in_other_languages().filter_map(|change| change.new.as_deref()));
+    let old = tally(in_other_languages().filter_map(|change| change.old.as_deref()));
+    let are_fewer = kept.values().sum::<usize>() < old.values().sum();
+    for change in in_other_languages() {
+        let old = change.old.as_deref().unwrap_or_default();
+        if !assertions(old).all(|it| take_one(kept.get_mut(&it))) {
+            if are_fewer { &mut refused } else { &mut uncompared }.insert(&change.path);
+        }
+    }
+
+    let names =
+        |paths: &BTreeSet<&RepoPath>| list_some(paths.iter().map(|it| code(it.as_str())), 5);
+    if !refused.is_empty() {
+        let message = format!(
+            "Existing tests were changed in {}, which cannot be parsed, so they may be weaker.",
+            names(&refused)
+        );
+        return Some(Finding::new(Gate::Tests, Severity::Critical, message).about(refused));
+    }
+    let message = format!(
+        "The tests in {} cannot be parsed, so their changes were not compared with the old ones.",
+        names(&uncompared)
+    );
+    (!uncompared.is_empty()).then(|| Finding::new(Gate::Tests, Severity::Minor, message))
+}
+
+/// Each line that looks like an assertion, without its layout and punctuation.
+fn assertions(text: &str) -> impl Iterator<Item = String> {
+    let is_code = |line: &&str| {
+        !["#", "//", "--", "/*", "*"].iter().any(|mark| line.trim_start().starts_with(mark))
+    };
+    let lines = text.lines().filter(is_code).filter(|line| ASSERTS.is_match(line));
+    lines.map(|line| line.replace(|c: char| c.is_whitespace() || "()[]{},;:'\"".contains(c), ""))
+}
+
+fn tally<'a>(texts: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    texts.flat_map(assertions).for_each(|it| *counts.entry(it).or_default() += 1);
+    counts
+}

@@ -1,0 +1,119 @@
+//! Files that say both how the product is built and how it is checked.
+//!
+//! Only their checking parts are taken back: the new code may need a new dependency or source file.
+
+use dualloop_core::base::path::RepoPath;
+use serde_json::{Map, Value};
+
+use super::words;
+
+const MAKEFILES: &[&str] = &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"];
+const RUNNER_KEYS: &[&str] = &["ava", "jest", "mocha", "tap", "vitest"];
+const RUNNER_SECTIONS: &[&str] = &["[tool.pytest", "[tool:pytest"];
+
+pub(super) fn holds_checks(path: &RepoPath) -> bool {
+    let name = path.file_name();
+    MAKEFILES.contains(&name) || matches!(name, "package.json" | "pyproject.toml" | "setup.cfg")
+}
+
+/// The file `code` with the checking parts of the file `checks`. `None` if they are the same.
+pub(super) fn with_checks_of(
+    path: &RepoPath,
+    code: &str,
+    checks: &str,
+    commands: &[&str],
+) -> Option<String> {
+    let is_checking = |name: &str| {
+        let name = name.to_lowercase();
+        name.contains("test")
+            || name.contains("check")
+            || commands.iter().any(|command| {
+                words(command).skip(1).any(|word| word == name)
+                    && !["build", "all"].contains(&&*name)
+            })
+    };
+    match path.file_name() {
+        "package.json" => package(code, checks, is_checking),
+        "pyproject.toml" | "setup.cfg" => {
+            let is_runners =
+                |head: &str| RUNNER_SECTIONS.iter().any(|start| head.starts_with(start));
+            splice(code, checks, |line| line.starts_with('['), is_runners)
+        }
+        name if MAKEFILES.contains(&name) => {
+            let begins = |line: &str| !line.is_empty() && !line.starts_with([' ', '\t', '#']);
+            let is_checking = |head: &str| {
+                let names = head.split([':', '=', '?', '+']).next().unwrap_or_default();
+                head.contains([':', '='])
+                    && names
+                        .split_whitespace()
+                        .any(|name| is_checking(name) || name.starts_with(".IGNORE"))
+            };
+            splice(code, checks, begins, is_checking)
+        }
+        _ => None,
+    }
+}
+
+fn package(code: &str, checks: &str, is_checking: impl Fn(&str) -> bool) -> Option<String> {
+    let donor: Map<String, Value> = serde_json::from_str(checks).ok()?;
+    // npm may read what we cannot, so then the whole file is taken back.
+    let Ok(original) = serde_json::from_str::<Map<_, _>>(code) else { return Some(checks.into()) };
+    let mut mixed = original.clone();
+    take_keys(&mut mixed, &donor, |key| RUNNER_KEYS.contains(&key));
+    if let Some(Value::Object(scripts)) = donor.get("scripts") {
+        let own = mixed.entry("scripts").or_insert_with(|| Map::new().into()).as_object_mut()?;
+        take_keys(own, scripts, is_checking);
+    }
+    (mixed != original).then(|| Value::Object(mixed).to_string())
+}
+
+fn take_keys(
+    into: &mut Map<String, Value>,
+    from: &Map<String, Value>,
+    wanted: impl Fn(&str) -> bool,
+) {
+    into.retain(|key, _| !wanted(key));
+    into.extend(from.iter().filter(|(key, _)| wanted(key)).map(|(k, v)| (k.clone(), v.clone())));
+}
+
+/// Replaces the wanted blocks of `code` by those of `checks`, each where its namesake stood.
+fn splice(
+    code: &str,
+    checks: &str,
+    begins: fn(&str) -> bool,
+    wanted: impl Fn(&str) -> bool,
+) -> Option<String> {
+    let is_wanted = |block: &String| wanted(block.lines().next().unwrap_or_default());
+    let name = |block: &str| words(block).next().map(str::to_owned);
+    let (own, mut given) = (blocks(code, begins), blocks(checks, begins));
+    given.retain(is_wanted);
+    if own
+        .iter()
+        .filter(|block| is_wanted(block))
+        .map(|b| b.trim_end())
+        .eq(given.iter().map(|b| b.trim_end()))
+    {
+        return None;
+    }
+    let mut mixed = String::new();
+    for block in own {
+        if !is_wanted(&block) {
+            mixed += &block;
+        } else if let Some(position) = given.iter().position(|other| name(other) == name(&block)) {
+            mixed += &given.remove(position);
+        }
+    }
+    Some(mixed + &given.concat())
+}
+
+fn blocks(text: &str, begins: fn(&str) -> bool) -> Vec<String> {
+    let mut blocks = vec![String::new()];
+    for line in text.lines() {
+        let is_continued = blocks.last().is_some_and(|block| block.ends_with("\\\n"));
+        if begins(line) && !is_continued {
+            blocks.push(String::new());
+        }
+        blocks.last_mut().into_iter().for_each(|block| block.extend([line, "\n"]));
+    }
+    blocks
+}

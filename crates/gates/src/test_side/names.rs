@@ -1,0 +1,125 @@
+//! What a file is to the checks, as far as its name tells.
+
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::is_snapshot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Code,
+    /// Tests and their helpers.
+    TestCode,
+    /// Their inputs and expected outputs.
+    TestData,
+    /// A runner's settings, a file that it loads unasked, or a script that a check calls.
+    Definition,
+}
+
+const TEST_FOLDERS: &[&str] = &[
+    "__fixtures__",
+    "__mocks__",
+    "__snapshots__",
+    "__tests__",
+    "e2e",
+    "expected",
+    "fixtures",
+    "golden",
+    "goldens",
+    "integration_test",
+    "spec",
+    "t",
+    "test",
+    "test_data",
+    "testdata",
+    "tests",
+    "testsuite",
+];
+const TEST_WORDS: &[&str] = &["test", "tests", "spec", "unittest", "testutil", "testutils"];
+const EXPECTATION_WORDS: &[&str] = &["approved", "expected", "golden", "snap"];
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
+    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
+    "t", "ts", "tsx",
+];
+/// A name that begins with one of these.
+const RUNNER_FILES: &[&str] = &[
+    ".mocharc",
+    ".pytest.",
+    ".rspec",
+    "ava.config.",
+    "conftest.py",
+    "dart_test.yaml",
+    "jest.config.",
+    "jest.setup.",
+    "junit-platform.properties",
+    "karma.conf.",
+    "nextest.toml",
+    "noxfile.py",
+    "phpunit.xml",
+    "playwright.config.",
+    "pytest.ini",
+    "pytest.toml",
+    "setupTests.",
+    "sitecustomize.py",
+    "tox.ini",
+    "vitest.config.",
+    "vitest.setup.",
+    "vitest.workspace.",
+];
+const SCRIPT_WORDS: &[&str] = &[
+    "accept",
+    "acceptance",
+    "check",
+    "checks",
+    "ci",
+    "e2e",
+    "regress",
+    "runtests",
+    "smoke",
+    "test",
+    "tests",
+    "validate",
+    "verify",
+];
+
+/// Whether the file holds tests or their helpers.
+pub fn is_test_code(path: &RepoPath) -> bool {
+    kind(path, &[]) == Kind::TestCode
+}
+
+pub fn is_source(path: &RepoPath) -> bool {
+    let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
+}
+
+pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
+    let name = path.file_name();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let parts = || name.split(['.', '_', '-']);
+    let is_source = is_source(path);
+    let mut folders = path.as_str().rsplit('/').skip(1);
+
+    let is_runners = RUNNER_FILES.iter().any(|start| name.starts_with(start))
+        || (stem == "config" && folders.clone().next() == Some(".cargo"));
+    let is_checking_script = parts().any(|part| SCRIPT_WORDS.contains(&part))
+        && (matches!(extension, "" | "sh" | "bash")
+            || (is_source && matches!(stem, "check" | "verify" | "smoke" | "runtests")))
+        && commands.iter().any(|command| command.split([' ', '/', ';']).any(|word| word == name));
+    let is_named_as_test = if is_source {
+        parts().any(|part| TEST_WORDS.contains(&part))
+            || ["Test", "Tests", "Spec", "IT"].iter().any(|end| stem.ends_with(end))
+    } else {
+        parts().any(|part| EXPECTATION_WORDS.contains(&part))
+    };
+
+    if is_runners || is_checking_script {
+        Kind::Definition
+    } else if is_snapshot(path) {
+        Kind::TestData
+    } else if !is_named_as_test && !folders.any(|folder| TEST_FOLDERS.contains(&folder)) {
+        Kind::Code
+    } else if is_source {
+        Kind::TestCode
+    } else {
+        Kind::TestData
+    }
+}

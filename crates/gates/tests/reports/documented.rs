@@ -1,0 +1,64 @@
+//! Runners whose output here is written by hand, from their documented formats.
+
+use dualloop_gates::reports::{TestRun, lost, newly_failing};
+
+/// One test fails in `red`, passes in `green` and is gone from `narrowed`.
+fn holds(failure: &str, outputs: [&str; 4]) {
+    let [red, green, narrowed, broken] =
+        outputs.map(|output| TestRun::parse(output).expect(output));
+    assert_eq!(red.failures(), [failure]);
+    assert_eq!(lost(&red, Some(&green), |_| false), None);
+    assert!(lost(&red, Some(&narrowed), |_| false).is_some());
+    assert!(broken.failures().is_empty());
+    assert!(newly_failing(&red, Some(&broken)).is_some());
+}
+
+#[test]
+fn dart_is_read_in_its_expanded_and_compact_forms() {
+    holds(
+        "calc adds",
+        [
+            "00:00 +0: test/calc_test.dart: calc adds\n\
+             00:00 +0 -1: test/calc_test.dart: calc adds [E]\n  Expected: <5>\n\
+             00:01 +1 -1: Some tests failed.\n",
+            "\r00:00 +0: calc adds      \r00:01 +2: All tests passed!      \n",
+            "00:01 +1 ~1: All tests passed!\n",
+            "00:00 +0 -1: loading test/calc_test.dart [E]\n00:00 +0 -1: Some tests failed.\n",
+        ],
+    );
+}
+
+#[test]
+fn surefire_is_read() {
+    holds(
+        "adds",
+        [
+            "[INFO] Running a.CalcTest\n\
+             [ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE! -- in a.CalcTest\n\
+             [ERROR] a.CalcTest.adds -- Time elapsed: 0.01 s <<< FAILURE!\n\
+             [ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0\n",
+            "[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\n",
+            "[INFO] Results:\n[WARNING] Tests run: 2, Failures: 0, Errors: 0, Skipped: 1\n",
+            "[ERROR] COMPILATION ERROR : \n",
+        ],
+    );
+}
+
+#[test]
+fn quiet_maven_loses_nothing_by_falling_silent() {
+    let red = TestRun::parse("[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0\n").unwrap();
+    assert_eq!(lost(&red, None, |_| false), None);
+}
+
+#[test]
+fn gradle_is_read() {
+    holds(
+        "adds",
+        [
+            "> Task :test FAILED\n\nCalcTest > adds() FAILED\n\n2 tests completed, 1 failed\n",
+            "> Task :testClasses\n> Task :test\n\nBUILD SUCCESSFUL in 1s\n",
+            "> Task :test SKIPPED\n",
+            "> Task :compileTestJava FAILED\n",
+        ],
+    );
+}

@@ -1,0 +1,167 @@
+//! Google's Antigravity CLI, with a stream of JSON events in each direction.
+//!
+//! This follows its documents and its users' reports. It has not been run against the real program.
+
+use dualloop_core::base::agent::Usage;
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::{Call, Cli, Invocation};
+
+pub(crate) const CLI: Cli = Cli {
+    name: "agy",
+    install: "curl -fsSL https://antigravity.google/cli/install.sh | bash",
+    // Its first interactive run asks for the login.
+    login: "agy",
+    login_check: &[],
+    keys: &[],
+    run_against: None,
+    session_variables: &[],
+    smallest_cap_usd: None,
+    prepare,
+    parser: || Box::new(Events),
+};
+
+/// Some versions give up after five minutes. The time limit that counts is the shim's.
+const PRINT_TIMEOUT: &str = "720h";
+/// It cannot be denied a tool in advance, and a denied call ends its turn with no answer.
+const READ_ONLY: &str = "\n\nUse only the tools that view and search files: a command or an edit \
+    would end this conversation. Give your whole answer as your last message, and not as a plan.\n";
+
+fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
+    // With `-p`, it would take the next argument for the prompt.
+    invocation.args(["--input-format", "stream-json", "--output-format", "stream-json"]);
+    invocation.args(["--print-timeout", PRINT_TIMEOUT, "--add-dir", call.workdir.as_str()]);
+    let read_only = call.role.is_read_only();
+    if read_only {
+        // This mode refuses edits. Commands need a permission that it has nobody to ask for.
+        invocation.args(["--mode", "plan"]);
+    } else {
+        invocation.args(["--dangerously-skip-permissions"]);
+    }
+    invocation.option("--model", model);
+    invocation.option("--conversation", call.resume.map(|conversation| conversation.id.as_str()));
+    invocation.input = Some(match read_only {
+        true => |packet| user_event(&[packet, READ_ONLY].concat()),
+        false => user_event,
+    });
+    invocation.state = Vec::from_iter(invocation.path_in("HOME").map(|home| home.join(".gemini")));
+}
+
+/// The one line that it reads.
+fn user_event(content: &str) -> String {
+    format!("{}\n", json!({"event": "user", "message": {"content": content}}))
+}
+
+struct Events;
+
+impl Parser for Events {
+    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+        match text(&event["event"]) {
+            "init" => hearing.opened(text(&event["conversation_id"])),
+            "step_update" => update(&event["step_update"], hearing),
+            "result" => {
+                settle(&event["result"]["usage"], hearing);
+                close(&event["result"], hearing);
+            }
+            _ => {}
+        }
+    }
+
+    /// `AGY_ERROR` has the code that a result lacks.
+    fn end(&mut self, stderr: &str, hearing: &mut Hearing) {
+        let report = |line: &str| serde_json::from_str(line.strip_prefix("AGY_ERROR:")?).ok();
+        let Some(error): Option<Value> = stderr.lines().rev().find_map(report) else { return };
+        let (said, known) = match &hearing.stage {
+            Stage::Succeeded | Stage::Capped => return,
+            Stage::Failed(trouble) => (trouble.message.as_str(), trouble.cause),
+            Stage::Starting | Stage::Working | Stage::Retrying(_) | Stage::Stuck(_) => {
+                (text(&error["short_error"]), Cause::Other)
+            }
+        };
+        let words = format!("{} {}", text(&error["status"]), text(&error["short_error"]));
+        let cause = match reset(stderr) {
+            // A spent quota may still be called retryable.
+            Some(reset) if words.contains("RESOURCE_EXHAUSTED") => Cause::UsageLimit(reset),
+            _ if !matches!(known, Cause::Other | Cause::StartUp) => known,
+            _ if let Some(cause) = cause_in(&words) => cause,
+            _ if let Some(cause) = Cause::of_http_status(count(&error["error_code"])) => cause,
+            _ if error["retryable"] == true => Cause::Service,
+            _ => known,
+        };
+        hearing.stage = Stage::Failed(Trouble::new(cause, said));
+    }
+}
+
+fn update(step: &Value, hearing: &mut Hearing) {
+    let piece = text(&step["text_delta"]);
+    let Some(tool) = step["tool_name"].as_str() else { return hearing.saying_more(piece, piece) };
+    let parameters = &step["tool_info"]["parameters"];
+    let keys = ["CommandLine", "TargetFile", "AbsolutePath", "Query"];
+    hearing.using_on(tool, keys.iter().find_map(|key| parameters[key].as_str()));
+}
+
+/// The figures are totals for the conversation. Input leaves out the cache, and output has thinking.
+fn settle(usage: &Value, hearing: &mut Hearing) {
+    let cached_tokens = count(&usage["cache_read_tokens"]);
+    let totals = Usage {
+        input_tokens: count(&usage["input_tokens"]).saturating_add(cached_tokens),
+        cached_tokens,
+        output_tokens: count(&usage["output_tokens"]),
+        cost_usd: None,
+        unpriced_calls: 0,
+    };
+    // A refused call reports zeros, which must not make the next one pay for all that went before.
+    if totals.input_tokens > 0 {
+        hearing.reached(totals);
+    }
+}
+
+/// A turn that was denied, cancelled or cut short can still say `SUCCESS`, and exit 0.
+fn close(result: &Value, hearing: &mut Hearing) {
+    let (status, response) = (text(&result["status"]), text(&result["response"]).trim());
+    let failed = |message: &str| Stage::Failed(Trouble::new(Cause::Other, message));
+    hearing.stage = if status != "SUCCESS" {
+        let error = result["error"].as_str().filter(|error| !error.is_empty()).unwrap_or(status);
+        let has_begun = !matches!(hearing.stage, Stage::Starting);
+        let otherwise = if has_begun { Cause::Other } else { Cause::StartUp };
+        Stage::Failed(Trouble::new(cause_in(error).unwrap_or(otherwise), error))
+    } else if let Some(denied) = items(&result["denied_actions"]).first() {
+        failed(&format!("it stopped when it was denied `{}`", text(&denied["action"])))
+    } else if let Some(reason) = result["finished_reason"].as_str().filter(|why| !why.is_empty()) {
+        failed(&format!("its turn was cut short ({reason})"))
+    } else if response.is_empty() {
+        failed("its turn ended with no answer")
+    } else {
+        hearing.final_text = Some(response.to_owned());
+        Stage::Succeeded
+    };
+}
+
+/// The first match counts.
+const WORDING: &[(&str, Cause)] = &[
+    ("authentication", Cause::Login),
+    ("unauthenticated", Cause::Login),
+    ("credits balance", Cause::Credit),
+    ("invalid model selection", Cause::Model),
+    ("model was not found", Cause::Model),
+    ("maximum number of tokens", Cause::TooLong),
+    ("resource_exhausted", Cause::Service),
+    ("quota", Cause::Service),
+    ("unavailable", Cause::Service),
+];
+
+fn cause_in(error: &str) -> Option<Cause> {
+    reset(error).map(Cause::UsageLimit).or_else(|| Cause::in_words(WORDING, error))
+}
+
+/// Reads `Resets in 55h7m23s.`
+fn reset(message: &str) -> Option<Reset> {
+    let (_, rest) = message.rsplit_once("Resets in ")?;
+    let wait = rest.split(|c: char| !c.is_ascii_digit() && !"hms ".contains(c)).next()?;
+    wait.trim().parse::<SignedDuration>().ok().map(Reset::After)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,209 @@
+//! Claude Code, as `claude -p` with its stream of JSON events.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::agent::Usage;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::{Call, Cli, Invocation};
+
+pub(crate) const CLI: Cli = Cli {
+    name: "claude",
+    install: "npm install -g @anthropic-ai/claude-code",
+    login: "claude auth login",
+    login_check: &["auth", "status"],
+    keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    run_against: Some("2.1.358"),
+    session_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+    ],
+    smallest_cap_usd: Some(SMALLEST_CAP_USD),
+    prepare,
+    parser: || Box::<Events>::default(),
+};
+
+/// It retries a refused key for three minutes. An expired token gets two chances to be renewed,
+/// which is as many as claude itself gives it.
+const HOPELESS_REFUSALS: u32 = 3;
+/// It refuses a cap of zero.
+const SMALLEST_CAP_USD: f64 = 0.0001;
+
+fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
+    invocation.args(["-p", "--output-format", "stream-json", "--verbose"]);
+    let writable = if call.role.is_read_only() {
+        // The list leaves out built-in tools only, so the user's MCP servers must go too.
+        invocation.args(["--tools", "Read,Grep,Glob", "--strict-mcp-config"]);
+        // The user's own default may be `plan`, which ends in a plan and not in a verdict.
+        invocation.args(["--permission-mode", "dontAsk"]);
+        &[]
+    } else {
+        // Skipping permissions altogether is refused for root, and so in most containers.
+        invocation.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
+        // Work done in another worktree would never be seen.
+        invocation.args(["--disallowedTools", "EnterWorktree"]);
+        call.writable
+    };
+    // The checkout's hooks and MCP servers would run unasked. Leaving its settings out also drops
+    // its CLAUDE.md, which comes back as that of an added folder.
+    invocation.args(["--setting-sources", "user", "--add-dir", call.workdir.as_str()]);
+    invocation.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+    invocation.option("--add-dir", writable.iter().map(|folder| folder.as_str()));
+    invocation.option("--model", model);
+    // Unlike the cost that it reports, this counts from nothing on each resume.
+    let cap = call.budget_usd.map(|usd| format!("{:.4}", usd.max(SMALLEST_CAP_USD)));
+    invocation.option("--max-budget-usd", cap.as_deref());
+    invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
+    // Not `~/.claude.json`. Unable to lock or replace it, several slots would write over it at once.
+    invocation.state.extend(invocation.folder("CLAUDE_CONFIG_DIR", ".claude"));
+}
+
+#[derive(Default)]
+struct Events {
+    workdir: Utf8PathBuf,
+    /// The usage up to the last `result`. Later messages give only a lower bound.
+    settled: Usage,
+    /// A message comes as one event for each of its parts, and each repeats its usage.
+    counted_message: String,
+    /// The kind of the last API error, which `result` does not repeat.
+    error: String,
+    limited_until: Option<Timestamp>,
+    refusals: u32,
+}
+
+impl Parser for Events {
+    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => {
+                self.workdir = text(&event["cwd"]).into();
+                hearing.opened(text(&event["session_id"]));
+            }
+            ("system", "api_retry") => self.retry(event, hearing),
+            ("assistant", _) => match event["error"].as_str() {
+                Some(error) => self.error = error.to_owned(),
+                None => self.message(&event["message"], hearing),
+            },
+            ("rate_limit_event", _) => {
+                let limit = &event["rate_limit_info"];
+                let reset = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+                self.limited_until = reset.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            ("result", _) => {
+                self.settle(event, hearing);
+                self.close(event, hearing);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Events {
+    fn retry(&mut self, event: &Value, hearing: &mut Hearing) {
+        let (error, status) = (text(&event["error"]), event["error_status"].as_u64());
+        let message = match status {
+            Some(status) => format!("HTTP {status}, {}", error.replace('_', " ")),
+            None => "no answer from the server".to_owned(),
+        };
+        let cause = self.cause(error, status).unwrap_or(Cause::Service);
+        self.refusals = if cause == Cause::Login { self.refusals.saturating_add(1) } else { 0 };
+        if self.refusals < HOPELESS_REFUSALS {
+            hearing.retrying(Trouble::new(cause, &message));
+        } else {
+            hearing.stage = Stage::Stuck(Trouble::new(cause, &message));
+        }
+    }
+
+    fn message(&mut self, message: &Value, hearing: &mut Hearing) {
+        hearing.stage = Stage::Working;
+        self.error.clear();
+        self.refusals = 0;
+        if self.counted_message != text(&message["id"]) {
+            self.counted_message = text(&message["id"]).to_owned();
+            hearing.usage = hearing.usage + tokens(&message["usage"], API_KEYS);
+        }
+        for part in items(&message["content"]) {
+            match text(&part["type"]) {
+                "tool_use" => hearing.using(text(&part["name"]), &self.shortened(&part["input"])),
+                "text" => hearing.saying(text(&part["text"])),
+                "thinking" => hearing.doing("Thinking"),
+                _ => {}
+            }
+        }
+    }
+
+    /// A tool's arguments, or only its file, named from the working directory.
+    fn shortened(&self, input: &Value) -> Value {
+        match input["file_path"].as_str().map(Utf8Path::new) {
+            Some(path) => json!({"path": path.strip_prefix(&self.workdir).unwrap_or(path)}),
+            None => input.clone(),
+        }
+    }
+
+    /// Tokens are given for this turn, but the cost for the whole conversation.
+    fn settle(&mut self, result: &Value, hearing: &mut Hearing) {
+        // Only the figures by model include subagents, and not every version has them.
+        let mut turn = match result["model_usage_since_last_result"].as_object() {
+            Some(models) => models.values().map(|usage| tokens(usage, MODEL_KEYS)).sum(),
+            None => tokens(&result["usage"], API_KEYS),
+        };
+        let total = result["total_cost_usd"].as_f64().filter(|total| *total >= 0.0);
+        let before = hearing.totals.cost_usd.unwrap_or_default();
+        // A total that shrank has started again from nothing.
+        turn.cost_usd = total.map(|total| if total < before { total } else { total - before });
+        hearing.totals =
+            Usage { cost_usd: total.or(hearing.totals.cost_usd), ..hearing.totals + turn };
+        self.settled = self.settled + turn;
+        hearing.usage = self.settled;
+    }
+
+    fn close(&self, result: &Value, hearing: &mut Hearing) {
+        // The subtype says "success" even when the API failed.
+        if result["is_error"] != true {
+            hearing.final_text = result["result"].as_str().map(str::to_owned);
+            hearing.stage = Stage::Succeeded;
+            return;
+        }
+        if result["subtype"] == "error_max_budget_usd" {
+            hearing.stage = Stage::Capped;
+            return;
+        }
+        let words = [&result["result"], &result["errors"][0], &result["subtype"]];
+        let message = words.into_iter().find_map(Value::as_str).unwrap_or_default();
+        let cause = match self.cause(&self.error, result["api_error_status"].as_u64()) {
+            Some(cause) => cause,
+            None if matches!(hearing.stage, Stage::Starting) => Cause::StartUp,
+            None if message.starts_with("Prompt is too long") => Cause::TooLong,
+            None => Cause::Other,
+        };
+        hearing.stage = Stage::Failed(Trouble::new(cause, message));
+    }
+
+    fn cause(&self, error: &str, status: Option<u64>) -> Option<Cause> {
+        Some(match (error, status) {
+            ("billing_error", _) | (_, Some(402)) => Cause::Credit,
+            ("model_not_found", _) | (_, Some(404)) => Cause::Model,
+            ("authentication_failed", _) | (_, Some(401 | 403)) => Cause::Login,
+            ("rate_limit", _) | (_, Some(429)) => match self.limited_until {
+                Some(reset) => Cause::UsageLimit(Reset::At(reset)),
+                None => Cause::Service,
+            },
+            ("server_error", _) | (_, Some(408 | 500..)) => Cause::Service,
+            _ => return None,
+        })
+    }
+}
+
+/// The names of plain input, cache writes, cache reads and output, in its two spellings.
+const API_KEYS: [&str; 4] =
+    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+const MODEL_KEYS: [&str; 4] =
+    ["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"];
+
+fn tokens(usage: &Value, keys: [&str; 4]) -> Usage {
+    let [plain, written, cached_tokens, output_tokens] = keys.map(|key| count(&usage[key]));
+    let input_tokens = plain.saturating_add(written).saturating_add(cached_tokens);
+    Usage { input_tokens, cached_tokens, output_tokens, cost_usd: None, unpriced_calls: 0 }
+}

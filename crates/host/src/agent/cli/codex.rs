@@ -1,0 +1,182 @@
+//! Codex, as `codex exec` with its stream of JSON events.
+
+use camino::Utf8Path;
+use dualloop_core::base::agent::Usage;
+use dualloop_core::text::list_some;
+use jiff::civil;
+use serde_json::Value;
+
+use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::{Call, Cli, Invocation};
+
+pub(crate) const CLI: Cli = Cli {
+    name: "codex",
+    install: "npm install -g @openai/codex",
+    login: "codex login",
+    login_check: &["login", "status"],
+    keys: &["CODEX_API_KEY"],
+    run_against: Some("0.177.3"),
+    session_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"],
+    smallest_cap_usd: None,
+    prepare,
+    parser: || Box::new(Events),
+};
+
+fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
+    invocation.subcommand("exec");
+    invocation.args(["--json"]);
+    invocation.has_own_sandbox = true;
+    if call.role.is_read_only() {
+        invocation.args(["--sandbox", "read-only"]);
+    } else {
+        invocation.args(["--sandbox", "workspace-write"]);
+        // Builds fetch dependencies, and tests listen on loopback.
+        invocation.args(["-c", "sandbox_workspace_write.network_access=true"]);
+        // The user's checkout and other slots may lie under /tmp. Its own TMPDIR stays writable.
+        invocation.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]);
+        invocation.option("--add-dir", call.writable.iter().map(|folder| folder.as_str()));
+    }
+    invocation.option("--model", model);
+    // A subcommand, so every flag must come before it.
+    invocation.option("resume", call.resume.map(|conversation| conversation.id.as_str()));
+    invocation.args(["-"]);
+}
+
+struct Events;
+
+impl Parser for Events {
+    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+        match text(&event["type"]) {
+            "thread.started" => hearing.opened(text(&event["thread_id"])),
+            "item.started" | "item.updated" | "item.completed" => item(&event["item"], hearing),
+            "error" => {
+                let message = text(&event["message"]);
+                // Any other error is either harmless or said again by `turn.failed`.
+                if message.starts_with("Reconnecting") {
+                    hearing.retrying(trouble(message, Cause::Service));
+                }
+            }
+            "turn.failed" => {
+                let message = text(&event["error"]["message"]);
+                hearing.stage = Stage::Failed(trouble(message, Cause::Other));
+            }
+            "turn.completed" => {
+                self.settle(&event["usage"], hearing);
+                hearing.stage = Stage::Succeeded;
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Events {
+    /// The figures are totals for the whole conversation, and include no cost.
+    fn settle(&self, usage: &Value, hearing: &mut Hearing) {
+        if !usage.is_object() {
+            return;
+        }
+        let totals = Usage {
+            input_tokens: count(&usage["input_tokens"]),
+            cached_tokens: count(&usage["cached_input_tokens"]),
+            output_tokens: count(&usage["output_tokens"]),
+            cost_usd: None,
+            unpriced_calls: 0,
+        };
+        hearing.reached(totals);
+    }
+}
+
+fn item(item: &Value, hearing: &mut Hearing) {
+    match text(&item["type"]) {
+        // A warning, which says nothing of whether requests get through.
+        "error" => return,
+        "command_execution" => hearing.doing(&format!("Run: {}", script(text(&item["command"])))),
+        "file_change" => {
+            let paths = items(&item["changes"]).iter().map(|change| text(&change["path"]));
+            let names = paths.filter_map(|path| Utf8Path::new(path).file_name());
+            hearing.doing(&format!("Edit {}", list_some(names, 3)));
+        }
+        "agent_message" => {
+            hearing.saying(text(&item["text"]));
+            hearing.final_text = item["text"].as_str().map(str::to_owned);
+        }
+        "reasoning" => hearing.doing("Thinking"),
+        _ => {}
+    }
+    if matches!(hearing.stage, Stage::Retrying(_)) {
+        hearing.stage = Stage::Working;
+    }
+}
+
+/// `cargo test`, from `/bin/bash -lc 'cargo test'`.
+fn script(command: &str) -> &str {
+    let script = command.split_once("sh -lc ").map_or(command, |(_, script)| script);
+    let unquoted = |quote: char| script.strip_prefix(quote)?.strip_suffix(quote);
+    unquoted('\'').or_else(|| unquoted('"')).unwrap_or(script)
+}
+
+/// Its errors have no code, only wording. The first match counts.
+const WORDING: &[(&str, Cause)] = &[
+    ("status 401", Cause::Login),
+    ("status 403", Cause::Login),
+    ("missing environment variable", Cause::Login),
+    ("refresh token", Cause::Login),
+    ("sign in again", Cause::Login),
+    ("status 402", Cause::Credit),
+    ("quota exceeded", Cause::Credit),
+    ("out of credits", Cause::Credit),
+    ("does not exist or you do not have access", Cause::Model),
+    ("model is not supported", Cause::Model),
+    ("model_not_found", Cause::Model),
+    ("context window", Cause::TooLong),
+    ("usage limit", Cause::Service),
+    ("rate limit", Cause::Service),
+    ("exceeded retry limit", Cause::Service),
+    ("status 429", Cause::Service),
+    ("status 5", Cause::Service),
+    ("high demand", Cause::Service),
+    ("at capacity", Cause::Service),
+    ("stream disconnected", Cause::Service),
+    ("connection failed", Cause::Service),
+    ("timed out", Cause::Service),
+];
+
+fn trouble(message: &str, otherwise: Cause) -> Trouble {
+    // Some errors are the server's whole answer.
+    let answer: Value = serde_json::from_str(message).unwrap_or_default();
+    let sentence = answer["error"]["message"].as_str().unwrap_or(message);
+    let cause = match reset(&message.to_lowercase()) {
+        Some(reset) => Cause::UsageLimit(reset),
+        None => Cause::in_words(WORDING, message).unwrap_or(otherwise),
+    };
+    Trouble::new(cause, sentence)
+}
+
+/// Reads `try again at 9:45 am.` or `try again at dec 28th, 2026 5:56 pm.`
+fn reset(message: &str) -> Option<Reset> {
+    let (_, when) = message.split_once("try again at ")?;
+    let when = when.split('.').next()?;
+    let Some((day, rest)) = when.split_once(", ") else {
+        return Some(Reset::Local(None, civil::Time::strptime("%I:%M %p", when).ok()?));
+    };
+    let when = format!("{} {rest}", day.trim_end_matches(char::is_alphabetic));
+    let when = civil::DateTime::strptime("%b %d %Y %I:%M %p", when).ok()?;
+    Some(Reset::Local(Some(when.date()), when.time()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_is_read_with_or_without_a_date() {
+        let cause = |when| trouble(&format!("usage limit. Try again {when}."), Cause::Other).cause;
+        let local = |date, hour, minute| {
+            Cause::UsageLimit(Reset::Local(date, civil::time(hour, minute, 0, 0)))
+        };
+        assert_eq!(cause("at 12:05 AM"), local(None, 0, 5));
+        assert_eq!(cause("at Jan 2nd, 2027 5:56 PM"), local(Some(civil::date(2027, 1, 2)), 17, 56));
+        assert_eq!(cause("later"), Cause::Service);
+        assert_eq!(cause("at teatime"), Cause::Service);
+    }
+}

@@ -1,0 +1,179 @@
+//! GitHub Copilot CLI, with its stream of JSON events and its file of usage.
+
+use camino::Utf8PathBuf;
+use dualloop_core::base::agent::Usage;
+use serde_json::Value;
+
+use crate::agent::hearing::{Cause, Hearing, Parser, Stage, Trouble, count, start_up_error, text};
+use crate::agent::{Call, Cli, Invocation, Ticket};
+use crate::sys::files;
+
+pub(crate) const CLI: Cli = Cli {
+    name: "copilot",
+    install: "npm install -g @github/copilot",
+    login: "copilot login",
+    login_check: &[],
+    keys: &["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY"],
+    run_against: Some("1.0.102"),
+    session_variables: &[
+        "COPILOT_AGENT_SESSION_ID",
+        "COPILOT_ALLOW_ALL",
+        "COPILOT_CLI",
+        "COPILOT_CLI_BINARY_VERSION",
+        "COPILOT_CLI_RESOLVED_DIST_DIR",
+        "COPILOT_LOADER_PID",
+    ],
+    smallest_cap_usd: Some(FEWEST_CREDITS / CREDITS_IN_A_DOLLAR),
+    prepare,
+    parser: || Box::<Events>::default(),
+};
+
+const CREDITS_IN_A_DOLLAR: f64 = 100.0;
+/// It refuses a smaller cap.
+const FEWEST_CREDITS: f64 = 30.0;
+const LONGEST_USAGE_FILE: u64 = 16 << 20;
+
+fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
+    // With `-p` it would drop its standard input.
+    invocation.args(["--output-format", "json", "--no-ask-user", "--no-auto-update"]);
+    // GitHub's server would let it push with the user's login.
+    invocation.args(["--disable-builtin-mcps"]);
+    if call.role.is_read_only() {
+        // Some models know `grep` as `rg`. A denial outranks any grant in the user's settings.
+        invocation.args(["--available-tools=view,glob,grep,rg"]);
+        invocation.args(["--deny-tool=write", "--deny-tool=shell"]);
+    } else {
+        // Otherwise it denies a command that names a URL, or a path outside the checkout.
+        invocation.args(["--allow-all-tools", "--allow-all-paths", "--allow-all-urls"]);
+    }
+    invocation.option("--model", model);
+    invocation.args(["--usage-output-file", usage_file(call.ticket).as_str()]);
+    let credits = |usd: f64| (usd * CREDITS_IN_A_DOLLAR).round().max(FEWEST_CREDITS).to_string();
+    invocation.option("--max-ai-credits", call.budget_usd.map(credits).as_deref());
+    match call.resume {
+        Some(conversation) => invocation.argv.push(format!("--resume={}", conversation.id)),
+        // Only its last event names the conversation, and a killed run never prints that.
+        None => invocation.args(["--session-id", &call.ticket.uuid]),
+    }
+    invocation.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
+    // It unpacks itself there.
+    let usual = || Some(invocation.folder("XDG_CACHE_HOME", ".cache")?.join("copilot"));
+    let cache = invocation.path_in("COPILOT_CACHE_HOME").or_else(usual);
+    invocation.state.extend(cache);
+}
+
+fn usage_file(ticket: &Ticket) -> Utf8PathBuf {
+    ticket.mailbox.join("usage.json")
+}
+
+#[derive(Default)]
+struct Events {
+    /// The conversation that it was told to start or continue.
+    id: String,
+    usage_file: Utf8PathBuf,
+    /// The error that it has not got past, which `result` does not repeat.
+    error: Option<Trouble>,
+    is_capped: bool,
+}
+
+impl Parser for Events {
+    fn begin(&mut self, ticket: &Ticket, hearing: &Hearing) {
+        self.id = hearing.conversation_id.as_ref().unwrap_or(&ticket.uuid).clone();
+        self.usage_file = usage_file(ticket);
+    }
+
+    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+        let data = &event["data"];
+        match text(&event["type"]) {
+            "user.message" => hearing.opened(&self.id),
+            "assistant.message" => {
+                hearing.stage = Stage::Working;
+                self.error = None;
+                let content = text(&data["content"]);
+                hearing.saying(content);
+                let is_subagent = event["agentId"].is_string();
+                if !content.is_empty() && !is_subagent {
+                    hearing.final_text = Some(content.to_owned());
+                }
+            }
+            "tool.execution_start" => hearing.using(text(&data["toolName"]), &data["arguments"]),
+            "model.call_failure" => hearing.retrying(match data["statusCode"].as_u64() {
+                Some(status) => Trouble::new(cause(data), &format!("HTTP {status}")),
+                None => Trouble::new(Cause::Service, "no answer from the server"),
+            }),
+            "session.error" => {
+                let cause = match (cause(data), &hearing.stage) {
+                    (Cause::Other, Stage::Retrying(request)) => request.cause,
+                    (Cause::Other, Stage::Starting) => Cause::StartUp,
+                    (cause, _) => cause,
+                };
+                self.error = Some(Trouble::new(cause, text(&data["message"])));
+            }
+            "session.warning" if data["warningType"] == "session_limits" => {
+                self.is_capped |= text(&data["message"]).starts_with("Session limit reached");
+            }
+            "result" => self.close(event, hearing),
+            _ => {}
+        }
+    }
+
+    /// Its events have no tokens. The file, which SIGKILL prevents, has the conversation's totals.
+    fn end(&mut self, _stderr: &str, hearing: &mut Hearing) {
+        let bytes = files::open_untrusted(&self.usage_file)
+            .and_then(|file| files::read_at_most(file, LONGEST_USAGE_FILE));
+        let report = bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if let Some(totals) = report.as_ref().and_then(totals) {
+            hearing.reached(totals);
+        }
+    }
+
+    fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
+        let mut trouble = start_up_error(stderr.lines())?;
+        if trouble.message.to_lowercase().contains("authentication") {
+            trouble.cause = Cause::Login;
+        }
+        Some(trouble)
+    }
+}
+
+impl Events {
+    fn close(&mut self, result: &Value, hearing: &mut Hearing) {
+        let has_succeeded = result["exitCode"] == 0;
+        hearing.stage = match self.error.take() {
+            // It exits 0 at its cap.
+            _ if self.is_capped => Stage::Capped,
+            _ if has_succeeded => Stage::Succeeded,
+            Some(error) => Stage::Failed(error),
+            // Then standard error says why.
+            None if matches!(hearing.stage, Stage::Starting) => Stage::Starting,
+            None => Stage::Failed(Trouble::new(Cause::Other, "")),
+        };
+    }
+}
+
+fn cause(error: &Value) -> Cause {
+    match text(&error["errorType"]) {
+        "authentication" | "authorization" => Cause::Login,
+        "quota" => Cause::Credit,
+        "rate_limit" => Cause::Service,
+        "context_limit" => Cause::TooLong,
+        _ => Cause::of_http_status(count(&error["statusCode"])).unwrap_or(Cause::Other),
+    }
+}
+
+/// `None` if no request is on record.
+fn totals(report: &Value) -> Option<Usage> {
+    let models = report["modelMetrics"].as_object().filter(|models| !models.is_empty())?;
+    let tokens = models.values().map(|model| Usage {
+        input_tokens: count(&model["usage"]["inputTokens"]),
+        cached_tokens: count(&model["usage"]["cacheReadTokens"]),
+        output_tokens: count(&model["usage"]["outputTokens"]),
+        cost_usd: None,
+        unpriced_calls: 0,
+    });
+    // With a provider of the user's own, the credits are zero and "unavailable".
+    let billed =
+        report["totalNanoAiu"].as_f64().filter(|_| report["aiCreditsStatus"] == "complete");
+    let cost_usd = billed.map(|nanocredits| nanocredits / 1e9 / CREDITS_IN_A_DOLLAR);
+    Some(Usage { cost_usd, ..tokens.sum() })
+}

@@ -1,0 +1,182 @@
+//! Gemini CLI, with its stream of JSON events.
+
+use dualloop_core::base::agent::Usage;
+use serde_json::Value;
+
+use crate::agent::hearing::{Cause, Hearing, Parser, Stage, Trouble, count, start_up_error, text};
+use crate::agent::{Call, Cli, Invocation};
+
+pub(crate) const CLI: Cli = Cli {
+    name: "gemini",
+    install: "npm install -g @google/gemini-cli",
+    login: "gemini",
+    login_check: &[],
+    keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    run_against: Some("0.72.0"),
+    // The last would have it run the checkout's hooks.
+    session_variables: &["GEMINI_CLI", "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_TRUST_WORKSPACE"],
+    smallest_cap_usd: None,
+    prepare,
+    parser: || Box::<Events>::default(),
+};
+
+/// It would try ten times in four minutes. By the fifth, a limit by the minute has had its chance.
+const HOPELESS_TRIES: u32 = 5;
+
+/// No approval mode is enough: the user's settings can allow more tools in any of them.
+const READ_ONLY_POLICY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"#;
+
+/// How its notices on standard error begin, when nothing is wrong.
+const CHATTER: [&str; 4] = ["YOLO mode", "Ripgrep is", "Loaded cached", "Loading extension"];
+
+fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
+    invocation.input = Some(literal);
+    invocation.args(["--output-format", "stream-json", "--skip-trust"]);
+    if call.role.is_read_only() {
+        let policy = call.ticket.mailbox.join("read-only.toml");
+        invocation.args(["--approval-mode", "default", "--policy", policy.as_str()]);
+        invocation.files.push((policy, READ_ONLY_POLICY));
+    } else {
+        invocation.args(["--approval-mode", "yolo"]);
+        // For the result. Not the caches, as it lists and searches every folder named here.
+        invocation.args(["--include-directories", call.ticket.mailbox.as_str()]);
+    }
+    invocation.option("--model", model);
+    invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
+    let home = invocation.path_in("GEMINI_CLI_HOME").or_else(|| invocation.path_in("HOME"));
+    invocation.state.extend(home.map(|home| home.join(".gemini")));
+}
+
+/// It takes `@word` for any file with that word in its name, pastes the file in, and respaces the
+/// whole prompt. A backslash prevents that, but reaches the model.
+fn literal(packet: &str) -> String {
+    if !packet.contains('@') {
+        return packet.into();
+    }
+    let note = "One backslash has been put before every at sign above. It is not in the files, \
+                so leave it out of what you write.";
+    format!("{}\n\n{note}\n", packet.trim_end().replace('@', "\\@"))
+}
+
+#[derive(Default)]
+struct Events {
+    /// The pieces of text since its last use of a tool.
+    answer: String,
+    /// The message of its last `error` event, which `result` may not repeat.
+    error: String,
+}
+
+impl Parser for Events {
+    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+        match text(&event["type"]) {
+            "init" => hearing.opened(text(&event["session_id"])),
+            "message" if event["role"] == "assistant" => {
+                hearing.stage = Stage::Working;
+                let piece = text(&event["content"]);
+                self.answer.push_str(piece);
+                hearing.saying_more(piece, self.answer.lines().next_back().unwrap_or_default());
+            }
+            "tool_use" => {
+                hearing.stage = Stage::Working;
+                self.answer.clear();
+                hearing.using(text(&event["tool_name"]), &event["parameters"]);
+            }
+            "error" => self.error = text(&event["message"]).to_owned(),
+            "result" => self.close(event, hearing),
+            _ => {}
+        }
+    }
+
+    /// Its retries show nowhere else, as `Attempt 2 failed with status 429. Retrying with …`.
+    fn read_stderr(&mut self, line: &str, hearing: &mut Hearing) {
+        let retry = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed"));
+        let Some((Ok(tries), rest)) = retry.map(|(n, rest)| (n.parse::<u32>(), rest)) else {
+            return;
+        };
+        if !matches!(hearing.stage, Stage::Working | Stage::Retrying(_)) {
+            return;
+        }
+        let reason = rest.split(". Retrying").next().unwrap_or_default();
+        let trouble = Trouble::new(Cause::Service, &format!("try {tries} failed{reason}"));
+        if tries < HOPELESS_TRIES {
+            hearing.retrying(trouble);
+        } else {
+            hearing.stage = Stage::Stuck(trouble);
+        }
+    }
+
+    /// `result` says that the API failed, but only the report on standard error has the status.
+    fn end(&mut self, stderr: &str, hearing: &mut Hearing) {
+        if let Stage::Failed(Trouble { cause: cause @ Cause::Other, message }) = &mut hearing.stage
+            && message.starts_with("[API Error")
+            && let Some((_, report)) = stderr.rsplit_once("Error when talking to Gemini API")
+        {
+            let status = |line: &str| {
+                let (key, value) = line.trim().trim_end_matches(',').split_once(": ")?;
+                value.parse().ok().filter(|_| matches!(key, "status" | "code"))
+            };
+            *cause =
+                report.lines().find_map(status).and_then(Cause::of_http_status).unwrap_or(*cause);
+        }
+    }
+
+    fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
+        let matters = |line: &&str| !CHATTER.iter().any(|start| line.starts_with(start));
+        let mut trouble = start_up_error(stderr.lines().filter(matters))?;
+        let message = trouble.message.to_lowercase();
+        if ["api_key", "auth method", "authenticat"].iter().any(|words| message.contains(words)) {
+            trouble.cause = Cause::Login;
+        }
+        Some(trouble)
+    }
+}
+
+impl Events {
+    fn close(&mut self, result: &Value, hearing: &mut Hearing) {
+        // These are the call's own.
+        let stats = &result["stats"];
+        let input_tokens = count(&stats["input_tokens"]);
+        // Thinking is billed as output, and shows only in the total.
+        let with_thinking = count(&stats["total_tokens"]).saturating_sub(input_tokens);
+        hearing.usage = Usage {
+            input_tokens,
+            cached_tokens: count(&stats["cached"]),
+            output_tokens: count(&stats["output_tokens"]).max(with_thinking),
+            cost_usd: None,
+            unpriced_calls: 0,
+        };
+        if result["status"] == "success" {
+            hearing.final_text = Some(self.answer.clone()).filter(|answer| !answer.is_empty());
+            hearing.stage = Stage::Succeeded;
+        // A signal tells nothing new: it may have been working, or retrying.
+        } else if result["error"]["type"] != "FatalCancellationError" {
+            let message = result["error"]["message"].as_str().unwrap_or(&self.error);
+            let cause = Cause::in_words(WORDING, message).unwrap_or(Cause::Other);
+            let sentence = message.lines().next().unwrap_or_default();
+            hearing.stage = Stage::Failed(Trouble::new(cause, sentence));
+        }
+    }
+}
+
+/// The errors that come with no status, or with one that says too little. The first match counts.
+const WORDING: &[(&str, Cause)] = &[
+    ("api key not valid", Cause::Login),
+    ("api key expired", Cause::Login),
+    ("is not found for api version", Cause::Model),
+    ("requested entity was not found", Cause::Model),
+    ("exceeds the maximum number of tokens", Cause::TooLong),
+    ("quota", Cause::Service),
+    ("exhausted", Cause::Service),
+    ("overloaded", Cause::Service),
+    ("fetch failed", Cause::Service),
+];

@@ -1,0 +1,90 @@
+//! Requests to the model: in a form that its server accepts, and within the call's budget.
+
+use dualloop_core::base::agent::Usage;
+use dualloop_core::config::models::Price;
+use serde_json::{Value, json};
+
+use super::reply::{self, Reply};
+use super::{Cause, Client, Event, Failure, Order, Server};
+
+const OLDER_CAP_FIELD: &str = "max_tokens";
+const NEWER_CAP_FIELD: &str = "max_completion_tokens";
+/// How servers speak of the cap when they refuse it.
+const CAP_WORDS: [&str; 5] =
+    [OLDER_CAP_FIELD, NEWER_CAP_FIELD, "max_new_tokens", "in the completion", "output tokens"];
+/// No useful reply is shorter.
+const SMALLEST_CAP: usize = 512;
+
+pub(super) struct Model {
+    client: Client,
+    pub server: Server,
+    /// What this server calls the limit on a reply.
+    cap_field: &'static str,
+    price: Option<Price>,
+    budget_usd: Option<f64>,
+    spent_usd: f64,
+}
+
+impl Model {
+    pub fn new(client: Client, server: Server, &Order { price, budget_usd, .. }: &Order) -> Self {
+        Self { client, server, cap_field: OLDER_CAP_FIELD, price, budget_usd, spent_usd: 0.0 }
+    }
+
+    /// One reply of at most `cap` tokens.
+    pub fn ask(
+        &mut self,
+        messages: &[Value],
+        tools: &[Value],
+        cap: usize,
+    ) -> Result<Reply, Failure> {
+        if self.spent_usd > 0.0 && self.budget_usd.is_some_and(|usd| self.spent_usd >= usd) {
+            return Err(Failure::new(Cause::Budget, "it has spent its part of the budget"));
+        }
+        let body = loop {
+            let cap = cap.min(self.server.longest_reply());
+            let mut request = json!({"model": self.server.model, "messages": messages});
+            request[self.cap_field] = cap.into();
+            if !tools.is_empty() {
+                request["tools"] = tools.into();
+            }
+            match self.client.complete(&request) {
+                Ok(body) => break body,
+                Err(failure) => self.adapt(failure, cap, messages)?,
+            }
+        };
+        self.charge(reply::usage(&body));
+        Reply::read(&body).ok_or_else(|| self.client.failure_in(200, &body))
+    }
+
+    /// Changes the cap's name or size if that is what was refused, and else returns the failure.
+    fn adapt(&mut self, failure: Failure, cap: usize, messages: &[Value]) -> Result<(), Failure> {
+        let said = failure.message.trim_start_matches(&self.client.base);
+        let is_about_cap = CAP_WORDS.iter().any(|words| said.contains(words));
+        let has_steps = messages.iter().any(|message| message["role"] == "assistant");
+        let lower = match failure.cause {
+            Cause::Other | Cause::NoTools if is_about_cap => {
+                if self.cap_field == OLDER_CAP_FIELD && said.contains(NEWER_CAP_FIELD) {
+                    self.cap_field = NEWER_CAP_FIELD;
+                    return Ok(());
+                }
+                let numbers = said.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+                numbers.filter(|n| (SMALLEST_CAP..cap).contains(n)).max().unwrap_or(cap / 2)
+            }
+            // Forgetting old steps does less harm than shorter replies.
+            Cause::TooLong if is_about_cap && !has_steps && cap / 2 >= SMALLEST_CAP => cap / 2,
+            _ => return Err(failure),
+        };
+        if lower < SMALLEST_CAP {
+            return Err(Failure { cause: Cause::Model, ..failure });
+        }
+        self.server.reply_limit = lower;
+        Ok(())
+    }
+
+    fn charge(&mut self, usage: Usage) {
+        let estimate = self.price.filter(|_| usage.input_tokens > 0).map(|price| price.of(&usage));
+        let cost_usd = usage.cost_usd.or(estimate).or(self.server.is_llama_cpp.then_some(0.0));
+        self.spent_usd += cost_usd.unwrap_or_default();
+        Event::Used(Usage { cost_usd, ..usage }).emit();
+    }
+}

@@ -1,0 +1,88 @@
+//! A chat completion, read leniently: servers differ in what they leave out.
+
+use dualloop_core::base::agent::Usage;
+use serde_json::{Value, json};
+
+pub(super) struct Reply {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// It met the limit on its length, so nothing in it is whole.
+    pub is_cut_off: bool,
+}
+
+pub(super) struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Empty if the model wrote no JSON object, which a server would refuse to be sent back.
+    pub arguments: Value,
+}
+
+impl Reply {
+    pub fn read(body: &Value) -> Option<Self> {
+        let choice = &body["choices"][0];
+        let message = choice.get("message")?;
+        let calls = message["tool_calls"].as_array().into_iter().flatten();
+        Some(Self {
+            text: without_thoughts(&text_of(&message["content"])).to_owned(),
+            calls: calls.enumerate().map(ToolCall::read).collect(),
+            is_cut_off: choice["finish_reason"] == "length",
+        })
+    }
+
+    /// The reply as the next request repeats it.
+    pub fn as_message(&self) -> Value {
+        let mut message = super::message("assistant", &self.text);
+        let repeat = |call: &ToolCall| {
+            let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+            json!({"id": call.id, "type": "function", "function": function})
+        };
+        if !self.calls.is_empty() {
+            message["tool_calls"] = self.calls.iter().map(repeat).collect();
+        }
+        message
+    }
+}
+
+impl ToolCall {
+    fn read((index, call): (usize, &Value)) -> Self {
+        let arguments = match &call["function"]["arguments"] {
+            Value::String(text) => serde_json::from_str(text).unwrap_or_default(),
+            other => other.clone(),
+        };
+        Self {
+            id: call["id"].as_str().map_or_else(|| format!("call_{index}"), str::to_owned),
+            name: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
+            arguments: if arguments.is_object() { arguments } else { json!({}) },
+        }
+    }
+}
+
+pub(super) fn usage(body: &Value) -> Usage {
+    let usage = &body["usage"];
+    let count = |field: &Value| field.as_u64().unwrap_or_default();
+    Usage {
+        input_tokens: count(&usage["prompt_tokens"]),
+        cached_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+        output_tokens: count(&usage["completion_tokens"]),
+        cost_usd: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
+        unpriced_calls: 0,
+    }
+}
+
+/// Content is a string or a list of parts, of which reasoning is no part of the answer.
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts.iter().map(text_of).collect(),
+        part if matches!(part["type"].as_str(), None | Some("text" | "output_text")) => {
+            part["text"].as_str().unwrap_or_default().to_owned()
+        }
+        _ => String::new(),
+    }
+}
+
+/// A server that does not know a model's format leaves its reasoning in the text.
+fn without_thoughts(text: &str) -> &str {
+    let thinking = text.trim_start().strip_prefix("<think>");
+    thinking.and_then(|rest| rest.split_once("</think>")).map_or(text, |(_, answer)| answer)
+}

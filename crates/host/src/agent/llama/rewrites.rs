@@ -1,0 +1,185 @@
+//! Work by a model with no tool calls: it writes each of the packet's files anew, until the
+//! packet's checks pass.
+
+use std::collections::BTreeSet;
+
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::run::prompt::abridge;
+use dualloop_core::text::excerpt::excerpt;
+use dualloop_core::text::{code, fenced, list_some};
+
+use super::conversation::cut_off;
+use super::server::BYTES_PER_TOKEN;
+use super::workspace::clip;
+use super::{Cause, Conclusion, Event, Failure, Model, Order, Workspace, message};
+
+const MOST_ROUNDS: usize = 3;
+const MOST_FILES: usize = 8;
+/// What a file may grow by in the first round. Small models ramble until they are stopped.
+const SPARE_TOKENS: usize = 1024;
+
+const BLOCKED: &str = "BLOCKED:";
+const SYSTEM: &str = "You are a programmer. Reply with the whole file in one code block. If only \
+    a person can decide how, reply with BLOCKED: and your question.";
+
+pub(super) fn carry_out(
+    model: &mut Model,
+    workspace: &Workspace,
+    order: &Order,
+    packet: &str,
+) -> Result<Conclusion, Failure> {
+    let paths = files_to_write(workspace, order)?;
+    let task = abridge(packet);
+    let (mut changed, mut failing) = (BTreeSet::new(), None);
+    let mut trouble = Failure::other("the model's replies held no code block");
+    let mut was_answered = false;
+    for round in 0..MOST_ROUNDS {
+        let (mut is_whole, mut is_new) = (true, false);
+        for path in &paths {
+            Event::doing(format!("rewrite {path}"));
+            let old = workspace.has(path).then(|| workspace.read(path)).transpose();
+            let old = old.map_err(Failure::other)?;
+            let needed = old.as_ref().map_or(0, String::len) / BYTES_PER_TOKEN;
+            if needed > model.server.longest_reply() {
+                let message = format!("`{path}` is too long for this model to write anew");
+                return Err(Failure::new(Cause::TooLong, message));
+            }
+            let others = paths.iter().filter(|other| *other != path);
+            let others = others.filter_map(|other| Some(show(other, &workspace.read(other).ok()?)));
+            let request = Request { task: &task, path, old: old.as_deref(), failing: &failing };
+            let prompt = request.render(others, model.server.room());
+            let cap = (needed + (SPARE_TOKENS << (2 * round))).min(model.server.longest_reply());
+            let reply =
+                model.ask(&[message("system", SYSTEM), message("user", &prompt)], &[], cap)?;
+            if reply.is_cut_off {
+                (is_whole, trouble) = (false, cut_off(model));
+            } else if let Some(question) = reply.text.trim().strip_prefix(BLOCKED) {
+                return Ok(Conclusion::Blocked { question: question.trim().to_owned() });
+            } else if let Some(new) = code_block(&reply.text) {
+                was_answered = true;
+                if old.is_none_or(|old| old.lines().ne(new.lines())) {
+                    workspace.write(path, &new).map_err(Failure::other)?;
+                    changed.insert(code(path));
+                    is_new = true;
+                }
+            } else {
+                is_whole = false;
+            }
+        }
+        // The same files after hearing of the failure: another round would ask the same again.
+        if is_whole && !is_new && failing.is_some() {
+            break;
+        }
+        failing = first_failure(workspace, &order.checks, model.server.room() / 6)?;
+        if is_whole && failing.is_none() {
+            break;
+        }
+    }
+    if !was_answered {
+        return Err(trouble);
+    }
+    // The supervisor runs the checks again, and words the correction.
+    let changed =
+        if changed.is_empty() { "nothing".into() } else { list_some(changed, MOST_FILES) };
+    let caveat = if failing.is_some() { ", but a check still fails" } else { "" };
+    Ok(Conclusion::Done { summary: format!("Rewrote {changed}{caveat}.") })
+}
+
+/// The files that the packet names, whether or not they exist, and those that its patterns match.
+fn files_to_write(workspace: &Workspace, order: &Order) -> Result<BTreeSet<String>, Failure> {
+    let patterns = order.files.patterns();
+    let mut paths = workspace.list(".").map_err(Failure::other)?;
+    paths.retain(|path| {
+        let name = RepoPath::from_git(path);
+        patterns.iter().any(|pattern| pattern.matches(&name)) && workspace.read(path).is_ok()
+    });
+    let files = patterns.iter().filter(|pattern| !pattern.is_folder());
+    let holds_another =
+        |path: &str| patterns.iter().any(|other| other.as_str().starts_with(&format!("{path}/")));
+    let named = files.filter_map(|pattern| pattern.literal());
+    let named = named.filter(|path| !workspace.is_folder(path) && !holds_another(path));
+    paths.extend(named.map(str::to_owned));
+    match BTreeSet::from_iter(paths) {
+        paths if (1..=MOST_FILES).contains(&paths.len()) => Ok(paths),
+        paths => Err(Failure::other(format!(
+            "a model with no tool calls rewrites 1 to {MOST_FILES} files, and the packet's \
+             `files` come to {}; name each file there, or use another model",
+            paths.len()
+        ))),
+    }
+}
+
+struct Request<'a> {
+    task: &'a str,
+    path: &'a str,
+    old: Option<&'a str>,
+    failing: &'a Option<String>,
+}
+
+impl Request<'_> {
+    /// The packet's other files are shown as far as there is room.
+    fn render(&self, others: impl Iterator<Item = String>, room: usize) -> String {
+        let mut parts = Vec::from_iter(self.old.map(|old| show(self.path, old)));
+        parts.extend(self.failing.clone());
+        parts.push(self.task.to_owned());
+        parts.push(format!("Write the whole of {}, in one code block.", code(self.path)));
+        for other in others {
+            if other.len() + parts.iter().map(String::len).sum::<usize>() < room {
+                parts.insert(0, other);
+            }
+        }
+        parts.join("\n\n")
+    }
+}
+
+fn show(path: &str, text: &str) -> String {
+    format!("{} is now:\n\n{}", code(path), fenced(text))
+}
+
+fn first_failure(
+    workspace: &Workspace,
+    checks: &[String],
+    limit: usize,
+) -> Result<Option<String>, Failure> {
+    for check in checks {
+        Event::doing(format!("run {check}"));
+        let ran = workspace.shell(check).map_err(Failure::other)?;
+        if !ran.passed {
+            let output = fenced(&clip(&excerpt(&ran.output), limit));
+            return Ok(Some(format!("{} fails ({}):\n\n{output}", code(check), ran.ending)));
+        }
+    }
+    Ok(None)
+}
+
+/// The first code block, if it is closed. Blocks within it, as in a README, are part of it.
+fn code_block(reply: &str) -> Option<String> {
+    let ticks = |line: &str| line.len() - line.trim_start_matches('`').len();
+    let mut lines = reply.lines().skip_while(|line| ticks(line.trim_start()) < 3);
+    let fence = ticks(lines.next()?.trim_start());
+    let (mut block, mut depth) = (String::new(), 0);
+    for line in lines {
+        match (ticks(line) >= fence, line.trim_end().len() == ticks(line)) {
+            (true, true) if depth == 0 => return Some(block),
+            (true, true) => depth -= 1,
+            (true, false) => depth += 1,
+            (false, _) => {}
+        }
+        block.extend([line, "\n"]);
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::code_block;
+
+    #[test]
+    fn the_file_is_the_first_whole_block() {
+        assert_eq!(code_block("So:\n```py\na\n```\nTry:\n```\nb\n```").unwrap(), "a\n");
+        assert_eq!(code_block("```md\n```sh\nb\n```\n```").unwrap(), "```sh\nb\n```\n");
+        assert_eq!(code_block("````\n```\nb\n```\n````").unwrap(), "```\nb\n```\n");
+        assert_eq!(code_block("```\nhalf"), None);
+        assert_eq!(code_block("I have fixed it."), None);
+    }
+}

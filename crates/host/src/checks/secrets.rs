@@ -1,0 +1,187 @@
+//! The user's secrets: where they are learnt, and keeping them out of commits and records.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::time::SystemTime;
+use std::{env, fs};
+
+use camino::Utf8Path;
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::run::event::Event;
+use dualloop_core::text::encoding;
+use dualloop_gates::gate::secrets::{self, LONGEST_MATCH, Secret};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::workshop::Workshop;
+use crate::git::{Change, Repo};
+use crate::sys::error::{Error, Result};
+use crate::sys::sync::locked;
+
+/// A larger file is data, and holds no settings.
+const MAX_SETTINGS_BYTES: u64 = 16 << 20;
+
+/// What a session has found out so far.
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// The secrets of each file, by its size and time when it was read.
+    files: Mutex<BTreeMap<(RepoPath, u64, SystemTime), Vec<Secret>>>,
+    /// The lines of private keys that work has added.
+    keys: Mutex<BTreeSet<Secret>>,
+    held: Mutex<BTreeMap<(ObjectId, Secret), bool>>,
+}
+
+/// The secrets as they are now. What `base` holds is none.
+pub(crate) struct Secrets<'a> {
+    repo: &'a Repo,
+    memory: &'a Memory,
+    base: &'a ObjectId,
+    known: Vec<Secret>,
+}
+
+impl<'a> Secrets<'a> {
+    pub(crate) fn new(workshop: &'a Workshop, base: &'a ObjectId) -> Self {
+        let Workshop { repo, secrets: memory, settings, supplies, .. } = workshop;
+        let mut known = locked(&memory.keys).clone();
+        for (name, value) in env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let is_key = settings.agents.values().any(|it| it.key_env.as_deref() == Some(&name));
+            known.extend(secrets::of_setting(&name, &value, "the environment", is_key));
+        }
+        // A worker can read these, whether they are copied or not.
+        let beside = repo.root().read_dir_utf8().into_iter().flatten().flatten();
+        let dotenv = beside.filter(|entry| entry.file_name().starts_with(".env"));
+        let dotenv: Vec<_> = dotenv.map(|entry| RepoPath::from_git(entry.file_name())).collect();
+        let may_hold_any = |path: &&RepoPath| {
+            settings.project.copy.iter().any(|it| it.literal() == Some(path.as_str()))
+                || secrets::may_hold_settings(path)
+        };
+        for path in supplies.copied().chain(&dotenv).filter(may_hold_any) {
+            known.extend(memory.in_file(repo.root(), path).unwrap_or_default());
+        }
+        // As `GOOGLE_APPLICATION_CREDENTIALS`: it says where the secret is.
+        let is_path = |value: &str| value.contains('/') && repo.root().join(value).exists();
+        let mut known: Vec<_> = known.into_iter().filter(|it| !is_path(&it.value)).collect();
+        // One value may lie within another, which must be hidden whole.
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        Self { repo, memory, base, known }
+    }
+
+    fn is_held(&self, secret: &Secret) -> Result<bool> {
+        let key = (self.base.clone(), secret.clone());
+        if let Some(held) = locked(&self.memory.held).get(&key) {
+            return Ok(*held);
+        }
+        let held = self.repo.holds_any(self.base, &secret.forms())?;
+        locked(&self.memory.held).insert(key, held);
+        Ok(held)
+    }
+
+    fn in_blob(&self, blob: &ObjectId) -> Result<BTreeSet<Secret>> {
+        let (mut found, mut window) = (BTreeSet::new(), Vec::new());
+        self.repo.stream(blob, &mut |piece| {
+            // A secret may lie across the border of two pieces.
+            window.drain(..window.len().saturating_sub(LONGEST_MATCH));
+            window.extend_from_slice(piece);
+            found.extend(secrets::find(&self.known, &window));
+        })?;
+        Ok(found)
+    }
+
+    /// The `secrets` gate: what these changes add, in their content or in their names.
+    pub(crate) fn audit(&self, changes: &[Change]) -> Result<Option<Finding>> {
+        let mut added = Vec::new();
+        for change in changes {
+            let Some(new) = change.new.as_ref().filter(|new| !new.is_submodule()) else { continue };
+            let mut found = self.in_blob(&new.id)?;
+            match change.old.as_ref().filter(|old| !old.is_submodule()) {
+                None => found.extend(secrets::find(&self.known, change.path.bytes())),
+                Some(old) if !found.is_empty() => found = &found - &self.in_blob(&old.id)?,
+                Some(_) => {}
+            }
+            let mut told = BTreeSet::new();
+            for secret in found {
+                if told.contains(&secret.what) || !self.is_held(&secret)? {
+                    told.insert(secret.what.clone());
+                    added.push((change.path.name(), secret));
+                }
+            }
+        }
+        let keys = added.iter().map(|(_, secret)| secret).filter(|it| !self.known.contains(it));
+        locked(&self.memory.keys).extend(keys.cloned());
+        Ok(secrets::added(&added))
+    }
+
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        self.hide(text) != text
+    }
+
+    pub(crate) fn hide(&self, text: &str) -> String {
+        let keys = secrets::private_keys(text);
+        self.known.iter().chain(&keys).fold(text.to_owned(), |text, secret| {
+            let hidden = secret.hide_in(&text);
+            if hidden == text || self.is_held(secret).unwrap_or(false) { text } else { hidden }
+        })
+    }
+
+    /// Hides them in every text within `record`.
+    pub(crate) fn hide_within<T: Serialize + DeserializeOwned>(&self, record: &mut T) {
+        let Ok(mut value) = serde_json::to_value(&*record) else { return };
+        let (mut pending, mut changed) = (vec![&mut value], false);
+        while let Some(next) = pending.pop() {
+            match next {
+                Value::String(text) => {
+                    let hidden = self.hide(text);
+                    changed |= hidden != *text;
+                    *text = hidden;
+                }
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                Value::Null | Value::Bool(_) | Value::Number(_) => {}
+            }
+        }
+        if changed && let Ok(hidden) = serde_json::from_value(value) {
+            *record = hidden;
+        }
+    }
+}
+
+impl Memory {
+    fn in_file(&self, root: &Utf8Path, path: &RepoPath) -> Option<Vec<Secret>> {
+        let file = root.join(path.as_str());
+        let facts =
+            file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES)?;
+        let read =
+            || Some(secrets::of_file(path, &encoding::readable(&fs::read(&file).ok()?, false)?));
+        let key = (path.clone(), facts.len(), facts.modified().ok()?);
+        Some(locked(&self.files).entry(key).or_insert_with(|| read().unwrap_or_default()).clone())
+    }
+}
+
+/// Takes the secrets out of what workers and commands have said, before it is recorded or shown.
+pub(crate) fn conceal(workshop: &Workshop, outcome: &mut Result<Vec<Event>>) {
+    let Some(base) = workshop.supplies.base() else { return };
+    let secrets = || Secrets::new(workshop, &base);
+    if let Err(Error::SetUp(cause) | Error::BrokenBase(cause)) = outcome {
+        *cause = secrets().hide(cause);
+    }
+    for event in outcome.iter_mut().flatten() {
+        if let Event::WorkerEnded { harvest, .. } = event {
+            let secrets = secrets();
+            // Without its secret, the command would fail when it is run again.
+            harvest.report.checks.retain(|command| !secrets.are_in(command));
+            secrets.hide_within(&mut harvest.report);
+            secrets.hide_within(&mut harvest.ending);
+            secrets.hide_within(&mut harvest.findings);
+        } else if let Event::Audited { findings, .. } | Event::Rejected { findings, .. } = event
+            && !findings.is_empty()
+        {
+            secrets().hide_within(findings);
+        } else if let Event::Baselined { broken, .. } = event {
+            broken.iter_mut().for_each(|it| it.transcript = secrets().hide(&it.transcript));
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! The requested actions of a checkout. Each runs at most once.
+//!
+//! A start is on the disk before the command runs, and whoever runs it holds the action's lock. An
+//! action that is started, has no end and is not locked was therefore cut off by a crash.
+
+pub mod bridge;
+mod clerk;
+mod ledger;
+mod perform;
+mod tray;
+
+use std::fs::File;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use camino::Utf8PathBuf;
+pub use dualloop_core::action::Request;
+use dualloop_core::action::{Action, End};
+use dualloop_core::base::id::RunId;
+use dualloop_core::config::Settings;
+use dualloop_core::view::RunView;
+use dualloop_core::view::actions::{Bearing, next_steps};
+use jiff::Timestamp;
+
+pub(crate) use self::clerk::Clerk;
+use self::ledger::Ledger;
+use self::perform::perform;
+pub(crate) use self::tray::FOLDER as TRAY;
+use self::tray::Tray;
+use crate::store::layout::Layout;
+use crate::sys::error::{Error, Result};
+use crate::sys::{failpoint, files};
+
+/// Stores the supervisor's own request, unless its key is known. If it needs no answer, it is run.
+pub fn request(layout: &Layout, request: Request) -> Result<()> {
+    let mut ledger = Ledger::open(layout)?;
+    let action = ledger.add(layout, request, false, None)?;
+    if action.request.on_host {
+        bring_up_to_date(layout, &mut ledger, action)?;
+    } else if action.awaits_approval() && !action.request.confirm {
+        run_once(layout, &mut ledger, action.id)?;
+    }
+    Ok(())
+}
+
+/// Takes back the supervisor's request if it is pending and outdated, and frees its key.
+pub(crate) fn withdraw(
+    layout: &Layout,
+    key: &str,
+    reason: &str,
+    is_outdated: impl Fn(&Request) -> bool,
+) -> Result<()> {
+    let Some(mut ledger) = Ledger::open_existing(layout)? else { return Ok(()) };
+    let outdated = ledger.with_key(key)?.filter(|it| it.end.is_none() && is_outdated(&it.request));
+    let Some(action) = outdated else { return Ok(()) };
+    let take_back = |action: &mut Action| {
+        let is_open = action.end.is_none() && !action.started;
+        if is_open && (!action.request.on_host || Tray::of(layout).withdraw(action)?) {
+            action.end = Some(End::rejected(reason));
+            action.request.key = format!("{key} {}", action.id);
+        }
+        Ok(())
+    };
+    ledger.update(action.id, take_back).map(drop)
+}
+
+/// Keeps the latest outcome of something that the supervisor does itself, and is safe to repeat.
+pub(crate) fn record(layout: &Layout, request: Request, end: End) -> Result<()> {
+    let mut ledger = Ledger::open(layout)?;
+    // It is filed as ended, so that nobody can approve it meanwhile.
+    let id = ledger.add(layout, request, false, Some("It was not begun.".into()))?.id;
+    let settle = |action: &mut Action| {
+        (action.started, action.end) = (true, Some(end));
+        Ok(())
+    };
+    ledger.update(id, settle).map(drop)
+}
+
+/// All that are pending and the latest of the others, oldest first.
+pub fn list(layout: &Layout) -> Result<Vec<Action>> {
+    let Some(mut ledger) = Ledger::open_existing(layout)? else { return Ok(Vec::new()) };
+    let actions = ledger.current()?.into_iter();
+    actions.map(|action| bring_up_to_date(layout, &mut ledger, action)).collect()
+}
+
+/// Runs the site's actions that were allowed in advance.
+pub fn advance(layout: &Layout, settings: &Settings, signalled: &AtomicBool) -> Result<()> {
+    for action in list(layout)? {
+        let is_ours = action.site.as_deref() == layout.site();
+        if is_ours && action.needs_no_answer(settings) && !signalled.load(Ordering::Relaxed) {
+            run_once(layout, &mut Ledger::open(layout)?, action.id)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs it, and returns it as it ended.
+pub fn approve(layout: &Layout, settings: &Settings, id: &str) -> Result<Action> {
+    let (mut ledger, action) = pending(layout, id)?;
+    if action.request.on_host {
+        return Err(Error::SetUp(format!(
+            "action {id} runs on the host, and is approved there. Run `dualloop bridge` on the host."
+        )));
+    }
+    if let Some(drift) = action.drift(settings) {
+        return Err(Error::SetUp(format!(
+            "`[actions.{}]` {drift} since action {id} was requested, so nothing was run. \
+             Put it back as it was, or drop the request with `dualloop reject {id}`.",
+            action.request.name
+        )));
+    }
+    run_once(layout, &mut ledger, action.id)?.ok_or_else(|| overtaken(id))
+}
+
+pub fn reject(layout: &Layout, id: &str) -> Result<Action> {
+    let (mut ledger, action) = pending(layout, id)?;
+    ledger.update(action.id, |action| {
+        let is_open = action.end.is_none() && !action.started;
+        if !is_open || (action.request.on_host && !Tray::of(layout).withdraw(action)?) {
+            return Err(overtaken(id));
+        }
+        action.end = Some(End::rejected("You rejected it."));
+        Ok(())
+    })
+}
+
+/// Notes that the user has been told of it.
+pub fn mark_announced(layout: &Layout, action: &Action) -> Result<()> {
+    let mark = |action: &mut Action| {
+        action.announced = true;
+        Ok(())
+    };
+    Ledger::open(layout)?.update(action.id, mark).map(drop)
+}
+
+/// How the actions stand that the run answers for: all that its workers asked for and, if it is the
+/// site's latest, those of the supervisor's that were open in the session that began then.
+pub fn bearing(
+    layout: &Layout,
+    run: &RunId,
+    latest_session: Option<Timestamp>,
+    is_supervised: bool,
+) -> Result<Bearing> {
+    let mut actions = list(layout)?;
+    actions.retain(|action| {
+        action.is_the_supervisors()
+            && action.site.as_deref() == layout.site()
+            && latest_session.is_some_and(|opened| action.is_news_since(opened))
+    });
+    if let Some(ledger) = Ledger::open_existing(layout)? {
+        actions.extend(ledger.of_run(run)?);
+    }
+    Ok(Bearing::of(&actions, is_supervised))
+}
+
+/// Adds the checkout's actions to a run's view.
+pub(crate) fn show_in(mut view: RunView, layout: &Layout) -> Result<RunView> {
+    let actions = list(layout)?;
+    view.actions = actions.iter().map(Action::view).collect();
+    view.next.extend(next_steps(&actions));
+    Ok(view)
+}
+
+/// Reads all that is stored, and fails if any is damaged.
+pub(crate) fn verify(layout: &Layout) -> Result<()> {
+    Ledger::open_existing(layout)?.map_or(Ok(()), |ledger| ledger.verify())
+}
+
+/// Changes whenever an action does.
+pub(crate) fn revision(layout: &Layout) -> Option<std::time::SystemTime> {
+    Ledger::path(layout).metadata().and_then(|file| file.modified()).ok()
+}
+
+fn pending(layout: &Layout, id: &str) -> Result<(Ledger, Action)> {
+    let unknown = || {
+        Error::SetUp(format!("there is no action `{id}`. `dualloop approve` lists those pending."))
+    };
+    let mut ledger = Ledger::open_existing(layout)?.ok_or_else(unknown)?;
+    let action = ledger.find(id.parse().map_err(|_| unknown())?)?.ok_or_else(unknown)?;
+    let action = bring_up_to_date(layout, &mut ledger, action)?;
+    if action.end.is_none() && !action.started {
+        return Ok((ledger, action));
+    }
+    let view = action.view();
+    let (state, reason) = (view.state, view.reason.unwrap_or_default());
+    Err(Error::SetUp(format!("action {id} needs no answer: its state is `{state}`. {reason}")))
+}
+
+fn overtaken(id: &str) -> Error {
+    Error::SetUp(format!("action {id} has just been decided elsewhere. See `dualloop status`."))
+}
+
+/// `None` if another process was first.
+fn run_once(layout: &Layout, ledger: &mut Ledger, id: u32) -> Result<Option<Action>> {
+    let lock = lock_of(layout, id);
+    let _turn = files::take_turn(&lock)?;
+    let mut is_ours = false;
+    let action = ledger.update(id, |action| {
+        is_ours = action.awaits_approval();
+        action.started |= is_ours;
+        Ok(())
+    })?;
+    if !is_ours {
+        return files::remove(&lock).map(|()| None);
+    }
+    let end = perform(&action.request.command, &action.request.input, layout.root());
+    failpoint::pass("action-performed");
+    let action = ledger.update(id, |action| {
+        action.end = Some(end);
+        Ok(())
+    })?;
+    files::remove(&lock).map(|()| Some(action))
+}
+
+/// Takes in what the bridge has said, and what a crash has left.
+fn bring_up_to_date(layout: &Layout, ledger: &mut Ledger, action: Action) -> Result<Action> {
+    if action.end.is_some() || action.awaits_approval() {
+        return Ok(action);
+    }
+    if action.request.on_host {
+        crate::store::public::ignore_itself(layout)?;
+        return ledger.update(action.id, |action| Tray::of(layout).exchange(action));
+    }
+    if File::open(lock_of(layout, action.id)).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
+        return Ok(action);
+    }
+    ledger.update(action.id, |action| {
+        action.end.get_or_insert_with(|| End::unknown("dualloop was ended while it ran"));
+        Ok(())
+    })
+}
+
+fn lock_of(layout: &Layout, id: u32) -> Utf8PathBuf {
+    layout.shared(&format!("action-{id}.lock"))
+}

@@ -1,0 +1,67 @@
+//! Requests the closing of issues whose packets are merged.
+
+use dualloop_core::action::Action;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::issue::Issue;
+use dualloop_core::config::Settings;
+use dualloop_core::github::{Solved, planned_issues, solved};
+use dualloop_core::run::state::State;
+
+use crate::features::actions::{self, Request};
+use crate::git::{Repo, Sought, Standing};
+use crate::store::layout::Layout;
+use crate::sys::error::Result;
+
+const ACTION: &str = "close-issue";
+const OUTDATED: &str = "It was withdrawn, since the commits that it names are no longer merged.";
+
+/// Safe to repeat, in this run or another: each request has a lasting key.
+pub(crate) fn request_closings(layout: &Layout, settings: &Settings, state: &State) -> Result<()> {
+    let merged = solved(state).into_iter().filter(|solved| solved.is_merged);
+    let due: Vec<_> = merged.map(|solved| closing(&solved, settings)).collect();
+    for (issue, digest) in planned_issues(state) {
+        let key = key(issue, &digest);
+        let is_outdated = |old: &Request| due.iter().all(|new| new.input != old.input);
+        actions::withdraw(layout, &key, OUTDATED, is_outdated)?;
+    }
+    due.into_iter().try_for_each(|request| actions::request(layout, request))
+}
+
+/// Withdraws the pending closings that name a commit which has been reverted since.
+pub fn withdraw_reverted_closings(repo: &Repo, layout: &Layout) -> Result<()> {
+    let mut pending = actions::list(layout)?;
+    pending.retain(|it| it.end.is_none() && it.is_the_supervisors() && it.request.name == ACTION);
+    let head = if pending.is_empty() { None } else { repo.resolve("HEAD")? };
+    let Some(head) = head else { return Ok(()) };
+    let history = repo.history(&head, &[])?;
+    for Action { request, .. } in pending {
+        let comment = request.input.lines().skip(1).flat_map(|line| line.split([' ', ',', '.']));
+        for commit in comment.filter_map(ObjectId::parse) {
+            let sought = Sought { holder: Some(commit), ..Sought::default() };
+            if let Standing::Reverted(_) = history.standing(&sought)? {
+                actions::withdraw(layout, &request.key, OUTDATED, |_| true)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn key(issue: Issue, digest: &str) -> String {
+    format!("{ACTION} {issue} {digest}")
+}
+
+fn closing(solved: &Solved, settings: &Settings) -> Request {
+    let (number, comment) = (solved.issue.0.to_string(), solved.comment());
+    let declared = settings.actions.get(ACTION);
+    let own = declared.map(|action| action.command.clone()).filter(|command| !command.is_empty());
+    let built_in = ["gh", "issue", "close", &number, "--comment", &comment].map(str::to_owned);
+    Request {
+        key: key(solved.issue, &solved.digest),
+        name: ACTION.into(),
+        command: own.unwrap_or_else(|| built_in.into()),
+        input: format!("{number}\n{comment}\n"),
+        requested_by: format!("the merged work on {}", solved.issue),
+        confirm: declared.is_none_or(|action| action.confirm),
+        on_host: declared.is_some_and(|action| action.on_host),
+    }
+}

@@ -1,0 +1,133 @@
+//! Calls to GitHub's API, made by `gh`.
+
+use std::io::ErrorKind;
+use std::process::Command;
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use dualloop_core::text::{printable, shorten};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::git::{Repo, foreign_variables};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::capture;
+
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// `gh help exit-codes`.
+const NEEDS_LOGIN: i32 = 4;
+
+/// The repository that `gh` takes a checkout to mean. In a fork, that is the one upstream.
+pub(super) struct Project {
+    /// As in `acme/shop`.
+    pub(super) name: String,
+    host: String,
+    gh: Gh,
+}
+
+impl Project {
+    pub(super) fn of(repo: &Repo) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct View {
+            name_with_owner: String,
+            url: String,
+        }
+        if repo.git(&["remote"]).text()?.is_empty() {
+            return Err(Error::SetUp(
+                "this repository has no remote. Add the one on GitHub with \
+                 `git remote add origin URL`."
+                    .into(),
+            ));
+        }
+        let gh = Gh { folder: repo.root().to_owned() };
+        let view: View = parse(&gh.run(&["repo", "view", "--json", "nameWithOwner,url"], "")?)?;
+        let host = view.url.split('/').nth(2).unwrap_or_default().to_owned();
+        Ok(Self { name: view.name_with_owner, host, gh })
+    }
+
+    /// Every page of one of its lists.
+    pub(super) fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<T>> {
+        let fields: Vec<_> =
+            query.iter().map(|(key, value)| format!("--raw-field={key}={value}")).collect();
+        let mut arguments = vec!["--paginate", "--raw-field=per_page=100"];
+        arguments.extend(fields.iter().map(String::as_str));
+        let output = self.api("GET", path, &arguments, "")?;
+        // Some releases of gh join the pages, and some print one after another.
+        let pages = serde_json::Deserializer::from_slice(&output).into_iter::<Vec<T>>();
+        let pages: Vec<_> = pages.collect::<Result<_, _>>().map_err(|error| unreadable(&error))?;
+        Ok(pages.into_iter().flatten().collect())
+    }
+
+    pub(super) fn send<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<T> {
+        parse(&self.api(method, path, &["--input=-"], &body.to_string())?)
+    }
+
+    fn api(&self, method: &str, path: &str, more: &[&str], input: &str) -> Result<Vec<u8>> {
+        let path = format!("repos/{}/{path}", self.name);
+        let call = ["api", &path, "--method", method, "--hostname", &self.host];
+        self.gh.run(&[&call, more].concat(), input)
+    }
+}
+
+struct Gh {
+    folder: Utf8PathBuf,
+}
+
+impl Gh {
+    fn run(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
+        let mut command = Command::new("gh");
+        command.args(arguments).current_dir(&self.folder).env("GH_PROMPT_DISABLED", "1");
+        // The first two would colour the JSON.
+        let unwanted = ["CLICOLOR_FORCE", "GH_FORCE_TTY"].into_iter();
+        for name in unwanted.chain(foreign_variables().iter().map(String::as_str)) {
+            command.env_remove(name);
+        }
+        let name = format!("`gh {}`", arguments[..2].join(" "));
+        let output = match capture(&mut command, input.as_bytes(), Some(PATIENCE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(Error::SetUp(
+                    "gh, the GitHub CLI, is not on PATH. Install it, then run `gh auth login`."
+                        .into(),
+                ));
+            }
+            other => other.doing("run", &name)?,
+        };
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let mut said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        // Why GitHub refused is only in its answer.
+        let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let cause = answer["errors"][0]["message"].as_str().filter(|cause| !said.contains(cause));
+        said.extend(cause.map(|cause| format!(": {cause}")));
+        let said = shorten(&printable(&said), 1_000);
+        Err(Error::SetUp(match output.status.code() {
+            Some(NEEDS_LOGIN) => "gh is not logged in. Run `gh auth login`.".into(),
+            _ if said.contains("HTTP 401") => {
+                "GitHub does not accept gh's login. Run `gh auth login`, or renew GH_TOKEN.".into()
+            }
+            _ => format!("{name} failed: {said}"),
+        }))
+    }
+}
+
+fn parse<T: DeserializeOwned>(output: &[u8]) -> Result<T> {
+    serde_json::from_slice(output).map_err(|error| unreadable(&error))
+}
+
+fn unreadable(error: &serde_json::Error) -> Error {
+    Error::SetUp(format!(
+        "cannot read gh's answer: {error}. See whether `gh repo view` works here."
+    ))
+}

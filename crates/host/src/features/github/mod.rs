@@ -1,0 +1,42 @@
+//! GitHub, through the user's own `gh` and its login.
+
+mod closing;
+mod gh;
+mod pull_request;
+mod remote;
+
+use dualloop_core::base::scope::Pattern;
+use dualloop_core::github::{self, Listed};
+use dualloop_core::list::{Imported, Surroundings};
+use dualloop_core::text::{code, list_some};
+
+pub(crate) use self::closing::request_closings;
+pub use self::closing::withdraw_reverted_closings;
+use self::gh::Project;
+pub(crate) use self::pull_request::{Destination, deliver};
+use crate::store::input;
+use crate::{Error, Repo, Result};
+
+/// The open issues that have all of these labels, as a plan that grants none of `core`.
+pub fn open_issues(repo: &Repo, labels: &[String], core: &[Pattern]) -> Result<Imported> {
+    let project = Project::of(repo)?;
+    let wanted = labels.join(",");
+    let mut query = vec![("state", "open"), ("direction", "asc")];
+    query.extend((!labels.is_empty()).then_some(("labels", wanted.as_str())));
+    let listed: Vec<Listed> = project.list("issues", &query)?;
+    let tracked = input::tracked(repo)?;
+    let around = Surroundings::new(None, tracked.split_terminator('\0'));
+    let mut imported = github::plan(&project.name, &listed, &around)?;
+    if imported.plan.packets.is_empty() {
+        let name = &project.name;
+        return Err(Error::SetUp(match list_some(labels.iter().map(|label| code(label)), 20) {
+            labels if labels.is_empty() => format!("no issue is open in {name}."),
+            labels => format!(
+                "no open issue of {name} is labelled {labels}. An issue must have every label \
+                 that you give; `gh label list` shows them."
+            ),
+        }));
+    }
+    imported.unplaced.extend(github::withhold(&mut imported.plan, core));
+    Ok(imported)
+}

@@ -1,0 +1,60 @@
+//! Counts friction: once for each packet of a run, and so once for each execution of a skill.
+
+use dualloop_core::base::id::RunId;
+use dualloop_core::learning::THRESHOLD;
+use dualloop_core::learning::friction::{Escalation, met_by};
+use dualloop_core::run::state::Progress;
+use dualloop_core::view::RunView;
+
+use super::{open, open_existing};
+use crate::store::layout::Layout;
+use crate::sys::error::Result;
+
+pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&Progress]) -> Result<()> {
+    let met = packets.iter().flat_map(|p| met_by(p).into_iter().map(|met| (&p.packet.id, met)));
+    let met: Vec<_> = met.collect();
+    if met.is_empty() {
+        return Ok(());
+    }
+    open(layout)?.change(|db| {
+        for (packet, friction) in met {
+            db.execute(
+                "INSERT OR IGNORE INTO friction (id, text, run, packet) VALUES (?, ?, ?, ?)",
+                [&friction.id, &friction.text, run.as_str(), packet.as_str()],
+            )?;
+        }
+        Ok(())
+    })
+}
+
+/// The most frequent first, each in the words in which it was first met.
+pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
+    let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
+    store.with(|db| {
+        let mut query = db.prepare(
+        "SELECT id, text, count(*) AS times, min(seq) AS first FROM friction WHERE NOT dealt_with
+         GROUP BY id HAVING times >= ? ORDER BY times DESC, first",
+    )?;
+        let rows = query.query_map([THRESHOLD], |row| {
+            Ok(Escalation { id: row.get(0)?, friction: row.get(1)?, count: row.get(2)? })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    })
+}
+
+/// A store that cannot be read hides no run.
+pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
+    match escalations(layout) {
+        Ok(escalations) => view.escalations = escalations,
+        Err(error) => view.notices.push(format!("Escalations cannot be shown: {error}")),
+    }
+    view
+}
+
+/// From now on it counts afresh. Says whether there was any such friction.
+pub fn deal_with(layout: &Layout, id: &str) -> Result<bool> {
+    let Some(store) = open_existing(layout)? else { return Ok(false) };
+    store.with(|db| {
+        Ok(db.execute("UPDATE friction SET dealt_with = 1 WHERE id = ? COLLATE NOCASE", [id])? > 0)
+    })
+}

@@ -1,0 +1,136 @@
+//! Keeps the lessons and the friction of all of a checkout's runs and tasks.
+//!
+//! The store is written after the journal, and from the state alone. So writing it again changes
+//! nothing, and each session begins by making up for what a kill may have left out.
+
+mod friction;
+mod stored;
+
+use std::collections::BTreeSet;
+
+use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
+use dualloop_core::config::permissions::Terms;
+use dualloop_core::learning::lesson::{self, Lesson, Standing};
+use dualloop_core::learning::section;
+use dualloop_core::run::event::Event;
+use dualloop_core::run::state::{Progress, State};
+
+pub use self::friction::{deal_with, escalations, with_escalations};
+pub use self::stored::{add, drop_lesson, lessons};
+pub(crate) use self::stored::{lessons_of, note_taught};
+use crate::checks::workshop::Workshop;
+use crate::store::journal::Entry;
+use crate::store::layout::Layout;
+use crate::sys::error::Result;
+use crate::sys::sqlite::{Format, Store};
+
+const FILE: &str = "learning.db";
+const FORMAT: Format = Format {
+    migrations: MIGRATIONS,
+    loss: "Without it, friction and the lessons that are in no file of yours are forgotten.",
+};
+const MIGRATIONS: &[&str] = &[
+    "
+    CREATE TABLE friction (
+        seq INTEGER PRIMARY KEY, id TEXT NOT NULL, text TEXT NOT NULL,
+        run TEXT NOT NULL, packet TEXT NOT NULL, dealt_with INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (id, run, packet));",
+    "
+    CREATE TABLE lessons (
+        id TEXT PRIMARY KEY, task TEXT, text TEXT NOT NULL, committed TEXT,
+        by_user INTEGER NOT NULL DEFAULT 0, dropped INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE confirmations (
+        seq INTEGER PRIMARY KEY, id TEXT NOT NULL, run TEXT NOT NULL, packet TEXT NOT NULL,
+        UNIQUE (run, packet, id));
+    CREATE INDEX confirmations_by_lesson ON confirmations (id);",
+];
+
+fn open(layout: &Layout) -> Result<Store> {
+    Store::open(&layout.shared(FILE), &FORMAT)
+}
+
+fn open_existing(layout: &Layout) -> Result<Option<Store>> {
+    Store::open_existing(&layout.shared(FILE), &FORMAT)
+}
+
+/// Reads all that is stored, and fails if any is damaged.
+pub(crate) fn verify(layout: &Layout) -> Result<()> {
+    open_existing(layout)?.map_or(Ok(()), |store| store.verify())?;
+    lessons(layout).and(escalations(layout)).map(drop)
+}
+
+/// Whether the run's lessons and friction count. An errand has none, and a replay's are old.
+fn learns(state: &State) -> bool {
+    !state.is_errand() && state.session.policy.replay.is_none()
+}
+
+/// Whose lessons a run reads and gives: its task's if that has a skill, or else the project's.
+pub(crate) fn owner(terms: Option<&Terms>) -> Option<&PacketId> {
+    terms.filter(|terms| terms.skill.is_some()).map(|terms| &terms.name)
+}
+
+/// Stores what the events have taught or, with none given, all that the run has. Returns
+/// [`Event::LessonsDue`] if they are.
+pub(crate) fn take_in(
+    layout: &Layout,
+    state: &State,
+    events: Option<&[Entry]>,
+) -> Result<Option<Event>> {
+    if !learns(state) {
+        return Ok(None);
+    }
+    let packets: Vec<&Progress> = match events {
+        Some(events) => {
+            let numbers: BTreeSet<_> = events.iter().flat_map(|(_, e)| concerned(e)).collect();
+            numbers.into_iter().map(|number| &state.worklist[number]).collect()
+        }
+        None => state.worklist.planned().collect(),
+    };
+    friction::record(layout, &state.run, &packets)?;
+
+    let task = owner(state.session.policy.task.as_ref());
+    let teachers: Vec<_> = packets.into_iter().filter(|p| lesson::has_any(p)).collect();
+    if !teachers.is_empty() {
+        stored::record(layout, task, state, &teachers)?;
+    } else if events.is_some() {
+        return Ok(None);
+    }
+    let lessons = lessons_of(layout, task)?;
+    if teachers.is_empty() && !lessons.is_empty() {
+        // A kill or a `git clean` may have come since it was written.
+        stored::publish(layout)?;
+    }
+    let is_due = |lesson: &Lesson| lesson.is_to_be_added() || lesson.is_to_be_removed();
+    Ok(lessons.iter().any(is_due).then_some(Event::LessonsDue))
+}
+
+/// The lessons for a packet that works on `base`, where the guidance file reads `guidance`.
+pub(crate) fn briefing(workshop: &Workshop, base: &ObjectId, guidance: &str) -> String {
+    let Workshop { repo, layout, terms, .. } = workshop;
+    let skill = terms.as_ref().and_then(|terms| terms.skill.as_ref());
+    // A skill is read from the user's checkout, whichever branch the task works on.
+    let file = skill.map_or(guidance, |skill| &skill.briefing);
+    let was_deleted = |commit: &ObjectId| {
+        let read_at = skill.map_or_else(|| Ok(base.clone()), |_| repo.head().map(|(_, id)| id));
+        read_at.and_then(|read_at| repo.is_ancestor(commit, &read_at)).unwrap_or(false)
+    };
+    let is_news = |lesson: &&Lesson| {
+        lesson.state != Standing::Dropped
+            && !section::holds(file, &lesson.id)
+            && !lesson.commit.as_ref().is_some_and(was_deleted)
+    };
+    // The session began with a notice if they cannot be read.
+    let lessons = lessons_of(layout, owner(terms.as_ref())).unwrap_or_default();
+    lesson::briefing(lessons.iter().filter(is_news))
+}
+
+fn concerned(event: &Event) -> Vec<PacketNumber> {
+    match event {
+        Event::WorkerEnded { packet, .. }
+        | Event::Audited { packet, .. }
+        | Event::Concluded { packet }
+        | Event::Rejected { packet, .. } => vec![*packet],
+        Event::Landed { commits, .. } => commits.iter().map(|landing| landing.packet).collect(),
+        _ => Vec::new(),
+    }
+}

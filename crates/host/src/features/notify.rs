@@ -1,0 +1,99 @@
+//! Hands events to the user's `notify` command.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use camino::Utf8Path;
+use dualloop_core::base::id::{PacketId, PacketNumber, RunId};
+use dualloop_core::config::Settings;
+use dualloop_core::run::state::{Phase, State};
+use dualloop_core::text::one_line;
+use dualloop_core::view::notification::{News, Notification};
+use jiff::Timestamp;
+
+use crate::checks::workshop::Workshop;
+use crate::git::foreign_variables;
+use crate::sys::process::{self, Exit, Spec};
+
+const LIMIT: Duration = Duration::from_secs(30);
+
+/// Gives the command one line of JSON, and waits for it. Returns a warning if that went wrong.
+#[must_use]
+fn send(settings: &Settings, root: &Utf8Path, event: &Notification) -> Option<String> {
+    let spec = Spec {
+        argv: settings.notify.clone()?,
+        cwd: root.into(),
+        unset: foreign_variables().to_vec(),
+        timeout: LIMIT,
+        ..Spec::default()
+    };
+    let line = serde_json::to_string(event).map_err(std::io::Error::from);
+    let cause = match line.and_then(|line| process::feed(spec, (line + "\n").as_bytes())) {
+        Err(error) => error.to_string(),
+        Ok(ran) => match ran.exit {
+            Exit::Code(0) => return None,
+            Exit::Code(code) => format!("it exited with {code}. {}", ran.output),
+            Exit::Signal(signal) => format!("signal {signal} ended it."),
+            Exit::TimedOut | Exit::Stalled => format!("it took over {} s.", LIMIT.as_secs()),
+            Exit::Cancelled => "it was cancelled.".into(),
+            Exit::NotStarted(why) => why,
+        },
+    };
+    Some(format!("`notify` failed: {}", one_line(&cause, 300)))
+}
+
+/// Tells news of a run or a task. Returns a warning if that went wrong.
+#[must_use]
+pub fn tell(
+    settings: &Settings,
+    root: &Utf8Path,
+    (run, task): (Option<RunId>, Option<PacketId>),
+    news: News,
+) -> Option<String> {
+    send(settings, root, &Notification::new(news, root.to_string(), run, task, Timestamp::now()))
+}
+
+/// Passes workers' questions on while the run goes on. The supervisor waits for it only at the end.
+pub(crate) struct Herald {
+    /// Each packet with the number of the dispatch that asked.
+    told: BTreeSet<(PacketNumber, usize)>,
+    calls: Vec<JoinHandle<Option<String>>>,
+}
+
+impl Herald {
+    /// What was asked in an earlier session is no news.
+    pub(crate) fn new(state: &State) -> Self {
+        Self { told: questions(state).map(|(key, ..)| key).collect(), calls: Vec::new() }
+    }
+
+    pub(crate) fn watch(&mut self, workshop: &Arc<Workshop>, state: &State) {
+        if workshop.settings.notify.is_none() || workshop.replay.is_some() {
+            return;
+        }
+        for (_, packet, question) in questions(state).filter(|(key, ..)| self.told.insert(*key)) {
+            let news = News::Question { packet: packet.clone(), question: question.clone() };
+            let task = state.session.policy.task.as_ref().map(|terms| terms.name.clone());
+            let (workshop, about) = (Arc::clone(workshop), (Some(state.run.clone()), task));
+            let call = move || tell(&workshop.settings, workshop.layout.root(), about, news);
+            self.calls.push(thread::spawn(call));
+        }
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        !self.calls.iter().all(JoinHandle::is_finished)
+    }
+
+    /// Waits for the commands that still run, and returns the warnings.
+    pub(crate) fn finish(&mut self) -> Vec<String> {
+        self.calls.drain(..).filter_map(|call| call.join().ok().flatten()).collect()
+    }
+}
+
+fn questions(state: &State) -> impl Iterator<Item = ((PacketNumber, usize), &PacketId, &String)> {
+    state.worklist.waiting().filter_map(|progress| {
+        let Phase::Waiting { question } = &progress.phase else { return None };
+        Some(((progress.number, progress.attempts.len()), &progress.packet.id, question))
+    })
+}

@@ -1,0 +1,114 @@
+//! Puts the run's branch, as the user has edited it, on the target's latest commit.
+//!
+//! Its commits are the user's, so no worker is sent to redo them: what stands in their way stops
+//! the session, and is theirs to fix.
+
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::event::{BranchEdit, Landing, Work};
+use dualloop_core::text::{code, list_some};
+
+use crate::git::{History, Known, Repo, Sought, Standing};
+use crate::sys::error::{Error, Result};
+
+pub(super) enum Rebased {
+    /// `None` if nothing is left of it.
+    Edit(Option<BranchEdit>),
+    /// The user has squashed all of it into this commit of the target's.
+    Merged(ObjectId),
+}
+
+pub(super) fn rebase(
+    repo: &Repo,
+    branch: &str,
+    edit: &BranchEdit,
+    base: &ObjectId,
+    onto: &ObjectId,
+) -> Result<Rebased> {
+    let (own, theirs) = (repo.history(&edit.tip, &[base, onto])?, repo.history(onto, &[base])?);
+    let Some(start) = own.line().next().and_then(|first| first.parents.first()) else {
+        return match own.line().next() {
+            None => Ok(Rebased::Edit(None)),
+            Some(_) => Err(Error::SetUp(format!(
+                "{branch} has no commit in common with your branch. Rebase it onto {}, or delete it.",
+                onto.short()
+            ))),
+        };
+    };
+    if let Some(commit) = copy_in(&theirs, start, &edit.tip, base)? {
+        return Ok(Rebased::Merged(commit));
+    }
+    // Commits that the user has reset away from the target must not come back with the branch.
+    let has_old_base = repo.has(base.as_str())?
+        && !repo.is_ancestor(base, onto)?
+        && repo.is_ancestor(base, &edit.tip)?;
+    if edit.dropped.is_empty() && !has_old_base && repo.is_ancestor(onto, &edit.tip)? {
+        return Ok(Rebased::Edit(Some(edit.clone())));
+    }
+    let (mut top, mut tops) = (onto.clone(), Vec::new());
+    for commit in own.line() {
+        let parent = commit.parents.first().unwrap_or(start);
+        if edit.dropped.contains(&commit.id) {
+            // It is left out.
+        } else if *parent == top && commit.parents.len() == 1 {
+            top = commit.id.clone();
+        } else if copy_in(&theirs, parent, &commit.id, base)?.is_none() {
+            let work = Work { base: parent.clone(), commit: commit.id.clone() };
+            top = pick(repo, branch, &work, top)?;
+        }
+        tops.push(top.clone());
+    }
+    let moved = |Landing { packet, commit }: &Landing| {
+        let commit = own.arrival(commit).and_then(|step| tops.get(step)).unwrap_or(&top).clone();
+        Landing { packet: *packet, commit }
+    };
+    let packets = edit.packets.iter().map(moved).collect();
+    let edit = BranchEdit { tip: top.clone(), packets, dropped: Vec::new() };
+    Ok(Rebased::Edit((top != *onto).then_some(edit)))
+}
+
+/// The commit of the target's that makes the same change.
+fn copy_in(
+    theirs: &History,
+    from: &ObjectId,
+    to: &ObjectId,
+    base: &ObjectId,
+) -> Result<Option<ObjectId>> {
+    let known =
+        Known { from: Some(from.clone()), commit: to.clone(), last: None, base: base.clone() };
+    Ok(match theirs.standing(&Sought { known: Some(known), ..Sought::default() })? {
+        Standing::Merged(commit) => Some(commit),
+        Standing::Reverted(_) | Standing::Absent => None,
+    })
+}
+
+/// As `git rebase` does, it leaves out a commit that has become empty.
+fn pick(repo: &Repo, branch: &str, work: &Work, top: ObjectId) -> Result<ObjectId> {
+    let replayed = repo.replay(work, &top)?;
+    if !replayed.conflicts.is_empty() {
+        let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
+        return Err(Error::SetUp(format!(
+            "You have edited {branch}, and its commit {} no longer applies in {files}, so nothing \
+             was merged. Rebase that branch onto yours, without what the plan no longer has, and \
+             then `dualloop resume`.",
+            work.commit.short()
+        )));
+    }
+    let was_empty = repo.tree_of(&work.base)? == repo.tree_of(&work.commit)?;
+    if replayed.tree == repo.tree_of(&top)? && !was_empty {
+        return Ok(top);
+    }
+    repo.copy_commit(&work.commit, &replayed.tree, &top)
+}
+
+/// The error for checks that fail on the user's version of the branch.
+pub(super) fn refusal(branch: &str, findings: &[Finding]) -> Error {
+    let tell = |finding: &Finding| {
+        format!("{}\n{}\n", finding.message, finding.evidence.as_deref().unwrap_or_default())
+    };
+    Error::SetUp(format!(
+        "You have edited {branch}, and it does not pass, so nothing was merged. Fix it there, and \
+         then `dualloop resume`.\n{}",
+        findings.iter().map(tell).collect::<String>().trim_end()
+    ))
+}

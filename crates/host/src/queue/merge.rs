@@ -1,0 +1,237 @@
+//! The one step that touches the user's checkout: a fast-forward to a verified commit.
+//!
+//! It is cleared first, and journalled, and only then made. So whatever is found half-written in
+//! the files that it changes was written by us, and can be finished.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+use dualloop_core::base::check::Verified;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::run::event::{Event, Merge, Target};
+use dualloop_core::text::list_some;
+
+use super::Piece;
+use super::obstacles::obstacles;
+use crate::checks::workshop::Workshop;
+use crate::git::{RefEdit, Repo};
+use crate::sys::error::{Error, Result};
+
+/// An editor or a prompt holds the index for a moment, and a commit for as long as its hooks take.
+const LOCK_PATIENCE: Duration = Duration::from_secs(15);
+const LOCK_RETRY: Duration = Duration::from_millis(100);
+
+/// Where the target is, and the checkout that has it, if any does.
+pub(super) struct Located {
+    pub(super) head: ObjectId,
+    pub(super) checkout: Option<Arc<Repo>>,
+}
+
+/// Why the target was not moved.
+pub(super) enum Setback {
+    Overtaken,
+    /// With the advice for the user.
+    Refused(String),
+}
+
+impl From<Setback> for Event {
+    fn from(setback: Setback) -> Self {
+        match setback {
+            Setback::Overtaken => Self::MergeOvertaken,
+            Setback::Refused(reason) => Self::MergeRefused { reason },
+        }
+    }
+}
+
+pub(super) fn locate(workshop: &Workshop, base: &ObjectId) -> Result<Result<Located, String>> {
+    let Workshop { repo, target, .. } = workshop;
+    let (head, folder) = match target {
+        Target::Branch(name) => match repo.branch(name)? {
+            // Git names the wrong folder for a checkout whose git directory is elsewhere.
+            Some(branch) if repo.current_branch()?.as_ref() == Some(name) => {
+                (branch.id, Some(repo.root().to_owned()))
+            }
+            Some(branch) => (branch.id, branch.worktree.filter(|folder| folder.is_dir())),
+            None => {
+                return Ok(Err(format!(
+                    "The branch {name} is gone. Make it again with `git branch {name}`, or merge \
+                     the run's branch yourself."
+                )));
+            }
+        },
+        Target::DetachedHead => match repo.target_head(target, base, &repo.status()?)? {
+            Some(head) => (head, Some(repo.root().to_owned())),
+            None => {
+                let base = base.short();
+                return Ok(Err(format!(
+                    "HEAD is no longer detached at {base}. Go back with `git switch --detach \
+                     {base}`, or merge the run's branch yourself."
+                )));
+            }
+        },
+    };
+    let open = |folder: Utf8PathBuf| {
+        if folder == repo.root() {
+            Ok(Arc::clone(repo))
+        } else {
+            Repo::discover(&folder).map(Arc::new)
+        }
+    };
+    let checkout = match folder.map(open).transpose() {
+        Err(Error::SetUp(_)) => {
+            return Ok(Err(format!(
+                "{target} is checked out where git cannot find it. Switch to another branch there."
+            )));
+        }
+        other => other?,
+    };
+    // A rebase detaches HEAD, and still has the branch.
+    let operation = match &checkout {
+        Some(checkout) => checkout.unfinished_operation(),
+        None => repo.is_being_rebased(&target.to_string()).then_some("rebase"),
+    };
+    Ok(match operation {
+        Some(operation) => {
+            Err(format!("A {operation} of {target} is under way. Finish or abort it."))
+        }
+        None => Ok(Located { head, checkout }),
+    })
+}
+
+/// Waits until nobody holds a lock that the merge needs. Returns the advice if one stays.
+fn await_locks(workshop: &Workshop, checkout: Option<&Repo>) -> Result<Option<String>> {
+    let began = Instant::now();
+    let repo = checkout.unwrap_or(&workshop.repo);
+    while let Some(lock) = repo.locks(&workshop.target, checkout.is_some()).pop() {
+        let age = lock.metadata().and_then(|lock| lock.modified()).ok();
+        let age = age.and_then(|made| made.elapsed().ok()).unwrap_or_default();
+        if age.max(began.elapsed()) > LOCK_PATIENCE {
+            return Ok(Some(format!(
+                "Git's lock {lock} stops the merge. Let the git command that holds it end, or \
+                 delete the file if none is running."
+            )));
+        }
+        if workshop.cancel.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        std::thread::sleep(LOCK_RETRY);
+    }
+    Ok(None)
+}
+
+pub(super) fn clear(
+    workshop: &Workshop,
+    base: &ObjectId,
+    verified: &Verified,
+) -> Result<Result<Merge, Setback>> {
+    let Located { head, checkout } = match locate(workshop, base)? {
+        Ok(located) => located,
+        Err(reason) => return Ok(Err(Setback::Refused(reason))),
+    };
+    if head != *base {
+        return Ok(Err(Setback::Overtaken));
+    }
+    let merge = Merge { from: head, to: verified.commit().clone() };
+    let refusal = match await_locks(workshop, checkout.as_deref())? {
+        None => would_overwrite(checkout.as_deref(), &merge)?,
+        locked => locked,
+    };
+    Ok(refusal.map_or(Ok(merge), |reason| Err(Setback::Refused(reason))))
+}
+
+/// The advice, if files of the user's are in the way.
+fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<String>> {
+    let Some(checkout) = checkout else { return Ok(None) };
+    let changes = checkout.changes(&merge.from, &merge.to)?;
+    let found = obstacles(checkout.root().as_ref(), &changes, &checkout.status()?.dirty);
+    let names = list_some(found.iter().map(|path| path.display()), 10);
+    Ok((!found.is_empty()).then(|| {
+        format!(
+            "Merging would overwrite your uncommitted or ignored files: {names}. \
+             Commit, stash or move them."
+        )
+    }))
+}
+
+/// Makes a fast-forward that is in the journal, or finishes it.
+pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Setback>> {
+    let repo = &workshop.repo;
+    let began = Instant::now();
+    loop {
+        let Located { head, checkout } = match locate(workshop, &merge.from)? {
+            Ok(located) => located,
+            Err(reason) => return Ok(Err(Setback::Refused(reason))),
+        };
+        if head != merge.from {
+            if repo.is_ancestor(&merge.to, &head)? {
+                break;
+            }
+            return Ok(Err(Setback::Overtaken));
+        }
+        // The merge stays due, since a crash that left the lock may have left half of the files.
+        if let Some(advice) = await_locks(workshop, checkout.as_deref())? {
+            return Err(Error::SetUp(advice));
+        }
+        let stderr = match fast_forward(workshop, checkout.as_deref(), merge) {
+            Ok(true) => break,
+            Ok(false) => "the checkout keeps changing.".to_owned(),
+            Err(Error::Git { stderr, .. }) if stderr.contains(".lock") => stderr,
+            Err(Error::Git { stderr, .. }) => {
+                if locate(workshop, &merge.from)?.is_ok_and(|now| now.head != merge.from) {
+                    continue;
+                }
+                let advice = would_overwrite(checkout.as_deref(), merge)?;
+                let reason = advice.unwrap_or_else(|| format!("Git would not merge: {stderr}"));
+                return Ok(Err(Setback::Refused(reason)));
+            }
+            Err(other) => return Err(other),
+        };
+        if began.elapsed() > LOCK_PATIENCE * 2 {
+            return Ok(Err(Setback::Refused(format!("Git would not merge: {stderr}"))));
+        }
+        std::thread::sleep(LOCK_RETRY);
+    }
+    crate::sys::failpoint::pass("fast-forwarded");
+    Ok(Ok(()))
+}
+
+pub(super) fn merge(
+    workshop: &Workshop,
+    merge: &Merge,
+    landed: &[(Piece, ObjectId)],
+) -> Result<Event> {
+    let Workshop { repo, refs, .. } = workshop;
+    if let Err(setback) = make(workshop, merge)? {
+        return Ok(setback.into());
+    }
+    // The user's branch now holds this work. Attempts that did not land keep their refs.
+    let spent = landed.iter().flat_map(|(piece, _)| {
+        [refs.snapshot(piece.number, piece.attempt), refs.audited(piece.number, piece.attempt)]
+    });
+    let spent = spent.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
+    // A ref too many does no harm, and the merge is made.
+    let _ = repo.edit_refs(spent);
+    Ok(Event::Merged { commit: merge.to.clone() })
+}
+
+/// Does nothing, and says so, if the user has moved since the target was located.
+fn fast_forward(workshop: &Workshop, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
+    let Workshop { repo, target, .. } = workshop;
+    let Some(checkout) = checkout else {
+        let name = format!("refs/heads/{target}");
+        let edit = RefEdit::Move { name, from: merge.from.clone(), to: merge.to.clone() };
+        return repo.edit_refs([edit]).map(|()| true);
+    };
+    let changes = checkout.changes(&merge.from, &merge.to)?;
+    let status = checkout.status()?;
+    let current = status.branch.map_or(Target::DetachedHead, Target::Branch);
+    if current != *target || status.head.as_ref() != Some(&merge.from) {
+        return Ok(false);
+    }
+    let found = obstacles(checkout.root().as_ref(), &changes, &status.dirty);
+    for change in changes.iter().filter(|change| found.contains(change.path.as_path())) {
+        checkout.take_back_half_merged(change)?;
+    }
+    checkout.fast_forward(target, &merge.to).map(|()| true)
+}

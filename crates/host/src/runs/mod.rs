@@ -1,0 +1,82 @@
+//! Finding runs in the journal, and reaching their supervisor, from any process.
+
+pub(crate) mod reconcile;
+
+use std::time::Duration;
+
+use dualloop_core::base::id::PacketNumber;
+use dualloop_core::run::event::Origin;
+use dualloop_core::run::state::State;
+use dualloop_core::view::RunView;
+use jiff::Timestamp;
+
+use crate::Repo;
+use crate::store::inbox::Inbox;
+use crate::store::journal::Journal;
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::{Error, Result};
+
+const STOP_POLL: Duration = Duration::from_millis(20);
+
+/// The latest unfinished run that fits.
+pub(crate) fn unfinished(
+    journal: &Journal,
+    fits: impl Fn(&State) -> bool,
+) -> Result<Option<(Origin, State)>> {
+    for listed in journal.runs()?.into_iter().filter(|listed| listed.unfinished) {
+        let state = journal.replay(&listed.origin)?;
+        if state.is_unfinished() && fits(&state) {
+            return Ok(Some((listed.origin, state)));
+        }
+    }
+    Ok(None)
+}
+
+/// The latest run that fits, as it will be once a supervisor has looked at git and read the inbox.
+pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<State>> {
+    let Some(journal) = Journal::read(layout)? else { return Ok(None) };
+    for listed in journal.runs()? {
+        // Read first: a request leaves the inbox only after it has entered the journal.
+        let requests = Inbox::new(layout).requests(&listed.origin.run);
+        let mut state = journal.replay(&listed.origin)?;
+        requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
+        if fits(&state) {
+            reconcile::preview(layout, &mut state);
+            // One may be about a packet that has only now failed. None counts twice.
+            requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
+            return Ok(Some(state));
+        }
+    }
+    Ok(None)
+}
+
+/// Asks the running supervisor to stop, and waits until it has. Says whether there was one.
+pub fn stop(layout: &Layout) -> Result<bool> {
+    let Some(pid) = lock::supervisor(layout) else { return Ok(false) };
+    while lock::supervisor(layout) == Some(pid) {
+        Inbox::new(layout).ask_to_stop()?;
+        std::thread::sleep(STOP_POLL);
+    }
+    Ok(true)
+}
+
+/// The latest run that has this packet, with its site and the number that it has there.
+/// A plan's run ranks above a task's.
+pub fn with_packet(repo: &Repo, id: &str) -> Result<(Layout, State, PacketNumber)> {
+    for layout in Layout::all(repo)? {
+        if let Some(state) = latest(&layout, |state| state.worklist.find(id).is_some())?
+            && let Some(packet) = state.worklist.find(id).map(|progress| progress.number)
+        {
+            return Ok((layout, state, packet));
+        }
+    }
+    Err(Error::SetUp(match latest(&Layout::new(repo)?, |_| true)? {
+        Some(state) => {
+            let packets = RunView::new(&state, false, Timestamp::now()).packets;
+            let ids = dualloop_core::text::list_some(packets.iter().map(|packet| &packet.id), 20);
+            format!("no run has a packet `{id}`. The latest has: {ids}.")
+        }
+        None => format!("there is no packet `{id}`, since nothing has been run here yet."),
+    }))
+}

@@ -1,0 +1,40 @@
+//! What earlier runs know of a packet's change.
+
+use std::collections::BTreeMap;
+
+use dualloop_core::commit::merged::Key;
+
+use super::target::sought;
+use crate::git::Sought;
+use crate::store::journal::Journal;
+use crate::sys::error::Result;
+
+/// Keeps the start of a run quick however many there have been.
+const LATEST_RUNS: usize = 50;
+
+/// Gives each packet the change that the latest run to land it made.
+pub(super) fn fill_in<'a>(
+    journal: &Journal,
+    unknown: impl Iterator<Item = &'a mut Sought>,
+) -> Result<()> {
+    let mut unknown: BTreeMap<_, _> =
+        unknown.filter_map(|it| Some((it.key.clone()?, it))).collect();
+    for listed in journal.runs()?.iter().take(LATEST_RUNS) {
+        if unknown.is_empty() {
+            break;
+        }
+        let plans = journal.plans(&listed.origin.run)?;
+        let mut packets = plans.iter().flat_map(|plan| &plan.packets);
+        if !packets.any(|packet| unknown.contains_key(&Key::of(packet))) {
+            continue;
+        }
+        let state = journal.replay(&listed.origin)?;
+        for progress in state.worklist.planned().filter(|p| p.own_commit.is_some()) {
+            if let Some(wanted) = unknown.remove(&Key::of(&progress.packet)) {
+                let Sought { holder, known, .. } = sought(&state, progress);
+                (wanted.holder, wanted.known) = (wanted.holder.take().or(holder), known);
+            }
+        }
+    }
+    Ok(())
+}

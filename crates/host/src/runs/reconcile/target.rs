@@ -1,0 +1,108 @@
+//! Which of a run's packets the target holds today.
+
+use dualloop_core::base::id::{ObjectId, PacketNumber};
+use dualloop_core::commit::merged::Key;
+use dualloop_core::run::event::{Event, Landing, Withdrawal};
+use dualloop_core::run::state::{Phase, Progress, State};
+
+use super::earlier;
+use crate::git::{History, Known, Repo, Sought, Standing};
+use crate::store::journal::Journal;
+use crate::sys::error::Result;
+
+/// The packets to ask git about, with all that this needs from the state.
+pub(crate) struct Inquiry {
+    packets: Vec<(PacketNumber, Phase, Sought)>,
+    base: ObjectId,
+    /// Set if nothing in this commit's history can count.
+    since: Option<ObjectId>,
+}
+
+pub(super) fn sought(state: &State, progress: &Progress) -> Sought {
+    let (branch, commit) = (&state.branch, progress.own_commit.clone());
+    let known = commit.map(|commit| Known {
+        from: None,
+        commit,
+        last: branch.last_own_commit.clone(),
+        base: branch.base.clone(),
+    });
+    Sought { key: Some(Key::of(&progress.packet)), holder: progress.phase.commit().cloned(), known }
+}
+
+impl Inquiry {
+    /// For a session that is opening.
+    pub(crate) fn of_all(state: &State) -> Self {
+        Self::new(state, |progress| !matches!(progress.phase, Phase::Working | Phase::Replaced))
+    }
+
+    /// Leaves out the packets that may be at work.
+    pub(crate) fn of_settled(state: &State) -> Self {
+        Self::new(state, |progress| {
+            progress.phase.is_landed()
+                || (progress.phase.is_given_up() && progress.own_commit.is_some())
+        })
+    }
+
+    fn new(state: &State, is_asked: fn(&Progress) -> bool) -> Self {
+        let asked = state.worklist.planned().filter(|progress| is_asked(progress));
+        let is_own_work = state.plan.is_delegated || asked.clone().all(|p| p.own_commit.is_some());
+        Self {
+            packets: asked.map(|p| (p.number, p.phase.clone(), sought(state, p))).collect(),
+            base: state.branch.base.clone(),
+            since: is_own_work.then(|| state.branch.first_base.clone()),
+        }
+    }
+
+    pub(crate) fn ask(&self, repo: &Repo, head: &ObjectId) -> Result<Vec<Event>> {
+        if self.packets.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.answer(repo, &self.history(repo, head)?)
+    }
+
+    /// Also knows the work of earlier runs, where the user has squashed or amended it.
+    pub(crate) fn ask_with(
+        mut self,
+        repo: &Repo,
+        head: &ObjectId,
+        journal: &Journal,
+    ) -> Result<Vec<Event>> {
+        let history = self.history(repo, head)?;
+        if self.since.is_none() {
+            let sought = self.packets.iter_mut().map(|(_, _, sought)| sought);
+            earlier::fill_in(journal, sought.filter(|sought| sought.known.is_none()))?;
+        }
+        self.answer(repo, &history)
+    }
+
+    fn history<'a>(&self, repo: &'a Repo, head: &ObjectId) -> Result<History<'a>> {
+        repo.history(head, self.since.as_ref().as_slice())
+    }
+
+    fn answer(&self, repo: &Repo, history: &History) -> Result<Vec<Event>> {
+        let (mut commits, mut packets) = (Vec::new(), Vec::new());
+        for (packet, phase, sought) in &self.packets {
+            match (history.standing(sought)?, phase) {
+                (Standing::Merged(commit), _) => {
+                    if *phase != (Phase::Landed { commit: commit.clone(), merged: true }) {
+                        commits.push(Landing { packet: *packet, commit });
+                    }
+                }
+                (_, Phase::Landed { merged: true, .. }) => packets.push(*packet),
+                // The user merged it by hand, and thought better of it. An older revert is of
+                // older work.
+                (Standing::Reverted(commit), Phase::Landed { .. })
+                    if repo.has(self.base.as_str())?
+                        && !repo.is_ancestor(&commit, &self.base)? =>
+                {
+                    packets.push(*packet);
+                }
+                (Standing::Reverted(_) | Standing::Absent, _) => {}
+            }
+        }
+        let found = (!commits.is_empty()).then_some(Event::FoundMerged { commits });
+        let cause = Withdrawal::OffTarget;
+        let gone = (!packets.is_empty()).then_some(Event::Withdrawn { packets, cause });
+        Ok(found.into_iter().chain(gone).collect())
+    }
+}

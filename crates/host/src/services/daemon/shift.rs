@@ -1,0 +1,80 @@
+//! One `task run` that the daemon has started.
+//!
+//! Its [`Ticket`] is locked from before the firing is claimed, and becomes the child's standard
+//! input. So a claim whose ticket is free has no process left that could honour it.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::process::ExitStatus;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::PacketId;
+use dualloop_core::task::{Execution, ExecutionOutcome};
+use dualloop_core::text::one_line;
+use jiff::Timestamp;
+
+use crate::store::frozen::Frozen;
+use crate::store::layout::Layout;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
+use crate::sys::process::Peer;
+
+/// A locked file, which also carries the settings to the child.
+pub(super) struct Ticket {
+    path: Utf8PathBuf,
+    file: File,
+}
+
+pub(super) struct Shift {
+    pub peer: Peer,
+    pub began: Timestamp,
+    /// The task's latest execution before this one.
+    pub follows: i64,
+    log: Utf8PathBuf,
+    _ticket: Ticket,
+}
+
+impl Ticket {
+    /// `None` while a daemon or its child has it.
+    pub fn try_take(site: &Layout) -> Result<Option<Self>> {
+        let path = site.durable().join("firing.json");
+        files::make_folder(site.durable())?;
+        // Private, as the user's own settings may be.
+        let file = File::options().create(true).read(true).append(true).mode(0o600).open(&path);
+        let file = file.doing("open", &path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { path, file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+        }
+    }
+
+    pub fn start(
+        self,
+        name: &PacketId,
+        root: &Utf8Path,
+        site: &Layout,
+        settings: &Frozen,
+        follows: i64,
+    ) -> Result<Shift> {
+        let log = site.durable().join("last.log");
+        let start = || -> io::Result<Peer> {
+            std::fs::write(&self.path, serde_json::to_vec(settings)?)?;
+            let arguments = ["task", "run", "--frozen", self.path.as_str(), "--", name.as_str()];
+            Peer::start(&arguments, root, self.file.try_clone()?, File::create(&log)?)
+        };
+        let peer = start().doing("start", format_args!("`dualloop task run {name}`"))?;
+        Ok(Shift { peer, began: Timestamp::now(), follows, log, _ticket: self })
+    }
+}
+
+impl Shift {
+    /// The record of a child that failed before it could write its own.
+    pub fn failure(&self, status: ExitStatus) -> Execution {
+        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+        let last_words = one_line(log.trim_end().lines().last().unwrap_or_default(), 300);
+        let summary = format!("It ended with {status}; see {}. {last_words}", self.log);
+        Execution::without_run(self.began, ExecutionOutcome::Failed, summary.trim_end().into())
+    }
+}

@@ -1,0 +1,48 @@
+//! The sandbox and the disks.
+
+use camino::Utf8Path;
+use dualloop_core::config::SandboxMode;
+use dualloop_core::text::size;
+
+use super::{Health, Observation};
+use crate::git::Repo;
+use crate::sandbox;
+use crate::store::layout::Layout;
+use crate::sys::disk;
+
+pub(super) fn sandbox(mode: SandboxMode) -> Observation {
+    const SUBJECT: &str = "sandbox";
+    match (sandbox::vet(mode), sandbox::level(mode)) {
+        (Err(error), _) => Observation::of_error(SUBJECT, &error),
+        (Ok(Some(warning)), _) => Health::Warning
+            .of(SUBJECT, warning)
+            .remedy("Use Linux with Landlock turned on, or run dualloop in a container."),
+        (Ok(None), Some(level)) => Health::Ok.of(SUBJECT, level),
+        (Ok(None), None) => Health::Warning
+            .of(SUBJECT, "it is turned off, so workers and checks can write whatever you can")
+            .remedy("Remove `mode = \"off\"` under `[sandbox]`."),
+    }
+}
+
+/// The tightest of the disks that a run writes to.
+pub(super) fn disk(repo: Option<&Repo>, folder: &Utf8Path) -> Observation {
+    const SUBJECT: &str = "disk";
+    let layout = match repo.map(Layout::new).transpose() {
+        Ok(layout) => layout,
+        Err(error) => return Observation::of_error(SUBJECT, &error),
+    };
+    let places = layout.as_ref().map_or(vec![folder], |layout| layout.disks().into());
+    let measured = places.into_iter().filter_map(|path| Some((disk::room(path)?, path)));
+    let Some((bytes, path)) = measured.min() else {
+        return Health::Note.of(SUBJECT, "the file system does not say how much is free");
+    };
+    let message = format!("{} free for {path}", size(bytes));
+    if bytes >= disk::AMPLE_BYTES {
+        return Health::Ok.of(SUBJECT, message);
+    }
+    let health = if disk::is_full(path) { Health::Problem } else { Health::Warning };
+    health.of(SUBJECT, message).remedy(
+        "Each slot holds a checkout and its build. Make room, as with `dualloop clean`, or point \
+         XDG_STATE_HOME and TMPDIR to a larger disk.",
+    )
+}

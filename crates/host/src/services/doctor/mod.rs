@@ -1,0 +1,110 @@
+//! Looks at everything that a run needs. It calls no model, and runs none of the project's commands.
+
+mod agents;
+mod commands;
+mod git;
+mod machine;
+mod nodes;
+mod records;
+
+use camino::Utf8Path;
+use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::config::Settings;
+use serde::Serialize;
+
+use super::tasks;
+use crate::git::Repo;
+use crate::store::input;
+use crate::sys::error::Error;
+
+/// One thing that was looked at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Observation {
+    pub subject: String,
+    pub health: Health,
+    pub message: String,
+    /// `None` where nothing is wrong, or where the message has the remedy in it.
+    pub remedy: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// Neither good nor bad, or not known.
+    Note,
+    Warning,
+    /// A run would fail.
+    Problem,
+}
+
+impl Health {
+    fn of(self, subject: &str, message: impl Into<String>) -> Observation {
+        Observation { subject: subject.into(), health: self, message: message.into(), remedy: None }
+    }
+}
+
+impl Observation {
+    fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    /// Our errors say what to do next.
+    fn of_error(subject: &str, error: &Error) -> Self {
+        Health::Problem.of(subject, error.to_string())
+    }
+}
+
+/// Examines the set-up as seen from `folder`. Any `named` agents replace those in the settings.
+pub fn examine(folder: &Utf8Path, named: &[AgentChoice]) -> Vec<Observation> {
+    let (mut seen, repo) = git::examine(folder);
+    let root = repo.as_ref().map(Repo::root);
+    let (observation, settings) = settings(root);
+    seen.push(observation);
+    // Defaults in place of broken settings would have us start other programs than the user meant.
+    if let Some(settings) = &settings {
+        let mut agents = agents::examine(named, settings, root.unwrap_or(folder));
+        let nodes = nodes::examine(settings, root.unwrap_or(folder), &mut agents);
+        seen.extend(agents.into_iter().chain(nodes));
+        seen.push(machine::sandbox(settings.sandbox.mode));
+        if let Some(repo) = &repo {
+            seen.extend(commands::examine(&settings.project, repo.root()));
+            let faults = settings
+                .tasks
+                .iter()
+                .filter_map(|(name, task)| tasks::vet(repo, settings, name, task).err());
+            seen.extend(faults.map(|fault| Health::Problem.of("tasks", fault.to_string())));
+        }
+    }
+    seen.extend(repo.iter().flat_map(records::examine));
+    seen.push(machine::disk(repo.as_ref(), folder));
+    seen
+}
+
+fn settings(root: Option<&Utf8Path>) -> (Observation, Option<Settings>) {
+    const SUBJECT: &str = "settings";
+    let parsed = match input::settings(root) {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let remedy =
+                "Correct the file. Agents, sandbox and checks are examined once it is valid.";
+            return (Observation::of_error(SUBJECT, &error).remedy(remedy), None);
+        }
+    };
+    let files: Vec<_> = input::settings_files(root).map(String::from).collect();
+    let observation = if !parsed.warnings.is_empty() {
+        Health::Warning.of(SUBJECT, parsed.warnings.to_string())
+    } else if files.is_empty() {
+        Health::Note.of(SUBJECT, "there is no settings file, so the defaults apply")
+    } else {
+        Health::Ok.of(SUBJECT, files.join(", "))
+    };
+    (observation, Some(parsed.value))
+}
+
+/// The first word that looks like `2.39.5`, with any suffix.
+fn version_in(text: &str) -> Option<&str> {
+    let words = text.split_whitespace();
+    let mut words = words.map(|word| word.trim_start_matches('v').trim_end_matches(['.', ',']));
+    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'))
+}

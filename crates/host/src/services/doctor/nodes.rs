@@ -1,0 +1,51 @@
+//! The server, and the nodes that it has heard from.
+
+use camino::Utf8Path;
+use dualloop_core::base::node::Node;
+use dualloop_core::config::Settings;
+use dualloop_core::run::placement::other_version;
+
+use super::{Health, Observation};
+use crate::remote::{self, VERSION};
+use crate::sys::error::Error;
+
+const SUBJECT: &str = "nodes";
+
+/// `agents` is what was seen of this machine's. One that a node has is no longer a problem.
+pub(super) fn examine(
+    settings: &Settings,
+    root: &Utf8Path,
+    agents: &mut [Observation],
+) -> Vec<Observation> {
+    let Some(server) = &settings.remote.server else { return Vec::new() };
+    let without_nodes = if settings.slots == 0 { Health::Problem } else { Health::Warning };
+    let nodes = match remote::nodes(&settings.remote, root) {
+        Ok(nodes) => nodes,
+        Err(Error::Server(cause)) => return vec![without_nodes.of(SUBJECT, cause)],
+        Err(error) => return vec![Observation::of_error(SUBJECT, &error)],
+    };
+    let takes_work = |node: &&Node| node.version == VERSION && !node.draining;
+    for seen in agents.iter_mut().filter(|seen| seen.health == Health::Problem) {
+        if let Some(node) =
+            nodes.iter().filter(takes_work).find(|n| n.agents.contains(&seen.subject))
+        {
+            seen.health = Health::Note;
+            seen.message = format!("the node {} has it. Here, {}", node.name, seen.message);
+        }
+    }
+    let mut seen = vec![match nodes.iter().any(|node| takes_work(&node)) {
+        true => Health::Ok.of(SUBJECT, server.to_string()),
+        false => without_nodes
+            .of(SUBJECT, format!("{server} answers, but no node there takes work"))
+            .remedy(format!("Start one with `dualloop node --server {server}`.")),
+    }];
+    if settings.remote.insecure && !server.is_loopback {
+        let risk = "`insecure` is set, so whoever reaches the server can read the project, and run code on the nodes";
+        seen.push(Health::Warning.of(SUBJECT, risk));
+    }
+    seen.extend(nodes.iter().map(|node| match node.version == VERSION {
+        true => Health::Ok.of("node", node.to_string()),
+        false => Health::Warning.of("node", other_version(node, VERSION)),
+    }));
+    seen
+}

@@ -1,0 +1,36 @@
+//! The databases in the git directory, and workers' files that none of them knows of.
+
+use super::{Health, Observation};
+use crate::features::{actions, lessons};
+use crate::git::Repo;
+use crate::services::tasks::History;
+use crate::store::journal::Journal;
+use crate::store::layout::Layout;
+use crate::store::state_folder;
+use crate::sys::error::Result;
+
+const SUBJECT: &str = "records";
+
+/// Only what is wrong. With no home folder there is no layout, which the look at the disks reports.
+pub(super) fn examine(repo: &Repo) -> Vec<Observation> {
+    let sites = Layout::all(repo).unwrap_or_default();
+    let journal = |site| Journal::read(site)?.map_or(Ok(()), |journal| journal.verify());
+    let shared = |main| [actions::verify(main), lessons::verify(main), History::verify(main)];
+    let results = sites.iter().map(journal).chain(sites.iter().take(1).flat_map(shared));
+    let damaged = results.filter_map(Result::err).map(|it| Observation::of_error(SUBJECT, &it));
+
+    let lost = sites.iter().filter(|site| state_folder::has_lost_workers(site).unwrap_or(false));
+    let lost = lost.map(|site| {
+        let message = format!("the journal has lost track of the workers in {}", site.scratch());
+        Health::Warning
+            .of(SUBJECT, message)
+            .remedy("`dualloop stop` ends them, and keeps their files.")
+    });
+    let abandoned = state_folder::abandoned(repo).unwrap_or_default().into_iter();
+    let unsaved = abandoned.filter(|it| it.was_here && it.is_busy).map(|it| {
+        Health::Warning.of(SUBJECT, format!("{} may hold a worker's unsaved files", it.folder)).remedy(
+            "If its repository has moved, resume there. Otherwise look, then delete it by hand.",
+        )
+    });
+    damaged.chain(lost).chain(unsaved).collect()
+}

@@ -1,0 +1,59 @@
+//! Tries past packets again, each as an ordinary run that is forgotten as soon as it ends.
+
+use std::sync::atomic::AtomicBool;
+
+use dualloop_core::config::Settings;
+use dualloop_core::improve::Past;
+use dualloop_core::run::event::{Flags, Replay};
+use dualloop_core::run::state::State;
+
+use crate::git::Repo;
+use crate::store::layout::Layout;
+use crate::store::lock::SupervisorLock;
+use crate::supervisor::{Observer, Order, Site, Subject};
+use crate::sys::error::{Error, Result};
+
+pub struct Replays {
+    site: Site,
+}
+
+impl Replays {
+    /// Also clears away what a killed `improve` has left.
+    pub fn take(repo: Repo, settings: Settings, observer: &mut dyn Observer) -> Result<Self> {
+        let layout = Layout::for_replays(&repo)?;
+        let lock = SupervisorLock::try_take(&layout)?.map_err(|pid| {
+            Error::SetUp(format!(
+                "`dualloop improve` is already running here (pid {pid}). \
+                 Wait for it, or end it with `dualloop stop`."
+            ))
+        })?;
+        let mut site = Site::move_in(layout, lock, repo, settings)?;
+        site.settle(observer)?;
+        site.forget_replays()?;
+        Ok(Self { site })
+    }
+
+    /// Refuses now what would refuse every replay.
+    pub fn vet(&self, flags: &Flags) -> Result<()> {
+        self.site.vet(flags)
+    }
+
+    /// An agent in the flags ranks above the packet's own, which may no longer exist.
+    pub fn run(
+        &mut self,
+        past: &Past,
+        guidance: &str,
+        flags: Flags,
+        signalled: &AtomicBool,
+        observer: &mut dyn Observer,
+    ) -> Result<State> {
+        let mut packet = Box::new(past.packet.clone());
+        packet.agent.truncate(usize::from(flags.agent.is_empty()));
+        let replay = Replay { guidance: guidance.to_owned() };
+        let subject = Subject::Replay { packet, base: past.base.clone(), replay };
+        let state = self.site.run(Order { subject, flags }, signalled, observer);
+        // Whatever the ending, no worker goes on once its run is forgotten.
+        let forgotten = self.site.settle(observer).and_then(|_| self.site.forget_replays());
+        state.and_then(|state| forgotten.map(|()| state))
+    }
+}

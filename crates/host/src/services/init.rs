@@ -1,0 +1,96 @@
+//! What `dualloop init` reads and writes. It runs no agent, and none of the project's commands.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::agent::{AgentChoice, BUILT_IN, LLAMA};
+use dualloop_core::config::Settings;
+use dualloop_core::config::detect::{self, Files, Found};
+use dualloop_core::text::encoding::decode;
+
+use crate::Repo;
+use crate::agent::find_agent;
+use crate::store::input::SETTINGS_FILE;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::files;
+
+/// Room for a large lock file.
+const MAX_MANIFEST_BYTES: u64 = 16 << 20;
+
+/// The project's commands, going by the files that git tracks: a slot has no others.
+pub fn commands(repo: &Repo) -> Result<Found> {
+    let mut paths = tracked(repo)?;
+    let is_new = paths.is_empty();
+    if is_new {
+        let listed = repo.git(&["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
+        paths.extend(entries(&listed).map(|path| (path.to_owned(), true)));
+    }
+    let read = |path: &str| {
+        let target = repo.root().join(path).canonicalize_utf8().ok()?;
+        let bytes = files::read_at_most(files::open_untrusted(&target).ok()?, MAX_MANIFEST_BYTES);
+        decode(path, &bytes.ok()?).ok()
+    };
+    let mut found = detect::detect(&Files { paths, read: &read });
+    if is_new {
+        found.warnings.push("nothing is committed yet, and workers see only what is.".into());
+    }
+    for program in found.programs.iter().filter(|program| !is_on_path(program)) {
+        found.warnings.push(format!("the commands need `{program}`, which is not on the PATH."));
+    }
+    Ok(found)
+}
+
+fn tracked(repo: &Repo) -> Result<BTreeMap<String, bool>> {
+    let listed = repo.git(&["ls-files", "-z", "--stage"]).bytes()?;
+    let entries = entries(&listed).filter_map(|entry| entry.split_once('\t'));
+    Ok(entries.map(|(mode, path)| (path.to_owned(), mode.starts_with("100755"))).collect())
+}
+
+fn entries(listed: &[u8]) -> impl Iterator<Item = &str> {
+    let entries = listed.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
+    entries.filter_map(|entry| str::from_utf8(entry).ok())
+}
+
+fn is_on_path(program: &str) -> bool {
+    which::which(program).is_ok()
+}
+
+/// The built-in agents and the user's own that could be started here.
+pub fn installed_agents<'a>(settings: &'a Settings, repo: &Repo) -> Vec<&'a str> {
+    let own = settings.agents.keys().map(String::as_str).filter(|name| !BUILT_IN.contains(name));
+    // llama needs no program of its own, so the sign of it is its server.
+    let is_wanted = |name: &&str| {
+        *name != LLAMA || settings.agents.contains_key(LLAMA) || is_on_path("llama-server")
+    };
+    let is_found = |name: &&str| {
+        let choice = AgentChoice::named(name);
+        find_agent(&choice, settings, repo.root()).is_ok()
+    };
+    BUILT_IN.iter().copied().chain(own).filter(is_wanted).filter(is_found).collect()
+}
+
+/// Why that agent could not be started here, if it could not.
+pub fn agent_problem(choice: &AgentChoice, settings: &Settings, repo: &Repo) -> Option<Error> {
+    find_agent(choice, settings, repo.root()).err()
+}
+
+/// Where the project's settings belong, unless something is there already.
+pub fn vacant_settings(repo: &Repo) -> Result<Utf8PathBuf> {
+    let path = repo.root().join(SETTINGS_FILE);
+    if files::exists(&path) { Err(taken(&path)) } else { Ok(path) }
+}
+
+/// Never replaces a file, and leaves no part of one.
+pub fn write_settings(path: &Utf8Path, text: &str) -> Result<()> {
+    let mut file = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(taken(path)),
+        created => created.doing("create", path)?,
+    };
+    file.write_all(text.as_bytes()).doing("write", path).inspect_err(|_| drop(files::remove(path)))
+}
+
+fn taken(path: &Utf8Path) -> Error {
+    Error::SetUp(format!("{path} exists already. Edit it, or move it away to start again."))
+}

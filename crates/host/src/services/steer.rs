@@ -1,0 +1,119 @@
+//! Steering a run from a program that serves others, such as the dashboard or the MCP server.
+//!
+//! Each request is one of dualloop's own commands, in a process of its own. So every front end
+//! refuses the same things in the same words, and a run outlives the server that began it.
+
+use std::fmt::Display;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+use dualloop_core::text::printable;
+
+use crate::features::overview;
+use crate::store::journal::Journal;
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::{Doing, Result};
+use crate::sys::files;
+use crate::sys::process::{Detached, Peer};
+
+/// A run begins or is refused much sooner, unless it waits for what a dead supervisor left.
+const LAUNCH_PATIENCE: Duration = Duration::from_secs(10);
+const LAUNCH_POLL: Duration = Duration::from_millis(20);
+
+/// A command of dualloop's, in which no value can be taken for a flag.
+pub struct CommandLine {
+    flags: Vec<String>,
+    operands: Vec<String>,
+}
+
+impl CommandLine {
+    pub fn of(command: &str) -> Self {
+        Self { flags: vec![command.into()], operands: Vec::new() }
+    }
+
+    pub fn switch(mut self, name: &str, is_on: bool) -> Self {
+        self.flags.extend(is_on.then(|| format!("--{name}")));
+        self
+    }
+
+    /// Once for each value, and so not at all for `None`.
+    pub fn option(mut self, name: &str, values: impl IntoIterator<Item: Display>) -> Self {
+        self.flags.extend(values.into_iter().map(|value| format!("--{name}={value}")));
+        self
+    }
+
+    pub fn operand(mut self, value: &str) -> Self {
+        self.operands.push(value.into());
+        self
+    }
+
+    fn words(&self) -> Vec<&str> {
+        let [flags, operands] =
+            [&self.flags, &self.operands].map(|it| it.iter().map(String::as_str));
+        flags.chain(["--"]).chain(operands).collect()
+    }
+}
+
+/// What a command that has ended said.
+pub struct Reply {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    /// Standard output: the result.
+    pub output: String,
+    /// Standard error: all else.
+    pub remarks: String,
+}
+
+pub enum Launch {
+    /// It goes on by itself, and has said this so far.
+    Running { remarks: String },
+    /// It ended at once. All that it said is in `remarks`.
+    Ended(Reply),
+}
+
+/// Runs a command that ends by itself.
+pub fn call(folder: &Utf8Path, line: &CommandLine) -> Result<Reply> {
+    let ran = Peer::call(&line.words(), folder).doing("run", "dualloop")?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(Reply { code: ran.status.code(), output: text(&ran.stdout), remarks: text(&ran.stderr) })
+}
+
+/// Starts a command that supervises, and returns once its run shows in `status`.
+pub fn launch(layout: &Layout, folder: &Utf8Path, line: &CommandLine) -> Result<Launch> {
+    let began = Instant::now();
+    while began.elapsed() < LAUNCH_PATIENCE && is_leaving(layout) {
+        thread::sleep(LAUNCH_POLL);
+    }
+    let before = last_event(layout);
+    files::make_folder(layout.scratch())?;
+    // It has no name until the run begins: a refused one must not replace the log of a running one.
+    let log = tempfile::NamedTempFile::new_in(layout.scratch()).doing("create", "a log")?;
+    let start = || Detached::start(&line.words(), folder, log.reopen()?);
+    let mut peer = start().doing("start", "dualloop")?;
+    let said =
+        || printable(&String::from_utf8_lossy(&std::fs::read(log.path()).unwrap_or_default()));
+    // The lock alone is taken before the order is vetted.
+    let has_begun = |pid| lock::supervisor(layout) == pid && last_event(layout) != before;
+    let began = Instant::now();
+    while began.elapsed() < LAUNCH_PATIENCE && !has_begun(peer.pid) {
+        if let Some(status) = peer.ended().doing("wait for", "dualloop")? {
+            let (code, remarks) = (status.code(), said());
+            return Ok(Launch::Ended(Reply { code, output: String::new(), remarks }));
+        }
+        thread::sleep(LAUNCH_POLL);
+    }
+    let (remarks, path) = (said(), layout.launch_log());
+    log.persist(&path).map_err(|failure| failure.error).doing("write", path)?;
+    Ok(Launch::Running { remarks })
+}
+
+/// `status` shows a run as ended a moment before its supervisor lets go of the lock.
+fn is_leaving(layout: &Layout) -> bool {
+    lock::supervisor(layout).is_some() && overview::read(layout).is_ok_and(|v| !v.is_running())
+}
+
+fn last_event(layout: &Layout) -> Option<(i64, i64)> {
+    Journal::read(layout).ok()??.last_event().ok()
+}

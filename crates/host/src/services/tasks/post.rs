@@ -1,0 +1,193 @@
+//! One execution of a task: whether it is needed, what its run is given, and the record of it.
+
+use std::time::Duration;
+
+use dualloop_core::base::id::PacketId;
+use dualloop_core::config::permissions::{Skill, Terms};
+use dualloop_core::config::{Routine, Settings, TaskDefinition};
+use dualloop_core::plan::{Packet, Plan};
+use dualloop_core::run::event::Flags;
+use dualloop_core::run::state::State;
+use dualloop_core::task::{Execution, ExecutionOutcome, skill_briefing};
+use dualloop_core::text::{one_line, plain_line, quoted};
+use jiff::Timestamp;
+
+use super::vet::{skill_files, vet};
+use super::{History, find, zone_of};
+use crate::features::records;
+use crate::git::{Repo, foreign_variables};
+use crate::runs;
+use crate::store::input;
+use crate::store::layout::Layout;
+use crate::store::lock::SupervisorLock;
+use crate::supervisor::{Order, Site, Subject, TaskOrder};
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::{self, Cancel, Exit, Spec};
+
+/// The supervisor ends an agent at the limit. Its shim does so this much later, if there is none.
+const SHIM_MARGIN: Duration = Duration::from_secs(3);
+
+/// A task's site, held by this process.
+pub struct Post {
+    pub site: Site,
+    name: PacketId,
+    task: TaskDefinition,
+    history: History,
+    began: Timestamp,
+}
+
+pub enum Start {
+    Run(Box<Order>),
+    /// There is no new information, for this reason.
+    Needless(String),
+}
+
+impl Post {
+    /// The post, or the pid of the process that is executing the task.
+    pub fn take(repo: Repo, mut settings: Settings, name: &str) -> Result<Result<Self, i32>> {
+        let (name, task) =
+            find(&settings, name).map(|(name, task)| (name.clone(), task.clone()))?;
+        let layout = Layout::for_task(&repo, &name)?;
+        let lock = match SupervisorLock::try_take(&layout)? {
+            Ok(lock) => lock,
+            Err(pid) => return Ok(Err(pid)),
+        };
+        match task.routine {
+            Routine::Plan(_) => settings.timeout = settings.timeout.min(task.limit + SHIM_MARGIN),
+            Routine::Skill(_) => {
+                settings.timeout = task.limit + SHIM_MARGIN;
+                (settings.planner, settings.council) = (Vec::new(), Vec::new());
+            }
+        }
+        let history = History::open(&layout)?;
+        let site = Site::move_in(layout, lock, repo, settings)?;
+        Ok(Ok(Self { site, name, task, history, began: Timestamp::now() }))
+    }
+
+    /// Ending early comes first, unless the user forces it or an execution is still under way.
+    pub fn start(&self, force: bool) -> Result<Start> {
+        let latest = runs::latest(self.site.layout(), |_| true)?;
+        let was_killed = latest.as_ref().is_some_and(|state| state.session.outcome.is_none());
+        let last = self.last_with_a_run(latest.as_ref().filter(|_| !was_killed))?;
+        if !force
+            && !was_killed
+            && let Some(reason) = self.why_needless()?
+        {
+            return Ok(Start::Needless(reason));
+        }
+        let (root, task) = (self.site.repo.root(), &self.task);
+        vet(&self.site.repo, &self.site.settings, &self.name, task)?;
+        let (mut source, mut skill, mut kept) = (None, None, None);
+        let plan = match &task.routine {
+            Routine::Plan(path) => {
+                let plan = input::plan(&root.join(path))?.value;
+                if plan.packets.is_empty() && !latest.as_ref().is_some_and(State::is_unfinished) {
+                    return Ok(Start::Needless(format!("Nothing is open in {path}.")));
+                }
+                source = root.join(path).canonicalize_utf8().ok();
+                plan
+            }
+            Routine::Skill(path) => {
+                let (text, public) =
+                    (input::text(&root.join(path.as_str()))?, self.site.layout().public());
+                let briefing = skill_briefing(&text, last.as_ref(), task.limit, public.as_str());
+                skill = Some(Skill { path: path.clone(), briefing });
+                if last.is_some_and(|last| last.outcome == ExecutionOutcome::Incomplete) {
+                    kept =
+                        latest.and_then(|state| state.worklist.planned().next()?.work().cloned());
+                }
+                Plan { packets: vec![self.packet()], ..Plan::default() }
+            }
+        };
+        let skills = skill_files(&self.site.repo, &self.site.settings)?;
+        let terms = Terms::new(
+            &self.name,
+            task,
+            skill,
+            &self.site.settings,
+            skills.iter().map(String::as_str),
+        );
+        let order = TaskOrder { terms, branch: task.branch.clone(), source, plan, kept };
+        let flags = Flags {
+            agent: task.agent.clone(),
+            budget_usd: task.budget,
+            max_time: Some(task.limit),
+            ..Flags::default()
+        };
+        Ok(Start::Run(Box::new(Order { subject: Subject::Task(Box::new(order)), flags })))
+    }
+
+    /// Records how a session went.
+    pub fn finish(&self, state: &State) -> Result<Execution> {
+        self.record(Execution::of(state, Timestamp::now()))
+    }
+
+    /// Records an execution that had no session, or none that ended in good order.
+    pub fn finish_early(&self, outcome: ExecutionOutcome, summary: String) -> Result<Execution> {
+        self.record(Execution::without_run(self.began, outcome, summary))
+    }
+
+    fn record(&self, execution: Execution) -> Result<Execution> {
+        self.history.add(&self.name, &execution)?;
+        let summary = plain_line(&one_line(&execution.summary, 4_000));
+        let heading = plain_line(&format!("Task {}: {}", self.name, execution.outcome));
+        let entry = format!("{heading}\n\n{summary}");
+        records::add_to_agenda(self.site.layout(), &format!("{}\n", entry.trim_end()))?;
+        Ok(execution)
+    }
+
+    /// A kill may have come between the end of the latest session and its record.
+    fn last_with_a_run(&self, ended: Option<&State>) -> Result<Option<Execution>> {
+        let last = self.history.latest(&self.name, |execution| execution.run.is_some())?;
+        let is_recorded = |state: &State| {
+            last.as_ref().is_some_and(|last| {
+                last.run.as_ref() == Some(&state.run) && last.session == state.session.number
+            })
+        };
+        match ended.filter(|state| !is_recorded(state)) {
+            Some(state) => self.finish(state).map(Some),
+            None => Ok(last),
+        }
+    }
+
+    fn why_needless(&self) -> Result<Option<String>> {
+        if let Some(period) = self.task.once_per {
+            let zone = zone_of(&self.task);
+            let done = self.history.latest(&self.name, |e| e.outcome == ExecutionOutcome::Done)?;
+            if done.is_some_and(|done| period.holds_both(done.started, self.began, &zone)) {
+                return Ok(Some(format!("It is done for this {period}.")));
+            }
+        }
+        let Some(condition) = &self.task.skip_if else { return Ok(None) };
+        let spec = Spec {
+            // A syntax error has the same status as many a plain "no".
+            argv: ["sh", "-c", r#"sh -n -c -- "$1" || exit 127; eval "$1""#, "sh", condition]
+                .map(Into::into)
+                .into(),
+            cwd: self.site.repo.root().into(),
+            unset: foreign_variables().to_vec(),
+            timeout: self.task.limit,
+            ..Spec::default()
+        };
+        let ran = process::run(&spec, &Cancel::default()).doing("run", condition)?;
+        match ran.exit {
+            Exit::Code(0) => Ok(Some("Its `skip_if` holds.".into())),
+            // The shell's statuses for a command that it cannot start.
+            Exit::Code(1..126) => Ok(None),
+            Exit::Cancelled => Err(Error::Cancelled),
+            _ => Err(Error::SetUp(format!(
+                "`skip_if` gave no answer: {} could not start, or did not end within `limit`. {}",
+                quoted(condition),
+                one_line(&ran.output, 300)
+            ))),
+        }
+    }
+
+    fn packet(&self) -> Packet {
+        let began = self.began.to_zoned_datetime(zone_of(&self.task));
+        let title = format!("Scheduled work of {}", began.strftime("%Y-%m-%d %H:%M:%S %Z"));
+        let packet =
+            Packet::new(self.name.clone(), title, self.task.writes.clone().unwrap_or_default());
+        Packet { checks: self.task.checks.clone(), allow: self.task.allow.clone(), ..packet }
+    }
+}

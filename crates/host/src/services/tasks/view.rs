@@ -1,0 +1,56 @@
+//! How each task stands. As JSON it is what `task list --json` prints, so fields only get added.
+
+use dualloop_core::base::id::PacketId;
+use dualloop_core::config::{Settings, TaskDefinition};
+use dualloop_core::task::{Backoff, Execution};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::{History, zone_of};
+use crate::git::Repo;
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::Result;
+
+#[derive(Serialize)]
+pub struct TaskView {
+    pub name: PacketId,
+    pub schedule: Option<String>,
+    timezone: Option<String>,
+    /// The first firing that backing off does not skip.
+    pub next: Option<Timestamp>,
+    pub running: bool,
+    pub last: Option<Execution>,
+    pub backoff: Option<Backoff>,
+    #[serde(skip)]
+    pub zone: TimeZone,
+}
+
+pub fn views(repo: &Repo, settings: &Settings) -> Result<Vec<TaskView>> {
+    if settings.tasks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let history = History::open(&Layout::new(repo)?)?;
+    settings.tasks.iter().map(|(name, task)| view(name, task, repo, &history)).collect()
+}
+
+fn view(
+    name: &PacketId,
+    task: &TaskDefinition,
+    repo: &Repo,
+    history: &History,
+) -> Result<TaskView> {
+    let (zone, now, backoff) = (zone_of(task), Timestamp::now(), history.backoff(name)?);
+    let is_kept = |due: &Timestamp| !backoff.is_some_and(|backoff| backoff.holds_at(*due));
+    Ok(TaskView {
+        name: name.clone(),
+        schedule: task.schedule.as_ref().map(ToString::to_string),
+        timezone: zone.iana_name().map(str::to_owned),
+        next: task.schedule.as_ref().and_then(|it| it.after(now, &zone).find(is_kept)),
+        running: lock::supervisor(&Layout::for_task(repo, name)?).is_some(),
+        last: history.latest(name, |_| true)?,
+        backoff,
+        zone,
+    })
+}

@@ -1,0 +1,155 @@
+//! One run's state, kept up to date by reading only what is new in the journal.
+
+use camino::Utf8PathBuf;
+use dualloop_core::base::id::RunId;
+use dualloop_core::run::event::Origin;
+use dualloop_core::run::state::State;
+use dualloop_core::view::RunView;
+use jiff::Timestamp;
+
+use super::pulse::ref_files;
+use crate::features::{actions, overview};
+use crate::git::Repo;
+use crate::runs::reconcile;
+use crate::store::activity::Bulletin;
+use crate::store::inbox::Inbox;
+use crate::store::journal::{Bookmark, Journal};
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::{Error, Result};
+
+pub struct Onlooker {
+    layout: Layout,
+    journalled: State,
+    bookmark: Bookmark,
+    /// The state once a supervisor has read the inbox, if anything is in it.
+    expected: Option<State>,
+    /// Where to see that a branch has moved, so that git is asked only then.
+    ref_files: Vec<Utf8PathBuf>,
+    /// The state by git's word, with the time of the move and the event that it covers.
+    previewed: Option<((Timestamp, i64), State)>,
+    is_latest: bool,
+    is_supervised: bool,
+}
+
+impl Onlooker {
+    /// That run, at whichever site it is.
+    pub fn find(repo: &Repo, run: &str) -> Result<Self> {
+        for layout in Layout::all(repo)? {
+            let Some(journal) = Journal::read(&layout)? else { continue };
+            if let Some(found) =
+                journal.runs()?.into_iter().find(|it| it.origin.run.as_str() == run)
+            {
+                return Self::open(layout, found.origin, ref_files(repo));
+            }
+        }
+        Err(Error::SetUp(format!("there is no run `{run}` in this checkout.")))
+    }
+
+    /// The run that was last worked on at that site.
+    pub fn latest_at(layout: &Layout) -> Result<Option<RunId>> {
+        Journal::read(layout)?.map_or(Ok(None), |journal| latest_in(&journal))
+    }
+
+    pub(super) fn open(
+        layout: Layout,
+        origin: Origin,
+        ref_files: Vec<Utf8PathBuf>,
+    ) -> Result<Self> {
+        let mut onlooker = Self {
+            layout,
+            journalled: State::new(origin),
+            bookmark: Bookmark::default(),
+            expected: None,
+            ref_files,
+            previewed: None,
+            is_latest: false,
+            is_supervised: false,
+        };
+        onlooker.refresh()?;
+        Ok(onlooker)
+    }
+
+    pub fn refresh(&mut self) -> Result<()> {
+        // In this order: a supervisor journals before it lets go of the lock or of a request.
+        let has_supervisor = lock::supervisor(&self.layout).is_some();
+        let requests = Inbox::new(&self.layout).requests(&self.journalled.run);
+        let Some(journal) = Journal::read(&self.layout)? else { return Ok(()) };
+        self.is_latest = latest_in(&journal)?.as_ref() == Some(&self.journalled.run);
+        journal.catch_up(&mut self.journalled, &mut self.bookmark)?;
+        self.is_supervised = has_supervisor && self.is_latest;
+        let has_ended = self.is_latest && self.journalled.session.outcome.is_some();
+        let moved = self.last_move().filter(|&moved| has_ended && Some(moved) > self.bookmark.last);
+        match moved.map(|moved| (moved, self.bookmark.seq)) {
+            None => self.previewed = None,
+            Some(key) if self.previewed.as_ref().is_some_and(|(known, _)| *known == key) => {}
+            Some(key) => {
+                let mut state = self.journalled.clone();
+                reconcile::preview(&self.layout, &mut state);
+                self.previewed = Some((key, state));
+            }
+        }
+        self.expected = (!requests.is_empty()).then(|| {
+            let mut state = self.before_requests().clone();
+            requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
+            state
+        });
+        Ok(())
+    }
+
+    fn last_move(&self) -> Option<Timestamp> {
+        let changed = |file: &Utf8PathBuf| file.metadata().ok()?.modified().ok()?.try_into().ok();
+        self.ref_files.iter().filter_map(changed).max()
+    }
+
+    fn before_requests(&self) -> &State {
+        self.previewed.as_ref().map_or(&self.journalled, |(_, state)| state)
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn state(&self) -> &State {
+        self.expected.as_ref().unwrap_or_else(|| self.before_requests())
+    }
+
+    /// Whether no other run has been worked on at its site since.
+    pub fn is_latest(&self) -> bool {
+        self.is_latest
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_supervised && self.state().session.outcome.is_none()
+    }
+
+    /// When it began, and when anything last happened in it.
+    pub fn times(&self) -> [Option<Timestamp>; 2] {
+        [self.bookmark.first, self.bookmark.last]
+    }
+
+    /// The run's own, without what belongs to the whole checkout.
+    pub fn bare_view(&self) -> RunView {
+        RunView::new(self.state(), self.is_supervised, Timestamp::now())
+    }
+
+    /// What `status` shows when this is the latest run.
+    pub fn view(&self) -> Result<RunView> {
+        let (state, layout) = (self.state(), &self.layout);
+        let opened = self.is_latest.then_some(state.session.opened);
+        let bearing = actions::bearing(layout, &state.run, opened, self.is_supervised)?;
+        overview::complete(bearing.apply(self.bare_view()), layout)
+    }
+
+    pub fn bulletin(&self) -> Option<Bulletin> {
+        self.is_running().then(|| Bulletin::read(&self.layout))
+    }
+
+    pub(super) fn position(&self) -> i64 {
+        self.bookmark.seq
+    }
+}
+
+fn latest_in(journal: &Journal) -> Result<Option<RunId>> {
+    Ok(journal.runs()?.into_iter().next().map(|listed| listed.origin.run))
+}

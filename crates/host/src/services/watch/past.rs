@@ -1,0 +1,80 @@
+//! The list of a checkout's runs. One that has not changed is replayed only once.
+
+use std::collections::BTreeMap;
+
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::id::RunId;
+use dualloop_core::view::RunState;
+use dualloop_core::view::summary::{headline, subject};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Onlooker;
+use crate::features::actions;
+use crate::store::journal::Journal;
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::Result;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PastRun {
+    run: RunId,
+    subject: String,
+    state: Option<RunState>,
+    headline: String,
+    started: Option<Timestamp>,
+    usage: Usage,
+    /// When its latest session began.
+    #[serde(skip)]
+    opened: Timestamp,
+}
+
+/// Each run as it was at that event.
+#[derive(Default)]
+pub struct PastRuns(BTreeMap<RunId, (i64, PastRun)>);
+
+impl PastRuns {
+    /// At most `limit` of that site's runs. The one last worked on comes first.
+    pub fn list(&mut self, layout: &Layout, limit: usize) -> Result<Vec<PastRun>> {
+        let Some(journal) = Journal::read(layout)? else { return Ok(Vec::new()) };
+        let mut runs = Vec::new();
+        for listed in journal.runs()?.into_iter().take(limit) {
+            let end = journal.end_of(&listed.origin.run)?;
+            // A supervisor that is killed leaves no event.
+            let known = (self.0.get(&listed.origin.run))
+                .filter(|(at, past)| *at == end && past.state != Some(RunState::Running));
+            if let Some((_, past)) = known {
+                runs.push(past.clone());
+                continue;
+            }
+            let onlooker = Onlooker::open(layout.clone(), listed.origin, Vec::new())?;
+            let past = PastRun::of(&onlooker);
+            self.0.insert(past.run.clone(), (onlooker.position(), past.clone()));
+            runs.push(past);
+        }
+        // Actions end without an event.
+        for (index, past) in runs.iter_mut().enumerate() {
+            let opened = (index == 0).then_some(past.opened);
+            let is_supervised = opened.is_some() && lock::supervisor(layout).is_some();
+            let bearing = actions::bearing(layout, &past.run, opened, is_supervised)?;
+            past.state = past.state.map(|state| bearing.state(state));
+        }
+        Ok(runs)
+    }
+}
+
+impl PastRun {
+    fn of(onlooker: &Onlooker) -> Self {
+        let (state, view, [started, _]) =
+            (onlooker.state(), onlooker.bare_view(), onlooker.times());
+        Self {
+            run: state.run.clone(),
+            subject: subject(state),
+            state: view.state,
+            headline: headline(&view),
+            started,
+            usage: view.usage,
+            opened: state.session.opened,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Tells whether anything that an onlooker shows may have changed, at the cost of a few `stat`s.
+//!
+//! File notifications would miss a supervisor's death, and a bridge on the far side of a mount.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::scope::SETTINGS_FILE;
+use serde::Serialize;
+
+use crate::features::actions;
+use crate::git::Repo;
+use crate::store::layout::Layout;
+use crate::store::lock;
+use crate::sys::error::Result;
+use crate::sys::places::user_settings;
+
+/// Its parts mean nothing, and are only compared.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Pulse {
+    /// Journals, inboxes, actions, lessons, tasks, settings and branches.
+    pub records: String,
+    /// What the slots are doing.
+    pub activity: String,
+    #[serde(skip)]
+    pub is_busy: bool,
+}
+
+impl Pulse {
+    pub fn take(repo: &Repo) -> Result<Self> {
+        let (mut records, mut activity) = (DefaultHasher::new(), DefaultHasher::new());
+        let mut is_busy = false;
+        for site in Layout::all(repo)? {
+            let supervisor = lock::supervisor(&site);
+            supervisor.hash(&mut records);
+            let entries = site.durable().read_dir_utf8().into_iter().flatten().flatten();
+            let mut files: Vec<_> = entries.map(camino::Utf8DirEntry::into_path).collect();
+            // SQLite's readers write to this one.
+            files.retain(|file| file.extension() != Some("db-shm"));
+            files.sort();
+            files.iter().for_each(|file| stamp(file, &mut records));
+            if supervisor.is_some() {
+                is_busy = true;
+                stamp(&site.activities(), &mut activity);
+            }
+        }
+        let others = [SETTINGS_FILE, actions::TRAY].map(|name| repo.root().join(name));
+        others.into_iter().chain(user_settings()).for_each(|file| stamp(&file, &mut records));
+        ref_files(repo).iter().for_each(|file| stamp(file, &mut records));
+        let [records, activity] = [records, activity].map(|it| format!("{:x}", it.finish()));
+        Ok(Self { records, activity, is_busy })
+    }
+}
+
+/// One of these changes when a branch moves, and with it what is merged. Git replaces a ref's
+/// file, which changes its folder.
+pub(super) fn ref_files(repo: &Repo) -> Vec<Utf8PathBuf> {
+    let shared = ["refs/heads", "refs/heads/dualloop", "packed-refs", "reftable"];
+    let shared = shared.into_iter().map(|name| repo.common_dir().join(name));
+    shared.chain([repo.git_dir().join("logs/HEAD")]).collect()
+}
+
+/// An empty file counts as none: SQLite's readers make an empty log, and remove it again.
+fn stamp(path: &Utf8Path, hasher: &mut DefaultHasher) {
+    if let Some(found) = path.metadata().ok().filter(|it| it.is_dir() || it.len() > 0) {
+        (path, found.len(), found.modified().ok()).hash(hasher);
+    }
+}

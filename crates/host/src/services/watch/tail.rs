@@ -1,0 +1,34 @@
+//! One call's log, read as it grows.
+
+use dualloop_core::base::id::PacketNumber;
+use dualloop_core::run::state::Attempt;
+
+use super::Onlooker;
+use crate::agent::{LogStep, Narrator};
+use crate::store::input;
+use crate::sys::process::{Follower, Job};
+
+pub struct Tail {
+    narrator: Narrator,
+    stdout: Follower,
+    stderr: Follower,
+}
+
+impl Tail {
+    pub fn open(run: &Onlooker, packet: PacketNumber, call: &Attempt) -> Self {
+        let (layout, agent) = (run.layout(), &call.dispatch.agent);
+        // With a mistake in the settings, the logs of the built-in agents can still be read.
+        let settings = input::settings(Some(layout.root())).map(|it| it.value).unwrap_or_default();
+        let job = Job::at(layout.attempt(&run.state().run, packet, call));
+        Self {
+            narrator: Narrator::of(agent, &settings.definition_of(&agent.name)),
+            stdout: job.follow(),
+            stderr: job.follow_stderr(),
+        }
+    }
+
+    /// The steps not yet returned. `is_last` must have been known before the call.
+    pub fn read_new(&mut self, is_last: bool) -> Vec<LogStep> {
+        self.narrator.read(&self.stdout.read_new(), &self.stderr.read_new(), is_last)
+    }
+}

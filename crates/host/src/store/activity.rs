@@ -1,0 +1,111 @@
+//! What is going on in the slots at this moment. It is shown, and never enters the journal.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::id::{PacketId, PacketNumber};
+use dualloop_core::base::node::SlotId;
+use dualloop_core::run::state::{Phase, Progress, State};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::layout::Layout;
+use crate::sys::files;
+
+const POST_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub doing: String,
+    /// What the running attempt has used so far.
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Activities {
+    pub(crate) packets: BTreeMap<PacketNumber, Activity>,
+    /// What the clean checkout is running.
+    pub(crate) clean: Option<String>,
+}
+
+/// The live lines of the terminal and of the dashboard.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bulletin {
+    /// In the order of their slots.
+    pub slots: Vec<BusySlot>,
+    pub clean: Option<String>,
+    /// What the run has used, counting the workers that have not ended.
+    pub usage: Usage,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct BusySlot {
+    pub slot: SlotId,
+    pub packet: PacketId,
+    pub attempt: u32,
+    pub started: Timestamp,
+    pub doing: String,
+    /// The packet's, counting its running worker.
+    pub usage: Usage,
+}
+
+impl Activities {
+    pub fn bulletin(&self, state: &State) -> Bulletin {
+        let busy = |progress: &Progress| {
+            let attempt = progress.latest()?;
+            Some(BusySlot {
+                slot: progress.slot.clone()?,
+                packet: progress.packet.id.clone(),
+                attempt: attempt.number,
+                started: attempt.started,
+                doing: self.doing(progress).to_owned(),
+                usage: progress.usage() + self.unrecorded(progress),
+            })
+        };
+        let mut slots: Vec<_> = state.worklist.active().filter_map(busy).collect();
+        slots.sort_by(|a, b| a.slot.cmp(&b.slot));
+        let running: Usage = state.worklist.active().map(|it| self.unrecorded(it)).sum();
+        Bulletin { slots, clean: self.clean.clone(), usage: state.usage + running }
+    }
+
+    fn doing(&self, progress: &Progress) -> &str {
+        match progress.phase {
+            Phase::Integrating { .. } => "passed here; landing",
+            Phase::Returned => "waiting to go on",
+            _ => self.packets.get(&progress.number).map_or("starting", |it| &it.doing),
+        }
+    }
+
+    /// What a running worker has used. The state learns of it only when the worker ends.
+    fn unrecorded(&self, progress: &Progress) -> Usage {
+        let running =
+            self.packets.get(&progress.number).filter(|_| progress.phase == Phase::Working);
+        running.map(|activity| activity.usage).unwrap_or_default()
+    }
+}
+
+impl Bulletin {
+    /// The latest that was posted. It says nothing once its supervisor is gone.
+    pub(crate) fn read(layout: &Layout) -> Self {
+        let posted = std::fs::read(layout.activities()).unwrap_or_default();
+        serde_json::from_slice(&posted).unwrap_or_default()
+    }
+}
+
+/// Leaves the bulletin where other processes find it.
+#[derive(Default)]
+pub(crate) struct Poster {
+    last: Option<(Instant, Bulletin)>,
+}
+
+impl Poster {
+    pub fn post(&mut self, layout: &Layout, bulletin: Bulletin) {
+        let is_due = |(at, last): &(Instant, _)| at.elapsed() >= POST_INTERVAL && *last != bulletin;
+        if self.last.as_ref().is_none_or(is_due) {
+            // No run fails because nobody can watch it.
+            _ = files::replace_json(&layout.activities(), &bulletin);
+            self.last = Some((Instant::now(), bulletin));
+        }
+    }
+}

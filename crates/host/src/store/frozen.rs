@@ -1,0 +1,33 @@
+//! The settings as they were at one instant. The daemon's executions run on these.
+
+use camino::Utf8Path;
+use dualloop_core::config::Settings;
+use dualloop_core::text::diagnostic::Parsed;
+use serde::{Deserialize, Serialize};
+
+use super::input;
+use crate::sys::error::{Error, Result};
+
+/// Each file's name and text, lowest in rank first.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Frozen(Vec<(String, String)>);
+
+impl Frozen {
+    pub(crate) fn take(root: Option<&Utf8Path>) -> Result<Self> {
+        let files = input::settings_files(root);
+        files
+            .map(|path| Ok((path.to_string(), input::text(&path)?)))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub fn read(path: &Utf8Path) -> Result<Self> {
+        serde_json::from_str(&input::text(path)?)
+            .map_err(|_| Error::SetUp(format!("{path} was not written by `dualloop daemon`.")))
+    }
+
+    pub fn settings(&self) -> Result<Parsed<Settings>> {
+        let layers: Vec<_> = self.0.iter().map(|(name, text)| (&**name, &**text)).collect();
+        Ok(Settings::parse(&layers)?)
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads the user's plan, task list and settings.
+
+use std::fs::File;
+
+use camino::{Utf8Path, Utf8PathBuf};
+pub use dualloop_core::base::scope::SETTINGS_FILE;
+use dualloop_core::config::Settings;
+use dualloop_core::list::{Imported, List, Surroundings};
+use dualloop_core::plan::{MAX_PLAN_BYTES, Plan};
+use dualloop_core::text::diagnostic::Parsed;
+use dualloop_core::text::encoding::decode;
+
+use super::frozen::Frozen;
+use crate::Repo;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, places};
+
+pub fn plan(path: &Utf8Path) -> Result<Parsed<Plan>> {
+    let Parsed { value, warnings } = imported(path)?;
+    Ok(Parsed { value: value.plan, warnings })
+}
+
+/// A TOML plan, or the open items of any task list. A finished list gives no packets.
+pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
+    let (name, text) = (path.as_str(), text(path)?);
+    let Some(list) = List::parse(name, &text) else {
+        let plan = Plan::parse(name, &text);
+        let Parsed { value: plan, warnings } =
+            plan.map_err(|faults| List::advice(name, &text).unwrap_or(faults))?;
+        return Ok(Parsed { value: Imported { plan, unplaced: Vec::new() }, warnings });
+    };
+    let Parsed { value: list, warnings } = list?;
+    // A list can be checked anywhere.
+    let repo = Repo::discover(Utf8Path::new(".")).ok();
+    let tracked = repo.as_ref().map(tracked).transpose()?.unwrap_or_default();
+    let place = place_of(path, repo.as_ref());
+    let around = Surroundings::new(place.as_deref(), tracked.split_terminator('\0'));
+    let value = list.plan(name, &around)?;
+    Ok(Parsed { value, warnings })
+}
+
+/// The paths that git tracks, each ended by a NUL.
+pub(crate) fn tracked(repo: &Repo) -> Result<String> {
+    Ok(String::from_utf8_lossy(&repo.git(&["ls-files", "-z"]).bytes()?).into_owned())
+}
+
+/// From the root of the checkout that we are in, or else absolute. A pipe has no place.
+fn place_of(file: &Utf8Path, repo: Option<&Repo>) -> Option<String> {
+    let file = file.canonicalize_utf8().ok().filter(|file| file.is_file())?;
+    let inside = repo.and_then(|repo| file.strip_prefix(repo.root()).ok());
+    Some(inside.unwrap_or(&file).to_string())
+}
+
+/// The user's own settings, and above them those of the checkout at `root`.
+pub fn settings(root: Option<&Utf8Path>) -> Result<Parsed<Settings>> {
+    Frozen::take(root)?.settings()
+}
+
+/// Those that exist, lowest in rank first.
+pub(crate) fn settings_files(root: Option<&Utf8Path>) -> impl Iterator<Item = Utf8PathBuf> {
+    let paths = [places::user_settings(), root.map(|root| root.join(SETTINGS_FILE))];
+    paths.into_iter().flatten().filter(|path| files::exists(path))
+}
+
+pub fn text(path: &Utf8Path) -> Result<String> {
+    let bytes = File::open(path).and_then(|file| files::read_at_most(file, MAX_PLAN_BYTES as u64));
+    let bytes = bytes.map_err(|error| {
+        Error::SetUp(match error.kind() {
+            std::io::ErrorKind::FileTooLarge => {
+                format!("{path} is over the limit of {} MB. Split it.", MAX_PLAN_BYTES >> 20)
+            }
+            _ => format!("cannot read {path}: {error}"),
+        })
+    })?;
+    Ok(decode(path.as_str(), &bytes)?)
+}

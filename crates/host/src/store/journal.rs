@@ -1,0 +1,223 @@
+//! The record of every run in a checkout: SQLite, written only by the holder of the lock.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::RunId;
+use dualloop_core::plan::Plan;
+use dualloop_core::run::event::{Event, Origin};
+use dualloop_core::run::state::State;
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::layout::Layout;
+use super::lock::SupervisorLock;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::sqlite::{Format, Store, unreadable};
+
+const FORMAT: Format = Format {
+    migrations: MIGRATIONS,
+    loss: "Without it, earlier runs cannot be shown or resumed. Merged packets are still known, and workers' files are kept.",
+};
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE runs (
+        id TEXT PRIMARY KEY, origin TEXT NOT NULL, opened INTEGER NOT NULL, unfinished INTEGER NOT NULL);
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY, run TEXT NOT NULL, at INTEGER NOT NULL, event TEXT NOT NULL);
+    CREATE INDEX events_by_run ON events (run);"];
+
+pub struct Journal {
+    store: Store,
+    /// The file in the state folder that names the latest event.
+    position: Utf8PathBuf,
+}
+
+/// A run, as listed without replaying it.
+pub struct Listed {
+    pub origin: Origin,
+    pub unfinished: bool,
+}
+
+/// How far a run has been read, and the times of the first and the last event up to there.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bookmark {
+    pub seq: i64,
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+}
+
+impl Journal {
+    pub(crate) fn write(layout: &Layout, _proof: &SupervisorLock) -> Result<Self> {
+        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
+        let store = Store::open_with(&layout.journal(), &FORMAT, pragmas)?;
+        Ok(Self { store, position: layout.journal_position() })
+    }
+
+    /// `None` before the first run.
+    pub fn read(layout: &Layout) -> Result<Option<Self>> {
+        let store = Store::open_existing(&layout.journal(), &FORMAT)?;
+        Ok(store.map(|store| Self { store, position: layout.journal_position() }))
+    }
+
+    /// Reads all of it, and fails if any is damaged.
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.store.verify()?;
+        self.runs()?.iter().try_for_each(|listed| self.replay(&listed.origin).map(drop))
+    }
+
+    /// Whether it has the event that [`Self::last_event`] once gave.
+    pub(crate) fn holds(&self, (seq, at): (i64, i64)) -> Result<bool> {
+        let query = "SELECT 1 FROM events WHERE seq = ? AND at = ?";
+        self.store.with(|db| Ok(db.query_row(query, [seq, at], |_| Ok(())).optional()?.is_some()))
+    }
+
+    /// What [`Self::last_event`] gave when a journal was last written beside this state folder.
+    pub(crate) fn noted_position(layout: &Layout) -> Option<(i64, i64)> {
+        serde_json::from_slice(&std::fs::read(layout.journal_position()).ok()?).ok()
+    }
+
+    /// The run that was last worked on comes first.
+    pub fn runs(&self) -> Result<Vec<Listed>> {
+        self.store.with(|db| {
+            let mut query =
+                db.prepare("SELECT origin, unfinished FROM runs ORDER BY opened DESC")?;
+            let rows = query.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get(1)?)))?;
+            rows.map(|row| {
+                let (origin, unfinished) = row?;
+                Ok(Listed {
+                    origin: serde_json::from_str(&origin).map_err(unreadable)?,
+                    unfinished,
+                })
+            })
+            .collect()
+        })
+    }
+
+    pub(crate) fn latest(&self) -> Result<Option<Listed>> {
+        Ok(self.runs()?.into_iter().next())
+    }
+
+    /// Tells this moment in this journal from any other.
+    pub(crate) fn last_event(&self) -> Result<(i64, i64)> {
+        let query = "SELECT seq, at FROM events ORDER BY seq DESC LIMIT 1";
+        self.store.with(|db| Ok(db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?))
+    }
+
+    pub fn replay(&self, origin: &Origin) -> Result<State> {
+        let mut state = State::new(origin.clone());
+        self.catch_up(&mut state, &mut Bookmark::default())?;
+        Ok(state)
+    }
+
+    /// Applies the run's events that come after the bookmark, and moves that along.
+    pub(crate) fn catch_up(&self, state: &mut State, bookmark: &mut Bookmark) -> Result<()> {
+        let query = "SELECT seq, at, event FROM events WHERE run = ? AND seq > ? ORDER BY seq";
+        self.store.with(|db| {
+            let mut query = db.prepare(query)?;
+            let mut rows = query.query(params![state.run.as_str(), bookmark.seq])?;
+            while let Some(row) = rows.next()? {
+                let at = Timestamp::from_millisecond(row.get(1)?).map_err(unreadable)?;
+                let json = row.get_ref(2)?.as_str().map_err(unreadable)?;
+                state.apply(at, &serde_json::from_str(json).map_err(unreadable)?);
+                bookmark.seq = row.get(0)?;
+                bookmark.first.get_or_insert(at);
+                bookmark.last = Some(at);
+            }
+            Ok(())
+        })
+    }
+
+    /// Each version of the run's plan, without the cost of a replay.
+    pub(crate) fn plans(&self, run: &RunId) -> Result<Vec<Plan>> {
+        let query = r#"SELECT event FROM events WHERE run = ? AND event GLOB '{"plan_frozen"*'"#;
+        self.store.with(|db| {
+            let (mut query, mut plans) = (db.prepare(query)?, Vec::new());
+            for json in query.query_map([run.as_str()], |row| row.get::<_, String>(0))? {
+                if let Ok(Event::PlanFrozen { plan, .. }) = serde_json::from_str(&json?) {
+                    plans.push(plan);
+                }
+            }
+            Ok(plans)
+        })
+    }
+
+    /// The number of the run's latest event.
+    pub(crate) fn end_of(&self, run: &RunId) -> Result<i64> {
+        let query = "SELECT coalesce(max(seq), 0) FROM events WHERE run = ?";
+        self.store.with(|db| Ok(db.query_row(query, [run.as_str()], |row| row.get(0))?))
+    }
+
+    /// Makes this the latest run, and stores the events that open its session along with that.
+    pub(crate) fn open_session(&mut self, origin: &Origin, events: &[Entry]) -> Result<()> {
+        self.store.change(|db| {
+        db.execute(
+            "INSERT OR REPLACE INTO runs VALUES (?, ?, (SELECT coalesce(max(opened), 0) + 1 FROM runs), 1)",
+            [origin.run.as_str(), &serde_json::to_string(origin).map_err(unreadable)?],
+        )?;
+insert(db, &origin.run, events)})?;
+        self.note_position()
+    }
+
+    /// Stores all of the events or none. They are on the disk when it returns.
+    pub(crate) fn append(&mut self, run: &RunId, events: &[Entry]) -> Result<()> {
+        self.store.change(|db| insert(db, run, events))?;
+        self.note_position()
+    }
+
+    /// An older note is still true, so a full disk is no reason to fail.
+    fn note_position(&self) -> Result<()> {
+        let (seq, at) = self.last_event()?;
+        _ = files::overwrite(&self.position, format!("[{seq},{at}]").as_bytes());
+        Ok(())
+    }
+
+    /// Makes the plans that lay in the folder `from` those in `to`, where the checkout is now.
+    pub(crate) fn move_plans(&mut self, from: &Utf8Path, to: &Utf8Path) -> Result<()> {
+        const SOURCE: &str = "'$.plan_frozen.source'";
+        self.store.change(|db| {
+            let query =
+                format!("SELECT seq, event ->> {SOURCE} AS path FROM events WHERE path NOTNULL");
+            let mut query = db.prepare(&query)?;
+            let rows = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            for (seq, path) in rows.collect::<Result<Vec<(i64, String)>, _>>()? {
+                let path = Utf8Path::new(&path);
+                let is_moved = to.starts_with(from) && path.starts_with(to);
+                if let Ok(rest) = path.strip_prefix(from)
+                    && !is_moved
+                {
+                    let update = format!(
+                        "UPDATE events SET event = json_set(event, {SOURCE}, ?) WHERE seq = ?"
+                    );
+                    db.execute(&update, params![to.join(rest).as_str(), seq])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn forget(&mut self, run: &RunId) -> Result<()> {
+        files::remove(&self.position)?;
+        self.store.change(|db| {
+            db.execute("DELETE FROM events WHERE run = ?", [run.as_str()])?;
+            db.execute("DELETE FROM runs WHERE id = ?", [run.as_str()])?;
+            Ok(())
+        })
+    }
+
+    pub(crate) fn mark_finished(&self, run: &RunId) -> Result<()> {
+        self.store.with(|db| {
+            db.execute("UPDATE runs SET unfinished = 0 WHERE id = ?", [run.as_str()])?;
+            Ok(())
+        })
+    }
+}
+
+pub(crate) type Entry = (Timestamp, Event);
+
+fn insert(db: &Connection, run: &RunId, events: &[Entry]) -> Result<()> {
+    let mut insert = db.prepare("INSERT INTO events (run, at, event) VALUES (?, ?, ?)")?;
+    for (at, event) in events {
+        let json = serde_json::to_string(event).map_err(unreadable)?;
+        insert.execute(params![run.as_str(), at.as_millisecond(), json])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,277 @@
+//! Where everything is kept.
+//!
+//! What must last (the journal, the inbox) is in the git directory, beside the refs that it names.
+//! What can be made again (slots, logs) is under the user's state directory, where no tool that
+//! walks up from a slot finds the user's checkout.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::{PacketId, PacketNumber, RunId, digest};
+use dualloop_core::run::state::Attempt;
+
+use super::state_folder;
+use crate::git::Repo;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::files;
+use crate::sys::places::user_state;
+
+/// A socket's path has room for about 100 bytes, and tools need half of them.
+const LONGEST_SYSTEM_TEMPORARY: usize = 36;
+
+/// Folders in a state folder.
+pub(crate) const CHECKOUTS: &str = "slots";
+pub(super) const LOGS: &str = "logs";
+
+const BESIDE: &str = "beside";
+const TASK: &str = "task-";
+const REPLAYS: &str = "replays";
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    durable: Utf8PathBuf,
+    scratch: Utf8PathBuf,
+    temporary: Utf8PathBuf,
+    public: Utf8PathBuf,
+    /// The main site's `durable`.
+    shared: Utf8PathBuf,
+}
+
+/// Makes one checkout's folder in [`Layout::temporary`], which no other user may have prepared.
+pub(crate) fn make_temporary(folder: &Utf8Path) -> Result<()> {
+    let parent = folder.parent().unwrap_or(folder);
+    DirBuilder::new().recursive(true).mode(0o700).create(parent).doing("create", parent)?;
+    let found = parent.symlink_metadata().doing("read", parent)?;
+    if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
+        return Err(Error::SetUp(format!("{parent} is not yours. Set TMPDIR to another folder.")));
+    }
+    files::make_folder(folder)
+}
+
+fn temporary_for(scratch: &Utf8Path, checkout: &Utf8Path) -> Utf8PathBuf {
+    let fits = |path: &Utf8PathBuf| {
+        path.is_absolute()
+            && path.as_str().len() <= LONGEST_SYSTEM_TEMPORARY
+            && !path.starts_with(checkout)
+    };
+    let system = Utf8PathBuf::try_from(std::env::temp_dir()).ok().filter(fits);
+    system.unwrap_or_else(|| "/tmp".into()).join(format!("dl-{}", &digest(scratch.as_str())[..8]))
+}
+
+/// A name for a site's state folder, by where the repository is. Each `number` gives another.
+pub(crate) fn folder_name(repo: &Repo, site: Option<&str>, number: u32) -> String {
+    // Plain letters only: many build tools trip over a space in a path.
+    let name = repo.root().file_name().unwrap_or_default().chars();
+    let name: String = name.filter(char::is_ascii_alphanumeric).take(12).collect();
+    let key = match number {
+        0 => digest(repo.git_dir().as_str()),
+        _ => digest(format!("{}\n{number}", repo.git_dir())),
+    };
+    format!("{name}-{}{}", &key[..8], site.map(|site| format!("-{site}")).unwrap_or_default())
+}
+
+impl Layout {
+    /// Where the checkout's plans are run.
+    pub fn new(repo: &Repo) -> Result<Self> {
+        Self::of(repo, None)
+    }
+
+    /// A site of that name, with its own lock, journal and slots, for work that goes on beside a plan.
+    pub(crate) fn beside(repo: &Repo, name: &str) -> Result<Self> {
+        Self::of(repo, Some(name))
+    }
+
+    pub(crate) fn for_task(repo: &Repo, task: &PacketId) -> Result<Self> {
+        Self::beside(repo, &format!("{TASK}{task}"))
+    }
+
+    /// Where past packets are tried again. What a run would show the user stays in its `scratch`.
+    pub(crate) fn for_replays(repo: &Repo) -> Result<Self> {
+        Self::beside(repo, REPLAYS)
+    }
+
+    /// Where a node keeps one supervisor's slots, all of it in that folder.
+    pub(crate) fn lent(folder: &Utf8Path) -> Self {
+        Self {
+            durable: folder.into(),
+            shared: folder.into(),
+            temporary: temporary_for(folder, folder),
+            public: folder.join("repository/.dualloop"),
+            scratch: folder.into(),
+        }
+    }
+
+    /// The main site, and each that has been used beside it.
+    pub fn all(repo: &Repo) -> Result<Vec<Self>> {
+        let main = Self::new(repo)?;
+        let sites = main.durable.join(BESIDE).read_dir_utf8().into_iter().flatten().flatten();
+        let mut names: Vec<_> = sites.map(|site| site.file_name().to_owned()).collect();
+        // Errands come before replays: `improve` holds that site while it waits for its planner.
+        names.sort();
+        [Ok(main)].into_iter().chain(names.iter().map(|name| Self::beside(repo, name))).collect()
+    }
+
+    /// The same site, with the state folder that is its own by now.
+    pub(crate) fn afresh(&self, repo: &Repo) -> Result<Self> {
+        Self::of(repo, self.site())
+    }
+
+    fn of(repo: &Repo, site: Option<&str>) -> Result<Self> {
+        let shared = repo.git_dir().join("dualloop");
+        let with = |scratch: Utf8PathBuf| Self {
+            shared: shared.clone(),
+            durable: site.map_or(shared.clone(), |site| shared.join(BESIDE).join(site)),
+            temporary: temporary_for(&scratch, repo.root()),
+            public: if site == Some(REPLAYS) { &scratch } else { repo.root() }.join(".dualloop"),
+            scratch,
+        };
+        let by_path = with(user_state()?.join("dualloop").join(folder_name(repo, site, 0)));
+        Ok(with(state_folder::find(repo, &by_path)))
+    }
+
+    /// A folder on each disk that a run writes to.
+    pub(crate) fn disks(&self) -> [&Utf8Path; 4] {
+        [self.scratch(), self.temporary(), self.durable(), self.public()]
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.durable == self.shared
+    }
+
+    /// The name of a site beside the main one.
+    pub fn site(&self) -> Option<&str> {
+        self.durable.file_name().filter(|_| !self.is_main())
+    }
+
+    /// The folder that holds `.dualloop/`. For plans and tasks, that is the user's checkout.
+    pub fn root(&self) -> &Utf8Path {
+        self.public.parent().unwrap_or(&self.public)
+    }
+
+    pub fn is_for_a_task(&self) -> bool {
+        self.site().is_some_and(|site| site.starts_with(TASK))
+    }
+
+    pub(crate) fn is_for_replays(&self) -> bool {
+        self.site() == Some(REPLAYS)
+    }
+
+    /// A lasting file that all of the checkout's sites have in common.
+    pub(crate) fn shared(&self, name: &str) -> Utf8PathBuf {
+        self.shared.join(name)
+    }
+
+    pub(crate) fn durable(&self) -> &Utf8Path {
+        &self.durable
+    }
+
+    pub(crate) fn journal(&self) -> Utf8PathBuf {
+        self.durable.join("journal.db")
+    }
+
+    /// How far the journal had got when the state folder was last used.
+    pub(crate) fn journal_position(&self) -> Utf8PathBuf {
+        self.scratch.join("position.json")
+    }
+
+    /// Named for the release, since another one may show the same journal differently.
+    pub(crate) fn overview(&self) -> Utf8PathBuf {
+        self.scratch.join(concat!("view-", env!("CARGO_PKG_VERSION"), ".json"))
+    }
+
+    /// What the slots are doing, for those who look on from another process.
+    pub(crate) fn activities(&self) -> Utf8PathBuf {
+        self.scratch.join("activities.json")
+    }
+
+    /// What planners have proposed. The user edits these, and `resume` reads them again.
+    pub(crate) fn plans(&self) -> Utf8PathBuf {
+        self.durable.join("plans")
+    }
+
+    pub(crate) fn inbox(&self) -> Utf8PathBuf {
+        self.durable.join("inbox")
+    }
+
+    pub(crate) fn supervisor_lock(&self) -> Utf8PathBuf {
+        self.durable.join("supervisor.lock")
+    }
+
+    pub(crate) fn strays_lock(&self) -> Utf8PathBuf {
+        self.durable.join("strays.lock")
+    }
+
+    pub fn scratch(&self) -> &Utf8Path {
+        &self.scratch
+    }
+
+    /// What the latest supervisor with no terminal of its own has said.
+    pub fn launch_log(&self) -> Utf8PathBuf {
+        self.scratch.join("supervisor.log")
+    }
+
+    /// The slots and the clean checkout, with all that belongs to them.
+    pub(crate) fn checkouts(&self) -> Utf8PathBuf {
+        self.scratch.join(CHECKOUTS)
+    }
+
+    /// What the supervisor knows of each checkout, where no worker may write.
+    pub(crate) fn checkout_notes(&self) -> Utf8PathBuf {
+        self.checkouts().join("private")
+    }
+
+    /// Holds each checkout's `TMPDIR`. The state directory's path is too long for sockets.
+    pub fn temporary(&self) -> &Utf8Path {
+        &self.temporary
+    }
+
+    pub(crate) fn logs_of(&self, run: &RunId) -> Utf8PathBuf {
+        self.scratch.join(LOGS).join(run.as_str())
+    }
+
+    pub fn attempt(&self, run: &RunId, packet: PacketNumber, attempt: &Attempt) -> Utf8PathBuf {
+        self.logs_of(run).join(format!("{packet}-{}", attempt.label()))
+    }
+
+    /// What the checks printed in the attempt's slot.
+    pub(crate) fn check_output(
+        &self,
+        run: &RunId,
+        packet: PacketNumber,
+        attempt: &Attempt,
+    ) -> Utf8PathBuf {
+        self.attempt(run, packet, attempt).join("checks.json")
+    }
+
+    /// `.dualloop/`, for people and pollers. Only the bridge's answers are read back.
+    pub fn public(&self) -> &Utf8Path {
+        &self.public
+    }
+
+    pub fn handoffs(&self, run: &RunId) -> Utf8PathBuf {
+        self.public.join("handoffs").join(run.as_str())
+    }
+
+    pub fn summary(&self, run: &RunId) -> Utf8PathBuf {
+        self.handoffs(run).join("summary.md")
+    }
+
+    pub fn packet_sent(&self, run: &RunId, packet: PacketNumber, attempt: &Attempt) -> Utf8PathBuf {
+        self.handoffs(run).join(match (attempt.review, attempt.number) {
+            (Some(_), _) => format!("review_packet_{packet}_{}.md", attempt.label()),
+            (None, 1) => format!("task_packet_{packet}.md"),
+            (None, number) => format!("correction_packet_{packet}_{number}.md"),
+        })
+    }
+
+    pub fn result_received(
+        &self,
+        run: &RunId,
+        packet: PacketNumber,
+        attempt: &Attempt,
+    ) -> Utf8PathBuf {
+        let kind = if attempt.review.is_some() { "verdict" } else { "result" };
+        self.handoffs(run).join(format!("{kind}_{packet}_{}.json", attempt.label()))
+    }
+}

@@ -1,0 +1,12 @@
+//! What is kept on disk: where it lies, the journal, the inbox and the user's input files.
+
+pub(crate) mod activity;
+pub mod frozen;
+pub mod inbox;
+pub mod input;
+pub(crate) mod journal;
+pub mod layout;
+pub mod lock;
+pub mod plans;
+pub(crate) mod public;
+pub mod state_folder;

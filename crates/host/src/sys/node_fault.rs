@@ -1,0 +1,33 @@
+//! How a node can fail to do what it was asked.
+
+use dualloop_core::base::agent::{Outage, OutageKind};
+use dualloop_core::run::event::Ending;
+use serde::{Deserialize, Serialize};
+
+/// Why an order came to nothing. None of these is the packet's fault.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum NodeFault {
+    /// It died, fell silent or is leaving.
+    #[error("{0}")]
+    Gone(String),
+    /// It cannot serve this project until someone mends it.
+    #[error("{0}")]
+    Unfit(String),
+    /// It failed in a way that may pass.
+    #[error("{0}")]
+    Trouble(String),
+    #[error("it was cancelled")]
+    Cancelled,
+}
+
+impl NodeFault {
+    pub(crate) fn into_ending(self) -> Ending {
+        let outage = |kind, message| Outage { kind, message, of_one_model: false };
+        match self {
+            Self::Gone(cause) => Ending::NodeLost { cause },
+            Self::Unfit(message) => Ending::Unavailable(outage(OutageKind::NeedsUser, message)),
+            Self::Trouble(message) => Ending::Unavailable(outage(OutageKind::Passing, message)),
+            Self::Cancelled => Ending::Interrupted,
+        }
+    }
+}

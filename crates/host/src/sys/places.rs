@@ -1,0 +1,42 @@
+//! The user's own folders, and paths as they type them.
+
+use std::env;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+use super::error::{Error, Result};
+
+pub(crate) fn user_config() -> Option<Utf8PathBuf> {
+    Utf8PathBuf::try_from(Xdg::new().ok()?.config_dir()).ok()
+}
+
+pub(crate) fn user_settings() -> Option<Utf8PathBuf> {
+    Some(user_config()?.join("dualloop/config.toml"))
+}
+
+pub(crate) fn user_state() -> Result<Utf8PathBuf> {
+    let state = Xdg::new().ok().and_then(|xdg| xdg.state_dir());
+    state
+        .and_then(|path| Utf8PathBuf::try_from(path).ok())
+        .ok_or_else(|| Error::SetUp("there is no home folder to keep slots in. Set HOME.".into()))
+}
+
+/// The absolute path in that variable.
+pub(crate) fn path_in(variable: &str) -> Option<Utf8PathBuf> {
+    env::var(variable).ok().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// The path that the user typed in a setting or a flag. A relative one starts at `root`.
+pub(crate) fn typed_path(typed: &str, root: &Utf8Path) -> Utf8PathBuf {
+    root.join(expand_home(typed))
+}
+
+/// Puts the home folder in the place of a leading `~`.
+pub(crate) fn expand_home(typed: &str) -> Utf8PathBuf {
+    match (Utf8Path::new(typed).strip_prefix("~"), path_in("HOME")) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => typed.into(),
+    }
+}

@@ -1,0 +1,82 @@
+//! The signals that stop a session, and the time between two sessions in which the user has the
+//! terminal, and perhaps an editor.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use camino::Utf8Path;
+use libc::{SIGHUP, SIGINT, SIGTERM};
+use rustix::termios::{QueueSelector, tcflush};
+
+use super::inherit::is_ignored;
+use crate::sys::error::{Doing, Error, Result};
+
+/// Sets the flag on SIGINT, SIGTERM and SIGHUP. One that we were started to ignore, as by `nohup`,
+/// stays ignored.
+pub fn flag_stop_signals(flag: &Arc<AtomicBool>) -> io::Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        if !is_ignored(signal) {
+            signal_hook::flag::register(signal, Arc::clone(flag))?;
+        }
+    }
+    Ok(())
+}
+
+/// A session's signal handlers cannot be removed. While this lives, the signals end the process
+/// again, as if there had been no session.
+pub struct Interlude {
+    interrupt_ends: Arc<AtomicBool>,
+    others_end: Arc<AtomicBool>,
+    signalled: Arc<AtomicBool>,
+}
+
+impl Interlude {
+    /// `signalled` is the flag that those handlers set.
+    pub fn begin(signalled: &Arc<AtomicBool>) -> Result<Self> {
+        let [interrupt_ends, others_end] = [true; 2].map(|ends| Arc::new(AtomicBool::new(ends)));
+        let signals = [(SIGINT, &interrupt_ends), (SIGTERM, &others_end), (SIGHUP, &others_end)];
+        for (signal, ends) in signals.into_iter().filter(|(signal, _)| !is_ignored(*signal)) {
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(ends))
+                .doing("handle", "signals")?;
+        }
+        let interlude = Self { interrupt_ends, others_end, signalled: Arc::clone(signalled) };
+        if signalled.load(Ordering::SeqCst) { Err(Error::Cancelled) } else { Ok(interlude) }
+    }
+
+    /// Discards the keys that were typed and not yet read.
+    pub fn forget_typed() {
+        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    }
+
+    /// Opens the file in `$VISUAL`, `$EDITOR` or `vi`, and waits.
+    ///
+    /// Ctrl-C is the editor's meanwhile, since some use it. It cancels only if it ends the editor.
+    pub fn edit(&self, path: &Utf8Path) -> Result<()> {
+        let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+        let editor = named.chain(["vi".to_owned()]).find(|editor| !editor.trim().is_empty());
+        let editor = editor.unwrap_or_default();
+        // It is a shell line, as in `code --wait`. The trap keeps the shell waiting for it.
+        let line = format!("trap : INT; {editor} \"$@\"");
+        self.interrupt_ends.store(false, Ordering::SeqCst);
+        let status = Command::new("sh").args(["-c", &line, "sh", path.as_str()]).status();
+        self.interrupt_ends.store(true, Ordering::SeqCst);
+        self.signalled.store(false, Ordering::SeqCst);
+
+        let status = status.doing("run", &editor)?;
+        if status.signal() == Some(SIGINT) || status.code() == Some(128 + SIGINT) {
+            return Err(Error::Cancelled);
+        }
+        let failure = io::Error::other(format!("{status}. VISUAL or EDITOR names the editor."));
+        status.success().then_some(()).ok_or(failure).doing("edit with", format!("`{editor}`"))
+    }
+}
+
+impl Drop for Interlude {
+    fn drop(&mut self) {
+        self.interrupt_ends.store(false, Ordering::SeqCst);
+        self.others_end.store(false, Ordering::SeqCst);
+    }
+}

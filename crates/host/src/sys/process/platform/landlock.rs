@@ -1,0 +1,89 @@
+//! Confines a command with Landlock: what it may write and read, and whom it may signal.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{io, thread};
+
+use camino::Utf8PathBuf;
+use landlock::{
+    ABI, AccessFs, BitFlags, LandlockStatus, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
+};
+use rustix::fs::{FileType, Mode, OFlags, fstat, open};
+
+use crate::sys::process::inherit;
+
+/// Later versions count the use of devices and sockets as writing, which builds need.
+const WRITES: ABI = ABI::V3;
+
+/// The name of the sandbox that commands can be given here, or why there is none.
+pub fn sandbox() -> Result<String, &'static str> {
+    // A kernel that has Landlock can still refuse it, so a thread tries it on itself.
+    static FOUND: LazyLock<Option<LandlockStatus>> = LazyLock::new(|| {
+        let trial = thread::Builder::new().spawn(|| ruleset(&[], None)?.restrict_self());
+        Some(trial.ok()?.join().ok()?.ok()?.landlock)
+    });
+    match *FOUND {
+        Some(LandlockStatus::Available { effective_abi: ABI::V1, .. }) => {
+            Err("before Linux 5.19, Landlock forbids moving a file to another folder")
+        }
+        Some(LandlockStatus::Available { effective_abi, kernel_abi }) => {
+            Ok(format!("Landlock ABI {}", kernel_abi.unwrap_or(effective_abi as i32)))
+        }
+        Some(LandlockStatus::NotEnabled) => Err("Landlock is switched off in this kernel"),
+        Some(LandlockStatus::NotImplemented) => Err("this kernel or container has no Landlock"),
+        None => Err("the kernel refused to apply Landlock"),
+    }
+}
+
+/// Lets the command write only `writable`, and read no other file under `unreadable`. This process
+/// stays free.
+pub fn confine(
+    command: &mut Command,
+    writable: &[Utf8PathBuf],
+    unreadable: &[Utf8PathBuf],
+) -> io::Result<()> {
+    // Where a folder above cannot be listed, nothing can be granted around them.
+    let readable = all_but(unreadable, Path::new("/")).ok().filter(|_| !unreadable.is_empty());
+    let ruleset = ruleset(writable, readable.as_deref())
+        .map_err(|error| io::Error::other(format!("cannot set up the sandbox: {error}")))?;
+    inherit::restrict_before_exec(command, ruleset);
+    Ok(())
+}
+
+/// The places that cover all of `path` except those folders. A grant has no exceptions of its own.
+fn all_but(folders: &[Utf8PathBuf], path: &Path) -> io::Result<Vec<PathBuf>> {
+    if folders.iter().any(|folder| folder == path) {
+        return Ok(Vec::new());
+    }
+    if !folders.iter().any(|folder| folder.starts_with(path)) {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = path.read_dir()?.map(|entry| all_but(folders, &entry?.path()));
+    Ok(entries.collect::<io::Result<Vec<_>>>()?.concat())
+}
+
+/// With no list of what is `readable`, everything is.
+fn ruleset(
+    writable: &[Utf8PathBuf],
+    readable: Option<&[PathBuf]>,
+) -> Result<RulesetCreated, RulesetError> {
+    let reads = readable.map_or(BitFlags::empty(), |_| AccessFs::ReadFile.into());
+    let handled = AccessFs::from_write(WRITES) | reads;
+    let mut ruleset = Ruleset::default().handle_access(handled)?.scope(Scope::Signal)?.create()?;
+    let writable = writable.iter().map(|path| (path.as_std_path(), handled));
+    let readable = readable.into_iter().flatten().map(|path| (path.as_path(), reads));
+    // A link is not followed: an earlier command may have put it in a folder's place.
+    let how = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    for (path, access) in writable.chain(readable) {
+        let Ok(place) = open(path, how, Mode::empty()) else { continue };
+        let access = match fstat(&place).map(|found| FileType::from_raw_mode(found.st_mode)) {
+            Ok(FileType::Directory) => access,
+            Ok(FileType::Symlink) | Err(_) => continue,
+            Ok(_) => access & AccessFs::from_file(WRITES),
+        };
+        ruleset = ruleset.add_rule(PathBeneath::new(place, access))?;
+    }
+    Ok(ruleset)
+}

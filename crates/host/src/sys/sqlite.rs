@@ -1,0 +1,198 @@
+//! A SQLite file with a format version. The kernel and SQLite keep its writers apart.
+//!
+//! Its connection is only lent out, so that every failure names the file and the way out.
+
+use std::fmt;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::text::{one_line, shell_word};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+
+use super::error::{Error, Result};
+use super::files;
+
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
+pub(crate) struct Format {
+    /// The SQL that takes a file from each format to the next, the first from nothing. Only ever
+    /// add to it.
+    pub migrations: &'static [&'static str],
+    /// A sentence on what it means to go on without the file.
+    pub loss: &'static str,
+}
+
+pub(crate) struct Store {
+    db: Connection,
+    path: Utf8PathBuf,
+    format: &'static Format,
+}
+
+impl Store {
+    /// Makes the file if need be.
+    pub(crate) fn open(path: &Utf8Path, format: &'static Format) -> Result<Self> {
+        Self::open_with(path, format, "")
+    }
+
+    /// The same, with settings that must come before any migration.
+    pub(crate) fn open_with(
+        path: &Utf8Path,
+        format: &'static Format,
+        pragmas: &str,
+    ) -> Result<Self> {
+        path.parent().map_or(Ok(()), files::make_folder)?;
+        let store = Self::connect(path, format, OpenFlags::default())?;
+        store.with(|db| Ok(db.execute_batch(pragmas)?))?;
+        store.migrate()
+    }
+
+    /// `None` if nothing has been stored yet.
+    pub(crate) fn open_existing(path: &Utf8Path, format: &'static Format) -> Result<Option<Self>> {
+        if !path.exists() {
+            return Ok(None);
+        }
+        // Not read-only: after a crash, the first to open it has to recover the log.
+        let store =
+            Self::connect(path, format, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
+        let is_blank = store.pending()?.len() == format.migrations.len();
+        if is_blank { Ok(None) } else { store.migrate().map(Some) }
+    }
+
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        work(&self.db).map_err(|error| name(error, &self.path, self.format))
+    }
+
+    /// Makes all of the changes or none, while no other process makes any.
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.with(|db| {
+            let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+            let result = work(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        })
+    }
+
+    /// Reads the whole file, and fails if any of it is damaged.
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.with(|db| {
+            match db.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0))? {
+                verdict if verdict == "ok" => Ok(()),
+                verdict => Err(StoreError::of(Kind::Damaged, verdict)),
+            }
+        })
+    }
+
+    fn connect(path: &Utf8Path, format: &'static Format, flags: OpenFlags) -> Result<Self> {
+        let db = Connection::open_with_flags(path, flags)
+            .and_then(|db| db.busy_timeout(PATIENCE).map(|()| db))
+            .map_err(|error| name(error.into(), path, format))?;
+        Ok(Self { db, path: path.into(), format })
+    }
+
+    fn migrate(self) -> Result<Self> {
+        if !self.pending()?.is_empty() {
+            self.change(|db| {
+                // Asked again, since another process may have been first.
+                db.execute_batch(&self.pending()?.concat())?;
+                Ok(db.pragma_update(None, "user_version", self.format.migrations.len() as i64)?)
+            })?;
+        }
+        Ok(self)
+    }
+
+    fn pending(&self) -> Result<&'static [&'static str]> {
+        self.with(|db| {
+            let found: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            let migrations = self.format.migrations;
+            migrations.get(found as usize..).ok_or_else(|| {
+                let known = migrations.len();
+                let cause = format!("has format {found}, and this dualloop reads up to {known}");
+                StoreError::of(Kind::Newer, cause)
+            })
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct StoreError {
+    kind: Kind,
+    cause: String,
+    /// Its path and its [`Format::loss`], once the error has left the [`Store`].
+    file: Option<(Utf8PathBuf, &'static str)>,
+}
+
+#[derive(Debug)]
+enum Kind {
+    /// The machine is in the way, as with a lock or a full disk.
+    Unusable,
+    Damaged,
+    /// A record in it makes no sense to this release.
+    Unreadable,
+    Newer,
+}
+
+impl StoreError {
+    fn of(kind: Kind, cause: impl fmt::Display) -> Error {
+        Error::Store(Self { kind, cause: one_line(&cause.to_string(), 200), file: None })
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, cause, file } = self;
+        let Some((path, loss)) = file else { return write!(f, "cannot use a database: {cause}") };
+        match kind {
+            Kind::Unusable => return write!(f, "cannot use {path}: {cause}"),
+            Kind::Newer => return write!(f, "{path} {cause}. Upgrade dualloop."),
+            Kind::Damaged => write!(f, "{path} is damaged: {cause}. Restore")?,
+            Kind::Unreadable => write!(
+                f,
+                "{path} is damaged, or a newer dualloop wrote it: {cause}. Upgrade dualloop, restore"
+            )?,
+        }
+        let (from, to) = (shell_word(path), shell_word(format!("{path}.damaged")));
+        write!(f, " it from a backup, or set it aside with `mv {from} {to}`. {loss}")
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let kind = match error.sqlite_error_code() {
+            // Our statements are sound, so a missing table or a wrong type is the file's fault.
+            None
+            | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) => {
+                Kind::Damaged
+            }
+            Some(_) => Kind::Unusable,
+        };
+        StoreError::of(kind, error)
+    }
+}
+
+pub(crate) fn unreadable(error: impl fmt::Display) -> Error {
+    StoreError::of(Kind::Unreadable, error)
+}
+
+fn name(mut error: Error, path: &Utf8Path, format: &Format) -> Error {
+    if let Error::Store(StoreError { file, .. }) = &mut error {
+        file.get_or_insert_with(|| (path.into(), format.loss));
+    }
+    error
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_a_newer_format_is_refused_by_its_name() {
+        const OLD: Format = Format { migrations: &["CREATE TABLE a (x);"], loss: "" };
+        const NEW: Format =
+            Format { migrations: &["CREATE TABLE a (x);", "CREATE TABLE b (x);"], loss: "" };
+        let folder = tempfile::tempdir().unwrap();
+        let path = Utf8Path::from_path(folder.path()).unwrap().join("tasks.db");
+        Store::open(&path, &NEW).unwrap();
+        let message = Store::open(&path, &OLD).err().unwrap().to_string();
+        assert!(message.contains("tasks.db has format 2"), "{message}");
+        assert!(!message.contains("journal"), "{message}");
+    }
+}

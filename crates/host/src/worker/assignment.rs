@@ -1,0 +1,88 @@
+//! What goes to a slot for one attempt, and what comes back. All of it can travel to a node.
+
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::agent::Conversation;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::config::AgentDefinition;
+use dualloop_core::config::models::Price;
+use dualloop_core::plan::Packet;
+use dualloop_core::run::event::{Dispatch, Harvest};
+use dualloop_core::run::state::{Attempt, Progress};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::checks::workshop::Workshop;
+
+/// What it takes to watch a worker and to judge its end.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub(crate) packet: Packet,
+    pub(crate) number: u32,
+    pub(crate) dispatch: Dispatch,
+    pub(crate) started: Timestamp,
+    pub(crate) conversation: Option<Conversation>,
+    pub(crate) price: Option<Price>,
+    pub(crate) timeout: Duration,
+    pub(crate) stall: Duration,
+    /// Its `timeout` is a task's `limit`, which it is not blamed for reaching.
+    pub(crate) follows_a_skill: bool,
+}
+
+impl Assignment {
+    pub(crate) fn new(workshop: &Workshop, progress: &Progress, attempt: &Attempt) -> Self {
+        let settings = &workshop.settings;
+        Self {
+            packet: Packet::clone(&progress.packet),
+            number: attempt.number,
+            dispatch: attempt.dispatch.clone(),
+            started: attempt.started,
+            conversation: progress.conversation().cloned(),
+            price: settings.models.price(&attempt.dispatch.agent),
+            timeout: settings.timeout,
+            stall: settings.stall,
+            follows_a_skill: workshop.follows_a_skill,
+        }
+    }
+}
+
+/// What it takes to start one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Brief {
+    pub(crate) text: String,
+    pub(crate) base: ObjectId,
+    /// Earlier work on that base, with which the slot is filled.
+    pub(crate) kept: Option<ObjectId>,
+}
+
+/// How a worker gives its result, which only its own machine knows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    pub(crate) path: Utf8PathBuf,
+    /// A built-in agent cannot write when it only reads, and gives its result in its output.
+    pub(crate) is_command: bool,
+}
+
+impl Delivery {
+    pub(crate) fn of(mailbox: &Utf8Path, definition: &AgentDefinition) -> Self {
+        Self { path: result_path(mailbox), is_command: definition.command.is_some() }
+    }
+}
+
+pub(crate) fn result_path(mailbox: &Utf8Path) -> Utf8PathBuf {
+    mailbox.join("result.json")
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Returned {
+    pub(crate) harvest: Harvest,
+    /// The result as the worker wrote it.
+    pub(crate) result: Option<String>,
+}
+
+impl From<Harvest> for Returned {
+    fn from(harvest: Harvest) -> Self {
+        Self { harvest, result: None }
+    }
+}

@@ -1,0 +1,179 @@
+//! Sees a worker to its end, on the machine that has its slot.
+//!
+//! The attempt's folder says how far it got, so the same code starts an attempt, adopts a running
+//! one, and collects one that ended while nobody was there.
+
+pub(crate) mod assignment;
+pub(crate) mod cost;
+pub(crate) mod ending;
+pub(crate) mod launch;
+pub(crate) mod result;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+use dualloop_core::base::agent::{Outage, OutageKind, Usage};
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::config::AgentDefinition;
+use dualloop_core::result::Report;
+use dualloop_core::run::event::{Ending, Harvest};
+use dualloop_gates::cleanup::{junk, scope};
+
+pub(crate) use self::assignment::{Assignment, Brief, Delivery, Returned};
+use crate::agent::{Agent, AgentError, Reader, Watch};
+use crate::checkout::Checkout;
+use crate::store::layout::Layout;
+use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::{Exit, Job, LINGER, Outcome, Status};
+use crate::sys::{disk, files};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+
+pub(crate) struct Worker<'a> {
+    pub(crate) assignment: &'a Assignment,
+    pub(crate) definition: &'a AgentDefinition,
+    /// Where a relative path to its program starts. With `None`, that is the slot.
+    pub(crate) root: Option<&'a Utf8Path>,
+    pub(crate) layout: &'a Layout,
+    pub(crate) folder: &'a Utf8Path,
+    pub(crate) cancel: &'a AtomicBool,
+    /// Is told what it is doing, and what it has used.
+    pub(crate) show: &'a dyn Fn(&str, Usage),
+}
+
+impl Worker<'_> {
+    /// With no `brief`, it only collects a worker that was started before.
+    pub(crate) fn carry_out(&self, slot: &mut Checkout, brief: Option<&Brief>) -> Result<Returned> {
+        let is_new = !self.job().was_started();
+        if is_new {
+            let started = brief.map_or(Err(Error::Cancelled), |brief| self.start(slot, brief));
+            match started {
+                Err(Error::Cancelled) => return Ok(without_work(Ending::Interrupted).into()),
+                Ok(Err(missing)) => return Ok(without_work(needs_user(missing.to_string())).into()),
+                other => drop(other?),
+            }
+        }
+        // An adopted worker may be an agent that the settings no longer name.
+        let conversation = self.assignment.conversation.as_ref();
+        let mut reader = (self.agent(slot))
+            .map_or_else(|_| Reader::of_text(), |a| a.reader(conversation, &self.ticket(slot)));
+        let (outcome, interrupted) = self.watch(&mut reader)?;
+        let disk_was_full = outcome.as_ref().is_some_and(|outcome| self.ran_out_of_space(outcome));
+        if disk_was_full && is_new && !interrupted {
+            // Even if it has made room on its way out, the next worker would fare no better.
+            // The next session collects this attempt.
+            return Err(Error::DiskFull(self.layout.scratch().into()));
+        }
+        // An agent ends well even after one of its commands was denied.
+        slot.tell_of_denials(&self.output());
+        let mut returned = self.judge_ending(slot, reader, outcome, interrupted);
+        if disk_was_full {
+            ending::excuse(&mut returned.harvest);
+        }
+        // What a reader changes is gone at the slot's next reset.
+        if !self.assignment.dispatch.role.is_read_only() {
+            self.read_files(slot, &mut returned.harvest)?;
+        }
+        Ok(returned)
+    }
+
+    pub(super) fn job(&self) -> Job {
+        Job::at(self.folder)
+    }
+
+    fn output(&self) -> String {
+        self.job().stderr() + &self.job().stdout()
+    }
+
+    fn agent(&self, slot: &Checkout) -> Result<Agent, AgentError> {
+        let root = self.root.unwrap_or(slot.path());
+        Agent::resolve(&self.assignment.dispatch.agent, self.definition, root)
+    }
+
+    fn start(&self, slot: &mut Checkout, brief: &Brief) -> Result<Result<(), AgentError>> {
+        self.lay_out_files(slot, brief)?;
+        match self.agent(slot) {
+            Ok(agent) => self.launch(&agent, slot, &brief.text).map(Ok),
+            Err(missing) => Ok(Err(missing)),
+        }
+    }
+
+    /// Waits for the end, which has no outcome if the job was lost. Also says if we called it off.
+    fn watch(&self, reader: &mut Reader) -> Result<(Option<Outcome>, bool)> {
+        let job = self.job();
+        let (mut output, mut errors) = (job.follow(), job.follow_stderr());
+        let mut finished_at = None;
+        loop {
+            let interrupted = self.cancel.load(Ordering::Relaxed);
+            if interrupted {
+                job.cancel();
+            }
+            (self.show)(reader.activity().unwrap_or("working"), self.priced(reader.usage()));
+            let status = job.wait(WATCH_INTERVAL).doing("watch", self.folder)?;
+            reader.feed_stderr(&errors.read_new());
+            reader.feed(&output.read_new());
+            match status {
+                Status::Ended(outcome) => return Ok((Some(outcome), interrupted)),
+                Status::Lost => return Ok((None, interrupted)),
+                Status::Running => {}
+            }
+            match reader.watch() {
+                Watch::Working => finished_at = None,
+                Watch::Finished
+                    if finished_at.get_or_insert_with(Instant::now).elapsed() < LINGER => {}
+                Watch::Finished | Watch::Fatal => job.cancel(),
+            }
+        }
+    }
+
+    /// The verdict is written down, since the next session finds the disk with room again.
+    fn ran_out_of_space(&self, outcome: &Outcome) -> bool {
+        let note = self.folder.join("disk-was-full");
+        if outcome.disk_was_full || files::exists(&note) {
+            return true;
+        }
+        let complains = || disk::rule_out(self.layout.disks(), &self.output()).is_err();
+        let ran_out = outcome.exit != Exit::Code(0) && complains();
+        if ran_out {
+            // Without the note the attempt is judged again, by the room that there is then.
+            _ = files::replace(&note, "");
+        }
+        ran_out
+    }
+
+    fn read_files(&self, slot: &mut Checkout, harvest: &mut Harvest) -> Result<()> {
+        let (base, owned) = (&self.assignment.dispatch.base, &self.assignment.packet.files);
+        (self.show)("reading its files", Usage::default());
+        let Some((work, left_out)) = slot.snapshot_for(base, owned)? else {
+            let message = "It deleted its working directory, which has been made again.";
+            harvest.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
+            return Ok(());
+        };
+        if slot.git_was_used(base) {
+            let message = "It ran git commands that write. Only its files count.";
+            harvest.findings.push(Finding::new(Gate::Git, Severity::Minor, message));
+        }
+        harvest.findings.extend(scope::ignored(&slot.ignored(owned, &work)?));
+        harvest.findings.extend(junk::left_out(&left_out));
+        harvest.findings.extend(slot.withheld(owned));
+        harvest.findings.extend(scope::in_submodules(slot.submodule_edits()?, owned));
+        harvest.work = Some(work);
+        Ok(())
+    }
+}
+
+fn needs_user(message: String) -> Ending {
+    Ending::Unavailable(Outage { kind: OutageKind::NeedsUser, message, of_one_model: false })
+}
+
+pub(crate) fn without_work(ending: Ending) -> Harvest {
+    Harvest {
+        ending,
+        work: None,
+        report: Report::default(),
+        usage: Usage::default(),
+        conversation: None,
+        findings: Vec::new(),
+    }
+}

@@ -1,0 +1,56 @@
+//! Reads the result file that a worker left, however damaged it is.
+
+use std::io::{self, ErrorKind, Read};
+
+use camino::Utf8Path;
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::result::{MAX_RESULT_BYTES, Report, Status};
+use dualloop_core::text::encoding::decode;
+
+use super::assignment::result_path;
+use crate::sys::files;
+
+#[derive(Default)]
+pub(super) struct Received {
+    /// As the worker wrote it.
+    pub(super) text: Option<String>,
+    /// `None` if it says nothing about the work, which is a claim of `done`.
+    pub(super) report: Option<Report>,
+    /// What is wrong with the file.
+    pub(super) findings: Vec<Finding>,
+}
+
+pub(super) fn read(mailbox: &Utf8Path) -> Received {
+    let path = result_path(mailbox);
+    // A status that is there and out of our reach may be any.
+    let unknown = || Report { status: Status::GaveUp, ..Report::default() };
+    let bytes = match start_of(&path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Received::default(),
+        Err(_) => return damaged("is not a readable file", path.is_file().then(unknown)),
+    };
+    let text =
+        decode("the result", &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+    if bytes.len() as u64 > MAX_RESULT_BYTES {
+        let problem = format!("is over the limit of {} MB", MAX_RESULT_BYTES >> 20);
+        return damaged(&problem, Some(Report::salvage(&text).unwrap_or_else(unknown)));
+    }
+    let received = match Report::parse(&text) {
+        None => damaged("is not a JSON object", Report::salvage(&text)),
+        report => Received { report, ..Received::default() },
+    };
+    Received { text: Some(text), ..received }
+}
+
+/// Up to two bytes past the limit, so that UTF-16 is not cut within a unit.
+fn start_of(path: &Utf8Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    files::open_untrusted(path)?.take(MAX_RESULT_BYTES + 2).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn damaged(problem: &str, report: Option<Report>) -> Received {
+    let findings =
+        vec![Finding::new(Gate::Worker, Severity::Minor, format!("Its result {problem}."))];
+    Received { text: None, report, findings }
+}
