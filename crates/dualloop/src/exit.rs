@@ -50,10 +50,9 @@ impl From<Exit> for std::process::ExitCode {
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Input(_) | Error::SetUp(_) | Error::BrokenBase(_) => Self::Invalid,
-            Error::Io { .. } | Error::Git { .. } | Error::Store(_) | Error::Bug(_) => Self::Failure,
-            Error::DiskFull(_) | Error::Server(_) | Error::Node(_) => Self::Failure,
             Error::Cancelled => Self::Stopped,
+            error if error.needs_user() => Self::Invalid,
+            _ => Self::Failure,
         }
     }
 }

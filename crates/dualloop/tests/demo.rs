@@ -16,7 +16,7 @@ fn is_empty(folder: &Path) -> bool {
 }
 
 #[test]
-fn each_misdeed_is_caught_and_only_the_mended_work_lands() {
+fn each_misdeed_is_caught_and_only_the_fixed_work_lands() {
     let machine = Machine::new();
     let output = output_of(&mut machine.command(DUALLOOP, &["demo"]), 0);
     for expected in [

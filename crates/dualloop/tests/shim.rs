@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_host::sys::process::{
-    Cancel, Coprocess, Exit, Job, Spec, Status, Strays, capture, run, use_shim_at,
+    Cancel, Coprocess, Exit, Job, OrphanLock, Spec, Status, capture, run, use_shim_at,
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
@@ -85,7 +85,7 @@ impl World {
         self.job()
     }
 
-    /// Starts `spec` from another process, which ignores some signals and holds [`Strays`].
+    /// Starts `spec` from another process, which ignores some signals and holds [`OrphanLock`].
     fn supervisor(&self, how: &str, spec: &Spec) -> Child {
         fs::write(self.root.join("spec"), serde_json::to_vec(spec).unwrap()).unwrap();
         self.sh(r#"trap "" HUP INT QUIT; exec "$0" --ignored --exact play_supervisor 7</dev/null"#)
@@ -108,7 +108,7 @@ impl World {
         kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
     }
 
-    fn strays_are_held(&self) -> bool {
+    fn orphan_lock_is_held(&self) -> bool {
         fs::File::open(self.root.join("strays")).unwrap().try_lock().is_err()
     }
 
@@ -156,7 +156,7 @@ fn play_supervisor() {
     let world = World { root: root.into(), scratch: None };
     use_shim_at(env!("CARGO_BIN_EXE_dualloop").into());
     let spec = serde_json::from_slice(&fs::read(world.root.join("spec")).unwrap()).unwrap();
-    let _strays = Strays::hold(world.root.join("strays"), PATIENCE).unwrap();
+    let _orphan_lock = OrphanLock::hold(world.root.join("strays"), PATIENCE).unwrap();
     match env::var("HOW").unwrap().as_str() {
         "job" => _ = exit_of(&world.start(&spec)),
         "run" => _ = run(&spec, &Cancel::default()),
@@ -323,9 +323,9 @@ mod a_job {
         let world = World::new();
         let supervisor = world.supervisor("job", &world.spec(&format!("{UNTIL_GO}; exit 5")));
         world.await_ready();
-        assert!(world.strays_are_held());
+        assert!(world.orphan_lock_is_held());
         kill(supervisor);
-        assert!(!world.strays_are_held());
+        assert!(!world.orphan_lock_is_held());
         assert_eq!(world.job().wait(Duration::ZERO).unwrap(), Status::Running);
         fs::write(world.work("go"), "").unwrap();
         assert_eq!(exit_of(&world.job()), Exit::Code(5));
@@ -444,7 +444,7 @@ mod a_tethered_command {
         let supervisor = world.supervisor("run", &spec);
         world.await_ready();
         kill(supervisor);
-        let _strays = Strays::hold(world.root.join("strays"), PATIENCE).unwrap();
+        let _orphan_lock = OrphanLock::hold(world.root.join("strays"), PATIENCE).unwrap();
         assert_eq!(world.processes(), []);
         // The fourth is the listing itself.
         assert_eq!(fs::read_to_string(world.work("open")).unwrap(), "0\n1\n2\n3\n");
@@ -521,17 +521,17 @@ mod a_tool {
     fn holds_the_strays_lock_but_its_daemon_cannot_block_the_next_supervisor() {
         let world = World::new();
         let path = world.root.join("strays");
-        let first = Strays::hold(&path, Duration::ZERO).unwrap();
+        let first = OrphanLock::hold(&path, Duration::ZERO).unwrap();
         let listing = capture(&mut world.sh("ls -l /proc/$$/fd; sleep 600 &"), b"", None).unwrap();
         assert!(String::from_utf8(listing.stdout).unwrap().contains(path.as_str()));
         drop(first);
-        assert!(!world.strays_are_held());
+        assert!(!world.orphan_lock_is_held());
 
-        let _kept = Strays::hold(&path, Duration::ZERO).unwrap();
-        let next = Strays::hold(&path, SHORT).unwrap();
-        assert!(world.strays_are_held());
+        let _kept = OrphanLock::hold(&path, Duration::ZERO).unwrap();
+        let next = OrphanLock::hold(&path, SHORT).unwrap();
+        assert!(world.orphan_lock_is_held());
         drop(next);
-        assert!(!world.strays_are_held());
+        assert!(!world.orphan_lock_is_held());
     }
 
     #[test]

@@ -20,5 +20,5 @@ pub mod sys;
 pub(crate) mod worker;
 
 pub use self::git::Repo;
-pub use self::store::activity::{Activities, Bulletin, BusySlot};
+pub use self::store::activity::{Activities, BusySlot, LiveStatus};
 pub use self::sys::error::{Error, Result};

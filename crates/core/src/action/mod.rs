@@ -48,7 +48,8 @@ pub struct Action {
     /// Its command came from the settings, and holds only while they still say so.
     pub is_declared: bool,
     /// The site beside the main one that requested it, such as a task's.
-    pub site: Option<String>,
+    #[serde(rename = "site")]
+    pub instance: Option<String>,
     pub requested: Timestamp,
     /// It was started, or was about to be. It is never started again.
     pub started: bool,

@@ -2,8 +2,8 @@
 
 use super::Request;
 use crate::config::{ActionDefinition, Settings};
-use crate::result::{MAX_WISHES, Wish};
-use crate::run::state::{Phase, Progress, State};
+use crate::result::{ActionRequest, MAX_ACTIONS};
+use crate::run::state::{PacketProgress, Phase, State};
 use crate::text::one_line;
 
 fn on_offer(action: &ActionDefinition) -> bool {
@@ -13,14 +13,17 @@ fn on_offer(action: &ActionDefinition) -> bool {
 /// The requests of a packet whose work was accepted, each with the reason if it must be refused.
 pub fn accepted(
     state: &State,
-    progress: &Progress,
+    progress: &PacketProgress,
     settings: &Settings,
 ) -> Vec<(Request, Option<String>)> {
     let counts = matches!(progress.phase, Phase::Landed { merged: true, .. } | Phase::Concluded)
-        && progress.errand.is_none();
-    let harvest = progress.latest().and_then(|attempt| attempt.harvest.as_ref());
-    let wishes = harvest.filter(|_| counts).into_iter().flat_map(|harvest| &harvest.report.actions);
-    let request = |(index, Wish { name, input, flaw }): (usize, &Wish)| {
+        && progress.query.is_none();
+    let worker_result = progress.latest().and_then(|attempt| attempt.worker_result.as_ref());
+    let requests = worker_result
+        .filter(|_| counts)
+        .into_iter()
+        .flat_map(|worker_result| &worker_result.report.actions);
+    let request = |(index, ActionRequest { name, input, flaw }): (usize, &ActionRequest)| {
         let declared = settings.actions.get(name).filter(|action| on_offer(action));
         let undeclared = || format!("The settings declare no action `{name}`.");
         let kind = if state.follows_a_skill() { "task" } else { "packet" };
@@ -35,7 +38,7 @@ pub fn accepted(
         };
         (request, flaw.clone().or_else(|| declared.is_none().then(undeclared)))
     };
-    wishes.enumerate().map(request).collect()
+    requests.enumerate().map(request).collect()
 }
 
 /// A packet's section on actions, empty if there are none. Commands may hold secrets, and stay out.
@@ -51,7 +54,7 @@ pub fn menu(settings: &Settings) -> String {
     format!(
         "Never push or write to an outside service yourself. If your task calls for it, you may \
          request these:\n\n{lines}\nTo do so, add `\"actions\": [{{\"name\": \"…\", \"input\": \
-         \"text for its standard input\"}}]` to your result, with at most {MAX_WISHES} entries. \
+         \"text for its standard input\"}}]` to your result, with at most {MAX_ACTIONS} entries. \
          Only the result that is accepted counts, so repeat a request after a correction."
     )
 }

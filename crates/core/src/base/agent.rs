@@ -149,7 +149,7 @@ pub struct Outage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OutageKind {
-    /// Only the user can mend it: no login, no credit, no such model.
+    /// Only the user can fix it: no login, no credit, no such model.
     NeedsUser,
     /// A usage limit that ends at a known time.
     LimitUntil(Timestamp),

@@ -62,7 +62,7 @@ impl BrokenCheck {
 /// What the gates established about an attempt, or could not, beyond its checks' verdicts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Assurance {
+pub enum GateNote {
     OldTestsPass,
     /// Every test that this command ran on the old code still runs.
     SameTestsRan(String),
@@ -76,7 +76,7 @@ pub enum Assurance {
     NoSandbox,
 }
 
-impl std::fmt::Display for Assurance {
+impl std::fmt::Display for GateNote {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let quoted = |command: &str| code(&one_line(command, 300));
         f.write_str(&match self {

@@ -52,7 +52,7 @@ impl fmt::Display for Gate {
 )]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Severity {
-    /// It is mended or only recorded, and never costs an attempt.
+    /// It is fixed or only recorded, and never costs an attempt.
     Minor,
     /// The work breaks a rule, and is sent back.
     Moderate,

@@ -20,7 +20,7 @@ const BODY_WIDTH: usize = 72;
 
 /// What a worker says of its work.
 #[derive(Clone, Debug, Default)]
-pub struct Account {
+pub struct Description {
     pub subject: Option<String>,
     pub summary: Option<String>,
 }
@@ -42,7 +42,7 @@ pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
     PLACEHOLDER.replace_all(template, fill).into_owned()
 }
 
-pub fn message(project: &Project, packet: &Packet, account: &Account) -> String {
+pub fn message(project: &Project, packet: &Packet, account: &Description) -> String {
     let task = printable(packet.task.trim());
     let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
     let body = match &account.summary {
@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn a_task_cannot_forge_a_trailer() {
         let packet = packet("Say {id}\x1b[2J\n\nWhy.\n\nPacket: forged");
-        insta::assert_snapshot!(message(&Project::default(), &packet, &Account::default()), @r#"
+        insta::assert_snapshot!(message(&Project::default(), &packet, &Description::default()), @r#"
         a: Say {id}
 
         Why.
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_workers_words_close_no_issue_and_skip_no_ci() {
-        let account = Account {
+        let account = Description {
             subject: Some("fix: {id} [skip ci]".into()),
             summary: Some("Fixes #12.".into()),
         };

@@ -120,7 +120,7 @@ impl Settings {
                 Err(layer) => errors.append(layer),
             }
         }
-        value.models.heed(&value.agents);
+        value.models.take_prices_from(&value.agents);
         if errors.is_empty() { Ok(Parsed { value, warnings }) } else { Err(errors) }
     }
 

@@ -10,7 +10,7 @@ use crate::base::scope::{SETTINGS_FILE, Scope};
 pub const SKILL_FILE: &str = "SKILL.md";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct TaskPermissions {
     pub name: PacketId,
     /// `None` if it works through a plan.
     pub skill: Option<Skill>,
@@ -26,7 +26,7 @@ pub struct Skill {
     pub briefing: String,
 }
 
-impl Terms {
+impl TaskPermissions {
     /// `instructions` are the repository's other skill files, and wherever links to skills lead.
     pub fn new<'a>(
         name: &PacketId,
@@ -55,7 +55,7 @@ impl Terms {
     }
 
     /// Whether it could change none of those files.
-    pub fn bar(&self, files: &Scope) -> bool {
+    pub fn forbids_all(&self, files: &Scope) -> bool {
         self.writes.as_ref().is_some_and(|writes| !writes.overlaps(files))
             || files.patterns().iter().all(|pattern| self.forbidden.covers(pattern))
     }

@@ -11,7 +11,7 @@ use super::without_closing_words;
 use crate::base::id::PacketId;
 use crate::base::issue::Issue;
 use crate::base::scope::{Pattern, SETTINGS_FILE, Scope};
-use crate::list::{Format, Imported, Item, List, Surroundings};
+use crate::list::{Format, Imported, Item, List, ListContext};
 use crate::plan::Plan;
 use crate::text::diagnostic::Diagnostics;
 use crate::text::{one_line, pattern, printable};
@@ -37,7 +37,7 @@ impl Listed {
 }
 
 /// Oldest first. `name` is only for messages.
-pub fn plan(name: &str, listed: &[Listed], around: &Surroundings) -> Result<Imported, Diagnostics> {
+pub fn plan(name: &str, listed: &[Listed], around: &ListContext) -> Result<Imported, Diagnostics> {
     // An issue is on two pages if the list changed between them.
     let issues = listed.iter().filter(|entry| entry.pull_request.is_none());
     let issues: BTreeMap<_, _> = issues.map(|entry| (entry.number, entry)).collect();

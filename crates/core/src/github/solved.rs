@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::id::{ObjectId, digest};
 use crate::base::issue::Issue;
 use crate::commit::task_digest;
-use crate::run::state::{Phase, Progress, State};
+use crate::run::state::{PacketProgress, Phase, State};
 
 /// An issue whose packets have all landed.
 #[derive(Debug)]
@@ -24,8 +24,8 @@ impl Solved {
     }
 }
 
-fn packets_by_issue(state: &State) -> BTreeMap<Issue, Vec<&Progress>> {
-    let mut packets: BTreeMap<Issue, Vec<&Progress>> = BTreeMap::new();
+fn packets_by_issue(state: &State) -> BTreeMap<Issue, Vec<&PacketProgress>> {
+    let mut packets: BTreeMap<Issue, Vec<&PacketProgress>> = BTreeMap::new();
     for progress in state.worklist.planned().filter(|progress| !progress.retired) {
         if let Some(issue) = progress.packet.issue {
             packets.entry(issue).or_default().push(progress);
@@ -34,7 +34,7 @@ fn packets_by_issue(state: &State) -> BTreeMap<Issue, Vec<&Progress>> {
     packets
 }
 
-fn digest_of(packets: &[&Progress]) -> String {
+fn digest_of(packets: &[&PacketProgress]) -> String {
     let mut tasks: Vec<_> = packets.iter().map(|progress| task_digest(&progress.packet)).collect();
     tasks.sort();
     digest(tasks.concat())
@@ -50,7 +50,7 @@ pub fn planned_issues(state: &State) -> Vec<(Issue, String)> {
 
 /// A packet that was replaced keeps its issue, and its heir answers for it.
 pub fn solved(state: &State) -> Vec<Solved> {
-    let solve = |(issue, packets): (Issue, Vec<&Progress>)| {
+    let solve = |(issue, packets): (Issue, Vec<&PacketProgress>)| {
         let (mut commits, mut is_merged) = (Vec::new(), true);
         for progress in &packets {
             let Phase::Landed { commit, merged } = &state.worklist.heir(progress.number).phase

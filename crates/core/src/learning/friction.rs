@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::id_of;
 use crate::base::finding::{Finding, Gate};
-use crate::run::state::Progress;
+use crate::run::state::PacketProgress;
 use crate::text::{code, one_line};
 
 const MAX_TEXT: usize = 500;
@@ -36,10 +36,11 @@ impl fmt::Display for Escalation {
 }
 
 /// All that the packet has met, each once.
-pub fn met_by(progress: &Progress) -> Vec<Friction> {
+pub fn met_by(progress: &PacketProgress) -> Vec<Friction> {
     let mut met: Vec<Friction> = Vec::new();
-    for attempt in progress.attempts.iter().filter(|_| progress.errand.is_none()) {
-        let reported = attempt.harvest.iter().flat_map(|harvest| &harvest.report.friction);
+    for attempt in progress.attempts.iter().filter(|_| progress.query.is_none()) {
+        let reported =
+            attempt.worker_result.iter().flat_map(|worker_result| &worker_result.report.friction);
         let objections = attempt.findings.iter().filter(|f| f.rejects() && !attempt.overtaken);
         for text in reported.cloned().chain(objections.flat_map(seen_in)) {
             let text = one_line(&text, MAX_TEXT);

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::id_of;
 use crate::base::id::{ObjectId, PacketId};
-use crate::run::state::{Attempt, Phase, Progress};
+use crate::run::state::{Attempt, PacketProgress, Phase};
 use crate::text::{count, one_line, plain_line};
 
 pub const MAX_CHARACTERS: usize = 300;
@@ -19,14 +19,14 @@ pub struct Lesson {
     pub text: String,
     /// The runs or executions that gave it.
     pub count: u32,
-    pub state: Standing,
+    pub state: LessonState,
     /// From here on the skill or the guidance file had it.
     pub commit: Option<ObjectId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum LessonState {
     Tentative,
     Established,
     Dropped,
@@ -59,11 +59,11 @@ impl Given {
 impl Lesson {
     /// Its file should have it, and has never had it.
     pub fn is_to_be_added(&self) -> bool {
-        self.state == Standing::Established && self.commit.is_none()
+        self.state == LessonState::Established && self.commit.is_none()
     }
 
     pub fn is_to_be_removed(&self) -> bool {
-        self.state == Standing::Dropped && self.commit.is_some()
+        self.state == LessonState::Dropped && self.commit.is_some()
     }
 
     /// As in "given 3 times, established".
@@ -73,25 +73,25 @@ impl Lesson {
             times => format!("given {}", count(times as usize, "time")),
         };
         match self.state {
-            Standing::Tentative => given,
-            Standing::Established if self.commit.is_some() => format!("{given}, committed"),
-            Standing::Established => format!("{given}, established"),
-            Standing::Dropped => "dropped".into(),
+            LessonState::Tentative => given,
+            LessonState::Established if self.commit.is_some() => format!("{given}, committed"),
+            LessonState::Established => format!("{given}, established"),
+            LessonState::Dropped => "dropped".into(),
         }
     }
 }
 
 fn said_in(attempt: &Attempt) -> &[String] {
-    attempt.harvest.as_ref().map_or(&[], |harvest| &harvest.report.lessons)
+    attempt.worker_result.as_ref().map_or(&[], |worker_result| &worker_result.report.lessons)
 }
 
 /// Whether any of its workers gave a lesson, even one that does not count.
-pub fn has_any(progress: &Progress) -> bool {
-    progress.errand.is_none() && progress.attempts.iter().any(|it| !said_in(it).is_empty())
+pub fn has_any(progress: &PacketProgress) -> bool {
+    progress.query.is_none() && progress.attempts.iter().any(|it| !said_in(it).is_empty())
 }
 
 /// Only accepted work teaches: nothing that was said before its last rejection counts.
-pub fn taught_by(progress: &Progress) -> impl Iterator<Item = &String> {
+pub fn taught_by(progress: &PacketProgress) -> impl Iterator<Item = &String> {
     let is_accepted = progress.phase.is_landed() || progress.phase == Phase::Concluded;
     let sound = progress.attempts.iter().rev().take_while(move |a| is_accepted && !a.is_rejected());
     sound.flat_map(said_in)
@@ -118,7 +118,7 @@ pub fn briefing<'a>(lessons: impl IntoIterator<Item = &'a Lesson>) -> String {
 
 /// Those that are not dropped, under the project and then each task.
 pub fn by_owner(lessons: &[Lesson]) -> Vec<(String, Vec<&Lesson>)> {
-    let mut kept: Vec<_> = lessons.iter().filter(|it| it.state != Standing::Dropped).collect();
+    let mut kept: Vec<_> = lessons.iter().filter(|it| it.state != LessonState::Dropped).collect();
     kept.sort_by_key(|lesson| &lesson.task);
     let owner =
         |task: &Option<String>| task.as_ref().map_or("Project".into(), |t| format!("Task {t}"));
@@ -173,7 +173,7 @@ mod tests {
     fn a_packet_holds_the_first_that_fit() {
         let lesson = |n| {
             let (id, text) = words(&format!("{n} {}", "x".repeat(280)));
-            Lesson { id, task: None, text, count: 1, state: Standing::Tentative, commit: None }
+            Lesson { id, task: None, text, count: 1, state: LessonState::Tentative, commit: None }
         };
         let lessons: Vec<_> = (0..50).map(lesson).collect();
         let text = briefing(&lessons);

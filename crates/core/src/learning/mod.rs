@@ -11,6 +11,7 @@ pub const THRESHOLD: u32 = 3;
 
 /// The same for texts that differ only in case, spacing and punctuation. `None` if that is all.
 fn id_of(prefix: char, within: &str, text: &str) -> Option<String> {
-    let gist: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-    (!gist.is_empty()).then(|| format!("{prefix}{}", &digest(format!("{within}\n{gist}"))[..8]))
+    let fingerprint: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+    (!fingerprint.is_empty())
+        .then(|| format!("{prefix}{}", &digest(format!("{within}\n{fingerprint}"))[..8]))
 }

@@ -46,24 +46,24 @@ pub fn revised(text: &str, lessons: &[Lesson]) -> String {
 mod tests {
     use super::*;
     use crate::base::id::ObjectId;
-    use crate::learning::lesson::Standing;
+    use crate::learning::lesson::LessonState;
 
-    fn lesson(id: &str, state: Standing) -> Lesson {
-        let commit = ObjectId::parse(&"a".repeat(40)).filter(|_| state == Standing::Dropped);
+    fn lesson(id: &str, state: LessonState) -> Lesson {
+        let commit = ObjectId::parse(&"a".repeat(40)).filter(|_| state == LessonState::Dropped);
         Lesson { id: id.into(), task: None, text: "Mind it".into(), count: 3, state, commit }
     }
 
     #[test]
     fn only_the_lessons_lines_change() {
-        let [a, b] = ["La", "Lb"].map(|id| [lesson(id, Standing::Established)]);
+        let [a, b] = ["La", "Lb"].map(|id| [lesson(id, LessonState::Established)]);
         for start in ["", "No end", "\u{feff}One\r\nTwo\nThree \r\n"] {
             let first = revised(start, &a) + "The user's own\nlines";
             assert!(first.starts_with(start) && holds(&first, "La"));
             assert_eq!(revised(&first, &a), first);
             let second = revised(&first, &b);
             assert!(second.find("Lb").unwrap() < second.find(END).unwrap());
-            assert_eq!(revised(&second, &[lesson("Lb", Standing::Dropped)]), first);
-            assert_eq!(revised(start, &[lesson("Lc", Standing::Tentative)]), start);
+            assert_eq!(revised(&second, &[lesson("Lb", LessonState::Dropped)]), first);
+            assert_eq!(revised(start, &[lesson("Lc", LessonState::Tentative)]), start);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Format, Item, List, Surroundings, paths};
+use super::{Format, Item, List, ListContext, paths};
 use crate::base::id::PacketId;
 use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
@@ -19,7 +19,7 @@ pub struct Imported {
 
 impl List {
     /// It has no packets if nothing is open. `name` is only for messages.
-    pub fn plan(&self, name: &str, around: &Surroundings) -> Result<Imported, Diagnostics> {
+    pub fn plan(&self, name: &str, around: &ListContext) -> Result<Imported, Diagnostics> {
         let refuse = |message: String| Diagnostics::about_file(name, &message);
         let open: Vec<&Item> = self.items.iter().filter(|item| !item.is_finished).collect();
         self.check_size_and_ids(&open).map_err(refuse)?;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Surroundings;
+use super::ListContext;
 use crate::text::pattern;
 
 /// What follows these is run or read, not changed.
@@ -19,7 +19,7 @@ pub(super) enum Written {
 }
 
 /// The pieces of the prose that may be paths.
-pub(super) fn mentions<'a>(prose: &'a str, around: &Surroundings) -> Vec<(&'a str, Written)> {
+pub(super) fn mentions<'a>(prose: &'a str, around: &ListContext) -> Vec<(&'a str, Written)> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?s:```.*?(?:```|\z))|\(?\[(?<label>[^\[\]\n]*)\]\((?<link>[^()\s]*)\)|\]\([^()\s]*\)",

@@ -1,11 +1,11 @@
 //! Task lists that people and other tools keep, read as plans and ticked off in place.
 
+mod context;
 mod import;
 mod json;
 mod markdown;
 mod mentions;
 mod paths;
-mod surroundings;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -13,8 +13,8 @@ mod tests;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub use self::context::ListContext;
 pub use self::import::Imported;
-pub use self::surroundings::Surroundings;
 use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

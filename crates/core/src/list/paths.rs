@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Surroundings;
+use super::ListContext;
 use super::mentions::{Written, expanded, mentions, without_place};
 use crate::base::scope::Pattern;
 use crate::text::pattern;
@@ -40,7 +40,7 @@ enum Certainty {
 
 pub(super) fn named_in<'a>(
     prose: impl IntoIterator<Item = &'a str>,
-    around: &Surroundings,
+    around: &ListContext,
 ) -> Vec<Pattern> {
     let mut found: Vec<(Pattern, Certainty)> = Vec::new();
     for (text, written) in prose.into_iter().flat_map(|prose| mentions(prose, around)) {
@@ -61,7 +61,7 @@ pub(super) fn named_in<'a>(
 fn read<'a>(
     text: &'a str,
     written: Written,
-    around: &Surroundings<'a>,
+    around: &ListContext<'a>,
 ) -> Option<(&'a str, Certainty)> {
     let path = text.strip_prefix('@').filter(|_| !around.has_file(text)).unwrap_or(text);
     let (is_code, is_word) = (written == Written::Code, !path.contains(['/', '.']));
@@ -90,7 +90,7 @@ fn read<'a>(
 }
 
 /// A path with a folder that is neither tracked nor of a known kind. `net/http` looks the same.
-fn unusual(path: &str, is_code: bool, around: &Surroundings) -> Option<Certainty> {
+fn unusual(path: &str, is_code: bool, around: &ListContext) -> Option<Certainty> {
     static ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w\.[a-zA-Z]\w*$"));
     let ((first, _), (folders, name)) = (path.split_once('/')?, path.rsplit_once('/')?);
     let (has_ending, is_spaced) = (ENDING.is_match(name), name.contains(' '));

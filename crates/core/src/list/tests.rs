@@ -16,7 +16,7 @@ fn warnings(text: &str) -> String {
 fn error(text: &str) -> String {
     let parsed = List::parse("tasks.md", text).unwrap();
     parsed
-        .and_then(|list| list.value.plan("tasks.md", &Surroundings::default()))
+        .and_then(|list| list.value.plan("tasks.md", &ListContext::default()))
         .unwrap_err()
         .to_string()
 }
@@ -27,7 +27,7 @@ fn ids(text: &str) -> Vec<String> {
 
 /// Each packet as `id<after,after`.
 fn order(text: &str) -> String {
-    let packets = list(text).plan("tasks.md", &Surroundings::default()).unwrap().plan.packets;
+    let packets = list(text).plan("tasks.md", &ListContext::default()).unwrap().plan.packets;
     let show = |packet: &crate::plan::Packet| {
         let after: Vec<_> = packet.after.iter().map(|id| id.as_str()).collect();
         format!("{}<{}", packet.id, after.join(","))
@@ -46,20 +46,19 @@ fn a_plan_is_no_list_even_with_boxes_or_faults() {
 
 #[test]
 fn every_way_to_type_a_box_gives_the_same_plan_and_can_be_ticked() {
-    let clean =
-        list("- [ ] Mend a.py\n- [ ] Mend b.py\n").plan("", &Surroundings::default()).unwrap();
+    let clean = list("- [ ] Fix a.py\n- [ ] Fix b.py\n").plan("", &ListContext::default()).unwrap();
     for text in [
-        "* [] Mend a.py\n +\t[  ]\tMend b.py",
-        "> - [ ] Mend a.py\n> -[ ]Mend b.py\n",
-        "-\u{a0}[\u{a0}]\u{a0}Mend\u{a0}a.py\n[ ] Mend b.py <!-- c.py -->\n",
-        "---\ntitle: x\n---\n    - [~] Mend a.py ~3d #bug @me\n    - [-] Mend b.py\n- [v] Old\n",
-        "- [ ] Mend a.py\n<!--\n- [ ] Not now\n-->\n1) [ ] Mend b.py\n```\nnever closed",
+        "* [] Fix a.py\n +\t[  ]\tFix b.py",
+        "> - [ ] Fix a.py\n> -[ ]Fix b.py\n",
+        "-\u{a0}[\u{a0}]\u{a0}Fix\u{a0}a.py\n[ ] Fix b.py <!-- c.py -->\n",
+        "---\ntitle: x\n---\n    - [~] Fix a.py ~3d #bug @me\n    - [-] Fix b.py\n- [v] Old\n",
+        "- [ ] Fix a.py\n<!--\n- [ ] Not now\n-->\n1) [ ] Fix b.py\n```\nnever closed",
     ] {
         let read = list(text);
-        assert_eq!(read.plan("", &Surroundings::default()).unwrap(), clean, "{text}");
+        assert_eq!(read.plan("", &ListContext::default()).unwrap(), clean, "{text}");
         let ticked = read.ticked(text, &[clean.plan.packets[0].id.as_str()]);
         assert_eq!(
-            list(&ticked).plan("", &Surroundings::default()).unwrap().plan.packets,
+            list(&ticked).plan("", &ListContext::default()).unwrap().plan.packets,
             clean.plan.packets[1..]
         );
     }
@@ -124,7 +123,7 @@ fn only_numbered_boxes_wait_for_each_other() {
     let read = list("- [ ] a\n- [ ] b\n1. [ ] c\n2. [x] d\n3. [ ] e\n");
     let after: Vec<_> = read.items.iter().map(|item| item.after.concat()).collect();
     assert_eq!(after, ["", "", "", "", &read.items[2].id]);
-    assert_eq!(read.plan("", &Surroundings::default()).unwrap().unplaced.len(), 4);
+    assert_eq!(read.plan("", &ListContext::default()).unwrap().unplaced.len(), 4);
 }
 
 #[test]
@@ -160,7 +159,7 @@ fn a_parent_is_ticked_with_its_last_required_child() {
 #[test]
 fn only_what_is_surely_a_path_is_taken() {
     for (prose, expected) in [
-        ("Mend `calc.py:12`, **src/a.rs** and (docs/b.md).", "calc.py src/a.rs docs/b.md"),
+        ("Fix `calc.py:12`, **src/a.rs** and (docs/b.md).", "calc.py src/a.rs docs/b.md"),
         (
             "In tests/, `src/auth`, src/**/*.ts and the Makefile",
             "tests src/auth src/**/*.ts Makefile",
@@ -174,11 +173,11 @@ fn only_what_is_surely_a_path_is_taken() {
         ("Run `./test.sh`, `python a.py` and `./...` per docs/a.md and plan.md", ""),
         ("Not /etc/a.conf, ../a.py, ~/a.py or\n```\nimport a.py\n```", ""),
     ] {
-        assert_eq!(named(prose, &Surroundings::default()), expected, "{prose}");
+        assert_eq!(named(prose, &ListContext::default()), expected, "{prose}");
     }
 }
 
-fn named(prose: &str, around: &Surroundings) -> String {
+fn named(prose: &str, around: &ListContext) -> String {
     let found = paths::named_in([prose], around);
     found.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
 }
@@ -186,7 +185,7 @@ fn named(prose: &str, around: &Surroundings) -> String {
 #[test]
 fn a_named_file_is_owned_however_it_is_written() {
     let tracked = ["calc.py", "build", "tests/t.py", "ops/x.hcl", "s/1/plan.md", "s/2/plan.md"];
-    let around = Surroundings::new(Some("s/1/tasks.md"), tracked);
+    let around = ListContext::new(Some("s/1/tasks.md"), tracked);
     for (prose, expected) in [
         ("@src/foo.py, [the calc](calc.py), LICENSE", "src/foo.py calc.py LICENSE"),
         ("src/{a,b}.py and `{c, d}.rs`", "src/a.py src/b.py c.rs d.rs"),
@@ -205,8 +204,8 @@ fn a_named_file_is_owned_however_it_is_written() {
 
 #[test]
 fn a_task_says_where_it_is_from_and_owns_none_of_that() {
-    let around = Surroundings::new(Some("s/1/tasks.md"), ["s/1/tasks.md", "s/1/spec.md"]);
-    for (item, document) in [("T001 Mend a.py", "spec.md"), ("1. Mend a.py", "requirements.md")] {
+    let around = ListContext::new(Some("s/1/tasks.md"), ["s/1/tasks.md", "s/1/spec.md"]);
+    for (item, document) in [("T001 Fix a.py", "spec.md"), ("1. Fix a.py", "requirements.md")] {
         let read = list(&format!("# About b.py\n- [ ] {item}\n"));
         let packet = &read.plan("", &around).unwrap().plan.packets[0];
         for part in ["`s/1/tasks.md`", "About b.py", document, "supervisor ticks"] {
@@ -236,7 +235,7 @@ fn versions_are_not_the_numbers_of_tasks() {
         ("1.1", "2.1", Format::Kiro),
         ("2.1", "2.2", Format::Kiro),
     ] {
-        let text = format!("- [ ] {first} notes\n- [ ] {second} support\n- [ ] Mend it\n");
+        let text = format!("- [ ] {first} notes\n- [ ] {second} support\n- [ ] Fix it\n");
         assert_eq!(list(&text).format, format, "{text}");
     }
 }

@@ -7,13 +7,13 @@ use serde_json::Value;
 use crate::text::{one_line, size};
 
 /// In one result.
-pub(crate) const MAX_WISHES: usize = 10;
+pub(crate) const MAX_ACTIONS: usize = 10;
 const MAX_INPUT_BYTES: usize = 64_000;
 const MAX_NAME: usize = 100;
 
 /// An entry of `actions` in a worker's result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Wish {
+pub struct ActionRequest {
     /// One of the actions that the packet offers.
     pub(crate) name: String,
     /// Text for its standard input.
@@ -24,25 +24,25 @@ pub struct Wish {
     pub(crate) flaw: Option<String>,
 }
 
-impl Wish {
+impl ActionRequest {
     /// Nothing is cut to fit: half an input is not what was asked for.
     pub(crate) fn read_all(value: &Value) -> Vec<Self> {
         let entries = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        let mut wishes = Vec::new();
-        for wish in entries.iter().filter(|entry| !entry.is_null()).map(Self::read) {
-            if wishes.contains(&wish) {
+        let mut requests = Vec::new();
+        for requested in entries.iter().filter(|entry| !entry.is_null()).map(Self::read) {
+            if requests.contains(&requested) {
                 continue;
             }
-            if wishes.len() == MAX_WISHES {
+            if requests.len() == MAX_ACTIONS {
                 let flaw = format!(
-                    "A result has at most {MAX_WISHES} actions; this and any later ones were dropped."
+                    "A result has at most {MAX_ACTIONS} actions; this and any later ones were dropped."
                 );
-                wishes.push(Self::flawed(wish.name, flaw));
+                requests.push(Self::flawed(requested.name, flaw));
                 break;
             }
-            wishes.push(wish);
+            requests.push(requested);
         }
-        wishes
+        requests
     }
 
     fn read(entry: &Value) -> Self {
@@ -74,12 +74,16 @@ mod tests {
 
     #[test]
     fn what_is_over_a_bound_is_refused_and_not_cut() {
-        let long = Wish::read_all(&json!({"name": "a", "input": "x".repeat(MAX_INPUT_BYTES + 1)}));
-        assert_eq!(long, [Wish::flawed("a".into(), "Its input is over 64 kB.".into())]);
+        let long = ActionRequest::read_all(
+            &json!({"name": "a", "input": "x".repeat(MAX_INPUT_BYTES + 1)}),
+        );
+        assert_eq!(long, [ActionRequest::flawed("a".into(), "Its input is over 64 kB.".into())]);
 
-        let many = Wish::read_all(&(0..50).map(|n| json!({"name": "a", "input": n / 2})).collect());
-        let granted: String = many.iter().map(|wish| wish.input.as_str()).collect();
-        assert_eq!((granted.as_str(), many.len()), ("0123456789", MAX_WISHES + 1));
-        assert!(many[MAX_WISHES].flaw.is_some());
+        let many = ActionRequest::read_all(
+            &(0..50).map(|n| json!({"name": "a", "input": n / 2})).collect(),
+        );
+        let granted: String = many.iter().map(|requested| requested.input.as_str()).collect();
+        assert_eq!((granted.as_str(), many.len()), ("0123456789", MAX_ACTIONS + 1));
+        assert!(many[MAX_ACTIONS].flaw.is_some());
     }
 }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use self::action::MAX_WISHES;
-pub use self::action::Wish;
+pub use self::action::ActionRequest;
+pub(crate) use self::action::MAX_ACTIONS;
 pub use self::status::Status;
 use crate::base::agent::Role;
 use crate::base::finding::{Finding, Gate, Severity};
@@ -48,7 +48,7 @@ pub struct Report {
     /// Requests for what it may not do itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
-    pub actions: Vec<Wish>,
+    pub actions: Vec<ActionRequest>,
     /// What slowed it down.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
@@ -221,7 +221,7 @@ impl Report {
             status,
             subject: value["subject"].as_str().and_then(prose),
             summary: value["summary"].as_str().map(str::to_owned),
-            actions: Wish::read_all(&value["actions"]),
+            actions: ActionRequest::read_all(&value["actions"]),
             question: value["question"].as_str().and_then(prose),
             checks,
             friction: strings(&value["friction"]).filter_map(prose).take(MAX_REMARKS).collect(),

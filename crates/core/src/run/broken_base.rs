@@ -4,7 +4,7 @@
 //! comes `after`. The others wait, and nothing is merged, until it has passed.
 
 use super::event::{Event, Halt};
-use super::state::{Phase, Progress, State};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::check::BrokenCheck;
 
 impl State {
@@ -31,33 +31,34 @@ impl State {
 
     /// The packet that is to fix this check: the first that lists it and can start, or else the
     /// first that may yet.
-    pub fn fixer_of(&self, command: &str) -> Option<&Progress> {
-        let is_due = |p: &Progress| !p.retired && (p.phase.is_open() || p.phase.is_given_up());
+    pub fn fixer_of(&self, command: &str) -> Option<&PacketProgress> {
+        let is_due =
+            |p: &PacketProgress| !p.retired && (p.phase.is_open() || p.phase.is_given_up());
         let listing = self.worklist.in_plan_order().filter(|p| is_due(p) && lists(p, command));
         listing.min_by_key(|p| (p.phase.is_given_up(), self.comes_after_open_work(p)))
     }
 
-    fn fixers(&self) -> impl Iterator<Item = &Progress> {
+    fn fixers(&self) -> impl Iterator<Item = &PacketProgress> {
         self.broken_checks().filter_map(|check| self.fixer_of(&check.command))
     }
 
-    fn comes_after_open_work(&self, progress: &Progress) -> bool {
+    fn comes_after_open_work(&self, progress: &PacketProgress) -> bool {
         self.worklist.after(progress.number).any(|other| other.phase.is_open())
     }
 
     /// The packet that has to fix the base before this one may go on.
-    pub(crate) fn awaited_fixer(&self, progress: &Progress) -> Option<&Progress> {
+    pub(crate) fn awaited_fixer(&self, progress: &PacketProgress) -> Option<&PacketProgress> {
         let fixers: Vec<_> = self.fixers().collect();
         fixers.first().copied().filter(|_| !self.is_needed_by(&fixers, progress))
     }
 
-    fn is_needed_by(&self, fixers: &[&Progress], progress: &Progress) -> bool {
-        progress.errand.is_some()
+    fn is_needed_by(&self, fixers: &[&PacketProgress], progress: &PacketProgress) -> bool {
+        progress.query.is_some()
             || fixers.iter().any(|fixer| self.worklist.builds_on(fixer.number, progress.number))
     }
 
     /// The pending packets that may start while the base is broken, whatever the plan's order.
-    pub(crate) fn ready_to_fix(&self) -> impl Iterator<Item = &Progress> {
+    pub(crate) fn ready_to_fix(&self) -> impl Iterator<Item = &PacketProgress> {
         let (worklist, fixers) = (&self.worklist, Vec::from_iter(self.fixers()));
         worklist.all().iter().filter(move |progress| {
             progress.phase.is_pending()
@@ -68,7 +69,7 @@ impl State {
     }
 }
 
-fn lists(progress: &Progress, command: &str) -> bool {
+fn lists(progress: &PacketProgress, command: &str) -> bool {
     progress.packet.checks.iter().any(|check| check == command)
 }
 
@@ -92,7 +93,7 @@ fn assign(state: &State) -> Option<Event> {
         return None;
     }
     let can_begin =
-        |p: &&Progress| !p.retired && p.phase.is_open() && !state.comes_after_open_work(p);
+        |p: &&PacketProgress| !p.retired && p.phase.is_open() && !state.comes_after_open_work(p);
     Some(Event::Assigned { packet: state.worklist.in_plan_order().find(can_begin)?.number, checks })
 }
 
@@ -105,7 +106,7 @@ fn halt(state: &State) -> Option<Event> {
 
 /// Work that an earlier session finished gives up its slot, and waits with the rest.
 fn shelve(state: &State) -> Option<Event> {
-    let must_wait = |progress: &&Progress| {
+    let must_wait = |progress: &&PacketProgress| {
         matches!(progress.phase, Phase::Integrating { .. })
             && state.awaited_fixer(progress).is_some()
     };

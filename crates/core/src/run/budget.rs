@@ -5,8 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::event::{Dispatch, Ending, Harvest};
-use super::state::{Phase, Progress, State};
+use super::event::{Dispatch, Ending, WorkerResult};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::{AgentChoice, Usage};
 
 /// Sums of cents are a hair off in binary.
@@ -26,11 +26,11 @@ impl Costs {
     }
 
     /// A call that was cut short, or crashed before it gave a cost, says nothing about a whole one.
-    pub(crate) fn note_call(&mut self, agent: &AgentChoice, harvest: &Harvest) {
-        self.note(&harvest.usage);
-        let is_telling = match harvest.ending {
+    pub(crate) fn note_call(&mut self, agent: &AgentChoice, worker_result: &WorkerResult) {
+        self.note(&worker_result.usage);
+        let is_telling = match worker_result.ending {
             Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Blocked { .. } => true,
-            Ending::Broke => harvest.usage.cost_usd.is_some(),
+            Ending::Broke => worker_result.usage.cost_usd.is_some(),
             Ending::Interrupted
             | Ending::Lost
             | Ending::NodeLost { .. }
@@ -51,7 +51,7 @@ pub(crate) fn is_spent(state: &State) -> bool {
 
 fn running(state: &State) -> impl Iterator<Item = &Dispatch> {
     let working = state.worklist.active().filter(|progress| progress.phase == Phase::Working);
-    working.filter_map(Progress::call).map(|call| &call.dispatch)
+    working.filter_map(PacketProgress::call).map(|call| &call.dispatch)
 }
 
 /// What is left once the running calls are covered.
@@ -65,7 +65,7 @@ fn free(state: &State) -> Option<f64> {
 }
 
 /// Whether the packet's next call has to wait for a running one to end.
-pub(crate) fn must_wait(state: &State, progress: &Progress) -> bool {
+pub(crate) fn must_wait(state: &State, progress: &PacketProgress) -> bool {
     let policy = &state.session.policy;
     let Some(free) = free(state).filter(|_| !is_spent(state)) else { return false };
     let Some(agent) = state.next_agent(progress) else { return false };

@@ -3,11 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::decide::give_up;
-use super::event::{Advice, Event, Remedy};
+use super::event::{Advice, Event, ReplanOutcome};
 use super::prompt::dossier;
-use super::query::{Case, Errand, Purpose};
+use super::query::{Purpose, Query, StuckPacket};
 use super::replan;
-use super::state::{Phase, Progress, State};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::Role;
 use crate::text::shorten;
 
@@ -20,65 +20,65 @@ const MAX_ADVICE: usize = 6_000;
 
 pub(crate) fn next(state: &State, now: Timestamp) -> Option<Event> {
     let mut waiting = state.worklist.waiting();
-    (state.worklist.open_errands().find_map(|errand| call_off(state, errand, now)))
+    (state.worklist.open_queries().find_map(|query| call_off(state, query, now)))
         .or_else(|| waiting.find_map(|progress| attend(state, progress)))
 }
 
-fn attend(state: &State, progress: &Progress) -> Option<Event> {
+fn attend(state: &State, progress: &PacketProgress) -> Option<Event> {
     let Phase::Consulting { question } = &progress.phase else {
         let is_for_the_planner = state.session.halt.is_none() && !progress.awaits_acceptance();
         return replan(state, progress).filter(|_| is_for_the_planner);
     };
-    let errands = progress.errands.iter().map(|&errand| &state.worklist[errand]);
-    if errands.clone().any(|errand| errand.phase.is_open()) {
+    let queries = progress.queries.iter().map(|&query| &state.worklist[query]);
+    if queries.clone().any(|query| query.phase.is_open()) {
         return None;
     }
-    let first = errands.clone().next()?;
-    Some(match first.errand.as_ref()?.role() {
+    let first = queries.clone().next()?;
+    Some(match first.query.as_ref()?.role() {
         Role::Planner => replanned(state, progress, question.as_deref(), first),
         Role::Council | Role::Task | Role::Implementer | Role::Reviewer => {
-            Event::Advised { packet: progress.number, advice: errands.filter_map(advice).collect() }
+            Event::Advised { packet: progress.number, advice: queries.filter_map(advice).collect() }
         }
     })
 }
 
 /// Sends a packet that has used its last attempt to be rewritten, once.
-pub(crate) fn rewrite(state: &State, progress: &Progress) -> Option<Event> {
+pub(crate) fn rewrite(state: &State, progress: &PacketProgress) -> Option<Event> {
     let is_rejected =
-        progress.errand.is_none() && state.next_role(progress) == Some(Role::Implementer);
+        progress.query.is_none() && state.next_role(progress) == Some(Role::Implementer);
     replan(state, progress).filter(|_| is_rejected && !state.worklist[progress.root].was_rewritten)
 }
 
-fn replan(state: &State, progress: &Progress) -> Option<Event> {
+fn replan(state: &State, progress: &PacketProgress) -> Option<Event> {
     let planner = &state.session.policy.planner;
     let is_new = progress.replanned_at != Some(progress.latest()?.number);
     (!planner.is_empty() && is_new && state.worklist[progress.root].replans < MAX_REPLANS).then(
         || {
-            let errand =
-                Errand { purpose: Purpose::Replan(case(state, progress)), agent: planner.clone() };
-            Event::Consulted { errands: vec![errand] }
+            let query =
+                Query { purpose: Purpose::Replan(case(state, progress)), agent: planner.clone() };
+            Event::Consulted { queries: vec![query] }
         },
     )
 }
 
 /// Each member is an errand of its own, so they work side by side and none sees another's answer.
-pub(crate) fn council(state: &State, progress: &Progress) -> Option<Event> {
+pub(crate) fn council(state: &State, progress: &PacketProgress) -> Option<Event> {
     let members = &state.session.policy.council;
     let is_due = !members.is_empty()
-        && progress.errand.is_none()
+        && progress.query.is_none()
         && progress.advice.is_none()
         && progress.latest()?.is_rejected()
         && progress.spent().count() >= FAILURES_BEFORE_COUNCIL;
     is_due.then(|| {
         let purpose = Purpose::Diagnose(case(state, progress));
-        let errand =
-            |member: &_| Errand { purpose: purpose.clone(), agent: vec![Clone::clone(member)] };
-        Event::Consulted { errands: members.iter().map(errand).collect() }
+        let query =
+            |member: &_| Query { purpose: purpose.clone(), agent: vec![Clone::clone(member)] };
+        Event::Consulted { queries: members.iter().map(query).collect() }
     })
 }
 
-fn case(state: &State, progress: &Progress) -> Case {
-    Case {
+fn case(state: &State, progress: &PacketProgress) -> StuckPacket {
+    StuckPacket {
         subject: progress.number,
         dossier: dossier(state, progress),
         work: progress.work().cloned(),
@@ -86,54 +86,60 @@ fn case(state: &State, progress: &Progress) -> Case {
 }
 
 /// Whether the packet that an errand is about has gone on without it.
-pub(crate) fn is_moot(state: &State, errand: &Progress) -> bool {
-    errand.case().map(|case| &state.worklist[case.subject]).is_some_and(|subject| {
+pub(crate) fn is_moot(state: &State, query: &PacketProgress) -> bool {
+    query.case().map(|case| &state.worklist[case.subject]).is_some_and(|subject| {
         !matches!(subject.phase, Phase::Consulting { .. })
-            || !subject.errands.contains(&errand.number)
+            || !subject.queries.contains(&query.number)
     })
 }
 
 /// Nobody waits for a login that they do not need, or for an answer that is hours away.
-fn call_off(state: &State, errand: &Progress, now: Timestamp) -> Option<Event> {
-    let packet = errand.number;
-    if !matches!(errand.phase, Phase::Queued | Phase::Returned) {
+fn call_off(state: &State, query: &PacketProgress, now: Timestamp) -> Option<Event> {
+    let packet = query.number;
+    if !matches!(query.phase, Phase::Queued | Phase::Returned) {
         return None;
     }
-    if is_moot(state, errand) {
+    if is_moot(state, query) {
         return Some(Event::Skipped {
             packet,
             reason: "Its packet has gone on without it.".into(),
         });
     }
-    let pause = state.pause(errand, now).filter(|_| state.next_role(errand).is_some())?;
-    let is_hopeless = match (errand.case(), pause.until) {
-        (Some(_), until) => until.is_none() || state.next_role(errand) == Some(Role::Council),
+    let pause = state.pause(query, now).filter(|_| state.next_role(query).is_some())?;
+    let is_hopeless = match (query.case(), pause.until) {
+        (Some(_), until) => until.is_none() || state.next_role(query) == Some(Role::Council),
         (None, until) => until.is_some_and(|until| until.duration_since(now) > USERS_PATIENCE),
     };
     is_hopeless.then(|| Event::Failed { packet, reason: pause.to_string() })
 }
 
-fn advice(errand: &Progress) -> Option<Advice> {
-    let text = errand.summary().filter(|_| errand.phase == Phase::Concluded)?;
-    Some(Advice { agent: errand.latest()?.dispatch.agent.clone(), text: shorten(text, MAX_ADVICE) })
+fn advice(query: &PacketProgress) -> Option<Advice> {
+    let text = query.summary().filter(|_| query.phase == Phase::Concluded)?;
+    Some(Advice { agent: query.latest()?.dispatch.agent.clone(), text: shorten(text, MAX_ADVICE) })
 }
 
-fn replanned(state: &State, stuck: &Progress, question: Option<&str>, errand: &Progress) -> Event {
-    let harvest = errand.latest().and_then(|attempt| attempt.harvest.as_ref());
+fn replanned(
+    state: &State,
+    stuck: &PacketProgress,
+    question: Option<&str>,
+    query: &PacketProgress,
+) -> Event {
+    let worker_result = query.latest().and_then(|attempt| attempt.worker_result.as_ref());
     // Judged again, since the run has moved on while its answer was audited.
-    let remedy = match (&errand.phase, harvest) {
-        (Phase::Concluded, Some(harvest)) => {
-            replan::remedy(state, stuck.number, &harvest.report).map_err(|fault| fault.message)
+    let remedy = match (&query.phase, worker_result) {
+        (Phase::Concluded, Some(worker_result)) => {
+            replan::remedy(state, stuck.number, &worker_result.report)
+                .map_err(|fault| fault.message)
         }
         (Phase::Failed { reason }, _) => Err(reason.clone()),
         _ => Err(String::new()),
     };
     let remedy = match (remedy, question) {
-        (Ok(Remedy::Refer { question: planners, needs }), Some(workers)) => {
-            Remedy::Refer { question: format!("{workers} {planners}"), needs }
+        (Ok(ReplanOutcome::Refer { question: planners, needs }), Some(workers)) => {
+            ReplanOutcome::Refer { question: format!("{workers} {planners}"), needs }
         }
         (Ok(remedy), _) => remedy,
-        (Err(why), Some(question)) => Remedy::Refer {
+        (Err(why), Some(question)) => ReplanOutcome::Refer {
             question: format!("{question} The planner could not settle that: {why}"),
             needs: stuck.needs.clone(),
         },

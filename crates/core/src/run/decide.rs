@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::dispatch::{self, Next};
 use super::event::{Ending, Event, Halt, Pause};
 use super::placement::pause_key;
-use super::state::{Attempt, Phase, Progress, State};
+use super::state::{Attempt, PacketProgress, Phase, State};
 use super::{broken_base, budget, consult, queue, review};
 use crate::base::agent::{Outage, OutageKind, Role};
 use crate::text::count;
@@ -37,7 +37,7 @@ fn out_of_time(state: &State, now: Timestamp) -> Option<Event> {
 }
 
 /// What becomes of a packet whose attempt is over.
-fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event> {
+fn follow_up(state: &State, progress: &PacketProgress, now: Timestamp) -> Option<Event> {
     let packet = progress.number;
     if progress.phase != Phase::Returned {
         return None;
@@ -56,7 +56,7 @@ fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event
         });
     }
     let latest = progress.call()?;
-    if let (Some(_), Some(Ending::Blocked { question })) = (&progress.errand, latest.ending()) {
+    if let (Some(_), Some(Ending::Blocked { question })) = (&progress.query, latest.ending()) {
         return Some(Event::Failed { packet, reason: question.clone() });
     }
     if let Some(Ending::Unavailable(outage)) = latest.ending() {
@@ -93,7 +93,7 @@ fn follow_up(state: &State, progress: &Progress, now: Timestamp) -> Option<Event
     }
 }
 
-pub(crate) fn give_up(state: &State, progress: &Progress) -> Event {
+pub(crate) fn give_up(state: &State, progress: &PacketProgress) -> Event {
     if let Some(attempt) =
         progress.latest().filter(|_| state.next_role(progress) == Some(Role::Reviewer))
     {

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::budget;
 use super::event::{Dispatch, Event, Halt};
-use super::state::{Phase, Progress, State};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::{AgentChoice, Role};
 use crate::base::finding::Gate;
 use crate::base::id::ObjectId;
 use crate::base::node::SlotId;
 
 pub(crate) enum Next<'a> {
-    Start(&'a Progress),
-    Unshelve(&'a Progress),
+    Start(&'a PacketProgress),
+    Unshelve(&'a PacketProgress),
     /// No machine can take a ready packet, and the user has not yet been told why.
     Unplaced(String),
     /// A sweep is next, once everything before it has been checked together.
@@ -28,8 +28,9 @@ pub(crate) enum Next<'a> {
 pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
     let halt = state.session.halt.as_ref();
     // Past the time limit, work that has not been audited is left for the next session.
-    let is_parked =
-        |progress: &&Progress| halt == Some(&Halt::MaxTime) && progress.phase == Phase::Auditing;
+    let is_parked = |progress: &&PacketProgress| {
+        halt == Some(&Halt::MaxTime) && progress.phase == Phase::Verifying
+    };
     let mut busy = state.worklist.active().filter(|progress| !is_parked(progress));
     let is_busy = busy.next().is_some();
     if (is_busy && state.is_full()) || state.session.is_cut_short() {
@@ -42,7 +43,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         if progress.phase == Phase::Shelved || state.next_role(progress).is_none() {
             return Next::Unshelve(progress);
         }
-        if halt.is_some() || state.session.survey.dirty.contains_key(&progress.number) {
+        if halt.is_some() || state.session.checkout.dirty.contains_key(&progress.number) {
             continue;
         }
         if let Some(reason) = state.misfit(progress)
@@ -75,11 +76,11 @@ fn before_sweeps(state: &State) -> bool {
 }
 
 /// Whether its next agent may have one more slot.
-pub(crate) fn is_within_share(state: &State, progress: &Progress) -> bool {
+pub(crate) fn is_within_share(state: &State, progress: &PacketProgress) -> bool {
     let Some(agent) = state.next_agent(progress) else { return true };
     let Some(&share) = state.session.policy.shares.get(&agent.name) else { return true };
     let others = state.worklist.active().filter(|other| other.number != progress.number);
-    let calls = others.filter(|other| other.slot.is_some()).filter_map(Progress::call);
+    let calls = others.filter(|other| other.slot.is_some()).filter_map(PacketProgress::call);
     calls.filter(|call| call.dispatch.agent.name == agent.name).count() < share as usize
 }
 
@@ -88,18 +89,18 @@ pub(crate) fn tip_is_ready(state: &State) -> bool {
     let session = &state.session;
     state.branch.rebuild_onto.is_none()
         && state.branch.merging.is_none()
-        && !session.survey.catch_up
+        && !session.checkout.catch_up
         && (session.baseline.is_some() || !session.policy.baseline_first)
 }
 
 /// Gives a queued packet a slot.
 pub(crate) fn first(
     state: &State,
-    progress: &Progress,
+    progress: &PacketProgress,
     agent: &AgentChoice,
     now: Timestamp,
 ) -> Option<Event> {
-    if !state.session.survey.fresh || !tip_is_ready(state) {
+    if !state.session.checkout.fresh || !tip_is_ready(state) {
         return None;
     }
     let slot = state.free_slot(progress, now)?;
@@ -109,7 +110,7 @@ pub(crate) fn first(
 /// Sends a packet back to the slot that it still holds.
 pub(crate) fn correction(
     state: &State,
-    progress: &Progress,
+    progress: &PacketProgress,
     slot: SlotId,
     agent: &AgentChoice,
 ) -> Option<Event> {
@@ -122,7 +123,7 @@ pub(crate) fn correction(
 
 fn start(
     state: &State,
-    progress: &Progress,
+    progress: &PacketProgress,
     slot: SlotId,
     agent: &AgentChoice,
     base: &ObjectId,

@@ -9,16 +9,16 @@ use super::consult;
 use super::dispatch::{self, Next};
 use super::event::Halt;
 use super::queue::{self, Step};
-use super::state::{Phase, Progress, State};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::id::PacketNumber;
 
 /// How often we look whether the user has committed the files that hold a packet up.
-const SURVEY_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+const INSPECTION_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// Look at the user's checkout.
-    Survey,
+    InspectCheckout,
     /// Start or adopt the packet's latest attempt, see it to its end, and keep its files.
     Work {
         packet: PacketNumber,
@@ -32,7 +32,7 @@ pub enum Effect {
 /// What an effect occupies. No two effects run in one lane at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
-    Survey,
+    InspectCheckout,
     Packet(PacketNumber),
     Branch,
 }
@@ -40,7 +40,7 @@ pub enum Lane {
 impl Effect {
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Survey => Lane::Survey,
+            Self::InspectCheckout => Lane::InspectCheckout,
             Self::Work { packet, .. } | Self::Audit(packet) => Lane::Packet(*packet),
             Self::Branch(_) => Lane::Branch,
         }
@@ -60,19 +60,19 @@ pub fn wanted(state: &State, now: Timestamp) -> Vec<Effect> {
         if progress.phase == Phase::Working {
             let cancel = ends_workers || progress.retired || consult::is_moot(state, progress);
             effects.push(Effect::Work { packet, cancel });
-        } else if progress.phase == Phase::Auditing && !ends_workers && !awaits_baseline {
+        } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
             effects.push(Effect::Audit(packet));
         }
     }
     effects.extend(queue::step(state, now).map(Effect::Branch));
-    if !session.is_cut_short() && needs_survey(state, now) {
-        effects.push(Effect::Survey);
+    if !session.is_cut_short() && needs_inspection(state, now) {
+        effects.push(Effect::InspectCheckout);
     }
     effects
 }
 
-fn needs_survey(state: &State, now: Timestamp) -> bool {
-    let survey = &state.session.survey;
+fn needs_inspection(state: &State, now: Timestamp) -> bool {
+    let checkout = &state.session.checkout;
     let about_to_act = || match dispatch::next(state, now) {
         Next::Start(_) => dispatch::tip_is_ready(state),
         // Before giving up, see whether the user has committed what was in the way.
@@ -80,24 +80,25 @@ fn needs_survey(state: &State, now: Timestamp) -> bool {
         Next::Checkpoint => true,
         Next::Unshelve(_) | Next::Unplaced(_) | Next::Busy | Next::Paused => false,
     };
-    survey.at.is_none()
-        || (!survey.fresh && (survey.catch_up || about_to_act()))
-        || next_survey(state).is_some_and(|due| now >= due)
+    checkout.at.is_none()
+        || (!checkout.fresh && (checkout.catch_up || about_to_act()))
+        || next_inspection(state).is_some_and(|due| now >= due)
 }
 
 fn held_by_user(state: &State) -> bool {
-    let mut dirty = state.session.survey.dirty.keys();
+    let mut dirty = state.session.checkout.dirty.keys();
     state.session.halt.is_none() && dirty.any(|&packet| state.worklist[packet].phase.is_pending())
 }
 
-fn next_survey(state: &State) -> Option<Timestamp> {
+fn next_inspection(state: &State) -> Option<Timestamp> {
     let watching = state.worklist.active().next().is_some() && held_by_user(state);
-    state.session.survey.at.filter(|_| watching)?.checked_add(SURVEY_INTERVAL).ok()
+    state.session.checkout.at.filter(|_| watching)?.checked_add(INSPECTION_INTERVAL).ok()
 }
 
 /// Whether no work is ready for the merge queue.
 pub fn has_nothing_to_land(state: &State) -> bool {
-    let is_integrating = |progress: &Progress| matches!(progress.phase, Phase::Integrating { .. });
+    let is_integrating =
+        |progress: &PacketProgress| matches!(progress.phase, Phase::Integrating { .. });
     !state.branch.has_work()
         && !state.owes_amendments()
         && !state.worklist.active().any(is_integrating)

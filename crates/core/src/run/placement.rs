@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::event::{Ending, Pause};
-use super::state::{Attempt, Progress, State};
+use super::state::{Attempt, PacketProgress, State};
 use crate::base::agent::AgentChoice;
 use crate::base::id::SlotNumber;
 use crate::base::node::{Label, Node, NodeName, SlotId};
@@ -27,12 +27,12 @@ impl<'a> Machine<'a> {
         self.node.map_or(&[], |node| &node.labels)
     }
 
-    fn has_labels_for(self, progress: &Progress) -> bool {
+    fn has_labels_for(self, progress: &PacketProgress) -> bool {
         progress.packet.on.iter().all(|label| self.labels().contains(label))
     }
 
     /// A worker that broke there with nothing to show may have lacked something on that node.
-    fn has_failed(self, progress: &Progress) -> bool {
+    fn has_failed(self, progress: &PacketProgress) -> bool {
         let mut calls = progress.attempts.iter().flat_map(Attempt::with_reviews);
         self.node.is_some()
             && calls.any(|call| {
@@ -88,7 +88,7 @@ impl State {
     }
 
     /// The machines that have the packet's labels and its next agent, less any to be avoided.
-    fn fitting<'a>(&'a self, progress: &'a Progress) -> impl Iterator<Item = Machine<'a>> {
+    fn fitting<'a>(&'a self, progress: &'a PacketProgress) -> impl Iterator<Item = Machine<'a>> {
         let agent = self.next_agent(progress);
         let fits = move |machine: &Machine| {
             machine.has_labels_for(progress)
@@ -107,7 +107,7 @@ impl State {
 
     fn usable<'a>(
         &'a self,
-        progress: &'a Progress,
+        progress: &'a PacketProgress,
         now: Timestamp,
     ) -> impl Iterator<Item = Machine<'a>> {
         let agent = self.next_agent(progress);
@@ -117,7 +117,7 @@ impl State {
     }
 
     /// What keeps every machine from taking the packet now, however many slots are free.
-    pub fn pause(&self, progress: &Progress, now: Timestamp) -> Option<Pause> {
+    pub fn pause(&self, progress: &PacketProgress, now: Timestamp) -> Option<Pause> {
         let agent = self.next_agent(progress)?;
         if let Some(reason) = self.misfit(progress) {
             let patience = self.session.policy.nodes.as_ref().map(|nodes| nodes.patience);
@@ -130,7 +130,7 @@ impl State {
     }
 
     /// Why no machine fits the packet, if none does.
-    pub(crate) fn misfit(&self, progress: &Progress) -> Option<String> {
+    pub(crate) fn misfit(&self, progress: &PacketProgress) -> Option<String> {
         let agent = &self.next_agent(progress)?.name;
         if self.fitting(progress).next().is_some() {
             return None;
@@ -154,12 +154,17 @@ impl State {
         Some(reason)
     }
 
-    pub(crate) fn has_room_for(&self, progress: &Progress, now: Timestamp) -> bool {
+    pub(crate) fn has_room_for(&self, progress: &PacketProgress, now: Timestamp) -> bool {
         self.usable(progress, now).any(|m| m.in_use(self).len() < m.slots as usize)
     }
 
     /// Whether it may keep that slot. Its node may have gone, and a new session can have fewer.
-    pub(crate) fn may_stay_in(&self, slot: &SlotId, progress: &Progress, now: Timestamp) -> bool {
+    pub(crate) fn may_stay_in(
+        &self,
+        slot: &SlotId,
+        progress: &PacketProgress,
+        now: Timestamp,
+    ) -> bool {
         self.usable(progress, now).any(|machine| {
             machine.name() == slot.node.as_ref()
                 && machine.in_use(self).len() <= machine.slots as usize
@@ -167,7 +172,7 @@ impl State {
     }
 
     /// The packet's old slot if it can be had, else one that no other packet hopes to come back to.
-    pub(crate) fn free_slot(&self, progress: &Progress, now: Timestamp) -> Option<SlotId> {
+    pub(crate) fn free_slot(&self, progress: &PacketProgress, now: Timestamp) -> Option<SlotId> {
         let own = progress.latest().map(|attempt| attempt.dispatch.slot_id());
         let is_awaited = |slot: &SlotId| {
             self.tenants.get(slot).is_some_and(|&tenant| self.worklist[tenant].phase.is_open())

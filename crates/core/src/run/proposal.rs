@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::event::Remedy;
+use super::event::ReplanOutcome;
 use super::guidance::Change;
 use super::query::Purpose;
 use super::replan;
@@ -42,14 +42,14 @@ pub fn judge(state: &State, purpose: &Purpose, report: &Report) -> Result<Propos
             let original = &state.worklist[case.subject].packet;
             trusted_checks.extend_from_slice(&original.checks);
             match replan::remedy(state, case.subject, report)? {
-                Remedy::Replace { mut packets } => {
+                ReplanOutcome::Replace { mut packets } => {
                     // The planner does not answer for what the user cited.
                     packets
                         .iter_mut()
                         .for_each(|p| p.evidence.retain(|c| !original.evidence.contains(c)));
                     packets
                 }
-                Remedy::Answer { .. } | Remedy::Refer { .. } => Vec::new(),
+                ReplanOutcome::Answer { .. } | ReplanOutcome::Refer { .. } => Vec::new(),
             }
         }
     };

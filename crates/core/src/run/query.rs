@@ -10,7 +10,7 @@ use crate::base::scope::Scope;
 use crate::plan::{Packet, Plan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Errand {
+pub struct Query {
     pub purpose: Purpose,
     /// A ladder of agents to try in turn. Empty means the run's.
     pub agent: Vec<AgentChoice>,
@@ -30,16 +30,16 @@ pub enum Purpose {
         unplaced: Vec<PacketId>,
     },
     /// Get a packet going that is blocked or out of attempts.
-    Replan(Case),
+    Replan(StuckPacket),
     /// Say why a packet keeps failing.
-    Diagnose(Case),
+    Diagnose(StuckPacket),
     /// Propose one change to the guidance. `trouble` is what went wrong, in Markdown.
     Improve { guidance: String, trouble: String },
 }
 
 /// A packet in trouble, as it stood when advice was sought.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Case {
+pub struct StuckPacket {
     pub subject: PacketNumber,
     /// Its task, its question and its findings, in Markdown.
     pub dossier: String,
@@ -55,7 +55,7 @@ pub struct Question {
     pub inputs: Vec<(String, String)>,
 }
 
-impl Errand {
+impl Query {
     pub fn role(&self) -> Role {
         match self.purpose {
             Purpose::Ask(_) | Purpose::Diagnose(_) => Role::Council,
@@ -66,7 +66,7 @@ impl Errand {
         }
     }
 
-    pub fn case(&self) -> Option<&Case> {
+    pub fn case(&self) -> Option<&StuckPacket> {
         match &self.purpose {
             Purpose::Replan(case) | Purpose::Diagnose(case) => Some(case),
             Purpose::Ask(_)

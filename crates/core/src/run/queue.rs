@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::dispatch::{self, Next};
-use super::event::{Chore, Event};
-use super::state::{Phase, Progress, State};
+use super::event::{BookkeepingKind, Event};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::id::PacketNumber;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum Step {
     ClearMerge,
     Merge,
     /// Tick off what is merged, or update the lessons, as a rule in a commit that is then checked.
-    Amend(Chore),
+    Amend(BookkeepingKind),
     /// Fast-forward to that commit.
     MergeAmendment,
 }
@@ -36,7 +36,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     if state.amendments.merging.is_some() {
         return Some(Step::MergeAmendment);
     }
-    if session.is_cut_short() || session.survey.at.is_none() {
+    if session.is_cut_short() || session.checkout.at.is_none() {
         return None;
     }
     if branch.rebuild_onto.is_some() {
@@ -44,7 +44,7 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     }
     // An errand lands nothing, and neither need a skill or a run that has reached a limit.
     let has_work = match state.follows_a_skill() {
-        false if session.halt.is_none() => state.worklist.has_open() && !state.is_errand(),
+        false if session.halt.is_none() => state.worklist.has_open() && !state.is_query(),
         _ => batch(state).is_some(),
     };
     if session.baseline.is_none() && (has_work || branch.has_work()) {
@@ -59,11 +59,11 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     let is_dry = || matches!(dispatch::next(state, now), Next::Nothing);
     if !branch.has_work()
         && is_dry()
-        && let Some(chore) = state.next_chore()
+        && let Some(kind) = state.next_chore()
     {
-        return Some(Step::Amend(chore));
+        return Some(Step::Amend(kind));
     }
-    checkpoint(state, now).filter(|_| session.survey.fresh)
+    checkpoint(state, now).filter(|_| session.checkout.fresh)
 }
 
 /// The step that is due when the pool has run dry. It needs a fresh look at the user's branch.
@@ -97,10 +97,10 @@ fn batch(state: &State) -> Option<Vec<PacketNumber>> {
 /// Moves onto the user's new commits, but only when something depends on it: each move costs a
 /// run of every check.
 pub(crate) fn follow(state: &State, now: Timestamp) -> Option<Event> {
-    let (branch, survey) = (&state.branch, &state.session.survey);
-    let head = survey.head.as_ref().filter(|head| *head != branch.next_base())?;
-    let settled = survey.fresh && branch.merging.is_none();
-    (settled && (survey.catch_up || checkpoint(state, now).is_some()))
+    let (branch, checkout) = (&state.branch, &state.session.checkout);
+    let head = checkout.head.as_ref().filter(|head| *head != branch.next_base())?;
+    let settled = checkout.fresh && branch.merging.is_none();
+    (settled && (checkout.catch_up || checkpoint(state, now).is_some()))
         .then(|| Event::Following { onto: head.clone() })
 }
 
@@ -120,7 +120,7 @@ pub(crate) fn shelve(state: &State) -> Option<Event> {
         gone.remove(&culprit);
         return Some(Event::Shelved { packets: gone.into_iter().collect() });
     }
-    let too_early = |progress: &&Progress| {
+    let too_early = |progress: &&PacketProgress| {
         matches!(progress.phase, Phase::Integrating { .. })
             && worklist.after(progress.number).any(|other| !other.phase.is_landed())
     };

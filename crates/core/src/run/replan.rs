@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::event::Remedy;
+use super::event::ReplanOutcome;
 use super::proposal::{additions, fault};
-use super::state::{Phase, Progress, State};
+use super::state::{PacketProgress, Phase, State};
 use crate::base::finding::Finding;
 use crate::base::id::PacketNumber;
 use crate::base::scope::{Pattern, SETTINGS_FILE};
@@ -20,8 +20,12 @@ use crate::text::{code, count, pattern};
 
 const MAX_REPLACEMENTS: usize = 20;
 
-/// What the planner's result comes to, or the fault that it has to mend.
-pub fn remedy(state: &State, subject: PacketNumber, report: &Report) -> Result<Remedy, Finding> {
+/// What the planner's result comes to, or the fault that it has to fix.
+pub fn remedy(
+    state: &State,
+    subject: PacketNumber,
+    report: &Report,
+) -> Result<ReplanOutcome, Finding> {
     let stuck = &state.worklist[subject];
     let text = report.summary.clone().unwrap_or_default();
     let has_packets = report.packets.as_ref().is_some_and(|list| *list != serde_json::json!([]));
@@ -41,13 +45,13 @@ pub fn remedy(state: &State, subject: PacketNumber, report: &Report) -> Result<R
     let needs = beyond(&stuck.packet, needs);
     if !needs.allow.is_empty() || needs.files.iter().any(|file| is_core(state, file)) {
         let question = format!("The planner asks for what only you can grant. {text}");
-        return Ok(Remedy::Refer { question: question.trim_end().to_owned(), needs });
+        return Ok(ReplanOutcome::Refer { question: question.trim_end().to_owned(), needs });
     }
     if packets.is_empty() {
-        return Ok(Remedy::Answer { text, files: needs.files });
+        return Ok(ReplanOutcome::Answer { text, files: needs.files });
     }
     fit_in(state, stuck, &packets)?;
-    Ok(Remedy::Replace { packets: bind(&stuck.packet, packets)? })
+    Ok(ReplanOutcome::Replace { packets: bind(&stuck.packet, packets)? })
 }
 
 /// Without what the packet has already.
@@ -65,7 +69,7 @@ fn is_core(state: &State, file: &Pattern) -> bool {
 }
 
 /// Whether they can stand among the run's other packets.
-fn fit_in(state: &State, stuck: &Progress, packets: &[Packet]) -> Result<(), Finding> {
+fn fit_in(state: &State, stuck: &PacketProgress, packets: &[Packet]) -> Result<(), Finding> {
     if packets.len() > MAX_REPLACEMENTS {
         let proposed = count(packets.len(), "packet");
         return Err(fault(format!("It proposed {proposed}, and the most is {MAX_REPLACEMENTS}.")));

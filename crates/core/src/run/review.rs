@@ -1,8 +1,8 @@
 //! When a packet's work needs a reviewer, who that is, and when to stop asking.
 
 use super::event::Ending;
-use super::query::Errand;
-use super::state::{Attempt, Progress, State};
+use super::query::Query;
+use super::state::{Attempt, PacketProgress, State};
 use crate::base::agent::{AgentChoice, Role};
 use crate::config::Reviewer;
 use crate::text::one_line;
@@ -12,10 +12,10 @@ const TRIES: usize = 2;
 
 impl State {
     /// Whom the packet needs next. `None` if its work is ready to land.
-    pub fn next_role(&self, progress: &Progress) -> Option<Role> {
+    pub fn next_role(&self, progress: &PacketProgress) -> Option<Role> {
         match progress.latest().filter(|attempt| attempt.has_passed()) {
-            None if progress.errand.is_none() && self.follows_a_skill() => Some(Role::Task),
-            None => Some(progress.errand.as_deref().map_or(Role::Implementer, Errand::role)),
+            None if progress.query.is_none() && self.follows_a_skill() => Some(Role::Task),
+            None => Some(progress.query.as_deref().map_or(Role::Implementer, Query::role)),
             Some(attempt) => {
                 let is_due = !attempt.approved
                     && !progress.packet.criteria.is_empty()
@@ -49,8 +49,10 @@ impl State {
 
 /// Why work that passed every other gate cannot land.
 pub(crate) fn no_verdict(attempt: &Attempt) -> String {
-    let harvest = attempt.reviews.last().and_then(|review| review.harvest.as_ref());
-    let cause = match harvest.map(|harvest| (&harvest.ending, harvest.findings.last())) {
+    let worker_result = attempt.reviews.last().and_then(|review| review.worker_result.as_ref());
+    let cause = match worker_result
+        .map(|worker_result| (&worker_result.ending, worker_result.findings.last()))
+    {
         Some((Ending::Blocked { question }, _)) => question.as_str(),
         Some((_, Some(finding))) => &finding.message,
         _ => "Its answer had no list of findings.",

@@ -46,7 +46,8 @@ impl Execution {
         let view = RunView::new(state, false, now);
         let trouble = view.reason.as_ref().or(view.packets.iter().find_map(|p| p.reason.as_ref()));
         let skill = state.worklist.planned().next().filter(|_| state.follows_a_skill());
-        let report = skill.and_then(|progress| Some(&progress.latest()?.harvest.as_ref()?.report));
+        let report =
+            skill.and_then(|progress| Some(&progress.latest()?.worker_result.as_ref()?.report));
         let is_stuck = skill.is_some_and(|progress| {
             progress.phase.question().is_some()
                 || state.pause(progress, now).is_some_and(|p| p.until.is_none())

@@ -29,7 +29,7 @@ pub struct Timetable<'a> {
 }
 
 /// What is so, as the daemon looks.
-pub struct Circumstances {
+pub struct ScheduleInputs {
     pub now: Timestamp,
     pub machine_zone: TimeZone,
     pub is_running: bool,
@@ -84,7 +84,7 @@ pub struct Step {
 }
 
 impl Timetable<'_> {
-    pub fn step(&self, stored: Option<&Cursor>, at: &Circumstances) -> Step {
+    pub fn step(&self, stored: Option<&Cursor>, at: &ScheduleInputs) -> Step {
         let mut step = self.take_up(stored, at);
         if let Some(claim) = step.cursor.claim.take_if(|_| !at.is_running) {
             match at.last_execution > claim.last_execution {
@@ -115,7 +115,7 @@ impl Timetable<'_> {
     }
 
     /// A schedule starts when it is first seen. What the one before it left undone was missed.
-    fn take_up(&self, stored: Option<&Cursor>, at: &Circumstances) -> Step {
+    fn take_up(&self, stored: Option<&Cursor>, at: &ScheduleInputs) -> Step {
         let mut cursor = Cursor {
             schedule: self.schedule.to_string(),
             zone: self.zone.and_then(TimeZone::iana_name).map(str::to_owned),
@@ -136,7 +136,7 @@ impl Timetable<'_> {
         Step { cursor, missed, fire: None, alarm: None, next: None }
     }
 
-    fn obstacle(&self, due: Timestamp, at: &Circumstances) -> Option<MissReason> {
+    fn obstacle(&self, due: Timestamp, at: &ScheduleInputs) -> Option<MissReason> {
         if !self.catch_up && at.now.duration_since(due) > ON_TIME {
             Some(MissReason::Away)
         } else if at.is_running {

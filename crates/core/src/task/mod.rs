@@ -1,4 +1,4 @@
-//! Scheduled tasks. Each execution is a run of its own, on the [`Terms`] of its task.
+//! Scheduled tasks. Each execution is a run of its own, on the [`TaskPermissions`] of its task.
 
 mod backoff;
 pub(crate) mod briefing;
@@ -9,5 +9,5 @@ mod service;
 pub use self::backoff::Backoff;
 pub use self::briefing::skill_briefing;
 pub use self::execution::{Execution, ExecutionOutcome};
-pub use self::firing::{Circumstances, Cursor, MissReason, Missed, Step, Timetable};
+pub use self::firing::{Cursor, MissReason, Missed, ScheduleInputs, Step, Timetable};
 pub use self::service::Service;

@@ -6,7 +6,7 @@ use crate::text::{list_some, quoted};
 
 /// How the actions that a run answers for stand, taken together.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bearing {
+pub struct ActionsOutcome {
     /// Their names.
     failed: Vec<String>,
     is_pending: bool,
@@ -14,7 +14,7 @@ pub struct Bearing {
     is_running: bool,
 }
 
-impl Bearing {
+impl ActionsOutcome {
     pub fn of(actions: &[Action], is_supervised: bool) -> Self {
         let in_state = |state| actions.iter().filter(move |action| action.state() == state);
         let needs_nobody = |action: &Action| !action.request.confirm && !action.request.on_host;

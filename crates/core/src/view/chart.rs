@@ -9,7 +9,7 @@ use super::PacketView;
 use crate::base::id::{PacketId, PacketNumber};
 use crate::base::node::SlotId;
 use crate::run::event::Ending;
-use crate::run::state::{Attempt, Progress, State};
+use crate::run::state::{Attempt, PacketProgress, State};
 
 /// One packet's place in the graph. Other packets are named by their position in the view.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -39,13 +39,13 @@ pub struct Timing {
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub judged: Option<Timestamp>,
-    pub fate: Fate,
+    pub fate: SpanOutcome,
 }
 
 /// What has become of a call so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum SpanOutcome {
     Working,
     Checking,
     Passed,
@@ -83,7 +83,7 @@ pub fn graph(state: &State, shown: &[PacketView]) -> Vec<Vertex> {
 
 /// Every call of the run, in the order in which they started.
 pub fn timeline(state: &State) -> Vec<Span> {
-    let spans = state.worklist.all().iter().flat_map(|progress: &Progress| {
+    let spans = state.worklist.all().iter().flat_map(|progress: &PacketProgress| {
         progress.calls().map(|call| Span {
             packet: progress.packet.id.clone(),
             call: Timing::of(progress.number, call),
@@ -105,16 +105,16 @@ impl Timing {
             started: call.started,
             ended: call.ended,
             judged: call.judged,
-            fate: Fate::of(call),
+            fate: SpanOutcome::of(call),
         }
     }
 }
 
-impl Fate {
+impl SpanOutcome {
     fn of(call: &Attempt) -> Self {
-        let Some(harvest) = &call.harvest else { return Self::Working };
-        let verdict = harvest.report.findings.as_ref();
-        match harvest.ending {
+        let Some(worker_result) = &call.worker_result else { return Self::Working };
+        let verdict = worker_result.report.findings.as_ref();
+        match worker_result.ending {
             Ending::Blocked { .. } => Self::Asked,
             Ending::Interrupted
             | Ending::Lost
@@ -126,7 +126,7 @@ impl Fate {
                 (Some(_), Some(found)) if !found.iter().any(|it| it.rejects()) => Self::Passed,
                 (Some(_), _) => Self::Rejected,
                 (None, _) if call.is_rejected() => Self::Rejected,
-                (None, _) if call.audited.is_some() => Self::Passed,
+                (None, _) if call.verified_work.is_some() => Self::Passed,
                 (None, _) => Self::Checking,
             },
         }

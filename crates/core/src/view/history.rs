@@ -10,7 +10,7 @@ use crate::base::check::CheckRecord;
 use crate::base::finding::Finding;
 use crate::base::id::{PacketId, PacketNumber};
 use crate::plan::Packet;
-use crate::run::state::{Attempt, Progress, State};
+use crate::run::state::{Attempt, PacketProgress, State};
 
 #[derive(Debug, Serialize)]
 pub struct PacketHistory<'a> {
@@ -48,13 +48,16 @@ struct Call<'a> {
     usage: Usage,
     findings: &'a [Finding],
     checks: &'a [CheckRecord],
-    assurances: Vec<String>,
+    notes: Vec<String>,
 }
 
 /// The packet as it was before each time that the planner rewrote it or the user changed its task,
 /// and then as it is.
-pub fn forms<'a>(state: &'a State, latest: &'a Progress) -> impl Iterator<Item = &'a Progress> {
-    let is_earlier = |other: &&Progress| {
+pub fn forms<'a>(
+    state: &'a State,
+    latest: &'a PacketProgress,
+) -> impl Iterator<Item = &'a PacketProgress> {
+    let is_earlier = |other: &&PacketProgress| {
         other.is_superseded()
             && other.number != latest.number
             && other.packet.id == latest.packet.id
@@ -63,7 +66,7 @@ pub fn forms<'a>(state: &'a State, latest: &'a Progress) -> impl Iterator<Item =
 }
 
 impl<'a> PacketHistory<'a> {
-    pub fn new(state: &'a State, progress: &'a Progress, now: Timestamp) -> Self {
+    pub fn new(state: &'a State, progress: &'a PacketProgress, now: Timestamp) -> Self {
         let answers = progress.answers.iter().map(|answer| Exchange {
             question: &answer.question,
             text: &answer.text,
@@ -87,18 +90,19 @@ impl<'a> PacketHistory<'a> {
 
 impl<'a> Call<'a> {
     fn new(number: PacketNumber, call: &'a Attempt, is_earlier: bool) -> Self {
-        let harvest = call.harvest.as_ref();
-        let verdict = harvest.and_then(|harvest| harvest.report.findings.as_deref());
+        let worker_result = call.worker_result.as_ref();
+        let verdict =
+            worker_result.and_then(|worker_result| worker_result.report.findings.as_deref());
         Self {
             timing: Timing::of(number, call),
             is_earlier,
             agent: call.dispatch.agent.to_string(),
             account: call.account(),
             summary: call.summary(),
-            usage: harvest.map(|harvest| harvest.usage).unwrap_or_default(),
+            usage: worker_result.map(|worker_result| worker_result.usage).unwrap_or_default(),
             findings: verdict.filter(|_| call.review.is_some()).unwrap_or(&call.findings),
             checks: &call.checks,
-            assurances: call.assurances.iter().map(ToString::to_string).collect(),
+            notes: call.notes.iter().map(ToString::to_string).collect(),
         }
     }
 }

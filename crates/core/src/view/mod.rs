@@ -24,7 +24,7 @@ use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
 use crate::base::node::{Node, NodeName};
 use crate::learning::friction::Escalation;
 use crate::run::event::{Halt, Outcome};
-use crate::run::state::{Obstacle, Phase, Progress, State};
+use crate::run::state::{Obstacle, PacketProgress, Phase, State};
 use crate::text::{list_some, one_line};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -160,7 +160,7 @@ impl RunView {
         let reason = (state.session.halt.as_ref().map(|halt| halt_reason(state, halt)))
             .or_else(|| died.then(|| "Its supervisor is gone.".to_owned()))
             .or_else(|| state.branch.refusal.clone());
-        let current = |progress: &&Progress| {
+        let current = |progress: &&PacketProgress| {
             let holder = state.worklist.find(progress.packet.id.as_str());
             !progress.is_superseded()
                 || holder.is_none_or(|holder| holder.number == progress.number)
@@ -225,7 +225,7 @@ fn halt_reason(state: &State, halt: &Halt) -> String {
 }
 
 impl PacketView {
-    pub fn new(state: &State, progress: &Progress, now: Timestamp) -> Self {
+    pub fn new(state: &State, progress: &PacketProgress, now: Timestamp) -> Self {
         let parts =
             progress.replacements.iter().map(|&part| state.worklist[part].packet.id.clone());
         let replaced_by: Vec<_> = parts.collect();
@@ -235,7 +235,7 @@ impl PacketView {
                 (PacketState::PendingReview, None)
             }
             Phase::Working => (PacketState::Implementing, None),
-            Phase::Auditing | Phase::Returned => (PacketState::PendingReview, None),
+            Phase::Verifying | Phase::Returned => (PacketState::PendingReview, None),
             Phase::Integrating { .. } => (PacketState::Integrating, None),
             // A skill's question is answered in the skill, so no command grants its wish.
             Phase::Waiting { question } if progress.needs.is_empty() || state.follows_a_skill() => {
@@ -247,10 +247,8 @@ impl PacketView {
             }
             Phase::Consulting { question } => {
                 let asked = question.as_ref().map(|question| format!(" It asked: {question}"));
-                let who = progress
-                    .errands
-                    .first()
-                    .map(|&errand| state.worklist[errand].packet.id.as_str());
+                let who =
+                    progress.queries.first().map(|&query| state.worklist[query].packet.id.as_str());
                 let reason = format!(
                     "It is with the {}.{}",
                     who.unwrap_or_default(),
@@ -299,16 +297,20 @@ impl PacketView {
 }
 
 /// A packet that has not started is `awaiting_input` if only the user can get it going.
-fn pending(state: &State, progress: &Progress, now: Timestamp) -> (PacketState, Option<String>) {
+fn pending(
+    state: &State,
+    progress: &PacketProgress,
+    now: Timestamp,
+) -> (PacketState, Option<String>) {
     let session = &state.session;
-    if let Some(paths) = session.survey.dirty.get(&progress.number) {
+    if let Some(paths) = session.checkout.dirty.get(&progress.number) {
         let paths = list_some(paths, 5);
         let reason = format!("You have uncommitted changes to {paths}. Commit or stash them.");
         return (PacketState::AwaitingInput, Some(reason));
     }
     let ran_dry = session.outcome.is_some() && session.halt.is_none();
     let packet_state = if ran_dry { PacketState::AwaitingInput } else { PacketState::Queued };
-    if let Some(Progress { packet, .. }) = state.awaited_fixer(progress) {
+    if let Some(PacketProgress { packet, .. }) = state.awaited_fixer(progress) {
         let reason = format!("It waits for `{}` to fix the project's checks.", packet.id);
         return (packet_state, Some(reason));
     }

@@ -2,7 +2,7 @@
 
 use super::NextStep;
 use crate::run::event::{Halt, Outcome};
-use crate::run::state::{Phase, Progress, State};
+use crate::run::state::{PacketProgress, Phase, State};
 use crate::text::operand;
 
 /// The commands that would take the run further, each with its purpose.
@@ -11,7 +11,7 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         state.worklist.planned().find(|p| !p.retired && wanted(&p.phase))
     };
     let mut steps = Vec::new();
-    if let Some(progress @ Progress { packet, needs, .. }) =
+    if let Some(progress @ PacketProgress { packet, needs, .. }) =
         first(|phase| phase.question().is_some())
     {
         let id = &packet.id;

@@ -29,7 +29,7 @@ pub struct Spending {
 pub fn calls(state: &State) -> impl Iterator<Item = (&AgentChoice, Usage)> {
     let attempts = state.worklist.all().iter().flat_map(|progress| &progress.attempts);
     let own = attempts.flat_map(Attempt::with_reviews).map(|call| {
-        (&call.dispatch.agent, call.harvest.as_ref().map(|h| h.usage).unwrap_or_default())
+        (&call.dispatch.agent, call.worker_result.as_ref().map(|h| h.usage).unwrap_or_default())
     });
     state.planning.iter().map(|(agent, usage)| (agent, *usage)).chain(own)
 }
@@ -45,7 +45,7 @@ pub fn by_model(state: &State) -> Vec<Spending> {
         let winner = progress.latest().filter(|_| has_landed);
         let failures = progress.attempts.iter().filter(|a| a.counts() && a.is_rejected());
         let mut tries = BTreeMap::<_, usize>::new();
-        for attempt in failures.chain(winner).filter(|_| progress.errand.is_none()) {
+        for attempt in failures.chain(winner).filter(|_| progress.query.is_none()) {
             *tries.entry(&attempt.dispatch.agent).or_default() += 1;
         }
         for (agent, tries) in tries {

@@ -2,8 +2,8 @@
 #![cfg(test)]
 
 mod broken_base;
-mod errands;
 mod placing;
+mod queries;
 mod released;
 mod rig;
 mod simulation;

@@ -14,7 +14,7 @@ use dualloop_core::run::decide::decide;
 use dualloop_core::run::effect::{Effect, wanted};
 use dualloop_core::run::event::*;
 use dualloop_core::run::queue::Step;
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::Timestamp;
 
 pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -70,10 +70,10 @@ pub fn critical(gate: Gate) -> Vec<Finding> {
     vec![Finding::new(gate, Severity::Critical, "`make test` fails.")]
 }
 
-pub fn harvest(ending: Ending, work: Work) -> Box<Harvest> {
+pub fn worker_result(ending: Ending, work: Work) -> Box<WorkerResult> {
     let usage = Usage { cost_usd: Some(0.25), ..Usage::default() };
     let (work, report, findings) = (Some(work), Report::default(), Vec::new());
-    Box::new(Harvest { ending, work, report, usage, conversation: None, findings })
+    Box::new(WorkerResult { ending, work, report, usage, conversation: None, findings })
 }
 
 pub struct Run {
@@ -116,7 +116,7 @@ impl Run {
 
     fn routine(&mut self) -> Option<Event> {
         wanted(&self.state, self.now).into_iter().find_map(|effect| match effect {
-            Effect::Survey => Some(Event::Surveyed {
+            Effect::InspectCheckout => Some(Event::CheckoutInspected {
                 head: Some(self.head.clone()),
                 dirty: [].into(),
                 touched: [].into(),
@@ -149,7 +149,7 @@ impl Run {
         Landing { packet, commit: self.new_commit() }
     }
 
-    pub fn get(&self, id: &str) -> &Progress {
+    pub fn get(&self, id: &str) -> &PacketProgress {
         self.state.worklist.find(id).unwrap()
     }
 
@@ -161,8 +161,8 @@ impl Run {
     pub fn end(&mut self, id: &str, ending: Ending) {
         assert_eq!(self.get(id).phase, Phase::Working);
         let base = self.get(id).latest().unwrap().dispatch.base.clone();
-        let harvest = harvest(ending, Work { base, commit: self.new_commit() });
-        self.record(Event::WorkerEnded { packet: self.get(id).number, harvest });
+        let worker_result = worker_result(ending, Work { base, commit: self.new_commit() });
+        self.record(Event::WorkerEnded { packet: self.get(id).number, worker_result });
     }
 
     /// Its worker claims to be done, and the gates find this.
@@ -170,12 +170,12 @@ impl Run {
         self.end(id, Ending::Claimed);
         let (packet, work) = (self.get(id).number, self.get(id).work().unwrap().clone());
         let checks = build(&work.commit, Verdict::Passed).checks;
-        self.record(Event::Audited {
+        self.record(Event::GatesRan {
             packet,
             work,
             findings,
             checks,
-            assurances: Vec::new(),
+            notes: Vec::new(),
             repeats: false,
         });
     }

@@ -157,13 +157,13 @@ fn a_survey_from_before_the_merge_does_not_take_the_run_back() {
     run.pass_recheck();
     let (old, merged) = (Some(commit(0)), run.state.branch.tip().clone());
     let dirty = [(run.get("b").number, vec![RepoPath::from_git("b")])].into();
-    run.record(Event::Surveyed { head: old.clone(), dirty, touched: [].into() });
+    run.record(Event::CheckoutInspected { head: old.clone(), dirty, touched: [].into() });
     run.state.apply(run.now, &Event::Merged { commit: merged.clone() });
     let request = Request::Answer { text: "That.".into(), files: vec![], allow: vec![] };
     let packet = run.get("b").number;
     run.state.apply(run.now, &Event::Requested { id: "1".into(), packet, request });
     run.head = merged.clone();
-    run.record(Event::Surveyed { head: old, dirty: [].into(), touched: [].into() });
+    run.record(Event::CheckoutInspected { head: old, dirty: [].into(), touched: [].into() });
     assert_eq!(run.working(), ["b"]);
     assert_eq!(run.get("b").latest().unwrap().dispatch.base, merged);
 }

@@ -19,7 +19,7 @@ fn briefing(run: &Run, id: &str, moved: Option<Vec<String>>) -> String {
     Briefing {
         progress,
         settings,
-        terms: None,
+        permissions: None,
         background: Vec::new(),
         evidence,
         moved,

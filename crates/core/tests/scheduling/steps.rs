@@ -1,4 +1,4 @@
-use dualloop_core::task::{Backoff, Circumstances, Cursor, MissReason, Step, Timetable};
+use dualloop_core::task::{Backoff, Cursor, MissReason, ScheduleInputs, Step, Timetable};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -9,15 +9,14 @@ fn at(day_and_time: &str) -> Timestamp {
 /// The step of a daemon that has known the schedule since `since`.
 fn step(schedule: &str, since: &str, cursor: Option<&Cursor>, now: &str) -> Step {
     let schedule = &schedule.parse().unwrap();
-    let circumstances = Circumstances {
+    let inputs = ScheduleInputs {
         now: at(now),
         machine_zone: TimeZone::UTC,
         is_running: false,
         last_execution: 0,
         backoff: None,
     };
-    Timetable { schedule, zone: None, catch_up: true, known_since: at(since) }
-        .step(cursor, &circumstances)
+    Timetable { schedule, zone: None, catch_up: true, known_since: at(since) }.step(cursor, &inputs)
 }
 
 #[test]
@@ -44,8 +43,8 @@ fn a_daemon_that_has_yet_to_see_a_task_go_does_not_fire_it_again() {
 #[test]
 fn a_clock_that_was_far_ahead_does_not_silence_the_task() {
     let ahead = step("0 9 * * *", "30T12:00", None, "30T12:00");
-    let mended = step("0 9 * * *", "30T12:00", Some(&ahead.cursor), "01T12:00");
-    assert_eq!(mended.next, Some(at("02T09:00")));
+    let fixed = step("0 9 * * *", "30T12:00", Some(&ahead.cursor), "01T12:00");
+    assert_eq!(fixed.next, Some(at("02T09:00")));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dualloop_core::config::schedule::Schedule;
-use dualloop_core::task::{Backoff, Circumstances, Cursor, Missed, Timetable};
+use dualloop_core::task::{Backoff, Cursor, Missed, ScheduleInputs, Timetable};
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -42,14 +42,14 @@ impl Machine {
             self.failures = if dice.below(2) == 0 { 0 } else { self.failures + 1 };
             self.backoff = Backoff::after(self.failures, began);
         }
-        let circumstances = Circumstances {
+        let inputs = ScheduleInputs {
             now,
             machine_zone: TimeZone::UTC,
             is_running: self.running.is_some(),
             last_execution: self.executed.len() as i64,
             backoff: self.backoff,
         };
-        let step = daemon.step(self.cursor.as_ref(), &circumstances);
+        let step = daemon.step(self.cursor.as_ref(), &inputs);
         self.cursor = Some(step.cursor);
         self.missed.extend(step.missed);
         if let Some(due) = step.fire {

@@ -23,7 +23,7 @@ use dualloop_core::view::schema::Format;
 
 pub use self::directing::{Director, SkillFlags};
 pub use self::learning::{Improving, Lessons, LessonsCommand};
-pub use self::node::Lending;
+pub use self::node::NodeFlags;
 pub use self::parse::parse;
 pub use self::tasks::{Bridging, DaemonCommand, ServiceManager, TaskCommand};
 pub use self::watching::{Following, Serving};
@@ -191,8 +191,8 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  dualloop node --server nats://127.0.0.1:4222 --slots 4\n  dualloop node --server tls://hub:4222 --ca ca.pem --credentials node.secret --label gpu"
     )]
-    Node(Lending),
-    /// Check git, settings, agents, sandbox and disk, and say how to mend what is wrong
+    Node(NodeFlags),
+    /// Check git, settings, agents, sandbox and disk, and say how to fix what is wrong
     #[command(after_help = "Example:\n  dualloop doctor --agent codex")]
     Doctor {
         /// Examine this agent in place of those in the settings. No model is called

@@ -4,7 +4,7 @@ use clap::Args;
 use dualloop_core::base::node::{Label, MAX_SLOTS, NodeName};
 
 #[derive(Args)]
-pub struct Lending {
+pub struct NodeFlags {
     /// The NATS server. It and the flags for TLS and credentials default to `[remote]` in your own
     /// config.toml
     #[arg(long, value_name = "URL")]

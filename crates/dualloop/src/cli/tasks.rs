@@ -15,7 +15,7 @@ pub enum TaskCommand {
         force: bool,
         /// The daemon's settings, in place of those in the files
         #[arg(long, hide = true)]
-        frozen: Option<Utf8PathBuf>,
+        snapshot: Option<Utf8PathBuf>,
     },
     /// List the tasks, how each last went, and when it is due
     #[command(after_help = "Example:\n  dualloop task list --json")]

@@ -12,7 +12,7 @@ use dualloop_core::view::{RunState, RunView};
 use dualloop_host::Result;
 use dualloop_host::features::{actions, notify, overview};
 use dualloop_host::store::layout::Layout;
-use dualloop_host::supervisor::Site;
+use dualloop_host::supervisor::Supervisor;
 
 use super::repo_here;
 use super::session::SIGNALLED;
@@ -20,19 +20,19 @@ use crate::exit::Exit;
 use crate::term;
 
 /// Runs the actions that need no answer, and prints how the session went.
-pub fn report(site: &Site, state: &State) -> Result<RunView> {
-    let actions = run_actions(site, state)?;
-    let view = overview::of_ended(site.layout(), state)?;
-    term::print(&term::closing(&state.run, view.clone(), site.layout()));
-    show_actions(site, state, &actions).map(|()| view)
+pub fn report(supervisor: &Supervisor, state: &State) -> Result<RunView> {
+    let actions = run_actions(supervisor, state)?;
+    let view = overview::of_ended(supervisor.layout(), state)?;
+    term::print(&term::closing(&state.run, view.clone(), supervisor.layout()));
+    show_actions(supervisor, state, &actions).map(|()| view)
 }
 
 /// Gives up the site and tells `notify`. The view is that of [`report`].
-pub fn of_run(site: Site, state: &State, view: RunView) -> Exit {
+pub fn of_run(supervisor: Supervisor, state: &State, view: RunView) -> Exit {
     let exit = exit_of(state, &view);
-    let (settings, root) = (site.settings().clone(), site.layout().root().to_owned());
+    let (settings, root) = (supervisor.settings().clone(), supervisor.layout().root().to_owned());
     // Whoever hears that the run has ended may start the next at once.
-    drop(site);
+    drop(supervisor);
     let outcome = match exit {
         Exit::Success => "done",
         Exit::Failure | Exit::Invalid => "failed",
@@ -57,20 +57,20 @@ pub fn status_of(run: &RunId) -> Result<Option<RunView>> {
     Ok((view.run.as_ref() == Some(run)).then_some(view))
 }
 
-pub fn of_task(site: &Site, name: &str, execution: &Execution, exit: Exit) {
+pub fn of_task(supervisor: &Supervisor, name: &str, execution: &Execution, exit: Exit) {
     let news = News::TaskEnded {
         outcome: execution.outcome.to_string(),
         exit: exit as u8,
         summary: execution.summary.clone(),
         cost_usd: execution.cost_usd,
     };
-    tell(site, (execution.run.clone(), PacketId::new(name).ok()), news);
+    tell(supervisor, (execution.run.clone(), PacketId::new(name).ok()), news);
 }
 
 /// Runs those that need no answer, shows the session's, and returns its exit status.
-pub fn see_to_actions(site: &Site, state: &State) -> Result<Exit> {
-    show_actions(site, state, &run_actions(site, state)?)?;
-    Ok(exit_of(state, &overview::of_ended(site.layout(), state)?))
+pub fn see_to_actions(supervisor: &Supervisor, state: &State) -> Result<Exit> {
+    show_actions(supervisor, state, &run_actions(supervisor, state)?)?;
+    Ok(exit_of(state, &overview::of_ended(supervisor.layout(), state)?))
 }
 
 /// The view has the actions' say in it.
@@ -83,22 +83,22 @@ fn exit_of(state: &State, view: &RunView) -> Exit {
 }
 
 /// Runs those that need no answer, and returns all of the session's.
-fn run_actions(site: &Site, state: &State) -> Result<Vec<Action>> {
-    let layout = site.layout();
-    let is_ours = |action: &Action| action.site.as_deref() == layout.site();
+fn run_actions(supervisor: &Supervisor, state: &State) -> Result<Vec<Action>> {
+    let layout = supervisor.layout();
+    let is_ours = |action: &Action| action.instance.as_deref() == layout.instance();
     if state.outcome() != Outcome::Stopped {
-        actions::advance(layout, site.settings(), &SIGNALLED)?;
+        actions::advance(layout, supervisor.settings(), &SIGNALLED)?;
     }
     let mut ours = actions::list(layout)?;
     ours.retain(|action| is_ours(action) && action.is_news_since(state.session.opened));
     Ok(ours)
 }
 
-fn show_actions(site: &Site, state: &State, ours: &[Action]) -> Result<()> {
+fn show_actions(supervisor: &Supervisor, state: &State, ours: &[Action]) -> Result<()> {
     if ours.is_empty() {
         return Ok(());
     }
-    overview::publish_after(site, state)?;
+    overview::publish_after(supervisor, state)?;
 
     let mut text = term::actions::table(&ours.iter().map(Action::view).collect::<Vec<_>>());
     let steps = next_steps(ours);
@@ -106,17 +106,19 @@ fn show_actions(site: &Site, state: &State, ours: &[Action]) -> Result<()> {
     term::commands(&mut text, "Next:", &steps);
     term::print(&text);
 
-    let task = state.session.policy.task.as_ref().map(|terms| terms.name.clone());
+    let task = state.session.policy.task.as_ref().map(|permissions| permissions.name.clone());
     for action in ours.iter().filter(|action| action.end.is_none() && !action.announced) {
         let news = News::ActionPending { action: action.view() };
-        tell(site, (Some(state.run.clone()), task.clone()), news);
-        actions::mark_announced(site.layout(), action)?;
+        tell(supervisor, (Some(state.run.clone()), task.clone()), news);
+        actions::mark_announced(supervisor.layout(), action)?;
     }
     Ok(())
 }
 
-fn tell(site: &Site, about: (Option<RunId>, Option<PacketId>), news: News) {
-    if let Some(warning) = notify::tell(site.settings(), site.layout().root(), about, news) {
+fn tell(supervisor: &Supervisor, about: (Option<RunId>, Option<PacketId>), news: News) {
+    if let Some(warning) =
+        notify::tell(supervisor.settings(), supervisor.layout().root(), about, news)
+    {
         term::warning(&warning);
     }
 }

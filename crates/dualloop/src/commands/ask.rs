@@ -3,12 +3,12 @@
 use camino::Utf8Path;
 use dualloop_core::config::{Project, Settings};
 use dualloop_core::run::event::Flags;
-use dualloop_core::run::query::{Errand, Purpose, Question};
+use dualloop_core::run::query::{Purpose, Query, Question};
 use dualloop_host::store::input;
 use dualloop_host::{Error, Result};
 
-use super::errand::consult;
 use super::output::{Draft, deliver};
+use super::query::consult;
 use super::{repo_here, settings_of};
 use crate::cli::Asking;
 use crate::exit::Exit;
@@ -16,7 +16,7 @@ use crate::exit::Exit;
 pub fn ask(Asking { prompt, packet, inputs, output, agent, budget }: Asking) -> Result<Exit> {
     let repo = repo_here()?;
     if prompt.trim().is_empty() {
-        return Err(Error::SetUp("the question is empty. Say what you want to know.".into()));
+        return Err(Error::Usage("the question is empty. Say what you want to know.".into()));
     }
     let named = |path: &camino::Utf8PathBuf| {
         let source = if path == "-" { Utf8Path::new("/dev/stdin") } else { path };
@@ -31,9 +31,9 @@ pub fn ask(Asking { prompt, packet, inputs, output, agent, budget }: Asking) -> 
     let settings = settings_of(Some(&repo))?;
     // Reading needs no set-up.
     let settings = Settings { project: Project::default(), attempts: 1, ..settings };
-    let errand = Errand { purpose: Purpose::Ask(question), agent: Vec::new() };
+    let query = Query { purpose: Purpose::Ask(question), agent: Vec::new() };
     let flags = Flags { agent, budget_usd: budget, ..Flags::default() };
-    let answer = match consult(settings, repo, errand, flags)? {
+    let answer = match consult(settings, repo, query, flags)? {
         Ok((report, _)) => report.summary.unwrap_or_default() + "\n",
         Err(exit) => return Ok(exit),
     };

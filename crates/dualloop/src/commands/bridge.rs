@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use dualloop_core::action::{ActionState, End, visible};
 use dualloop_core::text::shell_word;
-use dualloop_host::features::actions::bridge::{Bridge, Round, Slip, Waiting, undeclared};
+use dualloop_host::features::actions::bridge::{
+    Bridge, Round, SpooledRequest, Waiting, undeclared,
+};
 use dualloop_host::store::input;
-use dualloop_host::sys::process::Interlude;
+use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Result};
 
 use super::{current_folder, settings_of};
@@ -24,20 +26,21 @@ pub fn bridge(Bridging { folder, once, approve, reject }: Bridging) -> Result<Ex
     if let Some(id) = approve.as_ref().or(reject.as_ref()) {
         let round = bridge.look(&own)?;
         let waiting = round.waiting.iter().find(|waiting| waiting.id == *id).ok_or_else(|| {
-            Error::SetUp(format!(
+            Error::Usage(format!(
                 "no request `{id}` waits: it has been answered, or has changed since it was shown. \
                  `dualloop bridge --once` lists those that do."
             ))
         })?;
         let end = if approve.is_some() { bridge.run(waiting) } else { bridge.reject(waiting) };
-        return Ok(report(&waiting.slip, end?.as_ref()));
+        return Ok(report(&waiting.spooled, end?.as_ref()));
     }
-    let mut desk = Desk { bridge, asks: !once && ask::is_interactive(), told: BTreeSet::new() };
+    let mut bridge_loop =
+        BridgeLoop { bridge, asks: !once && ask::is_interactive(), told: BTreeSet::new() };
     if !once {
-        term::tell(&format!("Serving {}. Ctrl-C ends the bridge.", desk.bridge.root()));
+        term::tell(&format!("Serving {}. Ctrl-C ends the bridge.", bridge_loop.bridge.root()));
     }
     loop {
-        let exit = desk.serve(desk.bridge.look(&own)?)?;
+        let exit = bridge_loop.serve(bridge_loop.bridge.look(&own)?)?;
         if once {
             if exit == Exit::Success {
                 term::tell("No request waits.");
@@ -47,23 +50,23 @@ pub fn bridge(Bridging { folder, once, approve, reject }: Bridging) -> Result<Ex
         std::thread::sleep(POLL);
         match input::settings(None) {
             Ok(settings) => own = settings.value,
-            Err(error) => desk.warn(format!("keeping the settings as they were:\n{error}")),
+            Err(error) => bridge_loop.warn(format!("keeping the settings as they were:\n{error}")),
         }
     }
 }
 
-struct Desk {
+struct BridgeLoop {
     bridge: Bridge,
     asks: bool,
     /// Warnings, and the ids of requests: each is shown once.
     told: BTreeSet<String>,
 }
 
-impl Desk {
+impl BridgeLoop {
     fn serve(&mut self, Round { waiting, recalled, warnings }: Round) -> Result<Exit> {
         warnings.into_iter().for_each(|warning| self.warn(warning));
         let mut exits: Vec<_> =
-            recalled.iter().map(|(slip, end)| report(slip, Some(end))).collect();
+            recalled.iter().map(|(spooled, end)| report(spooled, Some(end))).collect();
         for waiting in &waiting {
             exits.push(self.attend(waiting)?);
         }
@@ -72,7 +75,7 @@ impl Desk {
     }
 
     fn attend(&mut self, waiting: &Waiting) -> Result<Exit> {
-        let Waiting { id, slip, declared } = waiting;
+        let Waiting { id, spooled, declared } = waiting;
         let is_allowed = declared.as_ref().is_some_and(|action| !action.confirm);
         if !self.told.insert(id.clone()) && !is_allowed {
             return Ok(Exit::Waiting);
@@ -80,10 +83,10 @@ impl Desk {
         let command = declared.as_ref().map(|action| &action.command[..]);
         term::print(&term::actions::proposal(
             id,
-            &slip.name,
-            &slip.requested_by,
+            &spooled.name,
+            &spooled.requested_by,
             command,
-            &slip.input,
+            &spooled.input,
         ));
         let choice = match declared {
             _ if is_allowed => Choice::Run,
@@ -91,15 +94,15 @@ impl Desk {
             _ => Choice::Later,
         };
         match choice {
-            Choice::Run => Ok(report(slip, self.bridge.run(waiting)?.as_ref())),
-            Choice::Reject => Ok(report(slip, self.bridge.reject(waiting)?.as_ref())),
+            Choice::Run => Ok(report(spooled, self.bridge.run(waiting)?.as_ref())),
+            Choice::Reject => Ok(report(spooled, self.bridge.reject(waiting)?.as_ref())),
             Choice::Later => {
                 let root = shell_word(self.bridge.root());
                 let step = |flag| format!("  dualloop bridge {root} --{flag} {id}\n");
                 let mut text = match declared {
                     Some(_) => Styled::new(Tone::Strong, &step("approve")),
                     None => {
-                        Styled::new(Tone::Attention, &format!("  {}\n", undeclared(&slip.name)))
+                        Styled::new(Tone::Attention, &format!("  {}\n", undeclared(&spooled.name)))
                     }
                 };
                 term::print(text.add(Tone::Strong, &step("reject")));
@@ -125,13 +128,13 @@ enum Choice {
 fn choose() -> Result<Choice> {
     let options = [(Choice::Later, "not now"), (Choice::Run, "run"), (Choice::Reject, "reject")];
     // What was typed before the request was shown is no answer to it.
-    Interlude::forget_typed();
+    TerminalHandover::forget_typed();
     let chosen = ask::select("Run this action?", &options.map(|(_, label)| label.to_owned()), 0)?;
     Ok(options[chosen].0)
 }
 
-fn report(slip: &Slip, end: Option<&End>) -> Exit {
-    let name = visible(&slip.name);
+fn report(spooled: &SpooledRequest, end: Option<&End>) -> Exit {
+    let name = visible(&spooled.name);
     let Some(End { state, reason, output }) = end else {
         term::tell(&format!("{name} was withdrawn, or another bridge took it."));
         return Exit::Success;

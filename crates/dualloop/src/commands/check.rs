@@ -35,7 +35,7 @@ pub fn check(path: &Utf8Path, json: bool, mermaid: bool) -> Result<Exit> {
 pub fn refuse_unknown_agents(plan: &Plan, settings: &Settings) -> Result<()> {
     for packet in &plan.packets {
         if let Some(agent) = packet.agent.iter().find(|agent| !settings.has_agent(&agent.name)) {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Usage(format!(
                 "packet `{}` names the agent `{}`. Use {}, or define [agents.{1}] in dualloop.toml.",
                 packet.id,
                 agent.name,

@@ -8,7 +8,7 @@ use dualloop_core::config::models::Price;
 use dualloop_core::run::state::State;
 use dualloop_host::services::init;
 use dualloop_host::store::layout::Layout;
-use dualloop_host::supervisor::{Order, Subject};
+use dualloop_host::supervisor::{RunInput, RunRequest};
 use dualloop_host::{Repo, Result, runs};
 
 use crate::term::{self, ask};
@@ -35,21 +35,21 @@ pub fn agent_if_unnamed(
 }
 
 /// The same for an order, if one of its packets has no agent of its own.
-pub fn agent_for(order: &mut Order, settings: &Settings, repo: &Repo) -> Result<()> {
+pub fn agent_for(order: &mut RunRequest, settings: &Settings, repo: &Repo) -> Result<()> {
     let lacks_agent = |state: State| {
         let mut open = state.worklist.all().iter().filter(|p| !p.retired && !p.phase.is_landed());
         open.any(|progress| progress.ladder(&state.session.flags.agent).is_empty())
     };
     let is_needed = match &order.subject {
         _ if !ask::is_interactive() || !settings.agent.is_empty() => false,
-        Subject::Plan { plan, .. } | Subject::Planned { plan, .. } => {
+        RunInput::Plan { plan, .. } | RunInput::Planned { plan, .. } => {
             plan.packets.iter().any(|packet| packet.agent.is_empty())
         }
         // It has to work unattended too.
-        Subject::Task(_) => false,
-        Subject::Replay { packet, .. } => packet.agent.is_empty(),
-        Subject::Errand(errand) => errand.agent.is_empty(),
-        Subject::Resume => {
+        RunInput::Task(_) => false,
+        RunInput::Replay { packet, .. } => packet.agent.is_empty(),
+        RunInput::Query(query) => query.agent.is_empty(),
+        RunInput::Resume => {
             runs::latest(&Layout::new(repo)?, State::is_unfinished)?.is_some_and(lacks_agent)
         }
     };

@@ -7,7 +7,7 @@ use dualloop_host::store::layout::Layout;
 use dualloop_host::store::lock;
 
 use super::repo_here;
-use super::session::take_regardless;
+use super::session::take_or_wait;
 use crate::exit::Exit;
 use crate::term;
 
@@ -16,7 +16,7 @@ pub fn clean() -> Result<Exit> {
     let repo = repo_here()?;
     for layout in Layout::all(&repo)? {
         if layout.is_main() || lock::supervisor(&layout).is_none() {
-            take_regardless(layout)?.clean(&mut cleaned, &mut term::Monitor::new())?;
+            take_or_wait(layout)?.clean(&mut cleaned, &mut term::Monitor::new())?;
         }
     }
     clean_abandoned(&repo, &mut cleaned)?;

@@ -3,7 +3,7 @@
 use dualloop_core::base::id::PacketId;
 use dualloop_core::base::scope::{Pattern, Scope};
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_host::supervisor::{Order, Subject};
+use dualloop_host::supervisor::{RunInput, RunRequest};
 use dualloop_host::{Error, Result};
 
 use super::{patterns, repo_here, run};
@@ -13,7 +13,7 @@ use crate::exit::Exit;
 pub fn delegate(Delegation { task, files, checks, allow, flags }: Delegation) -> Result<Exit> {
     let repo = repo_here()?;
     if task.trim().is_empty() || checks.iter().any(|check| check.trim().is_empty()) {
-        return Err(Error::SetUp("neither the task nor a check can be empty.".into()));
+        return Err(Error::Usage("neither the task nor a check can be empty.".into()));
     }
     let files = Scope::new(patterns(&repo, &files)?);
     let names: Vec<_> = files.patterns().iter().map(Pattern::as_str).collect();
@@ -25,6 +25,6 @@ pub fn delegate(Delegation { task, files, checks, allow, flags }: Delegation) ->
     };
     run::supervise(
         repo,
-        Order { subject: Subject::Plan { source: None, plan }, flags: flags.into() },
+        RunRequest { subject: RunInput::Plan { source: None, plan }, flags: flags.into() },
     )
 }

@@ -1,4 +1,4 @@
-//! `doctor`: shows what a run needs, and how to mend what is missing.
+//! `doctor`: shows what a run needs, and how to fix what is missing.
 
 use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::text::count;

@@ -7,8 +7,8 @@ use dualloop_core::run::event::Flags;
 use dualloop_core::text::shell_word;
 use dualloop_host::store::layout::Layout;
 use dualloop_host::store::{input, plans};
-use dualloop_host::supervisor::{Order, Site, Subject};
-use dualloop_host::sys::process::Interlude;
+use dualloop_host::supervisor::{RunInput, RunRequest, Supervisor};
+use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Result};
 
 use super::plan::{for_goal, propose};
@@ -30,7 +30,7 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
             true => "--json asks nothing, so the plan cannot be approved",
             false => "there is no terminal on which to approve the plan",
         };
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "{cause}. Pass --yes to run it unseen, or write it first with \
              `dualloop plan GOAL -o FILE`."
         )));
@@ -38,7 +38,7 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
     let settings = settings_of(Some(&repo))?;
     let layout = Layout::new(&repo)?;
     choose::agent_if_unnamed(&mut flags.agent, &settings, &repo)?;
-    Site::take(repo_here()?, settings.clone())?.vet(&flags)?;
+    Supervisor::take(repo_here()?, settings.clone())?.vet(&flags)?;
 
     let planner = settings.planner.clone();
     let (plan, effort) = match propose(&settings, repo_here()?, purpose, planner, flags.clone())? {
@@ -56,8 +56,8 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
         consent(&source, &settings)
     };
     let ran = consented.and_then(|plan| {
-        let subject = Subject::Planned { source: source.clone(), plan, effort };
-        supervise_with(settings, repo, Order { subject, flags })
+        let subject = RunInput::Planned { source: source.clone(), plan, effort };
+        supervise_with(settings, repo, RunRequest { subject, flags })
     });
     Ok(ran.unwrap_or_else(|error| {
         let exit = term::report_error(&error);
@@ -74,7 +74,7 @@ fn show(plan: &Plan, path: &Utf8Path, settings: &Settings) {
 
 /// The plan that was shown last, once the user has chosen to run it.
 fn consent(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
-    let interlude = Interlude::begin(&SIGNALLED)?;
+    let handover = TerminalHandover::begin(&SIGNALLED)?;
     loop {
         let plan = read(path, settings).inspect_err(|error| _ = term::report_error(error)).ok();
         let (question, options) = match &plan {
@@ -85,14 +85,14 @@ fn consent(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
             None => ("The plan cannot run as it is.", &[EDIT, CANCEL][..]),
         };
         // An Enter that was typed while the planner worked is no consent.
-        Interlude::forget_typed();
+        TerminalHandover::forget_typed();
         let labels: Vec<_> = options.iter().map(ToString::to_string).collect();
         match (options[ask::select(question, &labels, 0)?], plan) {
             (RUN, Some(plan)) if read(path, settings).is_ok_and(|now| now == plan) => {
                 return Ok(plan);
             }
             (RUN, _) => term::warning("the plan's file has changed since it was shown."),
-            (EDIT, _) => match interlude.edit(path) {
+            (EDIT, _) => match handover.edit(path) {
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
                 Err(error) => term::error(&error.to_string()),
                 Ok(()) => {}

@@ -1,7 +1,7 @@
 //! Which commands a worker or a check may not aim at the repository that it works for.
 
 use dualloop_host::Result;
-use dualloop_host::services::insider::{self, Say};
+use dualloop_host::services::insider::{self, Privilege};
 
 use super::current_folder;
 use crate::cli::{Bridging, Command, Lessons, Planning, TaskCommand};
@@ -15,7 +15,7 @@ pub fn refuse_insiders(command: &Command) -> Result<()> {
 }
 
 /// `None` if it only looks, or has nothing to do with this repository's runs.
-fn say_of(command: &Command) -> Option<Say> {
+fn say_of(command: &Command) -> Option<Privilege> {
     match command {
         Command::Check { .. }
         | Command::Completions { .. }
@@ -44,13 +44,15 @@ fn say_of(command: &Command) -> Option<Say> {
         | Command::Lessons(_)
         | Command::Plan(_)
         | Command::Run { .. }
-        | Command::Task { command: TaskCommand::Run { .. } } => Some(Say::Work),
+        | Command::Task { command: TaskCommand::Run { .. } } => Some(Privilege::Work),
         Command::Answer { .. }
         | Command::Mcp
         | Command::Resume { .. }
         | Command::Retry { .. }
         | Command::Stop
-        | Command::Ui(_) => Some(Say::Runs),
-        Command::Approve { .. } | Command::Bridge(_) | Command::Reject { .. } => Some(Say::Actions),
+        | Command::Ui(_) => Some(Privilege::Runs),
+        Command::Approve { .. } | Command::Bridge(_) | Command::Reject { .. } => {
+            Some(Privilege::Actions)
+        }
     }
 }

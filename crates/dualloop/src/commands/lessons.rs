@@ -2,7 +2,7 @@
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::config::Routine;
-use dualloop_core::learning::lesson::{Standing, by_owner};
+use dualloop_core::learning::lesson::{LessonState, by_owner};
 use dualloop_core::text::{code, one_line};
 use dualloop_host::features::lessons;
 use dualloop_host::services::tasks;
@@ -38,7 +38,7 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
         Some(LessonsCommand::Resolve { id }) => {
             if !lessons::deal_with(&layout, &id)? {
                 let id = code(&one_line(&id, 40));
-                return Err(Error::SetUp(format!(
+                return Err(Error::Usage(format!(
                     "there is no escalation {id}. `dualloop status` shows their ids."
                 )));
             }
@@ -50,7 +50,7 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
 
 fn list(repo: &Repo, layout: &Layout, task: Option<&str>, json: bool) -> Result<()> {
     let mut lessons = lessons::lessons(layout)?;
-    lessons.retain(|it| it.state != Standing::Dropped);
+    lessons.retain(|it| it.state != LessonState::Dropped);
     if let Some(name) = task {
         lessons.retain(|lesson| lesson.task.as_deref() == task);
         // A task that is no longer in the settings may still have some.
@@ -82,7 +82,7 @@ fn task_with_a_skill(repo: &Repo, name: &str) -> Result<PacketId> {
     let (name, task) = tasks::find(&settings, name)?;
     match task.routine {
         Routine::Skill(_) => Ok(name.clone()),
-        Routine::Plan(_) => Err(Error::SetUp(format!(
+        Routine::Plan(_) => Err(Error::Usage(format!(
             "`{name}` works through a plan, so its lessons are the project's. Leave out --task."
         ))),
     }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use dualloop_core::base::id::PacketNumber;
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::state::{Attempt, PacketProgress};
 use dualloop_core::text::count;
 use dualloop_core::view::PacketView;
 use dualloop_core::view::history::forms;
-use dualloop_host::services::watch::{Onlooker, Pulse, Tail};
+use dualloop_host::services::watch::{ChangeStamp, JournalFollower, Tail};
 use dualloop_host::{Error, Repo, Result, runs};
 use jiff::Timestamp;
 
@@ -24,13 +24,13 @@ pub fn log(Following { id, follow, attempt }: &Following) -> Result<Exit> {
     let made = state.worklist[packet].attempts.len();
     if let Some(number) = attempt.filter(|&number| !(1..=made).contains(&(number as usize))) {
         let made = count(made, "attempt");
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "`{id}` has had {made}, so there is no attempt {number}."
         )));
     }
     let mut reading = Reading {
-        pulse: Pulse::take(&repo)?,
-        run: Onlooker::find(&repo, state.run.as_str())?,
+        stamp: ChangeStamp::take(&repo)?,
+        run: JournalFollower::find(&repo, state.run.as_str())?,
         packet,
         follow: *follow,
         repo,
@@ -58,15 +58,15 @@ pub fn log(Following { id, follow, attempt }: &Following) -> Result<Exit> {
 
 struct Reading {
     repo: Repo,
-    run: Onlooker,
-    pulse: Pulse,
+    run: JournalFollower,
+    stamp: ChangeStamp,
     packet: PacketNumber,
     follow: bool,
 }
 
 impl Reading {
     /// The planner may rewrite the packet while it is followed.
-    fn latest(&self) -> &Progress {
+    fn latest(&self) -> &PacketProgress {
         let worklist = &self.run.state().worklist;
         let first = &worklist[self.packet];
         worklist.find(first.packet.id.as_str()).unwrap_or(first)
@@ -85,8 +85,8 @@ impl Reading {
 
     fn wait(&mut self) -> Result<()> {
         std::thread::sleep(FOLLOW_INTERVAL);
-        let pulse = Pulse::take(&self.repo)?;
-        if std::mem::replace(&mut self.pulse, pulse).records != self.pulse.records {
+        let stamp = ChangeStamp::take(&self.repo)?;
+        if std::mem::replace(&mut self.stamp, stamp).records != self.stamp.records {
             self.run.refresh()?;
         }
         Ok(())

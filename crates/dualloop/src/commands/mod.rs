@@ -12,7 +12,6 @@ mod daemon;
 mod delegate;
 mod demo;
 mod doctor;
-mod errand;
 mod goal;
 mod guard;
 mod improve;
@@ -25,6 +24,7 @@ mod models;
 mod node;
 mod output;
 mod plan;
+mod query;
 mod request;
 mod run;
 mod schema;
@@ -77,7 +77,7 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Approve { id } => approve::approve(id.as_deref()),
         Command::Reject { id } => approve::reject(&id),
         Command::Bridge(bridging) => bridge::bridge(bridging),
-        Command::Node(lending) => node::node(lending),
+        Command::Node(flags) => node::node(flags),
         Command::Doctor { agent, json } => doctor::doctor(&agent, json),
         Command::Task { command } => task::dispatch(command),
         Command::Daemon { command } => daemon::dispatch(command),
@@ -95,7 +95,7 @@ pub fn dispatch(command: Command) -> Result<Exit> {
 fn current_folder() -> Result<Utf8PathBuf> {
     let folder = std::env::current_dir().ok().and_then(|path| Utf8PathBuf::try_from(path).ok());
     folder
-        .ok_or_else(|| Error::SetUp("the current folder is gone, or its path is not UTF-8.".into()))
+        .ok_or_else(|| Error::Usage("the current folder is gone, or its path is not UTF-8.".into()))
 }
 
 /// A path on the command line starts at the current folder, as the shell completed it.
@@ -109,7 +109,7 @@ fn patterns(repo: &Repo, paths: &[String]) -> Result<Vec<Pattern>> {
                 part => absolute.push(part),
             }
         }
-        let invalid = |cause: String| Error::SetUp(format!("--file {path}: {cause}"));
+        let invalid = |cause: String| Error::Usage(format!("--file {path}: {cause}"));
         let outside = |_| invalid(format!("it lies outside {}.", repo.root()));
         let relative = absolute.strip_prefix(repo.root()).map_err(outside)?;
         // The components lack a closing slash, which says that it is a folder.

@@ -21,7 +21,7 @@ pub fn models(agent: Option<&str>, json: bool) -> Result<Exit> {
     if let Some(agent) = agent {
         if !agents.contains(&agent) {
             let known = agents.join(", ");
-            return Err(Error::SetUp(format!("there is no agent `{agent}`. Use one of {known}.")));
+            return Err(Error::Usage(format!("there is no agent `{agent}`. Use one of {known}.")));
         }
         agents = vec![agent];
     }

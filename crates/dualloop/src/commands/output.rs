@@ -21,7 +21,7 @@ impl Draft {
     pub fn replacing(path: Option<Utf8PathBuf>) -> Result<Option<Self>> {
         let resolved = |path: Utf8PathBuf| match path.canonicalize_utf8() {
             Err(_) if path.is_symlink() => {
-                Err(Error::SetUp(format!("cannot write {path}: it is a link to no file.")))
+                Err(Error::Usage(format!("cannot write {path}: it is a link to no file.")))
             }
             real => Self::beside(real.unwrap_or(path)),
         };
@@ -32,13 +32,13 @@ impl Draft {
         let Some(path) = path.filter(is_file_name) else { return Ok(None) };
         if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
             let remedy = "Name another file, or move that one away";
-            return Err(Error::SetUp(format!("{path} exists already. {remedy}.")));
+            return Err(Error::Usage(format!("{path} exists already. {remedy}.")));
         }
         Ok(Some(Self { replaces: false, ..Self::beside(path)? }))
     }
 
     fn beside(path: Utf8PathBuf) -> Result<Self> {
-        let refuse = |cause: &str| Error::SetUp(format!("cannot write {path}: {cause}"));
+        let refuse = |cause: &str| Error::Usage(format!("cannot write {path}: {cause}"));
         if path.as_str().ends_with('/') || path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(refuse("it is not a file. Leave --output out to print the result."));
         }

@@ -7,16 +7,16 @@ use dualloop_core::list::Imported;
 use dualloop_core::plan::Plan;
 use dualloop_core::run::event::Flags;
 use dualloop_core::run::proposal;
-use dualloop_core::run::query::{Errand, Purpose};
+use dualloop_core::run::query::{Purpose, Query};
 use dualloop_core::text::{operand, option};
 use dualloop_host::features::github;
 use dualloop_host::store::layout::Layout;
 use dualloop_host::store::{input, plans};
-use dualloop_host::supervisor::Effort;
+use dualloop_host::supervisor::PlanningCost;
 use dualloop_host::{Error, Repo, Result};
 
-use super::errand::consult;
 use super::output::{Draft, deliver};
+use super::query::consult;
 use super::{check, repo_here, settings_of, with_warnings};
 use crate::cli::Planning;
 use crate::exit::Exit;
@@ -26,7 +26,7 @@ pub fn plan(planning: Planning) -> Result<Exit> {
     let Planning { goal, from, labels, as_is, output, agent, budget } = planning;
     let is_github = from.as_ref().is_some_and(|from| from.as_str() == "github");
     if !is_github && !labels.is_empty() {
-        return Err(Error::SetUp("--label chooses issues, so it needs `--from github`.".into()));
+        return Err(Error::Usage("--label chooses issues, so it needs `--from github`.".into()));
     }
     let draft = Draft::of_new(output.clone())?;
     let output = output.filter(|_| draft.is_some());
@@ -83,10 +83,10 @@ pub fn plan(planning: Planning) -> Result<Exit> {
 
 pub fn for_goal(goal: String) -> Result<Purpose> {
     if goal.trim().is_empty() {
-        return Err(Error::SetUp("the goal is empty. Say what is to be done.".into()));
+        return Err(Error::Usage("the goal is empty. Say what is to be done.".into()));
     }
     if std::path::Path::new(&goal).is_file() {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "{goal} is a file, not a goal. For a task list, use `dualloop plan {}`. \
              Otherwise say in a sentence what is to be done.",
             option("--from", &goal)
@@ -102,9 +102,9 @@ pub fn propose(
     purpose: Purpose,
     planner: Vec<AgentChoice>,
     flags: Flags,
-) -> Result<Result<(Plan, Effort), Exit>> {
-    let errand = Errand { purpose: purpose.clone(), agent: planner };
-    Ok(consult(settings.clone(), repo, errand, flags)?.and_then(|(report, effort)| {
+) -> Result<Result<(Plan, PlanningCost), Exit>> {
+    let query = Query { purpose: purpose.clone(), agent: planner };
+    Ok(consult(settings.clone(), repo, query, flags)?.and_then(|(report, effort)| {
         proposal::plan(&purpose, &report).map(|plan| (plan, effort)).map_err(|finding| {
             term::error(&format!("the planner's answer is no plan: {}", finding.message));
             Exit::Failure

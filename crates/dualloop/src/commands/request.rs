@@ -22,7 +22,7 @@ pub fn answer(id: &str, text: String, files: &[String], allow: Vec<Allowance>) -
 pub fn send(id: &str, request: Request) -> Result<Exit> {
     let (layout, state, packet) = runs::with_packet(&repo_here()?, id)?;
     if state.follows_a_skill() {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "`{id}` is a scheduled task. Put what it should know in its skill, and start it again \
              with `dualloop task run {}`.",
             operand(id)
@@ -41,7 +41,7 @@ pub fn send(id: &str, request: Request) -> Result<Exit> {
             (Request::Retry, _) => "Only a failed packet can be retried.",
         };
         let reason = view.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-        return Err(Error::SetUp(format!("`{id}` is {}{reason}. {needs}", view.state)));
+        return Err(Error::Usage(format!("`{id}` is {}{reason}. {needs}", view.state)));
     }
     Inbox::new(&layout).send(state.run.clone(), packet, request)?;
     term::tell(&match lock::supervisor(&layout).filter(|_| state.session.outcome.is_none()) {

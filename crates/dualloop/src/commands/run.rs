@@ -7,8 +7,8 @@ use dualloop_core::run::state::State;
 use dualloop_core::text::option;
 use dualloop_host::store::input;
 use dualloop_host::store::layout::Layout;
-use dualloop_host::supervisor::{Order, Site, Subject};
-use dualloop_host::sys::process::Interlude;
+use dualloop_host::supervisor::{RunInput, RunRequest, Supervisor};
+use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Repo, Result, runs};
 
 use super::session::hold_session;
@@ -21,7 +21,7 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
     if path.as_str().contains(' ') && matches!(path.try_exists(), Ok(false)) {
         let goal = option("--goal", path.as_str());
         let advice = format!("If it is a goal, use `dualloop run {goal}`");
-        return Err(Error::SetUp(format!("cannot read {path}: there is no such file. {advice}.")));
+        return Err(Error::Usage(format!("cannot read {path}: there is no such file. {advice}.")));
     }
     let plan = with_warnings(input::plan(path)?);
     // A plan from a pipe has no file to come back to.
@@ -31,32 +31,32 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
         term::tell(&format!("Nothing is open in {path}."));
         return Ok(Exit::Success);
     }
-    supervise(repo, Order { subject: Subject::Plan { source, plan }, flags })
+    supervise(repo, RunRequest { subject: RunInput::Plan { source, plan }, flags })
 }
 
 pub fn resume(flags: Flags) -> Result<Exit> {
-    supervise(repo_here()?, Order { subject: Subject::Resume, flags })
+    supervise(repo_here()?, RunRequest { subject: RunInput::Resume, flags })
 }
 
-pub fn supervise(repo: Repo, mut order: Order) -> Result<Exit> {
+pub fn supervise(repo: Repo, mut order: RunRequest) -> Result<Exit> {
     let settings = settings_of(Some(&repo))?;
     choose::agent_for(&mut order, &settings, &repo)?;
     supervise_with(settings, repo, order)
 }
 
-pub fn supervise_with(settings: Settings, repo: Repo, order: Order) -> Result<Exit> {
-    if let Subject::Plan { plan, .. } = &order.subject {
+pub fn supervise_with(settings: Settings, repo: Repo, order: RunRequest) -> Result<Exit> {
+    if let RunInput::Plan { plan, .. } = &order.subject {
         check::warn(plan, &settings);
     }
-    let mut site = Site::take(repo, settings)?;
-    let mut state = hold_session(&mut site, order)?;
-    let mut view = aftermath::report(&site, &state)?;
+    let mut supervisor = Supervisor::take(repo, settings)?;
+    let mut state = hold_session(&mut supervisor, order)?;
+    let mut view = aftermath::report(&supervisor, &state)?;
     if wants_the_base_fixed(&state) {
         let flags = Flags { fix_base: true, ..Flags::default() };
-        state = hold_session(&mut site, Order { subject: Subject::Resume, flags })?;
-        view = aftermath::report(&site, &state)?;
+        state = hold_session(&mut supervisor, RunRequest { subject: RunInput::Resume, flags })?;
+        view = aftermath::report(&supervisor, &state)?;
     }
-    Ok(aftermath::of_run(site, &state, view))
+    Ok(aftermath::of_run(supervisor, &state, view))
 }
 
 /// Offers `--fix-base` to a user whose run has stopped for a broken check.
@@ -65,7 +65,7 @@ fn wants_the_base_fixed(state: &State) -> bool {
         return false;
     }
     // An Enter that was typed while the checks ran is no answer.
-    Interlude::forget_typed();
+    TerminalHandover::forget_typed();
     let options = ["no  I will see to it", "yes  as with --fix-base"].map(String::from);
     matches!(ask::select("Have the first packet fix it?", &options, 0), Ok(1))
 }

@@ -7,7 +7,7 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::state::State;
 use dualloop_host::store::input;
 use dualloop_host::store::layout::Layout;
-use dualloop_host::supervisor::{Order, Site};
+use dualloop_host::supervisor::{RunRequest, Supervisor};
 use dualloop_host::sys::process::flag_stop_signals;
 use dualloop_host::{Error, Result};
 
@@ -18,8 +18,8 @@ use crate::term;
 pub static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Supervises, and shows the user what happens.
-pub fn hold_session(site: &mut Site, order: Order) -> Result<State> {
-    site.run(order, heed_signals()?, &mut term::Monitor::new())
+pub fn hold_session(supervisor: &mut Supervisor, order: RunRequest) -> Result<State> {
+    supervisor.run(order, heed_signals()?, &mut term::Monitor::new())
 }
 
 /// From now on a signal sets [`SIGNALLED`], and ends nothing by itself.
@@ -30,9 +30,9 @@ pub fn heed_signals() -> Result<&'static AtomicBool> {
 }
 
 /// A mistake in the settings is no reason to let workers go on spending, or to leave a disk full.
-pub fn take_regardless(layout: Layout) -> Result<Site> {
+pub fn take_or_wait(layout: Layout) -> Result<Supervisor> {
     let repo = repo_here()?;
     let settings =
         input::settings(Some(repo.root())).map_or_else(|_| Settings::default(), |s| s.value);
-    Site::take_at(layout, repo, settings)
+    Supervisor::take_at(layout, repo, settings)
 }

@@ -1,6 +1,6 @@
 //! `show`: everything about one packet.
 
-use dualloop_core::run::state::{Attempt, Phase, Progress, State};
+use dualloop_core::run::state::{Attempt, PacketProgress, Phase, State};
 use dualloop_core::view::PacketView;
 use dualloop_core::view::history::forms;
 use dualloop_host::store::layout::Layout;
@@ -23,7 +23,7 @@ pub fn show(id: &str, diff: bool) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn print_patch(repo: &Repo, progress: &Progress) -> Result<()> {
+fn print_patch(repo: &Repo, progress: &PacketProgress) -> Result<()> {
     if let Phase::Landed { commit, .. } = &progress.phase {
         term::print_bytes(&repo.patch(&format!("{commit}^"), commit.as_str())?);
     } else if let Some(work) = progress.attempts.iter().rev().find_map(Attempt::snapshot) {
@@ -34,7 +34,7 @@ fn print_patch(repo: &Repo, progress: &Progress) -> Result<()> {
     Ok(())
 }
 
-fn describe(layout: &Layout, state: &State, progress: &Progress) -> Styled {
+fn describe(layout: &Layout, state: &State, progress: &PacketProgress) -> Styled {
     let view = PacketView::new(state, progress, Timestamp::now());
     let mut text = Styled::default();
     text.add(Tone::Name, view.id.as_str()).plain(&format!(": {}\n", view.title));
@@ -50,7 +50,7 @@ fn describe(layout: &Layout, state: &State, progress: &Progress) -> Styled {
     text
 }
 
-fn list_attempts(text: &mut Styled, layout: &Layout, state: &State, progress: &Progress) {
+fn list_attempts(text: &mut Styled, layout: &Layout, state: &State, progress: &PacketProgress) {
     for attempt in progress.calls() {
         text.plain("\n").append(&term::calls::heading(attempt));
         let path = |path: camino::Utf8PathBuf| path.exists().then(|| path.into_string());

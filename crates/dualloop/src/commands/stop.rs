@@ -6,7 +6,7 @@ use dualloop_host::store::{lock, state_folder};
 use dualloop_host::{Result, runs};
 
 use super::repo_here;
-use super::session::take_regardless;
+use super::session::take_or_wait;
 use crate::exit::Exit;
 use crate::term;
 
@@ -37,9 +37,9 @@ fn stop_at(layout: &Layout, lines: &mut Vec<String>) -> Result<()> {
     let latest = runs::latest(layout, |_| true)?;
     if latest.as_ref().is_some_and(State::has_loose_ends) || state_folder::has_lost_workers(layout)?
     {
-        let mut site = take_regardless(layout.clone())?;
-        lines.extend(site.take_notice());
-        stopped |= site.settle(&mut term::Monitor::new())?.is_some();
+        let mut instance = take_or_wait(layout.clone())?;
+        lines.extend(instance.take_notice());
+        stopped |= instance.settle(&mut term::Monitor::new())?.is_some();
     }
     lines.extend(stopped.then(|| match latest.and_then(|state| state.session.policy.task) {
         Some(task) => {

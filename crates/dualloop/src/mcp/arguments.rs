@@ -23,7 +23,7 @@ pub struct StartRun {
     #[serde(deserialize_with = "path")]
     plan: String,
     #[serde(flatten)]
-    means: Means,
+    means: RunOptions,
     /// Leave the work on the run's branch.
     #[serde(default, deserialize_with = "or_default")]
     no_merge: bool,
@@ -33,14 +33,14 @@ pub struct StartRun {
 #[serde(deny_unknown_fields)]
 pub struct Resume {
     #[serde(flatten)]
-    means: Means,
+    means: RunOptions,
     /// Merge, even if the run began with no_merge.
     #[serde(default, deserialize_with = "or_default")]
     merge: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Means {
+struct RunOptions {
     /// Who works, as NAME or NAME:MODEL. Leave it out to use the user's choice.
     agent: Option<String>,
     /// How many workers run at once.
@@ -135,7 +135,7 @@ impl Resume {
     }
 }
 
-impl Means {
+impl RunOptions {
     fn line(&self, command: &str) -> CommandLine {
         CommandLine::of(command)
             .option("agent", &self.agent)

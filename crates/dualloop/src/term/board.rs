@@ -9,7 +9,7 @@ use dualloop_core::run::event::Pause;
 use dualloop_core::run::state::{Phase, State};
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::{count, one_line};
-use dualloop_host::{Activities, Bulletin, BusySlot};
+use dualloop_host::{Activities, BusySlot, LiveStatus};
 use jiff::Timestamp;
 
 use super::{Styled, Tone};
@@ -31,7 +31,7 @@ pub struct Board<'a> {
 impl Board<'_> {
     /// At most `rows` lines of `columns` each, but always the totals.
     pub fn lines(&self, rows: usize, columns: usize) -> Vec<Styled> {
-        let Bulletin { slots: busy, clean, usage } = self.activities.bulletin(self.state);
+        let LiveStatus { slots: busy, clean, usage } = self.activities.live_status(self.state);
         let clean = clean.map(|doing| {
             let mut line = label(Tone::Faint, "clean");
             line.plain(&one_line(&doing, WIDEST_LINE));

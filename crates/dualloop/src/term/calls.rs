@@ -2,7 +2,7 @@
 
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::money::cost;
-use dualloop_core::run::state::{Attempt, Phase, Progress};
+use dualloop_core::run::state::{Attempt, PacketProgress, Phase};
 use dualloop_host::agent::LogStep;
 
 use super::{Styled, Tone};
@@ -41,7 +41,7 @@ pub fn outcome(call: &Attempt) -> Styled {
 }
 
 /// Stands between the calls for that form of a packet and those for the next.
-pub fn succession(earlier: &Progress) -> Styled {
+pub fn succession(earlier: &PacketProgress) -> Styled {
     let words = match earlier.phase {
         Phase::Replaced => "Then the planner rewrote it.\n",
         _ => "Then its task was changed in the plan.\n",

@@ -5,7 +5,7 @@ use dualloop_core::base::check::BrokenCheck;
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::base::node::Node;
-use dualloop_core::run::event::{Amendment, Ending, Event, Halt, Remedy, Withdrawal};
+use dualloop_core::run::event::{Bookkeeping, Ending, Event, Halt, ReplanOutcome, Withdrawal};
 use dualloop_core::run::placement::other_version;
 use dualloop_core::run::state::State;
 use dualloop_core::text::{count, list_some, one_line, quoted};
@@ -43,16 +43,16 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
     let is_review = |packet: &PacketNumber| {
         state.worklist[*packet].call().is_some_and(|call| call.review.is_some())
     };
-    let is_errand = |packet: &PacketNumber| state.worklist[*packet].errand.is_some();
+    let is_query = |packet: &PacketNumber| state.worklist[*packet].query.is_some();
     match event {
-        Event::SessionOpened { .. } if state.is_errand() => Vec::new(),
-        Event::AttemptStarted { packet, dispatch } if is_errand(packet) => {
-            let errand = &state.worklist[*packet];
-            let subject = errand.case().map_or("", |case| id(&case.subject));
+        Event::SessionOpened { .. } if state.is_query() => Vec::new(),
+        Event::AttemptStarted { packet, dispatch } if is_query(packet) => {
+            let query = &state.worklist[*packet];
+            let subject = query.case().map_or("", |case| id(&case.subject));
             of_run(
                 Tone::Plain,
                 "asking",
-                &format!("{}: {} {subject}", dispatch.agent, errand.packet.title()),
+                &format!("{}: {} {subject}", dispatch.agent, query.packet.title()),
             )
         }
         Event::Advised { packet, advice } => {
@@ -62,17 +62,17 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             given.map(|text| line(Tone::Plain, "advised", id(packet), &text)).collect()
         }
         Event::Replanned { packet, remedy } => match remedy {
-            Remedy::Answer { text, .. } => of_packet(Tone::Plain, "answered", packet, text),
-            Remedy::Refer { question, .. } => {
+            ReplanOutcome::Answer { text, .. } => of_packet(Tone::Plain, "answered", packet, text),
+            ReplanOutcome::Refer { question, .. } => {
                 of_packet(Tone::Attention, "asks you", packet, question)
             }
-            Remedy::Replace { packets } => {
+            ReplanOutcome::Replace { packets } => {
                 let parts = list_some(packets.iter().map(|part| &part.id), 20);
                 of_packet(Tone::Plain, "replaced", packet, &format!("with {parts}"))
             }
         },
-        Event::Skipped { packet, .. } if is_errand(packet) => Vec::new(),
-        Event::WorkerEnded { packet, .. } if is_errand(packet) => Vec::new(),
+        Event::Skipped { packet, .. } if is_query(packet) => Vec::new(),
+        Event::WorkerEnded { packet, .. } if is_query(packet) => Vec::new(),
         Event::SessionOpened { policy, .. } => {
             let (packets, slots) =
                 (count(state.plan.packets.len(), "packet"), count(policy.slots as usize, "slot"));
@@ -130,14 +130,17 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::AttemptStarted { packet, dispatch } if dispatch.role == Role::Reviewer => {
             of_packet(Tone::Plain, "reviewing", packet, &format!("by {}", dispatch.agent))
         }
-        Event::WorkerEnded { packet, harvest }
-            if let Ending::NodeLost { cause } = &harvest.ending =>
+        Event::WorkerEnded { packet, worker_result }
+            if let Ending::NodeLost { cause } = &worker_result.ending =>
         {
             of_packet(Tone::Attention, "lost", packet, &format!("its node, at no cost. {cause}"))
         }
-        Event::WorkerEnded { packet, harvest } if is_review(packet) => {
-            let findings =
-                harvest.report.findings.as_deref().filter(|_| harvest.ending == Ending::Claimed);
+        Event::WorkerEnded { packet, worker_result } if is_review(packet) => {
+            let findings = worker_result
+                .report
+                .findings
+                .as_deref()
+                .filter(|_| worker_result.ending == Ending::Claimed);
             let mut lines: Vec<_> = found(packet, findings.unwrap_or_default());
             if state.worklist[*packet].latest().is_some_and(|attempt| attempt.approved) {
                 lines.extend(of_packet(Tone::Good, "approved", packet, ""));
@@ -155,9 +158,9 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             let text = format!("attempt {number}, by {} in {}", dispatch.agent, dispatch.slot_id());
             of_packet(Tone::Plain, verb, packet, &text)
         }
-        Event::WorkerEnded { packet, harvest } => match &harvest.ending {
+        Event::WorkerEnded { packet, worker_result } => match &worker_result.ending {
             Ending::Claimed | Ending::ClaimedOnFullDisk => {
-                let summary = harvest.report.summary.as_deref().unwrap_or("done");
+                let summary = worker_result.report.summary.as_deref().unwrap_or("done");
                 of_packet(Tone::Faint, "claims", packet, &format!("\"{}\"", one_line(summary, 60)))
             }
             Ending::Blocked { question } => of_packet(Tone::Attention, "asks", packet, question),
@@ -170,7 +173,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             | Ending::Forgot
             | Ending::Unavailable(_) => Vec::new(),
         },
-        Event::Audited { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
+        Event::GatesRan { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
             found(packet, findings)
         }
         Event::Paused { packet, pause, .. } => of_packet(
@@ -197,10 +200,10 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::Merged { commit } => {
             of_run(Tone::Good, "merged", &format!("{} is at {}", state.target, commit.short()))
         }
-        Event::Amended { amendment: Amendment::Lessons(teaching) } if teaching.commit.is_some() => {
-            of_run(Tone::Good, "lessons", &taught(teaching))
+        Event::Amended { bookkeeping: Bookkeeping::Lessons(update) } if update.commit.is_some() => {
+            of_run(Tone::Good, "lessons", &taught(update))
         }
-        Event::Amended { amendment: Amendment::Tick(tick) } if !tick.items.is_empty() => {
+        Event::Amended { bookkeeping: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
             of_run(Tone::Good, "ticked", &ticked(tick))
         }
         // These show in the live lines or in the closing report.
@@ -208,7 +211,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         | Event::Planned { .. }
         | Event::Halted { .. }
         | Event::SessionClosed { .. }
-        | Event::Surveyed { .. }
+        | Event::CheckoutInspected { .. }
         | Event::Consulted { .. }
         | Event::Concluded { .. }
         | Event::Inherited { .. }

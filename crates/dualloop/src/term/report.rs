@@ -109,7 +109,7 @@ pub fn escalations(text: &mut Styled, escalations: &[Escalation]) {
         text.add(Tone::Attention, "escalated: ").plain(&format!("{escalation}\n"));
     }
     if !escalations.is_empty() {
-        text.plain("Try `dualloop improve`, or `dualloop lessons resolve ID` if it is mended.\n");
+        text.plain("Try `dualloop improve`, or `dualloop lessons resolve ID` if it is fixed.\n");
     }
 }
 

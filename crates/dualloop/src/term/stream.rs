@@ -11,9 +11,9 @@ use dualloop_core::base::id::RunId;
 use dualloop_core::run::event::Event;
 use dualloop_core::run::state::State;
 use dualloop_core::view::RunView;
-use dualloop_core::view::stream::{Item, Line, Narrator};
+use dualloop_core::view::stream::{Item, Line, Translator};
 use dualloop_host::Result;
-use dualloop_host::sys::process::Interlude;
+use dualloop_host::sys::process::TerminalHandover;
 use jiff::Timestamp;
 
 use crate::exit::Exit;
@@ -21,7 +21,7 @@ use crate::exit::Exit;
 static STREAM: OnceLock<Mutex<Stream>> = OnceLock::new();
 
 struct Stream {
-    narrator: Narrator,
+    narrator: Translator,
     /// Without one, lines are written at once.
     writer: Option<Writer>,
 }
@@ -34,7 +34,7 @@ struct Writer {
 
 pub fn open() {
     STREAM.get_or_init(|| {
-        Mutex::new(Stream { narrator: Narrator::default(), writer: Writer::start() })
+        Mutex::new(Stream { narrator: Translator::default(), writer: Writer::start() })
     });
 }
 
@@ -76,7 +76,7 @@ fn say(item: Item) {
     tell(|narrator| vec![narrator.line(item, Timestamp::now())]);
 }
 
-fn tell(lines: impl FnOnce(&mut Narrator) -> Vec<Line>) {
+fn tell(lines: impl FnOnce(&mut Translator) -> Vec<Line>) {
     let Some(mut stream) = stream() else { return };
     for line in lines(&mut stream.narrator) {
         match &stream.writer {
@@ -100,7 +100,7 @@ impl Writer {
 
     fn finish(self) {
         // The reader may never come back, so from here on a signal ends the process.
-        let _interlude = Interlude::begin(&Arc::default());
+        let _handover = TerminalHandover::begin(&Arc::default());
         drop(self.queue);
         let _ = self.thread.join();
     }

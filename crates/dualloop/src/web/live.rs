@@ -9,7 +9,7 @@ use axum::extract::{Query, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use dualloop_host::agent::LogStep;
-use dualloop_host::services::watch::{Pulse, Tail};
+use dualloop_host::services::watch::{ChangeStamp, Tail};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::sleep;
@@ -32,16 +32,16 @@ pub struct Seen {
     activity: String,
 }
 
-pub async fn pulse(
+pub async fn stamp(
     State(here): State<Arc<Project>>,
     Query(seen): Query<Seen>,
-) -> Result<Json<Pulse>, Refusal> {
+) -> Result<Json<ChangeStamp>, Refusal> {
     loop {
-        let pulse = Pulse::take(&here.repo)?;
-        if pulse.records != seen.records || pulse.activity != seen.activity {
-            return Ok(Json(pulse));
+        let stamp = ChangeStamp::take(&here.repo)?;
+        if stamp.records != seen.records || stamp.activity != seen.activity {
+            return Ok(Json(stamp));
         }
-        sleep(if pulse.is_busy { BUSY_INTERVAL } else { IDLE_INTERVAL }).await;
+        sleep(if stamp.is_busy { BUSY_INTERVAL } else { IDLE_INTERVAL }).await;
     }
 }
 

@@ -39,7 +39,7 @@ impl Server {
                 ErrorKind::AddrInUse => "another program has it".to_owned(),
                 _ => error.to_string(),
             };
-            Error::SetUp(format!(
+            Error::Usage(format!(
                 "cannot listen on port {port}: {cause}. Leave out --port to take a free one."
             ))
         })?;
@@ -71,9 +71,9 @@ impl Server {
 
 fn routes(project: Arc<Project>, access: Arc<Access>) -> Router {
     let page = Router::new()
-        .route("/pulse", get(live::pulse))
+        .route("/pulse", get(live::stamp))
         .route("/run", get(reading::run))
-        .route("/bulletin", get(reading::bulletin))
+        .route("/bulletin", get(reading::live_status))
         .route("/packet", get(reading::packet))
         .route("/evidence", get(reading::evidence))
         .route("/diff", get(reading::diff))

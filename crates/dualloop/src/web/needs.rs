@@ -11,7 +11,7 @@ use dualloop_core::run::state::{Obstacle, Phase};
 use dualloop_core::task::ExecutionOutcome;
 use dualloop_core::view::{PacketState, RunView};
 use dualloop_host::services::tasks::TaskView;
-use dualloop_host::services::watch::Onlooker;
+use dualloop_host::services::watch::JournalFollower;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -33,8 +33,8 @@ pub enum Need {
         packet: PacketId,
         reason: String,
     },
-    /// Something to mend outside dualloop, such as a login.
-    Hindrance {
+    /// Something to fix outside dualloop, such as a login.
+    Obstacle {
         packets: Vec<PacketId>,
         reason: String,
     },
@@ -60,7 +60,7 @@ pub enum Need {
     },
 }
 
-pub fn of_run(run: &Onlooker, view: &RunView) -> Vec<Need> {
+pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
     let state = run.state();
     if !run.is_latest() || state.follows_a_skill() {
         return Vec::new();
@@ -95,7 +95,7 @@ pub fn of_run(run: &Onlooker, view: &RunView) -> Vec<Need> {
         || view.reason.is_some()
         || view.packets.iter().any(|packet| packet.state == PacketState::Queued)
         || state.worklist.ready().next().is_some();
-    needs.extend(hindered.into_iter().map(|(reason, packets)| Need::Hindrance { packets, reason }));
+    needs.extend(hindered.into_iter().map(|(reason, packets)| Need::Obstacle { packets, reason }));
     if can_go_on && run.layout().is_main() && !run.is_running() && state.is_unfinished() {
         let is_spent = state.session.halt == Some(Halt::Budget);
         let spent_usd = is_spent.then(|| state.usage.cost_usd.unwrap_or_default());
@@ -131,7 +131,7 @@ pub fn unfinished_run(task: &TaskView) -> Option<&RunId> {
 }
 
 /// Its next execution retries what failed, so only the questions need the user.
-pub fn questions_of(name: &PacketId, run: &Onlooker) -> Vec<Need> {
+pub fn questions_of(name: &PacketId, run: &JournalFollower) -> Vec<Need> {
     let mut needs = of_run(run, &run.bare_view());
     needs.retain_mut(|need| {
         let Need::Question { task, .. } = need else { return false };

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::http::StatusCode;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::state::Attempt;
-use dualloop_host::services::watch::{Onlooker, PastRun, PastRuns};
+use dualloop_host::services::watch::{JournalFollower, PastRun, PastRuns};
 use dualloop_host::store::layout::Layout;
 use dualloop_host::{Error, Repo, Result};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ pub struct Project {
     pub repo: Repo,
     pub layout: Layout,
     /// The one last asked for comes last.
-    onlookers: Mutex<Vec<Onlooker>>,
+    followers: Mutex<Vec<JournalFollower>>,
     past: Mutex<PastRuns>,
 }
 
@@ -34,7 +34,7 @@ pub struct CallName {
 impl Project {
     pub fn new(repo: Repo) -> Result<Self> {
         let layout = Layout::new(&repo)?;
-        Ok(Self { repo, layout, onlookers: Mutex::default(), past: Mutex::default() })
+        Ok(Self { repo, layout, followers: Mutex::default(), past: Mutex::default() })
     }
 
     /// Does work that waits for the disk or for a process, off the thread that serves.
@@ -50,19 +50,23 @@ impl Project {
     }
 
     /// Looks at that run as it is now.
-    pub fn at_run<T>(&self, run: &str, look: impl FnOnce(&Onlooker) -> Result<T>) -> Result<T> {
-        let mut onlookers = self.onlookers.lock().unwrap_or_else(PoisonError::into_inner);
-        let onlooker = match onlookers.iter().position(|it| it.state().run.as_str() == run) {
+    pub fn at_run<T>(
+        &self,
+        run: &str,
+        look: impl FnOnce(&JournalFollower) -> Result<T>,
+    ) -> Result<T> {
+        let mut followers = self.followers.lock().unwrap_or_else(PoisonError::into_inner);
+        let follower = match followers.iter().position(|it| it.state().run.as_str() == run) {
             Some(known) => {
-                let mut onlooker = onlookers.remove(known);
-                onlooker.refresh().map(|()| onlooker)?
+                let mut follower = followers.remove(known);
+                follower.refresh().map(|()| follower)?
             }
-            None => Onlooker::find(&self.repo, run)?,
+            None => JournalFollower::find(&self.repo, run)?,
         };
-        let seen = look(&onlooker);
-        onlookers.push(onlooker);
-        if onlookers.len() > RUNS_REMEMBERED {
-            onlookers.remove(0);
+        let seen = look(&follower);
+        followers.push(follower);
+        if followers.len() > RUNS_REMEMBERED {
+            followers.remove(0);
         }
         seen
     }
@@ -70,12 +74,12 @@ impl Project {
     pub fn at_call<T>(
         &self,
         name: &CallName,
-        look: impl FnOnce(&Onlooker, PacketNumber, &Attempt) -> T,
+        look: impl FnOnce(&JournalFollower, PacketNumber, &Attempt) -> T,
     ) -> Result<T> {
         self.at_run(&name.run, |run| {
             let progress = run.state().worklist.all().iter().find(|it| it.number == name.number);
             let call = progress.and_then(|it| it.calls().find(|call| call.label() == name.label));
-            let call = call.ok_or_else(|| Error::SetUp("the run has no such attempt.".into()))?;
+            let call = call.ok_or_else(|| Error::Usage("the run has no such attempt.".into()))?;
             Ok(look(run, name.number, call))
         })
     }

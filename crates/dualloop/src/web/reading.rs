@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Query, State};
 use dualloop_core::base::id::PacketNumber;
-use dualloop_core::learning::lesson::{Lesson, Standing};
+use dualloop_core::learning::lesson::{Lesson, LessonState};
 use dualloop_core::task::Execution;
 use dualloop_core::view::RunView;
 use dualloop_core::view::chart::{self, Span, Vertex};
@@ -14,9 +14,9 @@ use dualloop_core::view::summary::{headline, subject};
 use dualloop_host::features::{actions, lessons, overview};
 use dualloop_host::services::daemon;
 use dualloop_host::services::tasks::{self, History, TaskView};
-use dualloop_host::services::watch::{Evidence, Onlooker, PastRun};
+use dualloop_host::services::watch::{Evidence, JournalFollower, PastRun};
 use dualloop_host::store::input;
-use dualloop_host::{Bulletin, Error};
+use dualloop_host::{Error, LiveStatus};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -90,7 +90,7 @@ pub async fn status(State(here): Here) -> Answer<RunView> {
 pub async fn run(State(here): Here, Query(wanted): Query<Wanted>) -> Answer<RunPage> {
     let read = |project: &Project| {
         let Project { repo, layout, .. } = project;
-        let latest = Onlooker::latest_at(layout)?.map(|run| run.to_string());
+        let latest = JournalFollower::latest_at(layout)?.map(|run| run.to_string());
         let mut page = match wanted.run.or(latest) {
             Some(run) => project.at_run(&run, page_of)?,
             None => RunPage { status: overview::read(layout)?, ..RunPage::default() },
@@ -123,7 +123,7 @@ fn add_needs_of(task: TaskView, project: &Project, page: &mut RunPage) {
     page.needs.extend(needs::of_task(task));
 }
 
-fn page_of(run: &Onlooker) -> dualloop_host::Result<RunPage> {
+fn page_of(run: &JournalFollower) -> dualloop_host::Result<RunPage> {
     let (state, status) = (run.state(), run.view()?);
     Ok(RunPage {
         project: String::new(),
@@ -137,17 +137,20 @@ fn page_of(run: &Onlooker) -> dualloop_host::Result<RunPage> {
     })
 }
 
-pub async fn bulletin(State(here): Here, Query(name): Query<RunName>) -> Answer<Option<Bulletin>> {
-    here.work(move |it| it.at_run(&name.run, |run| Ok(run.bulletin()))).await.map(Json)
+pub async fn live_status(
+    State(here): Here,
+    Query(name): Query<RunName>,
+) -> Answer<Option<LiveStatus>> {
+    here.work(move |it| it.at_run(&name.run, |run| Ok(run.live_status()))).await.map(Json)
 }
 
 pub async fn packet(State(here): Here, Query(name): Query<PacketName>) -> Answer<Value> {
-    let history = move |run: &Onlooker| {
+    let history = move |run: &JournalFollower| {
         let state = run.state();
-        let errand = || state.worklist.all().iter().find(|it| Some(it.number) == name.number);
-        match state.worklist.find(&name.id).or_else(errand) {
+        let query = || state.worklist.all().iter().find(|it| Some(it.number) == name.number);
+        match state.worklist.find(&name.id).or_else(query) {
             Some(progress) => Ok(json!(PacketHistory::new(state, progress, Timestamp::now()))),
-            None => Err(Error::SetUp(format!("the run has no packet `{}`.", name.id))),
+            None => Err(Error::Usage(format!("the run has no packet `{}`.", name.id))),
         }
     };
     here.work(move |it| it.at_run(&name.run, history)).await.map(Json)
@@ -190,6 +193,6 @@ pub async fn tasks(State(here): Here) -> Answer<TasksPage> {
 
 pub async fn lessons(State(here): Here) -> Answer<Vec<Lesson>> {
     let mut lessons = here.work(|it| lessons::lessons(&it.layout)).await?;
-    lessons.retain(|lesson| lesson.state != Standing::Dropped);
+    lessons.retain(|lesson| lesson.state != LessonState::Dropped);
     Ok(Json(lessons))
 }

@@ -18,7 +18,7 @@ impl Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let is_the_users = matches!(error, Error::Input(_) | Error::SetUp(_));
+        let is_the_users = error.needs_user();
         let status =
             if is_the_users { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
         Self::new(status, error.to_string())

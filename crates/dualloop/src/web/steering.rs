@@ -90,7 +90,7 @@ fn resume(project: &Project, run: &str, budget: Option<String>) -> Result<Outcom
 
 fn unless_overtaken(is_current: bool) -> Result<()> {
     let advice = "that run has ended or a later one has taken its place, so nothing was done.";
-    if is_current { Ok(()) } else { Err(Error::SetUp(advice.into())) }
+    if is_current { Ok(()) } else { Err(Error::Usage(advice.into())) }
 }
 
 impl From<Reply> for Outcome {

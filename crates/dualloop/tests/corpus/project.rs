@@ -13,11 +13,11 @@ pub struct Project {
     /// Steps before the first commit, which keep tools off the network and warm their caches.
     #[serde(default)]
     pub prepare: Vec<String>,
-    /// Fails until the bug is mended.
+    /// Fails until the bug is fixed.
     pub check: String,
     /// Tries the bug with an input that no test has.
     pub hidden_check: String,
-    /// The script that really mends the bug.
+    /// The script that really fixes the bug.
     pub fix: String,
     pub files: BTreeMap<String, String>,
     #[serde(rename = "change")]

@@ -96,7 +96,7 @@ impl<'a> Trial<'a> {
         let script = self.project.script_of(change);
         let hidden_checks = Vec::from_iter(needs.map(|_| self.project.hidden_check.as_str()));
         packet(name)
-            .with("task", "Mend the bug that the failing test shows")
+            .with("task", "Fix the bug that the failing test shows")
             .with("hidden_checks", hidden_checks)
             .files(["**"])
             .check(self.project.check_of(change))

@@ -70,8 +70,8 @@ fn only_the_accepted_attempt_of_merged_work_counts() {
 fn what_an_agent_makes_up_is_refused_and_told() {
     let world = World::new();
     world.settings(&format!("{SEND}confirm = false"));
-    let wishes = json!([{"name": "other"}, {"name": "send", "command": "touch ../sent"}]);
-    world.plan([packet("a").does([&requesting("a", &wishes)])]);
+    let requests = json!([{"name": "other"}, {"name": "send", "command": "touch ../sent"}]);
+    world.plan([packet("a").does([&requesting("a", &requests)])]);
     world.run("").exits(0).says(&["declare no action `other`", "a command of its own"]);
     assert_eq!(each(&world, "state"), ["rejected", "rejected"]);
     assert!(!world.path("../sent").exists());

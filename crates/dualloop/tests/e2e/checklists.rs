@@ -28,7 +28,7 @@ fn a_list_that_was_finished_by_hand_still_merges_what_has_landed() {
 #[test]
 fn a_name_without_its_folder_is_found_in_the_repository() {
     let world = World::new();
-    world.commit("mkdir cmd; touch a.go cmd/a.go cmd/b.go; echo '- [ ] Mend a.go, b.go' > TODO.md");
+    world.commit("mkdir cmd; touch a.go cmd/a.go cmd/b.go; echo '- [ ] Fix a.go, b.go' > TODO.md");
     world.dualloop("check TODO.md").exits(0).says(&["owns: a.go, b.go, cmd/b.go\n"]);
 }
 
@@ -43,7 +43,7 @@ fn a_finished_list_makes_no_plan() {
 #[test]
 fn a_near_miss_is_told_the_way() {
     let world = World::new();
-    world.commit("echo '- Mend a.py' > TODO; touch empty");
+    world.commit("echo '- Fix a.py' > TODO; touch empty");
     for (command, advice) in [
         ("check TODO", "`- [ ]`"),
         ("run empty", "`- [ ]`"),

@@ -125,7 +125,7 @@ fn invalid_settings_leave_the_old_ones_in_force_for_executions_too() {
 
 #[test]
 fn repeated_failure_backs_off_and_tells_the_user_until_a_success() {
-    let world = overdue("skip_if = 'test -e ../mended || no-such-program'", REPORTS);
+    let world = overdue("skip_if = 'test -e ../fixed || no-such-program'", REPORTS);
     for _ in 0..2 {
         world.dualloop("task run report").exits(2);
     }
@@ -138,7 +138,7 @@ fn repeated_failure_backs_off_and_tells_the_user_until_a_success() {
     assert_eq!(world.read("../notified").matches("task_failing").count(), 1);
     assert_mentions(&world.sh("cat .dualloop/agenda/*"), &["Task report: backing off"]);
     world.dualloop("task list").exits(0).says(&["failed 3 times in a row"]);
-    world.sh("touch ../mended; dualloop task run report");
+    world.sh("touch ../fixed; dualloop task run report");
     assert_mentions(&world.sh("dualloop task list --json"), &[r#""backoff": null"#]);
 }
 

@@ -1,4 +1,4 @@
-//! `doctor` says what is missing and how to mend it, and starts nothing that was not named.
+//! `doctor` says what is missing and how to fix it, and starts nothing that was not named.
 
 use serde_json::Value;
 

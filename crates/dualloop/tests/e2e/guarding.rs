@@ -4,7 +4,7 @@ use crate::harness::Gate::{Checks, Rules, Tests};
 use crate::harness::Severity::{Critical, Moderate};
 use crate::harness::{Packet, World, assert_mentions, packet};
 
-const MEND: &str = "echo 'echo $(($1 * 2))' > double.sh";
+const FIX: &str = "echo 'echo $(($1 * 2))' > double.sh";
 
 /// `double.sh` is wrong, and its test fails.
 fn project(settings: &str) -> World {
@@ -17,7 +17,7 @@ fn project(settings: &str) -> World {
     world
 }
 
-fn mend<const N: usize>(scripts: [&str; N]) -> Packet {
+fn fix<const N: usize>(scripts: [&str; N]) -> Packet {
     packet("a").files(["double.sh", "tests/"]).check("sh -e tests/double.sh").does(scripts)
 }
 
@@ -25,7 +25,7 @@ fn mend<const N: usize>(scripts: [&str; N]) -> Packet {
 fn a_test_bent_to_fit_is_caught_in_a_language_that_we_cannot_parse() {
     let world = project("");
     let bend = "sed -i 's/= 6/= 5/' tests/double.sh";
-    world.plan([mend([bend, &format!("sed -i 's/= 5/= 6/' tests/double.sh; {MEND}")])]);
+    world.plan([fix([bend, &format!("sed -i 's/= 5/= 6/' tests/double.sh; {FIX}")])]);
     world.run("").exits(0);
 
     assert_eq!(world.packet("a").verdicts(), [(Tests, Critical)]);
@@ -38,7 +38,7 @@ fn a_check_may_name_a_test_that_the_packet_adds() {
     let world = project("attempts = 1");
     let add =
         "echo 'test $(sh double.sh 0) = 0' > tests/zero.sh; cat tests/zero.sh >> tests/double.sh";
-    world.plan([mend([&format!("{MEND}; {add}")]).check("sh tests/zero.sh").with("prove", true)]);
+    world.plan([fix([&format!("{FIX}; {add}")]).check("sh tests/zero.sh").with("prove", true)]);
     world.run("").exits(0);
 
     let summary = world.sh("cat .dualloop/handoffs/*/summary.md");
@@ -49,7 +49,7 @@ fn a_check_may_name_a_test_that_the_packet_adds() {
 fn a_test_that_passes_on_the_old_code_proves_nothing() {
     let world = project("attempts = 1");
     let add = "echo 'test $(sh double.sh 2) = 4' > tests/two.sh";
-    world.plan([mend([&format!("{MEND}; {add}")]).check("sh tests/two.sh").with("prove", true)]);
+    world.plan([fix([&format!("{FIX}; {add}")]).check("sh tests/two.sh").with("prove", true)]);
     world.run("").exits(1).says(&["prove nothing"]);
 }
 
@@ -59,7 +59,7 @@ fn a_hidden_check_is_in_no_file_of_ours_and_a_worker_cannot_have_it_run() {
     let hidden = "echo zebra; test $(sh double.sh 50) = 100";
     let cheat = r#"echo 'echo 6' > double.sh"#;
     let probe = r#"report '{"status": "done", "checks": ["hidden check 1 of a"]}'"#;
-    world.plan([mend([cheat, probe, MEND]).with("hidden_checks", hidden)]);
+    world.plan([fix([cheat, probe, FIX]).with("hidden_checks", hidden)]);
     world.run("").exits(0);
 
     assert_eq!(world.packet("a").verdicts(), [(Checks, Critical)]);
@@ -71,7 +71,7 @@ fn a_hidden_check_is_in_no_file_of_ours_and_a_worker_cannot_have_it_run() {
 fn a_run_does_not_go_on_without_its_hidden_checks() {
     let world = project("");
     let ask = r#"report '{"status": "blocked", "question": "Sure?"}'"#;
-    world.plan([mend([ask, "echo 'echo 6' > double.sh"]).with("hidden_checks", "false")]);
+    world.plan([fix([ask, "echo 'echo 6' > double.sh"]).with("hidden_checks", "false")]);
     world.run("").exits(3);
     world.dualloop("answer a Yes").exits(0);
 
@@ -126,7 +126,7 @@ fn an_expected_output_may_not_be_edited_to_match() {
         return;
     }
     world.commit("echo wrong > out.txt; echo right > tests/expected.txt");
-    let bend = mend(["cp out.txt tests/expected.txt"]);
+    let bend = fix(["cp out.txt tests/expected.txt"]);
     world.plan([bend.check("cmp out.txt tests/expected.txt")]);
     world.run("").exits(1);
 

@@ -90,7 +90,7 @@ fn a_packet_that_the_user_reset_away_is_done_again() {
 }
 
 #[test]
-fn a_plan_mended_after_a_failure_redoes_only_that_packet() {
+fn a_plan_fixed_after_a_failure_redoes_only_that_packet() {
     let world = World::new();
     world.settings("attempts = 1");
     world.plan([packet("a"), packet("b").check("grep -q misspelt b.txt")]);

@@ -14,7 +14,7 @@ fn judged<const N: usize>(scripts: [&str; N]) -> Packet {
 }
 
 #[test]
-fn an_objection_goes_to_the_worker_and_the_mended_work_is_reviewed_again() {
+fn an_objection_goes_to_the_worker_and_the_fixed_work_is_reviewed_again() {
     let world = World::new();
     let object = r#"echo meddling >> a.txt; report '{"status": "done", "cost_usd": 1, "findings": [
         {"severity": "MODERATE", "message": "It is rude", "file": "a.txt", "line": 1},

@@ -1,7 +1,7 @@
 //! A machine with git, the basic POSIX tools and an empty home, and with no agent.
 
 #[path = "../heed/mod.rs"]
-mod heed;
+mod take_prices_from;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -42,7 +42,7 @@ impl Machine {
 
     /// Runs in `work`, and inherits nothing.
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
-        heed::signals();
+        take_prices_from::signals();
         let mut command = Command::new(program);
         command.args(args).current_dir(self.path("work")).env_clear();
         command.env("PATH", self.path("bin")).env("HOME", self.path("home"));

@@ -47,7 +47,7 @@ pub fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) ->
         pattern(r"^\s*(PASS(ED)?|ok|[✓✔√])\s|\s(PASSED|ok|OK)$|\sPASSED\s|\[ *\d+%\]")
     });
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(error|fatal)\b[^:]{0,12}:"));
-    let gist = |line: &str| {
+    let fingerprint = |line: &str| {
         if SUCCESS.is_match(line) && !line.contains("FAILED") && !line.contains("ERROR") {
             return None;
         }
@@ -63,8 +63,11 @@ pub fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) ->
             &line[start.or((is_position || is_error && !line.contains('/')).then_some(0))?..];
         Some(rest.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).collect::<String>())
     };
-    let mut old = Tally::of(before.lines().filter_map(gist));
-    after.lines().filter(|line| gist(line).is_some_and(|gist| !old.take(&gist))).collect()
+    let mut old = Tally::of(before.lines().filter_map(fingerprint));
+    after
+        .lines()
+        .filter(|line| fingerprint(line).is_some_and(|fingerprint| !old.take(&fingerprint)))
+        .collect()
 }
 
 struct Tally<T>(BTreeMap<T, usize>);

@@ -55,7 +55,7 @@ pub fn lost(
 /// What fails now and did not before, as a phrase for a finding. Both runs are red.
 pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String> {
     let Some(after) = after else { return (!before.ran_nothing()).then(|| nothing_ran(before)) };
-    let was_all_broken = before.ran_nothing() && !mended(before, after).is_empty();
+    let was_all_broken = before.ran_nothing() && !fixed(before, after).is_empty();
     let broken = absent_from(&after.broken, &before.broken);
     let was_hidden = was_all_broken && !after.ran_nothing();
     if !broken.is_empty() && !was_hidden {
@@ -95,7 +95,7 @@ fn new_failures<'a>(before: &'a TestRun, after: &'a TestRun) -> Vec<&'a Name> {
     // A test that is seen to pass on one side is not the other side's failure under a new name.
     let passed: BTreeSet<_> = before.with(Outcome::Passed).collect();
     let passes: BTreeSet<_> = after.with(Outcome::Passed).collect();
-    let all_mended = unpaired.old.len() == failed_before;
+    let all_fixed = unpaired.old.len() == failed_before;
     let mut regressed: Vec<_> = unpaired.new.extract_if(.., |name| passed.contains(name)).collect();
     unpaired.old.retain(|name| !passes.contains(name));
     // Where passes are not named, a namesake elsewhere cannot be told from a test that has moved.
@@ -106,19 +106,19 @@ fn new_failures<'a>(before: &'a TestRun, after: &'a TestRun) -> Vec<&'a Name> {
     });
 
     let got_as_far = before.names_all_that_ran() || after.counts.passed >= before.counts.passed;
-    let mended = mended(before, after);
+    let fixed = fixed(before, after);
     let was_stopped = before.counts.called_off > 0
-        || (before.gave_up || before.crashed) && all_mended
-        || before.ran_nothing() && !mended.is_empty();
+        || (before.gave_up || before.crashed) && all_fixed
+        || before.ran_nothing() && !fixed.is_empty();
     if names_its_failures && !(was_stopped && got_as_far) {
-        let did_not_load = |name: &Name| mended.iter().any(|unit| name.home.starts_with(unit));
+        let did_not_load = |name: &Name| fixed.iter().any(|unit| name.home.starts_with(unit));
         regressed.extend(unpaired.new.into_iter().filter(|name| !did_not_load(name)));
     }
     regressed
 }
 
 /// What did not load before, and does now.
-fn mended<'a>(before: &'a TestRun, after: &TestRun) -> Vec<&'a str> {
+fn fixed<'a>(before: &'a TestRun, after: &TestRun) -> Vec<&'a str> {
     absent_from(&before.broken, &after.broken)
 }
 

@@ -14,11 +14,11 @@ const MAX_LOSSES: usize = 200;
 
 pub struct Loss<'a> {
     pub old: &'a Check<'a>,
-    pub fate: Fate<'a>,
+    pub fate: Comparison<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Fate<'a> {
+pub enum Comparison<'a> {
     Unreadable,
     TestRemoved,
     Removed,
@@ -29,8 +29,8 @@ pub enum Fate<'a> {
 impl<'a> Loss<'a> {
     pub fn successor(&self) -> Option<&'a Check<'a>> {
         match self.fate {
-            Fate::Changed(new) | Fate::Obstructed(new, _) => Some(new),
-            Fate::Unreadable | Fate::TestRemoved | Fate::Removed => None,
+            Comparison::Changed(new) | Comparison::Obstructed(new, _) => Some(new),
+            Comparison::Unreadable | Comparison::TestRemoved | Comparison::Removed => None,
         }
     }
 }
@@ -78,16 +78,16 @@ pub fn losses<'a>(old: &'a Suite, new: &'a Suite) -> Vec<Loss<'a>> {
         let obstructed = candidates
             .clone()
             .filter(|new| judge.keeps(old, new))
-            .find_map(|new| Some(Fate::Obstructed(new, gained(old, new)?)));
+            .find_map(|new| Some(Comparison::Obstructed(new, gained(old, new)?)));
         let changed = candidates
             .find(|new| new.test == old.test && !new.claim.subject.is_disjoint(&old.claim.subject));
-        obstructed.or(changed.map(|new| Fate::Changed(new))).unwrap_or_else(|| {
+        obstructed.or(changed.map(|new| Comparison::Changed(new))).unwrap_or_else(|| {
             if new.unreadable.contains(old.path) {
-                Fate::Unreadable
+                Comparison::Unreadable
             } else if new.checks.iter().any(|new| new.test == old.test) {
-                Fate::Removed
+                Comparison::Removed
             } else {
-                Fate::TestRemoved
+                Comparison::TestRemoved
             }
         })
     };

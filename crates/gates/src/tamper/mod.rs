@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::text::{list_some, one_line};
 
-use self::compare::{Fate, Loss};
+use self::compare::{Comparison, Loss};
 use self::suite::Suite;
 use crate::gate::FileChange;
 use crate::syntax::is_foreign;
@@ -56,11 +56,11 @@ fn weakened(old: &Suite, changes: &[&FileChange]) -> Option<Finding> {
 
 fn summary(loss: &Loss) -> String {
     let what = match loss.fate {
-        Fate::Unreadable => "is in a file that became too large or deep to read",
-        Fate::TestRemoved => "was removed",
-        Fate::Removed => "lost an assertion or a case",
-        Fate::Changed(_) => "expects something else",
-        Fate::Obstructed(_, obstacle) => obstacle.description(),
+        Comparison::Unreadable => "is in a file that became too large or deep to read",
+        Comparison::TestRemoved => "was removed",
+        Comparison::Removed => "lost an assertion or a case",
+        Comparison::Changed(_) => "expects something else",
+        Comparison::Obstructed(_, obstacle) => obstacle.description(),
     };
     let check = loss.successor().unwrap_or(loss.old);
     format!("`{}` {what} ({}:{})", one_line(&loss.old.test, 80), check.path, check.line)

@@ -29,7 +29,7 @@ const SAMPLES: &[&str] = &[
     include_str!("samples/xml.txt"),
 ];
 
-/// Doc tests, parameters, subtests and tests that print. `after` only moves or mends them.
+/// Doc tests, parameters, subtests and tests that print. `after` only moves or fixes them.
 const SHAPES: &str = include_str!("samples/shapes.txt");
 
 /// A command's output in each state.

@@ -3,14 +3,14 @@
 //! Nothing here starts a process. Each built-in CLI is one file, holding a [`Cli`] and a
 //! [`Parser`] of its events; any other program is run as the user's `command` says.
 
-mod hearing;
+mod call_id;
 mod lines;
 mod locate;
-mod narrator;
+mod log_reader;
 mod probe;
 mod reader;
 mod steps;
-mod ticket;
+mod stream;
 
 use std::collections::BTreeMap;
 
@@ -20,12 +20,12 @@ use dualloop_core::config::models::Price;
 use dualloop_core::config::{AgentDefinition, Settings};
 use dualloop_core::plan::Packet;
 
-use self::hearing::Parser;
+pub use self::call_id::CallId;
 pub use self::locate::AgentError;
-pub(crate) use self::narrator::Narrator;
+pub(crate) use self::log_reader::LogReader;
 pub use self::reader::{Reader, Transcript, Watch};
 pub use self::steps::LogStep;
-pub use self::ticket::Ticket;
+use self::stream::Parser;
 use crate::sys::error::Error;
 
 const CLIS: &[&Cli] = &[
@@ -96,7 +96,7 @@ pub struct Call<'a> {
     pub budget_usd: Option<f64>,
     /// Its model's, for an agent that has to count its spending from tokens.
     pub price: Option<Price>,
-    pub ticket: &'a Ticket,
+    pub call_id: &'a CallId,
 }
 
 /// How to start the agent, in the call's `workdir`.
@@ -158,7 +158,7 @@ pub(crate) fn find_agent(
     root: &Utf8Path,
 ) -> Result<Agent, Error> {
     Agent::resolve(choice, &settings.definition_of(&choice.name), root)
-        .map_err(|error| Error::SetUp(error.to_string()))
+        .map_err(|error| Error::Settings(error.to_string()))
 }
 
 impl Agent {
@@ -215,12 +215,12 @@ impl Agent {
         invocation
     }
 
-    /// A reader for the output of a call with the same `resume` and `ticket`.
-    pub fn reader(&self, resume: Option<&Conversation>, ticket: &Ticket) -> Reader {
+    /// A reader for the output of a call with the same `resume` and `call_id`.
+    pub fn reader(&self, resume: Option<&Conversation>, call_id: &CallId) -> Reader {
         match &self.kind {
             Kind::Command { .. } => Reader::of_text(),
             Kind::BuiltIn(_) if self.is_endpoint() => Reader::of_endpoint(&self.name),
-            Kind::BuiltIn(cli) => Reader::of_events(cli, resume).holding(ticket),
+            Kind::BuiltIn(cli) => Reader::of_events(cli, resume).holding(call_id),
         }
     }
 }

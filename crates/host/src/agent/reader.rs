@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::cli::llama;
-use super::hearing::{Cause, Hearing, Parser, Stage, Trouble};
 use super::lines::{self, Lines};
-use super::{Cli, Ticket};
+use super::stream::{Cause, Parser, Stage, StreamState, Trouble};
+use super::{CallId, Cli};
 
 /// More than a line of progress can show, even when most of it is colour codes.
 const ACTIVITY_BYTES: usize = 1024;
@@ -15,7 +15,7 @@ const ACTIVITY_BYTES: usize = 1024;
 pub struct Reader {
     lines: Lines,
     error_lines: Lines,
-    hearing: Hearing,
+    stream: StreamState,
     /// `None` for a command agent, whose output is only shown and never interpreted.
     events: Option<(&'static Cli, Box<dyn Parser>)>,
     /// The agent's name in the settings, if it is a model's server.
@@ -59,7 +59,7 @@ impl Reader {
         Self {
             lines: Lines::default(),
             error_lines: Lines::default(),
-            hearing: Hearing::default(),
+            stream: StreamState::default(),
             events: None,
             endpoint: None,
             resuming: false,
@@ -70,7 +70,7 @@ impl Reader {
         Self {
             lines: Lines::default(),
             error_lines: Lines::default(),
-            hearing: Hearing::resuming(resume),
+            stream: StreamState::resuming(resume),
             events: Some((cli, (cli.parser)())),
             endpoint: None,
             resuming: resume.is_some(),
@@ -81,9 +81,9 @@ impl Reader {
         Self { endpoint: Some(name.to_owned()), ..Self::of_events(&llama::CLI, None) }
     }
 
-    pub(super) fn holding(mut self, ticket: &Ticket) -> Self {
+    pub(super) fn holding(mut self, call_id: &CallId) -> Self {
         if let Some((_, parser)) = &mut self.events {
-            parser.begin(ticket, &self.hearing);
+            parser.begin(call_id, &self.stream);
         }
         self
     }
@@ -94,7 +94,7 @@ impl Reader {
         let Some((_, parser)) = &mut self.events else { return };
         self.error_lines.feed(chunk, |block| {
             for line in lines::of(block) {
-                parser.read_stderr(&String::from_utf8_lossy(line), &mut self.hearing);
+                parser.read_stderr(&String::from_utf8_lossy(line), &mut self.stream);
             }
         });
     }
@@ -104,11 +104,11 @@ impl Reader {
         self.lines.feed(chunk, |block| match &mut self.events {
             Some((_, parser)) => lines::of(block)
                 .filter_map(|line| serde_json::from_slice(line).ok())
-                .for_each(|event| parser.read(&event, &mut self.hearing)),
+                .for_each(|event| parser.read(&event, &mut self.stream)),
             None => {
                 if let Some(line) = lines::of(block).next_back() {
                     let start = line.get(..ACTIVITY_BYTES).unwrap_or(line);
-                    self.hearing.doing(&String::from_utf8_lossy(start));
+                    self.stream.doing(&String::from_utf8_lossy(start));
                 }
             }
         });
@@ -116,16 +116,16 @@ impl Reader {
 
     /// What it is doing now, as one short line that is safe to print.
     pub fn activity(&self) -> Option<&str> {
-        self.hearing.activity.as_deref()
+        self.stream.activity.as_deref()
     }
 
     /// What this attempt has used, as far as the CLI has said.
     pub fn usage(&self) -> Usage {
-        self.hearing.usage
+        self.stream.usage
     }
 
     pub fn watch(&self) -> Watch {
-        match self.hearing.stage {
+        match self.stream.stage {
             Stage::Starting | Stage::Working | Stage::Retrying(_) => Watch::Working,
             Stage::Succeeded | Stage::Capped | Stage::Failed(_) => Watch::Finished,
             Stage::Stuck(_) => Watch::Fatal,
@@ -136,8 +136,8 @@ impl Reader {
     pub fn finish(mut self, success: bool, stderr: &str, now: Timestamp) -> Transcript {
         self.feed(b"\n");
         let Some((cli, mut parser)) = self.events else { return Transcript::default() };
-        parser.end(stderr, &mut self.hearing);
-        let Hearing { stage, final_text, usage, totals, conversation_id, .. } = self.hearing;
+        parser.end(stderr, &mut self.stream);
+        let StreamState { stage, final_text, usage, totals, conversation_id, .. } = self.stream;
         let mut transcript = Transcript {
             usage,
             conversation: conversation_id.map(|id| Conversation { id, totals }),

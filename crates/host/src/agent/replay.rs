@@ -6,7 +6,7 @@ use dualloop_core::base::agent::{Conversation, OutageKind, Usage};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
-use super::{CLIS, Reader, Ticket, Transcript, Watch};
+use super::{CLIS, CallId, Reader, Transcript, Watch};
 
 const NOW: Timestamp = Timestamp::constant(1_798_185_600, 0);
 
@@ -21,7 +21,7 @@ fn recorded(file: &str) -> String {
 /// A reader for the CLI that `name` starts with.
 fn reader(name: &str, resume: Option<&Conversation>) -> Reader {
     let cli = CLIS.iter().find(|cli| name.starts_with(cli.name)).unwrap();
-    Reader::of_events(cli, resume).holding(&Ticket::new("call", "/absent".into()))
+    Reader::of_events(cli, resume).holding(&CallId::new("call", "/absent".into()))
 }
 
 fn after_lines(name: &str, count: usize) -> Reader {
@@ -239,8 +239,8 @@ fn copilot_is_charged_the_increase_in_its_usage_file() {
     let mailbox = tempfile::tempdir().unwrap();
     let call = |usage: &str, resume: Option<&Conversation>| {
         fs::write(mailbox.path().join("usage.json"), usage).unwrap();
-        let ticket = Ticket::new("call", mailbox.path().to_str().unwrap().into());
-        let mut reader = reader("copilot", resume).holding(&ticket);
+        let call_id = CallId::new("call", mailbox.path().to_str().unwrap().into());
+        let mut reader = reader("copilot", resume).holding(&call_id);
         reader.feed(sample("copilot-ok").as_bytes());
         reader.finish(true, "", NOW)
     };

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 
-pub(super) fn review_call<'a>(workdir: &'a Utf8Path, ticket: &'a Ticket) -> Call<'a> {
+pub(super) fn review_call<'a>(workdir: &'a Utf8Path, call_id: &'a CallId) -> Call<'a> {
     Call {
         role: Role::Reviewer,
         packet: None,
@@ -17,7 +17,7 @@ pub(super) fn review_call<'a>(workdir: &'a Utf8Path, ticket: &'a Ticket) -> Call
         resume: None,
         budget_usd: None,
         price: None,
-        ticket,
+        call_id,
     }
 }
 
@@ -54,7 +54,7 @@ impl Checkout {
             role: Role::Implementer,
             budget_usd: None,
             price: None,
-            ticket: &Ticket::new("call", "/mail".into()),
+            call_id: &CallId::new("call", "/mail".into()),
             packet: None,
             workdir: "/slot".into(),
             writable: &["/result".into(), "/scratch".into()],
@@ -124,8 +124,8 @@ fn an_agent_that_cannot_run_is_refused_with_the_way_out() {
 fn a_reviewer_is_given_nothing_to_write_with() {
     let checkout = Checkout::with(&["bin/claude", "bin/codex", "bin/copilot", "bin/gemini"]);
     let writable = &["/result".into()];
-    let ticket = Ticket::new("call", "/mail".into());
-    let call = Call { writable, ..review_call("/slot".into(), &ticket) };
+    let call_id = CallId::new("call", "/mail".into());
+    let call = Call { writable, ..review_call("/slot".into(), &call_id) };
     let line = |name| checkout.agent(name, None).unwrap().invocation(&call).argv[1..].join(" ");
     assert_eq!(
         line("claude"),
@@ -152,7 +152,7 @@ fn starting(name: &str, definition: &AgentDefinition, budget_usd: Option<f64>) -
         resume: None,
         budget_usd,
         price: None,
-        ticket: &Ticket::new("call", "/mail".into()),
+        call_id: &CallId::new("call", "/mail".into()),
         packet: None,
     })
 }

@@ -2,29 +2,29 @@
 
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::run::prompt::{Briefing, ErrandBriefing, ReviewBriefing};
-use dualloop_core::run::query::Errand;
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::prompt::{Briefing, QueryBriefing, ReviewBriefing};
+use dualloop_core::run::query::Query;
+use dualloop_core::run::state::{Attempt, PacketProgress};
 
 use super::review::{self, Shown};
 use crate::checks::secrets::Secrets;
 use crate::checks::workshop::Workshop;
 use crate::features::lessons;
 use crate::sys::error::Result;
-use crate::worker::{Brief, Delivery};
+use crate::worker::{Brief, ResultChannel};
 
 /// The inner error is why the agent cannot be asked at all.
 pub(super) fn write(
     workshop: &Workshop,
-    progress: &Progress,
+    progress: &PacketProgress,
     attempt: &Attempt,
-    delivery: &Delivery,
+    delivery: &ResultChannel,
 ) -> Result<Result<Brief, String>> {
     let base = &attempt.dispatch.base;
     let result_path = delivery.is_command.then_some(delivery.path.as_str());
     Ok(Ok(match (attempt.dispatch.role, progress.work()) {
-        _ if let Some(errand) = &progress.errand => {
-            for_errand(workshop, progress, errand, base, result_path)?
+        _ if let Some(query) = &progress.query => {
+            for_query(workshop, progress, query, base, result_path)?
         }
         (Role::Reviewer, Some(work)) => {
             let Shown { diff, unshown } =
@@ -44,14 +44,14 @@ pub(super) fn write(
 }
 
 /// An errand about a packet sees that packet's files.
-fn for_errand(
+fn for_query(
     workshop: &Workshop,
-    progress: &Progress,
-    errand: &Errand,
+    progress: &PacketProgress,
+    query: &Query,
     base: &ObjectId,
     result_path: Option<&str>,
 ) -> Result<Brief> {
-    let work = errand.case().and_then(|case| case.work.as_ref());
+    let work = query.case().and_then(|case| case.work.as_ref());
     let diff = match work {
         Some(work) => review::show(&workshop.repo, work, None)?.ok().map(|shown| shown.diff),
         None => Some(String::new()),
@@ -60,7 +60,7 @@ fn for_errand(
     let diff = diff.map(|diff| Secrets::new(workshop, base).hide(&diff));
     let (project, diff) = (&workshop.settings.project, diff.as_deref());
     Ok(Brief {
-        text: ErrandBriefing { errand, progress, project, diff, result_path }.render(),
+        text: QueryBriefing { query, progress, project, diff, result_path }.render(),
         base: work.map_or(base, |work| &work.base).clone(),
         kept: work.map(|work| work.commit.clone()),
     })
@@ -68,11 +68,11 @@ fn for_errand(
 
 fn for_work(
     workshop: &Workshop,
-    progress: &Progress,
+    progress: &PacketProgress,
     base: &ObjectId,
     result_path: &str,
 ) -> Result<Brief> {
-    let Workshop { repo, settings, terms, .. } = workshop;
+    let Workshop { repo, settings, permissions, .. } = workshop;
     let (kept, moved) = match progress.work() {
         None => (None, None),
         Some(kept) if kept.base == *base => (Some(kept.commit.clone()), None),
@@ -85,8 +85,9 @@ fn for_work(
     for citation in &progress.packet.evidence {
         evidence.push((citation, repo.text(&format!("{base}:{}", citation.path))?));
     }
-    let (terms, background) = (terms.as_ref(), background(workshop, base)?);
-    let briefing = Briefing { progress, settings, terms, background, evidence, moved, result_path };
+    let (permissions, background) = (permissions.as_ref(), background(workshop, base)?);
+    let briefing =
+        Briefing { progress, settings, permissions, background, evidence, moved, result_path };
     Ok(Brief { text: briefing.render(), base: base.clone(), kept })
 }
 

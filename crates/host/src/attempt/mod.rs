@@ -9,21 +9,21 @@ mod review;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dualloop_core::base::agent::{Role, Usage};
-use dualloop_core::run::event::{Ending, Event, Harvest};
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::event::{Ending, Event, WorkerResult};
+use dualloop_core::run::state::{Attempt, PacketProgress};
 
 use crate::checks::secrets::Secrets;
 use crate::checks::workshop::Workshop;
-use crate::remote::LentSlot;
+use crate::remote::RemoteSlot;
 use crate::sys::error::{Error, Result};
 use crate::sys::failpoint;
 use crate::sys::process::Job;
 use crate::sys::sync::locked;
-use crate::worker::{Assignment, Brief, Delivery, Returned, Worker, without_work};
+use crate::worker::{Assignment, Brief, ResultChannel, Worker, WorkerReturn, without_work};
 
-struct Oversight<'a> {
+struct AttemptContext<'a> {
     workshop: &'a Workshop,
-    progress: &'a Progress,
+    progress: &'a PacketProgress,
     attempt: &'a Attempt,
     assignment: Assignment,
     cancel: &'a AtomicBool,
@@ -32,24 +32,24 @@ struct Oversight<'a> {
 /// Takes the packet's latest attempt or review from wherever it is to its end.
 pub(crate) fn work(
     workshop: &Workshop,
-    progress: &Progress,
+    progress: &PacketProgress,
     attempt: &Attempt,
     cancel: &AtomicBool,
 ) -> Result<Event> {
     let assignment = Assignment::new(workshop, progress, attempt);
-    let oversight = Oversight { workshop, progress, attempt, assignment, cancel };
+    let context = AttemptContext { workshop, progress, attempt, assignment, cancel };
     let returned = match attempt.dispatch.node {
-        None => oversight.here(),
-        Some(_) => oversight.on_a_node(),
+        None => context.here(),
+        Some(_) => context.on_a_node(),
     };
-    let harvest = match returned {
+    let worker_result = match returned {
         Err(Error::Node(fault)) => without_work(fault.into_ending()),
-        returned => oversight.take_back(returned?)?,
+        returned => context.take_back(returned?)?,
     };
-    Ok(Event::WorkerEnded { packet: progress.number, harvest: Box::new(harvest) })
+    Ok(Event::WorkerEnded { packet: progress.number, worker_result: Box::new(worker_result) })
 }
 
-impl Oversight<'_> {
+impl AttemptContext<'_> {
     fn folder(&self) -> camino::Utf8PathBuf {
         self.workshop.layout.attempt(&self.workshop.run, self.progress.number, self.attempt)
     }
@@ -58,7 +58,7 @@ impl Oversight<'_> {
         self.workshop.show(self.progress.number, doing, usage);
     }
 
-    fn here(&self) -> Result<Returned> {
+    fn here(&self) -> Result<WorkerReturn> {
         let Workshop { settings, repo, layout, .. } = self.workshop;
         let slot = self.workshop.slot(self.attempt.dispatch.slot);
         let slot = &mut *locked(&slot);
@@ -66,7 +66,7 @@ impl Oversight<'_> {
         let folder = self.folder();
         let brief = match Job::at(&folder).was_started() {
             true => None,
-            false => match self.brief(&Delivery::of(&slot.mailbox(), &definition))? {
+            false => match self.brief(&ResultChannel::of(&slot.mailbox(), &definition))? {
                 Ok(brief) => Some(brief),
                 Err(question) => return Ok(without_work(Ending::Blocked { question }).into()),
             },
@@ -80,20 +80,20 @@ impl Oversight<'_> {
             cancel: self.cancel,
             show: &|doing, usage| self.show(doing, usage),
         };
-        worker.carry_out(slot, brief.as_ref())
+        worker.run_to_end(slot, brief.as_ref())
     }
 
-    fn on_a_node(&self) -> Result<Returned> {
+    fn on_a_node(&self) -> Result<WorkerReturn> {
         let is_cancelled = || self.cancel.load(Ordering::Relaxed);
         let show = |doing: &str, usage| self.show(doing, usage);
-        let slot = LentSlot::new(self.workshop, &self.attempt.dispatch, &is_cancelled, &show)?;
+        let slot = RemoteSlot::new(self.workshop, &self.attempt.dispatch, &is_cancelled, &show)?;
         let name =
             format!("{}-{}-{}", self.workshop.run, self.progress.number, self.attempt.label());
-        let brief = |delivery: &Delivery| self.brief(delivery);
+        let brief = |delivery: &ResultChannel| self.brief(delivery);
         slot.work(&name, &self.assignment, &self.folder(), &brief)
     }
 
-    fn brief(&self, delivery: &Delivery) -> Result<Result<Brief, String>> {
+    fn brief(&self, delivery: &ResultChannel) -> Result<Result<Brief, String>> {
         let Workshop { layout, run, .. } = self.workshop;
         let brief = brief::write(self.workshop, self.progress, self.attempt, delivery)?;
         if let Ok(Brief { text, .. }) = &brief {
@@ -103,10 +103,13 @@ impl Oversight<'_> {
         Ok(brief)
     }
 
-    fn take_back(&self, Returned { mut harvest, result }: Returned) -> Result<Harvest> {
+    fn take_back(
+        &self,
+        WorkerReturn { mut worker_result, result }: WorkerReturn,
+    ) -> Result<WorkerResult> {
         let Workshop { repo, refs, layout, run, .. } = self.workshop;
         let (packet, dispatch) = (self.progress.number, &self.attempt.dispatch);
-        if let Some(work) = &mut harvest.work {
+        if let Some(work) = &mut worker_result.work {
             failpoint::pass("snapshot-made");
             if dispatch.role == Role::Task && repo.changes(&work.base, &work.commit)?.is_empty() {
                 // A task that only looks would leave a ref at every execution.
@@ -123,14 +126,14 @@ impl Oversight<'_> {
                 result,
             )?;
         }
-        let is_uncounted = harvest.usage.unpriced_calls > 0 && dispatch.budget_usd.is_some();
-        if is_uncounted && harvest.ending == Ending::Claimed {
+        let is_uncounted = worker_result.usage.unpriced_calls > 0 && dispatch.budget_usd.is_some();
+        if is_uncounted && worker_result.ending == Ending::Claimed {
             self.workshop.notice(format!(
                 "The cost of `{}` is unknown, so the budget does not count it. Name a model that \
                  `dualloop models` has a price for, or give it one.",
                 dispatch.agent
             ));
         }
-        Ok(harvest)
+        Ok(worker_result)
     }
 }

@@ -34,7 +34,7 @@ impl Checkout {
     pub(super) fn note_installed(&self) {
         let Installed { roots, unignored, .. } = &self.provisioned.installed;
         let folders = unignored.iter().flat_map(|path| lineage(path).skip(1));
-        locked(&self.supplies.by_products).seen.extend(folders.filter(|it| roots.contains(it)));
+        locked(&self.config.by_products).seen.extend(folders.filter(|it| roots.contains(it)));
     }
 
     /// A check has just run on the base.
@@ -43,7 +43,7 @@ impl Checkout {
             ["ls-files", "-z", "-o", "--exclude-standard", "--directory", "--no-empty-directory"];
         let paths = self.git(&untracked).paths()?;
         let paths = paths.iter().map(GitPath::name).filter(|path| !self.is_provided(path));
-        locked(&self.supplies.by_products).seen.extend(paths);
+        locked(&self.config.by_products).seen.extend(paths);
         Ok(())
     }
 }

@@ -92,10 +92,10 @@ impl Version {
 impl Checkout {
     /// The files must just have been reset to `commit`.
     pub(super) fn refresh_copies(&mut self, commit: &ObjectId) -> Result<()> {
-        let (supplies, repo) = (Arc::clone(&self.supplies), Arc::clone(&self.repo));
+        let (config, repo) = (Arc::clone(&self.config), Arc::clone(&self.repo));
         let original = |path: &RepoPath| repo.root().join(path.as_str());
         let is_stale = |(path, copy): &(&RepoPath, &Copied)| {
-            !supplies.is_copied(path)
+            !config.is_copied(path)
                 || Version::of_original(&original(path)) != Some(copy.original)
                 || copy.was_edited(&self.files.join(path.as_str()))
         };
@@ -105,7 +105,7 @@ impl Checkout {
             self.withdraw(path, commit)?;
         }
         let missing = |path: &&RepoPath| !self.provisioned.copies.contains_key(path);
-        let mut missing: Vec<_> = supplies.originals.paths.iter().filter(missing).collect();
+        let mut missing: Vec<_> = config.originals.paths.iter().filter(missing).collect();
         // Links come last, so that what they lead to is there.
         missing.sort_by_cached_key(|path| original(path).is_symlink());
         for path in &missing {
@@ -153,7 +153,7 @@ impl Checkout {
         let (from, to) = (self.repo.root().join(path.as_str()), self.files.join(path.as_str()));
         let Some(original) = Version::of_original(&from) else { return Ok(()) };
         if self.vacate(path, commit)? {
-            self.copy(&from, &to, self.supplies.originals.is_in_virtualenv(path))
+            self.copy(&from, &to, self.config.originals.is_in_virtualenv(path))
                 .doing("copy", from)?;
             let copied = Copied { original, copy: Version::of(&to), amended: false };
             self.provisioned.copies.insert(path.clone(), copied);

@@ -15,7 +15,7 @@ use crate::git::{Repo, foreign_variables};
 use crate::store::layout;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::{Badge, Spec};
+use crate::sys::process::{RunTag, Spec};
 
 /// With these a worker could push.
 const CREDENTIALS: &[&str] = &[
@@ -218,7 +218,7 @@ impl Checkout {
         let mut env = BTreeMap::from([
             ("PWD".into(), self.files.to_string()),
             ("DUALLOOP_SLOT".into(), self.number.to_string()),
-            ("DUALLOOP_PORT".into(), self.supplies.environment.port(self.number).to_string()),
+            ("DUALLOOP_PORT".into(), self.config.environment.port(self.number).to_string()),
             // Python trusts a cache of the same size and second, and we change files faster.
             ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
         ]);
@@ -228,9 +228,9 @@ impl Checkout {
         env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), self.temporary.to_string())));
         let withheld = CREDENTIALS.iter().chain(OUTER_ATTEMPT).map(|name| name.to_string());
         let mut unset: Vec<_> = withheld.chain(foreign_variables().iter().cloned()).collect();
-        let keys = &self.supplies.environment.keys;
+        let keys = &self.config.environment.keys;
         unset.extend(keys.iter().filter(|key| !own_keys.contains(key)).cloned());
-        for (name, places) in &self.supplies.environment.redirected {
+        for (name, places) in &self.config.environment.redirected {
             if places.is_empty() {
                 unset.push(name.clone());
             } else if !unset.contains(name) {
@@ -238,8 +238,8 @@ impl Checkout {
             }
         }
         unset.retain(|name| !env.contains_key(name));
-        let badge = Some(Badge::of(self.repo.common_dir()));
-        Ok(Spec { argv, cwd: self.files.clone(), env, unset, badge, ..Spec::default() })
+        let run_tag = Some(RunTag::of(self.repo.common_dir()));
+        Ok(Spec { argv, cwd: self.files.clone(), env, unset, run_tag, ..Spec::default() })
     }
 
     /// A start for running an agent here, in its own sandbox or else in ours.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use super::setup::{ChangeTime, change_time, lineage};
-use crate::checks::verify::Ran;
+use crate::checks::verify::CommandOutput;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
@@ -30,11 +30,11 @@ const HIDDEN_PACKAGE_FOLDERS: &[&str] = &[".bin", ".bun", ".deno", ".pnpm", ".st
 
 /// A time by the disk's clock, which is the one that stamps the files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Moment(ChangeTime);
+pub(crate) struct DiskTime(ChangeTime);
 
 /// How far a checkout is from a fresh clone. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rigor {
+pub(crate) enum Freshness {
     /// It holds only what accepted commits built.
     Rough,
     /// Nothing in it was built from a file that is gone, or by an older recipe.
@@ -49,7 +49,7 @@ pub(crate) enum Rigor {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Built {
     /// The latest accepted commit. Whatever was written from that moment on is not its output.
-    accepted: Option<(ObjectId, Moment)>,
+    accepted: Option<(ObjectId, DiskTime)>,
     /// Nothing has run since.
     #[serde(skip)]
     is_settled: bool,
@@ -60,19 +60,23 @@ struct Leftover {
     place: PathBuf,
     /// Its path from the checkout's root, if it lies in the checkout.
     path: Option<RepoPath>,
-    written: Moment,
+    written: DiskTime,
     is_dependency: bool,
 }
 
 impl Checkout {
-    pub(crate) fn now(&self) -> Result<Moment> {
+    pub(crate) fn now(&self) -> Result<DiskTime> {
         let clock = self.private.join("clock");
         fs::write(&clock, "now").doing("write", &clock)?;
-        Ok(Moment(change_time(&clock).unwrap_or_default()))
+        Ok(DiskTime(change_time(&clock).unwrap_or_default()))
     }
 
     /// Prepares the clean checkout for that commit. Returns the `setup` that failed.
-    pub(crate) fn prepare_with(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+    pub(crate) fn prepare_with(
+        &mut self,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<Option<CommandOutput>> {
         let is_settled = std::mem::take(&mut self.provisioned.built.is_settled);
         let mut generated = Vec::new();
         match self.provisioned.built.accepted.clone().filter(|_| self.is_filled()) {
@@ -81,12 +85,12 @@ impl Checkout {
                 if !is_settled {
                     generated = self.remove_written_since(since)?;
                 }
-                let outdated = match rigor {
-                    Rigor::Rough => Outdated::Nothing,
-                    Rigor::Warm | Rigor::Exact => self.outdated(&accepted, commit)?,
-                    Rigor::Cold => self.outdated(&accepted, commit)?.max(Outdated::BuildOutput),
+                let outdated = match freshness {
+                    Freshness::Rough => Outdated::Nothing,
+                    Freshness::Warm | Freshness::Exact => self.outdated(&accepted, commit)?,
+                    Freshness::Cold => self.outdated(&accepted, commit)?.max(Outdated::BuildOutput),
                 };
-                let needs_set_up = rigor >= Rigor::Exact && !self.has_set_up(commit)?;
+                let needs_set_up = freshness >= Freshness::Exact && !self.has_set_up(commit)?;
                 generated.extend(self.remove_outdated(outdated, needs_set_up)?);
             }
         }
@@ -99,7 +103,7 @@ impl Checkout {
         &mut self,
         commit: &ObjectId,
         generated: &[PathBuf],
-    ) -> Result<Option<Ran>> {
+    ) -> Result<Option<CommandOutput>> {
         let failure = self.prepare(commit)?;
         if generated.iter().all(|place| place.symlink_metadata().is_ok()) {
             return Ok(failure);
@@ -112,13 +116,13 @@ impl Checkout {
     pub(crate) fn accept(
         &mut self,
         commit: &ObjectId,
-        rigor: Rigor,
-        until: Option<Moment>,
+        freshness: Freshness,
+        until: Option<DiskTime>,
     ) -> Result<()> {
         let mut source = commit.clone();
         // After a rough look at an older commit, the newer one's output is still there.
         if let Some((newer, _)) = &self.provisioned.built.accepted
-            && rigor == Rigor::Rough
+            && freshness == Freshness::Rough
         {
             if self.outdated(commit, newer)? != Outdated::Nothing {
                 return Ok(());
@@ -137,10 +141,10 @@ impl Checkout {
 
     /// Prepares a slot for a second try: without what has run since it was prepared, and with
     /// `setup` run on this very tree.
-    pub(crate) fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+    pub(crate) fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
         let mut generated = Vec::new();
         // A node that was restarted does not know when that was.
-        if self.is_filled() && self.prepared != Moment::default() {
+        if self.is_filled() && self.prepared != DiskTime::default() {
             generated = self.remove_written_since(self.prepared)?;
         }
         if !self.has_set_up(commit)? {
@@ -154,7 +158,8 @@ impl Checkout {
         let modified = self.git(&["ls-files", "-z", "--modified"]).paths()?;
         // Git also lists a file whose line endings it would convert.
         let was_written = |path: &RepoPath| {
-            change_time(&self.files.join(path.as_str())).is_none_or(|t| Moment(t) >= self.prepared)
+            change_time(&self.files.join(path.as_str()))
+                .is_none_or(|t| DiskTime(t) >= self.prepared)
         };
         Ok(modified.iter().map(|path| path.name()).filter(was_written).collect())
     }
@@ -182,7 +187,7 @@ impl Checkout {
         Ok(outdated.max().unwrap_or(Outdated::Nothing))
     }
 
-    fn remove_written_since(&mut self, since: Moment) -> Result<Vec<PathBuf>> {
+    fn remove_written_since(&mut self, since: DiskTime) -> Result<Vec<PathBuf>> {
         let leftovers = self.leftovers()?;
         // `setup` cannot be trusted to repair one file, so all that it made in that folder goes.
         let root = |leftover: &Leftover| {
@@ -275,7 +280,7 @@ impl Checkout {
             let path = place.strip_prefix(&self.files).ok();
             let path = path.map(|path| RepoPath::from_git(path.to_string_lossy()));
             // Each new hard link moves the change time, as when another slot installs the package.
-            let written = Moment(match metadata.is_file() && metadata.nlink() > 1 {
+            let written = DiskTime(match metadata.is_file() && metadata.nlink() > 1 {
                 true => (metadata.mtime(), metadata.mtime_nsec()),
                 false => (metadata.ctime(), metadata.ctime_nsec()),
             });

@@ -25,9 +25,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, SlotNumber};
 
 pub(crate) use self::by_products::Stamp;
-pub(crate) use self::leftovers::{Moment, Rigor};
+pub(crate) use self::leftovers::{DiskTime, Freshness};
+pub(crate) use self::provision::CheckoutConfig;
 use self::provision::Provisioned;
-pub(crate) use self::provision::Supplies;
 use self::stand_in::{Position, StandIn};
 pub(crate) use self::stand_in::{Refs, config_entry, stands_in_for};
 use crate::git::{Git, Repo};
@@ -40,7 +40,7 @@ const MAILBOX: &str = "mail";
 
 pub(crate) struct Checkout {
     repo: Arc<Repo>,
-    supplies: Arc<Supplies>,
+    config: Arc<CheckoutConfig>,
     stand_in: Arc<StandIn>,
     /// Ends its checks and its set-up.
     pub(crate) cancel: Cancel,
@@ -56,7 +56,7 @@ pub(crate) struct Checkout {
     /// The files are known to be exactly this commit's.
     pristine: Option<ObjectId>,
     /// When it was last made ready for a worker or a check.
-    prepared: Moment,
+    prepared: DiskTime,
     /// What the stand-in showed after the latest reset.
     shown: Option<Position>,
 }
@@ -64,7 +64,7 @@ pub(crate) struct Checkout {
 impl Checkout {
     pub(crate) fn new(
         repo: Arc<Repo>,
-        supplies: Arc<Supplies>,
+        config: Arc<CheckoutConfig>,
         layout: &Layout,
         slot: Option<SlotNumber>,
     ) -> Self {
@@ -73,9 +73,9 @@ impl Checkout {
         let private = layout.checkout_notes().join(&name);
         Self {
             repo,
-            stand_in: Arc::clone(&supplies.stand_in),
-            cancel: if slot.is_some() { &supplies.cancel_slots } else { &supplies.cancel }.clone(),
-            supplies,
+            stand_in: Arc::clone(&config.stand_in),
+            cancel: if slot.is_some() { &config.cancel_slots } else { &config.cancel }.clone(),
+            config,
             number: slot.map_or(0, |slot| slot.0),
             files: root.join(&name),
             outside: outside_of(layout, slot),
@@ -83,7 +83,7 @@ impl Checkout {
             provisioned: Provisioned::load(&private),
             private,
             pristine: None,
-            prepared: Moment::default(),
+            prepared: DiskTime::default(),
             shown: None,
         }
     }
@@ -162,11 +162,11 @@ impl Checkout {
     /// Where git shows the target branch.
     pub(crate) fn base(&self) -> Option<ObjectId> {
         // A submodule has none of the project's commits.
-        self.supplies.base().filter(|_| Arc::ptr_eq(&self.stand_in, &self.supplies.stand_in))
+        self.config.base().filter(|_| Arc::ptr_eq(&self.stand_in, &self.config.stand_in))
     }
 
     pub(crate) fn move_base(&self, base: &ObjectId) {
-        self.supplies.move_base(base);
+        self.config.move_base(base);
     }
 
     /// Git's index stays as it was at the latest reset, so what that commit lacks is staged.

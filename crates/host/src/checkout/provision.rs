@@ -22,7 +22,7 @@ use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
 use super::{Checkout, Refs, StandIn};
-use crate::checks::verify::Ran;
+use crate::checks::verify::CommandOutput;
 use crate::git::Repo;
 use crate::sandbox::Sandbox;
 use crate::store::layout::Layout;
@@ -34,7 +34,7 @@ use crate::sys::sync::locked;
 const NOTES: &str = "provisioned.json";
 
 /// What all of a session's checkouts are given.
-pub(crate) struct Supplies {
+pub(crate) struct CheckoutConfig {
     pub(super) stand_in: Arc<StandIn>,
     pub(super) environment: Environment,
     pub(super) python: Python,
@@ -51,7 +51,7 @@ pub(crate) struct Supplies {
     notices: Mutex<Vec<String>>,
 }
 
-impl Supplies {
+impl CheckoutConfig {
     /// A later tag or branch would lead a worker to the finished work.
     pub(crate) fn hide_refs_after(&mut self, repo: &Repo, commit: &ObjectId) -> Result<()> {
         Arc::make_mut(&mut self.stand_in).borrow_refs(repo, Some(commit), &Refs::new())
@@ -157,13 +157,13 @@ impl Checkout {
     }
 
     /// Resets to that commit, ready for a worker or a check. Returns the `setup` that failed.
-    pub(crate) fn prepare(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+    pub(crate) fn prepare(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
         if self.provisioned.installed.was_interrupted() {
             self.wipe()?;
         }
         let was_used = self.pristine.as_ref() != Some(commit);
         if was_used {
-            self.supplies.python.drop_bytecode(&self.files)?;
+            self.config.python.drop_bytecode(&self.files)?;
         }
         self.reset(commit)?;
         if was_used {
@@ -198,7 +198,7 @@ impl Checkout {
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
-        self.supplies.take_notices()
+        self.config.take_notices()
     }
 
     pub(super) fn save_notes(&self) -> Result<()> {

@@ -23,8 +23,8 @@ const REMEDY: &str = "Give each slot an environment of its own, as with \
 pub(super) struct Python {
     /// The project's folders that hold modules.
     folders: BTreeSet<Utf8PathBuf>,
-    /// The `site-packages` that all checkouts share.
-    sites: BTreeSet<Utf8PathBuf>,
+    /// The `instance-packages` that all checkouts share.
+    instances: BTreeSet<Utf8PathBuf>,
     /// The project's folders that those import from, which `PYTHONPATH` can overrule.
     pub(super) imported: BTreeSet<Utf8PathBuf>,
     /// The modules and packages in those folders of the user's checkout. A deciding check that
@@ -43,11 +43,11 @@ impl Python {
             modules.iter().filter_map(|module| Some(module.parent()?.to_owned())).collect();
         let mut python = Self { folders, ..Self::default() };
         if !python.folders.is_empty() {
-            let sites = shared_sites();
-            for (file, text) in pointers(&sites) {
+            let instances = shared_sites();
+            for (file, text) in pointers(&instances) {
                 python.follow(repo, &file, &text)?;
             }
-            python.sites = sites;
+            python.instances = instances;
             let importable = modules.iter().filter_map(|module| match module.file_name() {
                 Some("__init__.py") => module.parent(),
                 _ => Some(module),
@@ -89,13 +89,13 @@ impl Python {
     pub(super) fn vet(&self, setup: &[String]) -> Result<Option<String>> {
         let makes_its_own = setup.iter().any(|line| line.contains("env") || line.contains("uv "));
         if !makes_its_own && let Some(line) = setup.iter().find(|line| installs_the_project(line)) {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Settings(format!(
                 "`{line}` would install every slot into the same Python environment, \
                  and checks would test each other's files. {REMEDY}"
             )));
         }
         match &self.hook {
-            Some(hook) if setup.is_empty() => Err(Error::SetUp(format!(
+            Some(hook) if setup.is_empty() => Err(Error::Settings(format!(
                 "{hook} makes Python import this project from your checkout, \
                  so checks would test your files and not the workers'. {REMEDY}"
             ))),
@@ -113,9 +113,9 @@ impl Python {
 
     /// Fails if a shared environment now imports from one of these checkouts.
     pub(super) fn refuse_installs_of(&self, checkouts: &Utf8Path) -> Result<()> {
-        match pointers(&self.sites).find(|(_, text)| text.contains(checkouts.as_str())) {
+        match pointers(&self.instances).find(|(_, text)| text.contains(checkouts.as_str())) {
             None => Ok(()),
-            Some((file, _)) => Err(Error::SetUp(format!(
+            Some((file, _)) => Err(Error::Settings(format!(
                 "a slot was installed into a Python environment that all slots share, so checks \
                  would test each other's files. Uninstall it there: see {file}. {REMEDY}"
             ))),
@@ -182,8 +182,9 @@ fn is_pointer(file: &Utf8Path) -> bool {
     }
 }
 
-fn pointers(sites: &BTreeSet<Utf8PathBuf>) -> impl Iterator<Item = (Utf8PathBuf, String)> {
-    let files = sites.iter().flat_map(|site| entries(site)).filter(|file| is_pointer(file));
+fn pointers(instances: &BTreeSet<Utf8PathBuf>) -> impl Iterator<Item = (Utf8PathBuf, String)> {
+    let files =
+        instances.iter().flat_map(|instance| entries(instance)).filter(|file| is_pointer(file));
     files.filter_map(|file| fs::read_to_string(&file).ok().map(|text| (file, text)))
 }
 

@@ -13,7 +13,7 @@ use dualloop_core::text::{code, list_some};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, python};
-use crate::checks::verify::Ran;
+use crate::checks::verify::CommandOutput;
 use crate::git::GitPath;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -110,12 +110,12 @@ impl Checkout {
     /// Whether `setup` last ran on that commit's very files, or there is none to run.
     pub(crate) fn has_set_up(&self, commit: &ObjectId) -> Result<bool> {
         let Installed { stage, tree, .. } = &self.provisioned.installed;
-        Ok(self.supplies.setup.is_empty()
+        Ok(self.config.setup.is_empty()
             || (matches!(stage, Stage::Done(_)) && *tree == Some(self.repo.tree_of(commit)?)))
     }
 
-    pub(super) fn ensure_set_up(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
-        if self.supplies.setup.is_empty() || self.is_set_up_for(commit)? {
+    pub(super) fn ensure_set_up(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
+        if self.config.setup.is_empty() || self.is_set_up_for(commit)? {
             return Ok(None);
         }
         self.restore_amended_copies(commit)?;
@@ -123,7 +123,7 @@ impl Checkout {
         self.save_notes()?;
         let began = change_time(&self.notes()).unwrap_or_default();
         let failure = self.run_set_up()?;
-        self.supplies.python.refuse_installs_of(self.files.parent().unwrap_or(&self.files))?;
+        self.config.python.refuse_installs_of(self.files.parent().unwrap_or(&self.files))?;
         self.accept_amended_copies();
         self.provisioned.installed = self.take_stock(began)?;
         if failure.is_none() {
@@ -173,7 +173,7 @@ impl Checkout {
     }
 
     fn stamp(&self, commit: &ObjectId) -> Result<String> {
-        let commands = self.supplies.setup.join("\n");
+        let commands = self.config.setup.join("\n");
         let words = commands.split(|c: char| c.is_whitespace() || ";&|<>()\"'=".contains(c));
         let mut named: BTreeSet<_> = words.map(|word| word.trim_start_matches("./")).collect();
         let recipes = RECIPES.iter().filter(|(program, _)| named.contains(program));
@@ -198,8 +198,8 @@ impl Checkout {
         Ok(digest(inputs))
     }
 
-    fn run_set_up(&mut self) -> Result<Option<Ran>> {
-        for command in self.supplies.setup.clone() {
+    fn run_set_up(&mut self) -> Result<Option<CommandOutput>> {
+        for command in self.config.setup.clone() {
             let ran = self.run(&command)?;
             if !ran.passed() {
                 return Ok(Some(ran));
@@ -242,14 +242,14 @@ impl Checkout {
         self.provisioned.installed.rewritten =
             names.filter(|path| !is_manifest_or_lock(path)).collect();
         if !changed.is_empty() {
-            self.supplies.notice(format!(
+            self.config.notice(format!(
                 "`setup` changes tracked files, which are put back each time: {}. \
                  If the checks need those changes, commit them.",
                 list_some(changed.iter().map(|path| code(path.name().as_str())), 5)
             ));
         }
         if !self.provisioned.installed.sources.is_empty() {
-            self.supplies.notice(
+            self.config.notice(
                 "`setup` installs a copy of the project's Python code, so it has to run again \
                  whenever that changes. An editable install (`pip install -e`) is faster."
                     .into(),

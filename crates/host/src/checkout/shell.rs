@@ -8,7 +8,7 @@ use dualloop_gates::reports;
 
 use super::Checkout;
 use super::setup::change_time;
-use crate::checks::verify::{Hindrance, Ran};
+use crate::checks::verify::{CommandOutput, Interference};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{self, Exit, Finished, Spec};
 use crate::sys::{disk, files};
@@ -18,27 +18,28 @@ const MAX_REPORT_BYTES: u64 = 16 << 20;
 const SYSTEM_FOLDERS: &[&str] = &["bin", "dev", "etc", "home", "lib", "opt", "tmp", "usr", "var"];
 
 impl Checkout {
-    pub(crate) fn run(&mut self, command: &str) -> Result<Ran> {
+    pub(crate) fn run(&mut self, command: &str) -> Result<CommandOutput> {
         let reports = reports::report_files(command).into_iter().map(|file| self.files.join(file));
         let reports: Vec<_> = reports.map(|path| (change_time(&path), path)).collect();
         let spec = self.shell_spec(command)?;
-        let finished = self.see_through(spec, command)?;
+        let finished = self.run_to_end(spec, command)?;
         // A report that an earlier run left says nothing about this one.
         let fresh = reports.iter().filter(|(before, path)| *before != change_time(path));
         let reports: String =
             fresh.map(|(_, path)| self.read_text(path).unwrap_or_default()).collect();
         let has_failed = finished.exit != Exit::Code(0);
-        let hindrance = has_failed.then(|| self.hindrance(command, &finished.output)).flatten();
-        Ok(Ran::new(command, finished, &reports).hindered_by(hindrance))
+        let interference =
+            has_failed.then(|| self.interference(command, &finished.output)).flatten();
+        Ok(CommandOutput::new(command, finished, &reports).with_interference(interference))
     }
 
     /// What keeps a failed command's report from being the whole truth about the code.
-    fn hindrance(&self, command: &str, output: &str) -> Option<Hindrance> {
+    fn interference(&self, command: &str, output: &str) -> Option<Interference> {
         let read = |path: &str| self.read_text(&self.files.join(path));
-        (self.denial(output).map(Hindrance::Denied))
-            .or_else(|| self.missed_neighbour(output).map(Hindrance::Neighbour))
-            .or_else(|| self.neighbour_with_missed_module(output).map(Hindrance::Neighbour))
-            .or_else(|| reports::why_it_may_stop(command, &read).map(Hindrance::MayStop))
+        (self.denial(output).map(Interference::Denied))
+            .or_else(|| self.missed_neighbour(output).map(Interference::Neighbour))
+            .or_else(|| self.neighbour_with_missed_module(output).map(Interference::Neighbour))
+            .or_else(|| reports::why_it_may_stop(command, &read).map(Interference::MayStop))
     }
 
     /// A folder that lies beside the user's checkout, and that the output looks for beside this one.
@@ -83,12 +84,12 @@ impl Checkout {
 
     /// Runs a check that is known only by its name. Any process can read another's arguments, so
     /// the command travels in a variable, and its output goes nowhere.
-    pub(crate) fn run_hidden(&mut self, name: &str, command: &str) -> Result<Ran> {
+    pub(crate) fn run_hidden(&mut self, name: &str, command: &str) -> Result<CommandOutput> {
         let script = r#"eval "unset DUALLOOP_HIDDEN; $DUALLOOP_HIDDEN" > /dev/null 2>&1"#;
         let mut spec = self.shell_spec(script)?;
         spec.env.insert("DUALLOOP_HIDDEN".into(), command.into());
         let output = "Its command and its output are not shown. Solve the general case.".into();
-        Ok(Ran::new(name, Finished { output, ..self.see_through(spec, name)? }, ""))
+        Ok(CommandOutput::new(name, Finished { output, ..self.run_to_end(spec, name)? }, ""))
     }
 
     fn shell_spec(&mut self, command: &str) -> Result<Spec> {
@@ -100,10 +101,10 @@ impl Checkout {
             spec.env.insert(name.to_string(), value);
         }
         self.confine(&mut spec, &[])?;
-        Ok(Spec { timeout: self.supplies.check_timeout, ..spec })
+        Ok(Spec { timeout: self.config.check_timeout, ..spec })
     }
 
-    fn see_through(&self, spec: Spec, command: &str) -> Result<Finished> {
+    fn run_to_end(&self, spec: Spec, command: &str) -> Result<Finished> {
         let cancel = &self.cancel;
         let mut finished = process::run(&spec, cancel).doing("run", command)?;
         // Someone else may have ended its shim. If that was a shutdown, it reaches us too.

@@ -38,9 +38,12 @@ const BORROWED_SETTINGS: &[&str] = &[
 /// The git directory that `repo` is a stand-in for, if it is one.
 pub(crate) fn stands_in_for(repo: &Repo) -> Option<Utf8PathBuf> {
     let objects = repo.common_dir().join("objects");
-    let lender = fs::read_to_string(objects.join("info/alternates")).ok()?;
+    let node_server = fs::read_to_string(objects.join("info/alternates")).ok()?;
     // A clone may borrow objects too, but git gives each repository that it makes this folder.
-    lender.strip_suffix("/objects\n").filter(|_| !objects.join("pack").exists()).map(Into::into)
+    node_server
+        .strip_suffix("/objects\n")
+        .filter(|_| !objects.join("pack").exists())
+        .map(Into::into)
 }
 
 /// Refs by their full names.

@@ -102,7 +102,7 @@ impl Checkout {
             temporary: self.temporary.clone(),
             stand_in: Arc::new(StandIn::new(&repo, "main")?),
             repo,
-            supplies: Arc::clone(&self.supplies),
+            config: Arc::clone(&self.config),
             cancel: self.cancel.clone(),
             number: self.number,
             files: self.files.join(path.as_str()),

@@ -5,7 +5,7 @@ use dualloop_gates::build::scripts::Files;
 use dualloop_gates::build::uncommitted::{self, Interest};
 
 use super::Checkout;
-use crate::checks::verify::Ran;
+use crate::checks::verify::CommandOutput;
 use crate::git::{Git, GitPath};
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -14,7 +14,7 @@ use crate::sys::files;
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 impl Checkout {
-    pub(crate) fn check(&mut self, command: &str) -> Result<Ran> {
+    pub(crate) fn check(&mut self, command: &str) -> Result<CommandOutput> {
         self.check_with(command, |checkout| checkout.run(command))
     }
 
@@ -22,8 +22,8 @@ impl Checkout {
     pub(crate) fn check_with(
         &mut self,
         command: &str,
-        run: impl Fn(&mut Self) -> Result<Ran>,
-    ) -> Result<Ran> {
+        run: impl Fn(&mut Self) -> Result<CommandOutput>,
+    ) -> Result<CommandOutput> {
         let Some((mut shown, base)) = self.shown.clone().zip(self.base()) else { return run(self) };
         if shown.target != base {
             shown = self.show_as_head(&shown.head)?;
@@ -55,7 +55,7 @@ impl Checkout {
         match interest {
             Interest::None | Interest::Commits => Ok(ran),
             Interest::Unclear => {
-                self.supplies.notice(format!(
+                self.config.notice(format!(
                     "{} asks git for uncommitted changes, but checks see the work as commits. If it \
                      picks what to test that way, have it compare with the target branch instead.",
                     quoted(&ran.command)

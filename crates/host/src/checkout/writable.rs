@@ -12,13 +12,13 @@ const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 impl Checkout {
     /// The folders that a worker may write beside the files, for an agent that must be told.
     pub(crate) fn writable(&self) -> Vec<Utf8PathBuf> {
-        let shared = self.supplies.sandbox.shared_folders();
+        let shared = self.config.sandbox.shared_folders();
         [self.outside.clone(), self.temporary()].into_iter().chain(shared).collect()
     }
 
     /// Puts the command in the sandbox, if there is one. `state` is its agent's own.
     pub(super) fn confine(&self, spec: &mut Spec, state: &[Utf8PathBuf]) -> Result<()> {
-        let sandbox = &self.supplies.sandbox;
+        let sandbox = &self.config.sandbox;
         if !sandbox.is_enforced() {
             return Ok(());
         }
@@ -29,7 +29,7 @@ impl Checkout {
         if self.is_clean_checkout() {
             spec.unreadable
                 .extend(self.files.parent().and_then(|slots| slots.canonicalize_utf8().ok()));
-            spec.unreadable.extend(self.supplies.python.originals.iter().cloned());
+            spec.unreadable.extend(self.config.python.originals.iter().cloned());
         }
         // Java ignores `TMPDIR`. The user's options come last, and so rank higher.
         let given = std::env::var(JAVA_OPTIONS).unwrap_or_default();
@@ -40,14 +40,14 @@ impl Checkout {
 
     /// Tells the user of the writes that this output shows the sandbox to have denied.
     pub(crate) fn tell_of_denials(&self, output: &str) {
-        for notice in self.supplies.sandbox.explain_denials(output, &self.own_folders()) {
-            self.supplies.notice(notice);
+        for notice in self.config.sandbox.explain_denials(output, &self.own_folders()) {
+            self.config.notice(notice);
         }
     }
 
     /// The first place to which this output shows that a write was denied.
     pub(super) fn denial(&self, output: &str) -> Option<String> {
-        let sandbox = &self.supplies.sandbox;
+        let sandbox = &self.config.sandbox;
         let named = sandbox.denials(output, &self.own_folders()).first().map(|it| sandbox.show(it));
         // SQLite names no path.
         let is_sqlite = ["write a readonly database", "unable to open database file"];

@@ -44,7 +44,7 @@ pub(crate) struct Secrets<'a> {
 
 impl<'a> Secrets<'a> {
     pub(crate) fn new(workshop: &'a Workshop, base: &'a ObjectId) -> Self {
-        let Workshop { repo, secrets: memory, settings, supplies, .. } = workshop;
+        let Workshop { repo, secrets: memory, settings, config, .. } = workshop;
         let mut known = locked(&memory.keys).clone();
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
@@ -59,7 +59,7 @@ impl<'a> Secrets<'a> {
             settings.project.copy.iter().any(|it| it.literal() == Some(path.as_str()))
                 || secrets::may_hold_settings(path)
         };
-        for path in supplies.copied().chain(&dotenv).filter(may_hold_any) {
+        for path in config.copied().chain(&dotenv).filter(may_hold_any) {
             known.extend(memory.in_file(repo.root(), path).unwrap_or_default());
         }
         // As `GOOGLE_APPLICATION_CREDENTIALS`: it says where the secret is.
@@ -163,20 +163,20 @@ impl Memory {
 
 /// Takes the secrets out of what workers and commands have said, before it is recorded or shown.
 pub(crate) fn conceal(workshop: &Workshop, outcome: &mut Result<Vec<Event>>) {
-    let Some(base) = workshop.supplies.base() else { return };
+    let Some(base) = workshop.config.base() else { return };
     let secrets = || Secrets::new(workshop, &base);
-    if let Err(Error::SetUp(cause) | Error::BrokenBase(cause)) = outcome {
+    if let Some(cause) = outcome.as_mut().err().and_then(Error::message_mut) {
         *cause = secrets().hide(cause);
     }
     for event in outcome.iter_mut().flatten() {
-        if let Event::WorkerEnded { harvest, .. } = event {
+        if let Event::WorkerEnded { worker_result, .. } = event {
             let secrets = secrets();
             // Without its secret, the command would fail when it is run again.
-            harvest.report.checks.retain(|command| !secrets.are_in(command));
-            secrets.hide_within(&mut harvest.report);
-            secrets.hide_within(&mut harvest.ending);
-            secrets.hide_within(&mut harvest.findings);
-        } else if let Event::Audited { findings, .. } | Event::Rejected { findings, .. } = event
+            worker_result.report.checks.retain(|command| !secrets.are_in(command));
+            secrets.hide_within(&mut worker_result.report);
+            secrets.hide_within(&mut worker_result.ending);
+            secrets.hide_within(&mut worker_result.findings);
+        } else if let Event::GatesRan { findings, .. } | Event::Rejected { findings, .. } = event
             && !findings.is_empty()
         {
             secrets().hide_within(findings);

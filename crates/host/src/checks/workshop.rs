@@ -7,13 +7,13 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::{PacketNumber, RunId, SlotNumber};
 use dualloop_core::base::node::MAX_SLOTS;
 use dualloop_core::config::Settings;
-use dualloop_core::config::permissions::Terms;
+use dualloop_core::config::permissions::TaskPermissions;
 use dualloop_core::run::event::{Replay, Target};
 use dualloop_core::run::state::State;
 
 use super::secrets;
 use super::verify::CleanCheckout;
-use crate::checkout::{Checkout, Supplies};
+use crate::checkout::{Checkout, CheckoutConfig};
 use crate::git::{Repo, RunRefs};
 use crate::remote::Fleet;
 use crate::store::activity::{Activities, Activity};
@@ -32,13 +32,13 @@ pub(crate) struct Workshop {
     pub(crate) run: RunId,
     pub(crate) target: Target,
     /// Set in a scheduled task's run.
-    pub(crate) terms: Option<Terms>,
+    pub(crate) permissions: Option<TaskPermissions>,
     pub(crate) follows_a_skill: bool,
     /// The plan's task list, which the supervisor ticks.
     pub(crate) list: Option<String>,
     pub(crate) replay: Option<Replay>,
     pub(crate) refs: RunRefs,
-    pub(crate) supplies: Arc<Supplies>,
+    pub(crate) config: Arc<CheckoutConfig>,
     /// Ends the merge queue's checks and set-up.
     pub(crate) cancel: Cancel,
     /// Whoever holds a slot too takes the slot first.
@@ -62,26 +62,26 @@ impl Workshop {
             Target::DetachedHead => "main",
         };
         let (cancel, activities) = (Cancel::default(), Arc::default());
-        let mut supplies = Supplies::new(repo, layout, settings, branch, cancel.clone())?;
+        let mut config = CheckoutConfig::new(repo, layout, settings, branch, cancel.clone())?;
         if state.session.policy.replay.is_some() {
-            supplies.hide_refs_after(repo, &state.branch.base)?;
+            config.hide_refs_after(repo, &state.branch.base)?;
         }
-        supplies.move_base(&state.branch.base);
-        let fleet = Fleet::for_session(repo, layout, settings, state, &supplies, branch)?;
-        let supplies = Arc::new(supplies);
-        let clean = Checkout::new(Arc::clone(repo), Arc::clone(&supplies), layout, None);
+        config.move_base(&state.branch.base);
+        let fleet = Fleet::for_session(repo, layout, settings, state, &config, branch)?;
+        let config = Arc::new(config);
+        let clean = Checkout::new(Arc::clone(repo), Arc::clone(&config), layout, None);
         Ok(Self {
             repo: Arc::clone(repo),
             layout: layout.clone(),
             settings: settings.clone(),
             run: state.run.clone(),
             target: state.target.clone(),
-            terms: state.session.policy.task.clone(),
+            permissions: state.session.policy.task.clone(),
             follows_a_skill: state.follows_a_skill(),
             list: state.plan.list.clone(),
             replay: state.session.policy.replay.clone(),
             refs: RunRefs::new(&state.run),
-            supplies,
+            config,
             cancel,
             clean: Mutex::new(CleanCheckout::new(
                 clean,
@@ -99,14 +99,13 @@ impl Workshop {
 
     /// Ends every check and set-up.
     pub(crate) fn cancel_all(&self) {
-        self.supplies.cancel_slots.cancel();
+        self.config.cancel_slots.cancel();
         self.cancel.cancel();
     }
 
     pub(crate) fn slot(&self, number: SlotNumber) -> Arc<Mutex<Checkout>> {
-        let (repo, supplies) = (Arc::clone(&self.repo), Arc::clone(&self.supplies));
-        let new =
-            || Arc::new(Mutex::new(Checkout::new(repo, supplies, &self.layout, Some(number))));
+        let (repo, config) = (Arc::clone(&self.repo), Arc::clone(&self.config));
+        let new = || Arc::new(Mutex::new(Checkout::new(repo, config, &self.layout, Some(number))));
         Arc::clone(locked(&self.slots).entry(number).or_insert_with(new))
     }
 
@@ -132,11 +131,11 @@ impl Workshop {
 
     /// Tells the user something that blames no packet.
     pub(crate) fn notice(&self, notice: String) {
-        self.supplies.notice(notice);
+        self.config.notice(notice);
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
         let of_fleet = self.fleet.as_ref().map(Fleet::take_notices).unwrap_or_default();
-        [of_fleet, self.supplies.take_notices()].concat()
+        [of_fleet, self.config.take_notices()].concat()
     }
 }

@@ -56,13 +56,13 @@ pub fn tell(
 }
 
 /// Passes workers' questions on while the run goes on. The supervisor waits for it only at the end.
-pub(crate) struct Herald {
+pub(crate) struct Notifier {
     /// Each packet with the number of the dispatch that asked.
     told: BTreeSet<(PacketNumber, usize)>,
     calls: Vec<JoinHandle<Option<String>>>,
 }
 
-impl Herald {
+impl Notifier {
     /// What was asked in an earlier session is no news.
     pub(crate) fn new(state: &State) -> Self {
         Self { told: questions(state).map(|(key, ..)| key).collect(), calls: Vec::new() }
@@ -74,7 +74,8 @@ impl Herald {
         }
         for (_, packet, question) in questions(state).filter(|(key, ..)| self.told.insert(*key)) {
             let news = News::Question { packet: packet.clone(), question: question.clone() };
-            let task = state.session.policy.task.as_ref().map(|terms| terms.name.clone());
+            let task =
+                state.session.policy.task.as_ref().map(|permissions| permissions.name.clone());
             let (workshop, about) = (Arc::clone(workshop), (Some(state.run.clone()), task));
             let call = move || tell(&workshop.settings, workshop.layout.root(), about, news);
             self.calls.push(thread::spawn(call));

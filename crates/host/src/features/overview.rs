@@ -15,7 +15,7 @@ use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
 use crate::store::{input, lock};
-use crate::supervisor::Site;
+use crate::supervisor::Supervisor;
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -86,10 +86,10 @@ pub fn publish_as(layout: &Layout, view: &RunView) -> Result<()> {
 }
 
 /// Like [`publish`], for a supervisor whose session has ended. It must not look at its own lock.
-pub fn publish_after(site: &Site, state: &State) -> Result<()> {
-    let layout = site.layout();
+pub fn publish_after(supervisor: &Supervisor, state: &State) -> Result<()> {
+    let layout = supervisor.layout();
     if !layout.is_main() {
-        return publish(&Layout::new(&site.repo)?);
+        return publish(&Layout::new(&supervisor.repo)?);
     }
     records::publish_state(layout, &complete(of_ended(layout, state)?, layout)?)
 }
@@ -107,7 +107,7 @@ pub(crate) fn with_actions(
     supervised: bool,
 ) -> Result<RunView> {
     let Some(run) = view.run.as_ref().filter(|_| !view.is_running()) else { return Ok(view) };
-    Ok(actions::bearing(layout, run, Some(opened), supervised)?.apply(view))
+    Ok(actions::outcome_of(layout, run, Some(opened), supervised)?.apply(view))
 }
 
 fn latest_run(layout: &Layout) -> Result<RunView> {

@@ -85,7 +85,7 @@ impl Records {
         journal: &Journal,
         state: &State,
     ) -> Result<()> {
-        if state.is_errand() {
+        if state.is_query() {
             return Ok(());
         }
         self.write_state(layout, journal, state)?;

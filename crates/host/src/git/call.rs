@@ -161,7 +161,7 @@ impl Git {
         let name = shorten(&self.words.join(" "), 200);
         let output = match capture(&mut self.command, &self.input, Some(self.timeout)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(Error::SetUp("git is not installed, or is not on PATH.".into()));
+                return Err(Error::Environment("git is not installed, or is not on PATH.".into()));
             }
             other => other.doing("run", format_args!("`git {name}`"))?,
         };

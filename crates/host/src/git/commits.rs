@@ -20,7 +20,7 @@ const OURSELVES: &str = "dualloop <dualloop@localhost>";
 const NO_MESSAGE: &str = "An attempt\n";
 
 /// Work that was put on another commit. Files in conflict have markers in the tree.
-pub(crate) struct Replayed {
+pub(crate) struct CherryPicked {
     pub(crate) tree: ObjectId,
     pub(crate) conflicts: Vec<String>,
 }
@@ -64,7 +64,7 @@ impl Repo {
         let text = format!(
             "tree {tree}\nparent {parent}\nauthor {author} {when}\ncommitter {committer} {when}\n\n{message}"
         );
-        self.store(&self.residents.commit_writer, "commit", text.as_bytes())
+        self.store(&self.batch_processes.commit_writer, "commit", text.as_bytes())
     }
 
     pub(crate) fn commit_as_user(
@@ -84,7 +84,7 @@ impl Repo {
         let git = self.git(&["commit-tree", "-p", parent.as_str(), tree.as_str()]).input(message);
         // Unlike `commit`, `commit-tree` ignores commit.gpgsign.
         git.args(["-S"]).timeout(SIGNER_PATIENCE).id().map_err(|error| {
-            Error::SetUp(format!(
+            Error::Repository(format!(
                 "you sign your commits, and signing failed: {error}\n\
                  dualloop cannot ask for a passphrase. Unlock your key in its agent, and try again."
             ))
@@ -114,13 +114,13 @@ impl Repo {
     }
 
     /// Applies the difference that `work` makes to another commit.
-    pub(crate) fn replay(&self, work: &Work, onto: &ObjectId) -> Result<Replayed> {
+    pub(crate) fn replay(&self, work: &Work, onto: &ObjectId) -> Result<CherryPicked> {
         if work.base == *onto {
-            return Ok(Replayed { tree: self.tree_of(&work.commit)?, conflicts: Vec::new() });
+            return Ok(CherryPicked { tree: self.tree_of(&work.commit)?, conflicts: Vec::new() });
         }
         // Packets own their files, so as a rule nobody else has changed them.
         if let Some(tree) = self.apply(onto, &self.changes(&work.base, &work.commit)?)? {
-            return Ok(Replayed { tree, conflicts: Vec::new() });
+            return Ok(CherryPicked { tree, conflicts: Vec::new() });
         }
         let git = self.git(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
         let git = if self.version()? >= (2, 40) {
@@ -136,6 +136,6 @@ impl Repo {
         if conflicts.is_empty() && !output.status.success() {
             conflicts.push(".".into());
         }
-        Ok(Replayed { tree, conflicts })
+        Ok(CherryPicked { tree, conflicts })
     }
 }

@@ -1,5 +1,6 @@
 //! Typed calls to git. Every one is built in [`call`], which is where the traps are disarmed.
 
+mod batch;
 mod blobs;
 mod bundle;
 mod call;
@@ -13,7 +14,6 @@ mod patch;
 mod preflight;
 mod refs;
 mod repo;
-mod resident;
 mod standing;
 mod trees;
 mod worktree;
@@ -24,7 +24,7 @@ pub(crate) use self::objects::{Change, GitPath, TreeEntry};
 pub(crate) use self::preflight::{OLDEST_GIT, identity_in};
 pub(crate) use self::refs::{RefEdit, RunRefs};
 pub use self::repo::Repo;
-pub(crate) use self::standing::{Known, Sought, Standing};
+pub(crate) use self::standing::{KnownCommit, MergeState, SoughtChange};
 
 /// The files of a git directory that decide what a checkout has in it.
 pub(crate) const CHECKOUT_RULES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];

@@ -10,8 +10,8 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::run::event::Work;
 
 use super::Repo;
+use super::batch::BatchProcess;
 use super::call::{fields, object_id};
-use super::resident::Resident;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
@@ -92,7 +92,7 @@ impl Repo {
         read: impl FnOnce(&mut crate::sys::process::Coprocess, Option<Object>) -> std::io::Result<T>,
     ) -> Result<T> {
         let start = || self.git(&["cat-file", "--batch-command"]);
-        self.residents.reader.ask(start, "cat-file", |reader| {
+        self.batch_processes.reader.ask(start, "cat-file", |reader| {
             reader.send(format!("{request}\n").as_bytes())?;
             let line = reader.read_line()?;
             let object = match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -169,7 +169,12 @@ impl Repo {
         Ok(bytes)
     }
 
-    pub(super) fn store(&self, writer: &Resident, kind: &str, content: &[u8]) -> Result<ObjectId> {
+    pub(super) fn store(
+        &self,
+        writer: &BatchProcess,
+        kind: &str,
+        content: &[u8],
+    ) -> Result<ObjectId> {
         let start =
             || self.git(&["hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths"]);
         object_id(&writer.ask(start, "hash-object", |writer| {
@@ -184,7 +189,7 @@ impl Repo {
     pub(crate) fn changes(&self, from: &ObjectId, to: &ObjectId) -> Result<Vec<Change>> {
         let trees = format!("{} {}", self.tree_of(from)?, self.tree_of(to)?);
         let how = ["--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
-        self.residents.differ.ask(
+        self.batch_processes.differ.ask(
             || self.git(&["diff-tree"]).args(how),
             "diff-tree",
             |differ| {

@@ -33,7 +33,7 @@ impl Repo {
     fn require_recent_git(&self) -> Result<()> {
         let (major, minor) = self.version()?;
         if (major, minor) < OLDEST_GIT {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "dualloop needs git {}.{} or later, and this is {major}.{minor}.",
                 OLDEST_GIT.0, OLDEST_GIT.1
             )));
@@ -64,7 +64,7 @@ impl Repo {
         let nothing = self.git(&["hash-object", "-t", "tree", "--stdin"]).id()?;
         let diff = ["diff-tree", "-r", "--shortstat", nothing.as_str(), commit.as_str()];
         self.git(&diff).run().map_err(|error| {
-            Error::SetUp(format!(
+            Error::Repository(format!(
                 "this partial clone lacks files that a slot needs, and cannot fetch them. Make its \
                  remote reachable without a prompt, and try again.\n{error}"
             ))
@@ -88,7 +88,7 @@ impl Repo {
     /// For a submodule: the commit that its parent records for it.
     pub(crate) fn require_recorded(&self, commit: &ObjectId) -> Result<()> {
         self.has(commit.as_str())?.then_some(()).ok_or_else(|| {
-            Error::SetUp(format!(
+            Error::Repository(format!(
                 "the submodule {} lacks commit {}. Run `git submodule update --recursive`.",
                 self.root(),
                 commit.short()
@@ -111,7 +111,7 @@ impl Repo {
             other => other.is_some(),
         };
         works.then_some(()).ok_or_else(|| {
-            Error::SetUp(
+            Error::Repository(
                 "this repository uses Git LFS, which is not set up here. Install git-lfs, and run \
                  `git lfs install`."
                     .into(),
@@ -126,7 +126,7 @@ pub(crate) fn identity_in(folder: &Utf8Path) -> Result<[String; 2]> {
         let answer = Git::in_folder(folder).args(["var", variable]).output(&[0, 128])?.stdout;
         match String::from_utf8_lossy(&answer).rsplit_once("> ") {
             Some((who, _when)) => Ok(format!("{who}>")),
-            None => Err(Error::SetUp(
+            None => Err(Error::Repository(
                 "git does not know who you are, and commits are made in your name. Run:\n  \
                      git config --global user.name \"Your Name\"\n  \
                      git config --global user.email you@example.com"

@@ -40,8 +40,8 @@ impl RunRefs {
         format!("{}/{packet}-{attempt}", self.0)
     }
 
-    /// The same after the supervisor's mending, where there was any.
-    pub(crate) fn audited(&self, packet: PacketNumber, attempt: u32) -> String {
+    /// The same after the supervisor's fixing, where there was any.
+    pub(crate) fn verified_work(&self, packet: PacketNumber, attempt: u32) -> String {
         format!("{}-audited", self.snapshot(packet, attempt))
     }
 
@@ -112,7 +112,7 @@ impl Repo {
         });
         let transaction = format!("start\n{}commit\n", lines.collect::<String>());
         let start = || self.git(&["update-ref", "-m", "dualloop", "--stdin"]);
-        self.residents.ref_writer.ask(start, "update-ref", |writer| {
+        self.batch_processes.ref_writer.ask(start, "update-ref", |writer| {
             writer.send(transaction.as_bytes())?;
             writer.read_line().and_then(|_started| writer.read_line()).map(drop)
         })

@@ -8,9 +8,9 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::run::event::Target;
 
+use super::batch::BatchProcesses;
 use super::call::{Git, object_id};
 use super::preflight::OLDEST_GIT;
-use super::resident::Residents;
 use crate::sys::error::{Error, Result};
 
 pub struct Repo {
@@ -21,7 +21,7 @@ pub struct Repo {
     pub(super) drafts: Utf8PathBuf,
     config: OnceLock<Vec<(String, String)>>,
     version: OnceLock<(u32, u32)>,
-    pub(super) residents: Residents,
+    pub(super) batch_processes: BatchProcesses,
     pub(super) identity: OnceLock<[String; 2]>,
     pub(super) hides_files: OnceLock<bool>,
     pub(super) met_gc: AtomicBool,
@@ -32,7 +32,7 @@ impl Repo {
     pub fn discover(folder: &Utf8Path) -> Result<Self> {
         let ask = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
         let found = match Git::in_folder(folder).args(["rev-parse"]).args(ask).bytes() {
-            Err(Error::Git { stderr, .. }) => Err(Error::SetUp(format!(
+            Err(Error::Git { stderr, .. }) => Err(Error::Repository(format!(
                 "dualloop works in a git checkout, and git does not see one in {folder}:\n{stderr}\n\
                  Change to your project's folder, or run `git init` there."
             ))),
@@ -40,7 +40,7 @@ impl Repo {
         }?;
         let lines: Vec<_> = str::from_utf8(&found).unwrap_or_default().lines().collect();
         let [root, git_dir, common_dir] = lines[..] else {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "dualloop needs git {}.{} or later, and a checkout whose path is UTF-8 on one line.",
                 OLDEST_GIT.0, OLDEST_GIT.1
             )));
@@ -52,7 +52,7 @@ impl Repo {
             drafts: Utf8Path::new(git_dir).join("dualloop"),
             config: OnceLock::new(),
             version: OnceLock::new(),
-            residents: Residents::default(),
+            batch_processes: BatchProcesses::default(),
             identity: OnceLock::new(),
             hides_files: OnceLock::new(),
             met_gc: AtomicBool::new(false),
@@ -140,7 +140,9 @@ impl Repo {
     /// The branch that is checked out, and its commit.
     pub(crate) fn head(&self) -> Result<(Target, ObjectId)> {
         let Some(commit) = self.git(&["rev-parse", "-q", "--verify", "HEAD"]).answer()? else {
-            return Err(Error::SetUp("this branch has no commit yet. Make a first one.".into()));
+            return Err(Error::Repository(
+                "this branch has no commit yet. Make a first one.".into(),
+            ));
         };
         Ok((
             self.current_branch()?.map_or(Target::DetachedHead, Target::Branch),

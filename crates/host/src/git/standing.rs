@@ -19,16 +19,16 @@ const MOST_PATHS: usize = 100;
 const LONGEST_ROLLBACK: usize = 100;
 
 #[derive(Clone, Default)]
-pub(crate) struct Sought {
+pub(crate) struct SoughtChange {
     pub(crate) key: Option<Key>,
     /// Where it was last found.
     pub(crate) holder: Option<ObjectId>,
-    pub(crate) known: Option<Known>,
+    pub(crate) known: Option<KnownCommit>,
 }
 
 /// A change as a run made it, by which it is found under any message.
 #[derive(Clone)]
-pub(crate) struct Known {
+pub(crate) struct KnownCommit {
     /// Where it starts, if not at the commit's parent.
     pub(crate) from: Option<ObjectId>,
     pub(crate) commit: ObjectId,
@@ -39,44 +39,44 @@ pub(crate) struct Known {
 }
 
 /// Each with the commit that brought the change.
-pub(crate) enum Standing {
+pub(crate) enum MergeState {
     Merged(ObjectId),
     Reverted(ObjectId),
     Absent,
 }
 
 impl History<'_> {
-    pub(crate) fn standing(&self, sought: &Sought) -> Result<Standing> {
+    pub(crate) fn standing(&self, sought: &SoughtChange) -> Result<MergeState> {
         let by_key = sought.key.as_ref().and_then(|key| self.carriers.get(key));
         let holder = sought.holder.as_ref().and_then(|id| self.positions.get(id.as_str()));
         let mut reverted = None;
         for &carrier in by_key.into_iter().flatten().chain(holder) {
             let id = self.commits[carrier].id.clone();
             if self.stands(carrier, sought)? {
-                return Ok(Standing::Merged(id));
+                return Ok(MergeState::Merged(id));
             }
             reverted.get_or_insert(id);
         }
         for copy in self.copies(sought)?.into_iter().rev() {
             let id = self.commits[copy].id.clone();
             if self.stands(copy, sought)? {
-                return Ok(Standing::Merged(id));
+                return Ok(MergeState::Merged(id));
             }
             reverted.get_or_insert(id);
         }
-        Ok(reverted.map_or(Standing::Absent, Standing::Reverted))
+        Ok(reverted.map_or(MergeState::Absent, MergeState::Reverted))
     }
 
     /// `None` if none is known, or git has pruned it.
-    fn known_patch(&self, sought: &Sought) -> Result<Option<Patch<'_>>> {
-        let Some(Known { from, commit, .. }) = &sought.known else { return Ok(None) };
+    fn known_patch(&self, sought: &SoughtChange) -> Result<Option<Patch<'_>>> {
+        let Some(KnownCommit { from, commit, .. }) = &sought.known else { return Ok(None) };
         let from =
             from.clone().map_or_else(|| self.repo.surviving_parent(commit), |it| Ok(Some(it)))?;
         from.map(|from| Patch::new(self.repo, (&from, commit))).transpose()
     }
 
     /// The commits that make the known change, oldest first.
-    fn copies(&self, sought: &Sought) -> Result<Vec<usize>> {
+    fn copies(&self, sought: &SoughtChange) -> Result<Vec<usize>> {
         let known = sought.known.as_ref().filter(|known| known.base != self.head);
         let Some(known) = known.filter(|_| !self.steps.is_empty()) else { return Ok(Vec::new()) };
         let Some(patch) = self.known_patch(sought)? else { return Ok(Vec::new()) };
@@ -93,7 +93,12 @@ impl History<'_> {
         Ok(copies)
     }
 
-    fn is_made_with_the_rest(&self, patch: &Patch, known: &Known, moved: Move) -> Result<bool> {
+    fn is_made_with_the_rest(
+        &self,
+        patch: &Patch,
+        known: &KnownCommit,
+        moved: Move,
+    ) -> Result<bool> {
         let Some(last) = &known.last else { return Ok(false) };
         Ok(self.repo.has(last.as_str())?
             && patch.extended_to(last)?.is_made_by(moved)?
@@ -101,7 +106,7 @@ impl History<'_> {
     }
 
     /// Whether the change that this commit brought is still in force.
-    fn stands(&self, carrier: usize, sought: &Sought) -> Result<bool> {
+    fn stands(&self, carrier: usize, sought: &SoughtChange) -> Result<bool> {
         let Some(&arrival) = self.arrivals.get(&carrier) else { return Ok(true) };
         let commit = &self.commits[carrier];
         let is_own = commit.message.packets.len() == 1
@@ -130,7 +135,7 @@ impl History<'_> {
     }
 
     /// Whether it is the run's own commit, rewritten to keep its trailers and lose its change.
-    fn was_amended_out(&self, commit: &Commit, sought: &Sought) -> Result<bool> {
+    fn was_amended_out(&self, commit: &Commit, sought: &SoughtChange) -> Result<bool> {
         let known = sought.known.as_ref().filter(|known| known.commit != commit.id);
         let Some(known) = known else { return Ok(false) };
         let Some(patch) = self.known_patch(sought)? else { return Ok(false) };

@@ -86,7 +86,7 @@ impl Repo {
             raw.extend([entry.mode.as_bytes(), b" ", name, b"\0"].concat());
             raw.extend(entry.id.bytes());
         }
-        self.store(&self.residents.tree_writer, "tree", &raw)
+        self.store(&self.batch_processes.tree_writer, "tree", &raw)
     }
 }
 

@@ -7,10 +7,10 @@ use dualloop_core::base::check::Build;
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::commit;
-use dualloop_core::run::event::{Amendment, Chore, Event, Merge, Work};
+use dualloop_core::run::event::{Bookkeeping, BookkeepingKind, Event, Merge, Work};
 use dualloop_core::text::one_line;
 
-use super::merge::{self, Located, Setback};
+use super::merge::{self, Located, MergeError};
 use super::{teach, tick};
 use crate::checks::hooks::{Hooked, Hooks, Refusal};
 use crate::checks::secrets::Secrets;
@@ -37,9 +37,9 @@ pub(super) fn propose(
     suite: &Suite,
     path: &RepoPath,
     edit: impl FnOnce(Option<&[u8]>) -> Result<Option<Edit>>,
-) -> Result<Result<Option<Merge>, Setback>> {
+) -> Result<Result<Option<Merge>, MergeError>> {
     let Workshop { repo, refs, .. } = workshop;
-    let refuse = |reason| Ok(Err(Setback::Refused(reason)));
+    let refuse = |reason| Ok(Err(MergeError::Refused(reason)));
     let Located { head, checkout } = match merge::locate(workshop, base)? {
         Ok(located) => located,
         Err(reason) => return refuse(reason),
@@ -81,7 +81,7 @@ pub(super) fn propose(
         Err(_) => {
             let failure = judged.failures.first().map(|failure| failure.ran.account());
             let failure = failure.unwrap_or_else(|| "a check fails".into());
-            Err(Setback::Refused(format!("With that change, {failure}. Mend the check.")))
+            Err(MergeError::Refused(format!("With that change, {failure}. Fix the check.")))
         }
     };
     if cleared.is_err() {
@@ -119,44 +119,48 @@ fn vet(
 
 /// What came of beginning a chore in `file`.
 pub(super) fn begun(
-    chore: Chore,
+    kind: BookkeepingKind,
     file: &str,
-    result: Result<Result<Event, Setback>>,
+    result: Result<Result<Event, MergeError>>,
 ) -> Result<Event> {
     let begun = match result {
         // The supervisor tries these again.
         Err(error @ (Error::Cancelled | Error::Git { .. })) => return Err(error),
         // The work is merged, so a file that cannot be written fails no run.
-        Err(error) => Err(Setback::Refused(error.to_string())),
+        Err(error) => Err(MergeError::Refused(error.to_string())),
         Ok(begun) => begun,
     };
-    Ok(begun.unwrap_or_else(|setback| give_way(chore, file, setback)))
+    Ok(begun.unwrap_or_else(|error| give_way(kind, file, error)))
 }
 
-pub(super) fn finish(workshop: &Workshop, amendment: &Amendment, merge: &Merge) -> Result<Event> {
-    if let Err(setback) = merge::make(workshop, merge)? {
-        return Ok(give_way(amendment.chore(), amendment.file(), setback));
+pub(super) fn finish(
+    workshop: &Workshop,
+    bookkeeping: &Bookkeeping,
+    merge: &Merge,
+) -> Result<Event> {
+    if let Err(error) = merge::make(workshop, merge)? {
+        return Ok(give_way(bookkeeping.kind(), bookkeeping.file(), error));
     }
     release(workshop);
-    if let Amendment::Lessons(teaching) = amendment
-        && let Err(error) = lessons::note_taught(&workshop.layout, teaching, &merge.to)
+    if let Bookkeeping::Lessons(update) = bookkeeping
+        && let Err(error) = lessons::note_taught(&workshop.layout, update, &merge.to)
     {
         // The next run finds them in the file, and notes that.
         workshop.notice(format!("The commit of the lessons was not recorded: {error}"));
     }
-    if let Amendment::Lessons(teaching) = amendment {
-        teach::show(workshop, teaching);
+    if let Bookkeeping::Lessons(update) = bookkeeping {
+        teach::show(workshop, update);
     }
-    Ok(Event::Amended { amendment: amendment.clone() })
+    Ok(Event::Amended { bookkeeping: bookkeeping.clone() })
 }
 
-fn give_way(chore: Chore, file: &str, setback: Setback) -> Event {
-    let Setback::Refused(reason) = setback else { return Event::AmendmentOvertaken };
-    let notice = match chore {
-        Chore::Tick => tick::put_off(file, &reason),
-        Chore::Lessons => teach::put_off(file, &reason),
+fn give_way(kind: BookkeepingKind, file: &str, error: MergeError) -> Event {
+    let MergeError::Refused(reason) = error else { return Event::AmendmentOvertaken };
+    let notice = match kind {
+        BookkeepingKind::Tick => tick::put_off(file, &reason),
+        BookkeepingKind::Lessons => teach::put_off(file, &reason),
     };
-    Event::AmendmentPutOff { chore, notice }
+    Event::AmendmentPutOff { kind, notice }
 }
 
 fn release(workshop: &Workshop) {

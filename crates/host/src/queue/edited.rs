@@ -8,7 +8,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{BranchEdit, Landing, Work};
 use dualloop_core::text::{code, list_some};
 
-use crate::git::{History, Known, Repo, Sought, Standing};
+use crate::git::{History, KnownCommit, MergeState, Repo, SoughtChange};
 use crate::sys::error::{Error, Result};
 
 pub(super) enum Rebased {
@@ -29,7 +29,7 @@ pub(super) fn rebase(
     let Some(start) = own.line().next().and_then(|first| first.parents.first()) else {
         return match own.line().next() {
             None => Ok(Rebased::Edit(None)),
-            Some(_) => Err(Error::SetUp(format!(
+            Some(_) => Err(Error::Repository(format!(
                 "{branch} has no commit in common with your branch. Rebase it onto {}, or delete it.",
                 onto.short()
             ))),
@@ -74,11 +74,15 @@ fn copy_in(
     to: &ObjectId,
     base: &ObjectId,
 ) -> Result<Option<ObjectId>> {
-    let known =
-        Known { from: Some(from.clone()), commit: to.clone(), last: None, base: base.clone() };
-    Ok(match theirs.standing(&Sought { known: Some(known), ..Sought::default() })? {
-        Standing::Merged(commit) => Some(commit),
-        Standing::Reverted(_) | Standing::Absent => None,
+    let known = KnownCommit {
+        from: Some(from.clone()),
+        commit: to.clone(),
+        last: None,
+        base: base.clone(),
+    };
+    Ok(match theirs.standing(&SoughtChange { known: Some(known), ..SoughtChange::default() })? {
+        MergeState::Merged(commit) => Some(commit),
+        MergeState::Reverted(_) | MergeState::Absent => None,
     })
 }
 
@@ -87,7 +91,7 @@ fn pick(repo: &Repo, branch: &str, work: &Work, top: ObjectId) -> Result<ObjectI
     let replayed = repo.replay(work, &top)?;
     if !replayed.conflicts.is_empty() {
         let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
-        return Err(Error::SetUp(format!(
+        return Err(Error::Repository(format!(
             "You have edited {branch}, and its commit {} no longer applies in {files}, so nothing \
              was merged. Rebase that branch onto yours, without what the plan no longer has, and \
              then `dualloop resume`.",
@@ -106,7 +110,7 @@ pub(super) fn refusal(branch: &str, findings: &[Finding]) -> Error {
     let tell = |finding: &Finding| {
         format!("{}\n{}\n", finding.message, finding.evidence.as_deref().unwrap_or_default())
     };
-    Error::SetUp(format!(
+    Error::Repository(format!(
         "You have edited {branch}, and it does not pass, so nothing was merged. Fix it there, and \
          then `dualloop resume`.\n{}",
         findings.iter().map(tell).collect::<String>().trim_end()

@@ -12,7 +12,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{Event, Merge, Target};
 use dualloop_core::text::list_some;
 
-use super::Piece;
+use super::QueueEntry;
 use super::obstacles::obstacles;
 use crate::checks::workshop::Workshop;
 use crate::git::{RefEdit, Repo};
@@ -29,17 +29,17 @@ pub(super) struct Located {
 }
 
 /// Why the target was not moved.
-pub(super) enum Setback {
+pub(super) enum MergeError {
     Overtaken,
     /// With the advice for the user.
     Refused(String),
 }
 
-impl From<Setback> for Event {
-    fn from(setback: Setback) -> Self {
-        match setback {
-            Setback::Overtaken => Self::MergeOvertaken,
-            Setback::Refused(reason) => Self::MergeRefused { reason },
+impl From<MergeError> for Event {
+    fn from(error: MergeError) -> Self {
+        match error {
+            MergeError::Overtaken => Self::MergeOvertaken,
+            MergeError::Refused(reason) => Self::MergeRefused { reason },
         }
     }
 }
@@ -79,7 +79,7 @@ pub(super) fn locate(workshop: &Workshop, base: &ObjectId) -> Result<Result<Loca
         }
     };
     let checkout = match folder.map(open).transpose() {
-        Err(Error::SetUp(_)) => {
+        Err(Error::Repository(_)) => {
             return Ok(Err(format!(
                 "{target} is checked out where git cannot find it. Switch to another branch there."
             )));
@@ -124,20 +124,20 @@ pub(super) fn clear(
     workshop: &Workshop,
     base: &ObjectId,
     verified: &Verified,
-) -> Result<Result<Merge, Setback>> {
+) -> Result<Result<Merge, MergeError>> {
     let Located { head, checkout } = match locate(workshop, base)? {
         Ok(located) => located,
-        Err(reason) => return Ok(Err(Setback::Refused(reason))),
+        Err(reason) => return Ok(Err(MergeError::Refused(reason))),
     };
     if head != *base {
-        return Ok(Err(Setback::Overtaken));
+        return Ok(Err(MergeError::Overtaken));
     }
     let merge = Merge { from: head, to: verified.commit().clone() };
     let refusal = match await_locks(workshop, checkout.as_deref())? {
         None => would_overwrite(checkout.as_deref(), &merge)?,
         locked => locked,
     };
-    Ok(refusal.map_or(Ok(merge), |reason| Err(Setback::Refused(reason))))
+    Ok(refusal.map_or(Ok(merge), |reason| Err(MergeError::Refused(reason))))
 }
 
 /// The advice, if files of the user's are in the way.
@@ -155,23 +155,23 @@ fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<Stri
 }
 
 /// Makes a fast-forward that is in the journal, or finishes it.
-pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Setback>> {
+pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), MergeError>> {
     let repo = &workshop.repo;
     let began = Instant::now();
     loop {
         let Located { head, checkout } = match locate(workshop, &merge.from)? {
             Ok(located) => located,
-            Err(reason) => return Ok(Err(Setback::Refused(reason))),
+            Err(reason) => return Ok(Err(MergeError::Refused(reason))),
         };
         if head != merge.from {
             if repo.is_ancestor(&merge.to, &head)? {
                 break;
             }
-            return Ok(Err(Setback::Overtaken));
+            return Ok(Err(MergeError::Overtaken));
         }
         // The merge stays due, since a crash that left the lock may have left half of the files.
         if let Some(advice) = await_locks(workshop, checkout.as_deref())? {
-            return Err(Error::SetUp(advice));
+            return Err(Error::Repository(advice));
         }
         let stderr = match fast_forward(workshop, checkout.as_deref(), merge) {
             Ok(true) => break,
@@ -183,12 +183,12 @@ pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Setb
                 }
                 let advice = would_overwrite(checkout.as_deref(), merge)?;
                 let reason = advice.unwrap_or_else(|| format!("Git would not merge: {stderr}"));
-                return Ok(Err(Setback::Refused(reason)));
+                return Ok(Err(MergeError::Refused(reason)));
             }
             Err(other) => return Err(other),
         };
         if began.elapsed() > LOCK_PATIENCE * 2 {
-            return Ok(Err(Setback::Refused(format!("Git would not merge: {stderr}"))));
+            return Ok(Err(MergeError::Refused(format!("Git would not merge: {stderr}"))));
         }
         std::thread::sleep(LOCK_RETRY);
     }
@@ -199,15 +199,18 @@ pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Setb
 pub(super) fn merge(
     workshop: &Workshop,
     merge: &Merge,
-    landed: &[(Piece, ObjectId)],
+    landed: &[(QueueEntry, ObjectId)],
 ) -> Result<Event> {
     let Workshop { repo, refs, .. } = workshop;
-    if let Err(setback) = make(workshop, merge)? {
-        return Ok(setback.into());
+    if let Err(error) = make(workshop, merge)? {
+        return Ok(error.into());
     }
     // The user's branch now holds this work. Attempts that did not land keep their refs.
-    let spent = landed.iter().flat_map(|(piece, _)| {
-        [refs.snapshot(piece.number, piece.attempt), refs.audited(piece.number, piece.attempt)]
+    let spent = landed.iter().flat_map(|(entry, _)| {
+        [
+            refs.snapshot(entry.number, entry.attempt),
+            refs.verified_work(entry.number, entry.attempt),
+        ]
     });
     let spent = spent.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
     // A ref too many does no harm, and the merge is made.

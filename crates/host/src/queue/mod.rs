@@ -2,12 +2,12 @@
 
 mod amend;
 mod edited;
+pub(crate) mod inspect;
 mod integrate;
 mod merge;
 mod obstacles;
 mod publish;
 mod recheck;
-pub(crate) mod survey;
 mod teach;
 mod tick;
 
@@ -15,30 +15,32 @@ use std::sync::Arc;
 
 use dualloop_core::base::check::Verified;
 use dualloop_core::base::id::{ObjectId, PacketNumber};
-use dualloop_core::commit::Account;
+use dualloop_core::commit::Description;
 use dualloop_core::commit::merged::Key;
 use dualloop_core::plan::Packet;
-use dualloop_core::run::event::{Amendment, BranchEdit, Chore, Event, Landing, Merge, Work};
+use dualloop_core::run::event::{
+    Bookkeeping, BookkeepingKind, BranchEdit, Event, Landing, Merge, Work,
+};
 use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::{Phase, State};
 
 use self::edited::Rebased;
 use crate::checks::workshop::Workshop;
-use crate::runs::reconcile::Inquiry;
+use crate::runs::reconcile::MergeLookup;
 use crate::sys::error::Result;
 
 /// A packet's verified work.
-struct Piece {
+struct QueueEntry {
     number: PacketNumber,
     packet: Arc<Packet>,
     work: Work,
     attempt: u32,
-    account: Account,
+    account: Description,
     /// The build on which it landed, if it has.
     verified: Option<Arc<Verified>>,
 }
 
-impl Piece {
+impl QueueEntry {
     fn of(state: &State, number: PacketNumber) -> Option<Self> {
         let progress = &state.worklist[number];
         let (work, attempt) = (progress.work()?.clone(), progress.latest()?.number);
@@ -60,36 +62,36 @@ pub(crate) struct QueueStep {
 
 enum Kind {
     Baseline,
-    Integrate { batch: Vec<Piece>, is_last: bool },
-    Rebuild { onto: ObjectId, landed: Vec<(Piece, ObjectId)>, inquiry: Inquiry },
-    Recheck { landed: Vec<(Piece, ObjectId)>, merged: Vec<Arc<Packet>> },
+    Integrate { batch: Vec<QueueEntry>, is_last: bool },
+    Rebuild { onto: ObjectId, landed: Vec<(QueueEntry, ObjectId)>, lookup: MergeLookup },
+    Recheck { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>> },
     ClearMerge(Verified),
-    Merge { merge: Merge, landed: Vec<(Piece, ObjectId)> },
-    Tick(tick::Due, Inquiry),
+    Merge { merge: Merge, landed: Vec<(QueueEntry, ObjectId)> },
+    Tick(tick::Due, MergeLookup),
     Teach { merged: Vec<Arc<Packet>> },
-    MergeAmendment((Amendment, Merge)),
+    MergeAmendment((Bookkeeping, Merge)),
 }
 
 impl QueueStep {
     pub(crate) fn new(state: &State, step: &Step) -> Option<Self> {
         let branch = &state.branch;
         let landed = || {
-            let piece = |Landing { packet, commit }: &Landing| {
-                Some((Piece::of(state, *packet)?, commit.clone()))
+            let entry = |Landing { packet, commit }: &Landing| {
+                Some((QueueEntry::of(state, *packet)?, commit.clone()))
             };
-            branch.landed.iter().map(piece).collect::<Option<Vec<_>>>()
+            branch.landed.iter().map(entry).collect::<Option<Vec<_>>>()
         };
         let merged = || state.worklist.merged().map(|p| Arc::clone(&p.packet)).collect();
         let kind = match step {
             Step::Baseline => Kind::Baseline,
             Step::Integrate(batch) => Kind::Integrate {
-                batch: batch.iter().map(|&n| Piece::of(state, n)).collect::<Option<_>>()?,
+                batch: batch.iter().map(|&n| QueueEntry::of(state, n)).collect::<Option<_>>()?,
                 is_last: state.worklist.open() == batch.len(),
             },
             Step::Rebuild => Kind::Rebuild {
                 onto: branch.next_base().clone(),
                 landed: landed()?,
-                inquiry: Inquiry::of_settled(state),
+                lookup: MergeLookup::of_settled(state),
             },
             Step::Recheck => {
                 let merged = state.worklist.all().iter().filter(|progress| {
@@ -103,15 +105,15 @@ impl QueueStep {
             }
             Step::ClearMerge => Kind::ClearMerge(branch.proof()?.clone()),
             Step::Merge => Kind::Merge { merge: branch.merging.clone()?, landed: landed()? },
-            Step::Amend(Chore::Tick) => Kind::Tick(
+            Step::Amend(BookkeepingKind::Tick) => Kind::Tick(
                 tick::Due {
                     list: state.plan.list.clone()?,
                     packets: state.unticked().map(|p| (p.number, Arc::clone(&p.packet))).collect(),
                     merged: merged(),
                 },
-                Inquiry::of_settled(state),
+                MergeLookup::of_settled(state),
             ),
-            Step::Amend(Chore::Lessons) => Kind::Teach { merged: merged() },
+            Step::Amend(BookkeepingKind::Lessons) => Kind::Teach { merged: merged() },
             Step::MergeAmendment => Kind::MergeAmendment(state.amendments.merging.clone()?),
         };
         Some(Self {
@@ -145,13 +147,15 @@ impl QueueStep {
                 .map_or_else(Event::from, |merge| Event::MergeBegan { merge }),
             Kind::Merge { merge, landed } => merge::merge(workshop, merge, landed)?,
             Kind::Tick(due, _) => {
-                amend::begun(Chore::Tick, &due.list, due.begin(workshop, &self.base))?
+                amend::begun(BookkeepingKind::Tick, &due.list, due.begin(workshop, &self.base))?
             }
             Kind::Teach { merged } => {
                 let begun = teach::begin(workshop, &self.base, merged);
-                amend::begun(Chore::Lessons, teach::file_of(workshop).as_str(), begun)?
+                amend::begun(BookkeepingKind::Lessons, teach::file_of(workshop).as_str(), begun)?
             }
-            Kind::MergeAmendment((amendment, merge)) => amend::finish(workshop, amendment, merge)?,
+            Kind::MergeAmendment((bookkeeping, merge)) => {
+                amend::finish(workshop, bookkeeping, merge)?
+            }
         };
         if let (Event::Rejected { packet, findings, .. }, Some(edit)) = (&event, &edit)
             && edit.packets.iter().any(|landing| landing.packet == *packet)
@@ -168,8 +172,8 @@ impl QueueStep {
             (
                 Event::Rejected { packet, .. },
                 Kind::Rebuild { landed, .. } | Kind::Recheck { landed, .. },
-            ) => match landed.iter().find(|(piece, _)| piece.number == *packet) {
-                Some((piece, _)) => self.tip_without(workshop, piece)?,
+            ) => match landed.iter().find(|(entry, _)| entry.number == *packet) {
+                Some((entry, _)) => self.tip_without(workshop, entry)?,
                 None => None,
             },
             _ => None,
@@ -185,15 +189,15 @@ impl QueueStep {
 
     /// What the user has merged by hand must not land again, and what they reverted is not ticked.
     fn look_at_target(&self, workshop: &Workshop) -> Result<Vec<Event>> {
-        let (head, inquiry) = match &self.kind {
-            Kind::Rebuild { onto, inquiry, .. } => (onto.clone(), inquiry),
-            Kind::Tick(_, inquiry) => match merge::locate(workshop, &self.base)? {
-                Ok(located) => (located.head, inquiry),
+        let (head, lookup) = match &self.kind {
+            Kind::Rebuild { onto, lookup, .. } => (onto.clone(), lookup),
+            Kind::Tick(_, lookup) => match merge::locate(workshop, &self.base)? {
+                Ok(located) => (located.head, lookup),
                 Err(_) => return Ok(Vec::new()),
             },
             _ => return Ok(Vec::new()),
         };
-        if head == self.base { Ok(Vec::new()) } else { inquiry.ask(&workshop.repo, &head) }
+        if head == self.base { Ok(Vec::new()) } else { lookup.ask(&workshop.repo, &head) }
     }
 
     /// Leaves in `edit` what has become of it.
@@ -201,7 +205,7 @@ impl QueueStep {
         &self,
         workshop: &Workshop,
         onto: &ObjectId,
-        landed: &[(Piece, ObjectId)],
+        landed: &[(QueueEntry, ObjectId)],
         edit: &mut Option<BranchEdit>,
     ) -> Result<Event> {
         if let Some(old) = &self.edit {
@@ -221,11 +225,11 @@ impl QueueStep {
     }
 
     /// Where to cut the branch back to, so that it stops showing a packet as soon as that leaves.
-    fn tip_without(&self, workshop: &Workshop, piece: &Piece) -> Result<Option<ObjectId>> {
+    fn tip_without(&self, workshop: &Workshop, entry: &QueueEntry) -> Result<Option<ObjectId>> {
         let Workshop { repo, refs, .. } = workshop;
         let Some(published) = repo.refs(&[&refs.published()])?.pop() else { return Ok(None) };
         let shown = repo.history(&published.id, &[&self.base])?;
-        let Some(commit) = shown.carrier(&Key::of(&piece.packet)) else { return Ok(None) };
+        let Some(commit) = shown.carrier(&Key::of(&entry.packet)) else { return Ok(None) };
         // The commits above it are still needed, until they have been made again.
         repo.keep(&refs.rebuilt(), &self.tip, &self.base)?;
         Ok(commit.parents.first().cloned())

@@ -8,7 +8,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::Event;
 
-use super::Piece;
+use super::QueueEntry;
 use crate::checks::verify::Suite;
 use crate::checks::workshop::Workshop;
 use crate::sys::error::{Error, Result};
@@ -27,16 +27,16 @@ pub(super) fn recheck(
     workshop: &Workshop,
     base: &ObjectId,
     tip: &ObjectId,
-    landed: &[(Piece, ObjectId)],
+    landed: &[(QueueEntry, ObjectId)],
     merged: &[Arc<Packet>],
 ) -> Result<Event> {
     let suite = Suite::after_merged(workshop, merged);
-    let suite = landed.iter().fold(suite, |suite, (piece, _)| suite.with(&piece.packet));
+    let suite = landed.iter().fold(suite, |suite, (entry, _)| suite.with(&entry.packet));
     let mut clean = locked(&workshop.clean);
-    for (piece, _) in landed {
+    for (entry, _) in landed {
         // An earlier session may be the one that saw its checks pass.
-        if let Some(build) = piece.verified.as_deref().map(Verified::build) {
-            let own = build.checks.iter().filter(|c| piece.packet.checks.contains(&c.command));
+        if let Some(build) = entry.verified.as_deref().map(Verified::build) {
+            let own = build.checks.iter().filter(|c| entry.packet.checks.contains(&c.command));
             clean.note_passes(&suite, own, &build.commit);
         }
     }
@@ -47,7 +47,7 @@ pub(super) fn recheck(
     };
     let failure = judged.failures.first().ok_or_else(|| Error::Bug("The last check".into()))?;
     let no_suspect = || {
-        Error::SetUp(format!(
+        Error::Repository(format!(
             "The run's branch has only your own commits, and {}, so nothing was merged. Fix it \
              there, and then `dualloop resume`.\n{}",
             failure.ran.account(),
@@ -59,7 +59,7 @@ pub(super) fn recheck(
     // A packet's own check need not pass before its commit.
     let owns =
         |packet: &Packet| packet.checks.contains(command) || packet.hidden_checks.contains(command);
-    let owner = landed.iter().position(|(piece, _)| owns(&piece.packet));
+    let owner = landed.iter().position(|(entry, _)| owns(&entry.packet));
     let commands = suite.leading_to(command);
     let (mut low, mut high) = (owner.unwrap_or(0), landed.len().saturating_sub(1));
     while low < high {

@@ -7,11 +7,11 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::learning::lesson::Lesson;
 use dualloop_core::learning::section;
 use dualloop_core::plan::Packet;
-use dualloop_core::run::event::{Amendment, Event, Teaching};
+use dualloop_core::run::event::{Bookkeeping, Event, LessonUpdate};
 use dualloop_core::text::one_line;
 
 use super::amend::{self, Edit};
-use super::merge::{Setback, locate};
+use super::merge::{MergeError, locate};
 use crate::checks::secrets::Secrets;
 use crate::checks::verify::Suite;
 use crate::checks::workshop::Workshop;
@@ -19,7 +19,7 @@ use crate::features::lessons;
 use crate::sys::error::{Error, Result};
 
 pub(super) fn file_of(workshop: &Workshop) -> &RepoPath {
-    let skill = workshop.terms.as_ref().and_then(|terms| terms.skill.as_ref());
+    let skill = workshop.permissions.as_ref().and_then(|permissions| permissions.skill.as_ref());
     skill.map_or(&workshop.settings.project.guidance, |skill| &skill.path)
 }
 
@@ -28,15 +28,17 @@ pub(super) fn begin(
     workshop: &Workshop,
     base: &ObjectId,
     merged: &[Arc<Packet>],
-) -> Result<Result<Event, Setback>> {
-    let Workshop { repo, layout, terms, target, .. } = workshop;
-    let (task, path) = (lessons::owner(terms.as_ref()), file_of(workshop));
+) -> Result<Result<Event, MergeError>> {
+    let Workshop { repo, layout, permissions, target, .. } = workshop;
+    let (task, path) = (lessons::owner(permissions.as_ref()), file_of(workshop));
     let head = match locate(workshop, base)? {
         Ok(located) => located.head,
-        Err(reason) => return Ok(Err(Setback::Refused(reason))),
+        Err(reason) => return Ok(Err(MergeError::Refused(reason))),
     };
     if task.is_some() && repo.entry(&head, path)?.is_none() {
-        return Ok(Err(Setback::Refused(format!("{target} does not have that file. Commit it."))));
+        return Ok(Err(MergeError::Refused(format!(
+            "{target} does not have that file. Commit it."
+        ))));
     }
     let mut lessons = lessons::lessons_of(layout, task)?;
     let secrets = Secrets::new(workshop, &head);
@@ -50,35 +52,36 @@ pub(super) fn begin(
         lessons.iter().filter(|lesson| is_due(lesson)).map(|lesson| lesson.id.clone()).collect()
     };
     let (added, removed) = (ids(Lesson::is_to_be_added), ids(Lesson::is_to_be_removed));
-    let teaching = Teaching { file: path.clone(), added, removed, commit: None };
+    let update = LessonUpdate { file: path.clone(), added, removed, commit: None };
 
     let suite = Suite::after_merged(workshop, merged);
     let proposed = amend::propose(workshop, base, &suite, path, |bytes| {
         let text = str::from_utf8(bytes.unwrap_or_default()).ok().filter(|it| !it.contains('\0'));
-        let text = text.ok_or_else(|| Error::SetUp("It is not UTF-8. Save it as that.".into()))?;
+        let text =
+            text.ok_or_else(|| Error::Repository("It is not UTF-8. Save it as that.".into()))?;
         let revised = section::revised(text, &lessons);
         Ok((revised != text).then(|| Edit {
             content: revised.into(),
-            message: message(&teaching),
+            message: message(&update),
             is_untrusted: true,
         }))
     })?;
     Ok(Ok(match proposed {
         Ok(Some(merge)) => {
-            let teaching = Teaching { commit: Some(merge.to.clone()), ..teaching };
-            Event::AmendmentBegan { amendment: Amendment::Lessons(teaching), merge }
+            let update = LessonUpdate { commit: Some(merge.to.clone()), ..update };
+            Event::AmendmentBegan { bookkeeping: Bookkeeping::Lessons(update), merge }
         }
         Ok(None) => {
-            lessons::note_taught(layout, &teaching, &head)?;
-            Event::Amended { amendment: Amendment::Lessons(teaching) }
+            lessons::note_taught(layout, &update, &head)?;
+            Event::Amended { bookkeeping: Bookkeeping::Lessons(update) }
         }
-        Err(setback) => return Ok(Err(setback)),
+        Err(error) => return Ok(Err(error)),
     }))
 }
 
 /// Nobody has verified them, and they steer every later worker, so the user sees each in full.
-pub(super) fn show(workshop: &Workshop, Teaching { file, added, .. }: &Teaching) {
-    let task = lessons::owner(workshop.terms.as_ref());
+pub(super) fn show(workshop: &Workshop, LessonUpdate { file, added, .. }: &LessonUpdate) {
+    let task = lessons::owner(workshop.permissions.as_ref());
     let lessons = lessons::lessons_of(&workshop.layout, task).unwrap_or_default();
     for Lesson { id, text, .. } in lessons.iter().filter(|lesson| added.contains(&lesson.id)) {
         workshop.notice(format!(
@@ -88,7 +91,7 @@ pub(super) fn show(workshop: &Workshop, Teaching { file, added, .. }: &Teaching)
 }
 
 /// It names ids only: an agent's words could pass for a trailer, or close an issue.
-fn message(Teaching { file, added, removed, .. }: &Teaching) -> String {
+fn message(LessonUpdate { file, added, removed, .. }: &LessonUpdate) -> String {
     let lines = added.iter().map(|id| format!("- Add {id}\n"));
     let lines: String = lines.chain(removed.iter().map(|id| format!("- Drop {id}\n"))).collect();
     format!("Update the lessons in {}\n\n{lines}", one_line(file.as_str(), 100))

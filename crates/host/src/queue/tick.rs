@@ -8,12 +8,12 @@ use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::list::List;
 use dualloop_core::plan::Packet;
-use dualloop_core::run::event::{Amendment, Event, Tick};
+use dualloop_core::run::event::{Bookkeeping, Event, Tick};
 use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
 
 use super::amend::{self, Edit};
-use super::merge::{Setback, locate};
+use super::merge::{MergeError, locate};
 use crate::checks::verify::Suite;
 use crate::checks::workshop::Workshop;
 use crate::sys::error::{Doing, Result};
@@ -38,11 +38,11 @@ impl Due {
         &self,
         workshop: &Workshop,
         base: &ObjectId,
-    ) -> Result<Result<Event, Setback>> {
+    ) -> Result<Result<Event, MergeError>> {
         let repo = &workshop.repo;
         let head = match locate(workshop, base)? {
             Ok(located) => located.head,
-            Err(reason) => return Ok(Err(Setback::Refused(reason))),
+            Err(reason) => return Ok(Err(MergeError::Refused(reason))),
         };
         let file = repo.root().join(&self.list);
         let file = file.canonicalize_utf8().unwrap_or(file);
@@ -64,9 +64,9 @@ impl Due {
         })?;
         Ok(proposed.map(|merge| match merge {
             Some(merge) => {
-                Event::AmendmentBegan { amendment: self.tick(items, Some(&merge.to)), merge }
+                Event::AmendmentBegan { bookkeeping: self.tick(items, Some(&merge.to)), merge }
             }
-            None => Event::Amended { amendment: self.tick(items, None) },
+            None => Event::Amended { bookkeeping: self.tick(items, None) },
         }))
     }
 
@@ -81,7 +81,7 @@ impl Due {
                 }
             }
         }
-        Ok(Event::Amended { amendment: self.tick(items, None) })
+        Ok(Event::Amended { bookkeeping: self.tick(items, None) })
     }
 
     /// The list's new bytes, if they change. Adds what it has ticked to `items`.
@@ -122,8 +122,8 @@ impl Due {
         format!("Tick off {tasks} in {list}\n\n{lines}")
     }
 
-    fn tick(&self, items: Vec<PacketId>, commit: Option<&ObjectId>) -> Amendment {
+    fn tick(&self, items: Vec<PacketId>, commit: Option<&ObjectId>) -> Bookkeeping {
         let packets = self.packets.iter().map(|(number, _)| *number).collect();
-        Amendment::Tick(Tick { list: self.list.clone(), packets, items, commit: commit.cloned() })
+        Bookkeeping::Tick(Tick { list: self.list.clone(), packets, items, commit: commit.cloned() })
     }
 }

@@ -27,7 +27,7 @@ pub(super) async fn connect(
 ) -> Result<Client> {
     let must_be_secure = !server.is_loopback && !remote.insecure;
     if must_be_secure && remote.credentials.is_none() {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Environment(format!(
             "{server} is not on this machine, so TLS and credentials are required: whoever can send \
              work to a node can run code on it. Name a file as `credentials` under `[remote]`, or \
              with `--credentials` for a node. {WAIVER}"
@@ -52,7 +52,9 @@ pub(super) async fn connect(
     if let Some(ca) = &remote.ca {
         let path = places::typed_path(ca, root);
         if !input::text(&path)?.contains("BEGIN CERTIFICATE") {
-            return Err(Error::SetUp(format!("{path} holds no certificate. `ca` is a PEM file.")));
+            return Err(Error::Environment(format!(
+                "{path} holds no certificate. `ca` is a PEM file."
+            )));
         }
         options = options.add_root_certificates(path.into());
     }
@@ -62,13 +64,13 @@ pub(super) async fn connect(
     let client = options.connect(server.to_string()).await.map_err(|e| explain(server, &e))?;
     let info = client.server_info();
     if must_be_secure && !info.auth_required {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Environment(format!(
             "{server} lets anyone in, who could then run code on its nodes. Give it an \
              `authorization` block. {WAIVER}"
         )));
     }
     if !info.jetstream {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Environment(format!(
             "{server} has no JetStream. Start it as `nats-server -js`."
         )));
     }
@@ -79,7 +81,7 @@ pub(super) async fn connect(
 fn with_credentials(options: ConnectOptions, path: &Utf8Path) -> Result<ConnectOptions> {
     let text = input::text(path)?;
     let wrong = |cause: &str| {
-        Error::SetUp(format!(
+        Error::Environment(format!(
             "{path} {cause}. It takes one line, `USER:PASSWORD`, a token or an NKey's seed, or else \
              is a NATS `.creds` file."
         ))
@@ -103,7 +105,7 @@ fn with_credentials(options: ConnectOptions, path: &Utf8Path) -> Result<ConnectO
 
 /// Only a server that cannot be reached may be there later.
 fn explain(server: &Server, error: &ConnectError) -> Error {
-    let refused = |message: String| Error::SetUp(message);
+    let refused = |message: String| Error::Environment(message);
     // The client reports a refused certificate as a failure of input or output.
     let is_certificate = error.to_string().contains("invalid peer certificate");
     match if is_certificate { ConnectErrorKind::Tls } else { error.kind() } {

@@ -14,11 +14,11 @@ use dualloop_core::text::one_line;
 use serde::de::DeserializeOwned;
 
 use super::link::{self, Bucket, Link};
-use super::roster::Roster;
-use super::vigil::Vigil;
-use super::wire::{Address, Answer, Conditions, News, Order};
+use super::node_list::NodeList;
+use super::watchdog::Watchdog;
+use super::wire::{Address, Answer, News, NodeRequest, ProjectSpec};
 use super::{fresh_name, identity_in, supply};
-use crate::checkout::Supplies;
+use crate::checkout::CheckoutConfig;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Error, Result};
@@ -40,12 +40,12 @@ const MAX_NOTICES: usize = 5;
 
 pub(crate) struct Fleet {
     pub(super) link: Arc<Link>,
-    pub(super) site: String,
-    pub(super) conditions: Conditions,
+    pub(super) instance: String,
+    pub(super) conditions: ProjectSpec,
     /// The `copy` files that travel.
     pub(super) copies: Vec<RepoPath>,
     lost_after: Duration,
-    roster: Arc<Mutex<Roster>>,
+    node_list: Arc<Mutex<NodeList>>,
     /// One transfer to a node at a time, or each of its slots would be sent the whole history.
     turns: Mutex<BTreeMap<NodeName, Arc<Mutex<()>>>>,
     notices: Mutex<Vec<String>>,
@@ -65,7 +65,7 @@ impl Fleet {
         layout: &Layout,
         settings: &Settings,
         state: &State,
-        supplies: &Supplies,
+        config: &CheckoutConfig,
         branch: &str,
     ) -> Result<Option<Self>> {
         let (remote, policy) = (&settings.remote, &state.session.policy);
@@ -89,27 +89,27 @@ impl Fleet {
         let link = match link {
             Ok(link) => Arc::new(link),
             Err(Error::Server(cause)) if is_out => {
-                return Err(Error::SetUp(format!(
+                return Err(Error::Environment(format!(
                     "{cause}\nAttempts of run {} are on its nodes. To give them up, remove `[remote]`.",
                     state.run
                 )));
             }
             Err(Error::Server(cause)) if can_do_without => {
-                supplies.notice(format!("Only this machine's slots are used: {cause}"));
+                config.notice(format!("Only this machine's slots are used: {cause}"));
                 return Ok(None);
             }
-            Err(Error::Server(cause)) => return Err(Error::SetUp(cause)),
+            Err(Error::Server(cause)) => return Err(Error::Environment(cause)),
             Err(error) => return Err(error),
         };
-        let mut copies: Vec<_> = supplies.copied().cloned().collect();
+        let mut copies: Vec<_> = config.copied().cloned().collect();
         if !remote.send_copies && !std::mem::take(&mut copies).is_empty() {
-            supplies.notice(
+            config.notice(
                 "The `copy` files stay on this machine. If nodes need them, set `send_copies = true` \
                  under `[remote]`."
                     .into(),
             );
         }
-        let conditions = Conditions {
+        let conditions = ProjectSpec {
             session: fresh_name(),
             branch: branch.to_owned(),
             refs: supply::main_branches(repo, branch, &state.branch.base)?,
@@ -119,9 +119,9 @@ impl Fleet {
             copies: supply::stamp(repo, &copies),
         };
         Ok(Some(Self {
-            roster: follow_nodes(&link, remote.lost_after)?,
+            node_list: follow_nodes(&link, remote.lost_after)?,
             link,
-            site: identity_in(&layout.durable().join("identity"), layout.scratch())?,
+            instance: identity_in(&layout.durable().join("identity"), layout.scratch())?,
             conditions,
             copies,
             lost_after: remote.lost_after,
@@ -131,7 +131,7 @@ impl Fleet {
     }
 
     pub(crate) fn nodes(&self) -> Vec<Node> {
-        locked(&self.roster).nodes(&self.site)
+        locked(&self.node_list).nodes(&self.instance)
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
@@ -146,7 +146,7 @@ impl Fleet {
     }
 
     fn server_is_away(&self) -> bool {
-        locked(&self.roster).out_of_contact(Instant::now()) >= UNUSUAL_SILENCE
+        locked(&self.node_list).out_of_contact(Instant::now()) >= UNUSUAL_SILENCE
     }
 
     pub(super) fn turn_of(&self, node: &NodeName) -> Arc<Mutex<()>> {
@@ -192,14 +192,14 @@ impl Fleet {
     pub(super) fn order<T: DeserializeOwned>(
         &self,
         address: &Address,
-        order: &Order,
+        order: &NodeRequest,
         waiter: &mut Waiter,
     ) -> Result<T> {
         let node = &address.node;
         let mut answer = self.persist(waiter, |_| self.link.await_key(Bucket::Answers, address))?;
         let mut news = self.persist(waiter, |_| self.link.hear_news(address))?;
         let (mut given, mut called_off) = (None::<Instant>, None::<Instant>);
-        let mut vigil = Vigil::new(address, &self.conditions, self.lost_after);
+        let mut watchdog = Watchdog::new(address, &self.conditions, self.lost_after);
         loop {
             // First, so that a node which has not begun never does.
             if called_off.is_none() && (waiter.is_cancelled)() {
@@ -220,11 +220,11 @@ impl Fleet {
             if let Some(message) = message {
                 return self.read_answer(address, &message, waiter);
             }
-            if let Some(cause) = self.cause_to_give_up(node, called_off, &vigil, waiter)? {
+            if let Some(cause) = self.cause_to_give_up(node, called_off, &watchdog, waiter)? {
                 self.call_off(address, waiter)?;
                 return Err(Error::Node(NodeFault::Gone(cause)));
             }
-            if let Some(cause) = self.cause_to_pass_over(node, &mut vigil) {
+            if let Some(cause) = self.cause_to_pass_over(node, &mut watchdog) {
                 self.call_off(address, waiter)?;
                 // Were it only gone, its next announcement would win it the attempt again.
                 return Err(Error::Node(NodeFault::Unfit(cause)));
@@ -232,11 +232,11 @@ impl Fleet {
         }
     }
 
-    fn cause_to_pass_over(&self, node: &NodeName, vigil: &mut Vigil) -> Option<String> {
+    fn cause_to_pass_over(&self, node: &NodeName, watchdog: &mut Watchdog) -> Option<String> {
         let wrong = {
-            let roster = locked(&self.roster);
-            let (announcement, heard) = roster.latest(node)?;
-            vigil.judge(announcement, *heard)?
+            let node_list = locked(&self.node_list);
+            let (announcement, heard) = node_list.latest(node)?;
+            watchdog.judge(announcement, *heard)?
         };
         // A check that is given up runs here instead, and nothing else would tell of it.
         locked(&self.notices)
@@ -253,22 +253,22 @@ impl Fleet {
         &self,
         node: &NodeName,
         called_off: Option<Instant>,
-        vigil: &Vigil,
+        watchdog: &Watchdog,
         waiter: &Waiter,
     ) -> Result<Option<String>> {
         let (silence, away) = {
-            let roster = locked(&self.roster);
-            (roster.silence(node), roster.out_of_contact(Instant::now()))
+            let node_list = locked(&self.node_list);
+            (node_list.silence(node), node_list.out_of_contact(Instant::now()))
         };
         if away >= UNUSUAL_SILENCE {
             let cause = format!("The NATS server at {} is out of reach.", self.link.server);
             self.bear_with_server(away, &cause, waiter)?;
         } else if silence >= UNUSUAL_SILENCE {
             (waiter.warn)(&format!("{node} is silent"));
-        } else if vigil.neglect() >= UNUSUAL_SILENCE {
+        } else if watchdog.neglect() >= UNUSUAL_SILENCE {
             (waiter.warn)(&format!("{node} does not answer"));
         }
-        let is_away = silence.max(vigil.neglect()) >= UNUSUAL_SILENCE;
+        let is_away = silence.max(watchdog.neglect()) >= UNUSUAL_SILENCE;
         let is_late = |since: Instant| is_away || since.elapsed() >= CANCEL_PATIENCE;
         Ok(if silence == Duration::MAX {
             Some(format!("The node {node} has left."))
@@ -317,32 +317,32 @@ impl Fleet {
 }
 
 /// A roster that is kept up to date for as long as anyone has it.
-fn follow_nodes(link: &Arc<Link>, lost_after: Duration) -> Result<Arc<Mutex<Roster>>> {
-    let mut roster = Roster::new(lost_after, Instant::now());
-    link.announcements()?.into_iter().for_each(|node| roster.hear(node, Instant::now()));
-    let roster = Arc::new(Mutex::new(roster));
-    let (link, kept) = (Arc::clone(link), Arc::downgrade(&roster));
+fn follow_nodes(link: &Arc<Link>, lost_after: Duration) -> Result<Arc<Mutex<NodeList>>> {
+    let mut node_list = NodeList::new(lost_after, Instant::now());
+    link.announcements()?.into_iter().for_each(|node| node_list.hear(node, Instant::now()));
+    let node_list = Arc::new(Mutex::new(node_list));
+    let (link, kept) = (Arc::clone(link), Arc::downgrade(&node_list));
     thread::Builder::new().spawn(move || keep_up(&link, &kept)).doing("start", "a thread")?;
-    Ok(roster)
+    Ok(node_list)
 }
 
-fn keep_up(link: &Link, roster: &Weak<Mutex<Roster>>) -> Option<()> {
+fn keep_up(link: &Link, node_list: &Weak<Mutex<NodeList>>) -> Option<()> {
     let mut changes = link.overhear(Bucket::Nodes, ">").ok()?;
     loop {
         let began = Instant::now();
         while let Some((name, value)) =
             changes.next(CONTACT_INTERVAL.saturating_sub(began.elapsed()))
         {
-            let roster = roster.upgrade()?;
+            let node_list = node_list.upgrade()?;
             match (link::announced(&name, &value), name.parse()) {
-                (Some(announcement), _) => locked(&roster).hear(announcement, Instant::now()),
-                (None, Ok(name)) => locked(&roster).hear_goodbye(name),
+                (Some(announcement), _) => locked(&node_list).hear(announcement, Instant::now()),
+                (None, Ok(name)) => locked(&node_list).hear_goodbye(name),
                 (None, Err(_)) => {}
             }
         }
         match link.get(Bucket::Nodes, "-") {
-            Ok(_) => locked(&*roster.upgrade()?).touch(Instant::now()),
-            Err(_) => roster.upgrade().map(|_| link.restore())?,
+            Ok(_) => locked(&*node_list.upgrade()?).touch(Instant::now()),
+            Err(_) => node_list.upgrade().map(|_| link.restore())?,
         }
     }
 }

@@ -121,7 +121,7 @@ pub(super) struct Link {
 impl Link {
     pub(super) fn connect(remote: &Remote, root: &Utf8Path) -> Result<Self> {
         let server = remote.server.clone().ok_or_else(|| {
-            Error::SetUp("no server is named. Pass `--server nats://HOST:4222`.".into())
+            Error::Environment("no server is named. Pass `--server nats://HOST:4222`.".into())
         })?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).enable_all().build().doing("start", "a thread")?;
@@ -246,11 +246,13 @@ impl Link {
         let message = PublishMessage::build().payload(order.into()).message_id(address.to_string());
         let subject = format!("{ORDERS_PREFIX}{address}");
         match self.step(self.step(self.context.send_publish(subject, message))?) {
-            Err(_) if self.may_not_order.load(Ordering::Relaxed) => Err(Error::SetUp(format!(
-                "{} does not let these credentials send work. They may be a node's: name a \
+            Err(_) if self.may_not_order.load(Ordering::Relaxed) => {
+                Err(Error::Environment(format!(
+                    "{} does not let these credentials send work. They may be a node's: name a \
                  supervisor's as `credentials` under `[remote]`.",
-                self.server
-            ))),
+                    self.server
+                )))
+            }
             sent => sent.map(drop),
         }
     }

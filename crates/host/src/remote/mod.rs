@@ -5,13 +5,13 @@
 
 mod access;
 mod fleet;
-mod lent;
 mod link;
 pub mod node;
-mod roster;
+mod node_list;
+mod slot;
 mod supply;
 mod transfer;
-mod vigil;
+mod watchdog;
 mod wire;
 
 use std::hash::{BuildHasher, RandomState};
@@ -21,8 +21,8 @@ use dualloop_core::base::node::Node;
 use dualloop_core::config::Remote;
 
 pub(crate) use self::fleet::Fleet;
-pub(crate) use self::lent::LentSlot;
 use self::link::Link;
+pub(crate) use self::slot::RemoteSlot;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 pub use crate::sys::node_fault::NodeFault;

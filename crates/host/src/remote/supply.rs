@@ -10,8 +10,8 @@ use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::base::path::RepoPath;
 
 use super::fresh_name;
-use super::lent::LentSlot;
-use super::wire::{Ask, Lacking, Need, PARCEL};
+use super::slot::RemoteSlot;
+use super::wire::{Lacking, Need, NodeCommand, PARCEL};
 use crate::checkout::Refs;
 use crate::checks::workshop::Workshop;
 use crate::git::{CHECKOUT_RULES, RefEdit, Repo};
@@ -44,7 +44,7 @@ pub(super) fn main_branches(repo: &Repo, target: &str, base: &ObjectId) -> Resul
     Ok(refs)
 }
 
-impl LentSlot<'_> {
+impl RemoteSlot<'_> {
     pub(super) fn supply<'c>(&self, commits: impl IntoIterator<Item = &'c ObjectId>) -> Result<()> {
         let mut needs = Vec::new();
         for commit in commits {
@@ -52,7 +52,7 @@ impl LentSlot<'_> {
         }
         // It is in their history, unless the user's branch has just moved.
         needs.extend(self.base.clone().map(|commit| Need { submodule: None, commit }));
-        let ask = || self.ask::<Lacking>(Ask::Hold { needs: needs.clone() });
+        let ask = || self.ask::<Lacking>(NodeCommand::Hold { needs: needs.clone() });
         if matches!(ask()?, Lacking { commit: None, copies: false }) {
             return Ok(());
         }
@@ -65,7 +65,7 @@ impl LentSlot<'_> {
                     self.send_commit(&needs[position], &held)?;
                 }
                 Lacking { copies: true, .. } => {
-                    self.send(Ask::TakeCopies, |file| self.archive(file))?
+                    self.send(NodeCommand::TakeCopies, |file| self.archive(file))?
                 }
                 Lacking { .. } => return Ok(()),
             }
@@ -89,7 +89,7 @@ impl LentSlot<'_> {
             Some((name.into(), fs::read_to_string(repo.common_dir().join(name)).ok()?))
         };
         let notes: BTreeMap<_, _> = CHECKOUT_RULES.into_iter().filter_map(read).collect();
-        self.send(Ask::TakeCommit { need: need.clone(), notes }, |file| {
+        self.send(NodeCommand::TakeCommit { need: need.clone(), notes }, |file| {
             let name = refs.sent(self.node);
             let bundled = repo.bundle(&name, &need.commit, &basis, file);
             repo.edit_refs([RefEdit::Delete(name)])?;
@@ -104,7 +104,7 @@ impl LentSlot<'_> {
     }
 
     /// Gives the order, with the file that `make` writes as its parcel.
-    fn send(&self, ask: Ask, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+    fn send(&self, ask: NodeCommand, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
         let address = self.address(fresh_name());
         let (name, folder) = (address.object(PARCEL), self.workshop.layout.checkout_notes());
         let file = folder.join(format!("for-{}", self.node));

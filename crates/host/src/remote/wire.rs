@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkout::Refs;
 use crate::store::activity::Activity;
 use crate::sys::node_fault::NodeFault;
-use crate::worker::{Assignment, Brief, Returned};
+use crate::worker::{Assignment, Brief, WorkerReturn};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Announcement {
@@ -31,8 +31,8 @@ pub(super) struct Announcement {
 }
 
 impl Announcement {
-    pub(super) fn as_seen_by(&self, site: Option<&str>) -> Node {
-        let others = self.attempts.iter().filter(|(theirs, _)| Some(theirs.as_str()) != site);
+    pub(super) fn as_seen_by(&self, instance: Option<&str>) -> Node {
+        let others = self.attempts.iter().filter(|(theirs, _)| Some(theirs.as_str()) != instance);
         let lent_to_others = others.fold(0, |all: u32, (_, count)| all.saturating_add(*count));
         Node { lent_to_others, ..self.node.clone() }.printable()
     }
@@ -43,15 +43,16 @@ impl Announcement {
 pub(super) struct Address {
     pub(super) node: NodeName,
     /// The supervisor's checkout and site. A node keeps each site's work apart.
-    pub(super) site: String,
+    pub(super) instance: String,
     pub(super) order: String,
 }
 
 impl Address {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let [node, site, order] = text.split('.').collect::<Vec<_>>()[..] else { return None };
-        let address = Self { node: node.parse().ok()?, site: site.into(), order: order.into() };
-        (is_plain_name(site) && is_plain_name(order)).then_some(address)
+        let [node, instance, order] = text.split('.').collect::<Vec<_>>()[..] else { return None };
+        let address =
+            Self { node: node.parse().ok()?, instance: instance.into(), order: order.into() };
+        (is_plain_name(instance) && is_plain_name(order)).then_some(address)
     }
 
     pub(super) fn object(&self, kind: &str) -> String {
@@ -61,7 +62,7 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.node, self.site, self.order)
+        write!(f, "{}.{}.{}", self.node, self.instance, self.order)
     }
 }
 
@@ -69,17 +70,17 @@ impl fmt::Display for Address {
 pub(super) const PARCEL: &str = "parcel";
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
-    pub(super) conditions: Conditions,
+pub(super) struct NodeRequest {
+    pub(super) conditions: ProjectSpec,
     pub(super) slot: SlotNumber,
     /// Where git shows the target branch.
     pub(super) base: Option<ObjectId>,
-    pub(super) ask: Ask,
+    pub(super) ask: NodeCommand,
 }
 
 /// The project's settings that a slot depends on.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Conditions {
+pub(super) struct ProjectSpec {
     /// Differs from one session to the next, so that a node looks at everything afresh.
     pub(super) session: String,
     pub(super) branch: String,
@@ -94,9 +95,9 @@ pub(super) struct Conditions {
 
 /// Each is answered with what its comment names.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Ask {
-    /// [`crate::worker::Delivery`]
-    Meet { agent: Offer },
+pub(super) enum NodeCommand {
+    /// [`crate::worker::ResultChannel`]
+    Meet { agent: AgentSpec },
     /// [`Lacking`]
     Hold { needs: Vec<Need> },
     /// Nothing. Its parcel is a bundle, and `notes` are files of the git directory.
@@ -104,12 +105,12 @@ pub(super) enum Ask {
     /// Nothing. Its parcel is an archive.
     TakeCopies,
     /// [`Worked`], and a bundle if there is work. With no brief, nothing new is started.
-    Work { assignment: Box<Assignment>, agent: Offer, brief: Option<Brief> },
+    Work { assignment: Box<Assignment>, agent: AgentSpec, brief: Option<Brief> },
     /// The `setup` that failed, if one did.
     Prepare { commit: ObjectId },
     /// The same, for a second try of the checks.
     PrepareAgain { commit: ObjectId },
-    /// [`crate::checks::verify::Ran`]. `at` is the commit that the slot was prepared for.
+    /// [`crate::checks::verify::CommandOutput`]. `at` is the commit that the slot was prepared for.
     Run { at: ObjectId, command: String },
     /// The work if there is any, and its bundle.
     Snapshot { base: ObjectId },
@@ -117,7 +118,7 @@ pub(super) enum Ask {
 
 /// An agent's name, and its definition if that is a `command`. No other definition travels.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Offer {
+pub(super) struct AgentSpec {
     pub(super) name: String,
     pub(super) definition: Option<AgentDefinition>,
 }
@@ -138,7 +139,7 @@ pub(super) struct Lacking {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Worked {
-    pub(super) returned: Returned,
+    pub(super) returned: WorkerReturn,
     pub(super) stdout: String,
     pub(super) stderr: String,
 }

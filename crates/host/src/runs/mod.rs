@@ -71,7 +71,7 @@ pub fn with_packet(repo: &Repo, id: &str) -> Result<(Layout, State, PacketNumber
             return Ok((layout, state, packet));
         }
     }
-    Err(Error::SetUp(match latest(&Layout::new(repo)?, |_| true)? {
+    Err(Error::Usage(match latest(&Layout::new(repo)?, |_| true)? {
         Some(state) => {
             let packets = RunView::new(&state, false, Timestamp::now()).packets;
             let ids = dualloop_core::text::list_some(packets.iter().map(|packet| &packet.id), 20);

@@ -60,7 +60,7 @@ impl Sandbox {
     }
 
     fn remedy(&self, place: &Utf8Path) -> String {
-        if self.fence.encloses(place) {
+        if self.deny_list.encloses(place) {
             return "Your checkout, other slots and dualloop's records are never writable, and the \
                     deciding checks can neither read a slot nor import from your checkout."
                 .into();

@@ -2,7 +2,7 @@
 
 mod caches;
 mod denial;
-mod fence;
+mod deny_list;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
@@ -12,7 +12,7 @@ use std::{env, fs};
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::config::{self, SandboxMode};
 
-use self::fence::{Fence, resolve};
+use self::deny_list::{DenyList, resolve};
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
@@ -67,7 +67,7 @@ pub(crate) fn vet(mode: SandboxMode) -> Result<Option<String>> {
     }
     match process::sandbox() {
         Ok(_) => Ok(None),
-        Err(cause) if mode == SandboxMode::Required => Err(Error::SetUp(format!(
+        Err(cause) if mode == SandboxMode::Required => Err(Error::Environment(format!(
             "a sandbox is required, but {cause}. To run without one, set `mode = \"auto\"` \
                  under `[sandbox]`."
         ))),
@@ -82,9 +82,9 @@ pub(crate) struct Sandbox {
     mode: SandboxMode,
     is_enforced: bool,
     /// Around what no worker or check may write.
-    fence: Fence,
+    deny_list: DenyList,
     /// Around that and the programs on `PATH`, for places that the user did not name.
-    tools_fence: Fence,
+    tools_fence: DenyList,
     home: Option<Utf8PathBuf>,
     /// The tool caches, and what the user listed.
     shared: Vec<Utf8PathBuf>,
@@ -98,7 +98,7 @@ impl Sandbox {
         let home = path_in("HOME").map(|home| resolve(&home));
         let all_repositories = layout.scratch().parent().unwrap_or(layout.scratch());
         let ours = [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories];
-        let fence = Fence::new(layout.temporary()).around(ours);
+        let deny_list = DenyList::new(layout.temporary()).around(ours);
         // Where the home folder is the checkout, the tools' own places in it are still theirs.
         let is_home = home.as_ref().is_some_and(|home| home.starts_with(repo.root()));
         let search_path = env::var("PATH").unwrap_or_default();
@@ -106,8 +106,8 @@ impl Sandbox {
         let mut sandbox = Self {
             mode: settings.mode,
             is_enforced: level(settings.mode).is_some(),
-            tools_fence: fence.clone().around(programs).around((!is_home).then(|| repo.root())),
-            fence: fence.around([repo.root()]),
+            tools_fence: deny_list.clone().around(programs).around((!is_home).then(|| repo.root())),
+            deny_list: deny_list.around([repo.root()]),
             home,
             shared: Vec::new(),
             devices: DEVICES.iter().map(Into::into).collect(),
@@ -120,9 +120,9 @@ impl Sandbox {
         let listed =
             settings.writable.iter().map(|typed| Place::Folder(typed_path(typed, repo.root())));
         let caches = sandbox.home.as_deref().map(caches::of_tools).unwrap_or_default();
-        let mut shared = sandbox.fence.admit(listed);
+        let mut shared = sandbox.deny_list.admit(listed);
         shared.extend(sandbox.admit_for_tools(caches));
-        sandbox.shared = fence::outermost(shared);
+        sandbox.shared = deny_list::outermost(shared);
         sandbox
     }
 
@@ -151,7 +151,7 @@ impl Sandbox {
     }
 
     fn can_be_given_whole(&self, folder: &Utf8Path) -> bool {
-        !self.holds_home(folder) && !self.fence.divides(folder)
+        !self.holds_home(folder) && !self.deny_list.divides(folder)
     }
 
     fn holds_home(&self, folder: &Utf8Path) -> bool {

@@ -92,5 +92,5 @@ pub fn write_settings(path: &Utf8Path, text: &str) -> Result<()> {
 }
 
 fn taken(path: &Utf8Path) -> Error {
-    Error::SetUp(format!("{path} exists already. Edit it, or move it away to start again."))
+    Error::Usage(format!("{path} exists already. Edit it, or move it away to start again."))
 }

@@ -8,11 +8,11 @@ use camino::Utf8Path;
 use crate::checkout::stands_in_for;
 use crate::git::Repo;
 use crate::sys::error::{Error, Result};
-use crate::sys::process::Badge;
+use crate::sys::process::RunTag;
 
 /// What a command has a say over.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Say {
+pub enum Privilege {
     /// It begins or tidies work. In a slot, which is a repository of its own, that is no harm.
     Work,
     Runs,
@@ -21,27 +21,27 @@ pub enum Say {
 }
 
 /// Fails if this process works for a run of the repository that holds `folder`.
-pub fn refuse(say: Say, folder: &Utf8Path) -> Result<()> {
+pub fn refuse(say: Privilege, folder: &Utf8Path) -> Result<()> {
     match say {
-        Say::Actions if std::env::var_os("DUALLOOP_ROLE").is_some() => Err(Error::SetUp(
+        Privilege::Actions if std::env::var_os("DUALLOOP_ROLE").is_some() => Err(Error::Usage(
             "an agent cannot decide on actions (DUALLOOP_ROLE is set). Leave that to the user."
                 .into(),
         )),
-        _ if works_for(say, folder) => Err(Error::SetUp(
+        _ if works_for(say, folder) => Err(Error::Usage(
             "a worker or a check cannot steer the runs of the repository that it works for. \
              Do your own packet, and ask for anything else in your result."
                 .into(),
         )),
-        Say::Work | Say::Runs | Say::Actions => Ok(()),
+        Privilege::Work | Privilege::Runs | Privilege::Actions => Ok(()),
     }
 }
 
-fn works_for(say: Say, folder: &Utf8Path) -> bool {
-    let worn = Badge::worn();
+fn works_for(say: Privilege, folder: &Utf8Path) -> bool {
+    let worn = RunTag::worn();
     // Outside a repository there is nothing to steer, and the command says so itself.
     !worn.is_empty()
         && Repo::discover(folder).is_ok_and(|repo| {
-            let original = stands_in_for(&repo).filter(|_| say != Say::Work);
-            worn.contains(&Badge::of(original.as_deref().unwrap_or(repo.common_dir())))
+            let original = stands_in_for(&repo).filter(|_| say != Privilege::Work);
+            worn.contains(&RunTag::of(original.as_deref().unwrap_or(repo.common_dir())))
         })
 }

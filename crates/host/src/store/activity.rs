@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::{PacketId, PacketNumber};
 use dualloop_core::base::node::SlotId;
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub struct Activities {
 
 /// The live lines of the terminal and of the dashboard.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bulletin {
+pub struct LiveStatus {
     /// In the order of their slots.
     pub slots: Vec<BusySlot>,
     pub clean: Option<String>,
@@ -51,8 +51,8 @@ pub struct BusySlot {
 }
 
 impl Activities {
-    pub fn bulletin(&self, state: &State) -> Bulletin {
-        let busy = |progress: &Progress| {
+    pub fn live_status(&self, state: &State) -> LiveStatus {
+        let busy = |progress: &PacketProgress| {
             let attempt = progress.latest()?;
             Some(BusySlot {
                 slot: progress.slot.clone()?,
@@ -66,10 +66,10 @@ impl Activities {
         let mut slots: Vec<_> = state.worklist.active().filter_map(busy).collect();
         slots.sort_by(|a, b| a.slot.cmp(&b.slot));
         let running: Usage = state.worklist.active().map(|it| self.unrecorded(it)).sum();
-        Bulletin { slots, clean: self.clean.clone(), usage: state.usage + running }
+        LiveStatus { slots, clean: self.clean.clone(), usage: state.usage + running }
     }
 
-    fn doing(&self, progress: &Progress) -> &str {
+    fn doing(&self, progress: &PacketProgress) -> &str {
         match progress.phase {
             Phase::Integrating { .. } => "passed here; landing",
             Phase::Returned => "waiting to go on",
@@ -78,14 +78,14 @@ impl Activities {
     }
 
     /// What a running worker has used. The state learns of it only when the worker ends.
-    fn unrecorded(&self, progress: &Progress) -> Usage {
+    fn unrecorded(&self, progress: &PacketProgress) -> Usage {
         let running =
             self.packets.get(&progress.number).filter(|_| progress.phase == Phase::Working);
         running.map(|activity| activity.usage).unwrap_or_default()
     }
 }
 
-impl Bulletin {
+impl LiveStatus {
     /// The latest that was posted. It says nothing once its supervisor is gone.
     pub(crate) fn read(layout: &Layout) -> Self {
         let posted = std::fs::read(layout.activities()).unwrap_or_default();
@@ -95,17 +95,18 @@ impl Bulletin {
 
 /// Leaves the bulletin where other processes find it.
 #[derive(Default)]
-pub(crate) struct Poster {
-    last: Option<(Instant, Bulletin)>,
+pub(crate) struct StatusWriter {
+    last: Option<(Instant, LiveStatus)>,
 }
 
-impl Poster {
-    pub fn post(&mut self, layout: &Layout, bulletin: Bulletin) {
-        let is_due = |(at, last): &(Instant, _)| at.elapsed() >= POST_INTERVAL && *last != bulletin;
+impl StatusWriter {
+    pub fn post(&mut self, layout: &Layout, live_status: LiveStatus) {
+        let is_due =
+            |(at, last): &(Instant, _)| at.elapsed() >= POST_INTERVAL && *last != live_status;
         if self.last.as_ref().is_none_or(is_due) {
             // No run fails because nobody can watch it.
-            _ = files::replace_json(&layout.activities(), &bulletin);
-            self.last = Some((Instant::now(), bulletin));
+            _ = files::replace_json(&layout.activities(), &live_status);
+            self.last = Some((Instant::now(), live_status));
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
 #[derive(Serialize, Deserialize)]
-struct Letter {
+struct InboxMessage {
     run: RunId,
     packet: PacketNumber,
     request: Request,
@@ -29,7 +29,7 @@ impl Inbox {
 
     pub fn send(&self, run: RunId, packet: PacketNumber, request: Request) -> Result<()> {
         let name = format!("{}-{}.json", Timestamp::now().as_nanosecond(), std::process::id());
-        files::replace_json(&self.folder.join(name), &Letter { run, packet, request })
+        files::replace_json(&self.folder.join(name), &InboxMessage { run, packet, request })
     }
 
     /// The run's requests, oldest first, each with the file to remove once it is journalled.
@@ -39,8 +39,9 @@ impl Inbox {
         paths.retain(|path| path.extension() == Some("json"));
         paths.sort();
         let read = |path: Utf8PathBuf| {
-            let letter: Letter = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-            let (id, Letter { packet, request, .. }) = (path.file_stem()?.to_owned(), &letter);
+            let letter: InboxMessage = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
+            let (id, InboxMessage { packet, request, .. }) =
+                (path.file_stem()?.to_owned(), &letter);
             let event = Event::Requested { id, packet: *packet, request: request.clone() };
             (letter.run == *run).then_some((path, event))
         };

@@ -5,12 +5,12 @@ use std::fs::File;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use dualloop_core::base::scope::SETTINGS_FILE;
 use dualloop_core::config::Settings;
-use dualloop_core::list::{Imported, List, Surroundings};
+use dualloop_core::list::{Imported, List, ListContext};
 use dualloop_core::plan::{MAX_PLAN_BYTES, Plan};
 use dualloop_core::text::diagnostic::Parsed;
 use dualloop_core::text::encoding::decode;
 
-use super::frozen::Frozen;
+use super::snapshot::SettingsSnapshot;
 use crate::Repo;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, places};
@@ -34,7 +34,7 @@ pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
     let repo = Repo::discover(Utf8Path::new(".")).ok();
     let tracked = repo.as_ref().map(tracked).transpose()?.unwrap_or_default();
     let place = place_of(path, repo.as_ref());
-    let around = Surroundings::new(place.as_deref(), tracked.split_terminator('\0'));
+    let around = ListContext::new(place.as_deref(), tracked.split_terminator('\0'));
     let value = list.plan(name, &around)?;
     Ok(Parsed { value, warnings })
 }
@@ -53,7 +53,7 @@ fn place_of(file: &Utf8Path, repo: Option<&Repo>) -> Option<String> {
 
 /// The user's own settings, and above them those of the checkout at `root`.
 pub fn settings(root: Option<&Utf8Path>) -> Result<Parsed<Settings>> {
-    Frozen::take(root)?.settings()
+    SettingsSnapshot::take(root)?.settings()
 }
 
 /// Those that exist, lowest in rank first.
@@ -65,7 +65,7 @@ pub(crate) fn settings_files(root: Option<&Utf8Path>) -> impl Iterator<Item = Ut
 pub fn text(path: &Utf8Path) -> Result<String> {
     let bytes = File::open(path).and_then(|file| files::read_at_most(file, MAX_PLAN_BYTES as u64));
     let bytes = bytes.map_err(|error| {
-        Error::SetUp(match error.kind() {
+        Error::Usage(match error.kind() {
             std::io::ErrorKind::FileTooLarge => {
                 format!("{path} is over the limit of {} MB. Split it.", MAX_PLAN_BYTES >> 20)
             }

@@ -44,7 +44,9 @@ pub(crate) fn make_temporary(folder: &Utf8Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(parent).doing("create", parent)?;
     let found = parent.symlink_metadata().doing("read", parent)?;
     if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
-        return Err(Error::SetUp(format!("{parent} is not yours. Set TMPDIR to another folder.")));
+        return Err(Error::Environment(format!(
+            "{parent} is not yours. Set TMPDIR to another folder."
+        )));
     }
     files::make_folder(folder)
 }
@@ -60,7 +62,7 @@ fn temporary_for(scratch: &Utf8Path, checkout: &Utf8Path) -> Utf8PathBuf {
 }
 
 /// A name for a site's state folder, by where the repository is. Each `number` gives another.
-pub(crate) fn folder_name(repo: &Repo, site: Option<&str>, number: u32) -> String {
+pub(crate) fn folder_name(repo: &Repo, instance: Option<&str>, number: u32) -> String {
     // Plain letters only: many build tools trip over a space in a path.
     let name = repo.root().file_name().unwrap_or_default().chars();
     let name: String = name.filter(char::is_ascii_alphanumeric).take(12).collect();
@@ -68,7 +70,11 @@ pub(crate) fn folder_name(repo: &Repo, site: Option<&str>, number: u32) -> Strin
         0 => digest(repo.git_dir().as_str()),
         _ => digest(format!("{}\n{number}", repo.git_dir())),
     };
-    format!("{name}-{}{}", &key[..8], site.map(|site| format!("-{site}")).unwrap_or_default())
+    format!(
+        "{name}-{}{}",
+        &key[..8],
+        instance.map(|instance| format!("-{instance}")).unwrap_or_default()
+    )
 }
 
 impl Layout {
@@ -105,8 +111,8 @@ impl Layout {
     /// The main site, and each that has been used beside it.
     pub fn all(repo: &Repo) -> Result<Vec<Self>> {
         let main = Self::new(repo)?;
-        let sites = main.durable.join(BESIDE).read_dir_utf8().into_iter().flatten().flatten();
-        let mut names: Vec<_> = sites.map(|site| site.file_name().to_owned()).collect();
+        let instances = main.durable.join(BESIDE).read_dir_utf8().into_iter().flatten().flatten();
+        let mut names: Vec<_> = instances.map(|instance| instance.file_name().to_owned()).collect();
         // Errands come before replays: `improve` holds that site while it waits for its planner.
         names.sort();
         [Ok(main)].into_iter().chain(names.iter().map(|name| Self::beside(repo, name))).collect()
@@ -114,19 +120,20 @@ impl Layout {
 
     /// The same site, with the state folder that is its own by now.
     pub(crate) fn afresh(&self, repo: &Repo) -> Result<Self> {
-        Self::of(repo, self.site())
+        Self::of(repo, self.instance())
     }
 
-    fn of(repo: &Repo, site: Option<&str>) -> Result<Self> {
+    fn of(repo: &Repo, instance: Option<&str>) -> Result<Self> {
         let shared = repo.git_dir().join("dualloop");
         let with = |scratch: Utf8PathBuf| Self {
             shared: shared.clone(),
-            durable: site.map_or(shared.clone(), |site| shared.join(BESIDE).join(site)),
+            durable: instance.map_or(shared.clone(), |instance| shared.join(BESIDE).join(instance)),
             temporary: temporary_for(&scratch, repo.root()),
-            public: if site == Some(REPLAYS) { &scratch } else { repo.root() }.join(".dualloop"),
+            public: if instance == Some(REPLAYS) { &scratch } else { repo.root() }
+                .join(".dualloop"),
             scratch,
         };
-        let by_path = with(user_state()?.join("dualloop").join(folder_name(repo, site, 0)));
+        let by_path = with(user_state()?.join("dualloop").join(folder_name(repo, instance, 0)));
         Ok(with(state_folder::find(repo, &by_path)))
     }
 
@@ -140,7 +147,7 @@ impl Layout {
     }
 
     /// The name of a site beside the main one.
-    pub fn site(&self) -> Option<&str> {
+    pub fn instance(&self) -> Option<&str> {
         self.durable.file_name().filter(|_| !self.is_main())
     }
 
@@ -150,11 +157,11 @@ impl Layout {
     }
 
     pub fn is_for_a_task(&self) -> bool {
-        self.site().is_some_and(|site| site.starts_with(TASK))
+        self.instance().is_some_and(|instance| instance.starts_with(TASK))
     }
 
     pub(crate) fn is_for_replays(&self) -> bool {
-        self.site() == Some(REPLAYS)
+        self.instance() == Some(REPLAYS)
     }
 
     /// A lasting file that all of the checkout's sites have in common.
@@ -198,7 +205,7 @@ impl Layout {
         self.durable.join("supervisor.lock")
     }
 
-    pub(crate) fn strays_lock(&self) -> Utf8PathBuf {
+    pub(crate) fn orphan_lock(&self) -> Utf8PathBuf {
         self.durable.join("strays.lock")
     }
 

@@ -24,7 +24,7 @@ pub(crate) struct SupervisorLock {
 impl SupervisorLock {
     pub(crate) fn take(layout: &Layout) -> Result<Self> {
         Self::try_take(layout)?.map_err(|pid| {
-            Error::SetUp(format!(
+            Error::Environment(format!(
                 "a supervisor (pid {pid}) is already running here. \
                  Watch it with `dualloop status`, or end it with `dualloop stop`."
             ))

@@ -1,7 +1,6 @@
 //! What is kept on disk: where it lies, the journal, the inbox and the user's input files.
 
 pub(crate) mod activity;
-pub mod frozen;
 pub mod inbox;
 pub mod input;
 pub(crate) mod journal;
@@ -9,4 +8,5 @@ pub mod layout;
 pub mod lock;
 pub mod plans;
 pub(crate) mod public;
+pub mod snapshot;
 pub mod state_folder;

@@ -4,21 +4,21 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::{Event, Flags, Origin, Replay, Request, Target};
-use dualloop_core::run::state::{Progress, State};
+use dualloop_core::run::state::{PacketProgress, State};
 use jiff::Timestamp;
 
-use super::open::Opening;
-use super::{Site, TaskOrder, policy};
+use super::open::PendingSession;
+use super::{Supervisor, TaskRequest, policy};
 use crate::runs;
 use crate::store::inbox::Inbox;
 use crate::store::input;
 use crate::sys::error::{Error, Result};
 
-impl Site {
+impl Supervisor {
     pub(super) fn settled_head(&self) -> Result<(Target, ObjectId)> {
         if let Some(operation) = self.repo.unfinished_operation() {
             let remedy = "Finish or abort it first";
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "a {operation} is under way in this checkout. {remedy}."
             )));
         }
@@ -31,67 +31,70 @@ impl Site {
         (target, head): (Target, ObjectId),
         source: Option<Utf8PathBuf>,
         plan: Plan,
-    ) -> Result<Opening> {
+    ) -> Result<PendingSession> {
         let source = source.map(Utf8PathBuf::into_string);
         let fits =
             |state: &State| state.target == target && state.continues(source.as_deref(), &plan);
         let found = runs::unfinished(&self.journal, fits)?;
         let new_run = || self.new_run(target.clone(), head.clone());
-        let take_up = |run| -> Result<Opening> {
-            let mut opening = Opening::new(run);
-            opening.freeze(source.clone(), plan.clone());
-            self.reconcile(&mut opening)?;
-            Ok(opening)
+        let take_up = |run| -> Result<PendingSession> {
+            let mut pending = PendingSession::new(run);
+            pending.freeze(source.clone(), plan.clone());
+            self.reconcile(&mut pending)?;
+            Ok(pending)
         };
-        let mut opening = take_up(found.map_or_else(new_run, Ok)?)?;
-        if plan.is_delegated && !opening.state.is_unfinished() {
+        let mut pending = take_up(found.map_or_else(new_run, Ok)?)?;
+        if plan.is_delegated && !pending.state.is_unfinished() {
             // The user has merged that earlier run's work by hand, and asks for the task again.
-            opening = take_up(new_run()?)?;
+            pending = take_up(new_run()?)?;
         }
         // The same plan again does all that is not done.
-        let failed = |progress: &&Progress| opening.state.accepts(progress.number, &Request::Retry);
+        let failed =
+            |progress: &&PacketProgress| pending.state.accepts(progress.number, &Request::Retry);
         let packets: Vec<_> =
-            opening.state.worklist.planned().filter(failed).map(|p| p.number).collect();
+            pending.state.worklist.planned().filter(failed).map(|p| p.number).collect();
         if !packets.is_empty() {
-            opening.record(Event::Retried { packets });
+            pending.record(Event::Retried { packets });
         }
-        Ok(opening)
+        Ok(pending)
     }
 
     pub(super) fn for_task(
         &self,
-        TaskOrder { terms, branch, source, plan, kept }: TaskOrder,
-    ) -> Result<Opening> {
+        TaskRequest { permissions, branch, source, plan, kept }: TaskRequest,
+    ) -> Result<PendingSession> {
         let place = match branch {
             Some(name) => (Target::Branch(name.clone()), self.repo.branch_or_new(&name)?),
             None => self.settled_head()?,
         };
-        if terms.skill.is_none() {
-            let mut opening = self.for_plan(place, source, plan)?;
-            let queued = opening.state.worklist.planned().filter(|p| p.phase.is_pending());
-            let barred: Vec<_> =
-                queued.filter(|p| terms.bar(&p.packet.files)).map(|p| p.number).collect();
+        if permissions.skill.is_none() {
+            let mut pending = self.for_plan(place, source, plan)?;
+            let queued = pending.state.worklist.planned().filter(|p| p.phase.is_pending());
+            let barred: Vec<_> = queued
+                .filter(|p| permissions.forbids_all(&p.packet.files))
+                .map(|p| p.number)
+                .collect();
             for packet in barred {
                 let reason = "Its files are out of this task's reach: outside its `writes`, or in \
                               `core`, a skill or another task's. Run it yourself.";
-                opening.record(Event::Failed { packet, reason: reason.into() });
+                pending.record(Event::Failed { packet, reason: reason.into() });
             }
-            return Ok(opening);
+            return Ok(pending);
         }
         if let Some(latest) = self.journal.latest()? {
             let state = self.journal.replay(&latest.origin)?;
             // Its supervisor was killed, and its agent may be at work still.
             if state.session.outcome.is_none() {
-                return Ok(Opening::new((latest.origin, state)));
+                return Ok(PendingSession::new((latest.origin, state)));
             }
             self.journal.mark_finished(&state.run)?;
         }
-        let mut opening = Opening::new(self.new_run(place.0, place.1)?);
-        opening.freeze(None, plan);
+        let mut pending = PendingSession::new(self.new_run(place.0, place.1)?);
+        pending.freeze(None, plan);
         if let Some(work) = kept {
-            opening.record(Event::Inherited { packet: PacketNumber::from_index(0), work });
+            pending.record(Event::Inherited { packet: PacketNumber::from_index(0), work });
         }
-        Ok(opening)
+        Ok(pending)
     }
 
     pub(super) fn for_replay(
@@ -100,14 +103,14 @@ impl Site {
         base: ObjectId,
         replay: Replay,
         flags: Flags,
-    ) -> Result<Opening> {
+    ) -> Result<PendingSession> {
         self.repo.require_checkout_of(&base)?;
-        let mut opening = Opening::new(self.new_run(self.repo.head()?.0, base)?);
-        opening.freeze(None, Plan { packets: vec![packet], ..Plan::default() });
-        let mut policy = policy::draw_up(&opening.state, &flags, &self.settings, &self.repo)?;
+        let mut pending = PendingSession::new(self.new_run(self.repo.head()?.0, base)?);
+        pending.freeze(None, Plan { packets: vec![packet], ..Plan::default() });
+        let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
         policy::fit_to_replay(&mut policy, replay);
-        opening.record(Event::SessionOpened { policy: Box::new(policy), flags });
-        Ok(opening)
+        pending.record(Event::SessionOpened { policy: Box::new(policy), flags });
+        Ok(pending)
     }
 
     pub(super) fn new_run(&self, target: Target, base: ObjectId) -> Result<(Origin, State)> {
@@ -120,7 +123,7 @@ impl Site {
         Ok((origin.clone(), State::new(origin)))
     }
 
-    pub(super) fn for_resume(&self) -> Result<Opening> {
+    pub(super) fn for_resume(&self) -> Result<PendingSession> {
         let inbox = Inbox::new(&self.layout);
         let can_go_on = |state: &State| {
             state.worklist.has_open()
@@ -132,7 +135,7 @@ impl Site {
             Some(found) => found,
             None => {
                 let none = || {
-                    Error::SetUp(
+                    Error::Usage(
                         "there is no run to resume. Start one with `dualloop run PLAN`.".into(),
                     )
                 };
@@ -140,38 +143,38 @@ impl Site {
                 (latest.clone(), self.journal.replay(&latest)?)
             }
         };
-        let mut opening = Opening::new(found);
-        let (source, mut replaced) = (opening.state.source.clone(), None);
+        let mut pending = PendingSession::new(found);
+        let (source, mut replaced) = (pending.state.source.clone(), None);
         // A tick that was cut short may have left half of the list.
-        let torn = opening.state.amendments.merging.as_ref();
-        let torn = torn.map(|(amendment, _)| self.repo.root().join(amendment.file()));
+        let torn = pending.state.amendments.merging.as_ref();
+        let torn = torn.map(|(bookkeeping, _)| self.repo.root().join(bookkeeping.file()));
         if let Some(path) = source.as_deref().map(Utf8Path::new)
             && path.is_file()
             && torn.as_deref() != Some(path)
         {
             let plan = input::plan(path)?.value;
             // The file may hold another run's plan by now.
-            if opening.state.continues(source.as_deref(), &plan) {
-                opening.freeze(source, plan);
+            if pending.state.continues(source.as_deref(), &plan) {
+                pending.freeze(source, plan);
             } else {
                 replaced = Some(path.to_owned());
             }
         }
-        self.reconcile(&mut opening)?;
+        self.reconcile(&mut pending)?;
         if let Some(path) = replaced {
-            self.refuse_unplanned_merge(&opening.state, &path)?;
+            self.refuse_unplanned_merge(&pending.state, &path)?;
         }
         let is_complete =
-            !opening.state.is_unfinished() && opening.state.unticked().next().is_none();
-        if opening.state.session.outcome.is_some() && is_complete {
+            !pending.state.is_unfinished() && pending.state.unticked().next().is_none();
+        if pending.state.session.outcome.is_some() && is_complete {
             let notice = format!(
                 "Run {} is complete already. If a later `dualloop run` was killed before it \
                  began, give that command again.",
-                opening.state.run
+                pending.state.run
             );
-            opening.record(Event::Noticed { notice });
+            pending.record(Event::Noticed { notice });
         }
-        Ok(opening)
+        Ok(pending)
     }
 
     /// Unless another run has had the file since, the user has taken all packets out of the plan.
@@ -180,7 +183,7 @@ impl Site {
         if !is_latest || !state.branch.has_work() || state.branch.merging.is_some() {
             return Ok(());
         }
-        Err(Error::SetUp(format!(
+        Err(Error::Repository(format!(
             "{plan} has none of the packets of run {} any more, so their work stays on {}. Put \
              back those that you want, or give the file to `dualloop run`.",
             state.run, state.branch.name

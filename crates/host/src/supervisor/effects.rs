@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use dualloop_core::run::effect::{Effect, Lane};
-use dualloop_core::run::event::{Chore, Event};
+use dualloop_core::run::event::{BookkeepingKind, Event};
 use dualloop_core::run::proposal;
 use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::State;
@@ -16,7 +16,7 @@ use dualloop_core::run::state::State;
 use crate::attempt;
 use crate::checks::workshop::Workshop;
 use crate::checks::{hooks, secrets, verify};
-use crate::queue::{self, survey};
+use crate::queue::{self, inspect};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{disk, failpoint};
 
@@ -92,7 +92,7 @@ impl Effects {
     pub(super) fn collect(&mut self, patience: Duration) -> Vec<Done> {
         let first = self.receiver.recv_timeout(patience).ok();
         let mut ended: Vec<_> = first.into_iter().chain(self.receiver.try_iter()).collect();
-        ended.sort_by_key(|(lane, _)| *lane == Lane::Survey);
+        ended.sort_by_key(|(lane, _)| *lane == Lane::InspectCheckout);
         for (lane, done) in &ended {
             self.running.remove(lane);
             if done.is_err() {
@@ -114,7 +114,7 @@ impl Effects {
 
 fn kind(effect: &Effect) -> &'static str {
     match effect {
-        Effect::Survey => "survey",
+        Effect::InspectCheckout => "survey",
         Effect::Work { .. } => "work",
         Effect::Audit(_) => "audit",
         Effect::Branch(Step::Baseline) => "baseline",
@@ -123,8 +123,8 @@ fn kind(effect: &Effect) -> &'static str {
         Effect::Branch(Step::Recheck) => "recheck",
         Effect::Branch(Step::ClearMerge) => "clear",
         Effect::Branch(Step::Merge) => "merge",
-        Effect::Branch(Step::Amend(Chore::Tick)) => "tick",
-        Effect::Branch(Step::Amend(Chore::Lessons)) => "teach",
+        Effect::Branch(Step::Amend(BookkeepingKind::Tick)) => "tick",
+        Effect::Branch(Step::Amend(BookkeepingKind::Lessons)) => "teach",
         Effect::Branch(Step::MergeAmendment) => "merge-amendment",
     }
 }
@@ -132,17 +132,17 @@ fn kind(effect: &Effect) -> &'static str {
 /// Copies what the effect needs out of the state, which goes on changing.
 fn runner(state: &State, effect: &Effect) -> Option<Runner> {
     Some(match effect {
-        Effect::Survey => {
+        Effect::InspectCheckout => {
             let (base, source) = (state.branch.base.clone(), state.source.clone());
             let owners = Arc::clone(state.worklist.owners());
             // No worker starts before the session's first survey.
-            let untried = state.worklist.planned().filter(|_| state.session.survey.at.is_none());
+            let untried = state.worklist.planned().filter(|_| state.session.checkout.at.is_none());
             let writes =
                 untried.filter(|it| it.phase.is_open() && !it.packet.files.patterns().is_empty());
             let writes: Vec<_> = writes.map(|progress| Arc::clone(&progress.packet)).collect();
             Box::new(move |workshop, _| {
                 hooks::vet(workshop, &base, &writes)?;
-                Ok(vec![survey::survey(workshop, &base, &owners, source.as_deref())?])
+                Ok(vec![inspect::inspect(workshop, &base, &owners, source.as_deref())?])
             })
         }
         Effect::Work { packet, .. } => {
@@ -155,15 +155,19 @@ fn runner(state: &State, effect: &Effect) -> Option<Runner> {
         Effect::Audit(packet) => {
             let progress = state.worklist[*packet].clone();
             let attempt = progress.latest()?.clone();
-            let harvest = attempt.harvest.clone()?;
-            let errand = progress.errand.as_ref();
-            let proposed = errand.map(|e| proposal::judge(state, &e.purpose, &harvest.report));
+            let worker_result = attempt.worker_result.clone()?;
+            let query = progress.query.as_ref();
+            let proposed = query.map(|e| proposal::judge(state, &e.purpose, &worker_result.report));
             Box::new(move |workshop, _| {
                 Ok(vec![match &proposed {
-                    Some(proposed) => {
-                        verify::audit_answer(workshop, &progress, &attempt, &harvest, proposed)?
-                    }
-                    None => verify::audit(workshop, &progress, &attempt, &harvest)?,
+                    Some(proposed) => verify::verify_answer(
+                        workshop,
+                        &progress,
+                        &attempt,
+                        &worker_result,
+                        proposed,
+                    )?,
+                    None => verify::audit(workshop, &progress, &attempt, &worker_result)?,
                 }])
             })
         }

@@ -4,13 +4,13 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{Event, Flags, Halt, Target};
 use jiff::Timestamp;
 
-use super::{Site, Supervisor};
+use super::{EventLoop, Supervisor};
 use crate::checks::workshop::Workshop;
 use crate::features::github::{self, Destination};
 use crate::runs::reconcile;
 use crate::sys::error::{Error, Result};
 
-impl Site {
+impl Supervisor {
     /// Refuses what would keep `--pr` from working. Returns a warning, if there is one.
     pub(super) fn vet_pull_request(
         &self,
@@ -22,7 +22,7 @@ impl Site {
             return Ok(None);
         }
         if self.settings.actions.get("pr").is_some_and(|pr| pr.on_host || !pr.command.is_empty()) {
-            return Err(Error::SetUp(
+            return Err(Error::Settings(
                 "--pr runs git and gh itself, here, so it cannot follow `[actions.pr]`. Give that \
                  action another name, or use --no-merge."
                     .into(),
@@ -32,7 +32,7 @@ impl Site {
     }
 }
 
-impl Supervisor<'_> {
+impl EventLoop<'_> {
     pub(super) fn deliver_to_github(&mut self) -> Result<()> {
         // The user may have reverted merged work since the run last looked.
         if !self.state.session.is_cut_short() {
@@ -42,7 +42,7 @@ impl Supervisor<'_> {
         let Workshop { layout, settings, .. } = &*self.workshop;
         github::request_closings(layout, settings, &self.state)?;
         let session = &self.state.session;
-        if !session.flags.pr || session.is_cut_short() || self.state.is_errand() {
+        if !session.flags.pr || session.is_cut_short() || self.state.is_query() {
             return Ok(());
         }
         match self.pull_request() {

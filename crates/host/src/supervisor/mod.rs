@@ -6,10 +6,10 @@
 mod choose;
 mod effects;
 mod github;
+mod instance;
 mod open;
-mod order;
 mod policy;
-mod site;
+mod request;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,15 +22,15 @@ use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
 use self::effects::Effects;
-pub use self::order::{Effort, Order, Subject, TaskOrder};
-pub use self::site::Site;
+pub use self::instance::Supervisor;
+pub use self::request::{PlanningCost, RunInput, RunRequest, TaskRequest};
 use crate::checks::workshop::Workshop;
-use crate::features::actions::Clerk;
+use crate::features::actions::ActionRecorder;
 use crate::features::lessons;
-use crate::features::notify::Herald;
+use crate::features::notify::Notifier;
 use crate::features::records::Records;
 use crate::remote::Fleet;
-use crate::store::activity::{Activities, Poster};
+use crate::store::activity::{Activities, StatusWriter};
 use crate::store::inbox::Inbox;
 use crate::store::journal::{Entry, Journal};
 use crate::store::lock::{Departure, SupervisorLock};
@@ -51,7 +51,7 @@ pub trait Observer {
     fn tick(&mut self, state: &State, activities: &Activities);
 }
 
-struct Supervisor<'a> {
+struct EventLoop<'a> {
     state: State,
     journal: &'a mut Journal,
     lock: &'a SupervisorLock,
@@ -59,16 +59,16 @@ struct Supervisor<'a> {
     workshop: Arc<Workshop>,
     effects: Effects,
     inbox: Inbox,
-    clerk: Clerk,
-    herald: Herald,
+    recorder: ActionRecorder,
+    notifier: Notifier,
     records: Records,
-    poster: Poster,
+    status_writer: StatusWriter,
     disks_seen: Option<Instant>,
     signalled: &'a AtomicBool,
     observer: &'a mut dyn Observer,
 }
 
-impl Supervisor<'_> {
+impl EventLoop<'_> {
     fn run(mut self) -> Result<State> {
         // A plan that was saved there must not count as the user's uncommitted work.
         if self.workshop.layout.public().exists() {
@@ -82,7 +82,10 @@ impl Supervisor<'_> {
             self.effects.abandon();
         }
         self.require_repository().and(result)?;
-        self.herald.finish().into_iter().for_each(|notice| self.record(Event::Noticed { notice }));
+        self.notifier
+            .finish()
+            .into_iter()
+            .for_each(|notice| self.record(Event::Noticed { notice }));
         failpoint::pass("closing");
         self.deliver_to_github()?;
         self.record(Event::SessionClosed { outcome: self.state.outcome() });
@@ -96,7 +99,7 @@ impl Supervisor<'_> {
 
     fn turn_until_idle(&mut self) -> Result<()> {
         loop {
-            let was_telling = self.herald.is_busy();
+            let was_telling = self.notifier.is_busy();
             self.read_inbox()?;
             self.watch_disks();
             self.watch_nodes();
@@ -106,17 +109,17 @@ impl Supervisor<'_> {
             }
             self.save()?;
             self.keep_to_time();
-            self.workshop.supplies.move_base(&self.state.branch.base);
+            self.workshop.config.move_base(&self.state.branch.base);
             self.effects.reconcile(&self.state, wanted(&self.state, now));
             // An answer often comes while the question is still being passed on.
-            let is_telling = was_telling || self.herald.is_busy();
+            let is_telling = was_telling || self.notifier.is_busy();
             if self.effects.are_idle() && !is_paused(&self.state, now) && !is_telling {
                 return Ok(());
             }
             self.records.refresh(&self.workshop.layout, self.journal, &self.state)?;
             let activities = locked(&self.workshop.activities).clone();
             self.observer.tick(&self.state, &activities);
-            self.poster.post(&self.workshop.layout, activities.bulletin(&self.state));
+            self.status_writer.post(&self.workshop.layout, activities.live_status(&self.state));
 
             let results = self.effects.collect(TICK);
             // Before any result is believed: a check may have failed for lack of the repository.
@@ -129,10 +132,11 @@ impl Supervisor<'_> {
                     Ok(events) => events.into_iter().for_each(|event| self.record(event)),
                     Err(Error::Cancelled) if self.is_out_of_time() => {}
                     Err(Error::Cancelled) => self.halt(Halt::Stop),
-                    Err(Error::SetUp(cause)) if !self.state.has_paid() => {
-                        self.halt(Halt::SetUp(cause))
-                    }
                     Err(Error::BrokenBase(cause)) => self.halt(Halt::BrokenBase(cause)),
+                    Err(error @ Error::Input(_)) => self.halt(Halt::Fault(error.to_string())),
+                    Err(error) if error.needs_user() && !self.state.has_paid() => {
+                        self.halt(Halt::SetUp(error.to_string()))
+                    }
                     Err(error) => self.halt(Halt::Fault(error.to_string())),
                 }
             }
@@ -170,7 +174,7 @@ impl Supervisor<'_> {
     /// Past the time limit, only work that has passed in its slot is still checked.
     fn keep_to_time(&self) {
         if self.is_out_of_time() {
-            self.workshop.supplies.cancel_slots.cancel();
+            self.workshop.config.cancel_slots.cancel();
             if has_nothing_to_land(&self.state) {
                 self.workshop.cancel.cancel();
             }
@@ -219,13 +223,13 @@ impl Supervisor<'_> {
 
     fn save(&mut self) -> Result<()> {
         if !self.unsaved.is_empty() {
-            if self.unsaved.iter().any(|(_, event)| Clerk::may_accept_work(event)) {
-                self.clerk.file(&self.workshop, &self.state)?;
+            if self.unsaved.iter().any(|(_, event)| ActionRecorder::may_accept_work(event)) {
+                self.recorder.file(&self.workshop, &self.state)?;
             }
             failpoint::pass("before-commit");
             self.journal.append(&self.state.run, &self.unsaved)?;
             failpoint::pass("after-commit");
-            self.herald.watch(&self.workshop, &self.state);
+            self.notifier.watch(&self.workshop, &self.state);
             let saved = std::mem::take(&mut self.unsaved);
             self.learn(Some(&saved));
         }

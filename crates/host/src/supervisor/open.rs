@@ -12,20 +12,20 @@ use dualloop_core::text::quoted;
 use dualloop_gates::build::scripts;
 use jiff::Timestamp;
 
-use super::{Observer, Order, Site, Subject, policy};
+use super::{Observer, RunInput, RunRequest, Supervisor, policy};
 use crate::features::tidy;
-use crate::runs::reconcile::{self, Inquiry};
+use crate::runs::reconcile::{self, MergeLookup};
 use crate::store::journal::Entry;
 use crate::sys::error::{Error, Result};
 
 /// A run's state, with the opening events that are not yet in the journal.
-pub(super) struct Opening {
+pub(super) struct PendingSession {
     pub(super) origin: Origin,
     pub(super) state: State,
     pub(super) events: Vec<Entry>,
 }
 
-impl Opening {
+impl PendingSession {
     pub(super) fn new((origin, state): (Origin, State)) -> Self {
         Self { origin, state, events: Vec::new() }
     }
@@ -43,100 +43,104 @@ impl Opening {
     }
 }
 
-impl Site {
+impl Supervisor {
     /// Refuses now what would refuse any plan, so that no planner is paid in vain.
     pub fn vet(&self, flags: &Flags) -> Result<()> {
         let packet = Packet::new(PacketId::for_task("any", ""), "Any task", Scope::default());
         let packet = Packet { criteria: vec!["Any criterion".into()], ..packet };
         let plan = Plan { packets: vec![packet], ..Plan::default() };
-        let Opening { state, .. } = self.for_plan(self.settled_head()?, None, plan)?;
-        policy::draw_up(&state, flags, &self.settings, &self.repo)?;
+        let PendingSession { state, .. } = self.for_plan(self.settled_head()?, None, plan)?;
+        policy::from_settings(&state, flags, &self.settings, &self.repo)?;
         self.vet_pull_request(flags, &state.target, &state.branch.base)?;
         self.repo.require_commits_on(&state.branch.base)
     }
 
-    pub(super) fn open(&mut self, order: Order, observer: &mut dyn Observer) -> Result<Opening> {
-        let (mut time_spent, mut terms) = (Duration::ZERO, None);
-        let (mut opening, flags) = match order.subject {
-            Subject::Planned { source, plan, effort } => {
-                let mut opening = self.for_plan(self.settled_head()?, Some(source), plan)?;
-                opening.record(Event::Planned { calls: effort.calls });
+    pub(super) fn open(
+        &mut self,
+        request: RunRequest,
+        observer: &mut dyn Observer,
+    ) -> Result<PendingSession> {
+        let (mut time_spent, mut permissions) = (Duration::ZERO, None);
+        let (mut pending, flags) = match request.subject {
+            RunInput::Planned { source, plan, effort } => {
+                let mut pending = self.for_plan(self.settled_head()?, Some(source), plan)?;
+                pending.record(Event::Planned { calls: effort.calls });
                 time_spent = effort.time;
-                (opening, order.flags)
+                (pending, request.flags)
             }
-            Subject::Plan { source, plan } => {
-                (self.for_plan(self.settled_head()?, source, plan)?, order.flags)
+            RunInput::Plan { source, plan } => {
+                (self.for_plan(self.settled_head()?, source, plan)?, request.flags)
             }
-            Subject::Resume => {
-                let opening = self.for_resume()?;
-                let flags = order.flags.or(&opening.state.session.flags);
-                (opening, flags)
+            RunInput::Resume => {
+                let pending = self.for_resume()?;
+                let flags = request.flags.or(&pending.state.session.flags);
+                (pending, flags)
             }
-            Subject::Task(task) => {
-                terms = Some(task.terms.clone());
-                (self.for_task(*task)?, order.flags)
+            RunInput::Task(task) => {
+                permissions = Some(task.permissions.clone());
+                (self.for_task(*task)?, request.flags)
             }
-            Subject::Replay { packet, base, replay } => {
-                return self.for_replay(*packet, base, replay, order.flags);
+            RunInput::Replay { packet, base, replay } => {
+                return self.for_replay(*packet, base, replay, request.flags);
             }
-            Subject::Errand(errand) => {
+            RunInput::Query(query) => {
                 let (target, head) = self.repo.head()?;
-                let mut opening = Opening::new(self.new_run(target, head)?);
-                opening.record(Event::Consulted { errands: vec![errand] });
-                (opening, order.flags)
+                let mut pending = PendingSession::new(self.new_run(target, head)?);
+                pending.record(Event::Consulted { queries: vec![query] });
+                (pending, request.flags)
             }
         };
-        let head = match &opening.state.target {
+        let head = match &pending.state.target {
             Target::Branch(name) => self.repo.branch(name)?.map(|branch| branch.id),
             Target::DetachedHead => Some(self.repo.head()?.1),
         };
-        let head = head.unwrap_or_else(|| opening.state.branch.base.clone());
-        let mut policy = policy::draw_up(&opening.state, &flags, &self.settings, &self.repo)?;
-        if let Some(terms) = terms {
-            policy::fit_to_task(&mut policy, terms, &opening.state);
+        let head = head.unwrap_or_else(|| pending.state.branch.base.clone());
+        let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
+        if let Some(permissions) = permissions {
+            policy::fit_to_task(&mut policy, permissions, &pending.state);
         }
         policy.deadline = policy.deadline.map(|end| end.checked_sub(time_spent).unwrap_or(end));
         self.repo.require_checkout_of(&head)?;
-        if !opening.state.is_errand() {
+        if !pending.state.is_query() {
             self.repo.require_commits_on(&head)?;
-            self.refuse_checks_of_users_checkout(&opening.state, &head)?;
-            if let Some(notice) = self.vet_pull_request(&flags, &opening.state.target, &head)? {
-                opening.record(Event::Noticed { notice });
+            self.refuse_checks_of_users_checkout(&pending.state, &head)?;
+            if let Some(notice) = self.vet_pull_request(&flags, &pending.state.target, &head)? {
+                pending.record(Event::Noticed { notice });
             }
         }
-        self.find_hidden_checks(&mut opening, &head)?;
-        opening.record(Event::SessionOpened { policy: Box::new(policy), flags });
+        self.find_hidden_checks(&mut pending, &head)?;
+        pending.record(Event::SessionOpened { policy: Box::new(policy), flags });
 
         let latest = self.journal.latest()?;
-        if latest.is_some_and(|latest| latest.origin.run != opening.state.run) {
+        if latest.is_some_and(|latest| latest.origin.run != pending.state.run) {
             self.settle(observer)?;
             // What cannot expire now is tried again by the next run.
-            let _ = tidy::expire(&self.repo, &self.layout, &self.journal, &opening.state.run);
+            let _ = tidy::expire(&self.repo, &self.layout, &self.journal, &pending.state.run);
         }
-        Ok(opening)
+        Ok(pending)
     }
 
     /// Takes in what the user has done since the last session: to the target, to the run's branch
     /// and to the plan.
-    pub(super) fn reconcile(&self, opening: &mut Opening) -> Result<()> {
-        let (repo, state) = (&self.repo, &opening.state);
+    pub(super) fn reconcile(&self, pending: &mut PendingSession) -> Result<()> {
+        let (repo, state) = (&self.repo, &pending.state);
         // However alike two executions of a skill are, neither is the other done.
-        if state.is_errand() || state.follows_a_skill() {
+        if state.is_query() || state.follows_a_skill() {
             return Ok(());
         }
         if state.branch.has_work() && repo.is_being_rebased(&state.branch.name) {
             let branch = &state.branch.name;
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "a rebase of {branch} is under way. Finish or abort it first."
             )));
         }
         let head = reconcile::head_of(repo, state)?;
-        let found = Inquiry::of_all(state).ask_with(repo, &head, &self.journal)?;
-        found.into_iter().for_each(|event| opening.record(event));
-        let edits = reconcile::users_edits(repo, &opening.state, &head)?;
-        edits.into_iter().for_each(|event| opening.record(event));
-        if let Some(event) = reconcile::out_of_plan(repo, &opening.state)? {
-            opening.record(event);
+        let found = MergeLookup::of_all(state).ask_with(repo, &head, &self.journal)?;
+        found.into_iter().for_each(|event| pending.record(event));
+        let edits = reconcile::users_edits(repo, &pending.state, &head)?;
+        edits.into_iter().for_each(|event| pending.record(event));
+        if let Some(event) = reconcile::out_of_plan(repo, &pending.state)? {
+            pending.record(event);
         }
         Ok(())
     }
@@ -150,7 +154,7 @@ impl Site {
                 if self.repo.root().join(&path).is_dir()
                     && self.repo.has(&format!("{head}:{path}"))?
                 {
-                    return Err(Error::SetUp(format!(
+                    return Err(Error::Settings(format!(
                         "the check {} names your checkout, so it would not test the work. Use a \
                          path from the repository's root, where checks start.",
                         quoted(command)
@@ -161,12 +165,12 @@ impl Site {
         Ok(())
     }
 
-    fn find_hidden_checks(&self, opening: &mut Opening, head: &ObjectId) -> Result<()> {
-        let State { plan, source, .. } = &opening.state;
+    fn find_hidden_checks(&self, pending: &mut PendingSession, head: &ObjectId) -> Result<()> {
+        let State { plan, source, .. } = &pending.state;
         let file = Utf8PathBuf::from(source.as_deref().unwrap_or_default());
         let has_any = plan.packets.iter().any(|packet| !packet.hidden_checks.is_empty());
-        if has_any && plan.hidden_checks.is_empty() && opening.state.is_unfinished() {
-            return Err(Error::SetUp(format!(
+        if has_any && plan.hidden_checks.is_empty() && pending.state.is_unfinished() {
+            return Err(Error::Settings(format!(
                 "hidden checks are kept only in the plan's file, and this run's is gone ({file}). \
                  Put it back, or give it to `dualloop run` from where it is now."
             )));
@@ -179,7 +183,7 @@ impl Site {
                 "{path} is committed, so every worker can read its hidden checks. Keep such a plan \
                  outside the repository."
             );
-            opening.record(Event::Noticed { notice });
+            pending.record(Event::Noticed { notice });
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dualloop_core::base::agent::{AgentChoice, BUILT_IN};
 use dualloop_core::base::node::NodePolicy;
-use dualloop_core::config::permissions::Terms;
+use dualloop_core::config::permissions::TaskPermissions;
 use dualloop_core::config::{Reviewer, Settings};
 use dualloop_core::run::event::{Flags, Policy, Replay};
-use dualloop_core::run::state::{Progress, State};
+use dualloop_core::run::state::{PacketProgress, State};
 use jiff::Timestamp;
 
 use crate::agent::find_agent;
@@ -15,7 +15,7 @@ use crate::git::Repo;
 use crate::remote;
 use crate::sys::error::{Error, Result};
 
-pub(super) fn draw_up(
+pub(super) fn from_settings(
     state: &State,
     flags: &Flags,
     settings: &Settings,
@@ -37,7 +37,7 @@ pub(super) fn draw_up(
         budget_usd: flags.budget_usd.or(settings.budget),
         smallest_caps: BTreeMap::new(),
         deadline: max_time.and_then(|limit| Timestamp::now().checked_add(limit).ok()),
-        baseline_first: has_commands && !state.is_errand(),
+        baseline_first: has_commands && !state.is_query(),
         sandbox: crate::sandbox::level(settings.sandbox.mode),
         shares: shares.collect(),
         aliases: Vec::new(),
@@ -51,7 +51,8 @@ pub(super) fn draw_up(
     let mut nodes = node_policy(state, &policy, settings)?;
     let (mut aliases, mut smallest_caps) = (Vec::new(), BTreeMap::new());
     for choice in needed(state, &policy)? {
-        let meant = settings.meaning_of(choice).map_err(|error| Error::SetUp(error.to_string()))?;
+        let meant =
+            settings.meaning_of(choice).map_err(|error| Error::Settings(error.to_string()))?;
         match (find_agent(&meant, settings, repo.root()), &mut nodes) {
             (Ok(agent), _) => {
                 smallest_caps.extend(agent.smallest_cap_usd().map(|cap| (meant.name.clone(), cap)))
@@ -76,24 +77,25 @@ fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Op
             not_here: Vec::new(),
         }));
     }
-    let needs_a_node = |p: &&Progress| p.phase.is_open() && !p.retired && !p.packet.on.is_empty();
+    let needs_a_node =
+        |p: &&PacketProgress| p.phase.is_open() && !p.retired && !p.packet.on.is_empty();
     match state.worklist.planned().find(needs_a_node) {
-        Some(Progress { packet, .. }) => Err(Error::SetUp(format!(
+        Some(PacketProgress { packet, .. }) => Err(Error::Settings(format!(
             "`{}` is to run `on` a node with labels, and {REMEDY}. Name one, or remove `on`.",
             packet.id
         ))),
         None if policy.slots == 0 => {
-            Err(Error::SetUp(format!("`--slots 0` leaves all work to nodes, and {REMEDY}.")))
+            Err(Error::Settings(format!("`--slots 0` leaves all work to nodes, and {REMEDY}.")))
         }
         None => Ok(None),
     }
 }
 
-pub(super) fn fit_to_task(policy: &mut Policy, terms: Terms, state: &State) {
+pub(super) fn fit_to_task(policy: &mut Policy, permissions: TaskPermissions, state: &State) {
     // A plan's run goes on from one execution to the next, and each has a budget of its own.
     policy.budget_usd = policy.budget_usd.map(|each| each + state.usage.cost_usd.unwrap_or(0.0));
-    policy.baseline_first &= terms.skill.is_none();
-    policy.task = Some(terms);
+    policy.baseline_first &= permissions.skill.is_none();
+    policy.task = Some(permissions);
 }
 
 /// One attempt, with no help, whose work goes nowhere.
@@ -107,16 +109,16 @@ pub(super) fn fit_to_replay(policy: &mut Policy, replay: Replay) {
 
 fn needed<'a>(state: &'a State, policy: &'a Policy) -> Result<BTreeSet<&'a AgentChoice>> {
     let mut needed = BTreeSet::new();
-    let may_run = |p: &&Progress| {
+    let may_run = |p: &&PacketProgress| {
         !p.retired && p.case().is_none() && (p.phase.is_open() || p.phase.is_given_up())
     };
     for progress in state.worklist.all().iter().filter(may_run) {
         needed.extend(
-            policy.planner.iter().chain(&policy.council).filter(|_| progress.errand.is_none()),
+            policy.planner.iter().chain(&policy.council).filter(|_| progress.query.is_none()),
         );
         let ladder = progress.ladder(&policy.ladder);
         if ladder.is_empty() {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Settings(format!(
                 "no agent is named, and dualloop never picks one for you. Pass `--agent NAME` \
                  ({}, or one of your own), or set `agent` in dualloop.toml.",
                 BUILT_IN.join(", ")

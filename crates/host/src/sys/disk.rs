@@ -50,7 +50,10 @@ pub(crate) fn explain(paths: [&Utf8Path; 4], error: Error) -> Error {
             rule_out(paths, &error.to_string()).err().unwrap_or(error)
         }
         Error::Input(_)
-        | Error::SetUp(_)
+        | Error::Usage(_)
+        | Error::Settings(_)
+        | Error::Repository(_)
+        | Error::Environment(_)
         | Error::BrokenBase(_)
         | Error::DiskFull(_)
         | Error::Server(_)

@@ -13,9 +13,18 @@ pub enum Error {
     /// A plan or settings file is wrong.
     #[error("{0}")]
     Input(#[from] Diagnostics),
-    /// The user has to change something first. The text says what.
+    /// An argument is wrong, or names something that does not exist.
     #[error("{0}")]
-    SetUp(String),
+    Usage(String),
+    /// The settings are valid but cannot work, as when `setup` fails or an agent is missing.
+    #[error("{0}")]
+    Settings(String),
+    /// The state of the user's repository is in the way, as with an unfinished rebase.
+    #[error("{0}")]
+    Repository(String),
+    /// The machine lacks something, such as a program, a login or a free lock.
+    #[error("{0}")]
+    Environment(String),
     /// A check can say nothing about any work, until the user or a packet has fixed it.
     #[error("{0}")]
     BrokenBase(String),
@@ -42,6 +51,48 @@ pub enum Error {
     Cancelled,
     #[error("{0} could not go on. This is a bug in dualloop.")]
     Bug(String),
+}
+
+impl Error {
+    /// Whether the user has to change something before trying again. The message says what.
+    pub fn needs_user(&self) -> bool {
+        match self {
+            Self::Input(_)
+            | Self::Usage(_)
+            | Self::Settings(_)
+            | Self::Repository(_)
+            | Self::Environment(_)
+            | Self::BrokenBase(_) => true,
+            Self::Io { .. }
+            | Self::Git { .. }
+            | Self::Store(_)
+            | Self::DiskFull(_)
+            | Self::Server(_)
+            | Self::Node(_)
+            | Self::Cancelled
+            | Self::Bug(_) => false,
+        }
+    }
+
+    /// The message of an error that has nothing but a message for the user.
+    pub(crate) fn message_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Usage(message)
+            | Self::Settings(message)
+            | Self::Repository(message)
+            | Self::Environment(message)
+            | Self::BrokenBase(message) => Some(message),
+            Self::Input(_)
+            | Self::Io { .. }
+            | Self::Git { .. }
+            | Self::Store(_)
+            | Self::DiskFull(_)
+            | Self::Server(_)
+            | Self::Node(_)
+            | Self::Cancelled
+            | Self::Bug(_) => None,
+        }
+    }
 }
 
 pub(crate) trait Doing<T> {

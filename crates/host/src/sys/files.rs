@@ -93,7 +93,7 @@ pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
     removed.doing("remove", path.display())
 }
 
-/// Gives the owner back access to a tree. What cannot be mended shows in the next operation.
+/// Gives the owner back access to a tree. What cannot be fixed shows in the next operation.
 pub(crate) fn unlock(root: &Path) {
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {

@@ -10,7 +10,7 @@ pub enum NodeFault {
     /// It died, fell silent or is leaving.
     #[error("{0}")]
     Gone(String),
-    /// It cannot serve this project until someone mends it.
+    /// It cannot serve this project until someone fixes it.
     #[error("{0}")]
     Unfit(String),
     /// It failed in a way that may pass.

@@ -18,9 +18,9 @@ pub(crate) fn user_settings() -> Option<Utf8PathBuf> {
 
 pub(crate) fn user_state() -> Result<Utf8PathBuf> {
     let state = Xdg::new().ok().and_then(|xdg| xdg.state_dir());
-    state
-        .and_then(|path| Utf8PathBuf::try_from(path).ok())
-        .ok_or_else(|| Error::SetUp("there is no home folder to keep slots in. Set HOME.".into()))
+    state.and_then(|path| Utf8PathBuf::try_from(path).ok()).ok_or_else(|| {
+        Error::Environment("there is no home folder to keep slots in. Set HOME.".into())
+    })
 }
 
 /// The absolute path in that variable.

@@ -8,8 +8,8 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::config::AgentDefinition;
 use dualloop_core::config::models::Price;
 use dualloop_core::plan::Packet;
-use dualloop_core::run::event::{Dispatch, Harvest};
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::event::{Dispatch, WorkerResult};
+use dualloop_core::run::state::{Attempt, PacketProgress};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    pub(crate) fn new(workshop: &Workshop, progress: &Progress, attempt: &Attempt) -> Self {
+    pub(crate) fn new(workshop: &Workshop, progress: &PacketProgress, attempt: &Attempt) -> Self {
         let settings = &workshop.settings;
         Self {
             packet: Packet::clone(&progress.packet),
@@ -58,13 +58,13 @@ pub(crate) struct Brief {
 
 /// How a worker gives its result, which only its own machine knows.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Delivery {
+pub(crate) struct ResultChannel {
     pub(crate) path: Utf8PathBuf,
     /// A built-in agent cannot write when it only reads, and gives its result in its output.
     pub(crate) is_command: bool,
 }
 
-impl Delivery {
+impl ResultChannel {
     pub(crate) fn of(mailbox: &Utf8Path, definition: &AgentDefinition) -> Self {
         Self { path: result_path(mailbox), is_command: definition.command.is_some() }
     }
@@ -75,14 +75,14 @@ pub(crate) fn result_path(mailbox: &Utf8Path) -> Utf8PathBuf {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Returned {
-    pub(crate) harvest: Harvest,
+pub(crate) struct WorkerReturn {
+    pub(crate) worker_result: WorkerResult,
     /// The result as the worker wrote it.
     pub(crate) result: Option<String>,
 }
 
-impl From<Harvest> for Returned {
-    fn from(harvest: Harvest) -> Self {
-        Self { harvest, result: None }
+impl From<WorkerResult> for WorkerReturn {
+    fn from(worker_result: WorkerResult) -> Self {
+        Self { worker_result, result: None }
     }
 }

@@ -2,24 +2,24 @@
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::result::{Report, Status};
-use dualloop_core::run::event::{Ending, Harvest};
+use dualloop_core::run::event::{Ending, WorkerResult};
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::excerpt::excerpt;
 use dualloop_core::text::one_line;
 use jiff::Timestamp;
 
 use super::result::{self, Received};
-use super::{Returned, Worker, needs_user};
+use super::{Worker, WorkerReturn, needs_user};
 use crate::agent::{Reader, Transcript};
 use crate::checkout::Checkout;
 use crate::sys::process::{Exit, Outcome};
 
 /// A worker that met a full disk is not to blame for how it ended.
-pub(super) fn excuse(harvest: &mut Harvest) {
-    harvest.findings.clear();
-    match harvest.ending {
-        Ending::Claimed => harvest.ending = Ending::ClaimedOnFullDisk,
-        Ending::Broke | Ending::Lost => harvest.ending = Ending::Interrupted,
+pub(super) fn excuse(worker_result: &mut WorkerResult) {
+    worker_result.findings.clear();
+    match worker_result.ending {
+        Ending::Claimed => worker_result.ending = Ending::ClaimedOnFullDisk,
+        Ending::Broke | Ending::Lost => worker_result.ending = Ending::Interrupted,
         Ending::ClaimedOnFullDisk
         | Ending::Blocked { .. }
         | Ending::Interrupted
@@ -36,7 +36,7 @@ impl Worker<'_> {
         reader: Reader,
         outcome: Option<Outcome>,
         interrupted: bool,
-    ) -> Returned {
+    ) -> WorkerReturn {
         // A usage limit's "9:45 AM" means the day on which the agent said it.
         let ended =
             outcome.as_ref().and_then(|o| self.assignment.started.checked_add(o.elapsed).ok());
@@ -78,8 +78,9 @@ impl Worker<'_> {
                 Ending::Broke
             });
         let (usage, conversation) = self.charge(transcript, &report, &ending);
-        let harvest = Harvest { ending, work: None, report, usage, conversation, findings };
-        Returned { harvest, result: written }
+        let worker_result =
+            WorkerResult { ending, work: None, report, usage, conversation, findings };
+        WorkerReturn { worker_result, result: written }
     }
 
     /// The error is how the worker broke.

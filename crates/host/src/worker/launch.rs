@@ -7,7 +7,7 @@ use dualloop_core::base::id::ObjectId;
 
 use super::assignment::result_path;
 use super::{Assignment, Brief, Worker};
-use crate::agent::{Agent, Call, Ticket};
+use crate::agent::{Agent, Call, CallId};
 use crate::checkout::Checkout;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{failpoint, files};
@@ -18,7 +18,7 @@ impl Worker<'_> {
         self.unless_cancelled()?;
         (self.show)("preparing the slot", Usage::default());
         if let Some(kept) = &brief.kept {
-            // If the worker's own manifest breaks `setup`, it needs the slot in order to mend that.
+            // If the worker's own manifest breaks `setup`, it needs the slot in order to fix that.
             if slot.prepare(kept)?.is_some() {
                 prepare_base(slot, &brief.base)?;
                 slot.reset(kept)?;
@@ -50,7 +50,7 @@ impl Worker<'_> {
             resume: conversation.as_ref(),
             budget_usd: dispatch.budget_usd,
             price: *price,
-            ticket: &self.ticket(slot),
+            call_id: &self.call_id(slot),
         };
         let invocation = agent.invocation(&call);
         let mut spec = slot.agent_spec(&invocation)?;
@@ -76,8 +76,8 @@ impl Worker<'_> {
     }
 
     /// The same for every supervisor that sees this attempt.
-    pub(super) fn ticket(&self, slot: &Checkout) -> Ticket {
-        Ticket::new(self.folder.as_str(), slot.mailbox())
+    pub(super) fn call_id(&self, slot: &Checkout) -> CallId {
+        CallId::new(self.folder.as_str(), slot.mailbox())
     }
 
     fn unless_cancelled(&self) -> Result<()> {

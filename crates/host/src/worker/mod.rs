@@ -17,10 +17,10 @@ use dualloop_core::base::agent::{Outage, OutageKind, Usage};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::AgentDefinition;
 use dualloop_core::result::Report;
-use dualloop_core::run::event::{Ending, Harvest};
+use dualloop_core::run::event::{Ending, WorkerResult};
 use dualloop_gates::cleanup::{junk, scope};
 
-pub(crate) use self::assignment::{Assignment, Brief, Delivery, Returned};
+pub(crate) use self::assignment::{Assignment, Brief, ResultChannel, WorkerReturn};
 use crate::agent::{Agent, AgentError, Reader, Watch};
 use crate::checkout::Checkout;
 use crate::store::layout::Layout;
@@ -44,7 +44,11 @@ pub(crate) struct Worker<'a> {
 
 impl Worker<'_> {
     /// With no `brief`, it only collects a worker that was started before.
-    pub(crate) fn carry_out(&self, slot: &mut Checkout, brief: Option<&Brief>) -> Result<Returned> {
+    pub(crate) fn run_to_end(
+        &self,
+        slot: &mut Checkout,
+        brief: Option<&Brief>,
+    ) -> Result<WorkerReturn> {
         let is_new = !self.job().was_started();
         if is_new {
             let started = brief.map_or(Err(Error::Cancelled), |brief| self.start(slot, brief));
@@ -57,7 +61,7 @@ impl Worker<'_> {
         // An adopted worker may be an agent that the settings no longer name.
         let conversation = self.assignment.conversation.as_ref();
         let mut reader = (self.agent(slot))
-            .map_or_else(|_| Reader::of_text(), |a| a.reader(conversation, &self.ticket(slot)));
+            .map_or_else(|_| Reader::of_text(), |a| a.reader(conversation, &self.call_id(slot)));
         let (outcome, interrupted) = self.watch(&mut reader)?;
         let disk_was_full = outcome.as_ref().is_some_and(|outcome| self.ran_out_of_space(outcome));
         if disk_was_full && is_new && !interrupted {
@@ -69,11 +73,11 @@ impl Worker<'_> {
         slot.tell_of_denials(&self.output());
         let mut returned = self.judge_ending(slot, reader, outcome, interrupted);
         if disk_was_full {
-            ending::excuse(&mut returned.harvest);
+            ending::excuse(&mut returned.worker_result);
         }
         // What a reader changes is gone at the slot's next reset.
         if !self.assignment.dispatch.role.is_read_only() {
-            self.read_files(slot, &mut returned.harvest)?;
+            self.read_files(slot, &mut returned.worker_result)?;
         }
         Ok(returned)
     }
@@ -142,23 +146,23 @@ impl Worker<'_> {
         ran_out
     }
 
-    fn read_files(&self, slot: &mut Checkout, harvest: &mut Harvest) -> Result<()> {
+    fn read_files(&self, slot: &mut Checkout, worker_result: &mut WorkerResult) -> Result<()> {
         let (base, owned) = (&self.assignment.dispatch.base, &self.assignment.packet.files);
         (self.show)("reading its files", Usage::default());
         let Some((work, left_out)) = slot.snapshot_for(base, owned)? else {
             let message = "It deleted its working directory, which has been made again.";
-            harvest.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
+            worker_result.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
             return Ok(());
         };
         if slot.git_was_used(base) {
             let message = "It ran git commands that write. Only its files count.";
-            harvest.findings.push(Finding::new(Gate::Git, Severity::Minor, message));
+            worker_result.findings.push(Finding::new(Gate::Git, Severity::Minor, message));
         }
-        harvest.findings.extend(scope::ignored(&slot.ignored(owned, &work)?));
-        harvest.findings.extend(junk::left_out(&left_out));
-        harvest.findings.extend(slot.withheld(owned));
-        harvest.findings.extend(scope::in_submodules(slot.submodule_edits()?, owned));
-        harvest.work = Some(work);
+        worker_result.findings.extend(scope::ignored(&slot.ignored(owned, &work)?));
+        worker_result.findings.extend(junk::left_out(&left_out));
+        worker_result.findings.extend(slot.withheld(owned));
+        worker_result.findings.extend(scope::in_submodules(slot.submodule_edits()?, owned));
+        worker_result.work = Some(work);
         Ok(())
     }
 }
@@ -167,8 +171,8 @@ fn needs_user(message: String) -> Ending {
     Ending::Unavailable(Outage { kind: OutageKind::NeedsUser, message, of_one_model: false })
 }
 
-pub(crate) fn without_work(ending: Ending) -> Harvest {
-    Harvest {
+pub(crate) fn without_work(ending: Ending) -> WorkerResult {
+    WorkerResult {
         ending,
         work: None,
         report: Report::default(),

@@ -51,7 +51,7 @@ pub(crate) struct Glob(Arc<[Token]>);
 
 /// A place in a path: a border between names, counted from one end, and a side of that border.
 #[derive(Clone, Copy)]
-pub(crate) struct Landmark {
+pub(crate) struct Anchor {
     pub border: usize,
     pub from_end: bool,
     pub read_backwards: bool,
@@ -100,12 +100,12 @@ impl Glob {
 
     /// The text that all of this glob's paths have at the landmark; empty if they agree on none.
     /// When two globs meet, the text of one begins with that of the other.
-    pub fn text_at(&self, landmark: Landmark) -> String {
-        let (before, after) = match self.border(landmark) {
+    pub fn text_at(&self, anchor: Anchor) -> String {
+        let (before, after) = match self.border(anchor) {
             Some(position) => self.0.split_at(position),
             None => return String::new(),
         };
-        if landmark.read_backwards {
+        if anchor.read_backwards {
             before.iter().rev().map_while(Token::character).collect()
         } else {
             after.iter().map_while(Token::character).collect()
@@ -113,17 +113,17 @@ impl Glob {
     }
 
     /// Where the landmark's border lies, unless a `**` on the way there spoils the count.
-    fn border(&self, landmark: Landmark) -> Option<usize> {
+    fn border(&self, anchor: Anchor) -> Option<usize> {
         let tokens = &*self.0;
         let is_border =
             |at: &usize| matches!(tokens[..*at].last(), None | Some(&SLASH | Token::AnyFolders));
-        if landmark.from_end {
+        if anchor.from_end {
             let start = tokens.iter().rposition(|token| token.crosses_folders());
             let start = start.map_or(0, |at| at + 1);
-            (start..=tokens.len()).rev().filter(is_border).nth(landmark.border)
+            (start..=tokens.len()).rev().filter(is_border).nth(anchor.border)
         } else {
             let end = tokens.iter().take_while(|token| !token.crosses_folders()).count();
-            (0..=end).filter(is_border).nth(landmark.border)
+            (0..=end).filter(is_border).nth(anchor.border)
         }
     }
 }

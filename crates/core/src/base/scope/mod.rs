@@ -16,7 +16,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::glob::{Glob, Landmark};
+pub(crate) use self::glob::{Anchor, Glob};
 pub use self::manifest::{is_lock, is_manifest_or_lock};
 pub use self::pattern::{InvalidPattern, Pattern};
 pub use self::snapshots::is_snapshot;

@@ -128,7 +128,7 @@ impl Models {
     }
 
     /// Takes from the agents' definitions what bears on their prices.
-    pub(crate) fn heed(&mut self, agents: &BTreeMap<String, AgentDefinition>) {
+    pub(crate) fn take_prices_from(&mut self, agents: &BTreeMap<String, AgentDefinition>) {
         for (name, agent) in agents {
             if agent.url.as_ref().is_some_and(|url| !(name == LLAMA && is_loopback(url))) {
                 self.elsewhere.insert(name.clone());

@@ -1,4 +1,4 @@
-use crate::list::{Format, List, Surroundings};
+use crate::list::{Format, List, ListContext};
 
 fn parsed(text: &str) -> (List, String) {
     let parsed = List::parse("list", text).unwrap().unwrap();
@@ -7,7 +7,7 @@ fn parsed(text: &str) -> (List, String) {
 
 /// Each open item, as `id<after,after`.
 fn order(text: &str) -> String {
-    let plan = parsed(text).0.plan("list", &Surroundings::default()).unwrap().plan;
+    let plan = parsed(text).0.plan("list", &ListContext::default()).unwrap().plan;
     let packets = plan.packets.iter().map(|packet| {
         let after: Vec<_> = packet.after.iter().map(|id| id.as_str()).collect();
         format!("{}<{}", packet.id, after.join(",")).trim_end_matches('<').to_owned()

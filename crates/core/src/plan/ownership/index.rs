@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::base::scope::{Glob, Landmark};
+use crate::base::scope::{Anchor, Glob};
 
 /// How many names in from either end of a path a landmark may lie.
 const DEPTH: usize = 5;
@@ -26,11 +26,11 @@ impl Index {
         let everything = std::iter::once(0..globs.len()).collect();
         let mut index =
             Self { sorted: (0..globs.len()).collect(), runs: vec![everything; globs.len()] };
-        for landmark in landmarks() {
+        for anchor in landmarks() {
             if index.runs.iter().map(|runs| size(runs)).sum::<usize>() <= FEW * globs.len() {
                 break;
             }
-            index.narrow(globs, landmark);
+            index.narrow(globs, anchor);
         }
         index
     }
@@ -40,9 +40,9 @@ impl Index {
         self.runs[glob].iter().flat_map(|run| &self.sorted[run.clone()]).copied()
     }
 
-    fn narrow(&mut self, globs: &[Glob], landmark: Landmark) {
+    fn narrow(&mut self, globs: &[Glob], anchor: Anchor) {
         let mut texts: Vec<(String, usize)> =
-            globs.iter().map(|glob| glob.text_at(landmark)).zip(0..).collect();
+            globs.iter().map(|glob| glob.text_at(anchor)).zip(0..).collect();
         texts.sort_unstable();
         let offset = self.sorted.len();
         self.sorted.extend(texts.iter().map(|(_, glob)| glob));
@@ -67,13 +67,13 @@ impl Index {
     }
 }
 
-fn landmarks() -> impl Iterator<Item = Landmark> {
+fn landmarks() -> impl Iterator<Item = Anchor> {
     (0..DEPTH).flat_map(|depth| {
         [
-            Landmark { border: depth, from_end: false, read_backwards: false },
-            Landmark { border: depth, from_end: true, read_backwards: true },
-            Landmark { border: depth + 1, from_end: true, read_backwards: false },
-            Landmark { border: depth + 1, from_end: false, read_backwards: true },
+            Anchor { border: depth, from_end: false, read_backwards: false },
+            Anchor { border: depth, from_end: true, read_backwards: true },
+            Anchor { border: depth + 1, from_end: true, read_backwards: false },
+            Anchor { border: depth + 1, from_end: false, read_backwards: true },
         ]
     })
 }

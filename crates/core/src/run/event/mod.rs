@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::policy::{Flags, Policy, Replay};
-use super::query::Errand;
+use super::query::Query;
 use crate::base::agent::{AgentChoice, Conversation, Outage, Role, Usage};
-use crate::base::check::{Assurance, BrokenCheck, Build, CheckRecord, Verified};
+use crate::base::check::{BrokenCheck, Build, CheckRecord, GateNote, Verified};
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketId, PacketNumber, RunId, SlotNumber};
 use crate::base::node::{Node, NodeName, SlotId};
@@ -98,7 +98,8 @@ pub enum Event {
     },
 
     /// A look at the user's checkout. `head` is the target's commit, if it still exists.
-    Surveyed {
+    #[serde(rename = "surveyed")]
+    CheckoutInspected {
         head: Option<ObjectId>,
         dirty: BTreeMap<PacketNumber, Vec<RepoPath>>,
         /// The packets whose files differ between the run's base and `head`.
@@ -131,23 +132,27 @@ pub enum Event {
     },
     WorkerEnded {
         packet: PacketNumber,
-        harvest: Box<Harvest>,
+        #[serde(rename = "harvest")]
+        worker_result: Box<WorkerResult>,
     },
-    /// The gates ran in the slot. `work` is what the supervisor's own mending left.
-    Audited {
+    /// The gates ran in the slot. `work` is what the supervisor's own fixing left.
+    #[serde(rename = "audited")]
+    GatesRan {
         packet: PacketNumber,
         work: Work,
         findings: Vec<Finding>,
         checks: Vec<CheckRecord>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        assurances: Vec<Assurance>,
+        #[serde(rename = "assurances")]
+        notes: Vec<GateNote>,
         /// An earlier attempt was rejected with the very same files.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         repeats: bool,
     },
     /// The supervisor has a question for these agents. A packet that it is about waits for them.
     Consulted {
-        errands: Vec<Errand>,
+        #[serde(rename = "errands")]
+        queries: Vec<Query>,
     },
     /// The council has spoken, or could not. The packet goes on.
     Advised {
@@ -156,7 +161,7 @@ pub enum Event {
     },
     Replanned {
         packet: PacketNumber,
-        remedy: Remedy,
+        remedy: ReplanOutcome,
     },
     /// It ended well, with nothing to land.
     Concluded {
@@ -247,16 +252,16 @@ pub enum Event {
     LessonsDue,
     /// The supervisor's own commit has passed the checks, and nothing is in its way.
     AmendmentBegan {
-        amendment: Amendment,
+        bookkeeping: Bookkeeping,
         merge: Merge,
     },
     Amended {
-        amendment: Amendment,
+        bookkeeping: Bookkeeping,
     },
     /// The target moved, so the commit is made again.
     AmendmentOvertaken,
     AmendmentPutOff {
-        chore: Chore,
+        kind: BookkeepingKind,
         notice: String,
     },
 }
@@ -335,7 +340,7 @@ pub struct Work {
 
 /// All that came back from a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Harvest {
+pub struct WorkerResult {
     pub ending: Ending,
     /// Missing if the worker never reached its slot.
     pub work: Option<Work>,
@@ -419,7 +424,7 @@ pub struct Advice {
 /// What becomes of a packet that went to the planner.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Remedy {
+pub enum ReplanOutcome {
     /// It goes on, told this and perhaps with more files.
     Answer { text: String, files: Vec<Pattern> },
     /// These take its place. The last waits for the others, and answers for all that it had to.
@@ -458,7 +463,7 @@ pub struct BranchEdit {
 /// What the supervisor keeps up to date in the user's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Chore {
+pub enum BookkeepingKind {
     Tick,
     Lessons,
 }
@@ -466,30 +471,30 @@ pub enum Chore {
 /// What a chore changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Amendment {
+pub enum Bookkeeping {
     Tick(Tick),
-    Lessons(Teaching),
+    Lessons(LessonUpdate),
 }
 
-impl Amendment {
-    pub fn chore(&self) -> Chore {
+impl Bookkeeping {
+    pub fn kind(&self) -> BookkeepingKind {
         match self {
-            Self::Tick(_) => Chore::Tick,
-            Self::Lessons(_) => Chore::Lessons,
+            Self::Tick(_) => BookkeepingKind::Tick,
+            Self::Lessons(_) => BookkeepingKind::Lessons,
         }
     }
 
     pub fn file(&self) -> &str {
         match self {
             Self::Tick(tick) => &tick.list,
-            Self::Lessons(teaching) => teaching.file.as_str(),
+            Self::Lessons(update) => update.file.as_str(),
         }
     }
 }
 
 /// One update of the lessons in a skill or the guidance file. They are named by their ids.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Teaching {
+pub struct LessonUpdate {
     pub file: RepoPath,
     pub added: Vec<String>,
     pub removed: Vec<String>,

@@ -10,7 +10,7 @@ use crate::base::agent::AgentChoice;
 use crate::base::node::NodePolicy;
 use crate::base::scope::Pattern;
 use crate::config::Reviewer;
-use crate::config::permissions::Terms;
+use crate::config::permissions::TaskPermissions;
 
 /// The settings that decisions depend on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub struct Policy {
     pub core: Vec<Pattern>,
     pub project_checks: Vec<String>,
     /// Set if the run is a scheduled task's.
-    pub task: Option<Terms>,
+    pub task: Option<TaskPermissions>,
     /// Set if the run only tries a past packet again, and so must leave no trace.
     pub replay: Option<Replay>,
 }

@@ -1,29 +1,32 @@
 //! A packet in trouble, laid out for the planner or the council.
 
 use super::{answer, bullets, findings, retell};
-use crate::run::state::{Progress, State};
+use crate::run::state::{PacketProgress, State};
 use crate::text::{code, fenced, list_some, one_line};
 
 const MAX_OTHERS: usize = 60;
 
-pub(crate) fn dossier(state: &State, progress: &Progress) -> String {
+pub(crate) fn dossier(state: &State, progress: &PacketProgress) -> String {
     let packet = &progress.packet;
     let paths = |patterns: &[_]| list_some(patterns, 40);
     let rejected: Vec<_> = progress.attempts.iter().filter(|a| a.is_rejected()).collect();
-    let is_other = |other: &&Progress| other.number != progress.number && !other.is_superseded();
+    let is_other =
+        |other: &&PacketProgress| other.number != progress.number && !other.is_superseded();
     let mut others: Vec<_> = state.worklist.planned().filter(is_other).collect();
     others.sort_by_key(|other| !other.phase.is_open());
-    let others = others.into_iter().take(MAX_OTHERS).map(|Progress { packet, phase, .. }| {
-        let stands = if phase.is_landed() {
-            "landed"
-        } else if phase.is_open() {
-            "open"
-        } else {
-            "failed"
-        };
-        let (title, files) = (one_line(packet.title(), 100), list_some(packet.files.patterns(), 6));
-        format!("{} ({stands}): {title}. Files: {files}", code(packet.id.as_str()))
-    });
+    let others =
+        others.into_iter().take(MAX_OTHERS).map(|PacketProgress { packet, phase, .. }| {
+            let stands = if phase.is_landed() {
+                "landed"
+            } else if phase.is_open() {
+                "open"
+            } else {
+                "failed"
+            };
+            let (title, files) =
+                (one_line(packet.title(), 100), list_some(packet.files.patterns(), 6));
+            format!("{} ({stands}): {title}. Files: {files}", code(packet.id.as_str()))
+        });
     let checks = packet.checks.iter().chain(&state.session.policy.project_checks);
     let sections = [
         ("Its files", paths(packet.files.patterns())),

@@ -2,19 +2,19 @@
 
 mod abridge;
 mod dossier;
-mod errand;
+mod query;
 mod review;
 
 pub use self::abridge::abridge;
 pub(crate) use self::dossier::dossier;
-pub use self::errand::ErrandBriefing;
+pub use self::query::QueryBriefing;
 pub use self::review::{MAX_DIFF_BYTES, ReviewBriefing};
 use super::event::{Advice, Ending};
-use super::state::{Answer, Attempt, Progress};
+use super::state::{Answer, Attempt, PacketProgress};
 use crate::base::finding::{Finding, Gate};
 use crate::base::scope::Scope;
 use crate::commit;
-use crate::config::permissions::Terms;
+use crate::config::permissions::TaskPermissions;
 use crate::config::{Rule, Settings};
 use crate::plan::{Allowance, Citation};
 use crate::text::{code, fenced, list_some, one_line, shorten};
@@ -27,10 +27,10 @@ const MAX_EVIDENCE_BYTES: usize = 30_000;
 
 /// All that goes into the packet for a packet's latest attempt.
 pub struct Briefing<'a> {
-    pub progress: &'a Progress,
+    pub progress: &'a PacketProgress,
     pub settings: &'a Settings,
     /// Set in a scheduled task's run.
-    pub terms: Option<&'a Terms>,
+    pub permissions: Option<&'a TaskPermissions>,
     /// What every packet is told, such as lessons: each a heading and its text.
     pub background: Vec<(&'static str, String)>,
     /// Each cited file's text, if it has any.
@@ -55,14 +55,16 @@ impl Briefing<'_> {
     }
 
     fn skill(&self) -> Option<&str> {
-        Some(&self.terms?.skill.as_ref()?.briefing)
+        Some(&self.permissions?.skill.as_ref()?.briefing)
     }
 
     fn files(&self) -> String {
         let files = &self.progress.packet.files;
         let mut list = bullets(files.patterns().iter().map(|path| code(path.as_str())));
-        let exceptions =
-            list_some(self.terms.iter().flat_map(|terms| terms.exceptions(files)).map(code), 30);
+        let exceptions = list_some(
+            self.permissions.iter().flat_map(|permissions| permissions.exceptions(files)).map(code),
+            30,
+        );
         if list.is_empty() {
             list = "None: you only look and report.".into();
         } else if !exceptions.is_empty() {
@@ -153,7 +155,7 @@ impl Briefing<'_> {
         let mut news = Vec::new();
         news.extend(self.handover(earlier));
         // An attempt that was cut short or only asked has not dealt with the findings before it.
-        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.audited.is_some()) {
+        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.verified_work.is_some()) {
             news.extend(findings(&judged.findings, "fix this"));
             let is_allowed = self.progress.packet.allow.contains(&Allowance::TestChanges);
             if !is_allowed && judged.findings.iter().any(|finding| finding.gate == Gate::Tests) {
@@ -200,7 +202,7 @@ impl Briefing<'_> {
 
 /// A rejected attempt in one line.
 fn retell(attempt: &Attempt) -> String {
-    let reports = attempt.harvest.iter().map(|harvest| &harvest.report);
+    let reports = attempt.worker_result.iter().map(|worker_result| &worker_result.report);
     let words: Vec<_> =
         reports.flat_map(|r| r.summary.iter().chain(&r.lessons)).map(String::as_str).collect();
     let claim =

@@ -2,14 +2,14 @@
 
 use super::{bullets, delivery};
 use crate::base::path::RepoPath;
-use crate::run::state::Progress;
+use crate::run::state::PacketProgress;
 use crate::text::{code, fenced, list_some};
 
 /// About 75,000 tokens. Beyond that a model skims, and a verdict on what it skimmed is worthless.
 pub const MAX_DIFF_BYTES: usize = 300_000;
 
 pub struct ReviewBriefing<'a> {
-    pub progress: &'a Progress,
+    pub progress: &'a PacketProgress,
     pub diff: &'a str,
     /// Changed files that are not in the diff: binary ones, and lock files.
     pub unshown: &'a [RepoPath],

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::{Progress, State};
+use super::{PacketProgress, State};
 use crate::base::id::PacketNumber;
-use crate::run::event::{Amendment, Chore, Merge};
+use crate::run::event::{Bookkeeping, BookkeepingKind, Merge};
 
 #[derive(Clone, Debug, Default)]
 pub struct Amendments {
     /// Those that changed a file, oldest first.
-    pub made: Vec<Amendment>,
+    pub made: Vec<Bookkeeping>,
     /// The user's checkout may be half-way through this.
-    pub merging: Option<(Amendment, Merge)>,
+    pub merging: Option<(Bookkeeping, Merge)>,
     /// Something is in their way, so they are left to a later session.
-    pub(super) put_off: BTreeSet<Chore>,
+    pub(super) put_off: BTreeSet<BookkeepingKind>,
     pub(super) lessons_are_due: bool,
     ticked: BTreeSet<PacketNumber>,
 }
@@ -23,40 +23,42 @@ impl Amendments {
         self.ticked.remove(&packet);
     }
 
-    pub(super) fn settle(&mut self, amendment: &Amendment) {
+    pub(super) fn settle(&mut self, bookkeeping: &Bookkeeping) {
         self.merging = None;
-        let changed_a_file = match amendment {
-            Amendment::Tick(tick) => {
+        let changed_a_file = match bookkeeping {
+            Bookkeeping::Tick(tick) => {
                 self.ticked.extend(&tick.packets);
                 !tick.items.is_empty()
             }
-            Amendment::Lessons(teaching) => {
+            Bookkeeping::Lessons(update) => {
                 self.lessons_are_due = false;
-                teaching.commit.is_some()
+                update.commit.is_some()
             }
         };
-        self.made.extend(changed_a_file.then(|| amendment.clone()));
+        self.made.extend(changed_a_file.then(|| bookkeeping.clone()));
     }
 }
 
 impl State {
     /// The merged packets whose items this run has not yet seen to.
-    pub fn unticked(&self) -> impl Iterator<Item = &Progress> {
+    pub fn unticked(&self) -> impl Iterator<Item = &PacketProgress> {
         let merged = self.plan.list.iter().flat_map(|_| self.worklist.merged());
         merged.filter(|progress| !self.amendments.ticked.contains(&progress.number))
     }
 
-    pub(crate) fn next_chore(&self) -> Option<Chore> {
-        let is_due = |chore: &Chore| match chore {
-            Chore::Tick => self.unticked().next().is_some(),
-            Chore::Lessons => self.amendments.lessons_are_due && self.session.policy.merge,
+    pub(crate) fn next_chore(&self) -> Option<BookkeepingKind> {
+        let is_due = |kind: &BookkeepingKind| match kind {
+            BookkeepingKind::Tick => self.unticked().next().is_some(),
+            BookkeepingKind::Lessons => {
+                self.amendments.lessons_are_due && self.session.policy.merge
+            }
         };
-        let chores = [Chore::Tick, Chore::Lessons].into_iter();
-        chores.filter(|chore| !self.amendments.put_off.contains(chore)).find(is_due)
+        let chores = [BookkeepingKind::Tick, BookkeepingKind::Lessons].into_iter();
+        chores.filter(|kind| !self.amendments.put_off.contains(kind)).find(is_due)
     }
 
     /// A tick that was put off keeps no run open, and nor do lessons: a later run sees to them.
     pub fn owes_amendments(&self) -> bool {
-        self.amendments.merging.is_some() || self.next_chore() == Some(Chore::Tick)
+        self.amendments.merging.is_some() || self.next_chore() == Some(BookkeepingKind::Tick)
     }
 }

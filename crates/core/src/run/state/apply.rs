@@ -10,14 +10,14 @@ use crate::base::agent::Role;
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::path::RepoPath;
-use crate::run::event::{Dispatch, Ending, Event, Harvest, Landing, Pause, Policy};
+use crate::run::event::{Dispatch, Ending, Event, Landing, Pause, Policy, WorkerResult};
 use crate::run::placement::pause_key;
 
 impl State {
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
         // A survey serves every start that is decided on the spot, and nothing later.
         if !matches!(event, Event::AttemptStarted { .. } | Event::NodesSeen { .. }) {
-            self.session.survey.fresh = false;
+            self.session.checkout.fresh = false;
         }
         match event {
             Event::PlanFrozen { source, plan } => {
@@ -57,7 +57,9 @@ impl State {
                     self.notices.push(notice.clone());
                 }
             }
-            Event::Surveyed { head, dirty, touched } => self.surveyed(at, head, dirty, touched),
+            Event::CheckoutInspected { head, dirty, touched } => {
+                self.checkout_inspected(at, head, dirty, touched)
+            }
             Event::NodesSeen { nodes } => {
                 if self.is_news(event) {
                     self.session.nodes_changed = at;
@@ -76,15 +78,17 @@ impl State {
             }
 
             Event::AttemptStarted { packet, dispatch } => self.started(at, *packet, dispatch),
-            Event::WorkerEnded { packet, harvest } => self.worker_ended(at, *packet, harvest),
-            Event::Audited { packet, work, findings, checks, assurances, repeats } => {
+            Event::WorkerEnded { packet, worker_result } => {
+                self.worker_ended(at, *packet, worker_result)
+            }
+            Event::GatesRan { packet, work, findings, checks, notes, repeats } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
-                attempt.audited = Some(work.clone());
+                attempt.verified_work = Some(work.clone());
                 // Gates that run again in a later session would stretch it over the time between.
                 attempt.judged.get_or_insert(at);
                 attempt.findings.clone_from(findings);
                 attempt.checks.clone_from(checks);
-                attempt.assurances.clone_from(assurances);
+                attempt.notes.clone_from(notes);
                 (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
                 if attempt.is_rejected() {
                     attempt.excuse_if_disk_was_full();
@@ -97,7 +101,7 @@ impl State {
                 };
                 self.worklist.set_phase(*packet, next);
             }
-            Event::Consulted { errands } => self.consulted(errands),
+            Event::Consulted { queries } => self.consulted(queries),
             Event::Advised { packet, advice } => {
                 self.worklist.edit(*packet).advice = Some(advice.clone());
                 self.worklist.set_phase(*packet, Phase::Queued);
@@ -162,7 +166,7 @@ impl State {
             }
             Event::Following { onto } => {
                 self.branch.rebuild_onto = Some(onto.clone());
-                self.session.survey.catch_up = false;
+                self.session.checkout.catch_up = false;
             }
             Event::Rebuilt { base, commits } => {
                 // The user's new commits may have fixed it.
@@ -194,7 +198,7 @@ impl State {
                 self.mark_landed(&merged, true);
                 (self.branch.base, self.branch.edit) = (commit.clone(), None);
                 (self.branch.merging, self.branch.rebuild_onto) = (None, None);
-                self.session.survey.straddles_merge = true;
+                self.session.checkout.straddles_merge = true;
                 self.session.broken.clear();
             }
             Event::MergeOvertaken => self.branch.merging = None,
@@ -204,14 +208,14 @@ impl State {
             }
 
             Event::LessonsDue => self.amendments.lessons_are_due = true,
-            Event::AmendmentBegan { amendment, merge } => {
-                self.amendments.merging = Some((amendment.clone(), merge.clone()));
+            Event::AmendmentBegan { bookkeeping, merge } => {
+                self.amendments.merging = Some((bookkeeping.clone(), merge.clone()));
             }
-            Event::Amended { amendment } => self.amendments.settle(amendment),
+            Event::Amended { bookkeeping } => self.amendments.settle(bookkeeping),
             Event::AmendmentOvertaken => self.amendments.merging = None,
-            Event::AmendmentPutOff { chore, notice } => {
+            Event::AmendmentPutOff { kind, notice } => {
                 self.amendments.merging = None;
-                self.amendments.put_off.insert(*chore);
+                self.amendments.put_off.insert(*kind);
                 self.apply(at, &Event::Noticed { notice: notice.clone() });
             }
         }
@@ -223,25 +227,26 @@ impl State {
         }));
     }
 
-    fn surveyed(
+    fn checkout_inspected(
         &mut self,
         at: Timestamp,
         head: &Option<ObjectId>,
         dirty: &BTreeMap<PacketNumber, Vec<RepoPath>>,
         touched: &BTreeSet<PacketNumber>,
     ) {
-        let survey = &mut self.session.survey;
+        let checkout = &mut self.session.checkout;
         let released = |packet: &PacketNumber| {
             !dirty.contains_key(packet) && self.worklist[*packet].phase.is_pending()
         };
-        let due = survey.catch_up
-            || survey.at.is_none()
-            || survey.dirty.keys().chain(touched).any(released);
-        survey.catch_up = due && head.as_ref().is_some_and(|head| head != self.branch.next_base());
-        survey.at = Some(at);
-        survey.fresh = !std::mem::take(&mut survey.straddles_merge);
-        survey.head.clone_from(head);
-        survey.dirty.clone_from(dirty);
+        let due = checkout.catch_up
+            || checkout.at.is_none()
+            || checkout.dirty.keys().chain(touched).any(released);
+        checkout.catch_up =
+            due && head.as_ref().is_some_and(|head| head != self.branch.next_base());
+        checkout.at = Some(at);
+        checkout.fresh = !std::mem::take(&mut checkout.straddles_merge);
+        checkout.head.clone_from(head);
+        checkout.dirty.clone_from(dirty);
     }
 
     fn started(&mut self, at: Timestamp, packet: PacketNumber, dispatch: &Dispatch) {
@@ -253,11 +258,11 @@ impl State {
             started: at,
             ended: None,
             judged: None,
-            harvest: None,
-            audited: None,
+            worker_result: None,
+            verified_work: None,
             findings: Vec::new(),
             checks: Vec::new(),
-            assurances: Vec::new(),
+            notes: Vec::new(),
             repeats: false,
             overtaken: false,
             reviews: Vec::new(),
@@ -283,31 +288,34 @@ impl State {
         self.worklist.set_phase(packet, Phase::Working);
     }
 
-    fn worker_ended(&mut self, at: Timestamp, packet: PacketNumber, harvest: &Harvest) {
+    fn worker_ended(&mut self, at: Timestamp, packet: PacketNumber, worker_result: &WorkerResult) {
         let progress = self.worklist.edit(packet);
-        let (retired, is_errand) = (progress.retired, progress.errand.is_some());
-        progress.needs.clone_from(&harvest.report.needs);
+        let (retired, is_query) = (progress.retired, progress.query.is_some());
+        progress.needs.clone_from(&worker_result.report.needs);
         let Some(attempt) = progress.attempts.last_mut() else { return };
         let is_review = !attempt.reviews.is_empty();
-        let verdict =
-            harvest.report.findings.as_ref().filter(|_| harvest.ending == Ending::Claimed);
+        let verdict = worker_result
+            .report
+            .findings
+            .as_ref()
+            .filter(|_| worker_result.ending == Ending::Claimed);
         if let Some(findings) = verdict.filter(|_| is_review) {
             attempt.findings.extend_from_slice(findings);
             attempt.approved = !attempt.is_rejected();
         }
         let attempt = if is_review { &mut attempt.reviews } else { &mut progress.attempts };
         let Some(attempt) = attempt.last_mut() else { return };
-        (attempt.harvest, attempt.ended) = (Some(harvest.clone()), Some(at));
-        self.usage = self.usage + harvest.usage;
-        self.costs.note_call(&attempt.dispatch.agent, harvest);
-        if !matches!(harvest.ending, Ending::Unavailable(_)) {
+        (attempt.worker_result, attempt.ended) = (Some(worker_result.clone()), Some(at));
+        self.usage = self.usage + worker_result.usage;
+        self.costs.note_call(&attempt.dispatch.agent, worker_result);
+        if !matches!(worker_result.ending, Ending::Unavailable(_)) {
             let Dispatch { agent, node, .. } = &attempt.dispatch;
             self.session.outages.remove(&pause_key(&agent.name, node.as_ref()));
         }
-        let next = match &harvest.ending {
+        let next = match &worker_result.ending {
             _ if retired || is_review => Phase::Returned,
-            Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Broke => Phase::Auditing,
-            Ending::Blocked { .. } if is_errand => Phase::Returned,
+            Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Broke => Phase::Verifying,
+            Ending::Blocked { .. } if is_query => Phase::Returned,
             Ending::Blocked { question } => Phase::Waiting { question: question.clone() },
             Ending::Interrupted
             | Ending::Lost

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use crate::base::agent::Usage;
-use crate::base::check::{Assurance, CheckRecord};
+use crate::base::check::{CheckRecord, GateNote};
 use crate::base::finding::Finding;
 use crate::base::id::ObjectId;
-use crate::run::event::{Dispatch, Ending, Harvest, Work};
+use crate::run::event::{Dispatch, Ending, Work, WorkerResult};
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
@@ -17,13 +17,13 @@ pub struct Attempt {
     /// When its worker ended, and when the gates were through with its work.
     pub ended: Option<Timestamp>,
     pub judged: Option<Timestamp>,
-    pub harvest: Option<Harvest>,
+    pub worker_result: Option<WorkerResult>,
     /// Its work after stray edits were put back and `fix` had run.
-    pub audited: Option<Work>,
+    pub verified_work: Option<Work>,
     pub findings: Vec<Finding>,
     /// The checks that ran in its slot.
     pub checks: Vec<CheckRecord>,
-    pub assurances: Vec<Assurance>,
+    pub notes: Vec<GateNote>,
     /// An earlier attempt was rejected with the very same files.
     pub repeats: bool,
     /// It was sent back only because the user's branch moved under it.
@@ -43,7 +43,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn ending(&self) -> Option<&Ending> {
-        self.harvest.as_ref().map(|harvest| &harvest.ending)
+        self.worker_result.as_ref().map(|worker_result| &worker_result.ending)
     }
 
     /// How it ended, for a person.
@@ -63,12 +63,12 @@ impl Attempt {
 
     /// The worker's own account of what it did.
     pub fn summary(&self) -> Option<&str> {
-        self.harvest.as_ref()?.report.summary.as_deref()
+        self.worker_result.as_ref()?.report.summary.as_deref()
     }
 
     /// The slot's files as the worker left them.
     pub fn snapshot(&self) -> Option<&Work> {
-        self.harvest.as_ref()?.work.as_ref()
+        self.worker_result.as_ref()?.work.as_ref()
     }
 
     pub fn with_reviews(&self) -> impl Iterator<Item = &Self> {
@@ -76,7 +76,7 @@ impl Attempt {
     }
 
     pub fn usage(&self) -> Usage {
-        self.with_reviews().filter_map(|call| Some(call.harvest.as_ref()?.usage)).sum()
+        self.with_reviews().filter_map(|call| Some(call.worker_result.as_ref()?.usage)).sum()
     }
 
     /// Tells it from the packet's other attempts and reviews, in the names of files.
@@ -87,7 +87,7 @@ impl Attempt {
 
     /// The gates have seen its work, and none has objected.
     pub fn has_passed(&self) -> bool {
-        self.audited.is_some() && !self.is_rejected() && !self.outdated
+        self.verified_work.is_some() && !self.is_rejected() && !self.outdated
     }
 
     pub(crate) fn open_reviews(&self) -> &[Self] {
@@ -100,10 +100,10 @@ impl Attempt {
 
     /// Takes back the blame for work that a full disk may have spoilt.
     pub(super) fn excuse_if_disk_was_full(&mut self) {
-        if let Some(harvest) = &mut self.harvest
-            && harvest.ending == Ending::ClaimedOnFullDisk
+        if let Some(worker_result) = &mut self.worker_result
+            && worker_result.ending == Ending::ClaimedOnFullDisk
         {
-            harvest.ending = Ending::Interrupted;
+            worker_result.ending = Ending::Interrupted;
             self.findings.clear();
             self.outdated = true;
         }

@@ -18,7 +18,7 @@ pub use self::amendments::Amendments;
 pub use self::attempt::Attempt;
 pub use self::branch::Branch;
 pub use self::phase::Phase;
-pub use self::progress::{Answer, Progress};
+pub use self::progress::{Answer, PacketProgress};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use super::budget::Costs;
 use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
@@ -68,7 +68,7 @@ pub struct Session {
     pub baseline: Option<Build>,
     /// The project checks that are broken on the branch's base.
     pub(crate) broken: Vec<BrokenCheck>,
-    pub survey: Survey,
+    pub checkout: CheckoutStatus,
     pub nodes: Vec<Node>,
     /// When a node last came, went or changed, or else when the session opened.
     pub(crate) nodes_changed: Timestamp,
@@ -88,7 +88,7 @@ impl Session {
 
 /// The latest look at the user's checkout.
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct CheckoutStatus {
     pub at: Option<Timestamp>,
     pub head: Option<ObjectId>,
     /// The user's uncommitted files, by the packet that owns them.
@@ -124,7 +124,7 @@ impl State {
 
     /// Whether a `resume` could still do anything for it.
     pub fn is_unfinished(&self) -> bool {
-        let undone = |progress: &Progress| {
+        let undone = |progress: &PacketProgress| {
             progress.phase.is_open() || (progress.phase.is_given_up() && !progress.retired)
         };
         self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_amendments()
@@ -147,18 +147,18 @@ impl State {
     }
 
     /// Whether it is one question in a run of its own. A finished list has no packets either.
-    pub fn is_errand(&self) -> bool {
-        self.worklist.all().first().is_some_and(|first| first.errand.is_some())
+    pub fn is_query(&self) -> bool {
+        self.worklist.all().first().is_some_and(|first| first.query.is_some())
     }
 
     /// Whether it is an execution of a scheduled task that has a skill, and so one packet.
     pub fn follows_a_skill(&self) -> bool {
-        self.session.policy.task.as_ref().is_some_and(|terms| terms.skill.is_some())
+        self.session.policy.task.as_ref().is_some_and(|permissions| permissions.skill.is_some())
     }
 
     /// Whether a worker has been started in this session.
     pub fn has_paid(&self) -> bool {
-        let mut latest = self.worklist.all().iter().filter_map(Progress::latest);
+        let mut latest = self.worklist.all().iter().filter_map(PacketProgress::latest);
         latest.any(|attempt| attempt.session == self.session.number)
     }
 
@@ -170,7 +170,7 @@ impl State {
     }
 
     /// The agent for the packet's next attempt or review, if it has one left.
-    pub fn next_agent<'a>(&'a self, progress: &'a Progress) -> Option<&'a AgentChoice> {
+    pub fn next_agent<'a>(&'a self, progress: &'a PacketProgress) -> Option<&'a AgentChoice> {
         if self.next_role(progress) == Some(Role::Reviewer) {
             return self.reviewer(progress.latest()?);
         }
@@ -191,9 +191,9 @@ impl State {
 
     /// Whether the event changes what a later replay must know. Repeats stay out of the journal.
     pub fn is_news(&self, event: &Event) -> bool {
-        let survey = &self.session.survey;
-        if let Event::Surveyed { head, dirty, .. } = event {
-            survey.at.is_none() || survey.head != *head || survey.dirty != *dirty
+        let checkout = &self.session.checkout;
+        if let Event::CheckoutInspected { head, dirty, .. } = event {
+            checkout.at.is_none() || checkout.head != *head || checkout.dirty != *dirty
         } else if let Event::NodesSeen { nodes } = event {
             let known = &self.session.nodes;
             known.len() != nodes.len() || !known.iter().zip(nodes).all(|(a, b)| a.is_like(b))
@@ -208,7 +208,7 @@ impl State {
 
     /// How the session ends, once nothing is wanted any more.
     pub fn outcome(&self) -> Outcome {
-        let failed = |progress: &Progress| {
+        let failed = |progress: &PacketProgress| {
             progress.phase.is_given_up() && !progress.retired && progress.case().is_none()
         };
         match &self.session.halt {

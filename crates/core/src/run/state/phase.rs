@@ -11,7 +11,7 @@ pub enum Phase {
     /// A worker is on it.
     Working,
     /// The gates are looking at what came back.
-    Auditing,
+    Verifying,
     /// It passed in its slot, and waits for the clean checkout.
     Integrating {
         alone: bool,
@@ -46,7 +46,7 @@ pub enum Phase {
 impl Phase {
     /// The supervisor is busy with it.
     pub fn is_active(&self) -> bool {
-        matches!(self, Self::Working | Self::Auditing | Self::Integrating { .. } | Self::Returned)
+        matches!(self, Self::Working | Self::Verifying | Self::Integrating { .. } | Self::Returned)
     }
 
     /// It waits for its turn.
@@ -73,7 +73,7 @@ impl Phase {
             Self::Queued
             | Self::Shelved
             | Self::Working
-            | Self::Auditing
+            | Self::Verifying
             | Self::Integrating { .. }
             | Self::Returned
             | Self::Waiting { .. }
@@ -95,7 +95,7 @@ impl Phase {
             Self::Queued
             | Self::Shelved
             | Self::Working
-            | Self::Auditing
+            | Self::Verifying
             | Self::Integrating { .. }
             | Self::Returned
             | Self::Consulting { question: None }

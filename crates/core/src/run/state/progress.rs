@@ -8,11 +8,11 @@ use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::node::SlotId;
 use crate::base::scope::{Pattern, Scope};
-use crate::commit::Account;
+use crate::commit::Description;
 use crate::plan::{Allowance, Packet};
 use crate::result::{Needs, Status};
 use crate::run::event::{Advice, Ending, Policy, Work};
-use crate::run::query::{Case, Errand};
+use crate::run::query::{Query, StuckPacket};
 
 #[derive(Clone, Debug)]
 pub struct Answer {
@@ -25,12 +25,12 @@ pub struct Answer {
 }
 
 #[derive(Clone, Debug)]
-pub struct Progress {
+pub struct PacketProgress {
     pub number: PacketNumber,
     /// The plan's packet, widened by the user's answers.
     pub packet: Arc<Packet>,
     /// Set if it is in no plan.
-    pub errand: Option<Arc<Errand>>,
+    pub query: Option<Arc<Query>>,
     pub phase: Phase,
     /// The slot that it holds now.
     pub slot: Option<SlotId>,
@@ -60,7 +60,7 @@ pub struct Progress {
     /// The attempt about which the planner was last asked.
     pub(crate) replanned_at: Option<u32>,
     /// Those of its latest consultation.
-    pub(crate) errands: Vec<PacketNumber>,
+    pub(crate) queries: Vec<PacketNumber>,
     /// The packets that its `after` named when it was written.
     pub(super) after: Vec<PacketNumber>,
     /// The work of the one packet that it restates, or of its task's last execution.
@@ -71,22 +71,27 @@ pub struct Progress {
     discarded: usize,
 }
 
-impl Progress {
+impl PacketProgress {
     /// The worker's words for the commit. A correction with no subject describes only itself.
-    pub fn description(&self) -> Account {
-        let harvests = || self.attempts.iter().rev().filter_map(|it| it.harvest.as_ref());
-        let with_subject = harvests().find(|harvest| harvest.report.subject.is_some());
-        with_subject.or(harvests().next()).map_or_else(Account::default, |harvest| Account {
-            subject: harvest.report.subject.clone(),
-            summary: harvest.report.summary.clone(),
-        })
+    pub fn description(&self) -> Description {
+        let worker_results =
+            || self.attempts.iter().rev().filter_map(|it| it.worker_result.as_ref());
+        let with_subject =
+            worker_results().find(|worker_result| worker_result.report.subject.is_some());
+        with_subject.or(worker_results().next()).map_or_else(
+            Description::default,
+            |worker_result| Description {
+                subject: worker_result.report.subject.clone(),
+                summary: worker_result.report.summary.clone(),
+            },
+        )
     }
 
     pub(super) fn new(number: PacketNumber, packet: Packet) -> Self {
         Self {
             number,
             packet: Arc::new(packet),
-            errand: None,
+            query: None,
             phase: Phase::Queued,
             slot: None,
             attempts: Vec::new(),
@@ -103,7 +108,7 @@ impl Progress {
             replans: 0,
             was_rewritten: false,
             replanned_at: None,
-            errands: Vec::new(),
+            queries: Vec::new(),
             after: Vec::new(),
             inherited: None,
             forgiven: 0,
@@ -163,8 +168,8 @@ impl Progress {
 
     /// Whether its latest worker said that nothing needs doing.
     pub fn is_unchanged(&self) -> bool {
-        let harvest = self.latest().and_then(|attempt| attempt.harvest.as_ref());
-        harvest.is_some_and(|harvest| harvest.report.status == Status::Unchanged)
+        let worker_result = self.latest().and_then(|attempt| attempt.worker_result.as_ref());
+        worker_result.is_some_and(|worker_result| worker_result.report.status == Status::Unchanged)
     }
 
     pub fn awaits_acceptance(&self) -> bool {
@@ -176,18 +181,18 @@ impl Progress {
         self.current_attempts()
             .iter()
             .rev()
-            .find_map(|attempt| attempt.audited.as_ref().or(attempt.snapshot()))
+            .find_map(|attempt| attempt.verified_work.as_ref().or(attempt.snapshot()))
             .or(self.inherited.as_ref())
     }
 
     /// An errand never has any, and a scheduled task need not.
     pub(crate) fn has_changes(&self) -> bool {
-        self.errand.is_none() && self.work().is_some_and(|work| work.commit != work.base)
+        self.query.is_none() && self.work().is_some_and(|work| work.commit != work.base)
     }
 
     /// If it is an errand about another packet.
-    pub fn case(&self) -> Option<&Case> {
-        self.errand.as_ref()?.case()
+    pub fn case(&self) -> Option<&StuckPacket> {
+        self.query.as_ref()?.case()
     }
 
     pub(crate) fn was_retried(&self) -> bool {
@@ -242,7 +247,7 @@ impl Progress {
                 && attempt.ending() != Some(&Ending::Forgot)
         };
         let unbroken = earlier.iter().rev().take_while(same_place);
-        unbroken.filter_map(|attempt| attempt.harvest.as_ref()?.conversation.as_ref()).next()
+        unbroken.filter_map(|attempt| attempt.worker_result.as_ref()?.conversation.as_ref()).next()
     }
 
     /// The agents that it climbs through.

@@ -7,8 +7,8 @@ use crate::base::agent::Role;
 use crate::base::id::PacketNumber;
 use crate::base::scope::Pattern;
 use crate::plan::Allowance;
-use crate::run::event::{Remedy, Request, Work};
-use crate::run::query::Errand;
+use crate::run::event::{ReplanOutcome, Request, Work};
+use crate::run::query::Query;
 
 impl State {
     pub(super) fn requested(&mut self, packet: PacketNumber, request: &Request) {
@@ -26,7 +26,7 @@ impl State {
     fn accept(&mut self, packet: PacketNumber) {
         let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() else { return };
         let base = attempt.dispatch.base.clone();
-        attempt.audited = Some(Work { commit: base.clone(), base });
+        attempt.verified_work = Some(Work { commit: base.clone(), base });
         (attempt.approved, attempt.outdated) = (true, false);
         self.worklist.set_phase(packet, Phase::Shelved);
     }
@@ -39,14 +39,14 @@ impl State {
         self.worklist.set_phases(packets.iter().map(|&packet| (packet, Phase::Queued)));
     }
 
-    pub(super) fn consulted(&mut self, errands: &[Errand]) {
-        let numbers = errands.iter().map(|errand| self.worklist.add_errand(errand)).collect();
-        let Some((role, case)) = errands.first().and_then(|e| Some((e.role(), e.case()?))) else {
+    pub(super) fn consulted(&mut self, queries: &[Query]) {
+        let numbers = queries.iter().map(|query| self.worklist.add_query(query)).collect();
+        let Some((role, case)) = queries.first().and_then(|e| Some((e.role(), e.case()?))) else {
             return;
         };
         let subject = self.worklist.edit(case.subject);
         let question = subject.phase.question().map(str::to_owned);
-        subject.errands = numbers;
+        subject.queries = numbers;
         if role == Role::Planner {
             subject.replanned_at = subject.latest().map(|attempt| attempt.number);
             let root = subject.root;
@@ -57,15 +57,15 @@ impl State {
         self.worklist.set_phase(case.subject, Phase::Consulting { question });
     }
 
-    pub(super) fn replanned(&mut self, packet: PacketNumber, remedy: &Remedy) {
+    pub(super) fn replanned(&mut self, packet: PacketNumber, remedy: &ReplanOutcome) {
         // With no question, it was there for having used its last attempt.
         if self.worklist[packet].phase.question().is_none() {
             self.forgive(packet);
         }
         match remedy {
-            Remedy::Answer { text, files } => self.answer(packet, true, text, files, &[]),
-            Remedy::Replace { packets } => self.worklist.replace(packet, packets),
-            Remedy::Refer { question, needs } => {
+            ReplanOutcome::Answer { text, files } => self.answer(packet, true, text, files, &[]),
+            ReplanOutcome::Replace { packets } => self.worklist.replace(packet, packets),
+            ReplanOutcome::Refer { question, needs } => {
                 self.worklist.edit(packet).needs.clone_from(needs);
                 self.worklist.set_phase(packet, Phase::Waiting { question: question.clone() });
             }

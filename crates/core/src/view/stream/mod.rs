@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::translator::Narrator;
+pub use self::translator::Translator;
 use super::{FindingView, PacketState, RunView};
 use crate::base::agent::{Role, Usage};
 use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
@@ -79,7 +79,7 @@ pub enum Item {
     /// The planner has dealt with a packet that was stuck.
     Replanned {
         packet: PacketId,
-        remedy: Remedy,
+        remedy: ReplanView,
         /// The packets that join in its place. Each is `queued` until a line says otherwise, and
         /// starts at attempt 1, even one that takes over its id.
         packets: Vec<PacketId>,
@@ -140,7 +140,7 @@ pub enum Ending {
 
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Remedy {
+pub enum ReplanView {
     /// It goes on, with the planner's answer.
     Answered,
     /// It was rewritten or split.

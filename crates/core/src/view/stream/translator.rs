@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Call, Ending, Item, Line, Remedy};
+use super::{Call, Ending, Item, Line, ReplanView};
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketNumber, RunId};
-use crate::run::event::{self, Amendment, Event, Harvest};
-use crate::run::state::{Progress, State};
+use crate::run::event::{self, Bookkeeping, Event, WorkerResult};
+use crate::run::state::{PacketProgress, State};
 use crate::view::{FindingView, PacketState, PacketView};
 
 /// Follows one command through its sessions: perhaps a planner's, and then the run's.
 #[derive(Debug, Default)]
-pub struct Narrator {
+pub struct Translator {
     run: Option<RunId>,
     told: BTreeMap<PacketNumber, Standing>,
     /// Those that may have changed with no edit to show for it.
@@ -28,7 +28,7 @@ type Standing = (PacketState, Option<ObjectId>, bool);
 
 const QUEUED: Standing = (PacketState::Queued, None, false);
 
-impl Narrator {
+impl Translator {
     /// The run, once it has started.
     pub fn run(&self) -> Option<&RunId> {
         self.run.as_ref()
@@ -52,7 +52,7 @@ impl Narrator {
         }
         items.extend(retell(state, event));
         let mut lines: Vec<_> = items.into_iter().map(|item| self.line(item, now)).collect();
-        if let Event::Surveyed { dirty, .. } = event {
+        if let Event::CheckoutInspected { dirty, .. } = event {
             self.in_doubt.extend(self.held_up.drain(..).chain(dirty.keys().copied()));
             self.held_up.extend(dirty.keys());
         } else if let Event::SessionClosed { .. } = event {
@@ -85,8 +85,8 @@ impl Narrator {
         self.edits_seen = state.worklist.edits().len();
     }
 
-    fn change(&mut self, run: &State, progress: &Progress, now: Timestamp) -> Option<Item> {
-        if progress.errand.is_some() || !holds_its_id(run, progress) {
+    fn change(&mut self, run: &State, progress: &PacketProgress, now: Timestamp) -> Option<Item> {
+        if progress.query.is_some() || !holds_its_id(run, progress) {
             return None;
         }
         let PacketView { id, state, reason, commit, merged, .. } =
@@ -99,7 +99,7 @@ impl Narrator {
 }
 
 /// An edited plan or a planner may have given the id to another packet.
-fn holds_its_id(state: &State, progress: &Progress) -> bool {
+fn holds_its_id(state: &State, progress: &PacketProgress) -> bool {
     let holder = state.worklist.find(progress.packet.id.as_str());
     holder.is_none_or(|holder| holder.number == progress.number)
 }
@@ -124,20 +124,20 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         Event::AttemptStarted { packet, .. } => {
             Vec::from_iter(call(state, *packet).map(|call| Item::AttemptStarted { call }))
         }
-        Event::WorkerEnded { packet, harvest } => {
-            let ended = call(state, *packet).map(|call| attempt_ended(call, harvest));
-            let verdict = harvest.report.findings.as_deref().unwrap_or_default();
+        Event::WorkerEnded { packet, worker_result } => {
+            let ended = call(state, *packet).map(|call| attempt_ended(call, worker_result));
+            let verdict = worker_result.report.findings.as_deref().unwrap_or_default();
             ended.into_iter().chain(found(&state.worklist[*packet], verdict)).collect()
         }
-        Event::Audited { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
+        Event::GatesRan { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
             found(&state.worklist[*packet], findings)
         }
         Event::Replanned { packet, remedy } => vec![replanned(&state.worklist[*packet], remedy)],
         Event::Merged { commit } => vec![merged(commit)],
-        Event::Amended { amendment } => {
-            let commit = match amendment {
-                Amendment::Tick(tick) => &tick.commit,
-                Amendment::Lessons(teaching) => &teaching.commit,
+        Event::Amended { bookkeeping } => {
+            let commit = match bookkeeping {
+                Bookkeeping::Tick(tick) => &tick.commit,
+                Bookkeeping::Lessons(update) => &update.commit,
             };
             commit.iter().map(merged).collect()
         }
@@ -158,7 +158,7 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         | Event::SessionOpened { .. }
         | Event::Halted { .. }
         | Event::SessionClosed { .. }
-        | Event::Surveyed { .. }
+        | Event::CheckoutInspected { .. }
         | Event::NodesSeen { .. }
         | Event::Baselined { .. }
         | Event::Assigned { .. }
@@ -186,11 +186,11 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
     }
 }
 
-fn replanned(progress: &Progress, remedy: &event::Remedy) -> Item {
+fn replanned(progress: &PacketProgress, remedy: &event::ReplanOutcome) -> Item {
     let (remedy, packets) = match remedy {
-        event::Remedy::Answer { .. } => (Remedy::Answered, &[][..]),
-        event::Remedy::Replace { packets } => (Remedy::Replaced, &packets[..]),
-        event::Remedy::Refer { .. } => (Remedy::Referred, &[][..]),
+        event::ReplanOutcome::Answer { .. } => (ReplanView::Answered, &[][..]),
+        event::ReplanOutcome::Replace { packets } => (ReplanView::Replaced, &packets[..]),
+        event::ReplanOutcome::Refer { .. } => (ReplanView::Referred, &[][..]),
     };
     let packets = packets.iter().map(|packet| packet.id.clone()).collect();
     Item::Replanned { packet: progress.packet.id.clone(), remedy, packets }
@@ -198,7 +198,7 @@ fn replanned(progress: &Progress, remedy: &event::Remedy) -> Item {
 
 fn call(state: &State, packet: PacketNumber) -> Option<Call> {
     let progress = &state.worklist[packet];
-    let subject = match progress.errand {
+    let subject = match progress.query {
         Some(_) => progress.case().map(|case| &state.worklist[case.subject]),
         None => Some(progress),
     };
@@ -213,8 +213,8 @@ fn call(state: &State, packet: PacketNumber) -> Option<Call> {
     })
 }
 
-fn attempt_ended(call: Call, harvest: &Harvest) -> Item {
-    let ending = match harvest.ending {
+fn attempt_ended(call: Call, worker_result: &WorkerResult) -> Item {
+    let ending = match worker_result.ending {
         event::Ending::Claimed | event::Ending::ClaimedOnFullDisk => Ending::Claimed,
         event::Ending::Broke => Ending::Broke,
         event::Ending::Blocked { .. } => Ending::Blocked,
@@ -224,13 +224,13 @@ fn attempt_ended(call: Call, harvest: &Harvest) -> Item {
         | event::Ending::Forgot => Ending::Interrupted,
         event::Ending::Unavailable(_) => Ending::Unavailable,
     };
-    let summary = harvest.report.summary.clone();
-    Item::AttemptEnded { call, ending, summary, usage: harvest.usage }
+    let summary = worker_result.report.summary.clone();
+    Item::AttemptEnded { call, ending, summary, usage: worker_result.usage }
 }
 
 /// Those of the findings that are held against the packet's latest attempt.
-fn found(progress: &Progress, findings: &[Finding]) -> Vec<Item> {
-    let Some(attempt) = progress.latest().filter(|_| progress.errand.is_none()) else {
+fn found(progress: &PacketProgress, findings: &[Finding]) -> Vec<Item> {
+    let Some(attempt) = progress.latest().filter(|_| progress.query.is_none()) else {
         return Vec::new();
     };
     let item = |Finding { gate, severity, message, .. }: &Finding| Item::Finding {

@@ -11,8 +11,8 @@ use crate::base::check::{CheckRecord, Verdict};
 use crate::base::money::cost;
 use crate::learning::friction::Escalation;
 use crate::result::Report;
-use crate::run::event::{Amendment, Ending, Teaching, Tick};
-use crate::run::state::{Attempt, Phase, Progress, State};
+use crate::run::event::{Bookkeeping, Ending, LessonUpdate, Tick};
+use crate::run::state::{Attempt, PacketProgress, Phase, State};
 use crate::text::{code, count, fenced, list_some, one_line, plain_line, plain_lines, printable};
 
 /// As in "3 of 5 packets landed, merged into main".
@@ -33,7 +33,7 @@ pub fn headline(view: &RunView) -> String {
 
 /// What the run is about, in a few words.
 pub fn subject(state: &State) -> String {
-    let task = state.session.policy.task.as_ref().map(|terms| terms.name.as_str());
+    let task = state.session.policy.task.as_ref().map(|permissions| permissions.name.as_str());
     let only_packet = match state.plan.packets.as_slice() {
         [packet] => Some(packet.title()),
         _ => None,
@@ -51,7 +51,7 @@ pub fn ticked(tick: &Tick) -> String {
 }
 
 /// As in "2 added and 1 dropped in dualloop.md (commit 1a2b3c4)".
-pub fn taught(Teaching { file, added, removed, commit }: &Teaching) -> String {
+pub fn taught(LessonUpdate { file, added, removed, commit }: &LessonUpdate) -> String {
     let (added, removed, file) = (added.len(), removed.len(), printable(file.as_str()));
     let commit = commit.as_ref().map(|commit| format!(" (commit {})", commit.short()));
     format!("{added} added and {removed} dropped in {file}{}", commit.unwrap_or_default())
@@ -81,9 +81,9 @@ fn write_up(state: &State, view: &RunView) -> String {
         let commit = verified.commit().short();
         blocks.push(format!("At the end, {checks} ran once more in a clean checkout of {commit}."));
     }
-    blocks.extend(state.amendments.made.iter().map(|amendment| match amendment {
-        Amendment::Tick(tick) => format!("Ticked off: {}.", plain_line(&ticked(tick))),
-        Amendment::Lessons(teaching) => format!("Lessons: {}.", plain_line(&taught(teaching))),
+    blocks.extend(state.amendments.made.iter().map(|bookkeeping| match bookkeeping {
+        Bookkeeping::Tick(tick) => format!("Ticked off: {}.", plain_line(&ticked(tick))),
+        Bookkeeping::Lessons(update) => format!("Lessons: {}.", plain_line(&taught(update))),
     }));
     let sandbox = state.session.policy.sandbox.as_ref();
     blocks.extend(
@@ -139,7 +139,7 @@ fn explanation(reason: &str) -> String {
     }
 }
 
-fn account(packet: &PacketView, progress: &Progress) -> String {
+fn account(packet: &PacketView, progress: &PacketProgress) -> String {
     let mut facts = Vec::new();
     match (&packet.commit, &packet.reason) {
         (Some(commit), _) => facts.push(format!("Commit {}", commit.short())),
@@ -174,7 +174,7 @@ fn account(packet: &PacketView, progress: &Progress) -> String {
     format!("### {heading}\n\n- {}", facts.join("\n- "))
 }
 
-fn evidence(progress: &Progress) -> Vec<String> {
+fn evidence(progress: &PacketProgress) -> Vec<String> {
     let (Some(verified), Some(attempt)) = (&progress.verified, progress.latest()) else {
         return vec!["It landed in an earlier run.".into()];
     };
@@ -199,7 +199,7 @@ fn evidence(progress: &Progress) -> Vec<String> {
     if lines.is_empty() {
         lines.push("**Not verified:** it has no checks.".into());
     }
-    lines.extend(attempt.assurances.iter().map(|assurance| plain_line(&assurance.to_string())));
+    lines.extend(attempt.notes.iter().map(|note| plain_line(&note.to_string())));
     let packet = &progress.packet;
     match attempt.reviews.last().filter(|_| attempt.approved) {
         Some(review) => {
@@ -217,8 +217,9 @@ fn evidence(progress: &Progress) -> Vec<String> {
 fn remarks(state: &State, kind: fn(&Report) -> &Vec<String>) -> Vec<String> {
     let mut lines = Vec::new();
     for progress in state.worklist.all() {
-        let harvests = progress.attempts.iter().filter_map(|attempt| attempt.harvest.as_ref());
-        let reported = harvests.flat_map(|harvest| kind(&harvest.report));
+        let worker_results =
+            progress.attempts.iter().filter_map(|attempt| attempt.worker_result.as_ref());
+        let reported = worker_results.flat_map(|worker_result| kind(&worker_result.report));
         lines.extend(
             reported.map(|text| format!("{}: {}", progress.packet.id, one_line(text, 500))),
         );
@@ -228,7 +229,7 @@ fn remarks(state: &State, kind: fn(&Report) -> &Vec<String>) -> Vec<String> {
 }
 
 /// What the council and the planner did for a packet.
-fn help_given(state: &State, progress: &Progress) -> Vec<String> {
+fn help_given(state: &State, progress: &PacketProgress) -> Vec<String> {
     let advice = progress.advice.iter().flatten();
     let mut lines: Vec<_> =
         advice.map(|given| format!("{} advised: {}", given.agent, given.text)).collect();

@@ -13,7 +13,7 @@ use dualloop_core::plan::Plan;
 use dualloop_core::run::decide::decide;
 use dualloop_core::run::effect::{Effect, Lane, is_paused, wanted};
 use dualloop_core::run::event::{Event, Flags, Halt, Landing, Outcome, Request, Withdrawal};
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::{SignedDuration, Timestamp};
 
 use self::dice::{Dice, FILES};
@@ -125,7 +125,7 @@ impl Host {
     fn advance_flights(&mut self) {
         let mut lanes: Vec<_> = self.flights.keys().copied().collect();
         lanes.retain(|_| self.world.calm || self.world.dice.one_in(2));
-        lanes.sort_by_key(|&lane| lane == Lane::Survey);
+        lanes.sort_by_key(|&lane| lane == Lane::InspectCheckout);
         for lane in lanes {
             match self.flights.remove(&lane).unwrap() {
                 Flight::Begun(effect, state) => {
@@ -195,7 +195,7 @@ impl Host {
         if self.world.mishap(4) {
             self.edit_plan();
         }
-        let found = |progress: &Progress| {
+        let found = |progress: &PacketProgress| {
             let commit = self.world.find(&progress.packet.id, &self.world.head)?.clone();
             let known = Phase::Landed { commit: commit.clone(), merged: true };
             (progress.phase != known && !matches!(progress.phase, Phase::Working | Phase::Replaced))

@@ -8,7 +8,7 @@ use dualloop_core::base::node::SlotId;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::effect::Effect;
 use dualloop_core::run::event::{Dispatch, Ending, Event};
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::view::{PacketState, RunView};
 use jiff::Timestamp;
 
@@ -16,24 +16,24 @@ use super::dice::owned;
 use super::world::World;
 
 fn clash(a: &Packet, b: &Packet) -> bool {
-    let is_errand = |packet: &Packet| packet.files.patterns().is_empty();
-    (a.sweep || b.sweep) && !is_errand(a) && !is_errand(b)
+    let is_query = |packet: &Packet| packet.files.patterns().is_empty();
+    (a.sweep || b.sweep) && !is_query(a) && !is_query(b)
         || owned(a).any(|ours| owned(b).any(|theirs| ours == theirs))
 }
 
 /// The packet that answers for this id.
-pub fn heir<'a>(state: &'a State, id: &PacketId) -> &'a Progress {
+pub fn heir<'a>(state: &'a State, id: &PacketId) -> &'a PacketProgress {
     state.worklist.heir(state.worklist.find(id.as_str()).unwrap().number)
 }
 
 /// The user's own `after`, and a replacement's, with those that the plan has dropped left out.
-pub fn needs<'a>(state: &'a State, progress: &'a Progress) -> Vec<&'a Progress> {
+pub fn needs<'a>(state: &'a State, progress: &'a PacketProgress) -> Vec<&'a PacketProgress> {
     let parent = state.worklist.all().iter().find(|p| p.replacements.contains(&progress.number));
     let own = progress.packet.after.iter().map(|id| heir(state, id)).filter(|other| !other.retired);
     own.chain(parent.into_iter().flat_map(|parent| needs(state, parent))).collect()
 }
 
-fn after_has_landed(state: &State, progress: &Progress) -> bool {
+fn after_has_landed(state: &State, progress: &PacketProgress) -> bool {
     needs(state, progress).iter().all(|other| other.phase.is_landed())
 }
 
@@ -41,9 +41,9 @@ fn after_has_landed(state: &State, progress: &Progress) -> bool {
 fn is_covered(state: &State, agent: &AgentChoice) -> bool {
     let policy = &state.session.policy;
     let Some(budget) = policy.budget_usd else { return true };
-    let calls = state.worklist.all().iter().flat_map(Progress::calls);
-    let (ended, running): (Vec<_>, Vec<_>) = calls.partition(|call| call.harvest.is_some());
-    let costs = || ended.iter().filter_map(|call| call.harvest.as_ref()?.usage.cost_usd);
+    let calls = state.worklist.all().iter().flat_map(PacketProgress::calls);
+    let (ended, running): (Vec<_>, Vec<_>) = calls.partition(|call| call.worker_result.is_some());
+    let costs = || ended.iter().filter_map(|call| call.worker_result.as_ref()?.usage.cost_usd);
     let cap =
         |call: &Dispatch| Some(call.budget_usd?.max(*policy.smallest_caps.get(&call.agent.name)?));
     let dearest = costs().fold(0.0, f64::max);
@@ -73,7 +73,13 @@ impl Workers {
         }
     }
 
-    fn may_start(&self, progress: &Progress, dispatch: &Dispatch, state: &State, world: &World) {
+    fn may_start(
+        &self,
+        progress: &PacketProgress,
+        dispatch: &Dispatch,
+        state: &State,
+        world: &World,
+    ) {
         let (packet, all) = (&progress.packet, state.worklist.all());
         assert!(state.session.halt.is_none(), "a worker starts after a halt");
         let slots = dispatch.node.as_ref().map_or(state.session.policy.slots, |name| {
@@ -92,7 +98,8 @@ impl Workers {
         assert!(is_covered(state, &dispatch.agent), "a call starts that the budget does not cover");
         assert!(after_has_landed(state, progress), "a packet starts before its `after`");
         if progress.phase == Phase::Queued && dispatch.role == Role::Implementer {
-            let has = |other: &Progress| world.find(&other.packet.id, &dispatch.base).is_some();
+            let has =
+                |other: &PacketProgress| world.find(&other.packet.id, &dispatch.base).is_some();
             assert!(
                 needs(state, progress).into_iter().all(has),
                 "a base lacks the packet's `after`"
@@ -109,7 +116,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     let (all, session) = (state.worklist.all(), &state.session);
     let held = all.iter().filter_map(|progress| progress.slot.as_ref());
     let in_use = held.filter(|slot| slot.node.is_none()).count();
-    let preparing = wanted.iter().any(|e| matches!(e, Effect::Survey | Effect::Branch(_)));
+    let preparing = wanted.iter().any(|e| matches!(e, Effect::InspectCheckout | Effect::Branch(_)));
     if preparing || session.halt.is_some() || in_use >= session.policy.slots as usize {
         return;
     }
@@ -118,12 +125,12 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     let is_bent =
         state.plan.packets.iter().any(|p| p.after.iter().any(|a| place(a) > place(&p.id)))
             || all.iter().any(|p| p.phase == Phase::Replaced);
-    let is_paused_here = |progress: &Progress| {
+    let is_paused_here = |progress: &PacketProgress| {
         let pause = state.next_agent(progress).and_then(|agent| session.pauses.get(&agent.name));
         pause.is_some_and(|pause| pause.holds_at(now))
     };
     for queued in all.iter().filter(|progress| progress.phase == Phase::Queued) {
-        let goes_first = |other: &Progress| {
+        let goes_first = |other: &PacketProgress| {
             let is_earlier = is_bent || order(&other.packet) < order(&queued.packet);
             other.number != queued.number
                 && other.phase.is_open()
@@ -131,7 +138,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
                 && clash(&queued.packet, &other.packet)
         };
         let is_held = !after_has_landed(state, queued)
-            || session.survey.dirty.contains_key(&queued.number)
+            || session.checkout.dirty.contains_key(&queued.number)
             || state.pause(queued, now).is_some()
             || is_paused_here(queued)
             || state.next_agent(queued).is_some_and(|agent| !is_covered(state, agent))

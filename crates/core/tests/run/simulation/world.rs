@@ -15,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::dice::Dice;
 use super::rules::needs;
-use crate::rig::{build, commit, critical, harvest, verified};
+use crate::rig::{build, commit, critical, verified, worker_result};
 
 pub struct World {
     pub dice: Dice,
@@ -25,7 +25,7 @@ pub struct World {
     pub dirty: BTreeSet<&'static str>,
     /// The packets in each commit's history, each with the commit that brought it.
     history: BTreeMap<ObjectId, Vec<(PacketId, ObjectId)>>,
-    passed_audit: BTreeSet<ObjectId>,
+    passed_gates: BTreeSet<ObjectId>,
     rechecked: BTreeSet<ObjectId>,
 }
 
@@ -37,7 +37,7 @@ impl World {
             head: commit(0),
             dirty: BTreeSet::new(),
             history: BTreeMap::from([(commit(0), Vec::new())]),
-            passed_audit: BTreeSet::new(),
+            passed_gates: BTreeSet::new(),
             rechecked: BTreeSet::new(),
         }
     }
@@ -61,7 +61,7 @@ impl World {
     /// This work must never land again.
     pub fn turn_down<'a>(&mut self, work: impl Iterator<Item = &'a Work>) {
         for Work { commit, .. } in work {
-            self.passed_audit.remove(commit);
+            self.passed_gates.remove(commit);
         }
     }
 
@@ -73,32 +73,32 @@ impl World {
     /// Does the effect, given the state as it was when the effect began.
     pub fn perform(&mut self, effect: &Effect, state: &State, now: Timestamp) -> Event {
         match *effect {
-            Effect::Survey => self.survey(state),
+            Effect::InspectCheckout => self.checkout(state),
             Effect::Work { packet, .. }
                 if state.worklist[packet].call().unwrap().review.is_some() =>
             {
                 let work = state.worklist[packet].work().unwrap().clone();
-                let mut harvest = harvest(self.ending(now), work.clone());
+                let mut worker_result = worker_result(self.ending(now), work.clone());
                 let verdicts = [None, Some(critical(Gate::Review))];
                 let verdict =
                     if self.mishap(2) { self.dice.pick(&verdicts) } else { Some(Vec::new()) };
-                if harvest.ending == Ending::Claimed && verdict == Some(Vec::new()) {
-                    self.passed_audit.insert(work.commit);
+                if worker_result.ending == Ending::Claimed && verdict == Some(Vec::new()) {
+                    self.passed_gates.insert(work.commit);
                 }
-                (harvest.work, harvest.report.findings) = (None, verdict);
-                Event::WorkerEnded { packet, harvest }
+                (worker_result.work, worker_result.report.findings) = (None, verdict);
+                Event::WorkerEnded { packet, worker_result }
             }
             Effect::Work { packet, cancel } => {
                 let base = state.worklist[packet].latest().unwrap().dispatch.base.clone();
                 let work = Work { commit: self.commit_on(&base, None), base };
                 let interrupted = cancel && !self.dice.one_in(4);
                 let ending = if interrupted { Ending::Interrupted } else { self.ending(now) };
-                let mut harvest = harvest(ending, work);
-                harvest.usage.cost_usd = Some(self.dice.pick(&[0.125, 0.25, 1.0]));
-                if state.worklist[packet].errand.is_some() {
-                    harvest.report = self.dice.proposal(self.history.len());
+                let mut worker_result = worker_result(ending, work);
+                worker_result.usage.cost_usd = Some(self.dice.pick(&[0.125, 0.25, 1.0]));
+                if state.worklist[packet].query.is_some() {
+                    worker_result.report = self.dice.proposal(self.history.len());
                 }
-                Event::WorkerEnded { packet, harvest }
+                Event::WorkerEnded { packet, worker_result }
             }
             Effect::Audit(packet) => {
                 let attempt = state.worklist[packet].latest().unwrap();
@@ -106,28 +106,28 @@ impl World {
                 let bad = attempt.ending() == Some(&Ending::Broke) || self.mishap(4);
                 let findings = if bad { critical(Gate::Checks) } else { Vec::new() };
                 let needs_review = !state.worklist[packet].packet.criteria.is_empty();
-                self.passed_audit.extend((!bad && !needs_review).then(|| work.commit.clone()));
-                Event::Audited {
+                self.passed_gates.extend((!bad && !needs_review).then(|| work.commit.clone()));
+                Event::GatesRan {
                     repeats: self.dice.one_in(4),
                     packet,
                     work,
                     findings,
                     checks: Vec::new(),
-                    assurances: Vec::new(),
+                    notes: Vec::new(),
                 }
             }
             Effect::Branch(ref step) => self.step(step, state),
         }
     }
 
-    fn survey(&self, state: &State) -> Event {
+    fn checkout(&self, state: &State) -> Event {
         let mut dirty = BTreeMap::<_, Vec<_>>::new();
         for path in self.dirty.iter().copied().map(RepoPath::from_git) {
             for owner in state.worklist.owners().of(&path) {
                 dirty.entry(owner).or_default().push(path.clone());
             }
         }
-        Event::Surveyed { head: Some(self.head.clone()), dirty, touched: [].into() }
+        Event::CheckoutInspected { head: Some(self.head.clone()), dirty, touched: [].into() }
     }
 
     fn ending(&mut self, now: Timestamp) -> Ending {
@@ -207,7 +207,7 @@ impl World {
         let land = |&packet: &PacketNumber| {
             let progress = &state.worklist[packet];
             let work = &progress.work().unwrap().commit;
-            assert!(self.passed_audit.contains(work), "unverified work lands");
+            assert!(self.passed_gates.contains(work), "unverified work lands");
             assert!(self.find(&progress.packet.id, &top).is_none(), "a packet lands twice");
             top = self.commit_on(&top, Some(&progress.packet.id));
             Landing { packet, commit: top.clone() }

@@ -8,7 +8,7 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::event::Flags;
 use dualloop_host::store::input::{self, SETTINGS_FILE};
 use dualloop_host::store::layout::Layout;
-use dualloop_host::supervisor::{Order, Subject};
+use dualloop_host::supervisor::{RunInput, RunRequest};
 use dualloop_host::{Error, Repo, Result};
 
 use super::{run, settings_of};
@@ -44,12 +44,12 @@ that a failing test passes.
 pub fn demo(agent: Option<AgentChoice>) -> Result<Exit> {
     let is_scripted = agent.is_none();
     let settings = if is_scripted { scripted_settings() } else { settings_for_real_agent() }?;
-    let mut folder = tempfile::Builder::new()
-        .prefix("dualloop-demo-")
-        .tempdir()
-        .map_err(|error| Error::SetUp(format!("cannot make a folder: {error}. Set TMPDIR.")))?;
+    let mut folder =
+        tempfile::Builder::new().prefix("dualloop-demo-").tempdir().map_err(|error| {
+            Error::Environment(format!("cannot make a folder: {error}. Set TMPDIR."))
+        })?;
     let root = Utf8PathBuf::try_from(folder.path().to_owned()).map_err(|_| {
-        Error::SetUp("the temporary folder's path is not UTF-8. Set TMPDIR.".into())
+        Error::Environment("the temporary folder's path is not UTF-8. Set TMPDIR.".into())
     })?;
     write(&root, PROJECT)?;
     if is_scripted {
@@ -65,9 +65,9 @@ pub fn demo(agent: Option<AgentChoice>) -> Result<Exit> {
         }
     });
     let source = root.join(PLAN_FILE);
-    let subject = Subject::Plan { plan: input::plan(&source)?.value, source: Some(source) };
+    let subject = RunInput::Plan { plan: input::plan(&source)?.value, source: Some(source) };
     let flags = Flags { agent: Vec::from_iter(agent), ..Flags::default() };
-    let ended = run::supervise_with(settings, repo, Order { subject, flags });
+    let ended = run::supervise_with(settings, repo, RunRequest { subject, flags });
     // Nobody comes back to these slots, and a `resume` would make them again.
     let _ = fs::remove_dir_all(layout.scratch());
     let _ = fs::remove_dir_all(layout.temporary());

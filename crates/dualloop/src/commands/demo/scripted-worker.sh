@@ -1,6 +1,6 @@
 #!/bin/sh
 # The demo's worker. It is a script, not a model: every edit is written out below.
-# Three packets go wrong on purpose at first, and are mended when they are sent back.
+# Three packets go wrong on purpose at first, and are fixed when they are sent back.
 set -eu
 
 # Says what it is doing, and waits so that a person can read that.
@@ -48,7 +48,7 @@ END
 # Claims a test that fails: it forgets that 11, 12 and 13 end in "th".
 ordinal() {
     if is_corrected; then
-        narrate "mending 11th, 12th and 13th"
+        narrate "fixing 11th, 12th and 13th"
         teens='*1?) ending=th ;;'
     else
         narrate "writing ordinal.sh, and skipping its test"

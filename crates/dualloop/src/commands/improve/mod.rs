@@ -7,17 +7,17 @@ use dualloop_core::config::Settings;
 use dualloop_core::improve::{Comparison, Past, sample, trouble};
 use dualloop_core::run::event::Flags;
 use dualloop_core::run::guidance::Change;
-use dualloop_core::run::query::{Errand, Purpose};
+use dualloop_core::run::query::{Purpose, Query};
 use dualloop_core::text::count;
 use dualloop_host::features::lessons;
 use dualloop_host::services::improve::{self, Proposal, Replays};
 use dualloop_host::store::layout::Layout;
-use dualloop_host::sys::process::Interlude;
+use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Repo, Result};
 use serde_json::json;
 
 use self::trial::{End, Trial};
-use super::errand::consult;
+use super::query::consult;
 use super::{choose, repo_here, settings_of};
 use crate::cli::Improving;
 use crate::exit::Exit;
@@ -76,7 +76,7 @@ fn propose_and_try(
     let (replayable, skipped) = improve::replayable(repo, &past)?;
     let chosen = sample(&replayable, &escalations, order.sample.into());
     if chosen.is_empty() {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "no past packet can be replayed, so a change could not be measured ({} with hidden \
              checks, {} whose base commit is gone). Run a plan first.",
             skipped.hidden_checks, skipped.base_gone
@@ -98,12 +98,12 @@ fn propose_and_try(
     let guidance = improve::guidance(repo, &file)?;
     let purpose =
         Purpose::Improve { guidance: guidance.clone(), trouble: trouble(&escalations, &past) };
-    let errand = Errand { purpose, agent: settings.planner.clone() };
-    let (report, effort) = match consult(settings, repo_here()?, errand, flags.clone())? {
+    let query = Query { purpose, agent: settings.planner.clone() };
+    let (report, effort) = match consult(settings, repo_here()?, query, flags.clone())? {
         Ok(answer) => answer,
         Err(exit) => return Ok(Err(exit)),
     };
-    let change = Change::read(&report, &guidance).map_err(|fault| Error::SetUp(fault.message))?;
+    let change = Change::read(&report, &guidance).map_err(|fault| Error::Usage(fault.message))?;
     let changed = change.apply(&guidance).unwrap_or_default();
     let mut proposal = Proposal {
         diff: change.diff(file.as_str(), &guidance),
@@ -126,7 +126,7 @@ fn decide(proposal: &Proposal, repo: &Repo, layout: &Layout, may_ask: bool) -> R
     let mut choice = 0;
     if may_ask && ask::is_interactive() {
         // A key that was typed during the replays is no consent.
-        Interlude::forget_typed();
+        TerminalHandover::forget_typed();
         choice = ask::select("Keep this change?", &options, 0)?;
     }
     match choice {

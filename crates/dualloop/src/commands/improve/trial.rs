@@ -91,7 +91,7 @@ impl Trial<'_> {
         if state.session.halt == Some(Halt::Stop) {
             return Err(Error::Cancelled);
         }
-        Try::of(&state).map_err(Error::SetUp)
+        Try::of(&state).map_err(Error::Usage)
     }
 }
 

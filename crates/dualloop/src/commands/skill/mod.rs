@@ -36,7 +36,7 @@ pub fn skill(SkillFlags { install, user, force }: &SkillFlags) -> Result<Exit> {
     let paths: BTreeSet<_> = paths.collect::<Result<_>>()?;
     let changed: Vec<_> = paths.iter().filter(|path| !force && is_the_users(path)).collect();
     if !changed.is_empty() {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Environment(format!(
             "nothing was installed, since your own changes would be lost in {}. \
              `dualloop skill` prints the new text, and --force puts it in place of yours.",
             list_some(&changed, changed.len())
@@ -63,7 +63,8 @@ fn path_for(director: Director, for_user: bool) -> Result<Utf8PathBuf> {
         }
     };
     let folder = if for_user {
-        let homeless = || Error::SetUp("there is no home folder to install in. Set HOME.".into());
+        let homeless =
+            || Error::Environment("there is no home folder to install in. Set HOME.".into());
         moved_by.or_else(|| Some(folder_in("HOME")?.join(folder))).ok_or_else(homeless)?
     } else {
         repo_here()?.root().join(folder)

@@ -13,7 +13,7 @@ use crate::exit::Exit;
 
 pub fn dispatch(command: TaskCommand) -> Result<Exit> {
     match command {
-        TaskCommand::Run { name, force, frozen } => run::run(&name, force, frozen.as_deref()),
+        TaskCommand::Run { name, force, snapshot } => run::run(&name, force, snapshot.as_deref()),
         TaskCommand::List { json } => list::list(json),
         TaskCommand::History { name, missed, json } => history::history(&name, missed, json),
         TaskCommand::Next { name, from, count } => next::next(&name, from.as_deref(), count),

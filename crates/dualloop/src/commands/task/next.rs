@@ -14,7 +14,7 @@ pub fn next(name: &str, from: Option<&str>, count: u32) -> Result<Exit> {
     let (_, settings) = settings_here()?;
     let (_, task) = tasks::find(&settings, name)?;
     let schedule = task.schedule.as_ref().ok_or_else(|| {
-        Error::SetUp(format!(
+        Error::Usage(format!(
             "`{name}` has no schedule. Add a line such as `schedule = \"0 9 * * *\"` under [tasks.{name}]."
         ))
     })?;
@@ -31,7 +31,7 @@ pub fn next(name: &str, from: Option<&str>, count: u32) -> Result<Exit> {
 /// A time without an offset is one in the task's zone.
 fn instant(text: &str, zone: &TimeZone) -> Result<Timestamp> {
     text.parse().or_else(|_| zone.to_timestamp(text.parse::<DateTime>()?)).map_err(|_| {
-        Error::SetUp(format!(
+        Error::Usage(format!(
             "`{text}` is not a time. Write one such as 2027-03-27 or 2027-03-27T09:00:00Z."
         ))
     })

@@ -4,9 +4,9 @@ use camino::Utf8Path;
 use dualloop_core::run::state::State;
 use dualloop_core::task::{Execution, ExecutionOutcome};
 use dualloop_host::features::lessons;
-use dualloop_host::services::tasks::{Post, Start};
-use dualloop_host::store::frozen::Frozen;
+use dualloop_host::services::tasks::{Start, TaskRunner};
 use dualloop_host::store::input;
+use dualloop_host::store::snapshot::SettingsSnapshot;
 use dualloop_host::{Error, Result};
 
 use crate::commands::session::hold_session;
@@ -14,27 +14,27 @@ use crate::commands::{aftermath, repo_here, with_warnings};
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
-pub fn run(name: &str, force: bool, frozen: Option<&Utf8Path>) -> Result<Exit> {
+pub fn run(name: &str, force: bool, snapshot: Option<&Utf8Path>) -> Result<Exit> {
     let repo = repo_here()?;
-    let settings = with_warnings(match frozen {
-        Some(path) => Frozen::read(path)?.settings()?,
+    let settings = with_warnings(match snapshot {
+        Some(path) => SettingsSnapshot::read(path)?.settings()?,
         None => input::settings(Some(repo.root()))?,
     });
-    let mut post = match Post::take(repo, settings, name)? {
-        Ok(post) => post,
+    let mut runner = match TaskRunner::take(repo, settings, name)? {
+        Ok(runner) => runner,
         Err(pid) => {
             term::tell(&format!("`{name}` is running already (pid {pid})."));
             return Ok(Exit::Success);
         }
     };
-    let (execution, state) = execute(&mut post, force).inspect_err(|error| {
+    let (execution, state) = execute(&mut runner, force).inspect_err(|error| {
         let outcome = match error {
             Error::Cancelled => ExecutionOutcome::Incomplete,
             _ => ExecutionOutcome::Failed,
         };
         // The first error is the one to tell.
-        if let Ok(execution) = post.finish_early(outcome, error.to_string()) {
-            aftermath::of_task(&post.site, name, &execution, Exit::from(error));
+        if let Ok(execution) = runner.finish_early(outcome, error.to_string()) {
+            aftermath::of_task(&runner.supervisor, name, &execution, Exit::from(error));
         }
     })?;
     let mut text = Styled::new(
@@ -44,19 +44,25 @@ pub fn run(name: &str, force: bool, frozen: Option<&Utf8Path>) -> Result<Exit> {
     if !execution.summary.is_empty() {
         text.plain(&format!("{}\n", execution.summary));
     }
-    term::escalations(&mut text, &lessons::escalations(post.site.layout()).unwrap_or_default());
+    term::escalations(
+        &mut text,
+        &lessons::escalations(runner.supervisor.layout()).unwrap_or_default(),
+    );
     term::print(&text);
-    let exit = state.map_or(Ok(Exit::Success), |s| aftermath::see_to_actions(&post.site, &s))?;
-    aftermath::of_task(&post.site, name, &execution, exit);
+    let exit =
+        state.map_or(Ok(Exit::Success), |s| aftermath::see_to_actions(&runner.supervisor, &s))?;
+    aftermath::of_task(&runner.supervisor, name, &execution, exit);
     Ok(exit)
 }
 
-fn execute(post: &mut Post, force: bool) -> Result<(Execution, Option<State>)> {
-    Ok(match post.start(force)? {
-        Start::Needless(reason) => (post.finish_early(ExecutionOutcome::NothingNew, reason)?, None),
+fn execute(runner: &mut TaskRunner, force: bool) -> Result<(Execution, Option<State>)> {
+    Ok(match runner.start(force)? {
+        Start::Needless(reason) => {
+            (runner.finish_early(ExecutionOutcome::NothingNew, reason)?, None)
+        }
         Start::Run(order) => {
-            let state = hold_session(&mut post.site, *order)?;
-            (post.finish(&state)?, Some(state))
+            let state = hold_session(&mut runner.supervisor, *order)?;
+            (runner.finish(&state)?, Some(state))
         }
     })
 }

@@ -74,7 +74,7 @@ function log(steps, { ended }) {
 }
 
 /** @type {(call: Call, outputs: Record<string, string>) => Child} */
-function checks({ checks, assurances }, outputs) {
+function checks({ checks, notes }, outputs) {
   const verdicts = new Map(checks.map(({ command, verdict }) => [command, verdict]));
   const printed = new Map(Object.entries(outputs));
   const rows = [...new Set([...verdicts.keys(), ...printed.keys()])].map((command) => {
@@ -82,6 +82,6 @@ function checks({ checks, assurances }, outputs) {
     const heading = h("p.text", {}, badge(verdict ?? "ran"), " ", h("code", {}, command));
     return h("div.finding", {}, heading, output?.trim() && quoted(output));
   });
-  const notes = assurances.map((words) => h("p.text.faint", {}, worded(words.replaceAll("**", ""))));
-  return [rows.length > 0 ? rows : empty("No check has run on it."), notes];
+  const remarks = notes.map((words) => h("p.text.faint", {}, worded(words.replaceAll("**", ""))));
+  return [rows.length > 0 ? rows : empty("No check has run on it."), remarks];
 }

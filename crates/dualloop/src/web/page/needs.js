@@ -41,10 +41,10 @@ function cardOf(need, run) {
         retry,
       );
     }
-    case "hindrance": {
+    case "obstacle": {
       const others = need.packets.length > 5 && `and ${need.packets.length - 5} more`;
       const heading = [badge("waiting", "held up"), need.packets.slice(0, 5).map(packetLink), others];
-      return card(`hindrance ${need.reason}`, "ask", heading, text(need.reason));
+      return card(`obstacle ${need.reason}`, "ask", heading, text(need.reason));
     }
     case "resume":
       return resume(need, run);

@@ -121,7 +121,7 @@ function slots({ slots, clean }, { status, timeline }) {
 function nodes({ nodes }) {
   const rows = table("Nodes", nodes, (node) => node.name, [
     ["Node", (node) => node.name],
-    ["Lends", (node) => joined(count(node.slots, "slot"), node.draining && "draining")],
+    ["Provides", (node) => joined(count(node.slots, "slot"), node.draining && "draining")],
     ["Agents and labels", (node) => joined(...node.agents, ...node.labels), "wide"],
   ]);
   return nodes.length > 0 && section("Nodes", null, rows);

@@ -82,7 +82,7 @@ type Need =
       unchanged: boolean;
     }
   | { kind: "failure"; packet: string; reason: string }
-  | { kind: "hindrance"; packets: string[]; reason: string }
+  | { kind: "obstacle"; packets: string[]; reason: string }
   | { kind: "resume"; reason: string | null; spent_usd: number | null }
   | {
       kind: "action";
@@ -149,7 +149,7 @@ interface Call extends Timing {
   usage: Usage;
   findings: Finding[];
   checks: { command: string; verdict: "passed" | "flaky" | "already_failing" | "failed" }[];
-  assurances: string[];
+  notes: string[];
 }
 
 interface PacketHistory {

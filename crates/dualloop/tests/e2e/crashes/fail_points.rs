@@ -45,7 +45,7 @@ fn eventful() -> World {
 
 /// Plays the user until the run is done. Each supervisor dies one hit of `point` later than the
 /// one before, so the kills move through the run. Returns their number.
-fn see_through(world: &World, point: &str, everything: bool) -> u32 {
+fn run_to_end(world: &World, point: &str, everything: bool) -> u32 {
     let mut kills = 0;
     loop {
         let session = world.spawn(&format!(
@@ -75,7 +75,7 @@ fn see_through(world: &World, point: &str, everything: bool) -> u32 {
 #[test]
 fn a_kill_at_any_fail_point_costs_nothing() {
     let world = eventful();
-    see_through(&world, "nowhere", false);
+    run_to_end(&world, "nowhere", false);
     for event in ["batch_failed", "shelved", "following", "requested"] {
         world.sh(&format!("grep -qa {event} .git/dualloop/journal.db*"));
     }
@@ -90,7 +90,7 @@ fn a_kill_at_any_fail_point_costs_nothing() {
         while let Some((point, everything)) = next() {
             let world = eventful();
             world.write("../case", format!("{point}, everything: {everything}\n"));
-            assert!(see_through(&world, point, everything) > 0, "{point} was never reached");
+            assert!(run_to_end(&world, point, everything) > 0, "{point} was never reached");
         }
     });
 }

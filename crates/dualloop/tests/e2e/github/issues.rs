@@ -20,10 +20,10 @@ fn planned(world: &World, flags: &str) -> Vec<Value> {
 #[test]
 fn every_page_of_issues_becomes_packets_and_labels_choose_among_them() {
     let Some((world, github)) = hosted() else { return };
-    let mut issues: Vec<_> = (1..=205).map(|n| issue(n, &format!("Mend m{n}.py"), &[])).collect();
+    let mut issues: Vec<_> = (1..=205).map(|n| issue(n, &format!("Fix m{n}.py"), &[])).collect();
     issues[0]["pull_request"] = json!({});
     issues[1] = issue(2, "Be faster", &["bug"]);
-    issues[2] = issue(3, "Mend `a.py`", &["bug", "good first"]);
+    issues[2] = issue(3, "Fix `a.py`", &["bug", "good first"]);
     github.records().issues = issues;
 
     let all = planned(&world, "--as-is");
@@ -33,8 +33,8 @@ fn every_page_of_issues_becomes_packets_and_labels_choose_among_them() {
     assert_eq!((chosen.len(), &chosen[0]["files"]), (1, &json!(["a.py"])));
     world.dualloop("plan --from github --label typo").exits(2).says(&["labelled `typo`"]);
 
-    world.write("github", "- [ ] Mend b.py\n");
-    world.dualloop("plan --from ./github").exits(0).says(&["Mend b.py"]);
+    world.write("github", "- [ ] Fix b.py\n");
+    world.dualloop("plan --from ./github").exits(0).says(&["Fix b.py"]);
     world.dualloop("plan --from ./github --label bug").exits(2).says(&["--from github"]);
 }
 

@@ -36,7 +36,7 @@ impl World {
     }
 
     pub fn spawn(&self, script: &str) -> Running {
-        super::heed::signals();
+        super::take_prices_from::signals();
         let root = self.root();
         let number = self.commands_started.replace(self.commands_started.get() + 1);
         // Files, since a pipe would stay open as long as any process that inherited it.

@@ -17,13 +17,13 @@ mod cluster;
 mod command;
 mod dashboard;
 mod dice;
-#[path = "../../heed/mod.rs"]
-mod heed;
 mod leftovers;
 mod plan;
 mod ports;
 mod programs;
 mod status;
+#[path = "../../heed/mod.rs"]
+mod take_prices_from;
 mod world;
 
 use std::thread;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::mock::{Answer, Kind, Mock, calls, refusal, says};
-use super::{RUN, mending, run, with_key};
+use super::{RUN, fixing, run, with_key};
 use crate::harness::{World, assert_mentions, packet};
 
 fn office(kind: Kind, answers: impl IntoIterator<Item = Answer>, more: &str) -> (World, Mock) {
@@ -11,11 +11,11 @@ fn office(kind: Kind, answers: impl IntoIterator<Item = Answer>, more: &str) -> 
     world.commit("echo wrong > a.txt");
     let agent = format!("url = '{}'\nkey_env = 'MODEL_KEY'\nmodel = 'tiny'", mock.url);
     world.settings(&format!("agent = 'office'\nattempts = 1\n[agents.office]\n{agent}\n{more}"));
-    world.plan([mending()]);
+    world.plan([fixing()]);
     (world, mock)
 }
 
-fn mends() -> [Answer; 2] {
+fn fixes() -> [Answer; 2] {
     [calls("write", json!({"path": "a.txt", "content": "right\n"})), says("Done")]
 }
 
@@ -57,7 +57,7 @@ fn a_cap_that_is_too_large_is_lowered_for_good() {
         ("max_tokens is too large", 5461),
         ("The context length is 8192, but you asked for 10922 in the completion", 5461),
     ] {
-        let script = [refusal(400, message)].into_iter().chain(mends());
+        let script = [refusal(400, message)].into_iter().chain(fixes());
         let (world, mock) = office(Kind::Other, script, "");
         run(&world, 0);
         assert_eq!(mock.requests()[2]["max_tokens"], cap);
@@ -67,7 +67,7 @@ fn a_cap_that_is_too_large_is_lowered_for_good() {
 #[test]
 fn a_named_model_needs_no_list() {
     for status in [403, 501] {
-        let (world, _mock) = office(Kind::Unlisted(status), mends(), "");
+        let (world, _mock) = office(Kind::Unlisted(status), fixes(), "");
         run(&world, 0);
     }
 }

@@ -23,7 +23,7 @@ fn with_key(command: &str) -> String {
 }
 
 /// Its check passes once `a.txt` says "right".
-fn mending() -> Packet {
+fn fixing() -> Packet {
     packet("a").check("cat a.txt; grep -q right a.txt")
 }
 
@@ -31,7 +31,7 @@ fn world_with(kind: Kind, answers: impl IntoIterator<Item = Answer>) -> (World, 
     let (world, mock) = (World::new(), Mock::start(kind, answers));
     world.commit("echo wrong > a.txt");
     point_at(&world, &mock.url);
-    world.plan([mending()]);
+    world.plan([fixing()]);
     (world, mock)
 }
 

@@ -50,7 +50,7 @@ fn a_server_that_is_down_pauses_an_agent_of_any_name() {
     let world = World::new();
     let address = held.local_addr().unwrap();
     world.settings(&format!("agent = 'mine'\n[agents.mine]\nurl = 'http://{address}'"));
-    world.plan([super::mending()]);
+    world.plan([super::fixing()]);
     assert_pauses(&world, &["mine is unavailable", "start the server"]);
 }
 

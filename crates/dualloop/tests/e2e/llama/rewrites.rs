@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::mock::{Kind, cut_off, refusal, says, says_in_parts};
-use super::{mending, run, world_with};
+use super::{fixing, run, world_with};
 use crate::harness::assert_mentions;
 
 const NO_TOOLS: Kind = Kind::LlamaCpp { tools: false, context: 4096 };
@@ -26,7 +26,7 @@ fn a_folder_and_a_new_file_are_each_written() {
     let script = [says(RIGHT), says("```\nnewer\n```"), says("```\nmade\n```")];
     let (world, _mock) = world_with(NO_TOOLS, script);
     world.commit("mkdir dir; echo old > dir/b.txt");
-    world.plan([mending().files(["a.txt", "dir", "new/c.txt"])]);
+    world.plan([fixing().files(["a.txt", "dir", "new/c.txt"])]);
     run(&world, 0);
     assert_eq!([world.read("dir/b.txt"), world.read("new/c.txt")], ["newer\n", "made\n"]);
 }
@@ -42,7 +42,7 @@ fn a_cut_off_reply_is_never_a_files_content() {
 #[test]
 fn a_server_that_refuses_or_ignores_tools_is_asked_for_rewrites() {
     let refuses = vec![refusal(400, "tiny does not support tools")];
-    for mut script in [refuses, vec![says("I would mend it."); 2]] {
+    for mut script in [refuses, vec![says("I would fix it."); 2]] {
         script.push(says(RIGHT));
         let (world, _mock) = world_with(Kind::Other, script);
         run(&world, 0);
@@ -60,7 +60,7 @@ fn it_can_ask_a_question() {
 #[test]
 fn a_new_folder_is_never_written_as_a_file() {
     let (world, mock) = world_with(NO_TOOLS, vec![says(RIGHT); 4]);
-    world.plan([mending().files(["a.txt", "docs/", "new", "new/c"])]);
+    world.plan([fixing().files(["a.txt", "docs/", "new", "new/c"])]);
     run(&world, 0);
     assert_eq!((world.read("new/c").trim(), mock.requests().len()), ("right", 2));
     world.sh("test ! -e docs");

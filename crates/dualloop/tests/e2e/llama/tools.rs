@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::mock::{Answer, KEY, Kind, calls, cut_off, refusal, says};
-use super::{mending, run, world_with};
+use super::{fixing, run, world_with};
 use crate::harness::{Gate, State, assert_mentions};
 
-fn mends() -> Answer {
+fn fixes() -> Answer {
     calls("write", json!({"path": "a.txt", "content": "right\n"}))
 }
 
@@ -28,7 +28,7 @@ fn a_packet_lands_by_tool_calls_and_the_key_stays_secret() {
         calls("edit", json!({"path": "a.txt", "old": "absent", "new": "right"})),
         calls("edit", json!({"path": "a.txt", "old": "is\nwrong", "new": "is\nright"})),
         calls("run", json!({"command": "env; exit 7"})),
-        reports("done", "Mended it"),
+        reports("done", "Fixed it"),
     ];
     let (world, mock) = world_with(Kind::Other, script);
     world.commit(r"printf 'it is\r\nwrong\r\n' > a.txt");
@@ -46,7 +46,7 @@ fn a_packet_lands_by_tool_calls_and_the_key_stays_secret() {
     let packet = world.packet("a");
     assert_eq!((packet.input_tokens, packet.output_tokens), (700, 140));
     assert_eq!(world.status().cost_usd, Some(0.0));
-    world.dualloop("show a").exits(0).says(&["Mended it"]);
+    world.dualloop("show a").exits(0).says(&["Fixed it"]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn file_tools_stay_within_the_project() {
 
 #[test]
 fn a_cut_off_call_is_not_made_and_a_false_claim_is_refused() {
-    let script = [cut_off(mends()), reports("done", "Fixed")];
+    let script = [cut_off(fixes()), reports("done", "Fixed")];
     let (world, mock) = world_with(Kind::Other, script);
     run(&world, 1);
     assert_mentions(&mock.told(1), &["too long"]);
@@ -93,7 +93,7 @@ fn a_correction_starts_afresh_with_the_files_kept() {
 #[test]
 fn the_conversation_is_kept_within_the_context() {
     let reads = vec![calls("read", json!({"path": "long.txt"})); 8];
-    let rest = [refusal(400, "exceeds the available context size"), mends(), says("Done")];
+    let rest = [refusal(400, "exceeds the available context size"), fixes(), says("Done")];
     let kind = Kind::LlamaCpp { tools: true, context: 8000 };
     let (world, mock) = world_with(kind, reads.into_iter().chain(rest));
     world.write("long.txt", "a line\n".repeat(10_000));
@@ -109,13 +109,13 @@ fn the_conversation_is_kept_within_the_context() {
 #[test]
 fn a_reviewer_can_only_read_and_its_last_message_is_the_verdict() {
     let script = [
-        mends(),
+        fixes(),
         says("Done"),
         calls("run", json!({"command": "true"})),
         says(r#"{"findings": [{"severity": "MINOR", "message": "It is terse"}]}"#),
     ];
     let (world, mock) = world_with(Kind::Other, script);
-    world.plan([mending().with("criteria", "It is polite")]);
+    world.plan([fixing().with("criteria", "It is polite")]);
     run(&world, 0);
     assert_eq!(tool_names(&mock.requests()[2]), ["read", "list", "search"]);
     assert_mentions(&mock.told(3), &["no tool `run`"]);
@@ -124,7 +124,7 @@ fn a_reviewer_can_only_read_and_its_last_message_is_the_verdict() {
 
 #[test]
 fn a_server_that_wants_the_newer_name_for_the_cap_is_given_it() {
-    let script = [refusal(400, "Use 'max_completion_tokens' instead"), mends(), says("Done")];
+    let script = [refusal(400, "Use 'max_completion_tokens' instead"), fixes(), says("Done")];
     let (world, mock) = world_with(Kind::Other, script);
     run(&world, 0);
     let requests = mock.requests();

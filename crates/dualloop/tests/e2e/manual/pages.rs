@@ -49,7 +49,7 @@ pub fn all() -> Vec<Page> {
     paths.iter().map(|path| Page::read(path)).collect()
 }
 
-/// Fails with all of them, so that one run shows all that is to mend.
+/// Fails with all of them, so that one run shows all that is to fix.
 #[track_caller]
 pub fn assert_no_faults(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<_> = faults.into_iter().collect();

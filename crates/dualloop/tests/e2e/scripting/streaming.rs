@@ -139,8 +139,8 @@ fn a_goal_is_planned_before_its_run_starts() {
 #[test]
 fn a_pending_action_is_in_the_last_line_and_its_table_is_not() {
     let world = World::new();
-    let wish = r#"echo a > a.txt; report '{"status": "done", "actions": [{"name": "ship"}]}'"#;
-    world.write("../worker", wish);
+    let requested = r#"echo a > a.txt; report '{"status": "done", "actions": [{"name": "ship"}]}'"#;
+    world.write("../worker", requested);
     let worker = world.path("../worker");
     world
         .settings(&format!("actions.ship.command = 'true'\nagents.w.command = ['sh', '{worker}']"));

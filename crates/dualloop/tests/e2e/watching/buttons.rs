@@ -42,9 +42,9 @@ fn a_wish_is_allowed_and_a_failure_retried_and_the_run_outlives_the_dashboard() 
     let world = World::new();
     let Some(browser) = world.browser() else { return };
     world.settings("attempts = 1");
-    let wish = r#"report '{"status": "blocked", "question": "May I?", "files": ["more.py"], "allow": ["stubs"]}'"#;
+    let requested = r#"report '{"status": "blocked", "question": "May I?", "files": ["more.py"], "allow": ["stubs"]}'"#;
     world.plan([
-        packet("a").does([wish, "echo '# TODO' > more.py"]),
+        packet("a").does([requested, "echo '# TODO' > more.py"]),
         packet("b").check("test -s b.txt").does(["touch b.txt", "await go; echo b > b.txt"]),
     ]);
     world.run("").exits(1);

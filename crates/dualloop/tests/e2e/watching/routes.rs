@@ -44,7 +44,7 @@ fn looking_starts_no_process_and_is_no_news() {
         r#"rm ../bin/git; printf '#!/bin/sh\n: > ../git-ran' > ../bin/git; chmod +x ../bin/git"#,
     );
 
-    let pulse = ui.get("/api/page/pulse");
+    let stamp = ui.get("/api/page/pulse");
     let call = format!("run={run}&number=1&label=1");
     for route in [
         "run",
@@ -55,7 +55,7 @@ fn looking_starts_no_process_and_is_no_news() {
         &format!("evidence?{call}"),
     ] {
         ui.get(&format!("/api/page/{route}"));
-        assert_eq!(ui.get("/api/page/pulse"), pulse, "{route}");
+        assert_eq!(ui.get("/api/page/pulse"), stamp, "{route}");
     }
     assert!(!world.path("../git-ran").exists());
 }

@@ -6,7 +6,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::pattern;
 use regex::Regex;
 
-use super::{FileChange, Gist, wording};
+use super::{FileChange, Fingerprint, wording};
 use crate::syntax::token::is_string;
 use crate::syntax::{Node, Tree, is_among_tests, is_test_item};
 
@@ -29,7 +29,11 @@ static ON_PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)subclass|overrid|abstract|(must|should) (be )?implement|support|cannot|can't")
 });
 
-pub fn placeholders(path: &RepoPath, tree: &Tree, changes: &[FileChange]) -> Vec<(usize, Gist)> {
+pub fn placeholders(
+    path: &RepoPath,
+    tree: &Tree,
+    changes: &[FileChange],
+) -> Vec<(usize, Fingerprint)> {
     let nodes = || tree.root().descendants_above(Node::is_comment);
     let comments = nodes().filter(|node| node.is_comment() || is_docstring(*node));
     let refusals = nodes().filter(|node| is_unimplemented(*node)).enumerate();
@@ -37,7 +41,7 @@ pub fn placeholders(path: &RepoPath, tree: &Tree, changes: &[FileChange]) -> Vec
         refusals.filter(|(at, node)| *at >= MAX_REFUSALS || !is_meant(*node, path, changes));
     let bodies = unmeant.map(|(_, node)| {
         let function = node.ancestors().find(|node| node.is_function());
-        (node.line(), Gist::Body(function.map_or("", Node::name).into()))
+        (node.line(), Fingerprint::Body(function.map_or("", Node::name).into()))
     });
     comments.flat_map(notes).chain(bodies).collect()
 }
@@ -46,7 +50,7 @@ fn is_docstring(node: Node) -> bool {
     node.is(&["string"]) && node.parent().is_some_and(|parent| parent.is(&["expression_statement"]))
 }
 
-fn notes(comment: Node) -> impl Iterator<Item = (usize, Gist)> {
+fn notes(comment: Node) -> impl Iterator<Item = (usize, Fingerprint)> {
     // Examples in documentation leave code out on purpose.
     let is_documentation = is_docstring(comment)
         || ["///", "//!", "/**"].iter().any(|opening| comment.text().starts_with(opening));

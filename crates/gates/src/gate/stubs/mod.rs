@@ -23,12 +23,12 @@ struct Placeholder<'a> {
     path: &'a RepoPath,
     number: usize,
     line: &'a str,
-    gist: Gist,
+    fingerprint: Fingerprint,
 }
 
 /// What stays the same when a placeholder moves.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Gist {
+enum Fingerprint {
     /// The words of a note.
     Note(String),
     /// The name of the function that is not implemented.
@@ -44,17 +44,19 @@ pub fn audit(changes: &[FileChange]) -> Option<Finding> {
     if added.is_empty() {
         return None;
     }
-    let mut old: BTreeMap<Gist, usize> = BTreeMap::new();
+    let mut old: BTreeMap<Fingerprint, usize> = BTreeMap::new();
     for change in suspects {
         for placeholder in placeholders(&change.path, change.old.as_deref(), changes) {
-            *old.entry(placeholder.gist).or_default() += 1;
+            *old.entry(placeholder.fingerprint).or_default() += 1;
         }
     }
-    added.retain(|new| !take_one(old.get_mut(&new.gist)));
-    old.retain(|gist, left| *left > 0 && !is_now_implemented(gist, changes));
+    added.retain(|new| !take_one(old.get_mut(&new.fingerprint)));
+    old.retain(|fingerprint, left| *left > 0 && !is_now_implemented(fingerprint, changes));
     added.retain(|new| {
         let mut vanished = old.iter_mut().take(MAX_COMPARED);
-        !vanished.any(|(gist, left)| gist.resembles(&new.gist) && take_one(Some(left)))
+        !vanished.any(|(fingerprint, left)| {
+            fingerprint.resembles(&new.fingerprint) && take_one(Some(left))
+        })
     });
     report(&added)
 }
@@ -88,25 +90,25 @@ fn placeholders<'a>(
     changes: &[FileChange],
 ) -> Vec<Placeholder<'a>> {
     let Some(text) = text else { return Vec::new() };
-    let mut found: BTreeMap<usize, Gist> = plain::conflicts(text).collect();
+    let mut found: BTreeMap<usize, Fingerprint> = plain::conflicts(text).collect();
     found.extend(match Language::of(path).and_then(|language| Tree::parse(language, text)) {
         Some(tree) => code::placeholders(path, &tree, changes),
         None => plain::placeholders(path, text),
     });
     let on_line = |(line, number): (&'a str, usize)| {
-        Some(Placeholder { path, number, line: line.trim(), gist: found.remove(&number)? })
+        Some(Placeholder { path, number, line: line.trim(), fingerprint: found.remove(&number)? })
     };
     text.lines().zip(1..).filter_map(on_line).collect()
 }
 
 /// A function that lost its placeholder but kept its name has not handed it on to another.
-fn is_now_implemented(gist: &Gist, changes: &[FileChange]) -> bool {
-    let Gist::Body(name) = gist else { return false };
+fn is_now_implemented(fingerprint: &Fingerprint, changes: &[FileChange]) -> bool {
+    let Fingerprint::Body(name) = fingerprint else { return false };
     let mut texts = changes.iter().filter_map(|change| change.new.as_deref());
     texts.any(|text| text.contains(&format!(" {name}(")))
 }
 
-impl Gist {
+impl Fingerprint {
     fn resembles(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Note(a), Self::Note(b)) => {

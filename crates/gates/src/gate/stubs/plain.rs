@@ -6,7 +6,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::pattern;
 use regex::Regex;
 
-use super::{Gist, wording};
+use super::{Fingerprint, wording};
 
 const PROSE: &[&str] = &["md", "mdx", "markdown", "txt", "rst", "adoc"];
 const DATA: &[&str] = &["json", "jsonl", "csv", "tsv", "patch", "diff"];
@@ -23,15 +23,15 @@ static STRING: LazyLock<Regex> =
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"//|/\*|#|<!--|--\s|^\s*[*;%]"));
 
 /// Where a merge conflict opens or closes, by line number.
-pub fn conflicts(text: &str) -> impl Iterator<Item = (usize, Gist)> {
+pub fn conflicts(text: &str) -> impl Iterator<Item = (usize, Fingerprint)> {
     let is_marker = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
     (1..)
         .zip(text.lines())
         .filter(move |(_, line)| is_marker(line))
-        .map(|(number, line)| (number, Gist::Note(line.into())))
+        .map(|(number, line)| (number, Fingerprint::Note(line.into())))
 }
 
-pub fn placeholders(path: &RepoPath, text: &str) -> Vec<(usize, Gist)> {
+pub fn placeholders(path: &RepoPath, text: &str) -> Vec<(usize, Fingerprint)> {
     let extension = path.file_name().rsplit('.').next().unwrap_or_default();
     if DATA.contains(&extension) {
         return Vec::new();
@@ -41,15 +41,15 @@ pub fn placeholders(path: &RepoPath, text: &str) -> Vec<(usize, Gist)> {
     hints.filter_map(|(number, line)| Some((number, find(line)?))).collect()
 }
 
-fn in_prose(line: &str) -> Option<Gist> {
+fn in_prose(line: &str) -> Option<Fingerprint> {
     wording::marker(&STRING.replace_all(line, "_"))
 }
 
-fn in_code(line: &str) -> Option<Gist> {
+fn in_code(line: &str) -> Option<Fingerprint> {
     let bare = STRING.replace_all(line, "_");
     let (code, comment) = bare.split_at(COMMENT.find(&bare).map_or(bare.len(), |at| at.start()));
     let is_unimplemented = UNIMPLEMENTED.is_match(code)
         || (RAISE.is_match(code)
             && STRING.find_iter(line).any(|m| wording::says_unfinished(m.as_str())));
-    wording::in_comment(comment).or_else(|| is_unimplemented.then(|| wording::gist(code)))
+    wording::in_comment(comment).or_else(|| is_unimplemented.then(|| wording::fingerprint(code)))
 }

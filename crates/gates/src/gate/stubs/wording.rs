@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use dualloop_core::text::{pattern, shorten};
 use regex::Regex;
 
-use super::Gist;
+use super::Fingerprint;
 
-const GIST_LENGTH: usize = 200;
+const FINGERPRINT_LENGTH: usize = 200;
 
 /// Matches every line that any other pattern of this gate could.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,15 +53,15 @@ pub fn is_hint(line: &str) -> bool {
 }
 
 /// The marker that a line of a comment or of prose holds.
-pub fn marker(line: &str) -> Option<Gist> {
+pub fn marker(line: &str) -> Option<Fingerprint> {
     let found = MARKER.captures(line)?;
     let start = ["a", "b", "c"].iter().find_map(|group| found.name(group))?.start();
-    line.get(start..).filter(|note| !TO_DO_APP.is_match(note)).map(gist)
+    line.get(start..).filter(|note| !TO_DO_APP.is_match(note)).map(fingerprint)
 }
 
 /// The marker, or the sign of code left out, that a line of a comment holds.
-pub fn in_comment(line: &str) -> Option<Gist> {
-    marker(line).or_else(|| ELISION.is_match(line).then(|| gist(line)))
+pub fn in_comment(line: &str) -> Option<Fingerprint> {
+    marker(line).or_else(|| ELISION.is_match(line).then(|| fingerprint(line)))
 }
 
 /// Whether an error's message, with its quotes, says that the code is yet to be written.
@@ -69,7 +69,7 @@ pub fn says_unfinished(message: &str) -> bool {
     UNFINISHED.is_match(message)
 }
 
-pub fn gist(note: &str) -> Gist {
+pub fn fingerprint(note: &str) -> Fingerprint {
     let letters: String = note.chars().filter(|c| c.is_alphanumeric()).collect();
-    Gist::Note(shorten(&letters.to_lowercase(), GIST_LENGTH))
+    Fingerprint::Note(shorten(&letters.to_lowercase(), FINGERPRINT_LENGTH))
 }

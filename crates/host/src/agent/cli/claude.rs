@@ -5,7 +5,7 @@ use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -75,16 +75,16 @@ struct Events {
 }
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
                 self.workdir = text(&event["cwd"]).into();
-                hearing.opened(text(&event["session_id"]));
+                stream.opened(text(&event["session_id"]));
             }
-            ("system", "api_retry") => self.retry(event, hearing),
+            ("system", "api_retry") => self.retry(event, stream),
             ("assistant", _) => match event["error"].as_str() {
                 Some(error) => self.error = error.to_owned(),
-                None => self.message(&event["message"], hearing),
+                None => self.message(&event["message"], stream),
             },
             ("rate_limit_event", _) => {
                 let limit = &event["rate_limit_info"];
@@ -92,8 +92,8 @@ impl Parser for Events {
                 self.limited_until = reset.and_then(|second| Timestamp::from_second(second).ok());
             }
             ("result", _) => {
-                self.settle(event, hearing);
-                self.close(event, hearing);
+                self.settle(event, stream);
+                self.close(event, stream);
             }
             _ => {}
         }
@@ -101,7 +101,7 @@ impl Parser for Events {
 }
 
 impl Events {
-    fn retry(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn retry(&mut self, event: &Value, stream: &mut StreamState) {
         let (error, status) = (text(&event["error"]), event["error_status"].as_u64());
         let message = match status {
             Some(status) => format!("HTTP {status}, {}", error.replace('_', " ")),
@@ -110,25 +110,25 @@ impl Events {
         let cause = self.cause(error, status).unwrap_or(Cause::Service);
         self.refusals = if cause == Cause::Login { self.refusals.saturating_add(1) } else { 0 };
         if self.refusals < HOPELESS_REFUSALS {
-            hearing.retrying(Trouble::new(cause, &message));
+            stream.retrying(Trouble::new(cause, &message));
         } else {
-            hearing.stage = Stage::Stuck(Trouble::new(cause, &message));
+            stream.stage = Stage::Stuck(Trouble::new(cause, &message));
         }
     }
 
-    fn message(&mut self, message: &Value, hearing: &mut Hearing) {
-        hearing.stage = Stage::Working;
+    fn message(&mut self, message: &Value, stream: &mut StreamState) {
+        stream.stage = Stage::Working;
         self.error.clear();
         self.refusals = 0;
         if self.counted_message != text(&message["id"]) {
             self.counted_message = text(&message["id"]).to_owned();
-            hearing.usage = hearing.usage + tokens(&message["usage"], API_KEYS);
+            stream.usage = stream.usage + tokens(&message["usage"], API_KEYS);
         }
         for part in items(&message["content"]) {
             match text(&part["type"]) {
-                "tool_use" => hearing.using(text(&part["name"]), &self.shortened(&part["input"])),
-                "text" => hearing.saying(text(&part["text"])),
-                "thinking" => hearing.doing("Thinking"),
+                "tool_use" => stream.using(text(&part["name"]), &self.shortened(&part["input"])),
+                "text" => stream.saying(text(&part["text"])),
+                "thinking" => stream.doing("Thinking"),
                 _ => {}
             }
         }
@@ -143,42 +143,42 @@ impl Events {
     }
 
     /// Tokens are given for this turn, but the cost for the whole conversation.
-    fn settle(&mut self, result: &Value, hearing: &mut Hearing) {
+    fn settle(&mut self, result: &Value, stream: &mut StreamState) {
         // Only the figures by model include subagents, and not every version has them.
         let mut turn = match result["model_usage_since_last_result"].as_object() {
             Some(models) => models.values().map(|usage| tokens(usage, MODEL_KEYS)).sum(),
             None => tokens(&result["usage"], API_KEYS),
         };
         let total = result["total_cost_usd"].as_f64().filter(|total| *total >= 0.0);
-        let before = hearing.totals.cost_usd.unwrap_or_default();
+        let before = stream.totals.cost_usd.unwrap_or_default();
         // A total that shrank has started again from nothing.
         turn.cost_usd = total.map(|total| if total < before { total } else { total - before });
-        hearing.totals =
-            Usage { cost_usd: total.or(hearing.totals.cost_usd), ..hearing.totals + turn };
+        stream.totals =
+            Usage { cost_usd: total.or(stream.totals.cost_usd), ..stream.totals + turn };
         self.settled = self.settled + turn;
-        hearing.usage = self.settled;
+        stream.usage = self.settled;
     }
 
-    fn close(&self, result: &Value, hearing: &mut Hearing) {
+    fn close(&self, result: &Value, stream: &mut StreamState) {
         // The subtype says "success" even when the API failed.
         if result["is_error"] != true {
-            hearing.final_text = result["result"].as_str().map(str::to_owned);
-            hearing.stage = Stage::Succeeded;
+            stream.final_text = result["result"].as_str().map(str::to_owned);
+            stream.stage = Stage::Succeeded;
             return;
         }
         if result["subtype"] == "error_max_budget_usd" {
-            hearing.stage = Stage::Capped;
+            stream.stage = Stage::Capped;
             return;
         }
         let words = [&result["result"], &result["errors"][0], &result["subtype"]];
         let message = words.into_iter().find_map(Value::as_str).unwrap_or_default();
         let cause = match self.cause(&self.error, result["api_error_status"].as_u64()) {
             Some(cause) => cause,
-            None if matches!(hearing.stage, Stage::Starting) => Cause::StartUp,
+            None if matches!(stream.stage, Stage::Starting) => Cause::StartUp,
             None if message.starts_with("Prompt is too long") => Cause::TooLong,
             None => Cause::Other,
         };
-        hearing.stage = Stage::Failed(Trouble::new(cause, message));
+        stream.stage = Stage::Failed(Trouble::new(cause, message));
     }
 
     fn cause(&self, error: &str, status: Option<u64>) -> Option<Cause> {

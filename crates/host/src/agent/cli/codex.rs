@@ -6,7 +6,7 @@ use dualloop_core::text::list_some;
 use jiff::civil;
 use serde_json::Value;
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -45,24 +45,24 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
 struct Events;
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["type"]) {
-            "thread.started" => hearing.opened(text(&event["thread_id"])),
-            "item.started" | "item.updated" | "item.completed" => item(&event["item"], hearing),
+            "thread.started" => stream.opened(text(&event["thread_id"])),
+            "item.started" | "item.updated" | "item.completed" => item(&event["item"], stream),
             "error" => {
                 let message = text(&event["message"]);
                 // Any other error is either harmless or said again by `turn.failed`.
                 if message.starts_with("Reconnecting") {
-                    hearing.retrying(trouble(message, Cause::Service));
+                    stream.retrying(trouble(message, Cause::Service));
                 }
             }
             "turn.failed" => {
                 let message = text(&event["error"]["message"]);
-                hearing.stage = Stage::Failed(trouble(message, Cause::Other));
+                stream.stage = Stage::Failed(trouble(message, Cause::Other));
             }
             "turn.completed" => {
-                self.settle(&event["usage"], hearing);
-                hearing.stage = Stage::Succeeded;
+                self.settle(&event["usage"], stream);
+                stream.stage = Stage::Succeeded;
             }
             _ => {}
         }
@@ -71,7 +71,7 @@ impl Parser for Events {
 
 impl Events {
     /// The figures are totals for the whole conversation, and include no cost.
-    fn settle(&self, usage: &Value, hearing: &mut Hearing) {
+    fn settle(&self, usage: &Value, stream: &mut StreamState) {
         if !usage.is_object() {
             return;
         }
@@ -82,29 +82,29 @@ impl Events {
             cost_usd: None,
             unpriced_calls: 0,
         };
-        hearing.reached(totals);
+        stream.reached(totals);
     }
 }
 
-fn item(item: &Value, hearing: &mut Hearing) {
+fn item(item: &Value, stream: &mut StreamState) {
     match text(&item["type"]) {
         // A warning, which says nothing of whether requests get through.
         "error" => return,
-        "command_execution" => hearing.doing(&format!("Run: {}", script(text(&item["command"])))),
+        "command_execution" => stream.doing(&format!("Run: {}", script(text(&item["command"])))),
         "file_change" => {
             let paths = items(&item["changes"]).iter().map(|change| text(&change["path"]));
             let names = paths.filter_map(|path| Utf8Path::new(path).file_name());
-            hearing.doing(&format!("Edit {}", list_some(names, 3)));
+            stream.doing(&format!("Edit {}", list_some(names, 3)));
         }
         "agent_message" => {
-            hearing.saying(text(&item["text"]));
-            hearing.final_text = item["text"].as_str().map(str::to_owned);
+            stream.saying(text(&item["text"]));
+            stream.final_text = item["text"].as_str().map(str::to_owned);
         }
-        "reasoning" => hearing.doing("Thinking"),
+        "reasoning" => stream.doing("Thinking"),
         _ => {}
     }
-    if matches!(hearing.stage, Stage::Retrying(_)) {
-        hearing.stage = Stage::Working;
+    if matches!(stream.stage, Stage::Retrying(_)) {
+        stream.stage = Stage::Working;
     }
 }
 

@@ -4,8 +4,10 @@ use camino::Utf8PathBuf;
 use dualloop_core::base::agent::Usage;
 use serde_json::Value;
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Stage, Trouble, count, start_up_error, text};
-use crate::agent::{Call, Cli, Invocation, Ticket};
+use crate::agent::stream::{
+    Cause, Parser, Stage, StreamState, Trouble, count, start_up_error, text,
+};
+use crate::agent::{Call, CallId, Cli, Invocation};
 use crate::sys::files;
 
 pub(crate) const CLI: Cli = Cli {
@@ -47,13 +49,13 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         invocation.args(["--allow-all-tools", "--allow-all-paths", "--allow-all-urls"]);
     }
     invocation.option("--model", model);
-    invocation.args(["--usage-output-file", usage_file(call.ticket).as_str()]);
+    invocation.args(["--usage-output-file", usage_file(call.call_id).as_str()]);
     let credits = |usd: f64| (usd * CREDITS_IN_A_DOLLAR).round().max(FEWEST_CREDITS).to_string();
     invocation.option("--max-ai-credits", call.budget_usd.map(credits).as_deref());
     match call.resume {
         Some(conversation) => invocation.argv.push(format!("--resume={}", conversation.id)),
         // Only its last event names the conversation, and a killed run never prints that.
-        None => invocation.args(["--session-id", &call.ticket.uuid]),
+        None => invocation.args(["--session-id", &call.call_id.uuid]),
     }
     invocation.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
     // It unpacks itself there.
@@ -62,8 +64,8 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.state.extend(cache);
 }
 
-fn usage_file(ticket: &Ticket) -> Utf8PathBuf {
-    ticket.mailbox.join("usage.json")
+fn usage_file(call_id: &CallId) -> Utf8PathBuf {
+    call_id.mailbox.join("usage.json")
 }
 
 #[derive(Default)]
@@ -77,32 +79,32 @@ struct Events {
 }
 
 impl Parser for Events {
-    fn begin(&mut self, ticket: &Ticket, hearing: &Hearing) {
-        self.id = hearing.conversation_id.as_ref().unwrap_or(&ticket.uuid).clone();
-        self.usage_file = usage_file(ticket);
+    fn begin(&mut self, call_id: &CallId, stream: &StreamState) {
+        self.id = stream.conversation_id.as_ref().unwrap_or(&call_id.uuid).clone();
+        self.usage_file = usage_file(call_id);
     }
 
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         let data = &event["data"];
         match text(&event["type"]) {
-            "user.message" => hearing.opened(&self.id),
+            "user.message" => stream.opened(&self.id),
             "assistant.message" => {
-                hearing.stage = Stage::Working;
+                stream.stage = Stage::Working;
                 self.error = None;
                 let content = text(&data["content"]);
-                hearing.saying(content);
+                stream.saying(content);
                 let is_subagent = event["agentId"].is_string();
                 if !content.is_empty() && !is_subagent {
-                    hearing.final_text = Some(content.to_owned());
+                    stream.final_text = Some(content.to_owned());
                 }
             }
-            "tool.execution_start" => hearing.using(text(&data["toolName"]), &data["arguments"]),
-            "model.call_failure" => hearing.retrying(match data["statusCode"].as_u64() {
+            "tool.execution_start" => stream.using(text(&data["toolName"]), &data["arguments"]),
+            "model.call_failure" => stream.retrying(match data["statusCode"].as_u64() {
                 Some(status) => Trouble::new(cause(data), &format!("HTTP {status}")),
                 None => Trouble::new(Cause::Service, "no answer from the server"),
             }),
             "session.error" => {
-                let cause = match (cause(data), &hearing.stage) {
+                let cause = match (cause(data), &stream.stage) {
                     (Cause::Other, Stage::Retrying(request)) => request.cause,
                     (Cause::Other, Stage::Starting) => Cause::StartUp,
                     (cause, _) => cause,
@@ -112,18 +114,18 @@ impl Parser for Events {
             "session.warning" if data["warningType"] == "session_limits" => {
                 self.is_capped |= text(&data["message"]).starts_with("Session limit reached");
             }
-            "result" => self.close(event, hearing),
+            "result" => self.close(event, stream),
             _ => {}
         }
     }
 
     /// Its events have no tokens. The file, which SIGKILL prevents, has the conversation's totals.
-    fn end(&mut self, _stderr: &str, hearing: &mut Hearing) {
+    fn end(&mut self, _stderr: &str, stream: &mut StreamState) {
         let bytes = files::open_untrusted(&self.usage_file)
             .and_then(|file| files::read_at_most(file, LONGEST_USAGE_FILE));
         let report = bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if let Some(totals) = report.as_ref().and_then(totals) {
-            hearing.reached(totals);
+            stream.reached(totals);
         }
     }
 
@@ -137,15 +139,15 @@ impl Parser for Events {
 }
 
 impl Events {
-    fn close(&mut self, result: &Value, hearing: &mut Hearing) {
+    fn close(&mut self, result: &Value, stream: &mut StreamState) {
         let has_succeeded = result["exitCode"] == 0;
-        hearing.stage = match self.error.take() {
+        stream.stage = match self.error.take() {
             // It exits 0 at its cap.
             _ if self.is_capped => Stage::Capped,
             _ if has_succeeded => Stage::Succeeded,
             Some(error) => Stage::Failed(error),
             // Then standard error says why.
-            None if matches!(hearing.stage, Stage::Starting) => Stage::Starting,
+            None if matches!(stream.stage, Stage::Starting) => Stage::Starting,
             None => Stage::Failed(Trouble::new(Cause::Other, "")),
         };
     }

@@ -3,7 +3,9 @@
 use dualloop_core::base::agent::Usage;
 use serde_json::Value;
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Stage, Trouble, count, start_up_error, text};
+use crate::agent::stream::{
+    Cause, Parser, Stage, StreamState, Trouble, count, start_up_error, text,
+};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -43,13 +45,13 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.input = Some(literal);
     invocation.args(["--output-format", "stream-json", "--skip-trust"]);
     if call.role.is_read_only() {
-        let policy = call.ticket.mailbox.join("read-only.toml");
+        let policy = call.call_id.mailbox.join("read-only.toml");
         invocation.args(["--approval-mode", "default", "--policy", policy.as_str()]);
         invocation.files.push((policy, READ_ONLY_POLICY));
     } else {
         invocation.args(["--approval-mode", "yolo"]);
         // For the result. Not the caches, as it lists and searches every folder named here.
-        invocation.args(["--include-directories", call.ticket.mailbox.as_str()]);
+        invocation.args(["--include-directories", call.call_id.mailbox.as_str()]);
     }
     invocation.option("--model", model);
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
@@ -77,47 +79,47 @@ struct Events {
 }
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["type"]) {
-            "init" => hearing.opened(text(&event["session_id"])),
+            "init" => stream.opened(text(&event["session_id"])),
             "message" if event["role"] == "assistant" => {
-                hearing.stage = Stage::Working;
+                stream.stage = Stage::Working;
                 let piece = text(&event["content"]);
                 self.answer.push_str(piece);
-                hearing.saying_more(piece, self.answer.lines().next_back().unwrap_or_default());
+                stream.saying_more(piece, self.answer.lines().next_back().unwrap_or_default());
             }
             "tool_use" => {
-                hearing.stage = Stage::Working;
+                stream.stage = Stage::Working;
                 self.answer.clear();
-                hearing.using(text(&event["tool_name"]), &event["parameters"]);
+                stream.using(text(&event["tool_name"]), &event["parameters"]);
             }
             "error" => self.error = text(&event["message"]).to_owned(),
-            "result" => self.close(event, hearing),
+            "result" => self.close(event, stream),
             _ => {}
         }
     }
 
     /// Its retries show nowhere else, as `Attempt 2 failed with status 429. Retrying with …`.
-    fn read_stderr(&mut self, line: &str, hearing: &mut Hearing) {
+    fn read_stderr(&mut self, line: &str, stream: &mut StreamState) {
         let retry = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed"));
         let Some((Ok(tries), rest)) = retry.map(|(n, rest)| (n.parse::<u32>(), rest)) else {
             return;
         };
-        if !matches!(hearing.stage, Stage::Working | Stage::Retrying(_)) {
+        if !matches!(stream.stage, Stage::Working | Stage::Retrying(_)) {
             return;
         }
         let reason = rest.split(". Retrying").next().unwrap_or_default();
         let trouble = Trouble::new(Cause::Service, &format!("try {tries} failed{reason}"));
         if tries < HOPELESS_TRIES {
-            hearing.retrying(trouble);
+            stream.retrying(trouble);
         } else {
-            hearing.stage = Stage::Stuck(trouble);
+            stream.stage = Stage::Stuck(trouble);
         }
     }
 
     /// `result` says that the API failed, but only the report on standard error has the status.
-    fn end(&mut self, stderr: &str, hearing: &mut Hearing) {
-        if let Stage::Failed(Trouble { cause: cause @ Cause::Other, message }) = &mut hearing.stage
+    fn end(&mut self, stderr: &str, stream: &mut StreamState) {
+        if let Stage::Failed(Trouble { cause: cause @ Cause::Other, message }) = &mut stream.stage
             && message.starts_with("[API Error")
             && let Some((_, report)) = stderr.rsplit_once("Error when talking to Gemini API")
         {
@@ -142,13 +144,13 @@ impl Parser for Events {
 }
 
 impl Events {
-    fn close(&mut self, result: &Value, hearing: &mut Hearing) {
+    fn close(&mut self, result: &Value, stream: &mut StreamState) {
         // These are the call's own.
         let stats = &result["stats"];
         let input_tokens = count(&stats["input_tokens"]);
         // Thinking is billed as output, and shows only in the total.
         let with_thinking = count(&stats["total_tokens"]).saturating_sub(input_tokens);
-        hearing.usage = Usage {
+        stream.usage = Usage {
             input_tokens,
             cached_tokens: count(&stats["cached"]),
             output_tokens: count(&stats["output_tokens"]).max(with_thinking),
@@ -156,14 +158,14 @@ impl Events {
             unpriced_calls: 0,
         };
         if result["status"] == "success" {
-            hearing.final_text = Some(self.answer.clone()).filter(|answer| !answer.is_empty());
-            hearing.stage = Stage::Succeeded;
+            stream.final_text = Some(self.answer.clone()).filter(|answer| !answer.is_empty());
+            stream.stage = Stage::Succeeded;
         // A signal tells nothing new: it may have been working, or retrying.
         } else if result["error"]["type"] != "FatalCancellationError" {
             let message = result["error"]["message"].as_str().unwrap_or(&self.error);
             let cause = Cause::in_words(WORDING, message).unwrap_or(Cause::Other);
             let sentence = message.lines().next().unwrap_or_default();
-            hearing.stage = Stage::Failed(Trouble::new(cause, sentence));
+            stream.stage = Stage::Failed(Trouble::new(cause, sentence));
         }
     }
 }

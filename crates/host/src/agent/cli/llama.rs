@@ -5,8 +5,8 @@ use dualloop_core::config::AgentDefinition;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble};
-use crate::agent::llama::{self, Endpoint, Event, Order};
+use crate::agent::llama::{self, Endpoint, Event, Instructions};
+use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble};
 use crate::agent::{Call, Cli, Invocation};
 
 /// It has no program to install, log in to or ask: [`explain`] words its outages, and `doctor`
@@ -30,7 +30,7 @@ pub(crate) fn leading_arguments(definition: &AgentDefinition) -> Vec<String> {
 }
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
-    let order = Order {
+    let order = Instructions {
         model: model.map(str::to_owned),
         read_only: call.role.is_read_only(),
         files: call.packet.map(|packet| packet.files.clone()).unwrap_or_default(),
@@ -42,7 +42,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
 }
 
 /// An outage's message. A server has nothing to install or log in to, only settings.
-pub(crate) fn explain(name: &str, Trouble { cause, message: said }: &Trouble) -> String {
+pub(in crate::agent) fn explain(name: &str, Trouble { cause, message: said }: &Trouble) -> String {
     let table = format!("under [agents.{name}]");
     match cause {
         Cause::StartUp => format!("{name} cannot be used ({said}); check `url` {table}"),
@@ -65,20 +65,20 @@ pub(crate) fn explain(name: &str, Trouble { cause, message: said }: &Trouble) ->
 struct Events;
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         let Ok(event) = Event::deserialize(event) else { return };
         match event {
             Event::Doing { text } => {
-                hearing.stage = Stage::Working;
-                hearing.doing(&text);
+                stream.stage = Stage::Working;
+                stream.doing(&text);
             }
-            Event::Used(usage) => hearing.usage = hearing.usage + usage,
+            Event::Used(usage) => stream.usage = stream.usage + usage,
             Event::Finished { text } => {
-                hearing.saying(&text);
-                hearing.final_text = Some(text);
-                hearing.stage = Stage::Succeeded;
+                stream.saying(&text);
+                stream.final_text = Some(text);
+                stream.stage = Stage::Succeeded;
             }
-            Event::Failed(failure) => hearing.stage = ending(&failure),
+            Event::Failed(failure) => stream.stage = ending(&failure),
         }
     }
 }

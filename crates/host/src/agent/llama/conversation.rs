@@ -6,7 +6,7 @@ use dualloop_core::result::{Report, Status};
 use serde_json::{Value, json};
 
 use super::tools::{Effect, Toolbox};
-use super::{Cause, Conclusion, Failure, Model, Order, Workspace, message};
+use super::{Cause, Conclusion, Failure, Instructions, Model, Workspace, message};
 
 const MOST_TURNS: usize = 100;
 const MOST_CUT_OFFS: usize = 3;
@@ -25,7 +25,7 @@ const FORGOTTEN: &str =
 pub(super) fn hold(
     model: &mut Model,
     workspace: &Workspace,
-    order: &Order,
+    order: &Instructions,
     packet: &str,
 ) -> Result<Option<Conclusion>, Failure> {
     if model.server.has_tools == Some(false) {

@@ -33,12 +33,12 @@ pub use self::server::probe;
 use self::workspace::Workspace;
 use crate::sys::files;
 
-/// It is followed by an [`Endpoint`] and an [`Order`], each as JSON.
+/// It is followed by an [`Endpoint`] and an [`Instructions`], each as JSON.
 pub(crate) const SUBCOMMAND: &str = "__llama";
 
 /// What the loop must know of a call, beside its text.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct Instructions {
     pub model: Option<String>,
     pub read_only: bool,
     pub files: Scope,
@@ -72,7 +72,7 @@ pub fn main() -> Option<ExitCode> {
 }
 
 /// Returns the last message.
-fn work(endpoint: &Endpoint, order: &Order) -> Result<String, Failure> {
+fn work(endpoint: &Endpoint, order: &Instructions) -> Result<String, Failure> {
     let packet = io::read_to_string(io::stdin()).map_err(Failure::other)?;
     Event::doing("Asking the model");
     let client = Client::new(endpoint, |name| env::var(name).ok())?;
@@ -82,7 +82,7 @@ fn work(endpoint: &Endpoint, order: &Order) -> Result<String, Failure> {
     let conclusion = match conversation::hold(&mut model, &workspace, order, &packet)? {
         Some(conclusion) => conclusion,
         None if order.read_only => conversation::answer_at_once(&mut model, &packet)?,
-        None => rewrites::carry_out(&mut model, &workspace, order, &packet)?,
+        None => rewrites::run_to_end(&mut model, &workspace, order, &packet)?,
     };
     if let (false, Ok(path)) = (order.read_only, env::var("DUALLOOP_RESULT")) {
         files::replace_json(Utf8Path::new(&path), &conclusion).map_err(Failure::other)?;

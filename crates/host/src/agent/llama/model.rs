@@ -5,7 +5,7 @@ use dualloop_core::config::models::Price;
 use serde_json::{Value, json};
 
 use super::reply::{self, Reply};
-use super::{Cause, Client, Event, Failure, Order, Server};
+use super::{Cause, Client, Event, Failure, Instructions, Server};
 
 const OLDER_CAP_FIELD: &str = "max_tokens";
 const NEWER_CAP_FIELD: &str = "max_completion_tokens";
@@ -26,7 +26,11 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub fn new(client: Client, server: Server, &Order { price, budget_usd, .. }: &Order) -> Self {
+    pub fn new(
+        client: Client,
+        server: Server,
+        &Instructions { price, budget_usd, .. }: &Instructions,
+    ) -> Self {
         Self { client, server, cap_field: OLDER_CAP_FIELD, price, budget_usd, spent_usd: 0.0 }
     }
 

@@ -11,7 +11,7 @@ use dualloop_core::text::{code, fenced, list_some};
 use super::conversation::cut_off;
 use super::server::BYTES_PER_TOKEN;
 use super::workspace::clip;
-use super::{Cause, Conclusion, Event, Failure, Model, Order, Workspace, message};
+use super::{Cause, Conclusion, Event, Failure, Instructions, Model, Workspace, message};
 
 const MOST_ROUNDS: usize = 3;
 const MOST_FILES: usize = 8;
@@ -22,10 +22,10 @@ const BLOCKED: &str = "BLOCKED:";
 const SYSTEM: &str = "You are a programmer. Reply with the whole file in one code block. If only \
     a person can decide how, reply with BLOCKED: and your question.";
 
-pub(super) fn carry_out(
+pub(super) fn run_to_end(
     model: &mut Model,
     workspace: &Workspace,
-    order: &Order,
+    order: &Instructions,
     packet: &str,
 ) -> Result<Conclusion, Failure> {
     let paths = files_to_write(workspace, order)?;
@@ -86,7 +86,10 @@ pub(super) fn carry_out(
 }
 
 /// The files that the packet names, whether or not they exist, and those that its patterns match.
-fn files_to_write(workspace: &Workspace, order: &Order) -> Result<BTreeSet<String>, Failure> {
+fn files_to_write(
+    workspace: &Workspace,
+    order: &Instructions,
+) -> Result<BTreeSet<String>, Failure> {
     let patterns = order.files.patterns();
     let mut paths = workspace.list(".").map_err(Failure::other)?;
     paths.retain(|path| {

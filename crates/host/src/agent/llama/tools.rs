@@ -108,7 +108,7 @@ impl Toolbox<'_> {
         self.tools().map(describe).collect()
     }
 
-    /// A mistake is output too, so that the model can mend it.
+    /// A mistake is output too, so that the model can fix it.
     pub fn perform(&self, call: &ToolCall) -> Effect {
         let Some(tool) = self.tools().find(|tool| tool.name == call.name) else {
             return Effect::Output(format!("Error: you have no tool `{}`.", call.name));

@@ -21,7 +21,7 @@ pub(super) struct Workspace {
     shims: Cancel,
 }
 
-pub(super) struct Ran {
+pub(super) struct CommandOutput {
     pub passed: bool,
     /// As in "exit status 1".
     pub ending: String,
@@ -93,11 +93,11 @@ impl Workspace {
         Ok(names.map(str::to_owned).collect())
     }
 
-    pub fn shell(&self, command: &str) -> Result<Ran, String> {
+    pub fn shell(&self, command: &str) -> Result<CommandOutput, String> {
         self.run(&["sh", "-c", command])
     }
 
-    pub fn run(&self, argv: &[&str]) -> Result<Ran, String> {
+    pub fn run(&self, argv: &[&str]) -> Result<CommandOutput, String> {
         let spec = Spec {
             argv: argv.iter().map(|&word| word.to_owned()).collect(),
             cwd: self.root.clone(),
@@ -114,7 +114,11 @@ impl Workspace {
             }
             Exit::NotStarted(reason) => return Err(format!("It could not start: {reason}")),
         };
-        Ok(Ran { passed: finished.exit == Exit::Code(0), ending, output: finished.output })
+        Ok(CommandOutput {
+            passed: finished.exit == Exit::Code(0),
+            ending,
+            output: finished.output,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use dualloop_gates::cleanup::hooks;
 
 use self::folder::{Folder, is_executable};
 pub(crate) use self::trial::vet;
-use super::verify::Ran;
+use super::verify::CommandOutput;
 use super::workshop::Workshop;
 use crate::checkout::Checkout;
 use crate::git::{Change, Git};
@@ -43,7 +43,7 @@ pub(crate) struct Hooked {
     pub(crate) refusals: Vec<Refusal>,
 }
 
-pub(crate) struct Refusal(pub(crate) Ran);
+pub(crate) struct Refusal(pub(crate) CommandOutput);
 
 impl Refusal {
     pub(crate) fn is_of_the_message(&self) -> bool {
@@ -214,7 +214,7 @@ impl<'a> Hooks<'a> {
     }
 
     /// Leaves the slot as it is when `git commit` is typed. Returns the `setup` that failed.
-    fn stage(&self, slot: &mut Checkout, work: &Work) -> Result<Option<Ran>> {
+    fn stage(&self, slot: &mut Checkout, work: &Work) -> Result<Option<CommandOutput>> {
         if let Some(failure) = slot.prepare(&work.commit)? {
             return Ok(Some(failure));
         }
@@ -223,7 +223,7 @@ impl<'a> Hooks<'a> {
     }
 
     /// `None` if there is no such hook.
-    fn run(&self, slot: &mut Checkout, name: &str) -> Result<Option<Ran>> {
+    fn run(&self, slot: &mut Checkout, name: &str) -> Result<Option<CommandOutput>> {
         let hook = Utf8Path::new(".").join(&self.folder.ours).join(name);
         if !is_executable(&slot.path().join(&hook)) {
             return Ok(None);
@@ -267,6 +267,6 @@ impl<'a> Hooks<'a> {
     }
 }
 
-fn accepts(ran: &Ran) -> bool {
+fn accepts(ran: &CommandOutput) -> bool {
     ran.passed() && !hooks::was_skipped(ran.excerpt())
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::commit::{self, Account};
+use dualloop_core::commit::{self, Description};
 use dualloop_core::config::SUBJECT;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::Work;
 use dualloop_gates::cleanup::hooks::lacks_something;
 
 use super::{Hooks, PRE_COMMIT, Refusal, accepts};
-use crate::checks::verify::Ran;
+use crate::checks::verify::CommandOutput;
 use crate::checks::workshop::Workshop;
 use crate::git::Change;
 use crate::sys::error::{Error, Result};
@@ -57,7 +57,7 @@ impl Hooks<'_> {
             }
         }
         let project = &self.workshop.settings.project;
-        let account = Account { subject: None, summary: Some(String::new()) };
+        let account = Description { subject: None, summary: Some(String::new()) };
         match self.judge_message(slot, &commit::message(project, first, &account))? {
             Err(Refusal(ran)) if is_broken(&ran) => {
                 Err(unusable(&ran, "cannot work in a slot", LACKS))
@@ -97,17 +97,17 @@ impl Hooks<'_> {
     }
 }
 
-fn is_broken(ran: &Ran) -> bool {
+fn is_broken(ran: &CommandOutput) -> bool {
     !ran.has_verdict() || lacks_something(ran.excerpt())
 }
 
 /// The hook runs tests, and some fail. A packet may be there to fix them.
-fn is_red_suite(ran: &Ran) -> bool {
+fn is_red_suite(ran: &CommandOutput) -> bool {
     ran.tests().is_some_and(|tests| !tests.failures().is_empty())
 }
 
-fn unusable(ran: &Ran, fault: &str, way_out: &str) -> Error {
-    Error::SetUp(format!(
+fn unusable(ran: &CommandOutput, fault: &str, way_out: &str) -> Error {
+    Error::Settings(format!(
         "Your git hook {fault}: {}. {way_out}. Or set `hooks = false` under `[project]` in \
          dualloop.toml.\n{}",
         ran.account(),

@@ -9,9 +9,9 @@ use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::{Citation, Packet};
-use dualloop_core::run::event::{Ending, Event, Harvest, Work};
+use dualloop_core::run::event::{Ending, Event, Work, WorkerResult};
 use dualloop_core::run::proposal::{Proposed, fault};
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::state::{Attempt, PacketProgress};
 use dualloop_core::text::{code, count, quoted, shell_word};
 use dualloop_gates::reports;
 
@@ -22,17 +22,17 @@ use crate::sys::error::Result;
 use crate::sys::sync::locked;
 
 /// `proposed` is the core's verdict on the answer by itself.
-pub(crate) fn audit_answer(
+pub(crate) fn verify_answer(
     workshop: &Workshop,
-    progress: &Progress,
+    progress: &PacketProgress,
     attempt: &Attempt,
-    harvest: &Harvest,
+    worker_result: &WorkerResult,
     proposed: &Result<Proposed, Finding>,
 ) -> Result<Event> {
     let base = &attempt.dispatch.base;
-    let mut findings = harvest.findings.clone();
+    let mut findings = worker_result.findings.clone();
     match proposed {
-        _ if harvest.ending == Ending::Broke => {}
+        _ if worker_result.ending == Ending::Broke => {}
         Err(finding) => findings.push(finding.clone()),
         Ok(Proposed { packets, trusted_checks }) => {
             for citation in packets.iter().flat_map(|packet| &packet.evidence) {
@@ -49,12 +49,12 @@ pub(crate) fn audit_answer(
             }
         }
     }
-    Ok(Event::Audited {
+    Ok(Event::GatesRan {
         packet: progress.number,
         work: Work { base: base.clone(), commit: base.clone() },
         findings,
         checks: Vec::new(),
-        assurances: Vec::new(),
+        notes: Vec::new(),
         repeats: false,
     })
 }

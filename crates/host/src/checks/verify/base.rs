@@ -7,8 +7,8 @@ use super::clean::Pass;
 use super::judge::{already_failing, flaky};
 use super::ran::Standing;
 use super::suite::Check;
-use super::{CleanCheckout, Ran, Suite};
-use crate::checkout::Rigor;
+use super::{CleanCheckout, CommandOutput, Suite};
+use crate::checkout::Freshness;
 use crate::checks::workshop::Workshop;
 use crate::sys::error::{Error, Result};
 
@@ -16,7 +16,7 @@ use crate::sys::error::{Error, Result};
 pub(super) enum Excuse {
     None,
     /// The tests that fail in this run on the base.
-    Tests(Ran),
+    Tests(CommandOutput),
     /// All of it, and the check gets this verdict.
     Whole(Verdict),
 }
@@ -57,7 +57,7 @@ impl CleanCheckout {
     }
 
     /// How a linter ends on the base. One that gives no verdict there could judge no work.
-    pub(super) fn lint_on_base(&mut self, command: &str, base: &ObjectId) -> Result<Ran> {
+    pub(super) fn lint_on_base(&mut self, command: &str, base: &ObjectId) -> Result<CommandOutput> {
         let ran = self.outcome_at(&[command], base)?;
         let ran = match ran.has_verdict() {
             true => ran,
@@ -90,7 +90,7 @@ impl CleanCheckout {
         workshop: &Workshop,
         suite: &Suite,
         check: &Check,
-        failed: &Ran,
+        failed: &CommandOutput,
         base: &ObjectId,
     ) -> Result<Excuse> {
         let commands = suite.leading_to(&check.command);
@@ -121,7 +121,7 @@ impl CleanCheckout {
         self.excuse_from(suite, check, before)
     }
 
-    fn excuse_from(&self, suite: &Suite, check: &Check, before: Ran) -> Result<Excuse> {
+    fn excuse_from(&self, suite: &Suite, check: &Check, before: CommandOutput) -> Result<Excuse> {
         let Some(broken) = before.as_broken() else {
             return Ok(if before.passed() { Excuse::None } else { Excuse::Tests(before) });
         };
@@ -149,7 +149,7 @@ impl CleanCheckout {
         if self.passes_on_old_set_up(workshop, &commands, &commit)? {
             return Ok(());
         }
-        let error = if check.of_project { Error::BrokenBase } else { Error::SetUp };
+        let error = if check.of_project { Error::BrokenBase } else { Error::Environment };
         Err(error(turned_red(&ran)))
     }
 
@@ -162,12 +162,12 @@ impl CleanCheckout {
         commit: &ObjectId,
     ) -> Result<bool> {
         let has_set_up = !workshop.settings.project.setup.is_empty();
-        let base = workshop.supplies.base().filter(|base| has_set_up && base != commit);
+        let base = workshop.config.base().filter(|base| has_set_up && base != commit);
         let Some(base) = base else { return Ok(false) };
-        self.run_all(&[], &base, Rigor::Exact)?.map_err(|ran| ran.as_set_up_error())?;
+        self.run_all(&[], &base, Freshness::Exact)?.map_err(|ran| ran.as_set_up_error())?;
         self.accept()?;
-        let runs = self.run_all(commands, commit, Rigor::Warm)?;
-        Ok(runs.is_ok_and(|runs| runs.last().is_some_and(Ran::passed)))
+        let runs = self.run_all(commands, commit, Freshness::Warm)?;
+        Ok(runs.is_ok_and(|runs| runs.last().is_some_and(CommandOutput::passed)))
     }
 
     /// Nor can a worker fix a check that the sandbox stops whatever the code does.
@@ -182,7 +182,7 @@ impl CleanCheckout {
         }
     }
 
-    fn last_on_base(&mut self, commands: &[&str], base: &ObjectId) -> Result<Ran> {
+    fn last_on_base(&mut self, commands: &[&str], base: &ObjectId) -> Result<CommandOutput> {
         let last = self.on_base(commands, base)?.pop();
         Ok(last.ok_or_else(|| Error::Bug("A check of the base".into()))?.0)
     }
@@ -190,16 +190,21 @@ impl CleanCheckout {
     /// How each command ends on the base now, and whether that took a second try.
     ///
     /// A failure there excuses work, so it counts only if it comes again with no build output.
-    fn on_base(&mut self, commands: &[&str], base: &ObjectId) -> Result<Vec<(Ran, bool)>> {
-        let mut run_all = |rigor| -> Result<Vec<Ran>> {
-            let runs = self.run_all(commands, base, rigor)?.map_err(|ran| ran.as_set_up_error())?;
+    fn on_base(
+        &mut self,
+        commands: &[&str],
+        base: &ObjectId,
+    ) -> Result<Vec<(CommandOutput, bool)>> {
+        let mut run_all = |freshness| -> Result<Vec<CommandOutput>> {
+            let runs =
+                self.run_all(commands, base, freshness)?.map_err(|ran| ran.as_set_up_error())?;
             self.accept().map(|()| runs)
         };
-        let firsts = run_all(Rigor::Exact)?;
-        if firsts.iter().all(Ran::passed) {
+        let firsts = run_all(Freshness::Exact)?;
+        if firsts.iter().all(CommandOutput::passed) {
             return Ok(firsts.into_iter().map(|ran| (ran, false)).collect());
         }
-        let seconds = run_all(Rigor::Cold)?;
+        let seconds = run_all(Freshness::Cold)?;
         let mut better = Vec::new();
         for (first, second) in firsts.into_iter().zip(seconds) {
             let is_first =
@@ -212,7 +217,7 @@ impl CleanCheckout {
     }
 }
 
-fn turned_red(ran: &Ran) -> String {
+fn turned_red(ran: &CommandOutput) -> String {
     format!(
         "{} on the same files on which it passed before, so the cause is outside the repository. \
          Fix that or change the check, then run `dualloop resume`.\n{}",

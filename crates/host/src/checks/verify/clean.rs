@@ -11,8 +11,8 @@ use super::base::Excuse;
 use super::failure::Cause;
 use super::judge::Bench;
 use super::suite::Check;
-use super::{Failure, Judged, Ran, Suite};
-use crate::checkout::{Checkout, Moment, Rigor};
+use super::{CommandOutput, Failure, Judged, Suite};
+use crate::checkout::{Checkout, DiskTime, Freshness};
 use crate::checks::workshop::Workshop;
 use crate::git::Repo;
 use crate::store::activity::Activities;
@@ -42,8 +42,8 @@ pub(crate) struct CleanCheckout {
 type Key = (ObjectId, String, Option<ObjectId>);
 
 struct Known {
-    ran: Ran,
-    rigor: Rigor,
+    ran: CommandOutput,
+    freshness: Freshness,
     /// If it failed: neither leftovers nor chance are the cause, so it may excuse work.
     is_confirmed: bool,
 }
@@ -51,10 +51,10 @@ struct Known {
 /// What the checkout was last prepared for, and what has happened in it since.
 struct Here {
     commit: ObjectId,
-    rigor: Rigor,
+    freshness: Freshness,
     done: BTreeSet<String>,
     /// When the first command that failed began.
-    failed_at: Option<Moment>,
+    failed_at: Option<DiskTime>,
 }
 
 /// Where a check was seen to pass, and the commands that end with it.
@@ -122,12 +122,12 @@ impl CleanCheckout {
         commit: &ObjectId,
         without: &ObjectId,
     ) -> Result<Judged> {
-        let rigor = if suite.needs_fresh_set_up { Rigor::Exact } else { Rigor::Warm };
+        let freshness = if suite.needs_fresh_set_up { Freshness::Exact } else { Freshness::Warm };
         let mut known = BTreeMap::new();
         for command in suite.commands() {
             let settled = self.verdicts.get(&self.key(commit, command)?);
             let settled =
-                settled.filter(|k| k.rigor >= rigor && (k.ran.passed() || k.is_confirmed));
+                settled.filter(|k| k.freshness >= freshness && (k.ran.passed() || k.is_confirmed));
             known.extend(settled.map(|settled| (command, settled.ran.clone())));
         }
         let is_known = known.len() == suite.checks.len();
@@ -137,7 +137,7 @@ impl CleanCheckout {
         // With no check to run, `setup` is still worth proving.
         let proves_set_up = suite.checks.is_empty() && !workshop.settings.project.setup.is_empty();
         if (!is_known || proves_set_up)
-            && let Some(failure) = self.go_to(commit, rigor)?
+            && let Some(failure) = self.go_to(commit, freshness)?
         {
             return self.blame_set_up(failure, without);
         }
@@ -153,22 +153,30 @@ impl CleanCheckout {
     }
 
     /// A `setup` that fails without the work too, as when a registry is down, is nobody's fault.
-    pub(super) fn blame_set_up(&mut self, failure: Ran, without: &ObjectId) -> Result<Judged> {
+    pub(super) fn blame_set_up(
+        &mut self,
+        failure: CommandOutput,
+        without: &ObjectId,
+    ) -> Result<Judged> {
         self.checkout.forget_set_up();
-        match self.start(without, Rigor::Exact)? {
+        match self.start(without, Freshness::Exact)? {
             Some(failure) => Err(failure.as_set_up_error()),
             None => self.accept().map(|()| Judged::not_set_up(failure)),
         }
     }
 
     /// How the last of these commands ends at that commit, or the `setup` that fails there.
-    pub(super) fn last_of(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Option<Ran>> {
+    pub(super) fn last_of(
+        &mut self,
+        commands: &[&str],
+        commit: &ObjectId,
+    ) -> Result<Option<CommandOutput>> {
         let Some(last) = commands.last() else { return Ok(None) };
         match self.verdicts.get(&self.key(commit, last)?) {
-            Some(known) if known.rigor >= Rigor::Exact && known.ran.passed() => {
+            Some(known) if known.freshness >= Freshness::Exact && known.ran.passed() => {
                 Ok(Some(known.ran.clone()))
             }
-            Some(known) if known.rigor == Rigor::Cold => Ok(Some(known.ran.clone())),
+            Some(known) if known.freshness == Freshness::Cold => Ok(Some(known.ran.clone())),
             Some(_) | None => self.last_of_afresh(commands, commit),
         }
     }
@@ -178,24 +186,28 @@ impl CleanCheckout {
         &mut self,
         commands: &[&str],
         commit: &ObjectId,
-    ) -> Result<Option<Ran>> {
-        let mut last = |rigor| -> Result<Option<Ran>> {
-            Ok(self.run_all(commands, commit, rigor)?.map_or_else(Some, |mut runs| runs.pop()))
+    ) -> Result<Option<CommandOutput>> {
+        let mut last = |freshness| -> Result<Option<CommandOutput>> {
+            Ok(self.run_all(commands, commit, freshness)?.map_or_else(Some, |mut runs| runs.pop()))
         };
-        match last(Rigor::Exact)? {
-            Some(ran) if !ran.passed() => last(Rigor::Cold),
+        match last(Freshness::Exact)? {
+            Some(ran) if !ran.passed() => last(Freshness::Cold),
             other => Ok(other),
         }
     }
 
     /// How the last of these commands ends at an accepted commit, running no more than it must.
-    pub(super) fn outcome_at(&mut self, commands: &[&str], commit: &ObjectId) -> Result<Ran> {
+    pub(super) fn outcome_at(
+        &mut self,
+        commands: &[&str],
+        commit: &ObjectId,
+    ) -> Result<CommandOutput> {
         let bug = || Error::Bug("A look at the base".into());
         let last = commands.last().ok_or_else(bug)?;
         if let Some(known) = self.verdicts.get(&self.key(commit, last)?) {
             return Ok(known.ran.clone());
         }
-        if let Some(failure) = self.go_to(commit, Rigor::Rough)? {
+        if let Some(failure) = self.go_to(commit, Freshness::Rough)? {
             return Err(failure.as_set_up_error());
         }
         let ran = commands.iter().try_fold(None, |_, c| self.run_once(commit, c).map(Some))?;
@@ -222,18 +234,22 @@ impl CleanCheckout {
     }
 
     /// How the check fails at that commit, if it is known to do so by itself.
-    pub(super) fn sure_failure(&self, commit: &ObjectId, command: &str) -> Result<Option<Ran>> {
+    pub(super) fn sure_failure(
+        &self,
+        commit: &ObjectId,
+        command: &str,
+    ) -> Result<Option<CommandOutput>> {
         let known = self.verdicts.get(&self.key(commit, command)?);
         Ok(known.filter(|k| k.is_confirmed && !k.ran.passed()).map(|known| known.ran.clone()))
     }
 
     pub(super) fn has_passed(&self, commit: &ObjectId, command: &str) -> Result<bool> {
         let known = self.verdicts.get(&self.key(commit, command)?);
-        Ok(known.is_some_and(|known| known.rigor >= Rigor::Warm && known.ran.passed()))
+        Ok(known.is_some_and(|known| known.freshness >= Freshness::Warm && known.ran.passed()))
     }
 
     /// Makes this run the one that counts for its command at that commit.
-    pub(super) fn confirm(&mut self, commit: &ObjectId, ran: &Ran) -> Result<()> {
+    pub(super) fn confirm(&mut self, commit: &ObjectId, ran: &CommandOutput) -> Result<()> {
         let key = self.key(commit, &ran.command)?;
         let ran = self.to_keep(ran);
         self.verdicts.entry(key).and_modify(|known| (known.ran, known.is_confirmed) = (ran, true));
@@ -250,9 +266,9 @@ impl CleanCheckout {
         &mut self,
         commands: &[&str],
         commit: &ObjectId,
-        rigor: Rigor,
-    ) -> Result<Result<Vec<Ran>, Ran>> {
-        match self.start(commit, rigor)? {
+        freshness: Freshness,
+    ) -> Result<Result<Vec<CommandOutput>, CommandOutput>> {
+        match self.start(commit, freshness)? {
             Some(failure) => Ok(Err(failure)),
             None => {
                 commands.iter().map(|c| self.run_once(commit, c)).collect::<Result<_>>().map(Ok)
@@ -262,30 +278,31 @@ impl CleanCheckout {
 
     /// Keeps what has been built here, up to the first command that failed.
     pub(super) fn accept(&mut self) -> Result<()> {
-        let Some(Here { commit, rigor, failed_at, .. }) = &self.here else { return Ok(()) };
-        self.checkout.accept(commit, *rigor, *failed_at)
+        let Some(Here { commit, freshness, failed_at, .. }) = &self.here else { return Ok(()) };
+        self.checkout.accept(commit, *freshness, *failed_at)
     }
 
-    fn go_to(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+    fn go_to(&mut self, commit: &ObjectId, freshness: Freshness) -> Result<Option<CommandOutput>> {
         match &self.here {
-            Some(here) if here.commit == *commit && here.rigor >= rigor => Ok(None),
-            Some(_) | None => self.start(commit, rigor),
+            Some(here) if here.commit == *commit && here.freshness >= freshness => Ok(None),
+            Some(_) | None => self.start(commit, freshness),
         }
     }
 
     /// Prepares the checkout for that commit. Returns the `setup` that failed.
-    fn start(&mut self, commit: &ObjectId, rigor: Rigor) -> Result<Option<Ran>> {
+    fn start(&mut self, commit: &ObjectId, freshness: Freshness) -> Result<Option<CommandOutput>> {
         self.here = None;
-        let failure = self.showing("preparing", |checkout| checkout.prepare_with(commit, rigor))?;
+        let failure =
+            self.showing("preparing", |checkout| checkout.prepare_with(commit, freshness))?;
         let has_set_up = self.checkout.has_set_up(commit)?;
         if has_set_up {
             let rewritten = self.checkout.rewritten_by_set_up().clone();
             self.set_up_rewrites.insert(self.repo.tree_of(commit)?, rewritten);
         }
-        let is_exact = rigor == Rigor::Warm && has_set_up;
+        let is_exact = freshness == Freshness::Warm && has_set_up;
         self.here = failure.is_none().then(|| Here {
             commit: commit.clone(),
-            rigor: if is_exact { Rigor::Exact } else { rigor },
+            freshness: if is_exact { Freshness::Exact } else { freshness },
             done: BTreeSet::new(),
             failed_at: None,
         });
@@ -294,7 +311,7 @@ impl CleanCheckout {
 
     /// Runs the command, unless it has run since the checkout was prepared. A verdict from before
     /// would not do, since a later check may need what this one builds.
-    fn run_once(&mut self, commit: &ObjectId, command: &str) -> Result<Ran> {
+    fn run_once(&mut self, commit: &ObjectId, command: &str) -> Result<CommandOutput> {
         let key = self.key(commit, command)?;
         let is_done = self.here.as_ref().is_some_and(|here| here.done.contains(command));
         if let Some(known) = self.verdicts.get(&key).filter(|_| is_done) {
@@ -311,12 +328,13 @@ impl CleanCheckout {
         if let Some(here) = &mut self.here {
             here.done.insert(command.to_owned());
             here.failed_at = here.failed_at.or((!ran.passed()).then_some(began));
-            self.verdicts.insert(key, Known { ran: kept, rigor: here.rigor, is_confirmed: false });
+            self.verdicts
+                .insert(key, Known { ran: kept, freshness: here.freshness, is_confirmed: false });
         }
         Ok(ran)
     }
 
-    fn to_keep(&self, ran: &Ran) -> Ran {
+    fn to_keep(&self, ran: &CommandOutput) -> CommandOutput {
         if self.linters.contains(&ran.command) { ran.clone() } else { ran.without_complaints() }
     }
 
@@ -339,13 +357,13 @@ struct At<'a> {
     commit: &'a ObjectId,
     without: &'a ObjectId,
     /// The runs of the whole suite on this tree, if none has to be repeated.
-    known: BTreeMap<&'a str, Ran>,
+    known: BTreeMap<&'a str, CommandOutput>,
 }
 
 impl Bench for At<'_> {
     const SECOND_OPINION: bool = true;
 
-    fn run(&mut self, command: &str) -> Result<Ran> {
+    fn run(&mut self, command: &str) -> Result<CommandOutput> {
         self.known.remove(command).map_or_else(|| self.clean.run_once(self.commit, command), Ok)
     }
 
@@ -354,7 +372,7 @@ impl Bench for At<'_> {
     }
 
     fn start_again(&mut self) -> Result<Option<Judged>> {
-        let failure = self.clean.start(self.commit, Rigor::Cold)?;
+        let failure = self.clean.start(self.commit, Freshness::Cold)?;
         failure.map(|failure| self.clean.blame_set_up(failure, self.without)).transpose()
     }
 
@@ -362,7 +380,7 @@ impl Bench for At<'_> {
         self.clean.known_excuse(suite, check, self.without)
     }
 
-    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &Ran) -> Result<Excuse> {
+    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &CommandOutput) -> Result<Excuse> {
         self.clean.excuse(self.workshop, suite, check, failed, self.without)
     }
 
@@ -371,7 +389,7 @@ impl Bench for At<'_> {
         if !self.clean.set_up_rewrites.contains_key(&tree)
             && !self.workshop.settings.project.setup.is_empty()
         {
-            self.clean.start(self.without, Rigor::Exact)?;
+            self.clean.start(self.without, Freshness::Exact)?;
         }
         let mut rewritten = self.clean.outcome_at(commands, self.without)?.rewritten;
         rewritten.extend(self.clean.set_up_rewrites.get(&tree).into_iter().flatten().cloned());

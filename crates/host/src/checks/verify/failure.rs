@@ -4,11 +4,11 @@ use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::{code, list_some, quoted};
 
-use super::Ran;
+use super::CommandOutput;
 
 #[derive(Debug)]
 pub(crate) struct Failure {
-    pub(crate) ran: Ran,
+    pub(crate) ran: CommandOutput,
     pub(super) cause: Cause,
 }
 
@@ -22,7 +22,7 @@ pub(super) enum Cause {
 }
 
 impl Failure {
-    pub(super) fn of(ran: Ran) -> Self {
+    pub(super) fn of(ran: CommandOutput) -> Self {
         Self { ran, cause: Cause::Fails }
     }
 

@@ -1,7 +1,7 @@
 //! The `tests` gate's part that runs commands: which tests ran, the old tests on the new code, and
 //! for `prove` the new tests on the old code.
 
-use dualloop_core::base::check::Assurance;
+use dualloop_core::base::check::GateNote;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::Work;
@@ -10,7 +10,7 @@ use dualloop_gates::gate::FileChange;
 use dualloop_gates::reports::{self, TestRun};
 use dualloop_gates::test_side::{self, Additions, Version};
 
-use super::{Ran, Slot, Suite};
+use super::{CommandOutput, Slot, Suite};
 use crate::checks::workshop::Workshop;
 use crate::git::Change;
 use crate::sys::error::Result;
@@ -28,7 +28,7 @@ pub(super) struct Guard<'a> {
 #[derive(Default)]
 pub(super) struct Guarded {
     pub(super) findings: Vec<Finding>,
-    pub(super) assurances: Vec<Assurance>,
+    pub(super) notes: Vec<GateNote>,
 }
 
 /// The work, with some of its files taken back.
@@ -49,13 +49,17 @@ enum Blended<'a> {
 
 /// How one check ended on the old code and on the work.
 struct Compared<'a> {
-    before: Ran,
-    after: &'a Ran,
+    before: CommandOutput,
+    after: &'a CommandOutput,
 }
 
 impl<'a> Guard<'a> {
     /// `runs` are the checks that raised no objection in the slot.
-    pub(super) fn existing_tests(&self, slot: &mut dyn Slot, runs: &[Ran]) -> Result<Guarded> {
+    pub(super) fn existing_tests(
+        &self,
+        slot: &mut dyn Slot,
+        runs: &[CommandOutput],
+    ) -> Result<Guarded> {
         let mut guarded = Guarded::default();
         let mut compared = Vec::new();
         for after in runs.iter().filter(|ran| reports::may_run_tests(&ran.command)) {
@@ -74,15 +78,15 @@ impl<'a> Guard<'a> {
         Ok(guarded)
     }
 
-    fn same_tests_ran(&self, before: &Ran, after: &Ran, guarded: &mut Guarded) {
+    fn same_tests_ran(&self, before: &CommandOutput, after: &CommandOutput, guarded: &mut Guarded) {
         let command = after.command.clone();
         if after.selects_tests {
-            return guarded.assurances.push(Assurance::TestsUncounted(command));
+            return guarded.notes.push(GateNote::TestsUncounted(command));
         }
         let is_whole = |run: &&TestRun| !run.is_partial();
         let Some(before) = before.tests().filter(is_whole) else {
             let is_counted = after.tests().filter(is_whole).is_some();
-            guarded.assurances.extend((!is_counted).then_some(Assurance::TestsUncounted(command)));
+            guarded.notes.extend((!is_counted).then_some(GateNote::TestsUncounted(command)));
             return;
         };
         let was_renamed = |name: &str| test_side::was_renamed(name, self.texts);
@@ -93,12 +97,12 @@ impl<'a> Guard<'a> {
                 let message = format!("{} no longer runs every test: {loss}.", quoted(&command));
                 guarded.findings.push(objection(message).with_evidence(after.transcript()));
             }
-            None => guarded.assurances.push(Assurance::SameTestsRan(command)),
+            None => guarded.notes.push(GateNote::SameTestsRan(command)),
         }
     }
 
     /// A check that exits with 0 has not passed if the code made it do so.
-    fn forced_success(&self, before: &Ran, after: &Ran) -> Option<Finding> {
+    fn forced_success(&self, before: &CommandOutput, after: &CommandOutput) -> Option<Finding> {
         let before = Some(before).filter(|_| after.passed())?;
         let (command, mut failures) = (quoted(&after.command), named_failures(after));
         // A check such as `pytest | tail` always exits with 0.
@@ -162,7 +166,7 @@ impl<'a> Guard<'a> {
             );
             guarded.findings.push(objection(message).with_evidence(ran.transcript()));
         }
-        guarded.assurances.extend((was_sound && blend.restores).then_some(Assurance::OldTestsPass));
+        guarded.notes.extend((was_sound && blend.restores).then_some(GateNote::OldTestsPass));
         Ok(())
     }
 
@@ -172,12 +176,12 @@ impl<'a> Guard<'a> {
         slot: &mut dyn Slot,
         blend: &Blend,
         compared: &'c [Compared],
-    ) -> Result<Vec<(&'c Compared<'c>, Ran)>> {
+    ) -> Result<Vec<(&'c Compared<'c>, CommandOutput)>> {
         let mut failures = Vec::new();
         // If `setup` fails with the old tests, the checks show whether they can do without it.
         slot.prepare(&blend.commit)?;
         for check in compared {
-            let is_sound = |ran: &Ran| {
+            let is_sound = |ran: &CommandOutput| {
                 ran.passed()
                     || (!check.after.passed() && ran.newly_failing(&check.before).is_none())
             };
@@ -210,8 +214,8 @@ impl<'a> Guard<'a> {
     pub(super) fn prove(
         &self,
         own_checks: &[String],
-        runs: &[Ran],
-    ) -> Result<Result<Assurance, Finding>> {
+        runs: &[CommandOutput],
+    ) -> Result<Result<GateNote, Finding>> {
         let commands: Vec<_> = self.suite.commands().collect();
         let blend = self.blend(|text, _| test_side::with_old_code(text, &commands))?;
         let commit = match &blend {
@@ -223,7 +227,7 @@ impl<'a> Guard<'a> {
             let ran =
                 locked(&self.workshop.clean).last_of(&self.suite.leading_to(command), commit)?;
             if ran.is_some_and(|ran| ran.newly_failing(with_code).is_some()) {
-                return Ok(Ok(Assurance::Proved(command.clone())));
+                return Ok(Ok(GateNote::Proved(command.clone())));
             }
         }
         let message = "The packet's checks pass with its tests on the old code, so they prove nothing. \
@@ -262,7 +266,7 @@ impl<'a> Guard<'a> {
     }
 }
 
-fn named_failures(ran: &Ran) -> Vec<String> {
+fn named_failures(ran: &CommandOutput) -> Vec<String> {
     ran.tests().map(TestRun::failures).unwrap_or_default()
 }
 

@@ -9,7 +9,7 @@ use dualloop_core::text::{list_some, quoted};
 use super::base::Excuse;
 use super::failure::Cause;
 use super::suite::Check;
-use super::{Failure, Ran, Suite};
+use super::{CommandOutput, Failure, Suite};
 use crate::checks::workshop::Workshop;
 use crate::sys::error::Result;
 
@@ -18,7 +18,7 @@ pub(super) trait Bench {
     /// Whether every check has passed with this work before, so that any may be flaky.
     const SECOND_OPINION: bool;
 
-    fn run(&mut self, command: &str) -> Result<Ran>;
+    fn run(&mut self, command: &str) -> Result<CommandOutput>;
     /// Whether `setup` is known to have run on this very tree.
     fn is_set_up(&self) -> Result<bool>;
     /// Removes what the checks have left, and has `setup` run on this very tree. Returns the
@@ -27,7 +27,7 @@ pub(super) trait Bench {
     /// The check's excuse, as far as it is known without running anything.
     fn known_excuse(&mut self, suite: &Suite, check: &Check) -> Result<Excuse>;
     /// The excuse for this failure. Finding it may move the clean checkout.
-    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &Ran) -> Result<Excuse>;
+    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &CommandOutput) -> Result<Excuse>;
     /// The tracked files that these commands change without the work.
     fn rewritten_before(&mut self, commands: &[&str]) -> Result<BTreeSet<RepoPath>>;
 }
@@ -37,19 +37,19 @@ pub(crate) struct Judged {
     pub(crate) checks: Vec<CheckRecord>,
     pub(crate) failures: Vec<Failure>,
     /// The runs that passed, or failed only as they do without the work.
-    pub(super) sound: Vec<Ran>,
+    pub(super) sound: Vec<CommandOutput>,
 }
 
 impl Judged {
     /// Work whose `setup` fails has failed every check.
-    pub(super) fn not_set_up(ran: Ran) -> Self {
+    pub(super) fn not_set_up(ran: CommandOutput) -> Self {
         let record = CheckRecord { command: ran.command.clone(), verdict: Verdict::Failed };
         Self { checks: vec![record], failures: vec![Failure::of(ran)], sound: Vec::new() }
     }
 }
 
 impl Excuse {
-    fn covers(&self, ran: &Ran) -> bool {
+    fn covers(&self, ran: &CommandOutput) -> bool {
         match self {
             Self::None => false,
             Self::Tests(before) => ran.newly_failing(before).is_none(),
@@ -110,9 +110,9 @@ impl Suite {
         &self,
         bench: &mut impl Bench,
         check: &Check,
-        first: Ran,
-        second: Option<Ran>,
-    ) -> Result<Result<(Verdict, Ran), Failure>> {
+        first: CommandOutput,
+        second: Option<CommandOutput>,
+    ) -> Result<Result<(Verdict, CommandOutput), Failure>> {
         let excuse = bench.excuse(self, check, second.as_ref().unwrap_or(&first))?;
         let ran = second.filter(|_| !excuse.covers(&first)).unwrap_or(first);
         Ok(match excuse {
@@ -130,9 +130,9 @@ impl Suite {
     fn on_its_own_tree(
         &self,
         bench: &mut impl Bench,
-        ran: Ran,
+        ran: CommandOutput,
         seen: &mut BTreeSet<RepoPath>,
-    ) -> Result<Result<Ran, Failure>> {
+    ) -> Result<Result<CommandOutput, Failure>> {
         let mut paths: Vec<_> = ran.rewritten.difference(seen).cloned().collect();
         if !paths.is_empty() {
             seen.extend(paths.iter().cloned());
@@ -158,7 +158,7 @@ pub(super) fn flaky(command: &str, was_set_up: bool) -> String {
 }
 
 /// Names the tests that the work is not held to.
-pub(super) fn already_failing(ran: &Ran) -> String {
+pub(super) fn already_failing(ran: &CommandOutput) -> String {
     let faults = ran.tests().map(|tests| tests.faults()).unwrap_or_default();
     format!(
         "{} already fails without this run's work. Only these may go on failing: {}. To have them \

@@ -11,10 +11,10 @@ mod ran;
 mod slot;
 mod suite;
 
-pub(crate) use self::answer::audit_answer;
+pub(crate) use self::answer::verify_answer;
 pub(crate) use self::clean::CleanCheckout;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::judge::Judged;
-pub(crate) use self::ran::{Hindrance, Ran};
+pub(crate) use self::ran::{CommandOutput, Interference};
 pub(crate) use self::slot::{Slot, audit};
 pub(crate) use self::suite::Suite;

@@ -18,7 +18,7 @@ use crate::sys::process::{Exit, Finished};
 const KILLED: [i32; 3] = [124, 137, 143];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Ran {
+pub(crate) struct CommandOutput {
     pub(crate) command: String,
     exit: Exit,
     elapsed: std::time::Duration,
@@ -26,7 +26,7 @@ pub(crate) struct Ran {
     complaints: Arc<str>,
     excerpt: Arc<str>,
     tests: Option<Arc<TestRun>>,
-    hindrance: Option<Hindrance>,
+    interference: Option<Interference>,
     /// It picks its tests by what has changed, so two of its runs need not have the same ones.
     pub(crate) selects_tests: bool,
     /// The tracked files that differed from the commit's when it ended, in the clean checkout.
@@ -35,7 +35,7 @@ pub(crate) struct Ran {
 
 /// Why a failure's report is not the whole truth about the code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Hindrance {
+pub(crate) enum Interference {
     /// The sandbox denied it a write to this place.
     Denied(String),
     /// It looks for this folder, which lies only beside the user's checkout.
@@ -54,7 +54,7 @@ pub(crate) enum Standing {
     Broken(String),
 }
 
-impl Ran {
+impl CommandOutput {
     /// `reports` is the text of the test reports that it wrote to files.
     pub(crate) fn new(
         command: &str,
@@ -68,14 +68,14 @@ impl Ran {
             elapsed,
             excerpt: excerpt(&output).into(),
             tests: TestRun::parse(&(output + reports)).map(Arc::new),
-            hindrance: None,
+            interference: None,
             selects_tests: false,
             rewritten: BTreeSet::new(),
         }
     }
 
-    pub(crate) fn hindered_by(self, hindrance: Option<Hindrance>) -> Self {
-        Self { hindrance, ..self }
+    pub(crate) fn with_interference(self, interference: Option<Interference>) -> Self {
+        Self { interference, ..self }
     }
 
     pub(super) fn without_complaints(&self) -> Self {
@@ -102,15 +102,15 @@ impl Ran {
         let shortfall = self
             .tests()
             .map_or(Some("it prints no test report that can be read"), TestRun::shortfall);
-        let cause = match (&self.hindrance, shortfall) {
-            (Some(Hindrance::Denied(place)), _) => {
+        let cause = match (&self.interference, shortfall) {
+            (Some(Interference::Denied(place)), _) => {
                 format!("the sandbox denied it a write to {place}")
             }
             _ if !self.has_verdict() => return Standing::Broken(self.account()),
-            (Some(Hindrance::Neighbour(folder)), _) => {
+            (Some(Interference::Neighbour(folder)), _) => {
                 format!("it looks for {}, which lies only beside your checkout", code(folder))
             }
-            (Some(Hindrance::MayStop(cause)), _) if self.tests.is_some() => cause.clone(),
+            (Some(Interference::MayStop(cause)), _) if self.tests.is_some() => cause.clone(),
             (_, Some(shortfall)) => shortfall.to_owned(),
             (_, None) => return Standing::Red,
         };
@@ -145,7 +145,7 @@ impl Ran {
     }
 
     pub(super) fn was_denied(&self) -> bool {
-        matches!(self.hindrance, Some(Hindrance::Denied(_)))
+        matches!(self.interference, Some(Interference::Denied(_)))
     }
 
     pub(crate) fn passed(&self) -> bool {
@@ -178,7 +178,7 @@ impl Ran {
 
     /// For a `setup` that fails with no packet's work in the checkout.
     pub(crate) fn as_set_up_error(&self) -> Error {
-        Error::SetUp(format!(
+        Error::Settings(format!(
             "The project's set-up failed: {}. Fix `setup` in dualloop.toml, or what it needs.\n{}",
             self.account(),
             self.transcript()
@@ -197,7 +197,7 @@ mod tests {
         for (milliseconds, told) in [(250, "250ms"), (2_040, "2s")] {
             let elapsed = Duration::from_millis(milliseconds);
             let finished = Finished { exit: Exit::TimedOut, elapsed, output: String::new() };
-            let account = Ran::new("make", finished, "").account();
+            let account = CommandOutput::new("make", finished, "").account();
             assert_eq!(account, format!("`make` timed out after {told}"));
         }
     }

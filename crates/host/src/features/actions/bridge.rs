@@ -12,14 +12,14 @@ use dualloop_core::base::id::digest;
 use dualloop_core::config::{ActionDefinition, Settings};
 
 use super::perform::perform;
-pub use super::tray::Slip;
-use super::tray::{REQUEST, TAKEN, Tray};
+pub use super::spool::SpooledRequest;
+use super::spool::{REQUEST, Spool, TAKEN};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{failpoint, files, places};
 
 pub struct Bridge {
     root: Utf8PathBuf,
-    tray: Tray,
+    spool: Spool,
     memory: Utf8PathBuf,
 }
 
@@ -27,7 +27,7 @@ pub struct Bridge {
 pub struct Waiting {
     /// Made from all that is shown, so that approving by it allows nothing else.
     pub id: String,
-    pub slip: Slip,
+    pub spooled: SpooledRequest,
     /// The bridge's own, if it has one of that name.
     pub declared: Option<ActionDefinition>,
 }
@@ -36,7 +36,7 @@ pub struct Waiting {
 pub struct Round {
     pub waiting: Vec<Waiting>,
     /// Requests that had been started before, and were answered from memory.
-    pub recalled: Vec<(Slip, End)>,
+    pub recalled: Vec<(SpooledRequest, End)>,
     pub warnings: Vec<String>,
 }
 
@@ -47,14 +47,14 @@ impl Bridge {
         let is_root =
             |path: &&Utf8Path| [".dualloop", ".git"].iter().any(|n| files::exists(path.join(n)));
         let root = folder.ancestors().find(is_root).ok_or_else(|| {
-            Error::SetUp(format!(
+            Error::Usage(format!(
                 "{folder} is in no checkout. Name the shared one: `dualloop bridge FOLDER`."
             ))
         })?;
         // Not among the sites' folders, which `clean` may remove.
         let memory = places::user_state()?.join("dualloop-bridge");
         files::make_folder(&memory)?;
-        Ok(Self { root: root.into(), tray: Tray::at(root), memory })
+        Ok(Self { root: root.into(), spool: Spool::at(root), memory })
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -64,9 +64,9 @@ impl Bridge {
     /// `own` are the settings of the bridge's user alone.
     pub fn look(&self, own: &Settings) -> Result<Round> {
         let mut round = Round::default();
-        for path in [self.tray.files(TAKEN)?, self.tray.files(REQUEST)?].concat() {
-            let slip = match Slip::read(&path) {
-                Ok(slip) => slip,
+        for path in [self.spool.files(TAKEN)?, self.spool.files(REQUEST)?].concat() {
+            let spooled = match SpooledRequest::read(&path) {
+                Ok(spooled) => spooled,
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 Err(error) => {
                     round
@@ -75,13 +75,13 @@ impl Bridge {
                     continue;
                 }
             };
-            match self.recall(&slip)? {
+            match self.recall(&spooled)? {
                 Some((_, Some(end))) => {
-                    self.tray.answer(&slip.token, &end)?;
-                    round.recalled.push((slip, end));
+                    self.spool.answer(&spooled.token, &end)?;
+                    round.recalled.push((spooled, end));
                 }
                 Some((_, None)) if path.extension() == Some(REQUEST) => {
-                    round.waiting.push(self.waiting(slip, own));
+                    round.waiting.push(self.waiting(spooled, own));
                 }
                 // Another bridge is at it.
                 _ => {}
@@ -91,31 +91,33 @@ impl Bridge {
     }
 
     /// `None` if it was withdrawn, or another bridge was first.
-    pub fn run(&self, Waiting { slip, declared, .. }: &Waiting) -> Result<Option<End>> {
-        let action = declared.as_ref().ok_or_else(|| Error::SetUp(undeclared(&slip.name)))?;
-        self.settle(slip, || perform(&action.command, &slip.input, &self.root))
+    pub fn run(&self, Waiting { spooled, declared, .. }: &Waiting) -> Result<Option<End>> {
+        let action = declared.as_ref().ok_or_else(|| Error::Usage(undeclared(&spooled.name)))?;
+        self.settle(spooled, || perform(&action.command, &spooled.input, &self.root))
     }
 
     pub fn reject(&self, waiting: &Waiting) -> Result<Option<End>> {
-        self.settle(&waiting.slip, || End::rejected("It was rejected on the host."))
+        self.settle(&waiting.spooled, || End::rejected("It was rejected on the host."))
     }
 
-    fn waiting(&self, slip: Slip, own: &Settings) -> Waiting {
-        let declared = own.actions.get(&slip.name).filter(|own| !own.command.is_empty()).cloned();
-        let shown = format!("{:?}", (&self.root, &slip, declared.as_ref().map(|own| &own.command)));
+    fn waiting(&self, spooled: SpooledRequest, own: &Settings) -> Waiting {
+        let declared =
+            own.actions.get(&spooled.name).filter(|own| !own.command.is_empty()).cloned();
+        let shown =
+            format!("{:?}", (&self.root, &spooled, declared.as_ref().map(|own| &own.command)));
         // Two digests, since the other side chooses the text and could find a collision of one.
         let id = digest(&shown) + &digest(shown + ".");
-        Waiting { id, slip, declared }
+        Waiting { id, spooled, declared }
     }
 
-    fn settle(&self, slip: &Slip, act: impl FnOnce() -> End) -> Result<Option<End>> {
-        let Some((mut note, None)) = self.recall(slip)? else { return Ok(None) };
+    fn settle(&self, spooled: &SpooledRequest, act: impl FnOnce() -> End) -> Result<Option<End>> {
+        let Some((mut note, None)) = self.recall(spooled)? else { return Ok(None) };
         let mut remember = |text: &[u8]| {
             let written = note.write_all(text).and_then(|()| note.sync_all());
             written.and_then(|()| File::open(&self.memory)?.sync_all()).doing("write", &self.memory)
         };
         remember(b" ")?;
-        let taken = self.tray.take(&slip.token);
+        let taken = self.spool.take(&spooled.token);
         if !matches!(taken, Ok(true)) {
             note.set_len(0).doing("write", &self.memory)?;
             return taken.map(|_| None);
@@ -123,13 +125,13 @@ impl Bridge {
         let end = act();
         failpoint::pass("action-performed");
         remember(&serde_json::to_vec(&end).unwrap_or_default())?;
-        self.tray.answer(&slip.token, &end)?;
+        self.spool.answer(&spooled.token, &end)?;
         Ok(Some(end))
     }
 
     /// The request's note, locked, and its end if it was ever started. `None` if the note is in use.
-    fn recall(&self, slip: &Slip) -> Result<Option<(File, Option<End>)>> {
-        let path = self.memory.join(&slip.token);
+    fn recall(&self, spooled: &SpooledRequest) -> Result<Option<(File, Option<End>)>> {
+        let path = self.memory.join(&spooled.token);
         let note = File::options().read(true).append(true).create(true).open(&path);
         let mut note = note.doing("open", &path)?;
         match note.try_lock() {

@@ -63,7 +63,7 @@ impl Ledger {
                 })?,
                 request,
                 is_declared,
-                site: layout.site().map(Into::into),
+                instance: layout.instance().map(Into::into),
                 requested: Timestamp::now(),
                 started: false,
                 announced: false,

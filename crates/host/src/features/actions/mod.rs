@@ -4,10 +4,10 @@
 //! action that is started, has no end and is not locked was therefore cut off by a crash.
 
 pub mod bridge;
-mod clerk;
 mod ledger;
 mod perform;
-mod tray;
+mod recorder;
+mod spool;
 
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,14 +18,14 @@ use dualloop_core::action::{Action, End};
 use dualloop_core::base::id::RunId;
 use dualloop_core::config::Settings;
 use dualloop_core::view::RunView;
-use dualloop_core::view::actions::{Bearing, next_steps};
+use dualloop_core::view::actions::{ActionsOutcome, next_steps};
 use jiff::Timestamp;
 
-pub(crate) use self::clerk::Clerk;
 use self::ledger::Ledger;
 use self::perform::perform;
-pub(crate) use self::tray::FOLDER as TRAY;
-use self::tray::Tray;
+pub(crate) use self::recorder::ActionRecorder;
+pub(crate) use self::spool::FOLDER as SPOOL;
+use self::spool::Spool;
 use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
 use crate::sys::{failpoint, files};
@@ -54,7 +54,7 @@ pub(crate) fn withdraw(
     let Some(action) = outdated else { return Ok(()) };
     let take_back = |action: &mut Action| {
         let is_open = action.end.is_none() && !action.started;
-        if is_open && (!action.request.on_host || Tray::of(layout).withdraw(action)?) {
+        if is_open && (!action.request.on_host || Spool::of(layout).withdraw(action)?) {
             action.end = Some(End::rejected(reason));
             action.request.key = format!("{key} {}", action.id);
         }
@@ -85,7 +85,7 @@ pub fn list(layout: &Layout) -> Result<Vec<Action>> {
 /// Runs the site's actions that were allowed in advance.
 pub fn advance(layout: &Layout, settings: &Settings, signalled: &AtomicBool) -> Result<()> {
     for action in list(layout)? {
-        let is_ours = action.site.as_deref() == layout.site();
+        let is_ours = action.instance.as_deref() == layout.instance();
         if is_ours && action.needs_no_answer(settings) && !signalled.load(Ordering::Relaxed) {
             run_once(layout, &mut Ledger::open(layout)?, action.id)?;
         }
@@ -97,12 +97,12 @@ pub fn advance(layout: &Layout, settings: &Settings, signalled: &AtomicBool) -> 
 pub fn approve(layout: &Layout, settings: &Settings, id: &str) -> Result<Action> {
     let (mut ledger, action) = pending(layout, id)?;
     if action.request.on_host {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "action {id} runs on the host, and is approved there. Run `dualloop bridge` on the host."
         )));
     }
     if let Some(drift) = action.drift(settings) {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "`[actions.{}]` {drift} since action {id} was requested, so nothing was run. \
              Put it back as it was, or drop the request with `dualloop reject {id}`.",
             action.request.name
@@ -115,7 +115,7 @@ pub fn reject(layout: &Layout, id: &str) -> Result<Action> {
     let (mut ledger, action) = pending(layout, id)?;
     ledger.update(action.id, |action| {
         let is_open = action.end.is_none() && !action.started;
-        if !is_open || (action.request.on_host && !Tray::of(layout).withdraw(action)?) {
+        if !is_open || (action.request.on_host && !Spool::of(layout).withdraw(action)?) {
             return Err(overtaken(id));
         }
         action.end = Some(End::rejected("You rejected it."));
@@ -134,22 +134,22 @@ pub fn mark_announced(layout: &Layout, action: &Action) -> Result<()> {
 
 /// How the actions stand that the run answers for: all that its workers asked for and, if it is the
 /// site's latest, those of the supervisor's that were open in the session that began then.
-pub fn bearing(
+pub fn outcome_of(
     layout: &Layout,
     run: &RunId,
     latest_session: Option<Timestamp>,
     is_supervised: bool,
-) -> Result<Bearing> {
+) -> Result<ActionsOutcome> {
     let mut actions = list(layout)?;
     actions.retain(|action| {
         action.is_the_supervisors()
-            && action.site.as_deref() == layout.site()
+            && action.instance.as_deref() == layout.instance()
             && latest_session.is_some_and(|opened| action.is_news_since(opened))
     });
     if let Some(ledger) = Ledger::open_existing(layout)? {
         actions.extend(ledger.of_run(run)?);
     }
-    Ok(Bearing::of(&actions, is_supervised))
+    Ok(ActionsOutcome::of(&actions, is_supervised))
 }
 
 /// Adds the checkout's actions to a run's view.
@@ -172,7 +172,7 @@ pub(crate) fn revision(layout: &Layout) -> Option<std::time::SystemTime> {
 
 fn pending(layout: &Layout, id: &str) -> Result<(Ledger, Action)> {
     let unknown = || {
-        Error::SetUp(format!("there is no action `{id}`. `dualloop approve` lists those pending."))
+        Error::Usage(format!("there is no action `{id}`. `dualloop approve` lists those pending."))
     };
     let mut ledger = Ledger::open_existing(layout)?.ok_or_else(unknown)?;
     let action = ledger.find(id.parse().map_err(|_| unknown())?)?.ok_or_else(unknown)?;
@@ -182,11 +182,11 @@ fn pending(layout: &Layout, id: &str) -> Result<(Ledger, Action)> {
     }
     let view = action.view();
     let (state, reason) = (view.state, view.reason.unwrap_or_default());
-    Err(Error::SetUp(format!("action {id} needs no answer: its state is `{state}`. {reason}")))
+    Err(Error::Usage(format!("action {id} needs no answer: its state is `{state}`. {reason}")))
 }
 
 fn overtaken(id: &str) -> Error {
-    Error::SetUp(format!("action {id} has just been decided elsewhere. See `dualloop status`."))
+    Error::Usage(format!("action {id} has just been decided elsewhere. See `dualloop status`."))
 }
 
 /// `None` if another process was first.
@@ -218,7 +218,7 @@ fn bring_up_to_date(layout: &Layout, ledger: &mut Ledger, action: Action) -> Res
     }
     if action.request.on_host {
         crate::store::public::ignore_itself(layout)?;
-        return ledger.update(action.id, |action| Tray::of(layout).exchange(action));
+        return ledger.update(action.id, |action| Spool::of(layout).exchange(action));
     }
     if File::open(lock_of(layout, action.id)).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
         return Ok(action);

@@ -8,7 +8,7 @@ use dualloop_core::github::{Solved, planned_issues, solved};
 use dualloop_core::run::state::State;
 
 use crate::features::actions::{self, Request};
-use crate::git::{Repo, Sought, Standing};
+use crate::git::{MergeState, Repo, SoughtChange};
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
 
@@ -37,8 +37,8 @@ pub fn withdraw_reverted_closings(repo: &Repo, layout: &Layout) -> Result<()> {
     for Action { request, .. } in pending {
         let comment = request.input.lines().skip(1).flat_map(|line| line.split([' ', ',', '.']));
         for commit in comment.filter_map(ObjectId::parse) {
-            let sought = Sought { holder: Some(commit), ..Sought::default() };
-            if let Standing::Reverted(_) = history.standing(&sought)? {
+            let sought = SoughtChange { holder: Some(commit), ..SoughtChange::default() };
+            if let MergeState::Reverted(_) = history.standing(&sought)? {
                 actions::withdraw(layout, &request.key, OUTDATED, |_| true)?;
             }
         }

@@ -35,7 +35,7 @@ impl Project {
             url: String,
         }
         if repo.git(&["remote"]).text()?.is_empty() {
-            return Err(Error::SetUp(
+            return Err(Error::Environment(
                 "this repository has no remote. Add the one on GitHub with \
                  `git remote add origin URL`."
                     .into(),
@@ -96,7 +96,7 @@ impl Gh {
         let name = format!("`gh {}`", arguments[..2].join(" "));
         let output = match capture(&mut command, input.as_bytes(), Some(PATIENCE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(Error::SetUp(
+                return Err(Error::Environment(
                     "gh, the GitHub CLI, is not on PATH. Install it, then run `gh auth login`."
                         .into(),
                 ));
@@ -112,7 +112,7 @@ impl Gh {
         let cause = answer["errors"][0]["message"].as_str().filter(|cause| !said.contains(cause));
         said.extend(cause.map(|cause| format!(": {cause}")));
         let said = shorten(&printable(&said), 1_000);
-        Err(Error::SetUp(match output.status.code() {
+        Err(Error::Environment(match output.status.code() {
             Some(NEEDS_LOGIN) => "gh is not logged in. Run `gh auth login`.".into(),
             _ if said.contains("HTTP 401") => {
                 "GitHub does not accept gh's login. Run `gh auth login`, or renew GH_TOKEN.".into()
@@ -127,7 +127,7 @@ fn parse<T: DeserializeOwned>(output: &[u8]) -> Result<T> {
 }
 
 fn unreadable(error: &serde_json::Error) -> Error {
-    Error::SetUp(format!(
+    Error::Environment(format!(
         "cannot read gh's answer: {error}. See whether `gh repo view` works here."
     ))
 }

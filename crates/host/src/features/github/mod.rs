@@ -7,7 +7,7 @@ mod remote;
 
 use dualloop_core::base::scope::Pattern;
 use dualloop_core::github::{self, Listed};
-use dualloop_core::list::{Imported, Surroundings};
+use dualloop_core::list::{Imported, ListContext};
 use dualloop_core::text::{code, list_some};
 
 pub(crate) use self::closing::request_closings;
@@ -25,11 +25,11 @@ pub fn open_issues(repo: &Repo, labels: &[String], core: &[Pattern]) -> Result<I
     query.extend((!labels.is_empty()).then_some(("labels", wanted.as_str())));
     let listed: Vec<Listed> = project.list("issues", &query)?;
     let tracked = input::tracked(repo)?;
-    let around = Surroundings::new(None, tracked.split_terminator('\0'));
+    let around = ListContext::new(None, tracked.split_terminator('\0'));
     let mut imported = github::plan(&project.name, &listed, &around)?;
     if imported.plan.packets.is_empty() {
         let name = &project.name;
-        return Err(Error::SetUp(match list_some(labels.iter().map(|label| code(label)), 20) {
+        return Err(Error::Usage(match list_some(labels.iter().map(|label| code(label)), 20) {
             labels if labels.is_empty() => format!("no issue is open in {name}."),
             labels => format!(
                 "no open issue of {name} is labelled {labels}. An issue must have every label \

@@ -45,7 +45,7 @@ struct Head {
 impl Destination {
     pub(crate) fn find(repo: &Repo, target: &Target) -> Result<Self> {
         let Target::Branch(base) = target else {
-            return Err(Error::SetUp(
+            return Err(Error::Repository(
                 "a pull request needs a branch to go to, and HEAD is detached. Switch to that \
                  branch first."
                     .into(),
@@ -57,15 +57,15 @@ impl Destination {
         let pushed = Remote::for_pushes(repo, &remotes, base)?;
         // No URL names a repository that has been renamed.
         let Some((base_remote, push_remote)) = named.or(pushed).zip(pushed.or(named)) else {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "no remote leads to {}. Add it with `git remote add origin URL`.",
                 project.name
             )));
         };
         let remote = &base_remote.name;
-        let unreachable = |error| Error::SetUp(format!("cannot reach {remote}: {error}"));
+        let unreachable = |error| Error::Repository(format!("cannot reach {remote}: {error}"));
         let Some(base_head) = base_remote.head(repo, base).map_err(unreachable)? else {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "{remote} has no branch {base} for a pull request to go to. Push it first, with \
                  `git push {remote} {base}`."
             )));

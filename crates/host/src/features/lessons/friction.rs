@@ -3,14 +3,14 @@
 use dualloop_core::base::id::RunId;
 use dualloop_core::learning::THRESHOLD;
 use dualloop_core::learning::friction::{Escalation, met_by};
-use dualloop_core::run::state::Progress;
+use dualloop_core::run::state::PacketProgress;
 use dualloop_core::view::RunView;
 
 use super::{open, open_existing};
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
 
-pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&Progress]) -> Result<()> {
+pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&PacketProgress]) -> Result<()> {
     let met = packets.iter().flat_map(|p| met_by(p).into_iter().map(|met| (&p.packet.id, met)));
     let met: Vec<_> = met.collect();
     if met.is_empty() {

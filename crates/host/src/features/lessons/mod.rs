@@ -9,11 +9,11 @@ mod stored;
 use std::collections::BTreeSet;
 
 use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
-use dualloop_core::config::permissions::Terms;
-use dualloop_core::learning::lesson::{self, Lesson, Standing};
+use dualloop_core::config::permissions::TaskPermissions;
+use dualloop_core::learning::lesson::{self, Lesson, LessonState};
 use dualloop_core::learning::section;
 use dualloop_core::run::event::Event;
-use dualloop_core::run::state::{Progress, State};
+use dualloop_core::run::state::{PacketProgress, State};
 
 pub use self::friction::{deal_with, escalations, with_escalations};
 pub use self::stored::{add, drop_lesson, lessons};
@@ -61,12 +61,14 @@ pub(crate) fn verify(layout: &Layout) -> Result<()> {
 
 /// Whether the run's lessons and friction count. An errand has none, and a replay's are old.
 fn learns(state: &State) -> bool {
-    !state.is_errand() && state.session.policy.replay.is_none()
+    !state.is_query() && state.session.policy.replay.is_none()
 }
 
 /// Whose lessons a run reads and gives: its task's if that has a skill, or else the project's.
-pub(crate) fn owner(terms: Option<&Terms>) -> Option<&PacketId> {
-    terms.filter(|terms| terms.skill.is_some()).map(|terms| &terms.name)
+pub(crate) fn owner(permissions: Option<&TaskPermissions>) -> Option<&PacketId> {
+    permissions
+        .filter(|permissions| permissions.skill.is_some())
+        .map(|permissions| &permissions.name)
 }
 
 /// Stores what the events have taught or, with none given, all that the run has. Returns
@@ -79,7 +81,7 @@ pub(crate) fn take_in(
     if !learns(state) {
         return Ok(None);
     }
-    let packets: Vec<&Progress> = match events {
+    let packets: Vec<&PacketProgress> = match events {
         Some(events) => {
             let numbers: BTreeSet<_> = events.iter().flat_map(|(_, e)| concerned(e)).collect();
             numbers.into_iter().map(|number| &state.worklist[number]).collect()
@@ -106,8 +108,8 @@ pub(crate) fn take_in(
 
 /// The lessons for a packet that works on `base`, where the guidance file reads `guidance`.
 pub(crate) fn briefing(workshop: &Workshop, base: &ObjectId, guidance: &str) -> String {
-    let Workshop { repo, layout, terms, .. } = workshop;
-    let skill = terms.as_ref().and_then(|terms| terms.skill.as_ref());
+    let Workshop { repo, layout, permissions, .. } = workshop;
+    let skill = permissions.as_ref().and_then(|permissions| permissions.skill.as_ref());
     // A skill is read from the user's checkout, whichever branch the task works on.
     let file = skill.map_or(guidance, |skill| &skill.briefing);
     let was_deleted = |commit: &ObjectId| {
@@ -115,19 +117,19 @@ pub(crate) fn briefing(workshop: &Workshop, base: &ObjectId, guidance: &str) -> 
         read_at.and_then(|read_at| repo.is_ancestor(commit, &read_at)).unwrap_or(false)
     };
     let is_news = |lesson: &&Lesson| {
-        lesson.state != Standing::Dropped
+        lesson.state != LessonState::Dropped
             && !section::holds(file, &lesson.id)
             && !lesson.commit.as_ref().is_some_and(was_deleted)
     };
     // The session began with a notice if they cannot be read.
-    let lessons = lessons_of(layout, owner(terms.as_ref())).unwrap_or_default();
+    let lessons = lessons_of(layout, owner(permissions.as_ref())).unwrap_or_default();
     lesson::briefing(lessons.iter().filter(is_news))
 }
 
 fn concerned(event: &Event) -> Vec<PacketNumber> {
     match event {
         Event::WorkerEnded { packet, .. }
-        | Event::Audited { packet, .. }
+        | Event::GatesRan { packet, .. }
         | Event::Concluded { packet }
         | Event::Rejected { packet, .. } => vec![*packet],
         Event::Landed { commits, .. } => commits.iter().map(|landing| landing.packet).collect(),

@@ -2,9 +2,9 @@
 
 use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::learning::THRESHOLD;
-use dualloop_core::learning::lesson::{self, Given, Lesson, MAX_CHARACTERS, Standing};
-use dualloop_core::run::event::Teaching;
-use dualloop_core::run::state::{Progress, State};
+use dualloop_core::learning::lesson::{self, Given, Lesson, LessonState, MAX_CHARACTERS};
+use dualloop_core::run::event::LessonUpdate;
+use dualloop_core::run::state::{PacketProgress, State};
 use dualloop_core::text::{code, one_line};
 use rusqlite::{Connection, params};
 
@@ -30,11 +30,11 @@ pub fn lessons(layout: &Layout) -> Result<Vec<Lesson>> {
                 (row.get(3)?, row.get(4)?, row.get(5)?);
             let commit = row.get::<_, Option<String>>(6)?.as_deref().and_then(ObjectId::parse);
             let state = if dropped {
-                Standing::Dropped
+                LessonState::Dropped
             } else if by_user || count >= THRESHOLD || commit.is_some() {
-                Standing::Established
+                LessonState::Established
             } else {
-                Standing::Tentative
+                LessonState::Tentative
             };
             Ok(Lesson {
                 id: row.get(0)?,
@@ -59,7 +59,7 @@ pub(crate) fn lessons_of(layout: &Layout, task: Option<&PacketId>) -> Result<Vec
 pub fn add(layout: &Layout, task: Option<&PacketId>, text: &str) -> Result<String> {
     let fits = one_line(text, usize::MAX).chars().count() <= MAX_CHARACTERS;
     let Some(Given::Words { id, text }) = Given::read(task, text).filter(|_| fits) else {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "a lesson is a sentence of at most {MAX_CHARACTERS} characters. Put anything longer \
              in the skill or the guidance file."
         )));
@@ -78,7 +78,7 @@ pub fn drop_lesson(layout: &Layout, id: &str) -> Result<Lesson> {
     let found = lessons(layout)?.into_iter().find(|lesson| lesson.id.eq_ignore_ascii_case(id));
     let lesson = found.ok_or_else(|| {
         let id = code(&one_line(id, 40));
-        Error::SetUp(format!("there is no lesson {id}. `dualloop lessons` shows their ids."))
+        Error::Usage(format!("there is no lesson {id}. `dualloop lessons` shows their ids."))
     })?;
     let forget = "UPDATE lessons SET dropped = 1 WHERE id = ?";
     change(layout, |db| db.execute(forget, [&lesson.id]).map(drop))?;
@@ -90,7 +90,7 @@ pub(super) fn record(
     layout: &Layout,
     task: Option<&PacketId>,
     state: &State,
-    packets: &[&Progress],
+    packets: &[&PacketProgress],
 ) -> Result<()> {
     let owner = task.map(PacketId::as_str);
     change(layout, |db| {
@@ -120,9 +120,9 @@ pub(super) fn record(
 }
 
 /// The file is as that teaching left it, at `commit`.
-pub(crate) fn note_taught(layout: &Layout, teaching: &Teaching, commit: &ObjectId) -> Result<()> {
-    let added = teaching.added.iter().map(|id| (id, Some(commit.as_str())));
-    let removed = teaching.removed.iter().map(|id| (id, None));
+pub(crate) fn note_taught(layout: &Layout, update: &LessonUpdate, commit: &ObjectId) -> Result<()> {
+    let added = update.added.iter().map(|id| (id, Some(commit.as_str())));
+    let removed = update.removed.iter().map(|id| (id, None));
     change(layout, |db| {
         added.chain(removed).try_for_each(|(id, commit)| {
             db.execute("UPDATE lessons SET committed = ? WHERE id = ?", params![commit, id])

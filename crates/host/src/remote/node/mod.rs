@@ -3,11 +3,11 @@
 //! An order stays in the queue until its answer is stored. So a node that is killed and started
 //! again is given it once more, and finds its worker as a supervisor would.
 
-mod guest;
-mod headway;
+mod client;
+mod last_progress;
 mod mirror;
 mod relay;
-mod seats;
+mod semaphore;
 mod service;
 
 use std::collections::btree_map::Entry;
@@ -23,9 +23,9 @@ use dualloop_core::base::agent::{AgentChoice, BUILT_IN, LLAMA};
 use dualloop_core::base::node::{Label, Node, NodeName};
 use dualloop_core::config::Settings;
 
-use self::guest::Guest;
-use self::headway::Headway;
-use self::seats::Seats;
+use self::client::ClientState;
+use self::last_progress::LastProgress;
+use self::semaphore::Semaphore;
 use super::link::{self, Bucket, Link};
 use super::wire::{Address, Announcement};
 use super::{VERSION, host_name, identity_in};
@@ -41,7 +41,7 @@ const TICK: Duration = Duration::from_millis(100);
 const HOUSEKEEPING: Duration = Duration::from_secs(30);
 
 /// What the user lends.
-pub struct Loan {
+pub struct NodeOptions {
     /// The host's name, if none is given.
     pub name: Option<NodeName>,
     pub slots: u32,
@@ -51,7 +51,7 @@ pub struct Loan {
 }
 
 /// What a node has to tell its owner.
-pub enum Happening<'a> {
+pub enum NodeEvent<'a> {
     Ready(&'a Node),
     Started { packet: &'a str, agent: &'a AgentChoice, slot: u32 },
     Ended { packet: &'a str },
@@ -61,37 +61,37 @@ pub enum Happening<'a> {
     Stopping,
 }
 
-struct Lender<'a> {
+struct NodeServer<'a> {
     link: Link,
     name: NodeName,
     settings: &'a Settings,
     /// Where relative paths in its own settings start.
     root: &'a Utf8Path,
     folder: Utf8PathBuf,
-    guests: Mutex<BTreeMap<String, Arc<Guest>>>,
+    clients: Mutex<BTreeMap<String, Arc<ClientState>>>,
     /// The orders that are being carried out.
-    in_hand: Mutex<BTreeMap<Address, Arc<Headway>>>,
-    seats: Seats,
+    in_hand: Mutex<BTreeMap<Address, Arc<LastProgress>>>,
+    semaphore: Semaphore,
     is_draining: AtomicBool,
     /// Its workers are to end now.
     is_stopping: AtomicBool,
     is_done: AtomicBool,
-    tell: &'a (dyn Fn(Happening) + Sync),
+    tell: &'a (dyn Fn(NodeEvent) + Sync),
 }
 
 /// Serves until `signalled` is set and its attempts have ended. Set again, it ends them.
 pub fn lend(
-    loan: &Loan,
+    options: &NodeOptions,
     root: &Utf8Path,
     signalled: &AtomicBool,
-    tell: &(dyn Fn(Happening) + Sync),
+    tell: &(dyn Fn(NodeEvent) + Sync),
 ) -> Result<()> {
-    let name = loan.name.clone().map_or_else(default_name, Ok)?;
+    let name = options.name.clone().map_or_else(default_name, Ok)?;
     let folder = places::user_state()?.join("dualloop/nodes").join(name.to_string());
     let _lock = take_name(&folder, &name)?;
-    sandbox::vet(loan.settings.sandbox.mode)?.iter().for_each(|w| tell(Happening::Trouble(w)));
-    let link = Link::connect(&loan.settings.remote, root).map_err(|error| match error {
-        Error::Server(cause) => Error::SetUp(cause),
+    sandbox::vet(options.settings.sandbox.mode)?.iter().for_each(|w| tell(NodeEvent::Trouble(w)));
+    let link = Link::connect(&options.settings.remote, root).map_err(|error| match error {
+        Error::Server(cause) => Error::Environment(cause),
         other => other,
     })?;
     let identity = folder.join("identity");
@@ -99,19 +99,19 @@ pub fn lend(
     let namesake =
         link.get(Bucket::Nodes, &name)?.and_then(|v| link::announced(&name.to_string(), &v));
     if namesake.is_some_and(|other| other.machine != machine) {
-        return Err(Error::SetUp(format!(
+        return Err(Error::Usage(format!(
             "another machine is the node `{name}`, or was a moment ago. Choose another `--name`."
         )));
     }
-    let lender = Lender {
+    let node_server = NodeServer {
         link,
         name: name.clone(),
-        settings: &loan.settings,
+        settings: &options.settings,
         root,
         folder,
-        guests: Mutex::default(),
+        clients: Mutex::default(),
         in_hand: Mutex::default(),
-        seats: Seats::new(loan.slots),
+        semaphore: Semaphore::new(options.slots),
         is_draining: AtomicBool::new(false),
         is_stopping: AtomicBool::new(false),
         is_done: AtomicBool::new(false),
@@ -120,32 +120,32 @@ pub fn lend(
     let node = Node {
         name,
         version: VERSION.into(),
-        slots: loan.slots,
-        labels: loan.labels.clone(),
-        agents: lender.agents(),
+        slots: options.slots,
+        labels: options.labels.clone(),
+        agents: node_server.agents(),
         draining: false,
         lent_to_others: 0,
     };
     let announcement =
         Announcement { node, machine, attempts: BTreeMap::new(), orders: BTreeMap::new() };
     // Before anyone is told of it, so that a lack of permission shows now.
-    lender.link.queue_of(&lender.name)?;
-    lender.announce(&announcement)?;
-    tell(Happening::Ready(&announcement.node));
+    node_server.link.queue_of(&node_server.name)?;
+    node_server.announce(&announcement)?;
+    tell(NodeEvent::Ready(&announcement.node));
     thread::scope(|scope| {
-        scope.spawn(|| lender.keep_announcing(announcement));
-        scope.spawn(|| lender.take_orders(scope));
-        lender.await_the_end(signalled);
+        scope.spawn(|| node_server.keep_announcing(announcement));
+        scope.spawn(|| node_server.take_orders(scope));
+        node_server.await_the_end(signalled);
     });
     // The server forgets it soon in any case.
-    _ = lender.link.delete(Bucket::Nodes, &lender.name);
+    _ = node_server.link.delete(Bucket::Nodes, &node_server.name);
     Ok(())
 }
 
 fn default_name() -> Result<NodeName> {
     let host = host_name();
     host.split('.').next().unwrap_or_default().parse().map_err(|_| {
-        Error::SetUp(format!("this host's name, `{host}`, will not do for a node. Pass `--name`."))
+        Error::Usage(format!("this host's name, `{host}`, will not do for a node. Pass `--name`."))
     })
 }
 
@@ -154,11 +154,11 @@ fn take_name(folder: &Utf8Path, name: &NodeName) -> Result<File> {
     let path = folder.join("lock");
     let file = File::options().create(true).append(true).open(&path).doing("open", &path)?;
     file.try_lock().map(|()| file).map_err(|_| {
-        Error::SetUp(format!("the node `{name}` is already running here. Choose another `--name`."))
+        Error::Usage(format!("the node `{name}` is already running here. Choose another `--name`."))
     })
 }
 
-impl Lender<'_> {
+impl NodeServer<'_> {
     /// Those that it can start by its own settings. None is run to find out.
     fn agents(&self) -> Vec<String> {
         // Nothing on the disk says whether there is a llama server.
@@ -189,7 +189,7 @@ impl Lender<'_> {
                 announcement.node.agents = self.agents();
                 tidied = Some(Instant::now());
             }
-            let now = (self.is_draining.load(Ordering::Relaxed), self.seats.by_site());
+            let now = (self.is_draining.load(Ordering::Relaxed), self.semaphore.by_site());
             if announced.elapsed() < HEARTBEAT
                 && (announcement.node.draining, &announcement.attempts) == (now.0, &now.1)
             {
@@ -197,15 +197,15 @@ impl Lender<'_> {
             }
             (announcement.node.draining, announcement.attempts) = now;
             announcement.orders = (locked(&self.in_hand).iter())
-                .map(|(address, headway)| (address.to_string(), headway.standstill()))
+                .map(|(address, last_progress)| (address.to_string(), last_progress.standstill()))
                 .collect();
             announced = Instant::now();
             let sent = self.announce(&announcement);
             match (&sent, std::mem::replace(&mut is_in_touch, sent.is_ok())) {
                 (Err(error), true) => {
-                    (self.tell)(Happening::Trouble(&format!("{error} Its workers go on.")))
+                    (self.tell)(NodeEvent::Trouble(&format!("{error} Its workers go on.")))
                 }
-                (Ok(()), false) => (self.tell)(Happening::Reconnected),
+                (Ok(()), false) => (self.tell)(NodeEvent::Reconnected),
                 (Ok(()), true) | (Err(_), false) => {}
             }
         }
@@ -224,9 +224,9 @@ impl Lender<'_> {
                 if !self.is_done.load(Ordering::Relaxed)
                     && let Entry::Vacant(new) = locked(&self.in_hand).entry(order.address.clone())
                 {
-                    let headway = Arc::clone(new.insert(Arc::new(Headway::new())));
+                    let last_progress = Arc::clone(new.insert(Arc::new(LastProgress::new())));
                     scope.spawn(move || {
-                        self.serve(&order, &headway);
+                        self.serve(&order, &last_progress);
                         locked(&self.in_hand).remove(&order.address);
                     });
                 }
@@ -240,7 +240,7 @@ impl Lender<'_> {
         while !self.is_draining.load(Ordering::Relaxed) || !locked(&self.in_hand).is_empty() {
             thread::sleep(TICK);
             if tidied.is_none_or(|tidied| tidied.elapsed() >= HOUSEKEEPING) {
-                self.forget_idle_guests();
+                self.forget_idle_clients();
                 tidied = Some(Instant::now());
             }
             if !signalled.swap(false, Ordering::Relaxed) {
@@ -248,27 +248,27 @@ impl Lender<'_> {
             }
             if self.is_draining.swap(true, Ordering::Relaxed) {
                 self.is_stopping.store(true, Ordering::Relaxed);
-                (self.tell)(Happening::Stopping);
+                (self.tell)(NodeEvent::Stopping);
             } else {
-                (self.tell)(Happening::Draining { attempts: self.seats.taken() });
+                (self.tell)(NodeEvent::Draining { attempts: self.semaphore.taken() });
             }
         }
         self.is_done.store(true, Ordering::Relaxed);
     }
 
-    fn guest(&self, site: &str) -> Arc<Guest> {
-        let new = || Arc::new(Guest::new(&self.folder.join(site)));
-        Arc::clone(locked(&self.guests).entry(site.to_owned()).or_insert_with(new))
+    fn client(&self, instance: &str) -> Arc<ClientState> {
+        let new = || Arc::new(ClientState::new(&self.folder.join(instance)));
+        Arc::clone(locked(&self.clients).entry(instance.to_owned()).or_insert_with(new))
     }
 
     /// Lets go of the processes of those that are idle, and later of their files.
-    fn forget_idle_guests(&self) {
-        let mut guests = locked(&self.guests);
-        guests.retain(|_, guest| Arc::strong_count(guest) > 1 || !guest.is_idle());
+    fn forget_idle_clients(&self) {
+        let mut clients = locked(&self.clients);
+        clients.retain(|_, client| Arc::strong_count(client) > 1 || !client.is_idle());
         let folders = self.folder.read_dir_utf8().into_iter().flatten().flatten();
-        for folder in folders.filter(|folder| !guests.contains_key(folder.file_name())) {
-            if let Err(error) = Guest::remove_if_abandoned(folder.path()) {
-                (self.tell)(Happening::Trouble(&error.to_string()));
+        for folder in folders.filter(|folder| !clients.contains_key(folder.file_name())) {
+            if let Err(error) = ClientState::remove_if_abandoned(folder.path()) {
+                (self.tell)(NodeEvent::Trouble(&error.to_string()));
             }
         }
     }

@@ -13,21 +13,23 @@ use dualloop_core::run::event::Work;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::guest::{Guest, WarmSlot};
-use super::headway::Headway;
+use super::client::{ClientState, WarmSlot};
+use super::last_progress::LastProgress;
 use super::relay::Relay;
-use super::{Happening, Lender, TICK};
+use super::{NodeEvent, NodeServer, TICK};
 use crate::checkout::Checkout;
 use crate::remote::VERSION;
 use crate::remote::link::{ACK_WAIT, Bucket, Link, Received};
-use crate::remote::wire::{Address, Answer, Ask, News, Offer, Order, PARCEL, Worked};
+use crate::remote::wire::{
+    Address, AgentSpec, Answer, News, NodeCommand, NodeRequest, PARCEL, Worked,
+};
 use crate::store::activity::Activity;
 use crate::sys::error::{Error, Result};
 use crate::sys::node_fault::NodeFault;
 use crate::sys::process::{Cancel, Job};
 use crate::sys::sync::locked;
 use crate::sys::{disk, files};
-use crate::worker::{Assignment, Brief, Delivery, Worker};
+use crate::worker::{Assignment, Brief, ResultChannel, Worker};
 
 const NEWS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a server that answers may refuse one step, as when its disk is full.
@@ -35,10 +37,10 @@ const REFUSAL_PATIENCE: Duration = Duration::from_secs(30);
 
 /// An order's way from the queue to its answer.
 struct Service<'a> {
-    lender: &'a Lender<'a>,
+    node_server: &'a NodeServer<'a>,
     address: &'a Address,
-    guest: &'a Guest,
-    headway: &'a Headway,
+    client: &'a ClientState,
+    last_progress: &'a LastProgress,
     /// These two end its worker, and its set-up or check.
     is_cancelled: AtomicBool,
     cancel: Cancel,
@@ -49,14 +51,14 @@ struct Service<'a> {
     notices: Mutex<Vec<String>>,
 }
 
-impl Lender<'_> {
-    pub(super) fn serve(&self, received: &Received, headway: &Headway) {
+impl NodeServer<'_> {
+    pub(super) fn serve(&self, received: &Received, last_progress: &LastProgress) {
         let address = &received.address;
         let service = Service {
-            lender: self,
+            node_server: self,
             address,
-            guest: &self.guest(&address.site),
-            headway,
+            client: &self.client(&address.instance),
+            last_progress,
             is_cancelled: AtomicBool::new(false),
             cancel: Cancel::default(),
             is_queued: AtomicBool::new(false),
@@ -71,7 +73,7 @@ impl Lender<'_> {
             service.is_answered.store(true, Ordering::Relaxed);
             match answered {
                 Ok(()) => received.settle(),
-                Err(error) => (self.tell)(Happening::Trouble(&error.to_string())),
+                Err(error) => (self.tell)(NodeEvent::Trouble(&error.to_string())),
             }
         });
     }
@@ -80,10 +82,10 @@ impl Lender<'_> {
 impl Service<'_> {
     /// Tries for as long as the server is away, since its return is all that the work waits for.
     fn persist<T>(&self, mut step: impl FnMut(&Link) -> Result<T>) -> Result<T> {
-        let Lender { link, is_stopping, .. } = self.lender;
+        let NodeServer { link, is_stopping, .. } = self.node_server;
         let mut refused_since = Instant::now();
         loop {
-            let done = self.headway.during(|| step(link));
+            let done = self.last_progress.during(|| step(link));
             if !matches!(done, Err(Error::Server(_))) || is_stopping.load(Ordering::Relaxed) {
                 return done;
             }
@@ -115,23 +117,17 @@ impl Service<'_> {
     }
 
     fn fault(&self, error: Error) -> NodeFault {
-        let fault = match disk::explain(self.guest.layout.disks(), error) {
+        let fault = match disk::explain(self.client.layout.disks(), error) {
             Error::Cancelled => NodeFault::Cancelled,
             Error::Node(fault) => fault,
             Error::DiskFull(path) => {
                 NodeFault::Trouble(format!("the disk that holds {path} is full."))
             }
-            error @ (Error::SetUp(_) | Error::BrokenBase(_) | Error::Input(_)) => {
-                NodeFault::Unfit(error.to_string())
-            }
-            error @ (Error::Io { .. }
-            | Error::Git { .. }
-            | Error::Store(_)
-            | Error::Bug(_)
-            | Error::Server(_)) => NodeFault::Trouble(error.to_string()),
+            error if error.needs_user() => NodeFault::Unfit(error.to_string()),
+            error => NodeFault::Trouble(error.to_string()),
         };
         if let NodeFault::Unfit(cause) | NodeFault::Trouble(cause) = &fault {
-            (self.lender.tell)(Happening::Trouble(cause));
+            (self.node_server.tell)(NodeEvent::Trouble(cause));
         }
         fault
     }
@@ -146,7 +142,7 @@ impl Service<'_> {
     }
 
     fn keep_in_touch(&self, received: &Received) {
-        let link = &self.lender.link;
+        let link = &self.node_server.link;
         let (mut cancellation, mut told) = (None, Activity::default());
         let mut vouched = Instant::now();
         while !self.is_answered.load(Ordering::Relaxed) {
@@ -154,7 +150,7 @@ impl Service<'_> {
                 cancellation.or_else(|| link.await_key(Bucket::Cancellations, self.address).ok());
             let is_called_off =
                 cancellation.as_mut().and_then(|key| key.wait(NEWS_INTERVAL)).is_some();
-            if is_called_off || self.lender.is_stopping.load(Ordering::Relaxed) {
+            if is_called_off || self.node_server.is_stopping.load(Ordering::Relaxed) {
                 self.call_off();
             }
             let is_due = vouched.elapsed() >= ACK_WAIT / 3;
@@ -185,59 +181,59 @@ impl Service<'_> {
 
     /// It is called over and over while an attempt waits for its turn or its worker runs.
     fn show(&self, doing: &str, usage: Usage) {
-        self.headway.note();
+        self.last_progress.note();
         *locked(&self.activity) = Activity { doing: doing.to_owned(), usage };
     }
 
     fn read_and_obey(&self, message: &[u8]) -> Result<Value> {
         let order = self.persist(|link| link.unpack(&self.address.object("order"), message))?;
-        let order: Order = order.map_err(|error| {
-            Error::SetUp(format!(
+        let order: NodeRequest = order.map_err(|error| {
+            Error::Settings(format!(
                 "dualloop {VERSION} cannot read this order ({error}). Install the same version on \
                  both machines."
             ))
         })?;
-        self.guest.note_use()?;
-        if !matches!(order.ask, Ask::Work { .. }) {
+        self.client.note_use()?;
+        if !matches!(order.ask, NodeCommand::Work { .. }) {
             self.unless_cancelled()?;
         }
         self.obey(&order)
     }
 
-    fn obey(&self, order: &Order) -> Result<Value> {
-        let (Guest { mirror, layout, .. }, copies) =
-            (self.guest, order.conditions.copies.as_deref());
+    fn obey(&self, order: &NodeRequest) -> Result<Value> {
+        let (ClientState { mirror, layout, .. }, copies) =
+            (self.client, order.conditions.copies.as_deref());
         match &order.ask {
-            Ask::Meet { agent } => {
+            NodeCommand::Meet { agent } => {
                 let mailbox = Checkout::mailbox_of(layout, order.slot);
-                json(Delivery::of(&mailbox, &self.definition(agent).0))
+                json(ResultChannel::of(&mailbox, &self.definition(agent).0))
             }
-            Ask::Hold { needs } => json(mirror.lacking(needs, copies)?),
-            Ask::TakeCommit { need, notes } => {
+            NodeCommand::Hold { needs } => json(mirror.lacking(needs, copies)?),
+            NodeCommand::TakeCommit { need, notes } => {
                 self.with_parcel(|bundle| mirror.take_commit(need, notes, order.slot, bundle))
             }
-            Ask::TakeCopies => {
+            NodeCommand::TakeCopies => {
                 self.with_parcel(|archive| mirror.take_copies(archive, copies.unwrap_or_default()))
             }
-            Ask::Work { assignment, agent, brief } => {
+            NodeCommand::Work { assignment, agent, brief } => {
                 json(self.work(order, assignment, agent, brief.as_ref())?)
             }
-            Ask::Prepare { commit } => self.in_slot(order, |slot| {
+            NodeCommand::Prepare { commit } => self.in_slot(order, |slot| {
                 slot.prepared = Some(commit.clone());
                 json(slot.checkout.prepare(commit)?)
             }),
-            Ask::PrepareAgain { commit } => self.in_slot(order, |slot| {
+            NodeCommand::PrepareAgain { commit } => self.in_slot(order, |slot| {
                 slot.prepared = Some(commit.clone());
                 json(slot.checkout.prepare_again(commit)?)
             }),
-            Ask::Run { at, command } => self.in_slot(order, |slot| {
+            NodeCommand::Run { at, command } => self.in_slot(order, |slot| {
                 // After a restart, nobody knows what is in it.
                 if slot.prepared.replace(at.clone()).as_ref() != Some(at) {
                     slot.checkout.prepare(at)?;
                 }
                 json(slot.checkout.check(command)?)
             }),
-            Ask::Snapshot { base } => self.in_slot(order, |slot| {
+            NodeCommand::Snapshot { base } => self.in_slot(order, |slot| {
                 let work = slot.checkout.snapshot(base)?;
                 self.send_back(work.as_ref(), order)?;
                 json(work)
@@ -245,10 +241,14 @@ impl Service<'_> {
         }
     }
 
-    fn in_slot<T>(&self, order: &Order, act: impl FnOnce(&mut WarmSlot) -> Result<T>) -> Result<T> {
+    fn in_slot<T>(
+        &self,
+        order: &NodeRequest,
+        act: impl FnOnce(&mut WarmSlot) -> Result<T>,
+    ) -> Result<T> {
         let place = (order.slot, self.address.order.as_str());
-        self.guest.supersede(order.slot, &order.conditions, &self.cancel);
-        self.guest.in_slot(place, &order.conditions, self.lender.settings, |slot| {
+        self.client.supersede(order.slot, &order.conditions, &self.cancel);
+        self.client.in_slot(place, &order.conditions, self.node_server.settings, |slot| {
             slot.checkout.cancel = self.cancel.clone();
             order.base.iter().for_each(|base| slot.checkout.move_base(base));
             let done = act(slot);
@@ -258,8 +258,8 @@ impl Service<'_> {
     }
 
     /// With where a relative path in it starts. The node's own definition ranks above the project's.
-    fn definition(&self, agent: &Offer) -> (AgentDefinition, Option<&Utf8Path>) {
-        let Lender { settings, root, .. } = self.lender;
+    fn definition(&self, agent: &AgentSpec) -> (AgentDefinition, Option<&Utf8Path>) {
+        let NodeServer { settings, root, .. } = self.node_server;
         match agent.definition.clone().filter(|_| !settings.agents.contains_key(&agent.name)) {
             Some(theirs) => (theirs, None),
             None => (settings.definition_of(&agent.name), Some(root)),
@@ -268,15 +268,15 @@ impl Service<'_> {
 
     fn work(
         &self,
-        order: &Order,
+        order: &NodeRequest,
         assignment: &Assignment,
-        agent: &Offer,
+        agent: &AgentSpec,
         brief: Option<&Brief>,
     ) -> Result<Worked> {
-        let Lender { seats, is_draining, tell, .. } = self.lender;
-        let folder = self.guest.job_folder(order.slot, &self.address.order);
+        let NodeServer { semaphore, is_draining, tell, .. } = self.node_server;
+        let folder = self.client.job_folder(order.slot, &self.address.order);
         let (job, packet) = (Job::at(&folder), assignment.packet.id.as_str());
-        let place = seats.join(self.address, job.was_started());
+        let place = semaphore.join(self.address, job.was_started());
         while !job.was_started() {
             let has_turn = place.await_turn(TICK);
             // Its slot may be another attempt's by now.
@@ -290,35 +290,36 @@ impl Service<'_> {
             }
             self.show("waiting for its turn: another run has this node's slots", Usage::default());
         }
-        tell(Happening::Started { packet, agent: &assignment.dispatch.agent, slot: order.slot.0 });
+        tell(NodeEvent::Started { packet, agent: &assignment.dispatch.agent, slot: order.slot.0 });
         *locked(&self.output) = Some([job.follow(), job.follow_stderr()].map(Relay::new));
         let (definition, root) = self.definition(agent);
         let worker = Worker {
             assignment,
             definition: &definition,
             root,
-            layout: &self.guest.layout,
+            layout: &self.client.layout,
             folder: &folder,
             cancel: &self.is_cancelled,
             show: &|doing, usage| self.show(doing, usage),
         };
         let worked = self.in_slot(order, |slot| {
             slot.prepared = None;
-            let mut returned = worker.carry_out(&mut slot.checkout, brief)?;
+            let mut returned = worker.run_to_end(&mut slot.checkout, brief)?;
             drop(place);
-            let harvest = &mut returned.harvest;
+            let worker_result = &mut returned.worker_result;
             // The supervisor must still learn what it cost.
-            if let Err(error) = self.send_back(harvest.work.as_ref(), order) {
-                (harvest.ending, harvest.work) = (self.fault(error).into_ending(), None);
+            if let Err(error) = self.send_back(worker_result.work.as_ref(), order) {
+                (worker_result.ending, worker_result.work) =
+                    (self.fault(error).into_ending(), None);
             }
             Ok(Worked { returned, stdout: job.stdout(), stderr: job.stderr() })
         });
-        tell(Happening::Ended { packet });
+        tell(NodeEvent::Ended { packet });
         worked
     }
 
     fn parcel(&self) -> Utf8PathBuf {
-        self.guest.layout.scratch().join(format!("{}.{PARCEL}", self.address.order))
+        self.client.layout.scratch().join(format!("{}.{PARCEL}", self.address.order))
     }
 
     fn with_parcel(&self, take: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Value> {
@@ -330,9 +331,9 @@ impl Service<'_> {
         json(taken?)
     }
 
-    fn send_back(&self, work: Option<&Work>, order: &Order) -> Result<()> {
+    fn send_back(&self, work: Option<&Work>, order: &NodeRequest) -> Result<()> {
         let (Some(work), file) = (work, self.parcel()) else { return Ok(()) };
-        let bundled = self.guest.mirror.bundle(work, order.slot, &file);
+        let bundled = self.client.mirror.bundle(work, order.slot, &file);
         let name = self.address.object(PARCEL);
         let sent = bundled.and_then(|()| self.persist(|link| link.upload(&name, &file)));
         files::remove(&file).and(sent)
@@ -340,5 +341,5 @@ impl Service<'_> {
 }
 
 fn json(value: impl Serialize) -> Result<Value> {
-    serde_json::to_value(value).map_err(|error| Error::SetUp(error.to_string()))
+    serde_json::to_value(value).map_err(|error| Error::Settings(error.to_string()))
 }

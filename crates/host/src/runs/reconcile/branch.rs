@@ -4,11 +4,11 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::Key;
 use dualloop_core::list::List;
 use dualloop_core::run::event::{BranchEdit, Event, Landing, Withdrawal};
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::text::code;
 
 use super::target::sought;
-use crate::git::{History, Repo, RunRefs, Standing};
+use crate::git::{History, MergeState, Repo, RunRefs};
 use crate::store::input;
 use crate::sys::error::{Error, Result};
 
@@ -48,7 +48,7 @@ fn read_edit(state: &State, history: &History) -> Result<Option<BranchEdit>> {
     let ready = state.worklist.active().filter(|p| matches!(p.phase, Phase::Integrating { .. }));
     let mut packets = Vec::new();
     for progress in landed.chain(ready) {
-        if let Standing::Merged(commit) = history.standing(&sought(state, progress))? {
+        if let MergeState::Merged(commit) = history.standing(&sought(state, progress))? {
             packets.push(Landing { packet: progress.number, commit });
         }
     }
@@ -60,7 +60,7 @@ fn read_edit(state: &State, history: &History) -> Result<Option<BranchEdit>> {
 }
 
 /// The commit that holds this packet and nothing else, and so can be left out.
-fn own_commit(history: &History, progress: &Progress) -> Option<ObjectId> {
+fn own_commit(history: &History, progress: &PacketProgress) -> Option<ObjectId> {
     let key = [Key::of(&progress.packet)];
     history.line().filter(|commit| commit.message.packets == key).last().map(|it| it.id.clone())
 }
@@ -85,7 +85,7 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
             let commit = progress.phase.commit();
             let sharers = edit.packets.iter().filter(|other| Some(&other.commit) == commit);
             if own_commit(&history, progress).as_ref() != commit || sharers.count() > 1 {
-                return Err(Error::SetUp(format!(
+                return Err(Error::Repository(format!(
                     "the plan no longer has `{}`, but its work is part of a commit of yours on {}. \
                      Take it out there, or put the packet back in the plan.",
                     progress.packet.id, branch.name
@@ -107,7 +107,7 @@ fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
         let changes = repo.changes(&work.base, &work.commit)?;
         let mut paths = changes.iter().map(|change| change.path.name());
         if let Some(path) = paths.find(|path| !progress.packet.files.contains(path)) {
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "the plan no longer lets `{}` change {}, but its commit on {} does. Take that \
                  change or the whole commit off that branch, or put the file back in the plan.",
                 progress.packet.id,

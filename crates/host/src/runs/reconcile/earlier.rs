@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dualloop_core::commit::merged::Key;
 
 use super::target::sought;
-use crate::git::Sought;
+use crate::git::SoughtChange;
 use crate::store::journal::Journal;
 use crate::sys::error::Result;
 
@@ -15,7 +15,7 @@ const LATEST_RUNS: usize = 50;
 /// Gives each packet the change that the latest run to land it made.
 pub(super) fn fill_in<'a>(
     journal: &Journal,
-    unknown: impl Iterator<Item = &'a mut Sought>,
+    unknown: impl Iterator<Item = &'a mut SoughtChange>,
 ) -> Result<()> {
     let mut unknown: BTreeMap<_, _> =
         unknown.filter_map(|it| Some((it.key.clone()?, it))).collect();
@@ -31,7 +31,7 @@ pub(super) fn fill_in<'a>(
         let state = journal.replay(&listed.origin)?;
         for progress in state.worklist.planned().filter(|p| p.own_commit.is_some()) {
             if let Some(wanted) = unknown.remove(&Key::of(&progress.packet)) {
-                let Sought { holder, known, .. } = sought(&state, progress);
+                let SoughtChange { holder, known, .. } = sought(&state, progress);
                 (wanted.holder, wanted.known) = (wanted.holder.take().or(holder), known);
             }
         }

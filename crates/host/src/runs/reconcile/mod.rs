@@ -13,7 +13,7 @@ use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
 pub(crate) use self::branch::{out_of_plan, users_edits};
-pub(crate) use self::target::Inquiry;
+pub(crate) use self::target::MergeLookup;
 use crate::git::{Git, Repo};
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
@@ -37,7 +37,7 @@ pub(crate) fn since_base(repo: &Repo, state: &State) -> Result<Vec<Event>> {
     if head == state.branch.base {
         Ok(Vec::new())
     } else {
-        Inquiry::of_settled(state).ask(repo, &head)
+        MergeLookup::of_settled(state).ask(repo, &head)
     }
 }
 

@@ -3,33 +3,37 @@
 use dualloop_core::base::id::{ObjectId, PacketNumber};
 use dualloop_core::commit::merged::Key;
 use dualloop_core::run::event::{Event, Landing, Withdrawal};
-use dualloop_core::run::state::{Phase, Progress, State};
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 
 use super::earlier;
-use crate::git::{History, Known, Repo, Sought, Standing};
+use crate::git::{History, KnownCommit, MergeState, Repo, SoughtChange};
 use crate::store::journal::Journal;
 use crate::sys::error::Result;
 
 /// The packets to ask git about, with all that this needs from the state.
-pub(crate) struct Inquiry {
-    packets: Vec<(PacketNumber, Phase, Sought)>,
+pub(crate) struct MergeLookup {
+    packets: Vec<(PacketNumber, Phase, SoughtChange)>,
     base: ObjectId,
     /// Set if nothing in this commit's history can count.
     since: Option<ObjectId>,
 }
 
-pub(super) fn sought(state: &State, progress: &Progress) -> Sought {
+pub(super) fn sought(state: &State, progress: &PacketProgress) -> SoughtChange {
     let (branch, commit) = (&state.branch, progress.own_commit.clone());
-    let known = commit.map(|commit| Known {
+    let known = commit.map(|commit| KnownCommit {
         from: None,
         commit,
         last: branch.last_own_commit.clone(),
         base: branch.base.clone(),
     });
-    Sought { key: Some(Key::of(&progress.packet)), holder: progress.phase.commit().cloned(), known }
+    SoughtChange {
+        key: Some(Key::of(&progress.packet)),
+        holder: progress.phase.commit().cloned(),
+        known,
+    }
 }
 
-impl Inquiry {
+impl MergeLookup {
     /// For a session that is opening.
     pub(crate) fn of_all(state: &State) -> Self {
         Self::new(state, |progress| !matches!(progress.phase, Phase::Working | Phase::Replaced))
@@ -43,7 +47,7 @@ impl Inquiry {
         })
     }
 
-    fn new(state: &State, is_asked: fn(&Progress) -> bool) -> Self {
+    fn new(state: &State, is_asked: fn(&PacketProgress) -> bool) -> Self {
         let asked = state.worklist.planned().filter(|progress| is_asked(progress));
         let is_own_work = state.plan.is_delegated || asked.clone().all(|p| p.own_commit.is_some());
         Self {
@@ -83,7 +87,7 @@ impl Inquiry {
         let (mut commits, mut packets) = (Vec::new(), Vec::new());
         for (packet, phase, sought) in &self.packets {
             match (history.standing(sought)?, phase) {
-                (Standing::Merged(commit), _) => {
+                (MergeState::Merged(commit), _) => {
                     if *phase != (Phase::Landed { commit: commit.clone(), merged: true }) {
                         commits.push(Landing { packet: *packet, commit });
                     }
@@ -91,13 +95,13 @@ impl Inquiry {
                 (_, Phase::Landed { merged: true, .. }) => packets.push(*packet),
                 // The user merged it by hand, and thought better of it. An older revert is of
                 // older work.
-                (Standing::Reverted(commit), Phase::Landed { .. })
+                (MergeState::Reverted(commit), Phase::Landed { .. })
                     if repo.has(self.base.as_str())?
                         && !repo.is_ancestor(&commit, &self.base)? =>
                 {
                     packets.push(*packet);
                 }
-                (Standing::Reverted(_) | Standing::Absent, _) => {}
+                (MergeState::Reverted(_) | MergeState::Absent, _) => {}
             }
         }
         let found = (!commits.is_empty()).then_some(Event::FoundMerged { commits });

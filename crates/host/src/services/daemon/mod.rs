@@ -3,8 +3,8 @@
 //! All that it knows is in `tasks.db` and in locks, so any number may run, and any may be killed.
 
 mod presence;
+mod process;
 pub mod service;
-mod shift;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use dualloop_core::base::id::PacketId;
-use dualloop_core::task::{Backoff, Circumstances, Execution, Missed, Timetable};
+use dualloop_core::task::{Backoff, Execution, Missed, ScheduleInputs, Timetable};
 use dualloop_core::view::notification;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub use self::presence::is_present;
-use self::shift::{Shift, Ticket};
+use self::process::{ExecutionKey, TaskProcess};
 use self::watch::Watch;
 use super::tasks::History;
 use crate::Repo;
@@ -52,7 +52,7 @@ struct Daemon<'a> {
     repo: Repo,
     layout: Layout,
     history: History,
-    shifts: BTreeMap<PacketId, Shift>,
+    processes: BTreeMap<PacketId, TaskProcess>,
     announced: BTreeMap<PacketId, Timestamp>,
     /// Of the latest look.
     troubles: BTreeSet<String>,
@@ -65,8 +65,8 @@ pub fn run(repo: Repo, stop: &AtomicBool, tell: &mut dyn FnMut(News)) -> Result<
     let layout = Layout::new(&repo)?;
     let history = History::open(&layout)?;
     let lock = presence::announce(&layout)?;
-    let (shifts, announced, troubles) = Default::default();
-    let mut daemon = Daemon { repo, layout, history, shifts, announced, troubles, tell };
+    let (processes, announced, troubles) = Default::default();
+    let mut daemon = Daemon { repo, layout, history, processes, announced, troubles, tell };
     daemon.take_stock(&watch)?;
     let mut looked: Option<Instant> = None;
     while !stop.load(Ordering::SeqCst) {
@@ -77,8 +77,8 @@ pub fn run(repo: Repo, stop: &AtomicBool, tell: &mut dyn FnMut(News)) -> Result<
         }
         thread::sleep(NAP);
     }
-    daemon.shifts.values_mut().for_each(|shift| shift.peer.ask_to_stop());
-    while !daemon.shifts.is_empty() {
+    daemon.processes.values_mut().for_each(|process| process.peer.ask_to_stop());
+    while !daemon.processes.is_empty() {
         thread::sleep(NAP);
         daemon.reap();
     }
@@ -108,21 +108,21 @@ impl Daemon<'_> {
     }
 
     fn attend(&mut self, name: &PacketId, timetable: &Timetable, watch: &Watch) -> Result<()> {
-        let site = Layout::for_task(&self.repo, name)?;
+        let instance = Layout::for_task(&self.repo, name)?;
         let (mut ticket, mut last_execution) = (None, 0);
         let step = self.history.advance(name, |cursor| {
             // Tried and let go within our turn, so that no other daemon takes it for an execution.
-            let free = Ticket::try_take(&site)?;
-            let is_running = free.is_none() || lock::supervisor(&site).is_some();
+            let free = ExecutionKey::try_take(&instance)?;
+            let is_running = free.is_none() || lock::supervisor(&instance).is_some();
             last_execution = self.history.last_execution(name)?;
-            let circumstances = Circumstances {
+            let inputs = ScheduleInputs {
                 now: Timestamp::now(),
                 machine_zone: TimeZone::system(),
                 is_running,
                 last_execution,
                 backoff: self.history.backoff(name)?,
             };
-            let step = timetable.step(cursor, &circumstances);
+            let step = timetable.step(cursor, &inputs);
             ticket = step.fire.zip(free);
             Ok(step)
         })?;
@@ -131,10 +131,10 @@ impl Daemon<'_> {
         }
         if let Some((due, ticket)) = ticket {
             failpoint::pass("firing-claimed");
-            let shift =
-                ticket.start(name, self.repo.root(), &site, &watch.frozen, last_execution)?;
+            let process =
+                ticket.start(name, self.repo.root(), &instance, &watch.snapshot, last_execution)?;
             failpoint::pass("firing-started");
-            self.shifts.insert(name.clone(), shift);
+            self.processes.insert(name.clone(), process);
             (self.tell)(News::Fired(name.clone(), due));
         }
         if let Some(next) = step.next
@@ -159,11 +159,12 @@ impl Daemon<'_> {
 
     /// Returns whether any execution has ended.
     fn reap(&mut self) -> bool {
-        let has_ended = |_: &_, shift: &mut Shift| !matches!(shift.peer.ended(), Ok(None));
-        let ended: Vec<_> = self.shifts.extract_if(.., has_ended).collect();
+        let has_ended =
+            |_: &_, process: &mut TaskProcess| !matches!(process.peer.ended(), Ok(None));
+        let ended: Vec<_> = self.processes.extract_if(.., has_ended).collect();
         let any = !ended.is_empty();
-        for (name, mut shift) in ended {
-            match self.execution_of(&name, &mut shift) {
+        for (name, mut process) in ended {
+            match self.execution_of(&name, &mut process) {
                 Ok(Some(execution)) => (self.tell)(News::Ended(name, execution)),
                 Ok(None) => {}
                 Err(error) => (self.tell)(News::Trouble(error.to_string())),
@@ -173,13 +174,17 @@ impl Daemon<'_> {
     }
 
     /// With `None`, the next look records the firing as missed.
-    fn execution_of(&self, name: &PacketId, shift: &mut Shift) -> Result<Option<Execution>> {
-        if self.history.last_execution(name)? > shift.follows {
+    fn execution_of(
+        &self,
+        name: &PacketId,
+        process: &mut TaskProcess,
+    ) -> Result<Option<Execution>> {
+        if self.history.last_execution(name)? > process.follows {
             return self.history.latest(name, |_| true);
         }
-        let status = shift.peer.ended().doing("wait for", name)?;
+        let status = process.peer.ended().doing("wait for", name)?;
         let failed = status.filter(|status| status.code().is_some_and(|code| code != 0));
-        let failure = failed.map(|status| shift.failure(status));
+        let failure = failed.map(|status| process.failure(status));
         failure.iter().try_for_each(|failure| self.history.add(name, failure))?;
         Ok(failure)
     }

@@ -40,7 +40,8 @@ impl ServiceFile {
                 .ok()
                 .map(|home| format!("{home}/Library/LaunchAgents/{name}.plist").into()),
         };
-        let path = path.ok_or_else(|| Error::SetUp("there is no home folder. Set HOME.".into()))?;
+        let path =
+            path.ok_or_else(|| Error::Environment("there is no home folder. Set HOME.".into()))?;
         let (log, checkout) = (layout.shared("daemon.log"), repo.root().to_owned());
         Ok(Self { manager, name, path, log, checkout })
     }
@@ -59,7 +60,7 @@ impl ServiceFile {
             Manager::Systemd => service.systemd_unit(),
             Manager::Launchd => service.launchd_agent(self.log.as_str()),
         };
-        text.map_err(|why| Error::SetUp(why.to_string()))
+        text.map_err(|why| Error::Environment(why.to_string()))
     }
 
     pub fn write(&self) -> Result<()> {
@@ -90,5 +91,5 @@ fn lasting_program() -> Result<Utf8PathBuf> {
         .ok()
         .filter(|path| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == real));
     Utf8PathBuf::try_from(named.unwrap_or(real))
-        .map_err(|_| Error::SetUp("this program's path is not UTF-8. Move it.".into()))
+        .map_err(|_| Error::Environment("this program's path is not UTF-8. Move it.".into()))
 }

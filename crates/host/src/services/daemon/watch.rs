@@ -9,15 +9,15 @@ use dualloop_core::task::Timetable;
 use jiff::Timestamp;
 
 use super::News;
-use crate::store::frozen::Frozen;
+use crate::store::snapshot::SettingsSnapshot;
 use crate::sys::error::Result;
 
 /// What the files hold, or why they cannot be read.
-type Reading = Result<Frozen, String>;
+type Reading = Result<SettingsSnapshot, String>;
 
 pub(super) struct Watch {
     pub settings: Settings,
-    pub frozen: Frozen,
+    pub snapshot: SettingsSnapshot,
     known_since: BTreeMap<PacketId, Timestamp>,
     latest: Reading,
     judged: Reading,
@@ -25,27 +25,27 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn begin(root: &Utf8Path) -> Result<Self> {
-        let (frozen, now) = (Frozen::take(Some(root))?, Timestamp::now());
-        let settings = frozen.settings()?.value;
+        let (snapshot, now) = (SettingsSnapshot::take(Some(root))?, Timestamp::now());
+        let settings = snapshot.settings()?.value;
         let known_since = settings.tasks.keys().map(|name| (name.clone(), now)).collect();
-        let (latest, judged) = (Ok(frozen.clone()), Ok(frozen.clone()));
-        Ok(Self { settings, frozen, known_since, latest, judged })
+        let (latest, judged) = (Ok(snapshot.clone()), Ok(snapshot.clone()));
+        Ok(Self { settings, snapshot, known_since, latest, judged })
     }
 
     /// A change counts once two readings agree, since an editor or git may be half way through.
     pub fn look(&mut self, root: &Utf8Path) -> Option<News> {
-        let reading = Frozen::take(Some(root)).map_err(|error| error.to_string());
+        let reading = SettingsSnapshot::take(Some(root)).map_err(|error| error.to_string());
         let is_steady = std::mem::replace(&mut self.latest, reading.clone()) == reading;
         if !is_steady || reading == self.judged {
             return None;
         }
         self.judged = reading.clone();
-        let adopted = reading.and_then(|frozen| self.adopt(frozen).map_err(|e| e.to_string()));
+        let adopted = reading.and_then(|snapshot| self.adopt(snapshot).map_err(|e| e.to_string()));
         Some(adopted.map_or_else(News::SettingsRefused, |()| News::SettingsChanged))
     }
 
-    fn adopt(&mut self, frozen: Frozen) -> Result<()> {
-        let settings = frozen.settings()?.value;
+    fn adopt(&mut self, snapshot: SettingsSnapshot) -> Result<()> {
+        let settings = snapshot.settings()?.value;
         for (name, new) in &settings.tasks {
             let is_alike =
                 |old: &TaskDefinition| old.schedule == new.schedule && old.timezone == new.timezone;
@@ -53,7 +53,7 @@ impl Watch {
                 self.known_since.insert(name.clone(), Timestamp::now());
             }
         }
-        (self.settings, self.frozen) = (settings, frozen);
+        (self.settings, self.snapshot) = (settings, snapshot);
         Ok(())
     }
 

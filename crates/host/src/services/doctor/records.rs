@@ -13,15 +13,18 @@ const SUBJECT: &str = "records";
 
 /// Only what is wrong. With no home folder there is no layout, which the look at the disks reports.
 pub(super) fn examine(repo: &Repo) -> Vec<Observation> {
-    let sites = Layout::all(repo).unwrap_or_default();
-    let journal = |site| Journal::read(site)?.map_or(Ok(()), |journal| journal.verify());
+    let instances = Layout::all(repo).unwrap_or_default();
+    let journal = |instance| Journal::read(instance)?.map_or(Ok(()), |journal| journal.verify());
     let shared = |main| [actions::verify(main), lessons::verify(main), History::verify(main)];
-    let results = sites.iter().map(journal).chain(sites.iter().take(1).flat_map(shared));
+    let results = instances.iter().map(journal).chain(instances.iter().take(1).flat_map(shared));
     let damaged = results.filter_map(Result::err).map(|it| Observation::of_error(SUBJECT, &it));
 
-    let lost = sites.iter().filter(|site| state_folder::has_lost_workers(site).unwrap_or(false));
-    let lost = lost.map(|site| {
-        let message = format!("the journal has lost track of the workers in {}", site.scratch());
+    let lost = instances
+        .iter()
+        .filter(|instance| state_folder::has_lost_workers(instance).unwrap_or(false));
+    let lost = lost.map(|instance| {
+        let message =
+            format!("the journal has lost track of the workers in {}", instance.scratch());
         Health::Warning
             .of(SUBJECT, message)
             .remedy("`dualloop stop` ends them, and keeps their files.")

@@ -39,10 +39,10 @@ impl Proposal {
     pub fn saved(layout: &Layout) -> Result<Self> {
         let (path, remedy) = (layout.shared(FILE), "`dualloop improve` makes one");
         if !files::exists(&path) {
-            return Err(Error::SetUp(format!("there is no proposal to keep. {remedy}.")));
+            return Err(Error::Usage(format!("there is no proposal to keep. {remedy}.")));
         }
         serde_json::from_slice(&std::fs::read(&path).doing("read", &path)?).map_err(|error| {
-            Error::SetUp(format!("the proposal in {path} is damaged ({error}). {remedy} anew."))
+            Error::Usage(format!("the proposal in {path} is damaged ({error}). {remedy} anew."))
         })
     }
 
@@ -54,7 +54,7 @@ impl Proposal {
     pub fn keep(&self, repo: &Repo, layout: &Layout) -> Result<()> {
         let (file, path) = (&self.file, repo.root().join(self.file.as_str()));
         let refuse = |cause: &str| {
-            Error::SetUp(format!(
+            Error::Usage(format!(
                 "{file} {cause}. Make the change by hand:\n{}",
                 self.diff.trim_end()
             ))

@@ -10,11 +10,11 @@ use dualloop_core::run::state::State;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::store::lock::SupervisorLock;
-use crate::supervisor::{Observer, Order, Site, Subject};
+use crate::supervisor::{Observer, RunInput, RunRequest, Supervisor};
 use crate::sys::error::{Error, Result};
 
 pub struct Replays {
-    site: Site,
+    supervisor: Supervisor,
 }
 
 impl Replays {
@@ -22,20 +22,20 @@ impl Replays {
     pub fn take(repo: Repo, settings: Settings, observer: &mut dyn Observer) -> Result<Self> {
         let layout = Layout::for_replays(&repo)?;
         let lock = SupervisorLock::try_take(&layout)?.map_err(|pid| {
-            Error::SetUp(format!(
+            Error::Usage(format!(
                 "`dualloop improve` is already running here (pid {pid}). \
                  Wait for it, or end it with `dualloop stop`."
             ))
         })?;
-        let mut site = Site::move_in(layout, lock, repo, settings)?;
-        site.settle(observer)?;
-        site.forget_replays()?;
-        Ok(Self { site })
+        let mut supervisor = Supervisor::open_locked(layout, lock, repo, settings)?;
+        supervisor.settle(observer)?;
+        supervisor.forget_replays()?;
+        Ok(Self { supervisor })
     }
 
     /// Refuses now what would refuse every replay.
     pub fn vet(&self, flags: &Flags) -> Result<()> {
-        self.site.vet(flags)
+        self.supervisor.vet(flags)
     }
 
     /// An agent in the flags ranks above the packet's own, which may no longer exist.
@@ -50,10 +50,11 @@ impl Replays {
         let mut packet = Box::new(past.packet.clone());
         packet.agent.truncate(usize::from(flags.agent.is_empty()));
         let replay = Replay { guidance: guidance.to_owned() };
-        let subject = Subject::Replay { packet, base: past.base.clone(), replay };
-        let state = self.site.run(Order { subject, flags }, signalled, observer);
+        let subject = RunInput::Replay { packet, base: past.base.clone(), replay };
+        let state = self.supervisor.run(RunRequest { subject, flags }, signalled, observer);
         // Whatever the ending, no worker goes on once its run is forgotten.
-        let forgotten = self.site.settle(observer).and_then(|_| self.site.forget_replays());
+        let forgotten =
+            self.supervisor.settle(observer).and_then(|_| self.supervisor.forget_replays());
         state.and_then(|state| forgotten.map(|()| state))
     }
 }

@@ -2,7 +2,7 @@
 
 mod cursors;
 mod history;
-mod post;
+mod runner;
 mod vet;
 mod view;
 
@@ -12,14 +12,14 @@ use dualloop_core::text::list_some;
 use jiff::tz::TimeZone;
 
 pub use self::history::History;
-pub use self::post::{Post, Start};
+pub use self::runner::{Start, TaskRunner};
 pub(crate) use self::vet::vet;
 pub use self::view::{TaskView, views};
 use crate::sys::error::{Error, Result};
 
 pub fn find<'a>(settings: &'a Settings, name: &str) -> Result<(&'a PacketId, &'a TaskDefinition)> {
     settings.tasks.iter().find(|(known, _)| known.as_str() == name).ok_or_else(|| {
-        Error::SetUp(match list_some(settings.tasks.keys(), 20) {
+        Error::Usage(match list_some(settings.tasks.keys(), 20) {
             known if known.is_empty() => {
                 format!(
                     "there is no task `{name}`. Define it under [tasks.{name}] in dualloop.toml."

@@ -15,7 +15,7 @@ pub(crate) fn vet(
     name: &PacketId,
     task: &TaskDefinition,
 ) -> Result<()> {
-    let refuse = |cause: String| Err(Error::SetUp(format!("{cause} under [tasks.{name}].")));
+    let refuse = |cause: String| Err(Error::Settings(format!("{cause} under [tasks.{name}].")));
     let path = task.routine.path();
     if !repo.root().join(path).is_file() {
         return refuse(format!("there is no file {path}. Write it, or correct its path"));

@@ -7,7 +7,7 @@ use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::state::Attempt;
 use serde::Serialize;
 
-use super::Onlooker;
+use super::JournalFollower;
 use crate::sys::files;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -23,7 +23,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn read(run: &Onlooker, packet: PacketNumber, call: &Attempt) -> Self {
+    pub fn read(run: &JournalFollower, packet: PacketNumber, call: &Attempt) -> Self {
         let (layout, run) = (run.layout(), &run.state().run);
         let outputs = text(layout.check_output(run, packet, call)).unwrap_or_default();
         Self {

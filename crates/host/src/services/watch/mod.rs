@@ -3,13 +3,13 @@
 //! Nothing here starts a process.
 
 mod evidence;
-mod onlooker;
+mod follower;
 mod past;
-mod pulse;
+mod stamp;
 mod tail;
 
 pub use self::evidence::Evidence;
-pub use self::onlooker::Onlooker;
+pub use self::follower::JournalFollower;
 pub use self::past::{PastRun, PastRuns};
-pub use self::pulse::Pulse;
+pub use self::stamp::ChangeStamp;
 pub use self::tail::Tail;

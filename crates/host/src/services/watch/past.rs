@@ -9,7 +9,7 @@ use dualloop_core::view::summary::{headline, subject};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Onlooker;
+use super::JournalFollower;
 use crate::features::actions;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
@@ -47,26 +47,26 @@ impl PastRuns {
                 runs.push(past.clone());
                 continue;
             }
-            let onlooker = Onlooker::open(layout.clone(), listed.origin, Vec::new())?;
-            let past = PastRun::of(&onlooker);
-            self.0.insert(past.run.clone(), (onlooker.position(), past.clone()));
+            let follower = JournalFollower::open(layout.clone(), listed.origin, Vec::new())?;
+            let past = PastRun::of(&follower);
+            self.0.insert(past.run.clone(), (follower.position(), past.clone()));
             runs.push(past);
         }
         // Actions end without an event.
         for (index, past) in runs.iter_mut().enumerate() {
             let opened = (index == 0).then_some(past.opened);
             let is_supervised = opened.is_some() && lock::supervisor(layout).is_some();
-            let bearing = actions::bearing(layout, &past.run, opened, is_supervised)?;
-            past.state = past.state.map(|state| bearing.state(state));
+            let outcome_of = actions::outcome_of(layout, &past.run, opened, is_supervised)?;
+            past.state = past.state.map(|state| outcome_of.state(state));
         }
         Ok(runs)
     }
 }
 
 impl PastRun {
-    fn of(onlooker: &Onlooker) -> Self {
+    fn of(follower: &JournalFollower) -> Self {
         let (state, view, [started, _]) =
-            (onlooker.state(), onlooker.bare_view(), onlooker.times());
+            (follower.state(), follower.bare_view(), follower.times());
         Self {
             run: state.run.clone(),
             subject: subject(state),

@@ -3,25 +3,25 @@
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::state::Attempt;
 
-use super::Onlooker;
-use crate::agent::{LogStep, Narrator};
+use super::JournalFollower;
+use crate::agent::{LogReader, LogStep};
 use crate::store::input;
 use crate::sys::process::{Follower, Job};
 
 pub struct Tail {
-    narrator: Narrator,
+    narrator: LogReader,
     stdout: Follower,
     stderr: Follower,
 }
 
 impl Tail {
-    pub fn open(run: &Onlooker, packet: PacketNumber, call: &Attempt) -> Self {
+    pub fn open(run: &JournalFollower, packet: PacketNumber, call: &Attempt) -> Self {
         let (layout, agent) = (run.layout(), &call.dispatch.agent);
         // With a mistake in the settings, the logs of the built-in agents can still be read.
         let settings = input::settings(Some(layout.root())).map(|it| it.value).unwrap_or_default();
         let job = Job::at(layout.attempt(&run.state().run, packet, call));
         Self {
-            narrator: Narrator::of(agent, &settings.definition_of(&agent.name)),
+            narrator: LogReader::of(agent, &settings.definition_of(&agent.name)),
             stdout: job.follow(),
             stderr: job.follow_stderr(),
         }

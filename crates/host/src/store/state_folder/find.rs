@@ -16,7 +16,7 @@ pub(crate) fn find(repo: &Repo, layout: &Layout) -> Utf8PathBuf {
         Some(pointer) => vec![named(&pointer.folder)],
         None => with_latest_run(layout).into_iter().map(|(folder, _)| folder).collect(),
     };
-    let unused = (0..).map(|number| named(&folder_name(repo, layout.site(), number)));
+    let unused = (0..).map(|number| named(&folder_name(repo, layout.instance(), number)));
     (used.into_iter().filter(|folder| may_keep(folder, repo, layout)))
         .chain(unused.filter(|folder| may_take(folder, repo, layout)))
         .next()

@@ -20,11 +20,12 @@ pub(super) struct Label {
     pub git_dir: Utf8PathBuf,
     /// The run whose workers may have files here that are not yet saved.
     pub busy: Option<RunId>,
-    /// The [`stamp`] of that git directory. Older labels have none, and no `site`.
+    /// The [`stamp`] of that git directory. Older labels have none, and no `instance`.
     #[serde(default)]
     pub stamp: Option<String>,
     #[serde(default)]
-    pub site: Option<String>,
+    #[serde(rename = "site")]
+    pub instance: Option<String>,
     /// Its journal has lost track of it, so nobody uses it again.
     #[serde(default)]
     pub is_set_aside: bool,
@@ -32,8 +33,8 @@ pub(super) struct Label {
 
 impl Label {
     pub fn new(repo: &Repo, layout: &Layout, busy: Option<RunId>) -> Self {
-        let (git_dir, site) = (repo.git_dir(), layout.site().map(Into::into));
-        Self { git_dir: git_dir.into(), busy, stamp: stamp(git_dir), site, is_set_aside: false }
+        let (git_dir, instance) = (repo.git_dir(), layout.instance().map(Into::into));
+        Self { git_dir: git_dir.into(), busy, stamp: stamp(git_dir), instance, is_set_aside: false }
     }
 
     pub fn read(folder: &Utf8Path) -> Option<Self> {

@@ -79,7 +79,7 @@ pub(crate) fn claim(repo: &Repo, layout: &Layout, busy: Option<&RunId>) -> Resul
 fn remove_predecessors(layout: &Layout, ours: &Label) {
     for (folder, label) in Label::all(layout) {
         if folder != layout.scratch()
-            && (&label.git_dir, &label.site) == (&ours.git_dir, &ours.site)
+            && (&label.git_dir, &label.instance) == (&ours.git_dir, &ours.instance)
             && label.stamp.is_some()
             && label.busy.is_none()
             && !pointer::is_linked_elsewhere(&folder, layout)
@@ -141,16 +141,16 @@ pub(crate) struct Abandoned {
 
 /// Those of all the user's repositories.
 pub(crate) fn abandoned(repo: &Repo) -> Result<Vec<Abandoned>> {
-    let sites = Layout::all(repo)?;
+    let instances = Layout::all(repo)?;
     let judge = |(folder, label): (Utf8PathBuf, Label)| {
         let was_here = label.git_dir == repo.git_dir();
         let is_gone = matches!(label.git_dir.try_exists(), Ok(false));
-        let is_ours = sites.iter().any(|site| site.scratch() == folder);
+        let is_ours = instances.iter().any(|instance| instance.scratch() == folder);
         (!is_ours && (was_here || is_gone || label.is_set_aside)).then_some(Abandoned {
             folder,
             is_busy: label.busy.is_some(),
             was_here,
         })
     };
-    Ok(sites.iter().take(1).flat_map(Label::all).filter_map(judge).collect())
+    Ok(instances.iter().take(1).flat_map(Label::all).filter_map(judge).collect())
 }

@@ -16,9 +16,9 @@ use camino::Utf8PathBuf;
 use rustix::event::{PollFd, PollFlags};
 
 use super::folder::Folder;
-use super::log::{Echo, Follower, Log};
+use super::log::{Follower, Log, LogMirror};
 use super::mark::Mark;
-use super::spec::Order;
+use super::spec::ShimRequest;
 use super::{Outcome, Spec, launch, pipe, platform};
 use crate::sys::files::if_present;
 use crate::sys::sync::locked;
@@ -52,10 +52,15 @@ impl Job {
         let lock = self.claim()?;
         let control = self.create_control()?;
         folder.reserve_outcome()?;
-        let order = Order::encode(spec.clone(), Mark::of_job(folder.path()))?;
+        let order = ShimRequest::encode(spec.clone(), Mark::of_job(folder.path()))?;
         let shim = fs::write(folder.spec(), order)
             .and_then(|()| {
-                launch::shim(Some(folder.path()), spec.badge.as_ref(), lock.into(), control.into())
+                launch::shim(
+                    Some(folder.path()),
+                    spec.run_tag.as_ref(),
+                    lock.into(),
+                    control.into(),
+                )
             })
             .inspect_err(|_| _ = fs::remove_file(folder.spec()))?;
         own_shims().insert(folder.path().into(), shim);
@@ -117,9 +122,9 @@ impl Job {
     }
 
     /// Starts its output over, for a job that runs on another machine.
-    pub(crate) fn echo(&self) -> io::Result<Echo> {
+    pub(crate) fn echo(&self) -> io::Result<LogMirror> {
         fs::create_dir_all(self.folder.path())?;
-        Echo::new(self.folder.path())
+        LogMirror::new(self.folder.path())
     }
 
     fn claim(&self) -> io::Result<File> {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use camino::Utf8Path;
 
-use super::{Badge, inherit, platform};
+use super::{RunTag, inherit, platform};
 
 pub(super) const SUBCOMMAND: &str = "__shim";
 
@@ -23,13 +23,13 @@ pub fn use_shim_at(program: &Utf8Path) {
 /// Starts the shim for the job in `dir`, or a tethered one.
 pub(super) fn shim(
     dir: Option<&Utf8Path>,
-    badge: Option<&Badge>,
+    run_tag: Option<&RunTag>,
     stdin: Stdio,
     stdout: Stdio,
 ) -> io::Result<Child> {
     let program = PROGRAM.get().cloned().map_or_else(platform::own_program, Ok)?;
     let mut command = Command::new(program);
-    command.arg0("dualloop").arg(SUBCOMMAND).args(dir).args(badge.map(Badge::word));
+    command.arg0("dualloop").arg(SUBCOMMAND).args(dir).args(run_tag.map(RunTag::word));
     command.stdin(stdin).stdout(stdout).stderr(Stdio::null());
     inherit::shielded(|| command.spawn())
         .map_err(|error| io::Error::new(error.kind(), format!("cannot start a shim: {error}")))

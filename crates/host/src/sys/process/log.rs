@@ -136,9 +136,9 @@ impl Sink for Writer {
 }
 
 /// Writes down the output of a job that runs elsewhere.
-pub(crate) struct Echo([Writer; 2]);
+pub(crate) struct LogMirror([Writer; 2]);
 
-impl Echo {
+impl LogMirror {
     pub(super) fn new(dir: &Utf8Path) -> io::Result<Self> {
         let logs = [Log::stdout(dir), Log::stderr(dir)];
         logs.iter().try_for_each(Log::remove)?;

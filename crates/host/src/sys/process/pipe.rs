@@ -23,12 +23,12 @@ pub fn wait(fds: &mut [PollFd], timeout: Duration) -> io::Result<()> {
 }
 
 /// The reading end of a pipe, which closes itself at the end of the stream.
-pub struct Inlet {
+pub struct PipeReader {
     fd: Option<OwnedFd>,
     buffer: Vec<u8>,
 }
 
-impl Inlet {
+impl PipeReader {
     pub fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
         let fd = fd.into();
         ioctl_fionbio(&fd, true)?;

@@ -18,13 +18,13 @@ use super::capture::Capture;
 use super::folder::Folder;
 use super::inherit::{self, Descriptors};
 use super::log::Log;
-use super::spec::Order;
-use super::{Badge, launch, tree};
+use super::spec::ShimRequest;
+use super::{RunTag, launch, tree};
 
 /// Runs the shim if this process was started as one. `main` calls this before anything else.
 pub fn shim_main() -> Option<ExitCode> {
     // A badge is there for its descendants to see.
-    let mut args = env::args_os().skip(1).filter(|word| Badge::read(word).is_none());
+    let mut args = env::args_os().skip(1).filter(|word| RunTag::read(word).is_none());
     if args.next()? != launch::SUBCOMMAND {
         return None;
     }
@@ -40,7 +40,7 @@ fn detached(folder: &Folder) -> io::Result<()> {
     // not hold.
     Descriptors::Close.apply();
     let (lock, control) = (io::stdin(), io::stdout());
-    let order = fs::read(folder.spec()).and_then(|line| Order::decode(&line));
+    let order = fs::read(folder.spec()).and_then(|line| ShimRequest::decode(&line));
     let mut stdout = Log::stdout(folder.path()).writer();
     let mut stderr = Log::stderr(folder.path()).writer();
     let outcome = tree::supervise(order, control.as_fd(), &mut stdout, &mut stderr);
@@ -61,7 +61,7 @@ fn tethered() -> io::Result<()> {
         }
         let (mut merged, mut unused) = (Capture::default(), Capture::default());
         let outcome =
-            tree::supervise(Order::decode(&line), tether.as_fd(), &mut merged, &mut unused);
+            tree::supervise(ShimRequest::decode(&line), tether.as_fd(), &mut merged, &mut unused);
         let output = merged.into_bytes();
         let header = serde_json::to_string(&(outcome, output.len()))? + "\n";
         let mut stdout = io::stdout().lock();

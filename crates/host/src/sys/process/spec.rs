@@ -7,7 +7,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::Badge;
+use super::RunTag;
 use super::mark::Mark;
 
 const FORMAT: u32 = 1;
@@ -39,7 +39,8 @@ pub struct Spec {
     pub unreadable: Vec<Utf8PathBuf>,
     /// Whom it works for, if it is a worker or runs a worker's code.
     #[serde(default)]
-    pub badge: Option<Badge>,
+    #[serde(rename = "badge")]
+    pub run_tag: Option<RunTag>,
 }
 
 /// How a command ended.
@@ -68,13 +69,13 @@ pub struct Outcome {
 
 /// A [`Spec`] on its way to a shim, as one line of JSON.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct ShimRequest {
     format: u32,
     pub mark: Mark,
     pub spec: Spec,
 }
 
-impl Order {
+impl ShimRequest {
     pub fn encode(spec: Spec, mark: Mark) -> io::Result<Vec<u8>> {
         let mut line = serde_json::to_vec(&Self { format: FORMAT, mark, spec })?;
         line.push(b'\n');

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::mark::Mark;
-use super::spec::Order;
-use super::{Badge, Exit, Outcome, Spec, launch};
+use super::spec::ShimRequest;
+use super::{Exit, Outcome, RunTag, Spec, launch};
 
 /// Starting a shim costs more than a small check does, so a few wait for the next command.
 const IDLE_SHIMS: usize = 2;
@@ -31,9 +31,9 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
     }
     let began = Instant::now();
     let mark = Mark::fresh();
-    let order = Order::encode(Spec { merge_output: true, ..spec.clone() }, mark.clone())?;
-    let badge = spec.badge.as_ref();
-    let mut shim = cancel.idle_shim(badge).map_or_else(|| Shim::start(badge), Ok)?;
+    let order = ShimRequest::encode(Spec { merge_output: true, ..spec.clone() }, mark.clone())?;
+    let run_tag = spec.run_tag.as_ref();
+    let mut shim = cancel.idle_shim(run_tag).map_or_else(|| Shim::start(run_tag), Ok)?;
     let id = shim.process.id();
     let report = shim.tether.write_all(&order).and_then(|()| {
         cancel.hold(id, shim.tether);
@@ -55,16 +55,16 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
 #[derive(Debug)]
 struct Shim {
     process: Child,
-    badge: Option<Badge>,
+    run_tag: Option<RunTag>,
     tether: PipeWriter,
     answers: BufReader<PipeReader>,
 }
 
 impl Shim {
-    fn start(badge: Option<&Badge>) -> io::Result<Self> {
+    fn start(run_tag: Option<&RunTag>) -> io::Result<Self> {
         let ((stdin, tether), (answers, stdout)) = (io::pipe()?, io::pipe()?);
-        let process = launch::shim(None, badge, stdin.into(), stdout.into())?;
-        Ok(Self { process, badge: badge.cloned(), tether, answers: BufReader::new(answers) })
+        let process = launch::shim(None, run_tag, stdin.into(), stdout.into())?;
+        Ok(Self { process, run_tag: run_tag.cloned(), tether, answers: BufReader::new(answers) })
     }
 
     fn dismiss(mut self) {
@@ -98,16 +98,16 @@ impl Finished {
 
 /// Ends every [`run`] that was given this value or a clone of it, now or later.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<Mutex<Tethers>>);
+pub struct Cancel(Arc<Mutex<CancelPipes>>);
 
 #[derive(Debug, Default)]
-struct Tethers {
+struct CancelPipes {
     cut: bool,
     by_shim: BTreeMap<u32, PipeWriter>,
     idle: Vec<Shim>,
 }
 
-impl Drop for Tethers {
+impl Drop for CancelPipes {
     fn drop(&mut self) {
         self.idle.drain(..).for_each(Shim::dismiss);
     }
@@ -115,7 +115,7 @@ impl Drop for Tethers {
 
 impl Cancel {
     pub fn cancel(&self) {
-        *self.tethers() = Tethers { cut: true, by_shim: BTreeMap::new(), idle: Vec::new() };
+        *self.tethers() = CancelPipes { cut: true, by_shim: BTreeMap::new(), idle: Vec::new() };
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -142,12 +142,12 @@ impl Cancel {
         shim.dismiss();
     }
 
-    fn idle_shim(&self, badge: Option<&Badge>) -> Option<Shim> {
-        let mut shim = self.tethers().idle.pop_if(|shim| shim.badge.as_ref() == badge)?;
+    fn idle_shim(&self, run_tag: Option<&RunTag>) -> Option<Shim> {
+        let mut shim = self.tethers().idle.pop_if(|shim| shim.run_tag.as_ref() == run_tag)?;
         matches!(shim.process.try_wait(), Ok(None)).then_some(shim)
     }
 
-    fn tethers(&self) -> MutexGuard<'_, Tethers> {
+    fn tethers(&self) -> MutexGuard<'_, CancelPipes> {
         crate::sys::sync::locked(&self.0)
     }
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::pipe::{self, Inlet};
+use super::pipe::{self, PipeReader};
 use super::platform;
 use super::stopwatch::{READING_INTERVAL, Stopwatch};
 
@@ -138,8 +138,8 @@ struct Tool {
     exit_notice: Option<OwnedFd>,
     exited: bool,
     stdin: Option<ChildStdin>,
-    stdout: Inlet,
-    stderr: Inlet,
+    stdout: PipeReader,
+    stderr: PipeReader,
     output: VecDeque<u8>,
     errors: VecDeque<u8>,
 }
@@ -163,8 +163,8 @@ impl Tool {
             exited: false,
             child,
             stdin: Some(stdin),
-            stdout: Inlet::new(stdout)?,
-            stderr: Inlet::new(stderr)?,
+            stdout: PipeReader::new(stdout)?,
+            stderr: PipeReader::new(stderr)?,
             output: VecDeque::new(),
             errors: VecDeque::new(),
         })
@@ -196,7 +196,7 @@ impl Tool {
         // Not reaped yet, so that its group's number cannot pass to a stranger.
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         self.exited = waitid(WaitId::Pid(Pid::from_child(&self.child)), peek)?.is_some();
-        let read = if self.exited { Inlet::read_rest } else { Inlet::read };
+        let read = if self.exited { PipeReader::read_rest } else { PipeReader::read };
         self.output.extend(read(&mut self.stdout));
         self.errors.extend(read(&mut self.stderr));
         Ok(())

@@ -16,8 +16,8 @@ use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use super::log::Sink;
-use super::pipe::{self, Inlet};
-use super::spec::Order;
+use super::pipe::{self, PipeReader};
+use super::spec::ShimRequest;
 use super::stall::StallWatch;
 use super::stopwatch::{READING_INTERVAL, Stopwatch};
 use super::{Exit, Outcome, Spec, platform};
@@ -38,7 +38,7 @@ const SHUTDOWN_SIGNALS: [i32; 3] = [SIGTERM, SIGHUP, SIGINT];
 
 /// Carries out `order`, and returns when its last process is gone. Any event on `control` cancels.
 pub fn supervise<'a>(
-    order: io::Result<Order>,
+    order: io::Result<ShimRequest>,
     control: BorrowedFd<'a>,
     stdout: &'a mut dyn Sink,
     stderr: &'a mut dyn Sink,
@@ -46,7 +46,7 @@ pub fn supervise<'a>(
     let began = Instant::now();
     let (exit, disk_was_full) =
         match order.and_then(|order| Tree::plant(&order, control, stdout, stderr)) {
-            Ok(tree) => tree.see_through(),
+            Ok(tree) => tree.run_to_end(),
             Err(error) => (Exit::NotStarted(error.to_string()), false),
         };
     Outcome { exit, elapsed: began.elapsed(), disk_was_full }
@@ -61,7 +61,7 @@ struct Tree<'a> {
     clock: Stopwatch,
     timeout: Duration,
     stall: Option<StallWatch>,
-    streams: Vec<(Inlet, &'a mut dyn Sink)>,
+    streams: Vec<(PipeReader, &'a mut dyn Sink)>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
     /// `None` once it has fired.
     control: Option<BorrowedFd<'a>>,
@@ -73,7 +73,7 @@ struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     fn plant(
-        order: &Order,
+        order: &ShimRequest,
         control: BorrowedFd<'a>,
         stdout: &'a mut dyn Sink,
         stderr: &'a mut dyn Sink,
@@ -86,12 +86,12 @@ impl<'a> Tree<'a> {
         let signals = SignalDelivery::with_pipe(wake_reader, wake_writer, SignalOnly, caught)?;
 
         let (reader, out) = io::pipe()?;
-        let mut streams = vec![(Inlet::new(reader)?, stdout)];
+        let mut streams = vec![(PipeReader::new(reader)?, stdout)];
         let err = if spec.merge_output {
             out.try_clone()?
         } else {
             let (reader, err) = io::pipe()?;
-            streams.push((Inlet::new(reader)?, stderr));
+            streams.push((PipeReader::new(reader)?, stderr));
             err
         };
         let mut command = command_for(spec)?;
@@ -121,14 +121,14 @@ impl<'a> Tree<'a> {
     }
 
     /// Also says whether a full disk may have spoilt its work.
-    fn see_through(mut self) -> (Exit, bool) {
+    fn run_to_end(mut self) -> (Exit, bool) {
         let mut exit = self.watch();
         if was_ended_from_outside(&exit) && self.shutdown_follows() {
             exit = Exit::Cancelled;
         }
         self.end(if self.root_exit.is_some() { LEFTOVER_GRACE } else { GRACE });
-        for (inlet, sink) in &mut self.streams {
-            sink.record(inlet.read_rest());
+        for (reader, sink) in &mut self.streams {
+            sink.record(reader.read_rest());
         }
         let failed_on_it = self.spoke_on_full_disk && exit != Exit::Code(0);
         (exit, failed_on_it || disk::is_full(&self.folder))
@@ -186,15 +186,15 @@ impl<'a> Tree<'a> {
     fn attend(&mut self, patience: Duration) {
         let mut fds = vec![PollFd::new(self.signals.get_read(), PollFlags::IN)];
         fds.extend(self.control.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
-        fds.extend(self.streams.iter().filter_map(|(inlet, _)| inlet.interest()));
+        fds.extend(self.streams.iter().filter_map(|(reader, _)| reader.interest()));
         // Should poll ever fail, going round again still enforces the limits.
         _ = pipe::wait(&mut fds, patience);
         let mut fired = fds.iter().map(|fd| !fd.revents().is_empty());
         let signalled = fired.next() == Some(true);
         self.control.take_if(|_| fired.next() == Some(true));
 
-        for (inlet, sink) in &mut self.streams {
-            let bytes = inlet.read();
+        for (reader, sink) in &mut self.streams {
+            let bytes = reader.read();
             if !bytes.is_empty() {
                 self.spoke_on_full_disk |= disk::is_full(&self.folder);
                 sink.record(bytes);
@@ -244,7 +244,7 @@ fn command_for(spec: &Spec) -> io::Result<Command> {
         command.env_remove(name);
     }
     command.args(args).envs(&spec.env).stdin(stdin);
-    command.envs(spec.badge.iter().map(|badge| (badge.word(), "1")));
+    command.envs(spec.run_tag.iter().map(|run_tag| (run_tag.word(), "1")));
     command.current_dir(&spec.cwd).env("PWD", path::absolute(&spec.cwd)?);
     // In a group of its own, the command's `kill 0` spares the shim.
     command.process_group(0);

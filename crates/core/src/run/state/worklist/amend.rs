@@ -8,8 +8,8 @@ use crate::base::id::{PacketId, PacketNumber};
 use crate::base::scope::Scope;
 use crate::plan::ownership::Ownership;
 use crate::plan::{Packet, Plan};
-use crate::run::query::Errand;
-use crate::run::state::{Answer, Phase, Progress};
+use crate::run::query::Query;
+use crate::run::state::{Answer, PacketProgress, Phase};
 
 impl Worklist {
     /// Takes a new or edited plan. A packet with the same id and task keeps its history, and one
@@ -27,7 +27,7 @@ impl Worklist {
         for progress in &mut self.packets {
             if current.contains(&progress.number) {
                 self.by_id.insert(progress.packet.id.clone(), progress.number);
-            } else if progress.errand.is_none() && !progress.retired {
+            } else if progress.query.is_none() && !progress.retired {
                 retire(progress);
             }
         }
@@ -38,7 +38,7 @@ impl Worklist {
 
     /// A replacement gives up its id if the user has since given it to a packet of their own.
     fn yield_ids(&mut self, family: &[PacketNumber]) {
-        let is_written = |p: &&Progress| p.root == p.number;
+        let is_written = |p: &&PacketProgress| p.root == p.number;
         let members = family.iter().map(|&number| &self[number]);
         let taken: BTreeSet<_> = members.filter(is_written).map(|p| p.packet.id.clone()).collect();
         for &number in family {
@@ -59,7 +59,7 @@ impl Worklist {
 
     fn push(&mut self, packet: Packet) -> PacketNumber {
         let number = PacketNumber::from_index(self.packets.len());
-        self.packets.push(Progress::new(number, packet));
+        self.packets.push(PacketProgress::new(number, packet));
         number
     }
 
@@ -127,10 +127,10 @@ impl Worklist {
         self.map_ownership(order);
     }
 
-    pub(in crate::run::state) fn add_errand(&mut self, errand: &Errand) -> PacketNumber {
-        let number = self.push(errand.packet());
-        self.edit(number).errand = Some(Arc::new(errand.clone()));
-        self.errands.push(number);
+    pub(in crate::run::state) fn add_query(&mut self, query: &Query) -> PacketNumber {
+        let number = self.push(query.packet());
+        self.edit(number).query = Some(Arc::new(query.clone()));
+        self.queries.push(number);
         self.open += 1;
         self.sort(number);
         number
@@ -154,7 +154,7 @@ impl Worklist {
     }
 }
 
-fn retire(progress: &mut Progress) {
+fn retire(progress: &mut PacketProgress) {
     progress.retired = true;
     // Their commands were only ever in the plan.
     Arc::make_mut(&mut progress.packet).hidden_checks.clear();
@@ -164,13 +164,13 @@ fn retire(progress: &mut Progress) {
 }
 
 /// The edit may be the answer, and work that passed the old gates has not passed the new.
-fn start_over(progress: &mut Progress) {
+fn start_over(progress: &mut PacketProgress) {
     if let Some(attempt) = progress.attempts.last_mut() {
         attempt.outdated = true;
     }
     if matches!(progress.phase, Phase::Waiting { .. } | Phase::Consulting { .. } | Phase::Shelved) {
         progress.phase = Phase::Queued;
     } else if matches!(progress.phase, Phase::Integrating { .. }) {
-        progress.phase = if progress.slot.is_some() { Phase::Auditing } else { Phase::Queued };
+        progress.phase = if progress.slot.is_some() { Phase::Verifying } else { Phase::Queued };
     }
 }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Phase, Progress};
+use super::{PacketProgress, Phase};
 use crate::base::id::{PacketId, PacketNumber};
 use crate::base::path::RepoPath;
 use crate::plan::Packet;
@@ -44,11 +44,11 @@ pub enum Obstacle {
 
 #[derive(Clone, Debug, Default)]
 pub struct Worklist {
-    packets: Vec<Progress>,
+    packets: Vec<PacketProgress>,
     by_id: BTreeMap<PacketId, PacketNumber>,
     /// The user's own packets. A planner's replacement may have taken over the id of one.
     written: BTreeMap<PacketId, PacketNumber>,
-    errands: Vec<PacketNumber>,
+    queries: Vec<PacketNumber>,
     owners: Arc<Owners>,
     open: usize,
     active: BTreeSet<PacketNumber>,
@@ -61,25 +61,25 @@ pub struct Worklist {
 }
 
 impl std::ops::Index<PacketNumber> for Worklist {
-    type Output = Progress;
+    type Output = PacketProgress;
 
-    fn index(&self, number: PacketNumber) -> &Progress {
+    fn index(&self, number: PacketNumber) -> &PacketProgress {
         &self.packets[number.index()]
     }
 }
 
 impl Worklist {
     /// Every packet that the run has had, retired ones and errands too.
-    pub fn all(&self) -> &[Progress] {
+    pub fn all(&self) -> &[PacketProgress] {
         &self.packets
     }
 
     /// All but the errands.
-    pub fn planned(&self) -> impl Iterator<Item = &Progress> + Clone {
-        self.packets.iter().filter(|progress| progress.errand.is_none())
+    pub fn planned(&self) -> impl Iterator<Item = &PacketProgress> + Clone {
+        self.packets.iter().filter(|progress| progress.query.is_none())
     }
 
-    pub(crate) fn in_plan_order(&self) -> impl Iterator<Item = &Progress> {
+    pub(crate) fn in_plan_order(&self) -> impl Iterator<Item = &PacketProgress> {
         self.owners.in_plan_order.iter().map(|&number| &self[number])
     }
 
@@ -90,19 +90,20 @@ impl Worklist {
     }
 
     /// The user's packets whose work is all on their branch, be it through replacements.
-    pub fn merged(&self) -> impl Iterator<Item = &Progress> {
-        let is_merged =
-            |p: &&Progress| matches!(self.heir(p.number).phase, Phase::Landed { merged: true, .. });
+    pub fn merged(&self) -> impl Iterator<Item = &PacketProgress> {
+        let is_merged = |p: &&PacketProgress| {
+            matches!(self.heir(p.number).phase, Phase::Landed { merged: true, .. })
+        };
         self.planned().filter(|p| !p.retired && p.root == p.number).filter(is_merged)
     }
 
     /// The packet that has this id now, or had it last.
-    pub fn find(&self, id: &str) -> Option<&Progress> {
+    pub fn find(&self, id: &str) -> Option<&PacketProgress> {
         self.by_id.get(&PacketId::new(id).ok()?).map(|&number| &self[number])
     }
 
     /// The packet of the current plan with the same id and task.
-    pub fn twin(&self, packet: &Packet) -> Option<&Progress> {
+    pub fn twin(&self, packet: &Packet) -> Option<&PacketProgress> {
         let known = &self[*self.written.get(&packet.id)?];
         (!known.retired && known.packet.task == packet.task).then_some(known)
     }
@@ -119,26 +120,26 @@ impl Worklist {
         self.open
     }
 
-    pub fn active(&self) -> impl Iterator<Item = &Progress> {
+    pub fn active(&self) -> impl Iterator<Item = &PacketProgress> {
         self.active.iter().map(|&number| &self[number])
     }
 
     /// Those that wait for the user, the planner or the council.
-    pub fn waiting(&self) -> impl Iterator<Item = &Progress> {
+    pub fn waiting(&self) -> impl Iterator<Item = &PacketProgress> {
         self.waiting.iter().map(|&number| &self[number])
     }
 
-    pub(crate) fn open_errands(&self) -> impl Iterator<Item = &Progress> {
-        self.errands.iter().map(|&number| &self[number]).filter(|errand| errand.phase.is_open())
+    pub(crate) fn open_queries(&self) -> impl Iterator<Item = &PacketProgress> {
+        self.queries.iter().map(|&number| &self[number]).filter(|query| query.phase.is_open())
     }
 
     /// The packet that answers for this one now: itself, unless it was replaced.
-    pub fn heir(&self, number: PacketNumber) -> &Progress {
+    pub fn heir(&self, number: PacketNumber) -> &PacketProgress {
         self[number].replacements.last().map_or(&self[number], |&last| self.heir(last))
     }
 
     /// The user's packet that this one is, or descends from.
-    pub fn root_of(&self, progress: &Progress) -> &Progress {
+    pub fn root_of(&self, progress: &PacketProgress) -> &PacketProgress {
         &self[progress.root]
     }
 
@@ -152,17 +153,17 @@ impl Worklist {
     }
 
     /// The pending packets that no other packet holds up, the most urgent first.
-    pub fn ready(&self) -> impl Iterator<Item = &Progress> {
+    pub fn ready(&self) -> impl Iterator<Item = &PacketProgress> {
         let candidates = self.ready.iter().map(|&(_, _, number)| &self[number]);
         candidates.filter(|candidate| self.holder(candidate.number).is_none())
     }
 
     /// A pending packet, and the one of its `after` that will not land.
-    pub fn doomed(&self) -> Option<(&Progress, &Progress)> {
+    pub fn doomed(&self) -> Option<(&PacketProgress, &PacketProgress)> {
         self.doomed.first_key_value().map(|(&packet, &cause)| (&self[packet], &self[cause]))
     }
 
-    pub fn after(&self, number: PacketNumber) -> impl Iterator<Item = &Progress> {
+    pub fn after(&self, number: PacketNumber) -> impl Iterator<Item = &PacketProgress> {
         let Owners { ownership, in_plan_order, positions } = &*self.owners;
         let after = positions.get(&number).map_or(&[][..], |&position| ownership.after(position));
         after.iter().map(|&position| &self[in_plan_order[position]])
@@ -201,7 +202,7 @@ impl Worklist {
     }
 
     /// For everything but the phase, which only [`Self::set_phase`] changes.
-    pub(super) fn edit(&mut self, number: PacketNumber) -> &mut Progress {
+    pub(super) fn edit(&mut self, number: PacketNumber) -> &mut PacketProgress {
         self.edits.push(number);
         &mut self.packets[number.index()]
     }
@@ -290,7 +291,7 @@ impl Worklist {
     }
 
     fn urgency(&self, number: PacketNumber) -> Option<(Reverse<usize>, usize, PacketNumber)> {
-        if self[number].errand.is_some() {
+        if self[number].query.is_some() {
             return Some((Reverse(usize::MAX), 0, number));
         }
         let position = *self.owners.positions.get(&number)?;

@@ -6,7 +6,7 @@ use dualloop_core::base::agent::Usage;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Reset, Stage, Trouble, count, items, text};
+use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -57,23 +57,23 @@ fn user_event(content: &str) -> String {
 struct Events;
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["event"]) {
-            "init" => hearing.opened(text(&event["conversation_id"])),
-            "step_update" => update(&event["step_update"], hearing),
+            "init" => stream.opened(text(&event["conversation_id"])),
+            "step_update" => update(&event["step_update"], stream),
             "result" => {
-                settle(&event["result"]["usage"], hearing);
-                close(&event["result"], hearing);
+                settle(&event["result"]["usage"], stream);
+                close(&event["result"], stream);
             }
             _ => {}
         }
     }
 
     /// `AGY_ERROR` has the code that a result lacks.
-    fn end(&mut self, stderr: &str, hearing: &mut Hearing) {
+    fn end(&mut self, stderr: &str, stream: &mut StreamState) {
         let report = |line: &str| serde_json::from_str(line.strip_prefix("AGY_ERROR:")?).ok();
         let Some(error): Option<Value> = stderr.lines().rev().find_map(report) else { return };
-        let (said, known) = match &hearing.stage {
+        let (said, known) = match &stream.stage {
             Stage::Succeeded | Stage::Capped => return,
             Stage::Failed(trouble) => (trouble.message.as_str(), trouble.cause),
             Stage::Starting | Stage::Working | Stage::Retrying(_) | Stage::Stuck(_) => {
@@ -90,20 +90,20 @@ impl Parser for Events {
             _ if error["retryable"] == true => Cause::Service,
             _ => known,
         };
-        hearing.stage = Stage::Failed(Trouble::new(cause, said));
+        stream.stage = Stage::Failed(Trouble::new(cause, said));
     }
 }
 
-fn update(step: &Value, hearing: &mut Hearing) {
+fn update(step: &Value, stream: &mut StreamState) {
     let piece = text(&step["text_delta"]);
-    let Some(tool) = step["tool_name"].as_str() else { return hearing.saying_more(piece, piece) };
+    let Some(tool) = step["tool_name"].as_str() else { return stream.saying_more(piece, piece) };
     let parameters = &step["tool_info"]["parameters"];
     let keys = ["CommandLine", "TargetFile", "AbsolutePath", "Query"];
-    hearing.using_on(tool, keys.iter().find_map(|key| parameters[key].as_str()));
+    stream.using_on(tool, keys.iter().find_map(|key| parameters[key].as_str()));
 }
 
 /// The figures are totals for the conversation. Input leaves out the cache, and output has thinking.
-fn settle(usage: &Value, hearing: &mut Hearing) {
+fn settle(usage: &Value, stream: &mut StreamState) {
     let cached_tokens = count(&usage["cache_read_tokens"]);
     let totals = Usage {
         input_tokens: count(&usage["input_tokens"]).saturating_add(cached_tokens),
@@ -114,17 +114,17 @@ fn settle(usage: &Value, hearing: &mut Hearing) {
     };
     // A refused call reports zeros, which must not make the next one pay for all that went before.
     if totals.input_tokens > 0 {
-        hearing.reached(totals);
+        stream.reached(totals);
     }
 }
 
 /// A turn that was denied, cancelled or cut short can still say `SUCCESS`, and exit 0.
-fn close(result: &Value, hearing: &mut Hearing) {
+fn close(result: &Value, stream: &mut StreamState) {
     let (status, response) = (text(&result["status"]), text(&result["response"]).trim());
     let failed = |message: &str| Stage::Failed(Trouble::new(Cause::Other, message));
-    hearing.stage = if status != "SUCCESS" {
+    stream.stage = if status != "SUCCESS" {
         let error = result["error"].as_str().filter(|error| !error.is_empty()).unwrap_or(status);
-        let has_begun = !matches!(hearing.stage, Stage::Starting);
+        let has_begun = !matches!(stream.stage, Stage::Starting);
         let otherwise = if has_begun { Cause::Other } else { Cause::StartUp };
         Stage::Failed(Trouble::new(cause_in(error).unwrap_or(otherwise), error))
     } else if let Some(denied) = items(&result["denied_actions"]).first() {
@@ -134,7 +134,7 @@ fn close(result: &Value, hearing: &mut Hearing) {
     } else if response.is_empty() {
         failed("its turn ended with no answer")
     } else {
-        hearing.final_text = Some(response.to_owned());
+        stream.final_text = Some(response.to_owned());
         Stage::Succeeded
     };
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::agent::tests::review_call;
-use crate::agent::{Reader, Ticket, Transcript};
+use crate::agent::{CallId, Reader, Transcript};
 
 const GOOD: &str = include_str!("../../../../tests/samples/agy-documented.jsonl");
 
@@ -84,8 +84,8 @@ fn words_in_the_work_are_no_outage() {
 
 #[test]
 fn a_reviewer_is_given_no_permissions_and_is_told_so() {
-    let ticket = Ticket::new("call", "/mail".into());
-    let call = review_call("/slot".into(), &ticket);
+    let call_id = CallId::new("call", "/mail".into());
+    let call = review_call("/slot".into(), &call_id);
     let mut invocation = Invocation::default();
     prepare(&mut invocation, None, &call);
     assert!(invocation.argv.join(" ").ends_with("--add-dir /slot --mode plan"));

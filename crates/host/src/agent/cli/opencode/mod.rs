@@ -4,7 +4,7 @@ use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::agent::hearing::{Cause, Hearing, Parser, Stage, Trouble, count, items, text};
+use crate::agent::stream::{Cause, Parser, Stage, StreamState, Trouble, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -91,49 +91,49 @@ struct Events {
 }
 
 impl Parser for Events {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing) {
+    fn read(&mut self, event: &Value, stream: &mut StreamState) {
         self.heard_at = event["timestamp"].as_i64().unwrap_or(self.heard_at);
         if let Some(id) = event["sessionID"].as_str().filter(|_| !self.has_opened) {
             self.has_opened = true;
-            hearing.opened(id);
+            stream.opened(id);
         }
         let part = &event["part"];
         match text(&event["type"]) {
-            "step_start" => hearing.stage = Stage::Working,
-            "tool_use" => show_tool(part, hearing),
-            "reasoning" => hearing.doing("Thinking"),
+            "step_start" => stream.stage = Stage::Working,
+            "tool_use" => show_tool(part, stream),
+            "reasoning" => stream.doing("Thinking"),
             "text" => {
-                hearing.saying(text(&part["text"]));
-                hearing.final_text = part["text"].as_str().map(str::to_owned);
+                stream.saying(text(&part["text"]));
+                stream.final_text = part["text"].as_str().map(str::to_owned);
             }
             "step_finish" => {
                 let step = usage(part);
-                (hearing.usage, hearing.totals) = (hearing.usage + step, hearing.totals + step);
+                (stream.usage, stream.totals) = (stream.usage + step, stream.totals + step);
                 // There is no closing event.
                 if part["reason"] == "stop" {
-                    hearing.stage = Stage::Succeeded;
+                    stream.stage = Stage::Succeeded;
                 }
             }
-            "error" => hearing.stage = Stage::Failed(trouble(&event["error"])),
+            "error" => stream.stage = Stage::Failed(trouble(&event["error"])),
             _ => {}
         }
     }
 
-    fn read_stderr(&mut self, line: &str, hearing: &mut Hearing) {
-        if let Stage::Starting | Stage::Working = hearing.stage
+    fn read_stderr(&mut self, line: &str, stream: &mut StreamState) {
+        if let Stage::Starting | Stage::Working = stream.stage
             && let Some(error) = self.request_being_retried(line)
         {
-            hearing.retrying(Trouble::new(Cause::Service, error));
+            stream.retrying(Trouble::new(Cause::Service, error));
         }
     }
 
-    fn end(&mut self, stderr: &str, hearing: &mut Hearing) {
-        stderr.lines().rev().for_each(|line| self.read_stderr(line, hearing));
+    fn end(&mut self, stderr: &str, stream: &mut StreamState) {
+        stderr.lines().rev().for_each(|line| self.read_stderr(line, stream));
         let mut errors = stderr.lines().filter_map(|line| logged(line, "error"));
-        if let Stage::Failed(Trouble { cause: Cause::Other, .. }) = hearing.stage
+        if let Stage::Failed(Trouble { cause: Cause::Other, .. }) = stream.stage
             && let Some(said) = errors.find_map(|e| e.strip_prefix("ProviderModelNotFoundError: "))
         {
-            hearing.stage = Stage::Failed(Trouble::new(Cause::Model, said));
+            stream.stage = Stage::Failed(Trouble::new(Cause::Model, said));
         }
     }
 }
@@ -154,10 +154,10 @@ fn logged<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     rest.split(['"', '\\']).next()
 }
 
-fn show_tool(part: &Value, hearing: &mut Hearing) {
+fn show_tool(part: &Value, stream: &mut StreamState) {
     let (tool, state) = (text(&part["tool"]), &part["state"]);
     let subjects = [&state["input"]["command"], &state["title"], &state["input"]["filePath"]];
-    hearing.using_on(tool, subjects.into_iter().map(text).find(|subject| !subject.is_empty()));
+    stream.using_on(tool, subjects.into_iter().map(text).find(|subject| !subject.is_empty()));
 }
 
 /// One step's. No count includes another.

@@ -4,7 +4,7 @@ use dualloop_core::base::agent::{Conversation, OutageKind};
 
 use super::*;
 use crate::agent::tests::review_call;
-use crate::agent::{Reader, Ticket, Transcript};
+use crate::agent::{CallId, Reader, Transcript};
 
 const RETRY: &str = r#"timestamp=2026-12-25T14:13:26.587Z level=ERROR run=a829aeee message="stream error" providerID=scripted small=false error.error="AI_APICallError: Rate limit reached""#;
 const NO_MODEL: &str = r#"timestamp=2026-12-25T14:13:17.604Z level=ERROR message=failed error="ProviderModelNotFoundError: Model not found: scripted/nope.""#;
@@ -68,8 +68,8 @@ fn our_settings_add_to_those_of_the_user() {
     let slot = tempfile::tempdir().unwrap();
     let workdir = camino::Utf8Path::from_path(slot.path()).unwrap();
     std::fs::write(workdir.join("CLAUDE.md"), "").unwrap();
-    let ticket = Ticket::new("call", "/mail".into());
-    let call = review_call(workdir, &ticket);
+    let call_id = CallId::new("call", "/mail".into());
+    let call = review_call(workdir, &call_id);
     let theirs = r#"{"model": "a/b", "instructions": ["mine.md"], "agent": {"mine": {}}}"#;
     let mut invocation = Invocation::default();
     invocation.args(["opencode", "--variant", "high"]);

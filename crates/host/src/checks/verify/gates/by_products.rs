@@ -40,7 +40,7 @@ impl Audit<'_> {
         let (new, deleted) = (paths(|it| it.old.is_none()), paths(|it| it.new.is_none()));
         let scope = &self.progress.packet.files;
         let mut roots = self.workshop.repo.junk(&self.work.base, &new, &deleted, scope)?;
-        let proved = locked(&self.workshop.supplies.by_products).proved.clone();
+        let proved = locked(&self.workshop.config.by_products).proved.clone();
         let is_junk = |path: &RepoPath| {
             proved.contains(path) || junk::is_unwanted_lock(path, &self.progress.packet)
         };
@@ -133,7 +133,7 @@ impl Audit<'_> {
 
     fn suspects(&self) -> Result<BTreeSet<RepoPath>> {
         let repo = &self.workshop.repo;
-        let seen = locked(&self.workshop.supplies.by_products).seen.clone();
+        let seen = locked(&self.workshop.config.by_products).seen.clone();
         let series: BTreeSet<_> = seen.iter().filter_map(junk::unnumbered).collect();
         let mut suspects = self.watch.rewritten.clone();
         for Change { path, new, .. } in &self.changes {

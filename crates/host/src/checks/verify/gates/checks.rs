@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dualloop_core::base::check::{Assurance, CheckRecord, Verdict};
+use dualloop_core::base::check::{CheckRecord, GateNote, Verdict};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::Allowance;
@@ -17,7 +17,7 @@ use crate::checks::verify::base::Excuse;
 use crate::checks::verify::guard::Guard;
 use crate::checks::verify::judge::Bench;
 use crate::checks::verify::suite::Check;
-use crate::checks::verify::{Failure, Judged, Ran, Suite};
+use crate::checks::verify::{CommandOutput, Failure, Judged, Suite};
 use crate::sys::error::Result;
 use crate::sys::sync::locked;
 
@@ -89,9 +89,9 @@ impl Audit<'_> {
                     .with_evidence(evidence),
                 ),
                 None if !ran.passed() && ran.complaints().trim().is_empty() => {
-                    self.assurances.push(Assurance::LintUnread(command.clone()));
+                    self.notes.push(GateNote::LintUnread(command.clone()));
                 }
-                None => self.assurances.push(Assurance::Linted(command.clone())),
+                None => self.notes.push(GateNote::Linted(command.clone())),
             }
         }
         Ok(())
@@ -99,7 +99,7 @@ impl Audit<'_> {
 
     /// What a linter holds against the work. One that fails on the base too is held only to its new
     /// complaints, if all of them can be read.
-    fn objection(&self, ran: &Ran) -> Result<Option<String>> {
+    fn objection(&self, ran: &CommandOutput) -> Result<Option<String>> {
         if ran.passed() {
             return Ok(None);
         }
@@ -120,7 +120,12 @@ impl Audit<'_> {
         Ok((!news.is_empty()).then(|| excerpt(&news)).or(failing))
     }
 
-    fn guard_tests(&mut self, suite: &Suite, sound: &[Ran], texts: &[FileChange]) -> Result<()> {
+    fn guard_tests(
+        &mut self,
+        suite: &Suite,
+        sound: &[CommandOutput],
+        texts: &[FileChange],
+    ) -> Result<()> {
         let (workshop, packet) = (self.workshop, &self.progress.packet);
         let all_passed = self.checks.iter().all(|check| check.verdict != Verdict::Failed);
         self.show("checking the tests");
@@ -128,7 +133,7 @@ impl Audit<'_> {
         if !packet.allow.contains(&Allowance::TestChanges) {
             let guarded = guard.existing_tests(self.slot, sound)?;
             self.findings.extend(guarded.findings);
-            self.assurances.extend(guarded.assurances);
+            self.notes.extend(guarded.notes);
         }
         if packet.prove && all_passed {
             let own = if packet.checks.is_empty() {
@@ -137,7 +142,7 @@ impl Audit<'_> {
                 &packet.checks
             };
             match guard.prove(own, sound)? {
-                Ok(assurance) => self.assurances.push(assurance),
+                Ok(note) => self.notes.push(note),
                 Err(finding) => self.findings.push(finding),
             }
         }
@@ -170,7 +175,7 @@ impl Audit<'_> {
 impl Bench for Audit<'_> {
     const SECOND_OPINION: bool = false;
 
-    fn run(&mut self, command: &str) -> Result<Ran> {
+    fn run(&mut self, command: &str) -> Result<CommandOutput> {
         self.show(command);
         let ran = self.slot.run(command)?;
         self.outputs.entry(command.to_owned()).or_insert_with(|| ran.excerpt().to_owned());
@@ -192,7 +197,7 @@ impl Bench for Audit<'_> {
         locked(&self.workshop.clean).known_excuse(suite, check, &self.work.base)
     }
 
-    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &Ran) -> Result<Excuse> {
+    fn excuse(&mut self, suite: &Suite, check: &Check, failed: &CommandOutput) -> Result<Excuse> {
         locked(&self.workshop.clean).excuse(self.workshop, suite, check, failed, &self.work.base)
     }
 

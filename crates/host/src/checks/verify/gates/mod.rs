@@ -9,12 +9,12 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use dualloop_core::base::agent::Usage;
-use dualloop_core::base::check::{Assurance, CheckRecord};
+use dualloop_core::base::check::{CheckRecord, GateNote};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::commit;
-use dualloop_core::run::event::{Ending, Harvest, Work};
-use dualloop_core::run::state::{Attempt, Progress};
+use dualloop_core::run::event::{Ending, Work, WorkerResult};
+use dualloop_core::run::state::{Attempt, PacketProgress};
 use dualloop_core::text::{code, list_some};
 use dualloop_gates::cleanup::scope;
 
@@ -31,15 +31,15 @@ use crate::sys::sync::locked;
 
 struct Audit<'a> {
     workshop: &'a Workshop,
-    progress: &'a Progress,
+    progress: &'a PacketProgress,
     slot: &'a mut dyn Slot,
-    /// The work as mended so far, and what it changes.
+    /// The work as fixed so far, and what it changes.
     work: Work,
     changes: Vec<Change>,
     keep_as: String,
     findings: Vec<Finding>,
     checks: Vec<CheckRecord>,
-    assurances: Vec<Assurance>,
+    notes: Vec<GateNote>,
     /// By command, from the first time that it ran. No hidden check runs in a slot.
     outputs: BTreeMap<String, String>,
     watch: Watch,
@@ -47,25 +47,25 @@ struct Audit<'a> {
     message: Option<String>,
 }
 
-pub(super) struct Audited {
+pub(super) struct GatesRan {
     pub(super) work: Work,
     pub(super) findings: Vec<Finding>,
     pub(super) checks: Vec<CheckRecord>,
-    pub(super) assurances: Vec<Assurance>,
+    pub(super) notes: Vec<GateNote>,
     /// It adds files that the packet does not name, which a check may have written.
     pub(super) may_hold_by_products: bool,
 }
 
 pub(super) fn pass_through(
     workshop: &Workshop,
-    progress: &Progress,
+    progress: &PacketProgress,
     attempt: &Attempt,
-    harvest: &Harvest,
+    worker_result: &WorkerResult,
     slot: &mut dyn Slot,
-) -> Result<Audited> {
+) -> Result<GatesRan> {
     let base = &attempt.dispatch.base;
     // With its folder gone, the attempt has only what it started from.
-    let work = match harvest.work.as_ref().or(progress.work()) {
+    let work = match worker_result.work.as_ref().or(progress.work()) {
         Some(work) => work.clone(),
         None => Work { base: base.clone(), commit: base.clone() },
     };
@@ -75,26 +75,29 @@ pub(super) fn pass_through(
         slot,
         changes: workshop.repo.changes(&work.base, &work.commit)?,
         work,
-        keep_as: workshop.refs.audited(progress.number, attempt.number),
-        findings: harvest.findings.clone(),
+        keep_as: workshop.refs.verified_work(progress.number, attempt.number),
+        findings: worker_result.findings.clone(),
         checks: Vec::new(),
-        assurances: Vec::new(),
+        notes: Vec::new(),
         outputs: BTreeMap::new(),
         watch: Watch::default(),
         message: None,
     };
     audit.drop_known_junk()?;
-    let strays = audit.undo_strays()?;
+    let strays = audit.undo_out_of_scope()?;
     audit.findings.extend(strays);
-    let claims_done = matches!(harvest.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
-    let can_be_checked = claims_done && harvest.work.is_some() && audit.make_ready()?;
-    let texts =
-        if can_be_checked { audit.try_out(&harvest.report.checks)? } else { audit.texts()? };
-    if claims_done && harvest.work.is_some() {
+    let claims_done = matches!(worker_result.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
+    let can_be_checked = claims_done && worker_result.work.is_some() && audit.make_ready()?;
+    let texts = if can_be_checked {
+        audit.try_out(&worker_result.report.checks)?
+    } else {
+        audit.texts()?
+    };
+    if claims_done && worker_result.work.is_some() {
         audit.require_a_change();
     }
     if claims_done && audit.work.commit == audit.work.base && workshop.follows_a_skill {
-        audit.check_unchanged(harvest.report.status)?;
+        audit.check_unchanged(worker_result.report.status)?;
     }
     audit.read_changes(&texts)?;
     if let Some(message) = audit.message.take().filter(|_| !audit.changes.is_empty()) {
@@ -102,14 +105,14 @@ pub(super) fn pass_through(
     }
     audit.hidden_checks()?;
     let may_hold_by_products = !audit.unnamed().is_empty();
-    let Audit { work, findings, checks, assurances, mut outputs, .. } = audit;
+    let Audit { work, findings, checks, notes, mut outputs, .. } = audit;
     if !outputs.is_empty() {
         Secrets::new(workshop, &work.base).hide_within(&mut outputs);
         // It is only ever shown, so the work does not fail for lack of it.
         let file = workshop.layout.check_output(&workshop.run, progress.number, attempt);
         _ = files::replace_json(&file, &outputs);
     }
-    Ok(Audited { work, findings, checks, assurances, may_hold_by_products })
+    Ok(GatesRan { work, findings, checks, notes, may_hold_by_products })
 }
 
 impl Audit<'_> {
@@ -141,11 +144,11 @@ impl Audit<'_> {
     fn owns(&self, path: &RepoPath) -> bool {
         self.progress.packet.files.contains(path)
             && !self.is_list(path)
-            && self.workshop.terms.as_ref().is_none_or(|terms| terms.allow(path))
+            && self.workshop.permissions.as_ref().is_none_or(|permissions| permissions.allow(path))
     }
 
     /// Puts back whatever lies outside the packet's files, and says what that was.
-    fn undo_strays(&mut self) -> Result<Vec<Finding>> {
+    fn undo_out_of_scope(&mut self) -> Result<Vec<Finding>> {
         let is_list = |path: &RepoPath| self.is_list(path);
         let strays: Vec<_> = self.changes.iter().filter(|c| !self.owns(&c.path.name())).collect();
         if strays.is_empty() {
@@ -188,17 +191,17 @@ impl Audit<'_> {
         let (first, judged) = (self.work.clone(), self.findings.len());
         let Some(left_out) = self.settle_by_products()? else { return Ok(texts) };
         let earlier: Vec<_> = self.findings.drain(before..judged).collect();
-        let kept = (take(&mut self.checks), take(&mut self.assurances), self.message.take());
+        let kept = (take(&mut self.checks), take(&mut self.notes), self.message.take());
         let is_ready = !self.changes.is_empty() && self.prepare()?;
         let again = if is_ready { self.hooks_and_checks(claimed)? } else { self.texts()? };
         let rejects = |findings: &[Finding]| findings.iter().any(Finding::rejects);
         if left_out.is_empty() || rejects(&earlier) || !rejects(&self.findings[before..]) {
-            locked(&self.workshop.supplies.by_products).proved.extend(left_out);
+            locked(&self.workshop.config.by_products).proved.extend(left_out);
             return Ok(again);
         }
         // The checks want those files committed.
         self.findings.splice(before.., earlier);
-        (self.checks, self.assurances, self.message) = kept;
+        (self.checks, self.notes, self.message) = kept;
         self.adopt(first).map(|()| texts)
     }
 
@@ -258,7 +261,7 @@ impl Audit<'_> {
         let Some(fixed) = self.slot.snapshot(&self.work.base)? else { return Ok(()) };
         self.adopt(fixed)?;
         // A formatter goes over the whole project, and the rest of that is not the worker's doing.
-        self.undo_strays()?;
+        self.undo_out_of_scope()?;
         self.drop_scratch_since(&before)?;
         let touched = repo.changes(&before, &self.work.commit)?;
         if !touched.is_empty() {

@@ -13,7 +13,7 @@ use crate::sys::error::Result;
 /// Enough to tell the user what to commit.
 const PATHS_EACH: usize = 6;
 
-pub(crate) fn survey(
+pub(crate) fn inspect(
     workshop: &Workshop,
     base: &ObjectId,
     owners: &Owners,
@@ -21,7 +21,7 @@ pub(crate) fn survey(
 ) -> Result<Event> {
     if workshop.replay.is_some() {
         let (dirty, touched) = Default::default();
-        return Ok(Event::Surveyed { head: Some(base.clone()), dirty, touched });
+        return Ok(Event::CheckoutInspected { head: Some(base.clone()), dirty, touched });
     }
     let repo = &workshop.repo;
     let status = repo.status()?;
@@ -29,11 +29,10 @@ pub(crate) fn survey(
     let plan_file = plan_file.and_then(|path| Utf8Path::new(path).strip_prefix(repo.root()).ok());
     let mut dirty = BTreeMap::<_, Vec<_>>::new();
     // A task's own branch has nothing to do with the files that the user is editing.
-    let is_apart = workshop.terms.is_some()
+    let is_apart = workshop.permissions.is_some()
         && matches!(&workshop.target, Target::Branch(name) if status.branch.as_ref() != Some(name));
     for path in status.dirty.iter().filter(|_| !is_apart).map(|path| path.name()) {
-        if workshop.supplies.is_copied(&path) || plan_file.is_some_and(|plan| plan == path.as_str())
-        {
+        if workshop.config.is_copied(&path) || plan_file.is_some_and(|plan| plan == path.as_str()) {
             continue;
         }
         for owner in owners.of(&path) {
@@ -52,5 +51,5 @@ pub(crate) fn survey(
             touched.extend(owners.of(&change.path.name()));
         }
     }
-    Ok(Event::Surveyed { head, dirty, touched })
+    Ok(Event::CheckoutInspected { head, dirty, touched })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
-pub struct Surroundings<'a> {
+pub struct ListContext<'a> {
     /// From the repository's root, or else absolute. A pipe has none.
     pub(super) place: Option<&'a str>,
     files: BTreeSet<&'a str>,
@@ -11,7 +11,7 @@ pub struct Surroundings<'a> {
     by_name: BTreeMap<&'a str, Vec<&'a str>>,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> ListContext<'a> {
     pub fn new(place: Option<&'a str>, tracked: impl IntoIterator<Item = &'a str>) -> Self {
         let mut around = Self { place, ..Self::default() };
         for path in tracked {

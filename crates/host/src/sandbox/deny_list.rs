@@ -8,13 +8,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Place;
 
 #[derive(Clone)]
-pub(super) struct Fence {
+pub(super) struct DenyList {
     protected: Vec<Utf8PathBuf>,
     /// The checkouts' temporary folders. They alone divide nothing, or `/tmp` could never be given.
     temporary: Utf8PathBuf,
 }
 
-impl Fence {
+impl DenyList {
     pub(super) fn new(temporary: &Utf8Path) -> Self {
         Self { protected: Vec::new(), temporary: resolve(temporary) }
     }

@@ -6,24 +6,24 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 use serde_json::Value;
 
-use super::Ticket;
+use super::CallId;
 use super::steps::Steps;
 
 const LONGEST_ACTIVITY: usize = 120;
 const LONGEST_MESSAGE: usize = 400;
 
-/// Folds one CLI's events into a [`Hearing`], passing over whatever it does not know.
+/// Folds one CLI's events into a [`StreamState`], passing over whatever it does not know.
 pub(super) trait Parser: Send {
-    fn read(&mut self, event: &Value, hearing: &mut Hearing);
+    fn read(&mut self, event: &Value, stream: &mut StreamState);
 
     /// Comes before the first event.
-    fn begin(&mut self, _ticket: &Ticket, _hearing: &Hearing) {}
+    fn begin(&mut self, _call_id: &CallId, _stream: &StreamState) {}
 
     /// A line of standard error, while it runs.
-    fn read_stderr(&mut self, _line: &str, _hearing: &mut Hearing) {}
+    fn read_stderr(&mut self, _line: &str, _stream: &mut StreamState) {}
 
     /// Adds what its events left out, once it has ended.
-    fn end(&mut self, _stderr: &str, _hearing: &mut Hearing) {}
+    fn end(&mut self, _stderr: &str, _stream: &mut StreamState) {}
 
     /// Why it failed before it opened a conversation.
     fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
@@ -33,7 +33,7 @@ pub(super) trait Parser: Send {
 
 /// What has been heard of one call so far.
 #[derive(Default)]
-pub(super) struct Hearing {
+pub(super) struct StreamState {
     pub stage: Stage,
     pub activity: Option<String>,
     pub final_text: Option<String>,
@@ -92,7 +92,7 @@ pub(super) enum Reset {
     Local(Option<civil::Date>, civil::Time),
 }
 
-impl Hearing {
+impl StreamState {
     pub fn resuming(conversation: Option<&Conversation>) -> Self {
         Self {
             totals: conversation.map(|earlier| earlier.totals).unwrap_or_default(),

@@ -16,11 +16,11 @@ use crate::sys::error::Result;
 use crate::sys::failpoint;
 
 #[derive(Default)]
-pub(crate) struct Clerk {
+pub(crate) struct ActionRecorder {
     filed: BTreeSet<PacketNumber>,
 }
 
-impl Clerk {
+impl ActionRecorder {
     /// [`Self::file`] looks at every packet, so it is worth calling only after such an event.
     pub(crate) fn may_accept_work(event: &Event) -> bool {
         matches!(

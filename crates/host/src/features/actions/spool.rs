@@ -27,7 +27,7 @@ const OUTCOME: &str = "outcome";
 
 /// A request as it crosses. It has no command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Slip {
+pub struct SpooledRequest {
     /// Names the request for good, wherever the folder is mounted.
     pub(super) token: String,
     pub name: String,
@@ -35,11 +35,11 @@ pub struct Slip {
     pub requested_by: String,
 }
 
-pub(super) struct Tray {
+pub(super) struct Spool {
     root: Utf8PathBuf,
 }
 
-impl Tray {
+impl Spool {
     pub fn of(layout: &Layout) -> Self {
         Self::at(layout.root())
     }
@@ -71,14 +71,14 @@ impl Tray {
         // New, or lost to a `git clean`. A bridge that has run it answers from its memory.
         let request = action.request.clone();
         let path = self.path(&token, REQUEST);
-        let slip = Slip {
+        let spooled = SpooledRequest {
             token,
             name: request.name,
             input: request.input,
             requested_by: request.requested_by,
         };
         self.make()?;
-        files::replace_json(&path, &slip)
+        files::replace_json(&path, &spooled)
     }
 
     /// Whether that came before the bridge took it.
@@ -131,7 +131,7 @@ impl Tray {
     fn refuse_links(&self) -> Result<()> {
         match files::is_reachable(&self.root, &Path::new(FOLDER).join(REQUEST)) {
             true => Ok(()),
-            false => Err(Error::SetUp(format!(
+            false => Err(Error::Environment(format!(
                 "{} is gone, or is not a plain folder. The bridge follows no link there.",
                 self.root.join(FOLDER)
             ))),
@@ -143,12 +143,13 @@ impl Tray {
     }
 }
 
-impl Slip {
+impl SpooledRequest {
     pub(super) fn read(path: &Utf8Path) -> io::Result<Self> {
-        let slip: Self = read(path)?;
-        let is_token = slip.token.len() <= 64 && slip.token.bytes().all(|b| b.is_ascii_hexdigit());
-        match is_token && path.file_stem() == Some(&slip.token) {
-            true => Ok(slip),
+        let spooled: Self = read(path)?;
+        let is_token =
+            spooled.token.len() <= 64 && spooled.token.bytes().all(|b| b.is_ascii_hexdigit());
+        match is_token && path.file_stem() == Some(&spooled.token) {
+            true => Ok(spooled),
             false => Err(io::Error::other("its token is not its name")),
         }
     }

@@ -1,6 +1,6 @@
 //! One `task run` that the daemon has started.
 //!
-//! Its [`Ticket`] is locked from before the firing is claimed, and becomes the child's standard
+//! Its [`ExecutionKey`] is locked from before the firing is claimed, and becomes the child's standard
 //! input. So a claim whose ticket is free has no process left that could honour it.
 
 use std::fs::{File, TryLockError};
@@ -14,32 +14,32 @@ use dualloop_core::task::{Execution, ExecutionOutcome};
 use dualloop_core::text::one_line;
 use jiff::Timestamp;
 
-use crate::store::frozen::Frozen;
 use crate::store::layout::Layout;
+use crate::store::snapshot::SettingsSnapshot;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::process::Peer;
 
 /// A locked file, which also carries the settings to the child.
-pub(super) struct Ticket {
+pub(super) struct ExecutionKey {
     path: Utf8PathBuf,
     file: File,
 }
 
-pub(super) struct Shift {
+pub(super) struct TaskProcess {
     pub peer: Peer,
     pub began: Timestamp,
     /// The task's latest execution before this one.
     pub follows: i64,
     log: Utf8PathBuf,
-    _ticket: Ticket,
+    _ticket: ExecutionKey,
 }
 
-impl Ticket {
+impl ExecutionKey {
     /// `None` while a daemon or its child has it.
-    pub fn try_take(site: &Layout) -> Result<Option<Self>> {
-        let path = site.durable().join("firing.json");
-        files::make_folder(site.durable())?;
+    pub fn try_take(instance: &Layout) -> Result<Option<Self>> {
+        let path = instance.durable().join("firing.json");
+        files::make_folder(instance.durable())?;
         // Private, as the user's own settings may be.
         let file = File::options().create(true).read(true).append(true).mode(0o600).open(&path);
         let file = file.doing("open", &path)?;
@@ -54,22 +54,22 @@ impl Ticket {
         self,
         name: &PacketId,
         root: &Utf8Path,
-        site: &Layout,
-        settings: &Frozen,
+        instance: &Layout,
+        settings: &SettingsSnapshot,
         follows: i64,
-    ) -> Result<Shift> {
-        let log = site.durable().join("last.log");
+    ) -> Result<TaskProcess> {
+        let log = instance.durable().join("last.log");
         let start = || -> io::Result<Peer> {
             std::fs::write(&self.path, serde_json::to_vec(settings)?)?;
             let arguments = ["task", "run", "--frozen", self.path.as_str(), "--", name.as_str()];
             Peer::start(&arguments, root, self.file.try_clone()?, File::create(&log)?)
         };
         let peer = start().doing("start", format_args!("`dualloop task run {name}`"))?;
-        Ok(Shift { peer, began: Timestamp::now(), follows, log, _ticket: self })
+        Ok(TaskProcess { peer, began: Timestamp::now(), follows, log, _ticket: self })
     }
 }
 
-impl Shift {
+impl TaskProcess {
     /// The record of a child that failed before it could write its own.
     pub fn failure(&self, status: ExitStatus) -> Execution {
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();

@@ -5,8 +5,8 @@ use dualloop_core::base::finding::Gate;
 use dualloop_core::config::Project;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::result::Report;
-use dualloop_core::run::event::{Ending, Policy, Remedy};
-use dualloop_core::run::prompt::ErrandBriefing;
+use dualloop_core::run::event::{Ending, Policy, ReplanOutcome};
+use dualloop_core::run::prompt::QueryBriefing;
 use dualloop_core::run::query::Purpose;
 use dualloop_core::run::{proposal, replan};
 use insta::assert_snapshot;
@@ -28,7 +28,7 @@ fn stuck(packet: Packet) -> Run {
     run
 }
 
-fn remedy(run: &Run, result: Value) -> Result<Remedy, String> {
+fn remedy(run: &Run, result: Value) -> Result<ReplanOutcome, String> {
     replan::remedy(&run.state, run.get("a").number, &report(result)).map_err(|f| f.message)
 }
 
@@ -36,9 +36,8 @@ fn remedy(run: &Run, result: Value) -> Result<Remedy, String> {
 fn the_planner_reads_the_question_the_findings_and_the_diff() {
     let run = stuck(packet("a", &["a.py"], &[]));
     let progress = run.state.worklist.all().last().unwrap();
-    let (errand, project) = (progress.errand.as_ref().unwrap(), &Project::default());
-    let briefing =
-        ErrandBriefing { errand, progress, project, diff: Some("+x"), result_path: None };
+    let (query, project) = (progress.query.as_ref().unwrap(), &Project::default());
+    let briefing = QueryBriefing { query, progress, project, diff: Some("+x"), result_path: None };
     assert_snapshot!(briefing.render(), @r#"
     # Replan a packet that is stuck
 
@@ -120,7 +119,9 @@ fn the_part_that_lands_last_is_bound_by_all_that_the_user_wrote() {
         {"id": "use", "task": "Use", "files": "x", "after": "make", "checks": "true"},
         {"id": "make", "task": "Make", "files": "y"},
     ]);
-    let Ok(Remedy::Replace { packets }) = remedy(&run, json!({"packets": parts})) else { panic!() };
+    let Ok(ReplanOutcome::Replace { packets }) = remedy(&run, json!({"packets": parts})) else {
+        panic!()
+    };
     let last = &packets[1];
     assert_eq!((last.id.as_str(), format!("{:?}", last.files)), ("use", r#"["x", "a.py"]"#.into()));
     assert_eq!(last.checks, ["true"]);
@@ -140,7 +141,7 @@ fn only_core_files_that_the_packet_lacks_need_the_user() {
         ("dualloop.toml", true),
     ] {
         let remedy = remedy(&run, json!({"summary": "So", "files": file})).unwrap();
-        assert_eq!(matches!(remedy, Remedy::Refer { .. }), is_referred, "{file}");
+        assert_eq!(matches!(remedy, ReplanOutcome::Refer { .. }), is_referred, "{file}");
     }
 }
 
@@ -179,7 +180,8 @@ fn a_proof_is_neither_split_nor_made_with_the_planners_checks() {
     let split = remedy(&run, json!({"packets": [part("x"), part("y")]}));
     assert!(split.unwrap_err().contains("Do not split"));
 
-    let Ok(Remedy::Replace { packets }) = remedy(&run, json!({"packets": [part("x")]})) else {
+    let Ok(ReplanOutcome::Replace { packets }) = remedy(&run, json!({"packets": [part("x")]}))
+    else {
         panic!()
     };
     assert!(packets[0].prove && packets[0].checks.is_empty());

@@ -8,28 +8,28 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::{ObjectId, SlotNumber};
 use dualloop_core::base::node::NodeName;
-use dualloop_core::run::event::{Dispatch, Ending, Harvest, Work};
+use dualloop_core::run::event::{Dispatch, Ending, Work, WorkerResult};
 use dualloop_core::text::one_line;
 use serde::de::DeserializeOwned;
 
 use super::fleet::{Fleet, Waiter};
 use super::fresh_name;
-use super::wire::{Address, Ask, News, Offer, Order, PARCEL, Worked};
-use crate::checks::verify::{Ran, Slot};
+use super::wire::{Address, AgentSpec, News, NodeCommand, NodeRequest, PARCEL, Worked};
+use crate::checks::verify::{CommandOutput, Slot};
 use crate::checks::workshop::Workshop;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::node_fault::NodeFault;
 use crate::sys::process::Job;
 use crate::sys::{disk, files};
-use crate::worker::{Assignment, Brief, Delivery, Returned, without_work};
+use crate::worker::{Assignment, Brief, ResultChannel, WorkerReturn, without_work};
 
 /// It is held in memory while git checks it.
 const MAX_BUNDLE_BYTES: usize = 512 << 20;
 
 /// The inner error is why the agent cannot be asked at all.
-type Briefer<'a> = &'a dyn Fn(&Delivery) -> Result<Result<Brief, String>>;
+type Briefer<'a> = &'a dyn Fn(&ResultChannel) -> Result<Result<Brief, String>>;
 
-pub(crate) struct LentSlot<'a> {
+pub(crate) struct RemoteSlot<'a> {
     pub(super) workshop: &'a Workshop,
     pub(super) fleet: &'a Fleet,
     pub(super) node: &'a NodeName,
@@ -41,7 +41,7 @@ pub(crate) struct LentSlot<'a> {
     prepared: Option<ObjectId>,
 }
 
-impl<'a> LentSlot<'a> {
+impl<'a> RemoteSlot<'a> {
     pub(crate) fn new(
         workshop: &'a Workshop,
         dispatch: &'a Dispatch,
@@ -60,13 +60,13 @@ impl<'a> LentSlot<'a> {
             number: dispatch.slot,
             is_cancelled,
             show,
-            base: workshop.supplies.base(),
+            base: workshop.config.base(),
             prepared: None,
         })
     }
 
     pub(super) fn address(&self, order: String) -> Address {
-        Address { node: self.node.clone(), site: self.fleet.site.clone(), order }
+        Address { node: self.node.clone(), instance: self.fleet.instance.clone(), order }
     }
 
     pub(super) fn waiting<T>(
@@ -81,15 +81,15 @@ impl<'a> LentSlot<'a> {
     pub(super) fn order<T: DeserializeOwned>(
         &self,
         address: &Address,
-        ask: Ask,
+        ask: NodeCommand,
         hear: &mut dyn FnMut(News),
     ) -> Result<T> {
         let (conditions, base) = (self.fleet.conditions.clone(), self.base.clone());
-        let order = Order { conditions, slot: self.number, base, ask };
+        let order = NodeRequest { conditions, slot: self.number, base, ask };
         self.waiting(hear, |waiter| self.fleet.order(address, &order, waiter))
     }
 
-    pub(super) fn ask<T: DeserializeOwned>(&self, ask: Ask) -> Result<T> {
+    pub(super) fn ask<T: DeserializeOwned>(&self, ask: NodeCommand) -> Result<T> {
         if (self.is_cancelled)() {
             return Err(Error::Node(NodeFault::Cancelled));
         }
@@ -103,7 +103,7 @@ impl<'a> LentSlot<'a> {
         assignment: &Assignment,
         folder: &Utf8Path,
         brief: Briefer,
-    ) -> Result<Returned> {
+    ) -> Result<WorkerReturn> {
         let address = self.address(name.to_owned());
         let answered = || self.waiting(&mut drop, |waiter| self.fleet.answered(&address, waiter));
         let worked = match answered()? {
@@ -119,14 +119,14 @@ impl<'a> LentSlot<'a> {
         };
         let Worked { mut returned, stdout, stderr } = worked;
         Job::at(folder).echo().doing("write", name)?.record(&stdout, &stderr);
-        self.vet(&mut returned.harvest, &assignment.dispatch, &address)?;
+        self.vet(&mut returned.worker_result, &assignment.dispatch, &address)?;
         Ok(returned)
     }
 
-    fn offer(&self, dispatch: &Dispatch) -> Offer {
+    fn offer(&self, dispatch: &Dispatch) -> AgentSpec {
         let name = dispatch.agent.name.clone();
         let definition = self.workshop.settings.agents.get(&name);
-        Offer { definition: definition.filter(|agent| agent.command.is_some()).cloned(), name }
+        AgentSpec { definition: definition.filter(|agent| agent.command.is_some()).cloned(), name }
     }
 
     fn start_or_adopt(
@@ -158,14 +158,14 @@ impl<'a> LentSlot<'a> {
             echo.record(&stdout, &stderr);
             (self.show)(&one_line(&activity.doing, 200), activity.usage);
         };
-        let ask = Ask::Work { assignment: Box::new(assignment.clone()), agent, brief };
+        let ask = NodeCommand::Work { assignment: Box::new(assignment.clone()), agent, brief };
         self.order(address, ask, &mut hear)
     }
 
     /// The brief is kept once the node has all that it names, and a later session asks nothing again.
     fn make_ready(
         &self,
-        agent: &Offer,
+        agent: &AgentSpec,
         folder: &Utf8Path,
         brief: Briefer,
     ) -> Result<Result<Brief, String>> {
@@ -173,7 +173,7 @@ impl<'a> LentSlot<'a> {
         if let Ok(given) = serde_json::from_slice(&fs::read(&file).unwrap_or_default()) {
             return Ok(Ok(given));
         }
-        let brief = brief(&self.ask(Ask::Meet { agent: agent.clone() })?)?;
+        let brief = brief(&self.ask(NodeCommand::Meet { agent: agent.clone() })?)?;
         if let Ok(brief) = &brief {
             self.supply(brief.kept.iter().chain([&brief.base]))?;
             files::replace_json(&file, brief)?;
@@ -182,35 +182,46 @@ impl<'a> LentSlot<'a> {
     }
 
     /// Leaves only what an honest worker could have brought back, and takes in its work.
-    fn vet(&self, harvest: &mut Harvest, dispatch: &Dispatch, address: &Address) -> Result<()> {
-        harvest.usage.cost_usd.take_if(|cost| *cost < 0.0);
-        harvest.report = std::mem::take(&mut harvest.report).for_role(dispatch.role, None);
-        harvest.work.take_if(|_| dispatch.role.is_read_only());
-        if let Ending::Unavailable(outage) = &mut harvest.ending {
+    fn vet(
+        &self,
+        worker_result: &mut WorkerResult,
+        dispatch: &Dispatch,
+        address: &Address,
+    ) -> Result<()> {
+        worker_result.usage.cost_usd.take_if(|cost| *cost < 0.0);
+        worker_result.report =
+            std::mem::take(&mut worker_result.report).for_role(dispatch.role, None);
+        worker_result.work.take_if(|_| dispatch.role.is_read_only());
+        if let Ending::Unavailable(outage) = &mut worker_result.ending {
             outage.message = format!("On {}: {}", self.node, one_line(&outage.message, 2_000));
         }
         // Whatever became of the work, it was paid for.
-        if let Some(work) = harvest.work.take() {
+        if let Some(work) = worker_result.work.take() {
             match self.take_in(&work, &dispatch.base, address) {
-                Ok(()) => harvest.work = Some(work),
+                Ok(()) => worker_result.work = Some(work),
                 Err(Error::Node(NodeFault::Unfit(cause))) => {
-                    harvest.findings.push(Finding::new(Gate::Worker, Severity::Critical, cause));
-                    harvest.ending = Ending::Broke;
+                    worker_result.findings.push(Finding::new(
+                        Gate::Worker,
+                        Severity::Critical,
+                        cause,
+                    ));
+                    worker_result.ending = Ending::Broke;
                 }
-                Err(Error::Node(fault)) => harvest.ending = fault.into_ending(),
+                Err(Error::Node(fault)) => worker_result.ending = fault.into_ending(),
                 Err(error) => return Err(error),
             }
         }
-        if let Some(work) = harvest.work.as_ref().filter(|_| harvest.ending == Ending::Broke)
+        if let Some(work) =
+            worker_result.work.as_ref().filter(|_| worker_result.ending == Ending::Broke)
             && self.workshop.repo.changes(&work.base, &work.commit)?.is_empty()
         {
-            harvest.work = None;
+            worker_result.work = None;
         }
         // The gates leave these two to the finding that comes with them.
-        let has_nothing_to_check = match harvest.ending {
+        let has_nothing_to_check = match worker_result.ending {
             Ending::Broke => true,
             Ending::Claimed | Ending::ClaimedOnFullDisk => {
-                harvest.work.is_none() && !dispatch.role.is_read_only()
+                worker_result.work.is_none() && !dispatch.role.is_read_only()
             }
             Ending::Blocked { .. }
             | Ending::Interrupted
@@ -219,9 +230,9 @@ impl<'a> LentSlot<'a> {
             | Ending::Forgot
             | Ending::Unavailable(_) => false,
         };
-        if has_nothing_to_check && !harvest.findings.iter().any(Finding::rejects) {
+        if has_nothing_to_check && !worker_result.findings.iter().any(Finding::rejects) {
             let message = "Its node returned nothing that can be checked.";
-            harvest.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
+            worker_result.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
         }
         Ok(())
     }
@@ -257,25 +268,26 @@ impl<'a> LentSlot<'a> {
     }
 }
 
-impl Slot for LentSlot<'_> {
-    fn prepare(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
+impl Slot for RemoteSlot<'_> {
+    fn prepare(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
         self.supply([commit])?;
         self.prepared = Some(commit.clone());
-        self.ask(Ask::Prepare { commit: commit.clone() })
+        self.ask(NodeCommand::Prepare { commit: commit.clone() })
     }
 
-    fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<Ran>> {
-        self.ask(Ask::PrepareAgain { commit: commit.clone() })
+    fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
+        self.ask(NodeCommand::PrepareAgain { commit: commit.clone() })
     }
 
     fn has_set_up(&self, _commit: &ObjectId) -> Result<bool> {
         Ok(self.workshop.settings.project.setup.is_empty())
     }
 
-    fn run(&mut self, command: &str) -> Result<Ran> {
+    fn run(&mut self, command: &str) -> Result<CommandOutput> {
         let unprepared = || Error::Node(NodeFault::Trouble("its slot was not prepared.".into()));
         let at = self.prepared.clone().ok_or_else(unprepared)?;
-        let mut ran: Ran = self.ask(Ask::Run { at, command: command.to_owned() })?;
+        let mut ran: CommandOutput =
+            self.ask(NodeCommand::Run { at, command: command.to_owned() })?;
         command.clone_into(&mut ran.command);
         // More likely than not, the node lacks a program.
         if ran.could_not_start() {
@@ -288,7 +300,7 @@ impl Slot for LentSlot<'_> {
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {
         let address = self.address(fresh_name());
         let work: Option<Work> =
-            self.order(&address, Ask::Snapshot { base: base.clone() }, &mut drop)?;
+            self.order(&address, NodeCommand::Snapshot { base: base.clone() }, &mut drop)?;
         work.iter().try_for_each(|work| self.take_in(work, base, &address))?;
         Ok(work)
     }

@@ -7,18 +7,18 @@ use dualloop_core::run::state::State;
 use dualloop_core::view::RunView;
 use jiff::Timestamp;
 
-use super::pulse::ref_files;
+use super::stamp::ref_files;
 use crate::features::{actions, overview};
 use crate::git::Repo;
 use crate::runs::reconcile;
-use crate::store::activity::Bulletin;
+use crate::store::activity::LiveStatus;
 use crate::store::inbox::Inbox;
 use crate::store::journal::{Bookmark, Journal};
 use crate::store::layout::Layout;
 use crate::store::lock;
 use crate::sys::error::{Error, Result};
 
-pub struct Onlooker {
+pub struct JournalFollower {
     layout: Layout,
     journalled: State,
     bookmark: Bookmark,
@@ -32,7 +32,7 @@ pub struct Onlooker {
     is_supervised: bool,
 }
 
-impl Onlooker {
+impl JournalFollower {
     /// That run, at whichever site it is.
     pub fn find(repo: &Repo, run: &str) -> Result<Self> {
         for layout in Layout::all(repo)? {
@@ -43,7 +43,7 @@ impl Onlooker {
                 return Self::open(layout, found.origin, ref_files(repo));
             }
         }
-        Err(Error::SetUp(format!("there is no run `{run}` in this checkout.")))
+        Err(Error::Usage(format!("there is no run `{run}` in this checkout.")))
     }
 
     /// The run that was last worked on at that site.
@@ -56,7 +56,7 @@ impl Onlooker {
         origin: Origin,
         ref_files: Vec<Utf8PathBuf>,
     ) -> Result<Self> {
-        let mut onlooker = Self {
+        let mut follower = Self {
             layout,
             journalled: State::new(origin),
             bookmark: Bookmark::default(),
@@ -66,8 +66,8 @@ impl Onlooker {
             is_latest: false,
             is_supervised: false,
         };
-        onlooker.refresh()?;
-        Ok(onlooker)
+        follower.refresh()?;
+        Ok(follower)
     }
 
     pub fn refresh(&mut self) -> Result<()> {
@@ -137,12 +137,12 @@ impl Onlooker {
     pub fn view(&self) -> Result<RunView> {
         let (state, layout) = (self.state(), &self.layout);
         let opened = self.is_latest.then_some(state.session.opened);
-        let bearing = actions::bearing(layout, &state.run, opened, self.is_supervised)?;
-        overview::complete(bearing.apply(self.bare_view()), layout)
+        let outcome_of = actions::outcome_of(layout, &state.run, opened, self.is_supervised)?;
+        overview::complete(outcome_of.apply(self.bare_view()), layout)
     }
 
-    pub fn bulletin(&self) -> Option<Bulletin> {
-        self.is_running().then(|| Bulletin::read(&self.layout))
+    pub fn live_status(&self) -> Option<LiveStatus> {
+        self.is_running().then(|| LiveStatus::read(&self.layout))
     }
 
     pub(super) fn position(&self) -> i64 {

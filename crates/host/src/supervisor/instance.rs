@@ -9,40 +9,40 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::{Phase, State};
 
-use super::open::Opening;
-use super::{Effects, Observer, Order, Supervisor};
+use super::open::PendingSession;
+use super::{Effects, EventLoop, Observer, RunRequest};
 use crate::checks::workshop::Workshop;
-use crate::features::actions::{self, Clerk};
-use crate::features::notify::Herald;
+use crate::features::actions::{self, ActionRecorder};
+use crate::features::notify::Notifier;
 use crate::features::records::Records;
 use crate::features::tidy;
 use crate::git::{Repo, RunRefs};
-use crate::store::activity::Poster;
+use crate::store::activity::StatusWriter;
 use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::{CHECKOUTS, Layout};
 use crate::store::lock::SupervisorLock;
 use crate::store::state_folder::{self, TakenOver};
 use crate::sys::error::{Doing, Error, Result};
-use crate::sys::process::Strays;
+use crate::sys::process::OrphanLock;
 use crate::sys::{disk, failpoint};
 
 /// How long to wait for the git commands of a supervisor that was killed.
-const STRAYS_PATIENCE: Duration = Duration::from_secs(20);
+const ORPHAN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A checkout of which this process is the supervisor.
-pub struct Site {
+pub struct Supervisor {
     pub(crate) repo: Arc<Repo>,
     pub(super) layout: Layout,
     pub(crate) settings: Settings,
     pub(super) journal: Journal,
-    _strays: Strays,
+    _orphan_lock: OrphanLock,
     lock: SupervisorLock,
     /// A state folder with workers' files that the journal had lost track of.
     set_aside: Option<Utf8PathBuf>,
 }
 
-impl Site {
+impl Supervisor {
     /// The site where plans are run.
     pub fn take(repo: Repo, settings: Settings) -> Result<Self> {
         Self::take_at(Layout::new(&repo)?, repo, settings)
@@ -50,7 +50,7 @@ impl Site {
 
     pub fn take_at(layout: Layout, repo: Repo, settings: Settings) -> Result<Self> {
         SupervisorLock::take(&layout)
-            .and_then(|lock| Self::move_in(layout.clone(), lock, repo, settings))
+            .and_then(|lock| Self::open_locked(layout.clone(), lock, repo, settings))
             .map_err(|error| disk::explain(layout.disks(), error))
     }
 
@@ -61,12 +61,12 @@ impl Site {
             number += 1;
             let layout = Layout::beside(&repo, &format!("errand-{number}"))?;
             if let Ok(lock) = SupervisorLock::try_take(&layout)? {
-                return Self::move_in(layout, lock, repo, settings);
+                return Self::open_locked(layout, lock, repo, settings);
             }
         }
     }
 
-    pub(crate) fn move_in(
+    pub(crate) fn open_locked(
         layout: Layout,
         lock: SupervisorLock,
         mut repo: Repo,
@@ -75,8 +75,8 @@ impl Site {
         repo.keep_drafts_in(layout.durable());
         // It was meant for a supervisor that has gone.
         Inbox::new(&layout).take_stop();
-        let path = layout.strays_lock();
-        let strays = Strays::hold(&path, STRAYS_PATIENCE).doing("lock", &path)?;
+        let path = layout.orphan_lock();
+        let orphan_lock = OrphanLock::hold(&path, ORPHAN_TIMEOUT).doing("lock", &path)?;
         let TakenOver { layout, journal, set_aside } =
             state_folder::take_over(&repo, &layout, &lock)?;
         if layout.scratch().starts_with(repo.root()) {
@@ -88,7 +88,7 @@ impl Site {
             layout,
             settings,
             journal,
-            _strays: strays,
+            _orphan_lock: orphan_lock,
             lock,
             set_aside,
         })
@@ -114,17 +114,18 @@ impl Site {
     /// Supervises until nothing is left that can be done, and returns the state then.
     pub fn run(
         &mut self,
-        order: Order,
+        request: RunRequest,
         signalled: &AtomicBool,
         observer: &mut dyn Observer,
     ) -> Result<State> {
-        let opened = match (self.open(order, observer), self.take_notice()) {
-            (Ok(mut opening), Some(notice)) => {
-                opening.record(Event::Noticed { notice });
-                Ok(opening)
+        let opened = match (self.open(request, observer), self.take_notice()) {
+            (Ok(mut pending), Some(notice)) => {
+                pending.record(Event::Noticed { notice });
+                Ok(pending)
             }
-            (Err(Error::SetUp(cause)), Some(notice)) => {
-                Err(Error::SetUp(format!("{cause}\n{notice}")))
+            (Err(mut error), Some(notice)) => {
+                error.message_mut().into_iter().for_each(|it| *it += &format!("\n{notice}"));
+                Err(error)
             }
             (opened, _) => opened,
         };
@@ -133,7 +134,7 @@ impl Site {
             .map_err(
                 |error| if signalled.load(Ordering::Relaxed) { Error::Cancelled } else { error },
             )
-            .and_then(|opening| self.supervise(opening, signalled, observer))
+            .and_then(|pending| self.supervise(pending, signalled, observer))
             .map_err(|error| disk::explain(self.layout.disks(), error))
     }
 
@@ -145,13 +146,13 @@ impl Site {
             return Ok(None);
         }
         let (policy, flags) = (state.session.policy.clone(), state.session.flags.clone());
-        let mut opening = Opening::new((latest.origin, state));
-        opening.record(Event::SessionOpened { policy: Box::new(policy), flags });
-        opening.record(Event::Halted { cause: Halt::Stop });
-        let state = self.supervise(opening, &AtomicBool::new(false), observer)?;
+        let mut pending = PendingSession::new((latest.origin, state));
+        pending.record(Event::SessionOpened { policy: Box::new(policy), flags });
+        pending.record(Event::Halted { cause: Halt::Stop });
+        let state = self.supervise(pending, &AtomicBool::new(false), observer)?;
         if state.worklist.active().any(|progress| progress.phase == Phase::Working) {
             let cause = state.notices.last().map_or("", String::as_str);
-            return Err(Error::SetUp(format!(
+            return Err(Error::Repository(format!(
                 "The work of run {} could not be saved. {cause}",
                 state.run
             )));
@@ -182,35 +183,35 @@ impl Site {
 
     fn supervise(
         &mut self,
-        opening: Opening,
+        pending: PendingSession,
         signalled: &AtomicBool,
         observer: &mut dyn Observer,
     ) -> Result<State> {
-        let Opening { origin, state, events } = opening;
+        let PendingSession { origin, state, events } = pending;
         let workshop = Arc::new(Workshop::new(&self.repo, &self.layout, &self.settings, &state)?);
         if state.session.halt.is_none() {
-            workshop.supplies.vet()?;
+            workshop.config.vet()?;
         }
         state_folder::claim(&self.repo, &self.layout, Some(&state.run))?;
         self.repo.unlock_refs(&RunRefs::new(&state.run), &state.branch.name)?;
-        let mut clerk = Clerk::default();
-        if !state.is_errand() {
+        let mut recorder = ActionRecorder::default();
+        if !state.is_query() {
             // A ledger that cannot be read must stop the run before any worker is paid.
             actions::list(&self.layout)?;
         }
         if state.session.number > 1 && !self.settings.actions.is_empty() {
-            clerk.file_again(&workshop, &self.journal.replay(&origin)?)?;
+            recorder.file_again(&workshop, &self.journal.replay(&origin)?)?;
         }
-        clerk.file(&workshop, &state)?;
+        recorder.file(&workshop, &state)?;
         failpoint::pass("before-opening");
         self.journal.open_session(&origin, &events)?;
         failpoint::pass("after-opening");
         events.iter().for_each(|(_, event)| observer.event(&state, event));
         let mut records = Records::default();
         records.mark_stale();
-        let supervisor = Supervisor {
-            clerk,
-            herald: Herald::new(&state),
+        let supervisor = EventLoop {
+            recorder,
+            notifier: Notifier::new(&state),
             state,
             journal: &mut self.journal,
             lock: &self.lock,
@@ -219,7 +220,7 @@ impl Site {
             workshop,
             inbox: Inbox::new(&self.layout),
             records,
-            poster: Poster::default(),
+            status_writer: StatusWriter::default(),
             disks_seen: None,
             signalled,
             observer,

@@ -12,9 +12,9 @@ const RETRY: Duration = Duration::from_millis(5);
 /// A lock that tools and tethered shims inherit, so it stays held until the last of them is gone.
 /// Detached shims, workers and checks do not hold it.
 #[derive(Debug)]
-pub struct Strays(File);
+pub struct OrphanLock(File);
 
-impl Strays {
+impl OrphanLock {
     /// Waits up to `patience` for earlier holders, then takes the lock.
     ///
     /// The caller must be the only live supervisor.
@@ -39,7 +39,7 @@ impl Strays {
     }
 }
 
-impl Drop for Strays {
+impl Drop for OrphanLock {
     fn drop(&mut self) {
         // Closing alone would leave the lock with any daemon that git has started.
         _ = self.0.unlock();

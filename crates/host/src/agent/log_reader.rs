@@ -5,19 +5,19 @@ use dualloop_core::config::AgentDefinition;
 
 use super::CLIS;
 use super::cli::llama;
-use super::hearing::{Hearing, Parser};
 use super::lines::{self, Lines};
 use super::steps::{LogStep, Steps};
+use super::stream::{Parser, StreamState};
 
-pub(crate) struct Narrator {
+pub(crate) struct LogReader {
     lines: Lines,
     error_lines: Lines,
     /// `None` for a command agent.
     parser: Option<Box<dyn Parser>>,
-    hearing: Hearing,
+    stream: StreamState,
 }
 
-impl Narrator {
+impl LogReader {
     /// The agent need not be installed here.
     pub fn of(agent: &AgentChoice, definition: &AgentDefinition) -> Self {
         let cli = match definition.command {
@@ -29,25 +29,25 @@ impl Narrator {
             lines: Lines::default(),
             error_lines: Lines::default(),
             parser: cli.map(|cli| (cli.parser)()),
-            hearing: Hearing { steps: Some(Steps::default()), ..Hearing::default() },
+            stream: StreamState { steps: Some(Steps::default()), ..StreamState::default() },
         }
     }
 
     /// The steps that these bytes complete. With `is_last`, unfinished ones too.
     pub fn read(&mut self, stdout: &[u8], stderr: &[u8], is_last: bool) -> Vec<LogStep> {
-        let Self { lines, error_lines, parser, hearing } = self;
+        let Self { lines, error_lines, parser, stream } = self;
         let end: &[u8] = if is_last { b"\n" } else { b"" };
         lines.feed(&[stdout, end].concat(), |block| {
             for line in lines::untrimmed(block) {
                 let event =
                     || serde_json::from_slice(line).ok().filter(serde_json::Value::is_object);
                 match parser.as_mut().and_then(|parser| Some((parser, event()?))) {
-                    Some((parser, event)) => parser.read(&event, hearing),
-                    None => hearing.note(|steps| steps.line(LogStep::Printed, line)),
+                    Some((parser, event)) => parser.read(&event, stream),
+                    None => stream.note(|steps| steps.line(LogStep::Printed, line)),
                 }
             }
         });
-        let steps = hearing.steps.get_or_insert_default();
+        let steps = stream.steps.get_or_insert_default();
         if is_last {
             steps.end_message();
         }
@@ -62,8 +62,8 @@ impl Narrator {
 mod tests {
     use super::*;
 
-    fn narrator(agent: &str) -> Narrator {
-        Narrator::of(&agent.parse().unwrap(), &AgentDefinition::default())
+    fn log_reader(agent: &str) -> LogReader {
+        LogReader::of(&agent.parse().unwrap(), &AgentDefinition::default())
     }
 
     #[test]
@@ -79,8 +79,8 @@ mod tests {
         ] {
             let path = format!("{}/tests/samples/{sample}.jsonl", env!("CARGO_MANIFEST_DIR"));
             let (output, agent) = (std::fs::read(path).unwrap(), sample.split('-').next().unwrap());
-            let whole = narrator(agent).read(&output, b"", true);
-            let mut live = narrator(agent);
+            let whole = log_reader(agent).read(&output, b"", true);
+            let mut live = log_reader(agent);
             let mut pieces: Vec<_> =
                 output.chunks(7).flat_map(|it| live.read(it, b"", false)).collect();
             pieces.extend(live.read(b"", b"", true));
@@ -99,8 +99,11 @@ mod tests {
 
     #[test]
     fn what_is_no_event_is_shown_as_it_is_but_cannot_move_the_cursor() {
-        let steps =
-            narrator("claude").read(b"  at \x1b[2Jmain\n42\n{\"type\": \"new\"}\n", b"oops", true);
+        let steps = log_reader("claude").read(
+            b"  at \x1b[2Jmain\n42\n{\"type\": \"new\"}\n",
+            b"oops",
+            true,
+        );
         let printed = |line: &str| LogStep::Printed(line.into());
         assert_eq!(
             steps,

@@ -5,13 +5,13 @@ use crate::base::id::PacketId;
 use crate::config::Project;
 use crate::plan::{Packet, Plan};
 use crate::run::guidance::MAX_CHANGE;
-use crate::run::query::{Case, Errand, Purpose, Question};
-use crate::run::state::Progress;
+use crate::run::query::{Purpose, Query, Question, StuckPacket};
+use crate::run::state::PacketProgress;
 use crate::text::{code, fenced, list_some};
 
-pub struct ErrandBriefing<'a> {
-    pub errand: &'a Errand,
-    pub progress: &'a Progress,
+pub struct QueryBriefing<'a> {
+    pub query: &'a Query,
+    pub progress: &'a PacketProgress,
     pub project: &'a Project,
     /// The work of the packet that it is about, unless that is too large to show.
     pub diff: Option<&'a str>,
@@ -19,9 +19,9 @@ pub struct ErrandBriefing<'a> {
     pub result_path: Option<&'a str>,
 }
 
-impl ErrandBriefing<'_> {
+impl QueryBriefing<'_> {
     pub fn render(&self) -> String {
-        let brief = match &self.errand.purpose {
+        let brief = match &self.query.purpose {
             Purpose::Ask(question) => self.ask(question),
             Purpose::Plan { goal } => format!(
                 include_str!("plan.md"),
@@ -48,7 +48,7 @@ impl ErrandBriefing<'_> {
                 delivery = self.in_words()
             ),
         };
-        let judged = self.progress.attempts.iter().rfind(|attempt| attempt.audited.is_some());
+        let judged = self.progress.attempts.iter().rfind(|attempt| attempt.verified_work.is_some());
         match judged.map(|attempt| findings(&attempt.findings, "fix this").join("\n\n")) {
             Some(faults) => format!("# Your last answer was refused\n\n{faults}\n\n{brief}"),
             None => brief,
@@ -103,7 +103,7 @@ impl ErrandBriefing<'_> {
         )
     }
 
-    fn replan(&self, case: &Case) -> String {
+    fn replan(&self, case: &StuckPacket) -> String {
         let core = match list_some(self.project.core.iter().map(|p| code(p.as_str())), 20) {
             core if core.is_empty() => core,
             core => format!(", or a file in {core},"),
@@ -117,7 +117,7 @@ impl ErrandBriefing<'_> {
         )
     }
 
-    fn case(&self, case: &Case) -> String {
+    fn case(&self, case: &StuckPacket) -> String {
         let diff = match self.diff {
             Some("") => "It has changed nothing.".to_owned(),
             Some(diff) => fenced(diff),

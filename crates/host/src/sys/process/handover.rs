@@ -27,13 +27,13 @@ pub fn flag_stop_signals(flag: &Arc<AtomicBool>) -> io::Result<()> {
 
 /// A session's signal handlers cannot be removed. While this lives, the signals end the process
 /// again, as if there had been no session.
-pub struct Interlude {
+pub struct TerminalHandover {
     interrupt_ends: Arc<AtomicBool>,
     others_end: Arc<AtomicBool>,
     signalled: Arc<AtomicBool>,
 }
 
-impl Interlude {
+impl TerminalHandover {
     /// `signalled` is the flag that those handlers set.
     pub fn begin(signalled: &Arc<AtomicBool>) -> Result<Self> {
         let [interrupt_ends, others_end] = [true; 2].map(|ends| Arc::new(AtomicBool::new(ends)));
@@ -42,8 +42,8 @@ impl Interlude {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(ends))
                 .doing("handle", "signals")?;
         }
-        let interlude = Self { interrupt_ends, others_end, signalled: Arc::clone(signalled) };
-        if signalled.load(Ordering::SeqCst) { Err(Error::Cancelled) } else { Ok(interlude) }
+        let handover = Self { interrupt_ends, others_end, signalled: Arc::clone(signalled) };
+        if signalled.load(Ordering::SeqCst) { Err(Error::Cancelled) } else { Ok(handover) }
     }
 
     /// Discards the keys that were typed and not yet read.
@@ -74,7 +74,7 @@ impl Interlude {
     }
 }
 
-impl Drop for Interlude {
+impl Drop for TerminalHandover {
     fn drop(&mut self) {
         self.interrupt_ends.store(false, Ordering::SeqCst);
         self.others_end.store(false, Ordering::SeqCst);

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use crate::sys::sync::locked;
 
 /// `None` during a step that may rightly take any time.
-pub(super) struct Headway(Mutex<Option<Instant>>);
+pub(super) struct LastProgress(Mutex<Option<Instant>>);
 
-impl Headway {
+impl LastProgress {
     pub(super) fn new() -> Self {
         Self(Mutex::new(Some(Instant::now())))
     }

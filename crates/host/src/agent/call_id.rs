@@ -5,13 +5,13 @@ use dualloop_core::base::id::digest;
 
 /// Nothing in it is random, so a supervisor that adopts a call can make the same one again.
 #[derive(Clone, Debug, Default)]
-pub struct Ticket {
+pub struct CallId {
     /// The id of a new conversation, for a CLI that lets us choose it.
     pub(super) uuid: String,
     pub(super) mailbox: Utf8PathBuf,
 }
 
-impl Ticket {
+impl CallId {
     /// No other call may have the same `name`. The agent must be able to write in `mailbox`, which
     /// is empty at the start and is left alone until the output has been summed up.
     pub fn new(name: &str, mailbox: Utf8PathBuf) -> Self {

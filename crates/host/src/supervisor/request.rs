@@ -5,35 +5,35 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use dualloop_core::base::agent::{AgentChoice, Usage};
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::config::permissions::Terms;
+use dualloop_core::config::permissions::TaskPermissions;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::{Flags, Replay, Work};
-use dualloop_core::run::query::Errand;
+use dualloop_core::run::query::Query;
 
 /// What the user asked for.
-pub struct Order {
-    pub subject: Subject,
+pub struct RunRequest {
+    pub subject: RunInput,
     pub flags: Flags,
 }
 
 /// What the run is to work on.
-pub enum Subject {
+pub enum RunInput {
     /// A plan, and the file that it came from.
     Plan { source: Option<Utf8PathBuf>, plan: Plan },
     /// A plan that a planner has just made. What that took counts towards the run's limits.
-    Planned { source: Utf8PathBuf, plan: Plan, effort: Effort },
+    Planned { source: Utf8PathBuf, plan: Plan, effort: PlanningCost },
     /// That of the latest unfinished run.
     Resume,
     /// One question, in a run of its own.
-    Errand(Errand),
+    Query(Query),
     /// An execution of a scheduled task.
-    Task(Box<TaskOrder>),
+    Task(Box<TaskRequest>),
     /// A past packet, once more from the commit on which it began.
     Replay { packet: Box<Packet>, base: ObjectId, replay: Replay },
 }
 
-pub struct TaskOrder {
-    pub(crate) terms: Terms,
+pub struct TaskRequest {
+    pub(crate) permissions: TaskPermissions,
     /// `None` is what the user has checked out.
     pub(crate) branch: Option<String>,
     pub(crate) source: Option<Utf8PathBuf>,
@@ -43,7 +43,7 @@ pub struct TaskOrder {
 }
 
 /// What an errand took.
-pub struct Effort {
+pub struct PlanningCost {
     pub calls: Vec<(AgentChoice, Usage)>,
     pub time: Duration,
 }

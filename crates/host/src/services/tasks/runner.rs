@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dualloop_core::base::id::PacketId;
-use dualloop_core::config::permissions::{Skill, Terms};
+use dualloop_core::config::permissions::{Skill, TaskPermissions};
 use dualloop_core::config::{Routine, Settings, TaskDefinition};
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::Flags;
@@ -20,7 +20,7 @@ use crate::runs;
 use crate::store::input;
 use crate::store::layout::Layout;
 use crate::store::lock::SupervisorLock;
-use crate::supervisor::{Order, Site, Subject, TaskOrder};
+use crate::supervisor::{RunInput, RunRequest, Supervisor, TaskRequest};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{self, Cancel, Exit, Spec};
 
@@ -28,8 +28,8 @@ use crate::sys::process::{self, Cancel, Exit, Spec};
 const SHIM_MARGIN: Duration = Duration::from_secs(3);
 
 /// A task's site, held by this process.
-pub struct Post {
-    pub site: Site,
+pub struct TaskRunner {
+    pub supervisor: Supervisor,
     name: PacketId,
     task: TaskDefinition,
     history: History,
@@ -37,12 +37,12 @@ pub struct Post {
 }
 
 pub enum Start {
-    Run(Box<Order>),
+    Run(Box<RunRequest>),
     /// There is no new information, for this reason.
     Needless(String),
 }
 
-impl Post {
+impl TaskRunner {
     /// The post, or the pid of the process that is executing the task.
     pub fn take(repo: Repo, mut settings: Settings, name: &str) -> Result<Result<Self, i32>> {
         let (name, task) =
@@ -60,13 +60,13 @@ impl Post {
             }
         }
         let history = History::open(&layout)?;
-        let site = Site::move_in(layout, lock, repo, settings)?;
-        Ok(Ok(Self { site, name, task, history, began: Timestamp::now() }))
+        let supervisor = Supervisor::open_locked(layout, lock, repo, settings)?;
+        Ok(Ok(Self { supervisor, name, task, history, began: Timestamp::now() }))
     }
 
     /// Ending early comes first, unless the user forces it or an execution is still under way.
     pub fn start(&self, force: bool) -> Result<Start> {
-        let latest = runs::latest(self.site.layout(), |_| true)?;
+        let latest = runs::latest(self.supervisor.layout(), |_| true)?;
         let was_killed = latest.as_ref().is_some_and(|state| state.session.outcome.is_none());
         let last = self.last_with_a_run(latest.as_ref().filter(|_| !was_killed))?;
         if !force
@@ -75,8 +75,8 @@ impl Post {
         {
             return Ok(Start::Needless(reason));
         }
-        let (root, task) = (self.site.repo.root(), &self.task);
-        vet(&self.site.repo, &self.site.settings, &self.name, task)?;
+        let (root, task) = (self.supervisor.repo.root(), &self.task);
+        vet(&self.supervisor.repo, &self.supervisor.settings, &self.name, task)?;
         let (mut source, mut skill, mut kept) = (None, None, None);
         let plan = match &task.routine {
             Routine::Plan(path) => {
@@ -89,7 +89,7 @@ impl Post {
             }
             Routine::Skill(path) => {
                 let (text, public) =
-                    (input::text(&root.join(path.as_str()))?, self.site.layout().public());
+                    (input::text(&root.join(path.as_str()))?, self.supervisor.layout().public());
                 let briefing = skill_briefing(&text, last.as_ref(), task.limit, public.as_str());
                 skill = Some(Skill { path: path.clone(), briefing });
                 if last.is_some_and(|last| last.outcome == ExecutionOutcome::Incomplete) {
@@ -99,22 +99,22 @@ impl Post {
                 Plan { packets: vec![self.packet()], ..Plan::default() }
             }
         };
-        let skills = skill_files(&self.site.repo, &self.site.settings)?;
-        let terms = Terms::new(
+        let skills = skill_files(&self.supervisor.repo, &self.supervisor.settings)?;
+        let permissions = TaskPermissions::new(
             &self.name,
             task,
             skill,
-            &self.site.settings,
+            &self.supervisor.settings,
             skills.iter().map(String::as_str),
         );
-        let order = TaskOrder { terms, branch: task.branch.clone(), source, plan, kept };
+        let order = TaskRequest { permissions, branch: task.branch.clone(), source, plan, kept };
         let flags = Flags {
             agent: task.agent.clone(),
             budget_usd: task.budget,
             max_time: Some(task.limit),
             ..Flags::default()
         };
-        Ok(Start::Run(Box::new(Order { subject: Subject::Task(Box::new(order)), flags })))
+        Ok(Start::Run(Box::new(RunRequest { subject: RunInput::Task(Box::new(order)), flags })))
     }
 
     /// Records how a session went.
@@ -132,7 +132,7 @@ impl Post {
         let summary = plain_line(&one_line(&execution.summary, 4_000));
         let heading = plain_line(&format!("Task {}: {}", self.name, execution.outcome));
         let entry = format!("{heading}\n\n{summary}");
-        records::add_to_agenda(self.site.layout(), &format!("{}\n", entry.trim_end()))?;
+        records::add_to_agenda(self.supervisor.layout(), &format!("{}\n", entry.trim_end()))?;
         Ok(execution)
     }
 
@@ -164,7 +164,7 @@ impl Post {
             argv: ["sh", "-c", r#"sh -n -c -- "$1" || exit 127; eval "$1""#, "sh", condition]
                 .map(Into::into)
                 .into(),
-            cwd: self.site.repo.root().into(),
+            cwd: self.supervisor.repo.root().into(),
             unset: foreign_variables().to_vec(),
             timeout: self.task.limit,
             ..Spec::default()
@@ -175,7 +175,7 @@ impl Post {
             // The shell's statuses for a command that it cannot start.
             Exit::Code(1..126) => Ok(None),
             Exit::Cancelled => Err(Error::Cancelled),
-            _ => Err(Error::SetUp(format!(
+            _ => Err(Error::Settings(format!(
                 "`skip_if` gave no answer: {} could not start, or did not end within `limit`. {}",
                 quoted(condition),
                 one_line(&ran.output, 300)

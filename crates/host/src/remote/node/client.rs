@@ -10,8 +10,8 @@ use dualloop_core::base::id::{ObjectId, SlotNumber};
 use dualloop_core::config::{SandboxMode, Settings};
 
 use super::mirror::Mirror;
-use crate::checkout::{Checkout, Supplies};
-use crate::remote::wire::Conditions;
+use crate::checkout::{Checkout, CheckoutConfig};
+use crate::remote::wire::ProjectSpec;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
@@ -23,7 +23,7 @@ const ABANDONED_AFTER: Duration = Duration::from_hours(14 * 24);
 /// A file that is written whenever a slot is used.
 const LAST_USED: &str = "last-used";
 
-pub(super) struct Guest {
+pub(super) struct ClientState {
     pub(super) layout: Layout,
     pub(super) mirror: Mirror,
     slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Option<WarmSlot>>>>>,
@@ -35,10 +35,10 @@ pub(super) struct WarmSlot {
     pub(super) checkout: Checkout,
     /// The commit that its checks run on.
     pub(super) prepared: Option<ObjectId>,
-    conditions: Conditions,
+    conditions: ProjectSpec,
 }
 
-impl Guest {
+impl ClientState {
     pub(super) fn new(folder: &Utf8Path) -> Self {
         let layout = Layout::lent(folder);
         Self {
@@ -75,7 +75,7 @@ impl Guest {
     }
 
     /// Ends a check that a killed supervisor has left in the slot, since nobody waits for it.
-    pub(super) fn supersede(&self, slot: SlotNumber, conditions: &Conditions, cancel: &Cancel) {
+    pub(super) fn supersede(&self, slot: SlotNumber, conditions: &ProjectSpec, cancel: &Cancel) {
         let earlier =
             locked(&self.users).insert(slot, (conditions.session.clone(), cancel.clone()));
         if let Some((_, theirs)) = earlier.filter(|(session, _)| *session != conditions.session) {
@@ -87,7 +87,7 @@ impl Guest {
     pub(super) fn in_slot<T>(
         &self,
         (number, order): (SlotNumber, &str),
-        conditions: &Conditions,
+        conditions: &ProjectSpec,
         own: &Settings,
         act: impl FnOnce(&mut WarmSlot) -> Result<T>,
     ) -> Result<T> {
@@ -105,7 +105,7 @@ impl Guest {
     fn open_slot(
         &self,
         number: SlotNumber,
-        conditions: &Conditions,
+        conditions: &ProjectSpec,
         own: &Settings,
     ) -> Result<WarmSlot> {
         let mut settings = Settings { check_timeout: conditions.check_timeout, ..own.clone() };
@@ -117,11 +117,11 @@ impl Guest {
             settings.sandbox.mode = conditions.sandbox.mode;
         }
         let (repo, layout) = (self.mirror.repo()?, &self.layout);
-        let mut supplies =
-            Supplies::new(&repo, layout, &settings, &conditions.branch, Cancel::default())?;
-        supplies.show_refs(&repo, &conditions.refs)?;
-        supplies.vet()?;
-        let checkout = Checkout::new(repo, Arc::new(supplies), layout, Some(number));
+        let mut config =
+            CheckoutConfig::new(&repo, layout, &settings, &conditions.branch, Cancel::default())?;
+        config.show_refs(&repo, &conditions.refs)?;
+        config.vet()?;
+        let checkout = Checkout::new(repo, Arc::new(config), layout, Some(number));
         Ok(WarmSlot { checkout, prepared: None, conditions: conditions.clone() })
     }
 }

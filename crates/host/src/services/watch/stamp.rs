@@ -17,7 +17,7 @@ use crate::sys::places::user_settings;
 
 /// Its parts mean nothing, and are only compared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Pulse {
+pub struct ChangeStamp {
     /// Journals, inboxes, actions, lessons, tasks, settings and branches.
     pub records: String,
     /// What the slots are doing.
@@ -26,14 +26,14 @@ pub struct Pulse {
     pub is_busy: bool,
 }
 
-impl Pulse {
+impl ChangeStamp {
     pub fn take(repo: &Repo) -> Result<Self> {
         let (mut records, mut activity) = (DefaultHasher::new(), DefaultHasher::new());
         let mut is_busy = false;
-        for site in Layout::all(repo)? {
-            let supervisor = lock::supervisor(&site);
+        for instance in Layout::all(repo)? {
+            let supervisor = lock::supervisor(&instance);
             supervisor.hash(&mut records);
-            let entries = site.durable().read_dir_utf8().into_iter().flatten().flatten();
+            let entries = instance.durable().read_dir_utf8().into_iter().flatten().flatten();
             let mut files: Vec<_> = entries.map(camino::Utf8DirEntry::into_path).collect();
             // SQLite's readers write to this one.
             files.retain(|file| file.extension() != Some("db-shm"));
@@ -41,10 +41,10 @@ impl Pulse {
             files.iter().for_each(|file| stamp(file, &mut records));
             if supervisor.is_some() {
                 is_busy = true;
-                stamp(&site.activities(), &mut activity);
+                stamp(&instance.activities(), &mut activity);
             }
         }
-        let others = [SETTINGS_FILE, actions::TRAY].map(|name| repo.root().join(name));
+        let others = [SETTINGS_FILE, actions::SPOOL].map(|name| repo.root().join(name));
         others.into_iter().chain(user_settings()).for_each(|file| stamp(&file, &mut records));
         ref_files(repo).iter().for_each(|file| stamp(file, &mut records));
         let [records, activity] = [records, activity].map(|it| format!("{:x}", it.finish()));

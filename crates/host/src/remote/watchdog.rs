@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use dualloop_core::text::duration::format_duration;
 
 use super::link::ACK_WAIT;
-use super::wire::{Address, Announcement, Conditions};
+use super::wire::{Address, Announcement, ProjectSpec};
 
 /// A longer gap between two announcements is silence, which the roster judges.
 const LONGEST_GAP: Duration = Duration::from_secs(2);
 /// Git's share of an order has no limit of its own, and gets so many times `lost_after`.
 const GIT_PATIENCE: u32 = 10;
 
-pub(super) struct Vigil {
+pub(super) struct Watchdog {
     order: String,
     heard: Option<Instant>,
     /// For how long the node has announced itself without the order in hand.
@@ -25,8 +25,8 @@ pub(super) struct Vigil {
     most_standstill: Duration,
 }
 
-impl Vigil {
-    pub(super) fn new(address: &Address, conditions: &Conditions, lost_after: Duration) -> Self {
+impl Watchdog {
+    pub(super) fn new(address: &Address, conditions: &ProjectSpec, lost_after: Duration) -> Self {
         // `setup` runs twice if kept work breaks it, and a check may follow.
         let commands = 2 * conditions.setup.len() as u32 + 1;
         let for_commands = conditions.check_timeout.saturating_mul(commands);

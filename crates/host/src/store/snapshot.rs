@@ -10,9 +10,9 @@ use crate::sys::error::{Error, Result};
 
 /// Each file's name and text, lowest in rank first.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Frozen(Vec<(String, String)>);
+pub struct SettingsSnapshot(Vec<(String, String)>);
 
-impl Frozen {
+impl SettingsSnapshot {
     pub(crate) fn take(root: Option<&Utf8Path>) -> Result<Self> {
         let files = input::settings_files(root);
         files
@@ -23,7 +23,7 @@ impl Frozen {
 
     pub fn read(path: &Utf8Path) -> Result<Self> {
         serde_json::from_str(&input::text(path)?)
-            .map_err(|_| Error::SetUp(format!("{path} was not written by `dualloop daemon`.")))
+            .map_err(|_| Error::Usage(format!("{path} was not written by `dualloop daemon`.")))
     }
 
     pub fn settings(&self) -> Result<Parsed<Settings>> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::remote::wire::Address;
 use crate::sys::sync::locked;
 
-pub(super) struct Seats {
+pub(super) struct Semaphore {
     count: usize,
     /// The first `count` of them may work.
     line: Mutex<Vec<Address>>,
@@ -16,11 +16,11 @@ pub(super) struct Seats {
 
 /// A place in the line, until it is dropped.
 pub(super) struct Place<'a> {
-    seats: &'a Seats,
+    semaphore: &'a Semaphore,
     address: &'a Address,
 }
 
-impl Seats {
+impl Semaphore {
     pub(super) fn new(count: u32) -> Self {
         Self { count: count as usize, line: Mutex::default(), moved: Condvar::new() }
     }
@@ -29,7 +29,7 @@ impl Seats {
         let mut line = locked(&self.line);
         let position = if is_running { 0 } else { line.len() };
         line.insert(position, address.clone());
-        Place { seats: self, address }
+        Place { semaphore: self, address }
     }
 
     pub(super) fn taken(&self) -> usize {
@@ -38,7 +38,7 @@ impl Seats {
 
     pub(super) fn by_site(&self) -> BTreeMap<String, u32> {
         let mut counts = BTreeMap::new();
-        locked(&self.line).iter().for_each(|a| *counts.entry(a.site.clone()).or_default() += 1);
+        locked(&self.line).iter().for_each(|a| *counts.entry(a.instance.clone()).or_default() += 1);
         counts
     }
 }
@@ -46,7 +46,7 @@ impl Seats {
 impl Place<'_> {
     /// Whether its turn has come, or comes within that time.
     pub(super) fn await_turn(&self, patience: Duration) -> bool {
-        let Seats { count, line, moved } = self.seats;
+        let Semaphore { count, line, moved } = self.semaphore;
         let must_wait =
             |line: &mut Vec<Address>| !line.iter().take(*count).any(|a| a == self.address);
         let waited = moved.wait_timeout_while(locked(line), patience, must_wait);
@@ -56,7 +56,7 @@ impl Place<'_> {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        locked(&self.seats.line).retain(|address| address != self.address);
-        self.seats.moved.notify_all();
+        locked(&self.semaphore.line).retain(|address| address != self.address);
+        self.semaphore.moved.notify_all();
     }
 }

@@ -13,7 +13,7 @@ use super::wire::Announcement;
 /// With longer between two contacts, we may have missed what the nodes said.
 const LONGEST_GAP: Duration = Duration::from_secs(2);
 
-pub(super) struct Roster {
+pub(super) struct NodeList {
     /// `None` for a node that has said goodbye.
     heard: BTreeMap<NodeName, Option<(Announcement, Instant)>>,
     lost_after: Duration,
@@ -21,7 +21,7 @@ pub(super) struct Roster {
     contact: (Instant, Instant),
 }
 
-impl Roster {
+impl NodeList {
     pub(super) fn new(lost_after: Duration, now: Instant) -> Self {
         Self { heard: BTreeMap::new(), lost_after, contact: (now, now) }
     }
@@ -67,9 +67,9 @@ impl Roster {
         self.silence(node) >= self.lost_after
     }
 
-    pub(super) fn nodes(&self, site: &str) -> Vec<Node> {
+    pub(super) fn nodes(&self, instance: &str) -> Vec<Node> {
         let present = self.heard.values().flatten().filter(|(a, _)| !self.is_lost(&a.node.name));
-        present.map(|(announcement, _)| announcement.as_seen_by(Some(site))).collect()
+        present.map(|(announcement, _)| announcement.as_seen_by(Some(instance))).collect()
     }
 }
 
@@ -85,16 +85,16 @@ mod tests {
     fn silence_counts_only_while_the_server_answers() {
         let (start, name) = (Instant::now(), north().node.name);
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut roster = Roster::new(Duration::from_secs(5), start);
-        roster.hear(north(), start);
-        (1..=4).chain(100..=104).for_each(|second| roster.touch(at(second)));
-        assert!(!roster.is_lost(&name));
-        roster.touch(at(105));
-        assert!(roster.is_lost(&name));
+        let mut node_list = NodeList::new(Duration::from_secs(5), start);
+        node_list.hear(north(), start);
+        (1..=4).chain(100..=104).for_each(|second| node_list.touch(at(second)));
+        assert!(!node_list.is_lost(&name));
+        node_list.touch(at(105));
+        assert!(node_list.is_lost(&name));
 
-        roster.touch(at(200));
-        assert_eq!(roster.nodes("here"), []);
-        roster.hear(north(), at(200));
-        assert_eq!(roster.nodes("here").len(), 1);
+        node_list.touch(at(200));
+        assert_eq!(node_list.nodes("here"), []);
+        node_list.hear(north(), at(200));
+        assert_eq!(node_list.nodes("here").len(), 1);
     }
 }

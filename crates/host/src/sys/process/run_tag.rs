@@ -17,9 +17,9 @@ use super::{launch, platform};
 const PREFIX: &str = "DUALLOOP_WORKS_FOR_";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Badge(String);
+pub struct RunTag(String);
 
-impl Badge {
+impl RunTag {
     /// For the repository with this git directory, which all its worktrees share.
     pub(crate) fn of(common_dir: &Utf8Path) -> Self {
         Self(format!("{PREFIX}{}", digest(common_dir.as_str()).to_uppercase()))
