@@ -26,7 +26,7 @@ pub fn accepted(
     let request = |(index, ActionRequest { name, input, flaw }): (usize, &ActionRequest)| {
         let declared = settings.actions.get(name).filter(|action| on_offer(action));
         let undeclared = || format!("The settings declare no action `{name}`.");
-        let kind = if state.follows_a_skill() { "task" } else { "packet" };
+        let kind = if state.rules.follows_skill { "task" } else { "packet" };
         let request = Request {
             key: format!("{}/{}/{}/{index}", state.run, progress.number, progress.packet.id),
             name: name.clone(),

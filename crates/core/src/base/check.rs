@@ -1,5 +1,7 @@
 //! The verdicts of checks, and the proof that landing takes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::id::ObjectId;
@@ -116,24 +118,45 @@ impl Build {
     pub fn is_sound(&self) -> bool {
         self.checks.iter().all(|check| check.verdict != Verdict::Failed)
     }
-
-    /// The only way to a [`Verified`].
-    pub fn verify(self) -> Result<Verified, Self> {
-        if self.is_sound() { Ok(Verified(self)) } else { Err(self) }
-    }
 }
 
-/// A build in which nothing failed. No branch moves without one.
+/// Proof that a commit may land or be merged: each required check has a verdict, and none failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Verified(Build);
 
 impl Verified {
+    /// Returns the build unchanged if a check failed, or a required one has no verdict.
+    pub fn new<'a>(
+        required: impl IntoIterator<Item = &'a str>,
+        build: Build,
+    ) -> Result<Self, Build> {
+        let judged: BTreeSet<_> = build.checks.iter().map(|check| check.command.as_str()).collect();
+        let is_complete = required.into_iter().all(|command| judged.contains(command));
+        if is_complete && build.is_sound() { Ok(Self(build)) } else { Err(build) }
+    }
+
     pub fn commit(&self) -> &ObjectId {
         &self.0.commit
     }
 
     pub fn build(&self) -> &Build {
         &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proof_needs_a_verdict_for_each_required_check_and_no_failure() {
+        let build = |verdict| Build {
+            commit: ObjectId::parse(&"a".repeat(40)).unwrap(),
+            checks: vec![CheckRecord { command: "test".into(), verdict }],
+        };
+        assert!(Verified::new(["test"], build(Verdict::Flaky)).is_ok());
+        assert!(Verified::new(["test"], build(Verdict::Failed)).is_err());
+        assert!(Verified::new(["test", "build"], build(Verdict::Passed)).is_err());
     }
 }

@@ -8,43 +8,43 @@ use serde::{Deserialize, Serialize};
 
 const MAX_SUBJECTS: usize = 20;
 
-/// One kind of verification.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Gate {
-    Worker,
-    Scope,
-    Git,
-    Stubs,
-    Checks,
-    Tests,
-    Rules,
-    Style,
-    Review,
-    Integration,
-    Secrets,
-    Hooks,
+macro_rules! gates {
+    ($($gate:ident $name:literal $advice:literal,)*) => {
+        /// One kind of verification.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        pub enum Gate {
+            $(#[serde(rename = $name)] $gate,)*
+        }
+
+        impl Gate {
+            /// What to change when this gate sends back the most work.
+            pub fn advice(self) -> &'static str {
+                match self { $(Self::$gate => $advice,)* }
+            }
+        }
+
+        impl fmt::Display for Gate {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$gate => $name,)* })
+            }
+        }
+    };
 }
 
-impl fmt::Display for Gate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Worker => "worker",
-            Self::Scope => "scope",
-            Self::Git => "git",
-            Self::Stubs => "stubs",
-            Self::Checks => "checks",
-            Self::Tests => "tests",
-            Self::Rules => "rules",
-            Self::Style => "style",
-            Self::Review => "review",
-            Self::Integration => "integration",
-            Self::Secrets => "secrets",
-            Self::Hooks => "hooks",
-        })
-    }
+// The names under which findings are reported. Journals store them, so none may change.
+gates! {
+    Worker "worker" "Make the packets smaller, or give them to another agent.",
+    Scope "scope" "Give each packet all the files that it needs.",
+    Git "git" "Say in the guidance that workers leave git alone.",
+    Stubs "stubs" "Make the packets small enough to finish in one go.",
+    Checks "checks" "Say in the guidance how to run the checks, and to do so before stopping.",
+    Tests "tests" "Say in each task which tests may change, and allow `test-changes` there.",
+    Rules "rules" "Put an example of what the rules ask for in the guidance.",
+    Style "style" "Put an example of what the rules ask for in the guidance.",
+    Review "review" "Make the criteria more exact, or turn them into checks.",
+    Integration "integration" "Order packets that depend on each other with `after`.",
+    Secrets "secrets" "Say in the guidance which placeholders stand for secrets.",
+    Hooks "hooks" "Say in the guidance what the hooks ask of files and of commit messages.",
 }
 
 #[derive(

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod check;
+pub mod exit;
 pub mod finding;
 pub mod id;
 pub mod issue;

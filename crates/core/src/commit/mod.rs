@@ -19,7 +19,7 @@ const BODY_LIMIT: usize = 2_000;
 const BODY_WIDTH: usize = 72;
 
 /// What a worker says of its work.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
     pub subject: Option<String>,
     pub summary: Option<String>,

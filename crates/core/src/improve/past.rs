@@ -26,7 +26,7 @@ pub struct Past {
 impl Past {
     /// The run's packets that were judged or asked a question, the last first.
     pub fn all_in(state: &State) -> Vec<Self> {
-        if state.follows_a_skill() || state.session.policy.replay.is_some() {
+        if !state.rules.has_plan {
             return Vec::new();
         }
         let past = |packet: &Packet| {

@@ -121,6 +121,11 @@ pub struct Packet {
 }
 
 impl Packet {
+    /// Its checks, and then the names of its hidden checks.
+    pub fn all_checks(&self) -> impl Iterator<Item = &String> {
+        self.checks.iter().chain(&self.hidden_checks)
+    }
+
     pub fn new(id: PacketId, task: impl Into<String>, files: Scope) -> Self {
         Self {
             id,

@@ -107,8 +107,7 @@ fn halt(state: &State) -> Option<Event> {
 /// Work that an earlier session finished gives up its slot, and waits with the rest.
 fn shelve(state: &State) -> Option<Event> {
     let must_wait = |progress: &&PacketProgress| {
-        matches!(progress.phase, Phase::Integrating { .. })
-            && state.awaited_fixer(progress).is_some()
+        progress.phase == Phase::Integrating && state.awaited_fixer(progress).is_some()
     };
     let early = state.worklist.active().find(must_wait)?;
     Some(Event::Shelved { packets: vec![early.number] })

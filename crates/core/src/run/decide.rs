@@ -27,6 +27,7 @@ pub fn decide(state: &State, now: Timestamp) -> Option<Event> {
         .or_else(|| skip(state))
         .or_else(|| queue::follow(state, now))
         .or_else(|| start(state, now))
+        .or_else(|| queue::enqueue(state, now))
 }
 
 fn out_of_time(state: &State, now: Timestamp) -> Option<Event> {

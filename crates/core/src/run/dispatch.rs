@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::budget;
 use super::event::{Dispatch, Event, Halt};
-use super::state::{PacketProgress, Phase, State};
+use super::state::{CandidateState, PacketProgress, Phase, State};
 use crate::base::agent::{AgentChoice, Role};
 use crate::base::finding::Gate;
 use crate::base::id::ObjectId;
@@ -72,7 +72,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
 
 fn before_sweeps(state: &State) -> bool {
     let last = state.branch.landed.last().map(|landing| &state.worklist[landing.packet]);
-    state.branch.needs_recheck() && last.is_some_and(|progress| !progress.packet.sweep)
+    state.needs_recheck() && last.is_some_and(|progress| !progress.packet.sweep)
 }
 
 /// Whether its next agent may have one more slot.
@@ -87,9 +87,10 @@ pub(crate) fn is_within_share(state: &State, progress: &PacketProgress) -> bool 
 /// Whether the tip is the right commit to work on, and a worker may be paid to.
 pub(crate) fn tip_is_ready(state: &State) -> bool {
     let session = &state.session;
-    state.branch.rebuild_onto.is_none()
-        && state.branch.merging.is_none()
-        && !session.checkout.catch_up
+    !matches!(
+        state.queue.branch(),
+        Some(CandidateState::Stale { .. } | CandidateState::Merging { .. })
+    ) && !session.checkout.catch_up
         && (session.baseline.is_some() || !session.policy.baseline_first)
 }
 

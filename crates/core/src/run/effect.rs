@@ -1,32 +1,30 @@
 //! The work that the state calls for.
 //!
-//! Effects are derived afresh on every turn, and each is safe to repeat. So there is no recovery
-//! code: a new supervisor finds the same effects wanted, and takes them up.
+//! Effects are derived afresh on every turn, and each is safe to repeat. So after a crash,
+//! a new supervisor finds the same effects wanted, and takes them up.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::consult;
 use super::dispatch::{self, Next};
 use super::event::Halt;
-use super::queue::{self, Step};
+use super::queue::{self, BranchPosition, Step};
 use super::state::{PacketProgress, Phase, State};
 use crate::base::id::PacketNumber;
 
 /// How often we look whether the user has committed the files that hold a packet up.
 const INSPECTION_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// Look at the user's checkout.
     InspectCheckout,
     /// Start or adopt the packet's latest attempt, see it to its end, and keep its files.
-    Work {
-        packet: PacketNumber,
-        cancel: bool,
-    },
+    Work { packet: PacketNumber, cancel: bool },
     /// Run the gates on what came back.
-    Audit(PacketNumber),
-    Branch(Step),
+    Verify(PacketNumber),
+    /// Take a step of the merge queue.
+    Queue(Box<Step>, BranchPosition),
 }
 
 /// What an effect occupies. No two effects run in one lane at a time.
@@ -34,21 +32,23 @@ pub enum Effect {
 pub enum Lane {
     InspectCheckout,
     Packet(PacketNumber),
-    Branch,
+    Queue,
 }
 
 impl Effect {
     pub fn lane(&self) -> Lane {
         match self {
             Self::InspectCheckout => Lane::InspectCheckout,
-            Self::Work { packet, .. } | Self::Audit(packet) => Lane::Packet(*packet),
-            Self::Branch(_) => Lane::Branch,
+            Self::Work { packet, .. } | Self::Verify(packet) => Lane::Packet(*packet),
+            Self::Queue(..) => Lane::Queue,
         }
     }
 }
 
 /// Every effect that should be running now. Call it once [`crate::run::decide::decide`] has no more.
-pub fn wanted(state: &State, now: Timestamp) -> Vec<Effect> {
+///
+/// The queue's step is left out while `queue_is_busy`, since gathering its data takes time.
+pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect> {
     let session = &state.session;
     let ends_workers = session.is_cut_short() || session.halt == Some(Halt::MaxTime);
     // The gates need to know which checks are broken.
@@ -61,10 +61,12 @@ pub fn wanted(state: &State, now: Timestamp) -> Vec<Effect> {
             let cancel = ends_workers || progress.retired || consult::is_moot(state, progress);
             effects.push(Effect::Work { packet, cancel });
         } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
-            effects.push(Effect::Audit(packet));
+            effects.push(Effect::Verify(packet));
         }
     }
-    effects.extend(queue::step(state, now).map(Effect::Branch));
+    if !queue_is_busy && let Some(step) = queue::step(state, now) {
+        effects.push(Effect::Queue(Box::new(step), BranchPosition::of(state)));
+    }
     if !session.is_cut_short() && needs_inspection(state, now) {
         effects.push(Effect::InspectCheckout);
     }
@@ -76,7 +78,7 @@ fn needs_inspection(state: &State, now: Timestamp) -> bool {
     let about_to_act = || match dispatch::next(state, now) {
         Next::Start(_) => dispatch::tip_is_ready(state),
         // Before giving up, see whether the user has committed what was in the way.
-        Next::Nothing => held_by_user(state) || queue::checkpoint(state, now).is_some(),
+        Next::Nothing => held_by_user(state) || queue::is_at_checkpoint(state, now),
         Next::Checkpoint => true,
         Next::Unshelve(_) | Next::Unplaced(_) | Next::Busy | Next::Paused => false,
     };
@@ -97,10 +99,9 @@ fn next_inspection(state: &State) -> Option<Timestamp> {
 
 /// Whether no work is ready for the merge queue.
 pub fn has_nothing_to_land(state: &State) -> bool {
-    let is_integrating =
-        |progress: &PacketProgress| matches!(progress.phase, Phase::Integrating { .. });
+    let is_integrating = |progress: &PacketProgress| progress.phase == Phase::Integrating;
     !state.branch.has_work()
-        && !state.owes_amendments()
+        && !state.owes_bookkeeping()
         && !state.worklist.active().any(is_integrating)
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod dispatch;
 pub mod effect;
 pub mod event;
 pub mod guidance;
+pub mod kind;
 pub mod placement;
 pub mod prompt;
 pub mod proposal;

@@ -14,7 +14,7 @@ impl State {
     /// Whom the packet needs next. `None` if its work is ready to land.
     pub fn next_role(&self, progress: &PacketProgress) -> Option<Role> {
         match progress.latest().filter(|attempt| attempt.has_passed()) {
-            None if progress.query.is_none() && self.follows_a_skill() => Some(Role::Task),
+            None if progress.query.is_none() && self.rules.follows_skill => Some(Role::Task),
             None => Some(progress.query.as_deref().map_or(Role::Implementer, Query::role)),
             Some(attempt) => {
                 let is_due = !attempt.approved

@@ -45,7 +45,7 @@ impl Execution {
     pub fn of(state: &State, now: Timestamp) -> Self {
         let view = RunView::new(state, false, now);
         let trouble = view.reason.as_ref().or(view.packets.iter().find_map(|p| p.reason.as_ref()));
-        let skill = state.worklist.planned().next().filter(|_| state.follows_a_skill());
+        let skill = state.worklist.planned().next().filter(|_| state.rules.follows_skill);
         let report =
             skill.and_then(|progress| Some(&progress.latest()?.worker_result.as_ref()?.report));
         let is_stuck = skill.is_some_and(|progress| {

@@ -159,7 +159,7 @@ impl RunView {
         let died = state.session.outcome.is_none() && !supervised;
         let reason = (state.session.halt.as_ref().map(|halt| halt_reason(state, halt)))
             .or_else(|| died.then(|| "Its supervisor is gone.".to_owned()))
-            .or_else(|| state.branch.refusal.clone());
+            .or_else(|| state.queue.refusal().cloned());
         let current = |progress: &&PacketProgress| {
             let holder = state.worklist.find(progress.packet.id.as_str());
             !progress.is_superseded()
@@ -218,7 +218,7 @@ fn halt_reason(state: &State, halt: &Halt) -> String {
     match halt {
         Halt::Stop => "It was stopped.".into(),
         Halt::Budget => "Its budget is spent.".into(),
-        Halt::MaxTime if state.session.policy.task.is_some() => "It reached its `limit`.".into(),
+        Halt::MaxTime if state.rules.is_scheduled => "It reached its `limit`.".into(),
         Halt::MaxTime => "It reached its time limit, `max_time` or --max-time.".into(),
         Halt::SetUp(cause) | Halt::BrokenBase(cause) | Halt::Fault(cause) => cause.clone(),
     }
@@ -236,9 +236,11 @@ impl PacketView {
             }
             Phase::Working => (PacketState::Implementing, None),
             Phase::Verifying | Phase::Returned => (PacketState::PendingReview, None),
-            Phase::Integrating { .. } => (PacketState::Integrating, None),
+            Phase::Integrating => (PacketState::Integrating, None),
             // A skill's question is answered in the skill, so no command grants its wish.
-            Phase::Waiting { question } if progress.needs.is_empty() || state.follows_a_skill() => {
+            Phase::Waiting { question }
+                if progress.needs.is_empty() || state.rules.follows_skill =>
+            {
                 (PacketState::AwaitingInput, Some(question.clone()))
             }
             Phase::Waiting { question } => {

@@ -45,7 +45,7 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         );
     }
     let resume = match session.outcome {
-        _ if session.policy.task.is_some() => None,
+        _ if state.rules.is_scheduled => None,
         Some(Outcome::Done) if session.flags.pr => None,
         Some(Outcome::Done) if state.branch.has_work() => {
             Some(("dualloop resume --merge", "check again and merge"))

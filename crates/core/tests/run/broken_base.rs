@@ -49,7 +49,10 @@ fn what_it_comes_after_lands_first_and_is_not_merged_without_it() {
     assert_eq!(run.working(), ["fix"]);
 
     run.hand_in("fix", critical(Gate::Checks));
-    assert_eq!((wanted(&run.state, run.now), run.state.outcome()), (vec![], Outcome::Failed));
+    assert_eq!(
+        (wanted(&run.state, run.now, false), run.state.outcome()),
+        (vec![], Outcome::Failed)
+    );
 }
 
 #[test]

@@ -4,7 +4,6 @@
 mod broken_base;
 mod placing;
 mod queries;
-mod released;
 mod rig;
 mod simulation;
 mod stories;

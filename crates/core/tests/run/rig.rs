@@ -13,6 +13,7 @@ use dualloop_core::result::Report;
 use dualloop_core::run::decide::decide;
 use dualloop_core::run::effect::{Effect, wanted};
 use dualloop_core::run::event::*;
+use dualloop_core::run::kind::RunKind;
 use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::Timestamp;
@@ -25,7 +26,13 @@ pub fn commit(number: usize) -> ObjectId {
 
 pub fn new_state() -> State {
     let (run, target) = (RunId::new(START, 1), Target::Branch("main".into()));
-    State::new(Origin { branch: format!("dualloop/{run}"), run, target, base: commit(0) })
+    State::new(Origin {
+        branch: format!("dualloop/{run}"),
+        run,
+        kind: RunKind::Plan,
+        target,
+        base: commit(0),
+    })
 }
 
 pub fn packet(id: &str, files: &[&str], after: &[&str]) -> Packet {
@@ -63,7 +70,7 @@ pub fn build(commit: &ObjectId, verdict: Verdict) -> Build {
 }
 
 pub fn verified(commit: &ObjectId) -> Verified {
-    build(commit, Verdict::Passed).verify().unwrap()
+    Verified::new(["make test"], build(commit, Verdict::Passed)).unwrap()
 }
 
 pub fn critical(gate: Gate) -> Vec<Finding> {
@@ -115,26 +122,26 @@ impl Run {
     }
 
     fn routine(&mut self) -> Option<Event> {
-        wanted(&self.state, self.now).into_iter().find_map(|effect| match effect {
+        wanted(&self.state, self.now, false).into_iter().find_map(|effect| match effect {
             Effect::InspectCheckout => Some(Event::CheckoutInspected {
                 head: Some(self.head.clone()),
                 dirty: [].into(),
                 touched: [].into(),
             }),
-            Effect::Branch(Step::Baseline) if self.is_broken => {
+            Effect::Queue(step, _) if *step == Step::Baseline && self.is_broken => {
                 let [command, account, transcript] =
                     ["make test", "no test ran", "$ make test"].map(String::from);
                 let broken = vec![BrokenCheck { command, account, transcript }];
                 Some(Event::Baselined { build: build(&self.head, Verdict::Broken), broken })
             }
-            Effect::Branch(Step::Baseline) => Some(Event::Baselined {
+            Effect::Queue(step, _) if *step == Step::Baseline => Some(Event::Baselined {
                 build: build(&self.head, Verdict::Passed),
                 broken: Vec::new(),
             }),
-            Effect::Branch(Step::Rebuild) => {
+            Effect::Queue(step, _) if matches!(*step, Step::Rebuild { .. }) => {
                 let branch = self.state.branch.clone();
                 let commits = branch.landed.iter().map(|old| self.landing(old.packet)).collect();
-                Some(Event::Rebuilt { base: branch.next_base().clone(), commits })
+                Some(Event::Rebuilt { base: self.state.next_base().clone(), commits })
             }
             _ => None,
         })
@@ -192,8 +199,14 @@ impl Run {
     }
 
     pub fn pass_recheck(&mut self) {
-        assert!(wanted(&self.state, self.now).contains(&Effect::Branch(Step::Recheck)));
-        self.record(Event::Rechecked { verified: verified(self.state.branch.tip()) });
+        let is_recheck = |effect: &Effect| matches!(effect, Effect::Queue(step, _) if matches!(**step, Step::Recheck { .. }));
+        assert!(wanted(&self.state, self.now, false).iter().any(is_recheck));
+        let verified = verified(self.state.branch.tip());
+        self.record(Event::CandidateVerified {
+            contents: Contents::Branch,
+            verified,
+            update: None,
+        });
     }
 
     pub fn answer(&mut self, id: &str, text: &str, files: &[&str]) {

@@ -6,7 +6,7 @@ use dualloop_core::base::id::{PacketNumber, SlotNumber};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::effect::is_paused;
-use dualloop_core::run::event::{Ending, Event, Outcome, Policy, Request};
+use dualloop_core::run::event::{Contents, Ending, Event, Outcome, Policy, Request};
 use dualloop_core::run::state::Phase;
 use jiff::SignedDuration;
 
@@ -73,7 +73,7 @@ fn questions_accidents_and_minor_findings_spend_no_attempt() {
         run.end("a", ending);
     }
     run.hand_in("a", vec![Finding::new(Gate::Style, Severity::Minor, "It was formatted.")]);
-    assert_eq!(run.get("a").phase, Phase::Integrating { alone: false });
+    assert_eq!(run.get("a").phase, Phase::Integrating);
     assert_eq!(run.get("a").spent().count(), 0);
 }
 
@@ -135,7 +135,7 @@ fn an_eviction_shelves_what_builds_on_it_and_that_returns_without_a_worker() {
     assert!(run.get("c").phase.is_landed());
     run.pass_recheck();
     run.land("a");
-    assert_eq!(run.get("b").phase, Phase::Integrating { alone: false });
+    assert_eq!(run.get("b").phase, Phase::Integrating);
     assert_eq!(run.get("b").attempts.len(), 1);
 }
 
@@ -158,7 +158,7 @@ fn a_survey_from_before_the_merge_does_not_take_the_run_back() {
     let (old, merged) = (Some(commit(0)), run.state.branch.tip().clone());
     let dirty = [(run.get("b").number, vec![RepoPath::from_git("b")])].into();
     run.record(Event::CheckoutInspected { head: old.clone(), dirty, touched: [].into() });
-    run.state.apply(run.now, &Event::Merged { commit: merged.clone() });
+    run.state.apply(run.now, &Event::Merged { contents: Contents::Branch, commit: merged.clone() });
     let request = Request::Answer { text: "That.".into(), files: vec![], allow: vec![] };
     let packet = run.get("b").number;
     run.state.apply(run.now, &Event::Requested { id: "1".into(), packet, request });

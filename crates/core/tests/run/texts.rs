@@ -2,7 +2,7 @@
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::{Project, Settings};
-use dualloop_core::run::event::{Ending, Event};
+use dualloop_core::run::event::{Contents, Ending, Event};
 use dualloop_core::run::prompt::Briefing;
 use dualloop_core::view::RunView;
 use dualloop_core::view::summary::handoff;
@@ -36,7 +36,10 @@ fn mixed_run() -> Run {
     run.end("c", Ending::Blocked { question: "Which format?".into() });
     run.land("a");
     run.pass_recheck();
-    run.record(Event::Merged { commit: run.state.branch.tip().clone() });
+    run.record(Event::Merged {
+        contents: Contents::Branch,
+        commit: run.state.branch.tip().clone(),
+    });
     run.record(Event::SessionClosed { outcome: run.state.outcome() });
     run
 }

@@ -21,7 +21,7 @@ pub fn answer(id: &str, text: String, files: &[String], allow: Vec<Allowance>) -
 
 pub fn send(id: &str, request: Request) -> Result<Exit> {
     let (layout, state, packet) = runs::with_packet(&repo_here()?, id)?;
-    if state.follows_a_skill() {
+    if state.rules.follows_skill {
         return Err(Error::Usage(format!(
             "`{id}` is a scheduled task. Put what it should know in its skill, and start it again \
              with `dualloop task run {}`.",

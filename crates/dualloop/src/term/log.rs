@@ -5,7 +5,9 @@ use dualloop_core::base::check::BrokenCheck;
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::base::node::Node;
-use dualloop_core::run::event::{Bookkeeping, Ending, Event, Halt, ReplanOutcome, Withdrawal};
+use dualloop_core::run::event::{
+    Bookkeeping, Contents, Ending, Event, Halt, ReplanOutcome, Withdrawal,
+};
 use dualloop_core::run::placement::other_version;
 use dualloop_core::run::state::State;
 use dualloop_core::text::{count, list_some, one_line, quoted};
@@ -45,7 +47,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
     };
     let is_query = |packet: &PacketNumber| state.worklist[*packet].query.is_some();
     match event {
-        Event::SessionOpened { .. } if state.is_query() => Vec::new(),
+        Event::SessionOpened { .. } if !state.rules.lands => Vec::new(),
         Event::AttemptStarted { packet, dispatch } if is_query(packet) => {
             let query = &state.worklist[*packet];
             let subject = query.case().map_or("", |case| id(&case.subject));
@@ -124,7 +126,8 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::Halted { cause: Halt::Stop } => {
             of_run(Tone::Attention, "stopping", "the workers, and keeping their files")
         }
-        Event::Noticed { notice } | Event::AmendmentPutOff { notice, .. } => {
+        Event::Noticed { notice }
+        | Event::MergeRefused { contents: Contents::Tick | Contents::Lessons, reason: notice } => {
             of_run(Tone::Attention, "note", notice)
         }
         Event::AttemptStarted { packet, dispatch } if dispatch.role == Role::Reviewer => {
@@ -197,13 +200,15 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             "following",
             &format!("{}, which moved to {}", state.target, onto.short()),
         ),
-        Event::Merged { commit } => {
+        Event::Merged { contents: Contents::Branch, commit } => {
             of_run(Tone::Good, "merged", &format!("{} is at {}", state.target, commit.short()))
         }
-        Event::Amended { bookkeeping: Bookkeeping::Lessons(update) } if update.commit.is_some() => {
+        Event::BookkeepingDone { update: Bookkeeping::Lessons(update) }
+            if update.commit.is_some() =>
+        {
             of_run(Tone::Good, "lessons", &taught(update))
         }
-        Event::Amended { bookkeeping: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
+        Event::BookkeepingDone { update: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
             of_run(Tone::Good, "ticked", &ticked(tick))
         }
         // These show in the live lines or in the closing report.
@@ -222,15 +227,15 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         | Event::Shelved { .. }
         | Event::Unshelved { .. }
         | Event::Rebuilt { .. }
-        | Event::Rechecked { .. }
+        | Event::CandidateQueued { .. }
+        | Event::CandidateVerified { .. }
         | Event::BranchRenamed { .. }
         | Event::BranchEdited { .. }
         | Event::MergeBegan { .. }
         | Event::LessonsDue
-        | Event::AmendmentBegan { .. }
-        | Event::Amended { .. }
-        | Event::AmendmentOvertaken
-        | Event::MergeOvertaken
+        | Event::Merged { .. }
+        | Event::BookkeepingDone { .. }
+        | Event::MergeOvertaken { .. }
         | Event::MergeRefused { .. } => Vec::new(),
     }
 }

@@ -62,7 +62,7 @@ pub enum Need {
 
 pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
     let state = run.state();
-    if !run.is_latest() || state.follows_a_skill() {
+    if !run.is_latest() || state.rules.follows_skill {
         return Vec::new();
     }
     let (mut needs, mut failures, mut hindered) =

@@ -131,11 +131,11 @@ fn a_dirty_skill_waits_and_a_dropped_lesson_leaves_for_good() {
 fn a_kill_neither_loses_nor_doubles_a_lesson_or_friction() {
     for point in [
         "after-work:1",
-        "before-teach:1",
-        "after-teach:1",
-        "before-merge-amendment:1",
+        "before-lessons:1",
+        "after-lessons:1",
+        "before-merge:2",
         "fast-forwarded:2",
-        "after-merge-amendment:1",
+        "after-merge:2",
     ] {
         let world = World::new();
         world.sh(&format!("dualloop lessons add '{LESSON}'"));

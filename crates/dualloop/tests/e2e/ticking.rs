@@ -247,8 +247,8 @@ fn killed_at(point: &str) -> World {
 
 #[test]
 fn a_kill_between_merge_and_tick_is_made_good() {
-    let points = "after-merge:1 before-tick:1 after-tick:1 before-merge-amendment:1 fast-forwarded:2 \
-                  after-merge-amendment:1";
+    let points = "after-merge:1 before-tick:1 after-tick:1 before-merge:2 fast-forwarded:2 \
+                  after-merge:2";
     for (point, go_on) in points.split(' ').flat_map(|point| [(point, "resume"), (point, RUN)]) {
         let world = killed_at(point);
         world.dualloop(go_on).exits(0);
@@ -258,7 +258,7 @@ fn a_kill_between_merge_and_tick_is_made_good() {
 
 #[test]
 fn resume_finishes_a_half_written_list() {
-    let world = killed_at("before-merge-amendment:1");
+    let world = killed_at("before-merge:2");
     world.sh(
         "git show $(git for-each-ref --format='%(refname)' 'refs/dualloop/*/candidate'):TODO.md \
               | head -c 40 > TODO.md",

@@ -7,12 +7,10 @@ use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::{Pattern, Scope, is_lock, is_manifest_or_lock};
 use dualloop_core::plan::Packet;
-use dualloop_core::text::{code, list_some, pattern, size};
+use dualloop_core::text::{code, list_some, pattern};
 use regex::Regex;
 
-use crate::test_side::is_source;
-
-pub const LARGE_FILE_BYTES: u64 = 10_000_000;
+use crate::change::is_source;
 
 const FOLDERS: &[&str] = &[
     ".angular",
@@ -227,20 +225,6 @@ pub fn left_out<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Option<Fin
          To commit such a file, name it in the packet's `files`."
     );
     (!names.is_empty()).then(|| Finding::new(Gate::Scope, Severity::Minor, message))
-}
-
-/// Each file comes with its size.
-pub fn too_large(files: &[(RepoPath, u64)]) -> Option<Finding> {
-    let name =
-        |(path, bytes): &(RepoPath, u64)| format!("{} ({})", code(path.as_str()), size(*bytes));
-    let message = format!(
-        "A file of over 10 MB stays in git's history for good, and needs the allowance \
-         `large-files`: {}. Leave it out, or ask for that. The user gives it with \
-         `allow = [\"large-files\"]` in the packet, or `--allow large-files`.",
-        list_some(files.iter().map(name), 10)
-    );
-    let finding = Finding::new(Gate::Scope, Severity::Moderate, message);
-    (!files.is_empty()).then(|| finding.about(files.iter().map(|(path, _)| path)))
 }
 
 #[cfg(test)]

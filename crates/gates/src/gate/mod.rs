@@ -1,38 +1,164 @@
-//! The gates that need only look at a change: files in, findings out.
+//! The gates, and [`verify`], which runs them. Each gate is one file, listed in [`gates`].
 
-pub mod rules;
-pub mod secrets;
-pub mod snapshots;
+mod checks;
+mod claimed;
+mod lint;
+mod mixed;
+mod old_tests;
+mod prove;
+mod rules;
+mod secrets;
+mod size;
+mod snapshots;
 pub mod stubs;
+mod weakened;
 
-use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_core::base::path::RepoPath;
-use dualloop_core::text::{code, list_some};
+use dualloop_core::base::check::{Build, CheckRecord, GateNote, Verified};
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::id::ObjectId;
 
-/// The most that a finding shows as evidence.
+use crate::change::{Change, Diff, Repository};
+use crate::check::{Check, CommandOutput, Failure, Freshness};
+use crate::clean::Clean;
+use crate::requirements::{Requirements, Stage};
+use crate::runner::{CheckRunner, Place};
+
+/// The most lines that a finding shows as evidence.
 const QUOTED_LINES: usize = 30;
 
-/// One text file, before and after. A side is `None` where the file is absent or not text.
-#[derive(Clone, Debug)]
-pub struct FileChange {
-    pub path: RepoPath,
-    pub old: Option<String>,
-    pub new: Option<String>,
+type GateFn<R> = fn(&mut Context<R>) -> Outcome<R>;
+type Outcome<R, T = ()> = Result<T, <R as Repository>::Error>;
+
+/// Every gate, in the order in which they run.
+fn gates<R: CheckRunner>() -> Vec<(Stage, GateFn<R>)> {
+    vec![
+        (Stage::Checks, checks::run),
+        (Stage::Commands, lint::run),
+        (Stage::Commands, claimed::run),
+        (Stage::Commands, |context| context.runner.checks_ended()),
+        (Stage::Commands, old_tests::run),
+        (Stage::Commands, prove::run),
+        (Stage::Diff, stubs::run),
+        (Stage::Diff, weakened::run),
+        (Stage::Diff, snapshots::run),
+        (Stage::Diff, rules::run),
+        (Stage::Diff, size::run),
+        (Stage::Diff, secrets::run),
+    ]
 }
 
-/// Texts that are too large for the gates to read. It rejects, unless the user `allows` such files.
-pub fn unread(paths: &[RepoPath], allows: bool) -> Option<Finding> {
-    let names = list_some(paths.iter().map(|path| code(path.as_str())), 10);
-    let message =
-        format!("The gates `rules`, `stubs` and `tests` cannot read so large a text: {names}.");
-    let (severity, way_out) = match allows {
-        true => (Severity::Minor, ""),
-        false => (Severity::Moderate, " Split it, or ask for the allowance `large-files`."),
+/// Runs the required gates on the change. A fault of the change is a finding in the report. An
+/// error means that nothing can be said of it.
+pub fn verify<R: CheckRunner>(
+    change: &Change,
+    requirements: &Requirements,
+    runner: &mut R,
+) -> Result<Report, R::Error> {
+    let report = Report {
+        commit: change.commit.clone(),
+        required: requirements.suite.commands().map(Into::into).collect(),
+        findings: Vec::new(),
+        checks: Vec::new(),
+        notes: Vec::new(),
+        failures: Vec::new(),
     };
-    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, severity, message + way_out).about(paths))
+    let mut context = Context { change, requirements, runner, report, sound: Vec::new() };
+    for (stage, gate) in gates() {
+        if requirements.stages.contains(&stage) {
+            gate(&mut context)?;
+        }
+    }
+    Ok(context.report)
 }
 
-/// Counts off one of the old occurrences, if any is left.
-pub(crate) fn take_one(left: Option<&mut usize>) -> bool {
-    left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+/// What the gates found.
+#[derive(Debug)]
+pub struct Report {
+    commit: ObjectId,
+    /// The commands of the suite.
+    required: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub checks: Vec<CheckRecord>,
+    pub notes: Vec<GateNote>,
+    /// The suite's checks that count against the change. Each has a finding too.
+    pub failures: Vec<Failure>,
+}
+
+impl Report {
+    /// The proof that the commit may land, or else the build that falls short of it.
+    pub fn proof(&self) -> Result<Verified, Build> {
+        let build = Build { commit: self.commit.clone(), checks: self.checks.clone() };
+        if self.findings.iter().any(Finding::rejects) {
+            return Err(build);
+        }
+        Verified::new(self.required.iter().map(String::as_str), build)
+    }
+}
+
+/// What a gate is given: the inputs of [`verify`], and the report so far.
+struct Context<'a, R> {
+    change: &'a Change,
+    requirements: &'a Requirements,
+    runner: &'a mut R,
+    report: Report,
+    /// The results of the checks that passed, or that failed only as they do on the base.
+    sound: Vec<CommandOutput>,
+}
+
+impl<'a, R: CheckRunner> Context<'a, R> {
+    fn diff(&mut self) -> Outcome<R, &'a Diff> {
+        self.change.diff(self.runner)
+    }
+
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        self.report.findings.extend(findings);
+    }
+
+    fn clean(&mut self) -> Clean<'_, R> {
+        Clean(self.runner)
+    }
+
+    fn place(&self) -> Place {
+        self.requirements.purpose.place()
+    }
+
+    /// Prepares the checkout in which the gates run. Returns the `setup` that failed.
+    fn prepare(
+        &mut self,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Outcome<R, Option<CommandOutput>> {
+        match self.place() {
+            Place::Slot => self.runner.prepare(Place::Slot, commit, freshness),
+            Place::Clean => self.clean().prepare(commit, freshness),
+        }
+    }
+
+    /// Removes what the checks have left, and runs `setup` on the change's own tree. Returns the
+    /// `setup` that the change makes fail.
+    fn start_again(&mut self) -> Outcome<R, Option<CommandOutput>> {
+        let Change { base, commit, .. } = self.change;
+        let failure = self.prepare(commit, Freshness::Cold)?;
+        failure.map(|failure| self.clean().require_set_up(base).map(|()| failure)).transpose()
+    }
+
+    fn has_set_up(&mut self) -> Outcome<R, bool> {
+        self.runner.has_set_up(self.place(), &self.change.commit)
+    }
+
+    /// Runs a check at that commit, for which a slot must have been prepared.
+    fn run_at(&mut self, commit: &ObjectId, check: &Check) -> Outcome<R, CommandOutput> {
+        match self.place() {
+            Place::Slot => self.runner.run(Place::Slot, &check.command),
+            // A look at the base may have moved the checkout.
+            Place::Clean => match self.clean().go_to(commit, Freshness::Warm)? {
+                Some(set_up) => Ok(set_up),
+                None => self.clean().run(commit, check),
+            },
+        }
+    }
+
+    fn run(&mut self, check: &Check) -> Outcome<R, CommandOutput> {
+        self.run_at(&self.change.commit, check)
+    }
 }

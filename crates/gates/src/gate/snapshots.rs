@@ -1,13 +1,16 @@
 //! The `tests` gate for snapshots: what one held, it must still hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_snapshot;
+use dualloop_core::plan::Allowance;
 use dualloop_core::text::{code, list_some};
 
-use super::{FileChange, take_one};
+use super::{Context, Outcome};
+use crate::change::{Diff, Entry, FileChange, take_one};
+use crate::runner::CheckRunner;
 
 /// How the lines begin that say where a snapshot came from, and not what is expected.
 const METADATA: &[&str] = &[
@@ -19,8 +22,25 @@ const METADATA: &[&str] = &[
     "# serializer version",
 ];
 
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+    if !context.requirements.allows(Allowance::TestChanges) {
+        let diff = context.diff()?;
+        context.add(audit(&diff.texts, &binaries_gone(diff)));
+    }
+    Ok(())
+}
+
+/// The files whose old content was no text, and is in none of the changed files now.
+fn binaries_gone(Diff { entries, texts, .. }: &Diff) -> Vec<RepoPath> {
+    let kept: BTreeSet<_> = entries.iter().flat_map(|it| &it.new).map(|it| &it.id).collect();
+    let is_gone = |(entry, text): &(&Entry, &FileChange)| {
+        text.old.is_none() && entry.old.as_ref().is_some_and(|old| !kept.contains(&old.id))
+    };
+    entries.iter().zip(texts).filter(is_gone).map(|(_, text)| text.path.clone()).collect()
+}
+
 /// `gone` are the changed files whose old content is not text, and is now nowhere.
-pub fn audit(changes: &[FileChange], gone: &[RepoPath]) -> Option<Finding> {
+fn audit(changes: &[FileChange], gone: &[RepoPath]) -> Option<Finding> {
     fn expected(text: Option<&str>) -> impl Iterator<Item = &str> {
         let is_expected =
             |line: &&str| !line.is_empty() && !METADATA.iter().any(|m| line.starts_with(m));

@@ -20,7 +20,7 @@ use dualloop_core::text::{list_some, one_line};
 
 use self::compare::{Comparison, Loss};
 use self::suite::Suite;
-use crate::gate::FileChange;
+use crate::change::FileChange;
 use crate::syntax::is_foreign;
 
 const NAMED_TESTS: usize = 5;

@@ -8,7 +8,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::{code, list_some, pattern};
 use regex::Regex;
 
-use crate::gate::{FileChange, take_one};
+use crate::change::{FileChange, take_one};
 use crate::syntax::{Language, is_among_tests};
 use crate::test_side::is_test_code;
 

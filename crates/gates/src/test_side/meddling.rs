@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use dualloop_core::text::pattern;
 use regex::Regex;
 
-use super::names::{Kind, is_source, kind};
-use crate::gate::FileChange;
+use super::names::{Kind, kind};
+use crate::change::{FileChange, is_source};
 
 static ASSIGNS_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

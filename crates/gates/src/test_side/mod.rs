@@ -13,18 +13,9 @@ use dualloop_core::base::scope::is_snapshot;
 
 pub use self::meddling::{added_exit, replaced_assertion};
 use self::names::Kind;
-pub use self::names::{is_source, is_test_code};
-use crate::gate::FileChange;
+pub use self::names::is_test_code;
+use crate::change::{FileChange, Version};
 use crate::syntax;
-
-/// What a changed file becomes when one side of the change is taken back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Version {
-    Old,
-    New,
-    /// The file holds both code and tests.
-    Mixed(String),
-}
 
 /// Whether test code that the work has added stays, when the old tests come back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

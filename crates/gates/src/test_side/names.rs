@@ -3,6 +3,8 @@
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_snapshot;
 
+use crate::change::is_source;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Code,
@@ -35,11 +37,6 @@ const TEST_FOLDERS: &[&str] = &[
 ];
 const TEST_WORDS: &[&str] = &["test", "tests", "spec", "unittest", "testutil", "testutils"];
 const EXPECTATION_WORDS: &[&str] = &["approved", "expected", "golden", "snap"];
-const SOURCE_EXTENSIONS: &[&str] = &[
-    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
-    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
-    "t", "ts", "tsx",
-];
 /// A name that begins with one of these.
 const RUNNER_FILES: &[&str] = &[
     ".mocharc",
@@ -84,11 +81,6 @@ const SCRIPT_WORDS: &[&str] = &[
 /// Whether the file holds tests or their helpers.
 pub fn is_test_code(path: &RepoPath) -> bool {
     kind(path, &[]) == Kind::TestCode
-}
-
-pub fn is_source(path: &RepoPath) -> bool {
-    let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
-    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
 
 pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {

@@ -5,7 +5,7 @@ mod stubs;
 mod weakening;
 
 use dualloop_core::base::path::RepoPath;
-use dualloop_gates::gate::FileChange;
+use dualloop_gates::change::FileChange;
 
 /// An empty side stands for an absent file.
 fn change(path: &str, old: &str, new: &str) -> FileChange {

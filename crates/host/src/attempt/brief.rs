@@ -6,16 +6,17 @@ use dualloop_core::run::prompt::{Briefing, QueryBriefing, ReviewBriefing};
 use dualloop_core::run::query::Query;
 use dualloop_core::run::state::{Attempt, PacketProgress};
 
+use super::Context;
 use super::review::{self, Shown};
 use crate::checks::secrets::Secrets;
-use crate::checks::workshop::Workshop;
 use crate::features::lessons;
+use crate::store::project::Project;
 use crate::sys::error::Result;
 use crate::worker::{Brief, ResultChannel};
 
 /// The inner error is why the agent cannot be asked at all.
 pub(super) fn write(
-    workshop: &Workshop,
+    context: &Context,
     progress: &PacketProgress,
     attempt: &Attempt,
     delivery: &ResultChannel,
@@ -24,11 +25,11 @@ pub(super) fn write(
     let result_path = delivery.is_command.then_some(delivery.path.as_str());
     Ok(Ok(match (attempt.dispatch.role, progress.work()) {
         _ if let Some(query) = &progress.query => {
-            for_query(workshop, progress, query, base, result_path)?
+            for_query(context, progress, query, base, result_path)?
         }
         (Role::Reviewer, Some(work)) => {
             let Shown { diff, unshown } =
-                match review::show(&workshop.repo, work, progress.whole.as_ref())? {
+                match review::show(&context.project.repo, work, progress.whole.as_ref())? {
                     Ok(shown) => shown,
                     Err(reason) => return Ok(Err(reason)),
                 };
@@ -39,13 +40,13 @@ pub(super) fn write(
                 kept: Some(work.commit.clone()),
             }
         }
-        _ => for_work(workshop, progress, base, delivery.path.as_str())?,
+        _ => for_work(context, progress, base, delivery.path.as_str())?,
     }))
 }
 
 /// An errand about a packet sees that packet's files.
 fn for_query(
-    workshop: &Workshop,
+    context: &Context,
     progress: &PacketProgress,
     query: &Query,
     base: &ObjectId,
@@ -53,12 +54,12 @@ fn for_query(
 ) -> Result<Brief> {
     let work = query.case().and_then(|case| case.work.as_ref());
     let diff = match work {
-        Some(work) => review::show(&workshop.repo, work, None)?.ok().map(|shown| shown.diff),
+        Some(work) => review::show(&context.project.repo, work, None)?.ok().map(|shown| shown.diff),
         None => Some(String::new()),
     };
     // The work may be stuck for the very reason that it holds a secret.
-    let diff = diff.map(|diff| Secrets::new(workshop, base).hide(&diff));
-    let (project, diff) = (&workshop.settings.project, diff.as_deref());
+    let diff = diff.map(|diff| Secrets::new(context.checks, base).hide(&diff));
+    let (project, diff) = (&context.project.settings.project, diff.as_deref());
     Ok(Brief {
         text: QueryBriefing { query, progress, project, diff, result_path }.render(),
         base: work.map_or(base, |work| &work.base).clone(),
@@ -67,12 +68,13 @@ fn for_query(
 }
 
 fn for_work(
-    workshop: &Workshop,
+    context: &Context,
     progress: &PacketProgress,
     base: &ObjectId,
     result_path: &str,
 ) -> Result<Brief> {
-    let Workshop { repo, settings, permissions, .. } = workshop;
+    let Project { repo, settings, .. } = context.project;
+    let permissions = &context.run.permissions;
     let (kept, moved) = match progress.work() {
         None => (None, None),
         Some(kept) if kept.base == *base => (Some(kept.commit.clone()), None),
@@ -85,22 +87,23 @@ fn for_work(
     for citation in &progress.packet.evidence {
         evidence.push((citation, repo.text(&format!("{base}:{}", citation.path))?));
     }
-    let (permissions, background) = (permissions.as_ref(), background(workshop, base)?);
+    let (permissions, background) = (permissions.as_ref(), background(context, base)?);
     let briefing =
         Briefing { progress, settings, permissions, background, evidence, moved, result_path };
     Ok(Brief { text: briefing.render(), base: base.clone(), kept })
 }
 
 /// What every packet is told, as headings and texts.
-fn background(workshop: &Workshop, base: &ObjectId) -> Result<Vec<(&'static str, String)>> {
+fn background(context: &Context, base: &ObjectId) -> Result<Vec<(&'static str, String)>> {
     // Nothing else: a lesson may have been learnt from this very packet.
-    if let Some(replay) = &workshop.replay {
-        return Ok(vec![("Project guidance", replay.guidance.trim().to_owned())]);
+    if let Some(guidance) = &context.run.guidance {
+        return Ok(vec![("Project guidance", guidance.trim().to_owned())]);
     }
-    let Workshop { repo, settings, .. } = workshop;
+    let Project { repo, settings, .. } = context.project;
     let guidance = repo.text(&format!("{base}:{}", settings.project.guidance))?;
     let guidance = guidance.unwrap_or_default().trim().to_owned();
-    let lessons = lessons::briefing(workshop, base, &guidance);
+    let lessons =
+        lessons::briefing(context.project, context.run.permissions.as_ref(), base, &guidance);
     Ok(vec![
         ("Project guidance", guidance),
         ("Lessons from earlier work", lessons),

@@ -3,26 +3,59 @@
 //! The supervisor writes the [`Assignment`] and the [`Brief`]. A [`Worker`] needs nothing else, so
 //! it is the same here and on a node.
 
+mod answer;
 mod brief;
 mod review;
+mod verify;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dualloop_core::base::agent::{Role, Usage};
-use dualloop_core::run::event::{Ending, Event, WorkerResult};
+use dualloop_core::run::event::{Dispatch, Ending, Event, WorkerResult};
 use dualloop_core::run::state::{Attempt, PacketProgress};
 
+pub(crate) use self::answer::verify_answer;
+pub(crate) use self::verify::verify;
+use crate::checks::Checks;
 use crate::checks::secrets::Secrets;
-use crate::checks::workshop::Workshop;
-use crate::remote::RemoteSlot;
+use crate::remote::{Fleet, RemoteSlot};
+use crate::store::project::Project;
+use crate::store::run::Run;
 use crate::sys::error::{Error, Result};
 use crate::sys::failpoint;
+use crate::sys::node_fault::NodeFault;
 use crate::sys::process::Job;
 use crate::sys::sync::locked;
 use crate::worker::{Assignment, Brief, ResultChannel, Worker, WorkerReturn, without_work};
 
-struct AttemptContext<'a> {
-    workshop: &'a Workshop,
+/// What attempts need from the session.
+pub(crate) struct Context<'a> {
+    pub(crate) project: &'a Project,
+    pub(crate) run: &'a Run,
+    pub(crate) checks: &'a Checks,
+    /// Set if the session uses nodes.
+    pub(crate) fleet: Option<&'a Fleet>,
+}
+
+impl Context<'_> {
+    /// The node's slot to which that attempt was dispatched.
+    fn remote_slot<'a>(
+        &'a self,
+        dispatch: &'a Dispatch,
+        is_cancelled: &'a dyn Fn() -> bool,
+        show: &'a dyn Fn(&str, Usage),
+    ) -> Result<RemoteSlot<'a>> {
+        let node = self.fleet.zip(dispatch.node.as_ref()).ok_or_else(|| {
+            Error::Node(NodeFault::Gone("The settings name no server any more.".into()))
+        })?;
+        let slot = RemoteSlot::new(self.project, self.run, node, dispatch.slot, is_cancelled, show);
+        Ok(slot.showing_target_at(self.checks.config.base()))
+    }
+}
+
+/// One call of an agent: an attempt, or a review of it.
+struct Call<'a> {
+    context: &'a Context<'a>,
     progress: &'a PacketProgress,
     attempt: &'a Attempt,
     assignment: Assignment,
@@ -31,36 +64,41 @@ struct AttemptContext<'a> {
 
 /// Takes the packet's latest attempt or review from wherever it is to its end.
 pub(crate) fn work(
-    workshop: &Workshop,
+    context: &Context,
     progress: &PacketProgress,
     attempt: &Attempt,
     cancel: &AtomicBool,
 ) -> Result<Event> {
-    let assignment = Assignment::new(workshop, progress, attempt);
-    let context = AttemptContext { workshop, progress, attempt, assignment, cancel };
+    let assignment =
+        Assignment::new(&context.project.settings, context.run.rules, progress, attempt);
+    let call = Call { context, progress, attempt, assignment, cancel };
     let returned = match attempt.dispatch.node {
-        None => context.here(),
-        Some(_) => context.on_a_node(),
+        None => call.here(),
+        Some(_) => call.on_a_node(),
     };
     let worker_result = match returned {
         Err(Error::Node(fault)) => without_work(fault.into_ending()),
-        returned => context.take_back(returned?)?,
+        returned => call.take_back(returned?)?,
     };
     Ok(Event::WorkerEnded { packet: progress.number, worker_result: Box::new(worker_result) })
 }
 
-impl AttemptContext<'_> {
+impl Call<'_> {
     fn folder(&self) -> camino::Utf8PathBuf {
-        self.workshop.layout.attempt(&self.workshop.run, self.progress.number, self.attempt)
+        self.context.project.layout.attempt(
+            &self.context.run.id,
+            self.progress.number,
+            self.attempt,
+        )
     }
 
     fn show(&self, doing: &str, usage: Usage) {
-        self.workshop.show(self.progress.number, doing, usage);
+        self.context.run.reporter.show(self.progress.number, doing, usage);
     }
 
     fn here(&self) -> Result<WorkerReturn> {
-        let Workshop { settings, repo, layout, .. } = self.workshop;
-        let slot = self.workshop.slot(self.attempt.dispatch.slot);
+        let Project { settings, repo, layout } = self.context.project;
+        let slot = self.context.checks.pool.slot(self.attempt.dispatch.slot);
         let slot = &mut *locked(&slot);
         let definition = settings.definition_of(&self.attempt.dispatch.agent.name);
         let folder = self.folder();
@@ -86,16 +124,17 @@ impl AttemptContext<'_> {
     fn on_a_node(&self) -> Result<WorkerReturn> {
         let is_cancelled = || self.cancel.load(Ordering::Relaxed);
         let show = |doing: &str, usage| self.show(doing, usage);
-        let slot = RemoteSlot::new(self.workshop, &self.attempt.dispatch, &is_cancelled, &show)?;
+        let slot = self.context.remote_slot(&self.attempt.dispatch, &is_cancelled, &show)?;
         let name =
-            format!("{}-{}-{}", self.workshop.run, self.progress.number, self.attempt.label());
+            format!("{}-{}-{}", self.context.run.id, self.progress.number, self.attempt.label());
         let brief = |delivery: &ResultChannel| self.brief(delivery);
         slot.work(&name, &self.assignment, &self.folder(), &brief)
     }
 
     fn brief(&self, delivery: &ResultChannel) -> Result<Result<Brief, String>> {
-        let Workshop { layout, run, .. } = self.workshop;
-        let brief = brief::write(self.workshop, self.progress, self.attempt, delivery)?;
+        let layout = &self.context.project.layout;
+        let run = &self.context.run.id;
+        let brief = brief::write(self.context, self.progress, self.attempt, delivery)?;
         if let Ok(Brief { text, .. }) = &brief {
             let copy = layout.packet_sent(run, self.progress.number, self.attempt);
             crate::store::public::publish(layout, &copy, text)?;
@@ -107,7 +146,8 @@ impl AttemptContext<'_> {
         &self,
         WorkerReturn { mut worker_result, result }: WorkerReturn,
     ) -> Result<WorkerResult> {
-        let Workshop { repo, refs, layout, run, .. } = self.workshop;
+        let Project { repo, layout, .. } = self.context.project;
+        let Run { refs, id: run, .. } = self.context.run;
         let (packet, dispatch) = (self.progress.number, &self.attempt.dispatch);
         if let Some(work) = &mut worker_result.work {
             failpoint::pass("snapshot-made");
@@ -119,7 +159,7 @@ impl AttemptContext<'_> {
             }
         }
         if let Some(result) = result {
-            let result = Secrets::new(self.workshop, &dispatch.base).hide(&result);
+            let result = Secrets::new(self.context.checks, &dispatch.base).hide(&result);
             crate::store::public::publish(
                 layout,
                 &layout.result_received(run, packet, self.attempt),
@@ -128,7 +168,7 @@ impl AttemptContext<'_> {
         }
         let is_uncounted = worker_result.usage.unpriced_calls > 0 && dispatch.budget_usd.is_some();
         if is_uncounted && worker_result.ending == Ending::Claimed {
-            self.workshop.notice(format!(
+            self.context.run.reporter.notice(format!(
                 "The cost of `{}` is unknown, so the budget does not count it. Name a model that \
                  `dualloop models` has a price for, or give it one.",
                 dispatch.agent

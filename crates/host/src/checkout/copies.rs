@@ -83,7 +83,7 @@ impl Version {
     }
 
     /// A link to a file changes with that file.
-    fn of_original(path: &Utf8Path) -> Option<Self> {
+    pub(super) fn of_original(path: &Utf8Path) -> Option<Self> {
         let target = path.is_symlink().then(|| path.canonicalize_utf8().ok()).flatten();
         Self::of(target.as_deref().filter(|target| target.is_file()).unwrap_or(path))
     }

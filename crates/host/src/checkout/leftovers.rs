@@ -12,11 +12,11 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_manifest_or_lock;
 use dualloop_gates::build::outputs::{Outdated, outdated_by};
+use dualloop_gates::check::{CommandOutput, Freshness};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use super::setup::{ChangeTime, change_time, lineage};
-use crate::checks::verify::CommandOutput;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
@@ -31,19 +31,6 @@ const HIDDEN_PACKAGE_FOLDERS: &[&str] = &[".bin", ".bun", ".deno", ".pnpm", ".st
 /// A time by the disk's clock, which is the one that stamps the files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct DiskTime(ChangeTime);
-
-/// How far a checkout is from a fresh clone. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Freshness {
-    /// It holds only what accepted commits built.
-    Rough,
-    /// Nothing in it was built from a file that is gone, or by an older recipe.
-    Warm,
-    /// `setup` has run on this very tree.
-    Exact,
-    /// It has no build output, other than of tools that notice every change.
-    Cold,
-}
 
 /// What the clean checkout's untracked files come from.
 #[derive(Default, Serialize, Deserialize)]

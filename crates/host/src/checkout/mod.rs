@@ -25,7 +25,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, SlotNumber};
 
 pub(crate) use self::by_products::Stamp;
-pub(crate) use self::leftovers::{DiskTime, Freshness};
+pub(crate) use self::leftovers::DiskTime;
 pub(crate) use self::provision::CheckoutConfig;
 use self::provision::Provisioned;
 use self::stand_in::{Position, StandIn};

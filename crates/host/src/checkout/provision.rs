@@ -8,23 +8,24 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::Scope;
 use dualloop_core::config::Settings;
 use dualloop_core::text::{code, list_some};
+use dualloop_gates::check::CommandOutput;
 use serde::{Deserialize, Serialize};
 
 use super::by_products::ByProducts;
-use super::copies::{Copied, Originals};
+use super::copies::{Copied, Originals, Version};
 use super::environment::Environment;
 use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
 use super::{Checkout, Refs, StandIn};
-use crate::checks::verify::CommandOutput;
 use crate::git::Repo;
 use crate::sandbox::Sandbox;
+use crate::store::activity::Reporter;
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -40,7 +41,7 @@ pub(crate) struct CheckoutConfig {
     pub(super) python: Python,
     pub(super) check_timeout: Duration,
     /// Ends what runs in the clean checkout.
-    pub(super) cancel: Cancel,
+    pub(crate) cancel: Cancel,
     pub(crate) cancel_slots: Cancel,
     pub(super) sandbox: Sandbox,
     pub(super) setup: Vec<String>,
@@ -48,7 +49,7 @@ pub(crate) struct CheckoutConfig {
     /// The commit of the user's on which the run's work stands.
     base: Mutex<Option<ObjectId>>,
     pub(crate) by_products: Mutex<ByProducts>,
-    notices: Mutex<Vec<String>>,
+    pub(crate) reporter: Arc<Reporter>,
 }
 
 impl CheckoutConfig {
@@ -91,7 +92,7 @@ impl CheckoutConfig {
             originals: Originals::find(repo, &settings.project.copy)?,
             base: Mutex::default(),
             by_products: Mutex::default(),
-            notices: Mutex::default(),
+            reporter: Arc::default(),
         })
     }
 
@@ -114,11 +115,13 @@ impl CheckoutConfig {
     }
 
     pub(crate) fn notice(&self, notice: String) {
-        locked(&self.notices).push(notice);
+        self.reporter.notice(notice);
     }
 
-    pub(crate) fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.notices))
+    /// Changes whenever one of the user's `copy` files does.
+    pub(crate) fn copies_digest(&self, repo: &Repo) -> String {
+        let version = |path: &RepoPath| Version::of_original(&repo.root().join(path.as_str()));
+        digest(format!("{:?}", Vec::from_iter(self.copied().map(|path| (path, version(path))))))
     }
 }
 
@@ -198,7 +201,7 @@ impl Checkout {
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {
-        self.config.take_notices()
+        self.config.reporter.take_notices()
     }
 
     pub(super) fn save_notes(&self) -> Result<()> {

@@ -10,10 +10,10 @@ use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_manifest_or_lock;
 use dualloop_core::text::{code, list_some};
+use dualloop_gates::check::CommandOutput;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, python};
-use crate::checks::verify::CommandOutput;
 use crate::git::GitPath;
 use crate::sys::error::Result;
 use crate::sys::files;

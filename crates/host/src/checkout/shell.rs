@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use camino::Utf8Path;
+use dualloop_gates::check::{CommandOutput, Interference};
 use dualloop_gates::reports;
 
 use super::Checkout;
 use super::setup::change_time;
-use crate::checks::verify::{CommandOutput, Interference};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{self, Exit, Finished, Spec};
 use crate::sys::{disk, files};
@@ -30,7 +30,8 @@ impl Checkout {
         let has_failed = finished.exit != Exit::Code(0);
         let interference =
             has_failed.then(|| self.interference(command, &finished.output)).flatten();
-        Ok(CommandOutput::new(command, finished, &reports).with_interference(interference))
+        Ok(CommandOutput::new(command, finished.exit, finished.elapsed, finished.output, &reports)
+            .with_interference(interference))
     }
 
     /// What keeps a failed command's report from being the whole truth about the code.
@@ -89,7 +90,8 @@ impl Checkout {
         let mut spec = self.shell_spec(script)?;
         spec.env.insert("DUALLOOP_HIDDEN".into(), command.into());
         let output = "Its command and its output are not shown. Solve the general case.".into();
-        Ok(CommandOutput::new(name, Finished { output, ..self.run_to_end(spec, name)? }, ""))
+        let Finished { exit, elapsed, .. } = self.run_to_end(spec, name)?;
+        Ok(CommandOutput::new(name, exit, elapsed, output, ""))
     }
 
     fn shell_spec(&mut self, command: &str) -> Result<Spec> {

@@ -3,9 +3,9 @@
 use dualloop_core::text::quoted;
 use dualloop_gates::build::scripts::Files;
 use dualloop_gates::build::uncommitted::{self, Interest};
+use dualloop_gates::check::CommandOutput;
 
 use super::Checkout;
-use crate::checks::verify::CommandOutput;
 use crate::git::{Git, GitPath};
 use crate::sys::error::Result;
 use crate::sys::files;

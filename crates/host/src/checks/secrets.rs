@@ -6,18 +6,18 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use camino::Utf8Path;
-use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::run::event::Event;
 use dualloop_core::text::encoding;
-use dualloop_gates::gate::secrets::{self, LONGEST_MATCH, Secret};
+use dualloop_gates::secrets::{self, LONGEST_MATCH, Secret};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::workshop::Workshop;
+use super::Checks;
 use crate::git::{Change, Repo};
+use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
 
@@ -26,7 +26,7 @@ const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 
 /// What a session has found out so far.
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct SecretCache {
     /// The secrets of each file, by its size and time when it was read.
     files: Mutex<BTreeMap<(RepoPath, u64, SystemTime), Vec<Secret>>>,
     /// The lines of private keys that work has added.
@@ -37,15 +37,16 @@ pub(crate) struct Memory {
 /// The secrets as they are now. What `base` holds is none.
 pub(crate) struct Secrets<'a> {
     repo: &'a Repo,
-    memory: &'a Memory,
+    cache: &'a SecretCache,
     base: &'a ObjectId,
     known: Vec<Secret>,
 }
 
 impl<'a> Secrets<'a> {
-    pub(crate) fn new(workshop: &'a Workshop, base: &'a ObjectId) -> Self {
-        let Workshop { repo, secrets: memory, settings, config, .. } = workshop;
-        let mut known = locked(&memory.keys).clone();
+    pub(crate) fn new(checks: &'a Checks, base: &'a ObjectId) -> Self {
+        let Checks { project, secrets: cache, config, .. } = checks;
+        let Project { repo, settings, .. } = &**project;
+        let mut known = locked(&cache.keys).clone();
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             let is_key = settings.agents.values().any(|it| it.key_env.as_deref() == Some(&name));
@@ -60,23 +61,23 @@ impl<'a> Secrets<'a> {
                 || secrets::may_hold_settings(path)
         };
         for path in config.copied().chain(&dotenv).filter(may_hold_any) {
-            known.extend(memory.in_file(repo.root(), path).unwrap_or_default());
+            known.extend(cache.in_file(repo.root(), path).unwrap_or_default());
         }
         // As `GOOGLE_APPLICATION_CREDENTIALS`: it says where the secret is.
         let is_path = |value: &str| value.contains('/') && repo.root().join(value).exists();
         let mut known: Vec<_> = known.into_iter().filter(|it| !is_path(&it.value)).collect();
         // One value may lie within another, which must be hidden whole.
         known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
-        Self { repo, memory, base, known }
+        Self { repo, cache, base, known }
     }
 
     fn is_held(&self, secret: &Secret) -> Result<bool> {
         let key = (self.base.clone(), secret.clone());
-        if let Some(held) = locked(&self.memory.held).get(&key) {
+        if let Some(held) = locked(&self.cache.held).get(&key) {
             return Ok(*held);
         }
         let held = self.repo.holds_any(self.base, &secret.forms())?;
-        locked(&self.memory.held).insert(key, held);
+        locked(&self.cache.held).insert(key, held);
         Ok(held)
     }
 
@@ -91,8 +92,8 @@ impl<'a> Secrets<'a> {
         Ok(found)
     }
 
-    /// The `secrets` gate: what these changes add, in their content or in their names.
-    pub(crate) fn audit(&self, changes: &[Change]) -> Result<Option<Finding>> {
+    /// The secrets that these changes add, in their content or in their names.
+    pub(crate) fn added_by(&self, changes: &[Change]) -> Result<Vec<(RepoPath, Secret)>> {
         let mut added = Vec::new();
         for change in changes {
             let Some(new) = change.new.as_ref().filter(|new| !new.is_submodule()) else { continue };
@@ -111,8 +112,8 @@ impl<'a> Secrets<'a> {
             }
         }
         let keys = added.iter().map(|(_, secret)| secret).filter(|it| !self.known.contains(it));
-        locked(&self.memory.keys).extend(keys.cloned());
-        Ok(secrets::added(&added))
+        locked(&self.cache.keys).extend(keys.cloned());
+        Ok(added)
     }
 
     pub(crate) fn are_in(&self, text: &str) -> bool {
@@ -149,7 +150,7 @@ impl<'a> Secrets<'a> {
     }
 }
 
-impl Memory {
+impl SecretCache {
     fn in_file(&self, root: &Utf8Path, path: &RepoPath) -> Option<Vec<Secret>> {
         let file = root.join(path.as_str());
         let facts =
@@ -162,9 +163,9 @@ impl Memory {
 }
 
 /// Takes the secrets out of what workers and commands have said, before it is recorded or shown.
-pub(crate) fn conceal(workshop: &Workshop, outcome: &mut Result<Vec<Event>>) {
-    let Some(base) = workshop.config.base() else { return };
-    let secrets = || Secrets::new(workshop, &base);
+pub(crate) fn conceal(checks: &Checks, outcome: &mut Result<Vec<Event>>) {
+    let Some(base) = checks.config.base() else { return };
+    let secrets = || Secrets::new(checks, &base);
     if let Some(cause) = outcome.as_mut().err().and_then(Error::message_mut) {
         *cause = secrets().hide(cause);
     }

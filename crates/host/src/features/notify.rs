@@ -13,8 +13,8 @@ use dualloop_core::text::one_line;
 use dualloop_core::view::notification::{News, Notification};
 use jiff::Timestamp;
 
-use crate::checks::workshop::Workshop;
 use crate::git::foreign_variables;
+use crate::store::project::Project;
 use crate::sys::process::{self, Exit, Spec};
 
 const LIMIT: Duration = Duration::from_secs(30);
@@ -68,16 +68,16 @@ impl Notifier {
         Self { told: questions(state).map(|(key, ..)| key).collect(), calls: Vec::new() }
     }
 
-    pub(crate) fn watch(&mut self, workshop: &Arc<Workshop>, state: &State) {
-        if workshop.settings.notify.is_none() || workshop.replay.is_some() {
+    pub(crate) fn watch(&mut self, project: &Arc<Project>, state: &State) {
+        if project.settings.notify.is_none() || !state.rules.publishes {
             return;
         }
         for (_, packet, question) in questions(state).filter(|(key, ..)| self.told.insert(*key)) {
             let news = News::Question { packet: packet.clone(), question: question.clone() };
             let task =
                 state.session.policy.task.as_ref().map(|permissions| permissions.name.clone());
-            let (workshop, about) = (Arc::clone(workshop), (Some(state.run.clone()), task));
-            let call = move || tell(&workshop.settings, workshop.layout.root(), about, news);
+            let (project, about) = (Arc::clone(project), (Some(state.run.clone()), task));
+            let call = move || tell(&project.settings, project.layout.root(), about, news);
             self.calls.push(thread::spawn(call));
         }
     }

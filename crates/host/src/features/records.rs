@@ -85,7 +85,7 @@ impl Records {
         journal: &Journal,
         state: &State,
     ) -> Result<()> {
-        if state.is_query() {
+        if !state.rules.lands {
             return Ok(());
         }
         self.write_state(layout, journal, state)?;
@@ -94,7 +94,7 @@ impl Records {
         let escalations = lessons::escalations(layout).unwrap_or_default();
         publish(layout, &layout.summary(&state.run), summary::handoff(state, &escalations, now))?;
         // A task reports for itself, even when it has no run.
-        if state.session.policy.task.is_some() {
+        if state.rules.is_scheduled {
             return Ok(());
         }
         add_to_agenda(layout, &summary::agenda_entry(state, now))

@@ -41,7 +41,7 @@ impl RunRefs {
     }
 
     /// The same after the supervisor's fixing, where there was any.
-    pub(crate) fn verified_work(&self, packet: PacketNumber, attempt: u32) -> String {
+    pub(crate) fn checked_work(&self, packet: PacketNumber, attempt: u32) -> String {
         format!("{}-audited", self.snapshot(packet, attempt))
     }
 

@@ -7,32 +7,34 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{Event, Target};
 use dualloop_core::run::state::Owners;
 
-use crate::checks::workshop::Workshop;
+use super::Queue;
 use crate::sys::error::Result;
 
 /// Enough to tell the user what to commit.
 const PATHS_EACH: usize = 6;
 
 pub(crate) fn inspect(
-    workshop: &Workshop,
+    queue: &Queue,
     base: &ObjectId,
     owners: &Owners,
     plan_file: Option<&str>,
 ) -> Result<Event> {
-    if workshop.replay.is_some() {
+    if !queue.run.rules.watches_checkout {
         let (dirty, touched) = Default::default();
         return Ok(Event::CheckoutInspected { head: Some(base.clone()), dirty, touched });
     }
-    let repo = &workshop.repo;
+    let repo = &queue.project.repo;
     let status = repo.status()?;
     // A plan that is not committed would otherwise hold up its own sweep.
     let plan_file = plan_file.and_then(|path| Utf8Path::new(path).strip_prefix(repo.root()).ok());
     let mut dirty = BTreeMap::<_, Vec<_>>::new();
     // A task's own branch has nothing to do with the files that the user is editing.
-    let is_apart = workshop.permissions.is_some()
-        && matches!(&workshop.target, Target::Branch(name) if status.branch.as_ref() != Some(name));
+    let is_apart = queue.run.rules.is_scheduled
+        && matches!(&queue.run.target, Target::Branch(name) if status.branch.as_ref() != Some(name));
     for path in status.dirty.iter().filter(|_| !is_apart).map(|path| path.name()) {
-        if workshop.config.is_copied(&path) || plan_file.is_some_and(|plan| plan == path.as_str()) {
+        if queue.checks.config.is_copied(&path)
+            || plan_file.is_some_and(|plan| plan == path.as_str())
+        {
             continue;
         }
         for owner in owners.of(&path) {
@@ -42,7 +44,7 @@ pub(crate) fn inspect(
             }
         }
     }
-    let head = repo.target_head(&workshop.target, base, &status)?;
+    let head = repo.target_head(&queue.run.target, base, &status)?;
     let mut touched = BTreeSet::new();
     if let Some(head) = head.as_ref().filter(|head| *head != base)
         && repo.has(base.as_str())?

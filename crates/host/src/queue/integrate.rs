@@ -1,25 +1,24 @@
 //! Puts packets' work on the tip, one commit each.
 
-use dualloop_core::base::check::Build;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit;
 use dualloop_core::run::event::{BranchEdit, Event, Landing};
+use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::{code, list_some};
+use dualloop_gates::{Change, Purpose, Requirements, blame, verify};
 
-use super::QueueEntry;
+use super::Queue;
+use crate::checks::Runner;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
-use crate::checks::verify::{Failure, Suite};
-use crate::checks::workshop::Workshop;
 use crate::sys::error::Result;
-use crate::sys::sync::locked;
 
 /// Lands the batch if the project's checks and the batch's own pass on top of it.
 ///
 /// The last batch is checked as for the merge, so that those checks need not run twice.
 pub(super) fn integrate(
-    workshop: &Workshop,
+    queue: &Queue,
     tip: &ObjectId,
     batch: &[QueueEntry],
     is_last: bool,
@@ -27,7 +26,7 @@ pub(super) fn integrate(
     let mut commits = Vec::new();
     let mut top = tip.clone();
     for entry in batch {
-        match stack(workshop, entry, &top)? {
+        match stack(queue, entry, &top)? {
             Ok(commit) => top = commit,
             Err(conflict) if commits.is_empty() => return Ok(conflict),
             // It gets its turn when those before it have landed.
@@ -36,61 +35,44 @@ pub(super) fn integrate(
         commits.push(Landing { packet: entry.number, commit: top.clone() });
     }
     let batch = &batch[..commits.len()];
-    workshop.repo.keep(&workshop.refs.candidate(), &top, tip)?;
-    let suite = Suite::of_project(workshop).with_fresh_set_up(is_last);
-    let suite = batch.iter().fold(suite, |suite, entry| suite.with(&entry.packet));
-    let judged = locked(&workshop.clean).judge(workshop, &suite, &top, tip)?;
-    Ok(match ((Build { commit: top, checks: judged.checks }).verify(), batch) {
+    queue.project.repo.keep(&queue.run.refs.candidate(), &top, tip)?;
+    let suite = batch
+        .iter()
+        .fold(queue.suite_after(&[]), |suite, entry| suite.requiring(entry.packet.all_checks()));
+    let purpose = if is_last { Purpose::LastLanding } else { Purpose::Landing };
+    let (requirements, runner) =
+        (Requirements::of_suite(suite, purpose), &mut Runner::new(queue.checks));
+    let report = verify(&Change::new(tip, &top), &requirements, runner)?;
+    Ok(match (report.proof(), batch) {
         (Ok(verified), _) => Event::Landed { commits, verified },
-        (Err(build), [entry]) => {
-            let findings = blame(workshop, entry, tip, &suite, &judged.failures)?;
-            Event::Rejected { packet: entry.number, findings, build: Some(build) }
+        (Err(build), [QueueEntry { number, work, .. }]) => {
+            let alone = Change::new(&work.base, &work.commit);
+            let blame = |failure| blame::landing(failure, &requirements.suite, &alone, tip, runner);
+            let findings = report.failures.iter().map(blame).collect::<Result<_>>()?;
+            Event::Rejected { packet: *number, findings, build: Some(build) }
         }
         (Err(build), _) => {
-            Event::BatchFailed { packets: batch.iter().map(|p| p.number).collect(), build }
+            Event::BatchFailed { packets: batch.iter().map(|it| it.number).collect(), build }
         }
     })
-}
-
-/// The work passed in its slot. Either it leant on something there, or it clashes with the tip.
-fn blame(
-    workshop: &Workshop,
-    entry: &QueueEntry,
-    tip: &ObjectId,
-    suite: &Suite,
-    failures: &[Failure],
-) -> Result<Vec<Finding>> {
-    let mut clean = locked(&workshop.clean);
-    let blame = |failure: &Failure| {
-        let commands = suite.leading_to(&failure.ran.command);
-        let passes_alone = entry.work.base != *tip
-            && clean.holds(&commands, &entry.work.commit, failure, &entry.work.base)?;
-        Ok(if passes_alone {
-            failure.finding(Gate::Integration, " together with the work that has landed meanwhile")
-        } else {
-            let circumstance = " in a clean checkout, which has none of the slot's ignored files";
-            failure.finding(Gate::Checks, circumstance)
-        })
-    };
-    failures.iter().map(blame).collect()
 }
 
 /// Makes the landed commits again on `onto`, as far as the first conflict. Those in the user's
 /// `edit` are there already.
 pub(super) fn rebuild(
-    workshop: &Workshop,
+    queue: &Queue,
     onto: &ObjectId,
     edit: Option<&BranchEdit>,
     landed: &[(QueueEntry, ObjectId)],
 ) -> Result<Event> {
-    let repo = &workshop.repo;
+    let repo = &queue.project.repo;
     let mut commits = edit.map(|edit| edit.packets.clone()).unwrap_or_default();
     let mut top = edit.map_or(onto, |edit| &edit.tip).clone();
     for (entry, old) in landed.iter().skip(commits.len()) {
         top = if repo.parent(old)? == top {
             old.clone()
         } else {
-            match stack(workshop, entry, &top)? {
+            match stack(queue, entry, &top)? {
                 Ok(commit) => commit,
                 Err(conflict) => return Ok(conflict),
             }
@@ -98,20 +80,17 @@ pub(super) fn rebuild(
         commits.push(Landing { packet: entry.number, commit: top.clone() });
     }
     if top != *onto {
-        repo.keep(&workshop.refs.rebuilt(), &top, onto)?;
+        repo.keep(&queue.run.refs.rebuilt(), &top, onto)?;
     }
     Ok(Event::Rebuilt { base: onto.clone(), commits })
 }
 
 /// The packet's commit on `parent`, or its rejection for a conflict or for its message.
-fn stack(
-    workshop: &Workshop,
-    entry: &QueueEntry,
-    parent: &ObjectId,
-) -> Result<Result<ObjectId, Event>> {
-    let Workshop { repo, refs, .. } = workshop;
+fn stack(queue: &Queue, entry: &QueueEntry, parent: &ObjectId) -> Result<Result<ObjectId, Event>> {
+    let repo = &queue.project.repo;
+    let refs = &queue.run.refs;
     repo.despite_gc(|| {
-        let stacked = commit_on(workshop, entry, parent)?;
+        let stacked = commit_on(queue, entry, parent)?;
         // Otherwise one ref on top of the whole stack is soon enough.
         if let Ok(commit) = &stacked
             && repo.has_met_gc()
@@ -123,25 +102,25 @@ fn stack(
 }
 
 fn commit_on(
-    workshop: &Workshop,
+    queue: &Queue,
     entry: &QueueEntry,
     parent: &ObjectId,
 ) -> Result<Result<ObjectId, Event>> {
-    let replayed = workshop.repo.replay(&entry.work, parent)?;
+    let replayed = queue.project.repo.replay(&entry.work, parent)?;
     if !replayed.conflicts.is_empty() {
         let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
         let message = format!("Its changes conflict with newer commits in {files}.");
         let findings = vec![Finding::new(Gate::Integration, Severity::Critical, message)];
         return Ok(Err(Event::Rejected { packet: entry.number, findings, build: None }));
     }
-    let message = match workshop.repo.message_of(&entry.work)? {
+    let message = match queue.project.repo.message_of(&entry.work)? {
         Some(from_hooks) => from_hooks,
-        None => commit::message(&workshop.settings.project, &entry.packet, &entry.account),
+        None => commit::message(&queue.project.settings.project, &entry.packet, &entry.description),
     };
-    let mut message = Secrets::new(workshop, &entry.work.base).hide(&message);
+    let mut message = Secrets::new(queue.checks, &entry.work.base).hide(&message);
     // An accepted `unchanged` has been through no gate.
     if entry.work.commit == entry.work.base
-        && let Some(hooks) = Hooks::find(workshop, &entry.work.base)?
+        && let Some(hooks) = Hooks::find(queue.checks, &entry.work.base)?
     {
         match hooks.fit_message(&entry.work, &message)? {
             Ok(accepted) => message = accepted,
@@ -152,5 +131,5 @@ fn commit_on(
         }
     }
     let message = commit::with_trailers(&message, &entry.packet);
-    workshop.repo.commit_as_user(&replayed.tree, parent, &message).map(Ok)
+    queue.project.repo.commit_as_user(&replayed.tree, parent, &message).map(Ok)
 }

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 use dualloop_core::base::check::Verified;
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::run::event::{Event, Merge, Target};
+use dualloop_core::run::event::{Bookkeeping, Contents, Event, Merge, Target};
+use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::list_some;
 
-use super::QueueEntry;
+use super::Queue;
 use super::obstacles::obstacles;
-use crate::checks::workshop::Workshop;
 use crate::git::{RefEdit, Repo};
 use crate::sys::error::{Error, Result};
 
@@ -35,17 +35,27 @@ pub(super) enum MergeError {
     Refused(String),
 }
 
-impl From<MergeError> for Event {
-    fn from(error: MergeError) -> Self {
-        match error {
-            MergeError::Overtaken => Self::MergeOvertaken,
-            MergeError::Refused(reason) => Self::MergeRefused { reason },
-        }
+impl MergeError {
+    /// `file` is the one that a tick or a lesson changes.
+    pub(super) fn into_event(self, contents: Contents, file: &str) -> Event {
+        let Self::Refused(reason) = self else { return Event::MergeOvertaken { contents } };
+        let reason = match contents {
+            Contents::Tick => format!(
+                "Merged tasks were not ticked off in {file}. {reason} The next `dualloop run` of \
+                 it ticks them, without doing them again."
+            ),
+            Contents::Lessons => format!(
+                "The lessons in {file} were not updated. {reason} The next run tries again."
+            ),
+            Contents::Branch | Contents::Packets(_) => reason,
+        };
+        Event::MergeRefused { contents, reason }
     }
 }
 
-pub(super) fn locate(workshop: &Workshop, base: &ObjectId) -> Result<Result<Located, String>> {
-    let Workshop { repo, target, .. } = workshop;
+pub(super) fn locate(queue: &Queue, base: &ObjectId) -> Result<Result<Located, String>> {
+    let repo = &queue.project.repo;
+    let target = &queue.run.target;
     let (head, folder) = match target {
         Target::Branch(name) => match repo.branch(name)? {
             // Git names the wrong folder for a checkout whose git directory is elsewhere.
@@ -100,10 +110,10 @@ pub(super) fn locate(workshop: &Workshop, base: &ObjectId) -> Result<Result<Loca
 }
 
 /// Waits until nobody holds a lock that the merge needs. Returns the advice if one stays.
-fn await_locks(workshop: &Workshop, checkout: Option<&Repo>) -> Result<Option<String>> {
+fn await_locks(queue: &Queue, checkout: Option<&Repo>) -> Result<Option<String>> {
     let began = Instant::now();
-    let repo = checkout.unwrap_or(&workshop.repo);
-    while let Some(lock) = repo.locks(&workshop.target, checkout.is_some()).pop() {
+    let repo = checkout.unwrap_or(&queue.project.repo);
+    while let Some(lock) = repo.locks(&queue.run.target, checkout.is_some()).pop() {
         let age = lock.metadata().and_then(|lock| lock.modified()).ok();
         let age = age.and_then(|made| made.elapsed().ok()).unwrap_or_default();
         if age.max(began.elapsed()) > LOCK_PATIENCE {
@@ -112,7 +122,7 @@ fn await_locks(workshop: &Workshop, checkout: Option<&Repo>) -> Result<Option<St
                  delete the file if none is running."
             )));
         }
-        if workshop.cancel.is_cancelled() {
+        if queue.checks.config.cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
         std::thread::sleep(LOCK_RETRY);
@@ -120,12 +130,48 @@ fn await_locks(workshop: &Workshop, checkout: Option<&Repo>) -> Result<Option<St
     Ok(None)
 }
 
+/// Sees whether the candidate can be merged, and touches nothing. `base` is the run's.
 pub(super) fn clear(
-    workshop: &Workshop,
+    queue: &Queue,
+    base: &ObjectId,
+    contents: &Contents,
+    verified: &Verified,
+    update: Option<&Bookkeeping>,
+) -> Result<Event> {
+    // A tick or a lesson is one commit, on the target's head as it then was.
+    let parent =
+        if update.is_some() { queue.project.repo.parent(verified.commit())? } else { base.clone() };
+    Ok(match plan_merge(queue, &parent, verified)? {
+        Ok(merge) => {
+            Event::MergeBegan { contents: contents.clone(), merge, update: update.cloned() }
+        }
+        Err(error) => give_up(queue, error, contents, update),
+    })
+}
+
+fn give_up(
+    queue: &Queue,
+    error: MergeError,
+    contents: &Contents,
+    update: Option<&Bookkeeping>,
+) -> Event {
+    if update.is_some() {
+        release_candidate(queue);
+    }
+    error.into_event(contents.clone(), update.map_or("", Bookkeeping::file))
+}
+
+pub(super) fn release_candidate(queue: &Queue) {
+    // A ref too many does no harm.
+    let _ = queue.project.repo.edit_refs([RefEdit::Delete(queue.run.refs.candidate())]);
+}
+
+fn plan_merge(
+    queue: &Queue,
     base: &ObjectId,
     verified: &Verified,
 ) -> Result<Result<Merge, MergeError>> {
-    let Located { head, checkout } = match locate(workshop, base)? {
+    let Located { head, checkout } = match locate(queue, base)? {
         Ok(located) => located,
         Err(reason) => return Ok(Err(MergeError::Refused(reason))),
     };
@@ -133,7 +179,7 @@ pub(super) fn clear(
         return Ok(Err(MergeError::Overtaken));
     }
     let merge = Merge { from: head, to: verified.commit().clone() };
-    let refusal = match await_locks(workshop, checkout.as_deref())? {
+    let refusal = match await_locks(queue, checkout.as_deref())? {
         None => would_overwrite(checkout.as_deref(), &merge)?,
         locked => locked,
     };
@@ -155,11 +201,11 @@ fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<Stri
 }
 
 /// Makes a fast-forward that is in the journal, or finishes it.
-pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), MergeError>> {
-    let repo = &workshop.repo;
+fn make(queue: &Queue, merge: &Merge) -> Result<Result<(), MergeError>> {
+    let repo = &queue.project.repo;
     let began = Instant::now();
     loop {
-        let Located { head, checkout } = match locate(workshop, &merge.from)? {
+        let Located { head, checkout } = match locate(queue, &merge.from)? {
             Ok(located) => located,
             Err(reason) => return Ok(Err(MergeError::Refused(reason))),
         };
@@ -170,15 +216,15 @@ pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Merg
             return Ok(Err(MergeError::Overtaken));
         }
         // The merge stays due, since a crash that left the lock may have left half of the files.
-        if let Some(advice) = await_locks(workshop, checkout.as_deref())? {
+        if let Some(advice) = await_locks(queue, checkout.as_deref())? {
             return Err(Error::Repository(advice));
         }
-        let stderr = match fast_forward(workshop, checkout.as_deref(), merge) {
+        let stderr = match fast_forward(queue, checkout.as_deref(), merge) {
             Ok(true) => break,
             Ok(false) => "the checkout keeps changing.".to_owned(),
             Err(Error::Git { stderr, .. }) if stderr.contains(".lock") => stderr,
             Err(Error::Git { stderr, .. }) => {
-                if locate(workshop, &merge.from)?.is_ok_and(|now| now.head != merge.from) {
+                if locate(queue, &merge.from)?.is_ok_and(|now| now.head != merge.from) {
                     continue;
                 }
                 let advice = would_overwrite(checkout.as_deref(), merge)?;
@@ -196,31 +242,38 @@ pub(super) fn make(workshop: &Workshop, merge: &Merge) -> Result<Result<(), Merg
     Ok(Ok(()))
 }
 
+/// Merges the candidate. `landed` are the packets in it.
 pub(super) fn merge(
-    workshop: &Workshop,
+    queue: &Queue,
+    contents: &Contents,
     merge: &Merge,
+    update: Option<&Bookkeeping>,
     landed: &[(QueueEntry, ObjectId)],
-) -> Result<Event> {
-    let Workshop { repo, refs, .. } = workshop;
-    if let Err(error) = make(workshop, merge)? {
-        return Ok(error.into());
+) -> Result<Vec<Event>> {
+    let repo = &queue.project.repo;
+    let refs = &queue.run.refs;
+    if let Err(error) = make(queue, merge)? {
+        return Ok(vec![give_up(queue, error, contents, update)]);
     }
     // The user's branch now holds this work. Attempts that did not land keep their refs.
     let spent = landed.iter().flat_map(|(entry, _)| {
-        [
-            refs.snapshot(entry.number, entry.attempt),
-            refs.verified_work(entry.number, entry.attempt),
-        ]
+        [refs.snapshot(entry.number, entry.attempt), refs.checked_work(entry.number, entry.attempt)]
     });
     let spent = spent.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
     // A ref too many does no harm, and the merge is made.
     let _ = repo.edit_refs(spent);
-    Ok(Event::Merged { commit: merge.to.clone() })
+    if let Some(Bookkeeping::Lessons(update)) = update {
+        super::lessons::note_merged(queue, update, &merge.to);
+    }
+    let merged = Event::Merged { contents: contents.clone(), commit: merge.to.clone() };
+    let done = update.map(|update| Event::BookkeepingDone { update: update.clone() });
+    Ok([merged].into_iter().chain(done).collect())
 }
 
 /// Does nothing, and says so, if the user has moved since the target was located.
-fn fast_forward(workshop: &Workshop, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
-    let Workshop { repo, target, .. } = workshop;
+fn fast_forward(queue: &Queue, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
+    let repo = &queue.project.repo;
+    let target = &queue.run.target;
     let Some(checkout) = checkout else {
         let name = format!("refs/heads/{target}");
         let edit = RefEdit::Move { name, from: merge.from.clone(), to: merge.to.clone() };

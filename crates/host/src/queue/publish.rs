@@ -3,7 +3,7 @@
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::Event;
 
-use crate::checks::workshop::Workshop;
+use super::Queue;
 use crate::git::RefEdit;
 use crate::sys::error::Result;
 
@@ -12,12 +12,13 @@ use crate::sys::error::Result;
 ///
 /// `seen` is where the user had left it when the session took their commits in.
 pub(super) fn publish(
-    workshop: &Workshop,
+    queue: &Queue,
     branch: &str,
     seen: Option<&ObjectId>,
     tip: &ObjectId,
 ) -> Result<Option<Event>> {
-    let Workshop { repo, refs, .. } = workshop;
+    let repo = &queue.project.repo;
+    let refs = &queue.run.refs;
     let mut name = branch.to_owned();
     let edit = loop {
         let full_name = format!("refs/heads/{name}");
@@ -49,7 +50,9 @@ pub(super) fn publish(
     if name == branch {
         return Ok(None);
     }
-    workshop
+    queue
+        .run
+        .reporter
         .notice(format!("The branch {branch} is not free to move, so the run goes on as {name}."));
     Ok(Some(Event::BranchRenamed { branch: name }))
 }

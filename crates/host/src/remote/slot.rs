@@ -10,13 +10,15 @@ use dualloop_core::base::id::{ObjectId, SlotNumber};
 use dualloop_core::base::node::NodeName;
 use dualloop_core::run::event::{Dispatch, Ending, Work, WorkerResult};
 use dualloop_core::text::one_line;
+use dualloop_gates::check::CommandOutput;
 use serde::de::DeserializeOwned;
 
 use super::fleet::{Fleet, Waiter};
 use super::fresh_name;
 use super::wire::{Address, AgentSpec, News, NodeCommand, NodeRequest, PARCEL, Worked};
-use crate::checks::verify::{CommandOutput, Slot};
-use crate::checks::workshop::Workshop;
+use crate::checks::slot::Slot;
+use crate::store::project::Project;
+use crate::store::run::Run;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::node_fault::NodeFault;
 use crate::sys::process::Job;
@@ -30,7 +32,8 @@ const MAX_BUNDLE_BYTES: usize = 512 << 20;
 type Briefer<'a> = &'a dyn Fn(&ResultChannel) -> Result<Result<Brief, String>>;
 
 pub(crate) struct RemoteSlot<'a> {
-    pub(super) workshop: &'a Workshop,
+    pub(super) project: &'a Project,
+    pub(super) run: &'a Run,
     pub(super) fleet: &'a Fleet,
     pub(super) node: &'a NodeName,
     number: SlotNumber,
@@ -43,26 +46,18 @@ pub(crate) struct RemoteSlot<'a> {
 
 impl<'a> RemoteSlot<'a> {
     pub(crate) fn new(
-        workshop: &'a Workshop,
-        dispatch: &'a Dispatch,
+        project: &'a Project,
+        run: &'a Run,
+        (fleet, node): (&'a Fleet, &'a NodeName),
+        number: SlotNumber,
         is_cancelled: &'a dyn Fn() -> bool,
         show: &'a dyn Fn(&str, Usage),
-    ) -> Result<Self> {
-        let (Some(fleet), Some(node)) = (&workshop.fleet, &dispatch.node) else {
-            return Err(Error::Node(NodeFault::Gone(
-                "The settings name no server any more.".into(),
-            )));
-        };
-        Ok(Self {
-            workshop,
-            fleet,
-            node,
-            number: dispatch.slot,
-            is_cancelled,
-            show,
-            base: workshop.config.base(),
-            prepared: None,
-        })
+    ) -> Self {
+        Self { project, run, fleet, node, number, is_cancelled, show, base: None, prepared: None }
+    }
+
+    pub(crate) fn showing_target_at(self, base: Option<ObjectId>) -> Self {
+        Self { base, ..self }
     }
 
     pub(super) fn address(&self, order: String) -> Address {
@@ -125,7 +120,7 @@ impl<'a> RemoteSlot<'a> {
 
     fn offer(&self, dispatch: &Dispatch) -> AgentSpec {
         let name = dispatch.agent.name.clone();
-        let definition = self.workshop.settings.agents.get(&name);
+        let definition = self.project.settings.agents.get(&name);
         AgentSpec { definition: definition.filter(|agent| agent.command.is_some()).cloned(), name }
     }
 
@@ -150,7 +145,7 @@ impl<'a> RemoteSlot<'a> {
         let mut echo = Job::at(folder).echo().doing("write the log of", address)?;
         let mut hear = |News { activity, is_queued, stdout, stderr }| {
             if is_queued {
-                self.workshop.notice(format!(
+                self.run.reporter.notice(format!(
                     "Attempts wait for their turn on {} while another run has its slots.",
                     self.node
                 ));
@@ -213,7 +208,7 @@ impl<'a> RemoteSlot<'a> {
         }
         if let Some(work) =
             worker_result.work.as_ref().filter(|_| worker_result.ending == Ending::Broke)
-            && self.workshop.repo.changes(&work.base, &work.commit)?.is_empty()
+            && self.project.repo.changes(&work.base, &work.commit)?.is_empty()
         {
             worker_result.work = None;
         }
@@ -238,7 +233,7 @@ impl<'a> RemoteSlot<'a> {
     }
 
     fn take_in(&self, work: &Work, base: &ObjectId, address: &Address) -> Result<()> {
-        let Workshop { repo, layout, .. } = self.workshop;
+        let Project { repo, layout, .. } = self.project;
         let unusable = |cause: &str| {
             let message = format!("Its files cannot be taken in from {}: {cause}", self.node);
             Error::Node(NodeFault::Unfit(one_line(&message, 500)))
@@ -280,7 +275,7 @@ impl Slot for RemoteSlot<'_> {
     }
 
     fn has_set_up(&self, _commit: &ObjectId) -> Result<bool> {
-        Ok(self.workshop.settings.project.setup.is_empty())
+        Ok(self.project.settings.project.setup.is_empty())
     }
 
     fn run(&mut self, command: &str) -> Result<CommandOutput> {

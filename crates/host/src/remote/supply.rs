@@ -13,7 +13,6 @@ use super::fresh_name;
 use super::slot::RemoteSlot;
 use super::wire::{Lacking, Need, NodeCommand, PARCEL};
 use crate::checkout::Refs;
-use crate::checks::workshop::Workshop;
 use crate::git::{CHECKOUT_RULES, RefEdit, Repo};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::files;
@@ -48,7 +47,7 @@ impl RemoteSlot<'_> {
     pub(super) fn supply<'c>(&self, commits: impl IntoIterator<Item = &'c ObjectId>) -> Result<()> {
         let mut needs = Vec::new();
         for commit in commits {
-            list_needs(&self.workshop.repo, None, commit, &mut needs)?;
+            list_needs(&self.project.repo, None, commit, &mut needs)?;
         }
         // It is in their history, unless the user's branch has just moved.
         needs.extend(self.base.clone().map(|commit| Need { submodule: None, commit }));
@@ -77,7 +76,8 @@ impl RemoteSlot<'_> {
     }
 
     fn send_commit(&self, need: &Need, held: &[String]) -> Result<()> {
-        let Workshop { repo, refs, .. } = self.workshop;
+        let repo = &self.project.repo;
+        let refs = &self.run.refs;
         let submodule =
             need.submodule.as_ref().map(|path| repo.submodule(path)).transpose()?.flatten();
         let repo = submodule.as_ref().unwrap_or(repo);
@@ -106,7 +106,7 @@ impl RemoteSlot<'_> {
     /// Gives the order, with the file that `make` writes as its parcel.
     fn send(&self, ask: NodeCommand, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
         let address = self.address(fresh_name());
-        let (name, folder) = (address.object(PARCEL), self.workshop.layout.checkout_notes());
+        let (name, folder) = (address.object(PARCEL), self.project.layout.checkout_notes());
         let file = folder.join(format!("for-{}", self.node));
         files::make_folder(&folder)?;
         let uploaded = make(&file).and_then(|()| {
@@ -125,7 +125,7 @@ impl RemoteSlot<'_> {
             let mut archive = tar::Builder::new(File::create(file)?);
             for path in &self.fleet.copies {
                 // A link to a file is sent as that file, and one to a folder means nothing there.
-                let original = self.workshop.repo.root().join(path.as_str());
+                let original = self.project.repo.root().join(path.as_str());
                 if original.is_file() {
                     archive.append_path_with_name(original, path.as_str())?;
                 }

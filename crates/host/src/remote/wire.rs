@@ -110,7 +110,7 @@ pub(super) enum NodeCommand {
     Prepare { commit: ObjectId },
     /// The same, for a second try of the checks.
     PrepareAgain { commit: ObjectId },
-    /// [`crate::checks::verify::CommandOutput`]. `at` is the commit that the slot was prepared for.
+    /// [`dualloop_gates::check::CommandOutput`]. `at` is the commit that the slot was prepared for.
     Run { at: ObjectId, command: String },
     /// The work if there is any, and its bundle.
     Snapshot { base: ObjectId },

@@ -1,6 +1,7 @@
 //! What is going on in the slots at this moment. It is shown, and never enters the journal.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use dualloop_core::base::agent::Usage;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use crate::sys::files;
+use crate::sys::sync::locked;
 
 const POST_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -27,6 +29,42 @@ pub struct Activities {
     pub(crate) packets: BTreeMap<PacketNumber, Activity>,
     /// What the clean checkout is running.
     pub(crate) clean: Option<String>,
+}
+
+/// Takes what effects have to tell the user, for the supervisor to pick up.
+#[derive(Default)]
+pub(crate) struct Reporter {
+    activities: Mutex<Activities>,
+    notices: Mutex<Vec<String>>,
+}
+
+impl Reporter {
+    pub(crate) fn show(&self, packet: PacketNumber, doing: &str, usage: Usage) {
+        locked(&self.activities)
+            .packets
+            .insert(packet, Activity { doing: doing.to_owned(), usage });
+    }
+
+    /// Shows what the clean checkout is doing, for as long as `act` runs.
+    pub(crate) fn in_clean_checkout<T>(&self, doing: &str, act: impl FnOnce() -> T) -> T {
+        locked(&self.activities).clean = Some(doing.to_owned());
+        let result = act();
+        locked(&self.activities).clean = None;
+        result
+    }
+
+    pub(crate) fn activities(&self) -> Activities {
+        locked(&self.activities).clone()
+    }
+
+    /// Tells the user something that blames no packet.
+    pub(crate) fn notice(&self, notice: String) {
+        locked(&self.notices).push(notice);
+    }
+
+    pub(crate) fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut locked(&self.notices))
+    }
 }
 
 /// The live lines of the terminal and of the dashboard.
@@ -71,7 +109,7 @@ impl Activities {
 
     fn doing(&self, progress: &PacketProgress) -> &str {
         match progress.phase {
-            Phase::Integrating { .. } => "passed here; landing",
+            Phase::Integrating => "passed here; landing",
             Phase::Returned => "waiting to go on",
             _ => self.packets.get(&progress.number).map_or("starting", |it| &it.doing),
         }

@@ -18,12 +18,15 @@ const FORMAT: Format = Format {
     migrations: MIGRATIONS,
     loss: "Without it, earlier runs cannot be shown or resumed. Merged packets are still known, and workers' files are kept.",
 };
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE runs (
         id TEXT PRIMARY KEY, origin TEXT NOT NULL, opened INTEGER NOT NULL, unfinished INTEGER NOT NULL);
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY, run TEXT NOT NULL, at INTEGER NOT NULL, event TEXT NOT NULL);
-    CREATE INDEX events_by_run ON events (run);"];
+    CREATE INDEX events_by_run ON events (run);",
+    include_str!("journal-2.sql"),
+];
 
 pub struct Journal {
     store: Store,

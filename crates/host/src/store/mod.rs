@@ -7,6 +7,8 @@ pub(crate) mod journal;
 pub mod layout;
 pub mod lock;
 pub mod plans;
+pub(crate) mod project;
 pub(crate) mod public;
+pub(crate) mod run;
 pub mod snapshot;
 pub mod state_folder;

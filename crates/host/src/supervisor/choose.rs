@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::{Event, Flags, Origin, Replay, Request, Target};
+use dualloop_core::run::kind::RunKind;
 use dualloop_core::run::state::{PacketProgress, State};
 use jiff::Timestamp;
 
@@ -28,6 +29,7 @@ impl Supervisor {
     /// Goes on with an unfinished run of this plan, or else makes a new one.
     pub(super) fn for_plan(
         &self,
+        kind: RunKind,
         (target, head): (Target, ObjectId),
         source: Option<Utf8PathBuf>,
         plan: Plan,
@@ -36,7 +38,7 @@ impl Supervisor {
         let fits =
             |state: &State| state.target == target && state.continues(source.as_deref(), &plan);
         let found = runs::unfinished(&self.journal, fits)?;
-        let new_run = || self.new_run(target.clone(), head.clone());
+        let new_run = || self.new_run(kind, target.clone(), head.clone());
         let take_up = |run| -> Result<PendingSession> {
             let mut pending = PendingSession::new(run);
             pending.freeze(source.clone(), plan.clone());
@@ -68,7 +70,7 @@ impl Supervisor {
             None => self.settled_head()?,
         };
         if permissions.skill.is_none() {
-            let mut pending = self.for_plan(place, source, plan)?;
+            let mut pending = self.for_plan(RunKind::Task, place, source, plan)?;
             let queued = pending.state.worklist.planned().filter(|p| p.phase.is_pending());
             let barred: Vec<_> = queued
                 .filter(|p| permissions.forbids_all(&p.packet.files))
@@ -89,7 +91,7 @@ impl Supervisor {
             }
             self.journal.mark_finished(&state.run)?;
         }
-        let mut pending = PendingSession::new(self.new_run(place.0, place.1)?);
+        let mut pending = PendingSession::new(self.new_run(RunKind::Skill, place.0, place.1)?);
         pending.freeze(None, plan);
         if let Some(work) = kept {
             pending.record(Event::Inherited { packet: PacketNumber::from_index(0), work });
@@ -105,7 +107,8 @@ impl Supervisor {
         flags: Flags,
     ) -> Result<PendingSession> {
         self.repo.require_checkout_of(&base)?;
-        let mut pending = PendingSession::new(self.new_run(self.repo.head()?.0, base)?);
+        let mut pending =
+            PendingSession::new(self.new_run(RunKind::Replay, self.repo.head()?.0, base)?);
         pending.freeze(None, Plan { packets: vec![packet], ..Plan::default() });
         let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
         policy::fit_to_replay(&mut policy, replay);
@@ -113,13 +116,18 @@ impl Supervisor {
         Ok(pending)
     }
 
-    pub(super) fn new_run(&self, target: Target, base: ObjectId) -> Result<(Origin, State)> {
+    pub(super) fn new_run(
+        &self,
+        kind: RunKind,
+        target: Target,
+        base: ObjectId,
+    ) -> Result<(Origin, State)> {
         let now = Timestamp::now();
         let run = RunId::new(now, (now.subsec_microsecond() >> 4) as u16);
         // A ref cannot be a folder too.
         let folder =
             if self.repo.branch("dualloop")?.is_some() { "dualloop-runs" } else { "dualloop" };
-        let origin = Origin { branch: format!("{folder}/{run}"), run, target, base };
+        let origin = Origin { branch: format!("{folder}/{run}"), run, kind, target, base };
         Ok((origin.clone(), State::new(origin)))
     }
 
@@ -128,7 +136,7 @@ impl Supervisor {
         let can_go_on = |state: &State| {
             state.worklist.has_open()
                 || state.branch.has_work()
-                || state.owes_amendments()
+                || state.owes_bookkeeping()
                 || !inbox.requests(&state.run).is_empty()
         };
         let found = match runs::unfinished(&self.journal, can_go_on)? {
@@ -146,8 +154,9 @@ impl Supervisor {
         let mut pending = PendingSession::new(found);
         let (source, mut replaced) = (pending.state.source.clone(), None);
         // A tick that was cut short may have left half of the list.
-        let torn = pending.state.amendments.merging.as_ref();
-        let torn = torn.map(|(bookkeeping, _)| self.repo.root().join(bookkeeping.file()));
+        let torn =
+            pending.state.queue.merging().and_then(|(candidate, _)| candidate.update.as_ref());
+        let torn = torn.map(|update| self.repo.root().join(update.file()));
         if let Some(path) = source.as_deref().map(Utf8Path::new)
             && path.is_file()
             && torn.as_deref() != Some(path)
@@ -180,7 +189,7 @@ impl Supervisor {
     /// Unless another run has had the file since, the user has taken all packets out of the plan.
     fn refuse_unplanned_merge(&self, state: &State, plan: &Utf8Path) -> Result<()> {
         let is_latest = self.journal.latest()?.is_some_and(|latest| latest.origin.run == state.run);
-        if !is_latest || !state.branch.has_work() || state.branch.merging.is_some() {
+        if !is_latest || !state.branch.has_work() || state.queue.is_merging_branch() {
             return Ok(());
         }
         Err(Error::Repository(format!(

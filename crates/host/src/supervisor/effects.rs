@@ -8,27 +8,75 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use dualloop_core::run::effect::{Effect, Lane};
-use dualloop_core::run::event::{BookkeepingKind, Event};
+use dualloop_core::run::event::{Event, Target};
 use dualloop_core::run::proposal;
 use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::State;
 
 use crate::attempt;
-use crate::checks::workshop::Workshop;
-use crate::checks::{hooks, secrets, verify};
-use crate::queue::{self, inspect};
+use crate::checkout::CheckoutConfig;
+use crate::checks::{Checks, hooks, secrets};
+use crate::queue::{self, Queue};
+use crate::remote::Fleet;
+use crate::runs::reconcile::MergeLookup;
+use crate::store::project::Project;
+use crate::store::run::Run;
 use crate::sys::error::{Doing, Error, Result};
+use crate::sys::process::Cancel;
 use crate::sys::{disk, failpoint};
 
 /// Git fails for a moment when the user's `git gc` or `git pack-refs` is at work.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 
 type Done = Result<Vec<Event>>;
-type Runner = Box<dyn Fn(&Workshop, &AtomicBool) -> Done + Send>;
+type Task = Box<dyn Fn(&Shared, &AtomicBool) -> Done + Send>;
+
+/// What the effects of one session share. Each is given only the parts that it uses.
+pub(super) struct Shared {
+    pub(super) project: Arc<Project>,
+    pub(super) run: Run,
+    pub(super) checks: Checks,
+    /// Set if the session uses nodes.
+    pub(super) fleet: Option<Fleet>,
+}
+
+impl Shared {
+    pub(super) fn new(project: Project, state: &State) -> Result<Self> {
+        let (project, run) = (Arc::new(project), Run::of(state));
+        let (Project { repo, layout, settings }, base) = (&*project, &state.branch.base);
+        let branch = match &state.target {
+            Target::Branch(name) => name,
+            Target::DetachedHead => "main",
+        };
+        let mut config = CheckoutConfig::new(repo, layout, settings, branch, Cancel::default())?;
+        config.reporter = Arc::clone(&run.reporter);
+        if !run.rules.watches_checkout {
+            config.hide_refs_after(repo, base)?;
+        }
+        config.move_base(base);
+        let fleet = Fleet::for_session(repo, layout, settings, state, &config, branch)?;
+        let checks = Checks::new(&project, config, state.plan.hidden_checks.clone());
+        Ok(Self { project, run, checks, fleet })
+    }
+
+    pub(super) fn take_notices(&self) -> Vec<String> {
+        let of_fleet = self.fleet.as_ref().map(Fleet::take_notices).unwrap_or_default();
+        [of_fleet, self.run.reporter.take_notices()].concat()
+    }
+
+    fn for_attempts(&self) -> attempt::Context<'_> {
+        let Self { project, run, checks, fleet } = self;
+        attempt::Context { project, run, checks, fleet: fleet.as_ref() }
+    }
+
+    fn for_queue(&self) -> Queue<'_> {
+        Queue { project: &self.project, run: &self.run, checks: &self.checks }
+    }
+}
 
 pub(super) struct Effects {
-    workshop: Arc<Workshop>,
-    /// Each with the flag that calls its worker off.
+    shared: Arc<Shared>,
+    /// Each with the flag that cancels its worker.
     running: BTreeMap<Lane, Arc<AtomicBool>>,
     /// An effect that failed is still wanted, and is left for the next session.
     failed: BTreeSet<Lane>,
@@ -37,13 +85,18 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    pub(super) fn new(workshop: Arc<Workshop>) -> Self {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
         let (sender, receiver) = channel();
-        Self { workshop, running: BTreeMap::new(), failed: BTreeSet::new(), sender, receiver }
+        Self { shared, running: BTreeMap::new(), failed: BTreeSet::new(), sender, receiver }
     }
 
     pub(super) fn are_idle(&self) -> bool {
         self.running.is_empty()
+    }
+
+    /// Whether no new effect can start in that lane.
+    pub(super) fn is_taken(&self, lane: Lane) -> bool {
+        self.running.contains_key(&lane) || self.failed.contains(&lane)
     }
 
     pub(super) fn reconcile(&mut self, state: &State, wanted: Vec<Effect>) {
@@ -55,20 +108,20 @@ impl Effects {
             } else if !self.failed.contains(&lane) {
                 let flag = Arc::new(AtomicBool::new(cancel));
                 self.running.insert(lane, Arc::clone(&flag));
-                if let Err(error) = self.spawn(state, &effect, flag) {
+                if let Err(error) = self.spawn(state, effect, flag) {
                     let _ = self.sender.send((lane, Err(error)));
                 }
             }
         }
     }
 
-    fn spawn(&self, state: &State, effect: &Effect, cancel: Arc<AtomicBool>) -> Result<()> {
-        let (lane, kind) = (effect.lane(), kind(effect));
+    fn spawn(&self, state: &State, effect: Effect, cancel: Arc<AtomicBool>) -> Result<()> {
+        let (lane, kind) = (effect.lane(), kind(&effect));
         let bug = move || Error::Bug(format!("{lane:?}"));
-        let runner = runner(state, effect).ok_or_else(bug)?;
-        let (workshop, sender) = (Arc::clone(&self.workshop), self.sender.clone());
+        let task = task(state, effect).ok_or_else(bug)?;
+        let (shared, sender) = (Arc::clone(&self.shared), self.sender.clone());
         let run = move || {
-            let act = || workshop.repo.despite_gc(|| runner(&workshop, &cancel));
+            let act = || shared.project.repo.despite_gc(|| task(&shared, &cancel));
             let once = || catch_unwind(AssertUnwindSafe(act));
             let mut pauses = RETRY_AFTER.into_iter();
             failpoint::pass(format_args!("before-{kind}"));
@@ -79,10 +132,11 @@ impl Effects {
                 }
             };
             failpoint::pass(format_args!("after-{kind}"));
-            let mut done = done.map_err(|error| disk::explain(workshop.layout.disks(), error));
-            secrets::conceal(&workshop, &mut done);
-            // Before the supervisor hears of it, so that its end is the workshop's end.
-            drop(workshop);
+            let mut done =
+                done.map_err(|error| disk::explain(shared.project.layout.disks(), error));
+            secrets::conceal(&shared.checks, &mut done);
+            // Before the supervisor hears of it, so that nothing of the session outlives it.
+            drop(shared);
             let _ = sender.send((lane, done));
         };
         std::thread::Builder::new().spawn(run).map(drop).doing("start", "a thread")
@@ -104,7 +158,7 @@ impl Effects {
 
     /// Ends whatever still runs, and drops its results. The next session finds them again.
     pub(super) fn abandon(&mut self) {
-        self.workshop.cancel_all();
+        self.shared.checks.cancel_all();
         self.running.values().for_each(|cancel| cancel.store(true, Ordering::Relaxed));
         while !self.are_idle() {
             self.collect(Duration::from_secs(1));
@@ -112,25 +166,27 @@ impl Effects {
     }
 }
 
+/// The effect's name in fail points.
 fn kind(effect: &Effect) -> &'static str {
     match effect {
-        Effect::InspectCheckout => "survey",
+        Effect::InspectCheckout => "inspect",
         Effect::Work { .. } => "work",
-        Effect::Audit(_) => "audit",
-        Effect::Branch(Step::Baseline) => "baseline",
-        Effect::Branch(Step::Integrate(_)) => "integrate",
-        Effect::Branch(Step::Rebuild) => "rebuild",
-        Effect::Branch(Step::Recheck) => "recheck",
-        Effect::Branch(Step::ClearMerge) => "clear",
-        Effect::Branch(Step::Merge) => "merge",
-        Effect::Branch(Step::Amend(BookkeepingKind::Tick)) => "tick",
-        Effect::Branch(Step::Amend(BookkeepingKind::Lessons)) => "teach",
-        Effect::Branch(Step::MergeAmendment) => "merge-amendment",
+        Effect::Verify(_) => "verify",
+        Effect::Queue(step, _) => match **step {
+            Step::Baseline => "baseline",
+            Step::Integrate { .. } => "integrate",
+            Step::Rebuild { .. } => "rebuild",
+            Step::Recheck { .. } => "recheck",
+            Step::Tick { .. } => "tick",
+            Step::UpdateLessons { .. } => "lessons",
+            Step::ClearMerge { .. } => "clear",
+            Step::Merge { .. } => "merge",
+        },
     }
 }
 
 /// Copies what the effect needs out of the state, which goes on changing.
-fn runner(state: &State, effect: &Effect) -> Option<Runner> {
+fn task(state: &State, effect: Effect) -> Option<Task> {
     Some(match effect {
         Effect::InspectCheckout => {
             let (base, source) = (state.branch.base.clone(), state.source.clone());
@@ -140,47 +196,49 @@ fn runner(state: &State, effect: &Effect) -> Option<Runner> {
             let writes =
                 untried.filter(|it| it.phase.is_open() && !it.packet.files.patterns().is_empty());
             let writes: Vec<_> = writes.map(|progress| Arc::clone(&progress.packet)).collect();
-            Box::new(move |workshop, _| {
-                hooks::vet(workshop, &base, &writes)?;
-                Ok(vec![inspect::inspect(workshop, &base, &owners, source.as_deref())?])
+            Box::new(move |shared, _| {
+                hooks::vet(&shared.checks, &shared.run, &base, &writes)?;
+                Ok(vec![queue::inspect(&shared.for_queue(), &base, &owners, source.as_deref())?])
             })
         }
         Effect::Work { packet, .. } => {
-            let progress = state.worklist[*packet].clone();
+            let progress = state.worklist[packet].clone();
             let attempt = progress.call()?.clone();
-            Box::new(move |workshop, cancel| {
-                Ok(vec![attempt::work(workshop, &progress, &attempt, cancel)?])
+            Box::new(move |shared, cancel| {
+                Ok(vec![attempt::work(&shared.for_attempts(), &progress, &attempt, cancel)?])
             })
         }
-        Effect::Audit(packet) => {
-            let progress = state.worklist[*packet].clone();
+        Effect::Verify(packet) => {
+            let progress = state.worklist[packet].clone();
             let attempt = progress.latest()?.clone();
             let worker_result = attempt.worker_result.clone()?;
             let query = progress.query.as_ref();
             let proposed = query.map(|e| proposal::judge(state, &e.purpose, &worker_result.report));
-            Box::new(move |workshop, _| {
+            Box::new(move |shared, _| {
                 Ok(vec![match &proposed {
-                    Some(proposed) => verify::verify_answer(
-                        workshop,
+                    Some(proposed) => attempt::verify_answer(
+                        &shared.for_attempts(),
                         &progress,
                         &attempt,
                         &worker_result,
                         proposed,
                     )?,
-                    None => verify::audit(workshop, &progress, &attempt, &worker_result)?,
+                    None => attempt::verify(
+                        &shared.for_attempts(),
+                        &progress,
+                        &attempt,
+                        &worker_result,
+                    )?,
                 }])
             })
         }
-        Effect::Branch(step) => {
-            let step = queue::QueueStep::new(state, step)?;
-            Box::new(move |workshop, _| {
-                let events = step.run(workshop)?;
+        Effect::Queue(step, branch) => {
+            let lookup = queue::needs_lookup(&step).then(|| MergeLookup::of_settled(state));
+            Box::new(move |shared, _| {
+                let events = shared.for_queue().take(&step, &branch, lookup.as_ref())?;
                 // A merge that ran out of space is half made, and must stay wanted to be finished.
-                if let Some(
-                    Event::MergeRefused { reason } | Event::AmendmentPutOff { notice: reason, .. },
-                ) = events.last()
-                {
-                    disk::rule_out(workshop.layout.disks(), reason)?;
+                if let Some(Event::MergeRefused { reason, .. }) = events.last() {
+                    disk::rule_out(shared.project.layout.disks(), reason)?;
                 }
                 Ok(events)
             })

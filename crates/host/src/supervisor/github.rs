@@ -5,9 +5,9 @@ use dualloop_core::run::event::{Event, Flags, Halt, Target};
 use jiff::Timestamp;
 
 use super::{EventLoop, Supervisor};
-use crate::checks::workshop::Workshop;
 use crate::features::github::{self, Destination};
 use crate::runs::reconcile;
+use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
 
 impl Supervisor {
@@ -36,13 +36,13 @@ impl EventLoop<'_> {
     pub(super) fn deliver_to_github(&mut self) -> Result<()> {
         // The user may have reverted merged work since the run last looked.
         if !self.state.session.is_cut_short() {
-            let found = reconcile::since_base(&self.workshop.repo, &self.state)?;
+            let found = reconcile::since_base(&self.shared.project.repo, &self.state)?;
             found.into_iter().for_each(|event| self.record(event));
         }
-        let Workshop { layout, settings, .. } = &*self.workshop;
+        let Project { layout, settings, .. } = &*self.shared.project;
         github::request_closings(layout, settings, &self.state)?;
         let session = &self.state.session;
-        if !session.flags.pr || session.is_cut_short() || self.state.is_query() {
+        if !session.flags.pr || session.is_cut_short() || !self.state.rules.lands {
             return Ok(());
         }
         match self.pull_request() {
@@ -57,7 +57,7 @@ impl EventLoop<'_> {
     }
 
     fn pull_request(&self) -> Result<String> {
-        if !self.state.branch.has_work() || self.state.branch.needs_recheck() {
+        if !self.state.branch.has_work() || self.state.needs_recheck() {
             return Ok(
                 "No verified work was on the run's branch, so no pull request was opened.".into()
             );
@@ -65,7 +65,7 @@ impl EventLoop<'_> {
         // The summary is that of a session that has ended.
         let mut state = self.state.clone();
         state.apply(Timestamp::now(), &Event::SessionClosed { outcome: state.outcome() });
-        let Workshop { repo, layout, .. } = &*self.workshop;
+        let Project { repo, layout, .. } = &*self.shared.project;
         let address = github::deliver(repo, layout, &state)?;
         Ok(format!("Commit {} is in the pull request {address}", state.branch.tip().short()))
     }

@@ -9,9 +9,9 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::{Phase, State};
 
+use super::effects::Shared;
 use super::open::PendingSession;
 use super::{Effects, EventLoop, Observer, RunRequest};
-use crate::checks::workshop::Workshop;
 use crate::features::actions::{self, ActionRecorder};
 use crate::features::notify::Notifier;
 use crate::features::records::Records;
@@ -22,6 +22,7 @@ use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::{CHECKOUTS, Layout};
 use crate::store::lock::SupervisorLock;
+use crate::store::project::Project;
 use crate::store::state_folder::{self, TakenOver};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::OrphanLock;
@@ -188,21 +189,26 @@ impl Supervisor {
         observer: &mut dyn Observer,
     ) -> Result<State> {
         let PendingSession { origin, state, events } = pending;
-        let workshop = Arc::new(Workshop::new(&self.repo, &self.layout, &self.settings, &state)?);
+        let project = Project {
+            repo: Arc::clone(&self.repo),
+            layout: self.layout.clone(),
+            settings: self.settings.clone(),
+        };
+        let shared = Arc::new(Shared::new(project, &state)?);
         if state.session.halt.is_none() {
-            workshop.config.vet()?;
+            shared.checks.config.vet()?;
         }
         state_folder::claim(&self.repo, &self.layout, Some(&state.run))?;
         self.repo.unlock_refs(&RunRefs::new(&state.run), &state.branch.name)?;
         let mut recorder = ActionRecorder::default();
-        if !state.is_query() {
+        if state.rules.lands {
             // A ledger that cannot be read must stop the run before any worker is paid.
             actions::list(&self.layout)?;
         }
         if state.session.number > 1 && !self.settings.actions.is_empty() {
-            recorder.file_again(&workshop, &self.journal.replay(&origin)?)?;
+            recorder.file_again(&shared.project, &self.journal.replay(&origin)?)?;
         }
-        recorder.file(&workshop, &state)?;
+        recorder.file(&shared.project, &state)?;
         failpoint::pass("before-opening");
         self.journal.open_session(&origin, &events)?;
         failpoint::pass("after-opening");
@@ -216,8 +222,8 @@ impl Supervisor {
             journal: &mut self.journal,
             lock: &self.lock,
             unsaved: Vec::new(),
-            effects: Effects::new(Arc::clone(&workshop)),
-            workshop,
+            effects: Effects::new(Arc::clone(&shared)),
+            shared,
             inbox: Inbox::new(&self.layout),
             records,
             status_writer: StatusWriter::default(),

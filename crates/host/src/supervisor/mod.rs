@@ -16,15 +16,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use dualloop_core::run::decide::decide;
-use dualloop_core::run::effect::{has_nothing_to_land, is_paused, wanted};
+use dualloop_core::run::effect::{Lane, has_nothing_to_land, is_paused, wanted};
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
-use self::effects::Effects;
+use self::effects::{Effects, Shared};
 pub use self::instance::Supervisor;
 pub use self::request::{PlanningCost, RunInput, RunRequest, TaskRequest};
-use crate::checks::workshop::Workshop;
 use crate::features::actions::ActionRecorder;
 use crate::features::lessons;
 use crate::features::notify::Notifier;
@@ -35,7 +34,6 @@ use crate::store::inbox::Inbox;
 use crate::store::journal::{Entry, Journal};
 use crate::store::lock::{Departure, SupervisorLock};
 use crate::sys::error::{Error, Result};
-use crate::sys::sync::locked;
 use crate::sys::{disk, failpoint, files};
 
 /// How soon a request, a signal or the end of a pause is noticed.
@@ -56,7 +54,7 @@ struct EventLoop<'a> {
     journal: &'a mut Journal,
     lock: &'a SupervisorLock,
     unsaved: Vec<Entry>,
-    workshop: Arc<Workshop>,
+    shared: Arc<Shared>,
     effects: Effects,
     inbox: Inbox,
     recorder: ActionRecorder,
@@ -71,8 +69,8 @@ struct EventLoop<'a> {
 impl EventLoop<'_> {
     fn run(mut self) -> Result<State> {
         // A plan that was saved there must not count as the user's uncommitted work.
-        if self.workshop.layout.public().exists() {
-            crate::store::public::ignore_itself(&self.workshop.layout)?;
+        if self.shared.project.layout.public().exists() {
+            crate::store::public::ignore_itself(&self.shared.project.layout)?;
         }
         self.learn(None);
         let result = self.turn_until_idle();
@@ -93,7 +91,7 @@ impl EventLoop<'_> {
         if !self.state.is_unfinished() {
             self.journal.mark_finished(&self.state.run)?;
         }
-        self.records.close(&self.workshop.layout, self.journal, &self.state)?;
+        self.records.close(&self.shared.project.layout, self.journal, &self.state)?;
         Ok(self.state)
     }
 
@@ -109,22 +107,24 @@ impl EventLoop<'_> {
             }
             self.save()?;
             self.keep_to_time();
-            self.workshop.config.move_base(&self.state.branch.base);
-            self.effects.reconcile(&self.state, wanted(&self.state, now));
+            self.shared.checks.config.move_base(&self.state.branch.base);
+            let wanted = wanted(&self.state, now, self.effects.is_taken(Lane::Queue));
+            self.effects.reconcile(&self.state, wanted);
             // An answer often comes while the question is still being passed on.
             let is_telling = was_telling || self.notifier.is_busy();
             if self.effects.are_idle() && !is_paused(&self.state, now) && !is_telling {
                 return Ok(());
             }
-            self.records.refresh(&self.workshop.layout, self.journal, &self.state)?;
-            let activities = locked(&self.workshop.activities).clone();
+            self.records.refresh(&self.shared.project.layout, self.journal, &self.state)?;
+            let activities = self.shared.run.reporter.activities();
             self.observer.tick(&self.state, &activities);
-            self.status_writer.post(&self.workshop.layout, activities.live_status(&self.state));
+            self.status_writer
+                .post(&self.shared.project.layout, activities.live_status(&self.state));
 
             let results = self.effects.collect(TICK);
             // Before any result is believed: a check may have failed for lack of the repository.
             self.require_repository()?;
-            for notice in self.workshop.take_notices() {
+            for notice in self.shared.take_notices() {
                 self.record(Event::Noticed { notice });
             }
             for result in results {
@@ -145,7 +145,7 @@ impl EventLoop<'_> {
 
     fn require_repository(&self) -> Result<()> {
         let Some(departure) = self.lock.departure() else { return Ok(()) };
-        let layout = &self.workshop.layout;
+        let layout = &self.shared.project.layout;
         let remedy = format!(
             "The workers' files are kept in {}. Where the repository is now, go on with \
              `dualloop resume`, or end them with `dualloop stop`.",
@@ -174,15 +174,15 @@ impl EventLoop<'_> {
     /// Past the time limit, only work that has passed in its slot is still checked.
     fn keep_to_time(&self) {
         if self.is_out_of_time() {
-            self.workshop.config.cancel_slots.cancel();
+            self.shared.checks.config.cancel_slots.cancel();
             if has_nothing_to_land(&self.state) {
-                self.workshop.cancel.cancel();
+                self.shared.checks.config.cancel.cancel();
             }
         }
     }
 
     fn watch_nodes(&mut self) {
-        let nodes = self.workshop.fleet.as_ref().map(Fleet::nodes).unwrap_or_default();
+        let nodes = self.shared.fleet.as_ref().map(Fleet::nodes).unwrap_or_default();
         if nodes != self.state.session.nodes {
             self.record(Event::NodesSeen { nodes });
         }
@@ -195,7 +195,7 @@ impl EventLoop<'_> {
             return;
         }
         self.disks_seen = Some(Instant::now());
-        if let Err(full) = disk::rule_out(self.workshop.layout.disks(), "") {
+        if let Err(full) = disk::rule_out(self.shared.project.layout.disks(), "") {
             self.halt(Halt::Fault(full.to_string()));
         }
     }
@@ -208,7 +208,7 @@ impl EventLoop<'_> {
         {
             self.record(Event::Noticed { notice });
         }
-        self.workshop.cancel_all();
+        self.shared.checks.cancel_all();
     }
 
     fn record(&mut self, event: Event) {
@@ -224,12 +224,12 @@ impl EventLoop<'_> {
     fn save(&mut self) -> Result<()> {
         if !self.unsaved.is_empty() {
             if self.unsaved.iter().any(|(_, event)| ActionRecorder::may_accept_work(event)) {
-                self.recorder.file(&self.workshop, &self.state)?;
+                self.recorder.file(&self.shared.project, &self.state)?;
             }
             failpoint::pass("before-commit");
             self.journal.append(&self.state.run, &self.unsaved)?;
             failpoint::pass("after-commit");
-            self.notifier.watch(&self.workshop, &self.state);
+            self.notifier.watch(&self.shared.project, &self.state);
             let saved = std::mem::take(&mut self.unsaved);
             self.learn(Some(&saved));
         }
@@ -238,7 +238,7 @@ impl EventLoop<'_> {
 
     /// No run fails over its lessons.
     fn learn(&mut self, events: Option<&[Entry]>) {
-        match lessons::take_in(&self.workshop.layout, &self.state, events) {
+        match lessons::take_in(&self.shared.project.layout, &self.state, events) {
             Ok(due) => due.into_iter().for_each(|event| self.record(event)),
             Err(error) => {
                 let notice = format!("Lessons and friction were not recorded: {error}");

@@ -7,6 +7,7 @@ use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::base::scope::Scope;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::{Event, Flags, Origin, Target};
+use dualloop_core::run::kind::RunKind;
 use dualloop_core::run::state::State;
 use dualloop_core::text::quoted;
 use dualloop_gates::build::scripts;
@@ -49,7 +50,8 @@ impl Supervisor {
         let packet = Packet::new(PacketId::for_task("any", ""), "Any task", Scope::default());
         let packet = Packet { criteria: vec!["Any criterion".into()], ..packet };
         let plan = Plan { packets: vec![packet], ..Plan::default() };
-        let PendingSession { state, .. } = self.for_plan(self.settled_head()?, None, plan)?;
+        let PendingSession { state, .. } =
+            self.for_plan(RunKind::Plan, self.settled_head()?, None, plan)?;
         policy::from_settings(&state, flags, &self.settings, &self.repo)?;
         self.vet_pull_request(flags, &state.target, &state.branch.base)?;
         self.repo.require_commits_on(&state.branch.base)
@@ -63,13 +65,14 @@ impl Supervisor {
         let (mut time_spent, mut permissions) = (Duration::ZERO, None);
         let (mut pending, flags) = match request.subject {
             RunInput::Planned { source, plan, effort } => {
-                let mut pending = self.for_plan(self.settled_head()?, Some(source), plan)?;
+                let mut pending =
+                    self.for_plan(RunKind::Plan, self.settled_head()?, Some(source), plan)?;
                 pending.record(Event::Planned { calls: effort.calls });
                 time_spent = effort.time;
                 (pending, request.flags)
             }
             RunInput::Plan { source, plan } => {
-                (self.for_plan(self.settled_head()?, source, plan)?, request.flags)
+                (self.for_plan(RunKind::Plan, self.settled_head()?, source, plan)?, request.flags)
             }
             RunInput::Resume => {
                 let pending = self.for_resume()?;
@@ -85,7 +88,8 @@ impl Supervisor {
             }
             RunInput::Query(query) => {
                 let (target, head) = self.repo.head()?;
-                let mut pending = PendingSession::new(self.new_run(target, head)?);
+                let mut pending =
+                    PendingSession::new(self.new_run(RunKind::Query, target, head)?);
                 pending.record(Event::Consulted { queries: vec![query] });
                 (pending, request.flags)
             }
@@ -101,7 +105,7 @@ impl Supervisor {
         }
         policy.deadline = policy.deadline.map(|end| end.checked_sub(time_spent).unwrap_or(end));
         self.repo.require_checkout_of(&head)?;
-        if !pending.state.is_query() {
+        if pending.state.rules.lands {
             self.repo.require_commits_on(&head)?;
             self.refuse_checks_of_users_checkout(&pending.state, &head)?;
             if let Some(notice) = self.vet_pull_request(&flags, &pending.state.target, &head)? {
@@ -125,7 +129,7 @@ impl Supervisor {
     pub(super) fn reconcile(&self, pending: &mut PendingSession) -> Result<()> {
         let (repo, state) = (&self.repo, &pending.state);
         // However alike two executions of a skill are, neither is the other done.
-        if state.is_query() || state.follows_a_skill() {
+        if !state.rules.has_plan {
             return Ok(());
         }
         if state.branch.has_work() && repo.is_being_rebased(&state.branch.name) {

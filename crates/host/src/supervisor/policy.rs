@@ -37,7 +37,7 @@ pub(super) fn from_settings(
         budget_usd: flags.budget_usd.or(settings.budget),
         smallest_caps: BTreeMap::new(),
         deadline: max_time.and_then(|limit| Timestamp::now().checked_add(limit).ok()),
-        baseline_first: has_commands && !state.is_query(),
+        baseline_first: has_commands && state.rules.needs_baseline,
         sandbox: crate::sandbox::level(settings.sandbox.mode),
         shares: shares.collect(),
         aliases: Vec::new(),
@@ -94,7 +94,6 @@ fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Op
 pub(super) fn fit_to_task(policy: &mut Policy, permissions: TaskPermissions, state: &State) {
     // A plan's run goes on from one execution to the next, and each has a budget of its own.
     policy.budget_usd = policy.budget_usd.map(|each| each + state.usage.cost_usd.unwrap_or(0.0));
-    policy.baseline_first &= permissions.skill.is_none();
     policy.task = Some(permissions);
 }
 

@@ -5,6 +5,7 @@ use std::io;
 
 use camino::Utf8PathBuf;
 use dualloop_core::text::diagnostic::Diagnostics;
+use dualloop_gates::check::Unverifiable;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -91,6 +92,16 @@ impl Error {
             | Self::Node(_)
             | Self::Cancelled
             | Self::Bug(_) => None,
+        }
+    }
+}
+
+impl From<Unverifiable> for Error {
+    fn from(cause: Unverifiable) -> Self {
+        match cause {
+            Unverifiable::SetUpFailed(message) => Self::Settings(message),
+            Unverifiable::BrokenBase(message) => Self::BrokenBase(message),
+            Unverifiable::TurnedRed(message) => Self::Environment(message),
         }
     }
 }

@@ -5,15 +5,14 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::agent::Conversation;
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::config::AgentDefinition;
 use dualloop_core::config::models::Price;
+use dualloop_core::config::{AgentDefinition, Settings};
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Dispatch, WorkerResult};
+use dualloop_core::run::kind::Rules;
 use dualloop_core::run::state::{Attempt, PacketProgress};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use crate::checks::workshop::Workshop;
 
 /// What it takes to watch a worker and to judge its end.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,8 +30,12 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    pub(crate) fn new(workshop: &Workshop, progress: &PacketProgress, attempt: &Attempt) -> Self {
-        let settings = &workshop.settings;
+    pub(crate) fn new(
+        settings: &Settings,
+        rules: Rules,
+        progress: &PacketProgress,
+        attempt: &Attempt,
+    ) -> Self {
         Self {
             packet: Packet::clone(&progress.packet),
             number: attempt.number,
@@ -42,7 +45,7 @@ impl Assignment {
             price: settings.models.price(&attempt.dispatch.agent),
             timeout: settings.timeout,
             stall: settings.stall,
-            follows_a_skill: workshop.follows_a_skill,
+            follows_a_skill: rules.follows_skill,
         }
     }
 }

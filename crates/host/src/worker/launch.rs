@@ -86,5 +86,5 @@ impl Worker<'_> {
 }
 
 fn prepare_base(slot: &mut Checkout, base: &ObjectId) -> Result<()> {
-    slot.prepare(base)?.map_or(Ok(()), |setup| Err(setup.as_set_up_error()))
+    slot.prepare(base)?.map_or(Ok(()), |setup| Err(setup.as_set_up_error().into()))
 }

@@ -1,7 +1,7 @@
 //! The facts that a run's journal holds.
 //!
-//! Decisions are facts too, so replaying a journal never runs policy again. These types are a
-//! stored format: a field may be added with a default, but none is renamed or removed.
+//! Decisions are events too, so loading a journal never asks for one again. These types are a
+//! stored format: a field may be added with a default, and any other change needs a migration.
 
 mod policy;
 
@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::policy::{Flags, Policy, Replay};
+use super::kind::RunKind;
 use super::query::Query;
 use crate::base::agent::{AgentChoice, Conversation, Outage, Role, Usage};
 use crate::base::check::{BrokenCheck, Build, CheckRecord, GateNote, Verified};
@@ -26,6 +27,7 @@ use crate::result::{Needs, Report};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub run: RunId,
+    pub kind: RunKind,
     pub target: Target,
     pub base: ObjectId,
     /// The run's own branch, without `refs/heads/`.
@@ -196,6 +198,10 @@ pub enum Event {
         packets: Vec<PacketNumber>,
     },
 
+    /// These contents join the merge queue, to be checked.
+    CandidateQueued {
+        contents: Contents,
+    },
     Landed {
         commits: Vec<Landing>,
         verified: Verified,
@@ -227,42 +233,44 @@ pub enum Event {
         base: ObjectId,
         commits: Vec<Landing>,
     },
-    /// Every landed packet's checks passed at the tip.
-    Rechecked {
-        verified: Verified,
-    },
     /// The user had taken over the run's branch, so the run goes on under another name.
     BranchRenamed {
         branch: String,
     },
 
+    /// The candidate's commit has passed every check that a merge requires.
+    CandidateVerified {
+        contents: Contents,
+        verified: Verified,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        update: Option<Bookkeeping>,
+    },
+    /// Nothing of the user's is in the way, and the target is about to move.
     MergeBegan {
+        contents: Contents,
         merge: Merge,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        update: Option<Bookkeeping>,
     },
     Merged {
+        contents: Contents,
         commit: ObjectId,
     },
     /// The target moved at the last moment.
-    MergeOvertaken,
+    MergeOvertaken {
+        contents: Contents,
+    },
+    /// It cannot be merged until the user has done something.
     MergeRefused {
+        contents: Contents,
         reason: String,
     },
 
     /// The skill or the guidance file lacks an established lesson, or has a dropped one.
     LessonsDue,
-    /// The supervisor's own commit has passed the checks, and nothing is in its way.
-    AmendmentBegan {
-        bookkeeping: Bookkeeping,
-        merge: Merge,
-    },
-    Amended {
-        bookkeeping: Bookkeeping,
-    },
-    /// The target moved, so the commit is made again.
-    AmendmentOvertaken,
-    AmendmentPutOff {
-        kind: BookkeepingKind,
-        notice: String,
+    /// The task list or the lessons are up to date, whether or not that took a commit.
+    BookkeepingDone {
+        update: Bookkeeping,
     },
 }
 
@@ -460,15 +468,27 @@ pub struct BranchEdit {
     pub dropped: Vec<ObjectId>,
 }
 
-/// What the supervisor keeps up to date in the user's files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What a candidate in the merge queue holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum BookkeepingKind {
+pub enum Contents {
+    /// Finished work, to land on the run's branch.
+    Packets(Vec<PacketNumber>),
+    /// All that has landed on the run's branch.
+    Branch,
+    /// The supervisor's commit that ticks merged tasks off in the plan's list.
     Tick,
+    /// The supervisor's commit that updates the lessons in a skill or the guidance file.
     Lessons,
 }
 
-/// What a chore changes.
+impl Contents {
+    pub fn is_bookkeeping(&self) -> bool {
+        matches!(self, Self::Tick | Self::Lessons)
+    }
+}
+
+/// A change that the supervisor itself makes to one of the user's files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bookkeeping {
@@ -477,10 +497,10 @@ pub enum Bookkeeping {
 }
 
 impl Bookkeeping {
-    pub fn kind(&self) -> BookkeepingKind {
+    pub fn contents(&self) -> Contents {
         match self {
-            Self::Tick(_) => BookkeepingKind::Tick,
-            Self::Lessons(_) => BookkeepingKind::Lessons,
+            Self::Tick(_) => Contents::Tick,
+            Self::Lessons(_) => Contents::Lessons,
         }
     }
 

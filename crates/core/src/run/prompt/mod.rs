@@ -155,7 +155,7 @@ impl Briefing<'_> {
         let mut news = Vec::new();
         news.extend(self.handover(earlier));
         // An attempt that was cut short or only asked has not dealt with the findings before it.
-        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.verified_work.is_some()) {
+        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.checked_work.is_some()) {
             news.extend(findings(&judged.findings, "fix this"));
             let is_allowed = self.progress.packet.allow.contains(&Allowance::TestChanges);
             if !is_allowed && judged.findings.iter().any(|finding| finding.gate == Gate::Tests) {

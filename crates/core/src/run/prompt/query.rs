@@ -48,7 +48,7 @@ impl QueryBriefing<'_> {
                 delivery = self.in_words()
             ),
         };
-        let judged = self.progress.attempts.iter().rfind(|attempt| attempt.verified_work.is_some());
+        let judged = self.progress.attempts.iter().rfind(|attempt| attempt.checked_work.is_some());
         match judged.map(|attempt| findings(&attempt.findings, "fix this").join("\n\n")) {
             Some(faults) => format!("# Your last answer was refused\n\n{faults}\n\n{brief}"),
             None => brief,

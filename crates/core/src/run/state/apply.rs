@@ -1,22 +1,26 @@
-//! Folds one event into the state. This is bookkeeping: every choice was made before.
+//! Folds one event into the state. It takes no decision, but derives a packet's next phase.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::candidates::CandidateState;
 use super::{Attempt, Phase, Session, State};
 use crate::base::agent::Role;
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::path::RepoPath;
-use crate::run::event::{Dispatch, Ending, Event, Landing, Pause, Policy, WorkerResult};
+use crate::run::event::{Contents, Dispatch, Ending, Event, Landing, Pause, Policy, WorkerResult};
 use crate::run::placement::pause_key;
 
 impl State {
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
         // A survey serves every start that is decided on the spot, and nothing later.
-        if !matches!(event, Event::AttemptStarted { .. } | Event::NodesSeen { .. }) {
+        if !matches!(
+            event,
+            Event::AttemptStarted { .. } | Event::CandidateQueued { .. } | Event::NodesSeen { .. }
+        ) {
             self.session.checkout.fresh = false;
         }
         match event {
@@ -42,10 +46,8 @@ impl State {
                     flags: flags.clone(),
                     ..Session::default()
                 };
-                // The settings and the user's checkout may both have changed.
-                (self.branch.rechecked, self.branch.refusal) = (None, None);
-                self.amendments.put_off.clear();
-                self.amendments.lessons_are_due = false;
+                self.queue.open_session();
+                self.bookkeeping.lessons_are_due = false;
             }
             Event::Inherited { packet, work } => {
                 self.worklist.edit(*packet).inherited = Some(work.clone())
@@ -83,7 +85,7 @@ impl State {
             }
             Event::GatesRan { packet, work, findings, checks, notes, repeats } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
-                attempt.verified_work = Some(work.clone());
+                attempt.checked_work = Some(work.clone());
                 // Gates that run again in a later session would stretch it over the time between.
                 attempt.judged.get_or_insert(at);
                 attempt.findings.clone_from(findings);
@@ -96,7 +98,7 @@ impl State {
                 attempt.closed_reviews = attempt.reviews.len();
                 let progress = &self.worklist[*packet];
                 let next = match self.next_role(progress) {
-                    None if progress.has_changes() => Phase::Integrating { alone: false },
+                    None if progress.has_changes() => Phase::Integrating,
                     None | Some(_) => Phase::Returned,
                 };
                 self.worklist.set_phase(*packet, next);
@@ -126,6 +128,9 @@ impl State {
             }
             Event::Retried { packets } => self.retry(packets),
 
+            Event::CandidateQueued { contents } => {
+                self.queue.set(contents, CandidateState::Checking, None)
+            }
             Event::Landed { commits, verified } => {
                 let shared = Arc::new(verified.clone());
                 for Landing { packet, commit } in commits {
@@ -137,13 +142,12 @@ impl State {
                     self.worklist.set_phase(*packet, landed);
                 }
                 self.branch.landed.extend_from_slice(commits);
-                (self.branch.refusal, self.branch.seen) = (None, None);
+                self.branch.seen = None;
+                self.forget_branch_verdict();
                 self.build = Some(verified.build().clone());
             }
             Event::BatchFailed { packets, build } => {
-                for packet in packets {
-                    self.worklist.set_phase(*packet, Phase::Integrating { alone: true });
-                }
+                self.queue.split(packets);
                 self.build = Some(build.clone());
             }
             Event::Rejected { packet, findings, build } => {
@@ -151,9 +155,9 @@ impl State {
                 self.build = build.clone().or(self.build.take());
             }
             Event::Shelved { packets } => {
-                self.branch.gap = None;
+                self.set_gap(None);
                 for packet in packets {
-                    self.branch.remove(*packet);
+                    self.take_off_branch(*packet);
                 }
                 let phases = packets.iter().map(|&packet| match self.worklist[packet].retired {
                     true => (packet, Phase::Returned),
@@ -162,10 +166,10 @@ impl State {
                 self.worklist.set_phases(phases.collect::<Vec<_>>());
             }
             Event::Unshelved { packet } => {
-                self.worklist.set_phase(*packet, Phase::Integrating { alone: false });
+                self.worklist.set_phase(*packet, Phase::Integrating);
             }
             Event::Following { onto } => {
-                self.branch.rebuild_onto = Some(onto.clone());
+                self.follow(onto);
                 self.session.checkout.catch_up = false;
             }
             Event::Rebuilt { base, commits } => {
@@ -175,9 +179,10 @@ impl State {
                 }
                 self.branch.base = base.clone();
                 self.branch.landed.clone_from(commits);
-                self.branch.rebuild_onto.take_if(|onto| onto == base);
-                self.branch.unproven = self.branch.has_work();
-                self.branch.seen.take_if(|_| !self.branch.unproven);
+                self.finish_rebuild(base);
+                if !self.branch.has_work() {
+                    self.branch.seen = None;
+                }
                 let in_edit = self.branch.edit.as_ref().map_or(0, |edit| edit.packets.len());
                 for Landing { packet, commit } in commits.iter().skip(in_edit) {
                     self.worklist.edit(*packet).own_commit = Some(commit.clone());
@@ -185,40 +190,48 @@ impl State {
                 }
                 self.mark_landed(commits, false);
             }
-            Event::Rechecked { verified } => {
-                (self.branch.unproven, self.branch.seen) = (false, None);
-                self.branch.rechecked = Some(verified.clone());
-                self.build = Some(verified.build().clone());
-            }
             Event::BranchRenamed { branch } => self.branch.name.clone_from(branch),
 
-            Event::MergeBegan { merge } => self.branch.merging = Some(merge.clone()),
-            Event::Merged { commit } => {
-                let merged = std::mem::take(&mut self.branch.landed);
-                self.mark_landed(&merged, true);
-                (self.branch.base, self.branch.edit) = (commit.clone(), None);
-                (self.branch.merging, self.branch.rebuild_onto) = (None, None);
-                self.session.checkout.straddles_merge = true;
-                self.session.broken.clear();
+            Event::CandidateVerified { contents, verified, update } => {
+                self.advance(contents, CandidateState::Verified(verified.clone()), update.clone());
+                if *contents == Contents::Branch {
+                    (self.branch.seen, self.build) = (None, Some(verified.build().clone()));
+                    self.session.recheck = Some(verified.clone());
+                }
             }
-            Event::MergeOvertaken => self.branch.merging = None,
-            Event::MergeRefused { reason } => {
-                self.branch.merging = None;
-                self.branch.refusal = Some(reason.clone());
+            Event::MergeBegan { contents, merge, update } => {
+                self.begin_merge(contents, merge, update)
+            }
+            Event::Merged { contents, commit } => {
+                self.queue.remove(contents);
+                if *contents == Contents::Branch {
+                    self.branch_merged(commit);
+                }
+            }
+            Event::MergeOvertaken { contents } => self.abandon_merge(contents),
+            Event::MergeRefused { contents, reason } => {
+                self.abandon_merge(contents);
+                self.advance(contents, CandidateState::Refused(reason.clone()), None);
+                if contents.is_bookkeeping() {
+                    self.apply(at, &Event::Noticed { notice: reason.clone() });
+                }
             }
 
-            Event::LessonsDue => self.amendments.lessons_are_due = true,
-            Event::AmendmentBegan { bookkeeping, merge } => {
-                self.amendments.merging = Some((bookkeeping.clone(), merge.clone()));
-            }
-            Event::Amended { bookkeeping } => self.amendments.settle(bookkeeping),
-            Event::AmendmentOvertaken => self.amendments.merging = None,
-            Event::AmendmentPutOff { kind, notice } => {
-                self.amendments.merging = None;
-                self.amendments.put_off.insert(*kind);
-                self.apply(at, &Event::Noticed { notice: notice.clone() });
+            Event::LessonsDue => self.bookkeeping.lessons_are_due = true,
+            Event::BookkeepingDone { update } => {
+                self.queue.remove(&update.contents());
+                self.bookkeeping.record(update);
             }
         }
+        self.prune_queue();
+    }
+
+    fn branch_merged(&mut self, commit: &ObjectId) {
+        let merged = std::mem::take(&mut self.branch.landed);
+        self.mark_landed(&merged, true);
+        (self.branch.base, self.branch.edit) = (commit.clone(), None);
+        self.session.checkout.straddles_merge = true;
+        self.session.broken.clear();
     }
 
     pub(super) fn mark_landed(&mut self, commits: &[Landing], merged: bool) {
@@ -234,6 +247,7 @@ impl State {
         dirty: &BTreeMap<PacketNumber, Vec<RepoPath>>,
         touched: &BTreeSet<PacketNumber>,
     ) {
+        let has_moved = head.as_ref().is_some_and(|head| head != self.next_base());
         let checkout = &mut self.session.checkout;
         let released = |packet: &PacketNumber| {
             !dirty.contains_key(packet) && self.worklist[*packet].phase.is_pending()
@@ -241,8 +255,7 @@ impl State {
         let due = checkout.catch_up
             || checkout.at.is_none()
             || checkout.dirty.keys().chain(touched).any(released);
-        checkout.catch_up =
-            due && head.as_ref().is_some_and(|head| head != self.branch.next_base());
+        checkout.catch_up = due && has_moved;
         checkout.at = Some(at);
         checkout.fresh = !std::mem::take(&mut checkout.straddles_merge);
         checkout.head.clone_from(head);
@@ -259,7 +272,7 @@ impl State {
             ended: None,
             judged: None,
             worker_result: None,
-            verified_work: None,
+            checked_work: None,
             findings: Vec::new(),
             checks: Vec::new(),
             notes: Vec::new(),
@@ -335,11 +348,14 @@ impl State {
     }
 
     fn rejected(&mut self, packet: PacketNumber, findings: &[Finding]) {
+        let base = self.next_base().clone();
         if let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() {
             attempt.findings.extend_from_slice(findings);
-            attempt.overtaken = attempt.run_base != *self.branch.next_base();
+            attempt.overtaken = attempt.run_base != base;
         }
-        self.branch.gap = self.branch.remove(packet).map(|position| (position, packet));
+        if let Some(position) = self.take_off_branch(packet) {
+            self.set_gap(Some((position, packet)));
+        }
         self.worklist.set_phase(packet, Phase::Returned);
     }
 }

@@ -19,7 +19,7 @@ pub struct Attempt {
     pub judged: Option<Timestamp>,
     pub worker_result: Option<WorkerResult>,
     /// Its work after stray edits were put back and `fix` had run.
-    pub verified_work: Option<Work>,
+    pub checked_work: Option<Work>,
     pub findings: Vec<Finding>,
     /// The checks that ran in its slot.
     pub checks: Vec<CheckRecord>,
@@ -87,7 +87,7 @@ impl Attempt {
 
     /// The gates have seen its work, and none has objected.
     pub fn has_passed(&self) -> bool {
-        self.verified_work.is_some() && !self.is_rejected() && !self.outdated
+        self.checked_work.is_some() && !self.is_rejected() && !self.outdated
     }
 
     pub(crate) fn open_reviews(&self) -> &[Self] {

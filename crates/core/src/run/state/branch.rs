@@ -1,8 +1,7 @@
-//! The run's branch: what has landed, and how far it is from being merged.
+//! The run's branch: what has landed and is not yet merged.
 
-use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
-use crate::run::event::{BranchEdit, Landing, Merge};
+use crate::run::event::{BranchEdit, Landing};
 
 #[derive(Clone, Debug)]
 pub struct Branch {
@@ -19,18 +18,6 @@ pub struct Branch {
     pub edit: Option<BranchEdit>,
     /// Where the user left the branch, until we move it again.
     pub seen: Option<ObjectId>,
-    /// The commits in `landed` are out of date, and must be made again on this one.
-    pub rebuild_onto: Option<ObjectId>,
-    /// It was rebuilt, and nothing has vouched for the result.
-    pub unproven: bool,
-    /// A packet left from this position, and those that build on it are still there.
-    pub gap: Option<(usize, PacketNumber)>,
-    /// The latest build with the checks of every landed packet.
-    pub rechecked: Option<Verified>,
-    /// The user's checkout may be half-way through this.
-    pub merging: Option<Merge>,
-    /// Why it cannot be merged until the user has done something.
-    pub refusal: Option<String>,
 }
 
 impl Branch {
@@ -43,12 +30,6 @@ impl Branch {
             last_own_commit: None,
             edit: None,
             seen: None,
-            rebuild_onto: None,
-            unproven: false,
-            gap: None,
-            rechecked: None,
-            merging: None,
-            refusal: None,
         }
     }
 
@@ -67,20 +48,6 @@ impl Branch {
         self.edit.iter().flat_map(|edit| &edit.packets).any(|landing| landing.packet == packet)
     }
 
-    /// The base, once a pending rebuild is done.
-    pub fn next_base(&self) -> &ObjectId {
-        self.rebuild_onto.as_ref().unwrap_or(&self.base)
-    }
-
-    /// The proof that the tip may be merged.
-    pub fn proof(&self) -> Option<&Verified> {
-        self.rechecked.as_ref().filter(|verified| verified.commit() == self.tip())
-    }
-
-    pub fn needs_recheck(&self) -> bool {
-        self.has_work() && self.proof().is_none()
-    }
-
     /// Takes a packet off the branch, and says where it was.
     pub(super) fn remove(&mut self, packet: PacketNumber) -> Option<usize> {
         let position = self.landed.iter().position(|landing| landing.packet == packet)?;
@@ -88,7 +55,6 @@ impl Branch {
         if let Some(edit) = &mut self.edit {
             edit.packets.retain(|landing| landing.packet != packet);
         }
-        self.rebuild_onto.get_or_insert_with(|| self.base.clone());
         Some(position)
     }
 }

@@ -1,9 +1,10 @@
 //! What is known about a run: the fold of its events.
 
-mod amendments;
 mod apply;
 mod attempt;
+mod bookkeeping;
 mod branch;
+mod candidates;
 mod phase;
 mod progress;
 mod remedies;
@@ -14,16 +15,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use self::amendments::Amendments;
 pub use self::attempt::Attempt;
+pub use self::bookkeeping::BookkeepingLog;
 pub use self::branch::Branch;
+pub use self::candidates::{Candidate, CandidateState, Queue};
 pub use self::phase::Phase;
 pub use self::progress::{Answer, PacketProgress};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use super::budget::Costs;
 use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
+use super::kind::Rules;
 use crate::base::agent::{AgentChoice, Role, Usage};
-use crate::base::check::{BrokenCheck, Build};
+use crate::base::check::{BrokenCheck, Build, Verified};
 use crate::base::id::{ObjectId, PacketNumber, RunId};
 use crate::base::node::{Node, SlotId};
 use crate::base::path::RepoPath;
@@ -32,13 +35,16 @@ use crate::plan::Plan;
 #[derive(Clone, Debug)]
 pub struct State {
     pub run: RunId,
+    /// Those of its kind.
+    pub rules: Rules,
     pub target: Target,
     /// The plan's file, unless the packet came from `delegate`.
     pub source: Option<String>,
     pub plan: Plan,
     pub worklist: Worklist,
     pub branch: Branch,
-    pub amendments: Amendments,
+    pub queue: Queue,
+    pub bookkeeping: BookkeepingLog,
     pub session: Session,
     pub usage: Usage,
     /// The calls that made the plan. They are part of `usage`.
@@ -66,6 +72,8 @@ pub struct Session {
     /// Set once the supervisor has left in good order.
     pub outcome: Option<Outcome>,
     pub baseline: Option<Build>,
+    /// The latest build that ran the checks of every landed packet.
+    pub recheck: Option<Verified>,
     /// The project checks that are broken on the branch's base.
     pub(crate) broken: Vec<BrokenCheck>,
     pub checkout: CheckoutStatus,
@@ -105,12 +113,14 @@ impl State {
     pub fn new(origin: Origin) -> Self {
         Self {
             run: origin.run,
+            rules: origin.kind.rules(),
             target: origin.target,
             source: None,
             plan: Plan::default(),
             worklist: Worklist::default(),
             branch: Branch::new(origin.branch, origin.base),
-            amendments: Amendments::default(),
+            queue: Queue::default(),
+            bookkeeping: BookkeepingLog::default(),
             session: Session::default(),
             usage: Usage::default(),
             planning: Vec::new(),
@@ -127,7 +137,7 @@ impl State {
         let undone = |progress: &PacketProgress| {
             progress.phase.is_open() || (progress.phase.is_given_up() && !progress.retired)
         };
-        self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_amendments()
+        self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_bookkeeping()
     }
 
     /// Whether that plan is this run's, perhaps edited.
@@ -146,16 +156,6 @@ impl State {
         }
     }
 
-    /// Whether it is one question in a run of its own. A finished list has no packets either.
-    pub fn is_query(&self) -> bool {
-        self.worklist.all().first().is_some_and(|first| first.query.is_some())
-    }
-
-    /// Whether it is an execution of a scheduled task that has a skill, and so one packet.
-    pub fn follows_a_skill(&self) -> bool {
-        self.session.policy.task.as_ref().is_some_and(|permissions| permissions.skill.is_some())
-    }
-
     /// Whether a worker has been started in this session.
     pub fn has_paid(&self) -> bool {
         let mut latest = self.worklist.all().iter().filter_map(PacketProgress::latest);
@@ -164,8 +164,7 @@ impl State {
 
     /// Whether a supervisor died and left a worker or a merge behind.
     pub fn has_loose_ends(&self) -> bool {
-        self.branch.merging.is_some()
-            || self.amendments.merging.is_some()
+        self.queue.merging().is_some()
             || self.worklist.active().any(|progress| progress.phase == Phase::Working)
     }
 
@@ -200,10 +199,14 @@ impl State {
         } else if let Event::Noticed { notice } = event {
             !self.notices.contains(notice)
         } else if let Event::LessonsDue = event {
-            !self.amendments.lessons_are_due
+            !self.bookkeeping.lessons_are_due
         } else {
             true
         }
+    }
+
+    fn owes_a_merge(&self) -> bool {
+        self.session.policy.merge && self.branch.has_work()
     }
 
     /// How the session ends, once nothing is wanted any more.
@@ -220,7 +223,7 @@ impl State {
             Some(Halt::Budget | Halt::MaxTime) | None => {
                 if self.worklist.all().iter().any(failed) {
                     Outcome::Failed
-                } else if self.worklist.has_open() || self.branch.refusal.is_some() {
+                } else if self.worklist.has_open() || self.owes_a_merge() {
                     Outcome::Waiting
                 } else {
                     Outcome::Done

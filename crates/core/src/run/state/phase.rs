@@ -13,9 +13,7 @@ pub enum Phase {
     /// The gates are looking at what came back.
     Verifying,
     /// It passed in its slot, and waits for the clean checkout.
-    Integrating {
-        alone: bool,
-    },
+    Integrating,
     /// Its attempt is over, and the next step is not yet decided.
     Returned,
     /// Its worker asked the user something.
@@ -46,7 +44,7 @@ pub enum Phase {
 impl Phase {
     /// The supervisor is busy with it.
     pub fn is_active(&self) -> bool {
-        matches!(self, Self::Working | Self::Verifying | Self::Integrating { .. } | Self::Returned)
+        matches!(self, Self::Working | Self::Verifying | Self::Integrating | Self::Returned)
     }
 
     /// It waits for its turn.
@@ -74,7 +72,7 @@ impl Phase {
             | Self::Shelved
             | Self::Working
             | Self::Verifying
-            | Self::Integrating { .. }
+            | Self::Integrating
             | Self::Returned
             | Self::Waiting { .. }
             | Self::Consulting { .. } => true,
@@ -96,7 +94,7 @@ impl Phase {
             | Self::Shelved
             | Self::Working
             | Self::Verifying
-            | Self::Integrating { .. }
+            | Self::Integrating
             | Self::Returned
             | Self::Consulting { question: None }
             | Self::Replaced

@@ -181,7 +181,7 @@ impl PacketProgress {
         self.current_attempts()
             .iter()
             .rev()
-            .find_map(|attempt| attempt.verified_work.as_ref().or(attempt.snapshot()))
+            .find_map(|attempt| attempt.checked_work.as_ref().or(attempt.snapshot()))
             .or(self.inherited.as_ref())
     }
 

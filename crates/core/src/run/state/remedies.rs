@@ -26,7 +26,7 @@ impl State {
     fn accept(&mut self, packet: PacketNumber) {
         let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() else { return };
         let base = attempt.dispatch.base.clone();
-        attempt.verified_work = Some(Work { commit: base.clone(), base });
+        attempt.checked_work = Some(Work { commit: base.clone(), base });
         (attempt.approved, attempt.outdated) = (true, false);
         self.worklist.set_phase(packet, Phase::Shelved);
     }

@@ -7,7 +7,7 @@ use crate::run::event::{BranchEdit, Landing, Withdrawal};
 impl State {
     pub(super) fn found_merged(&mut self, commits: &[Landing]) {
         for landing in commits {
-            self.branch.remove(landing.packet);
+            self.take_off_branch(landing.packet);
         }
         self.worklist.revive_skipped();
         self.mark_landed(commits, true);
@@ -21,8 +21,8 @@ impl State {
                 let own = edit.packets.iter().filter(|landing| landing.packet == packet);
                 edit.dropped.extend(own.map(|landing| landing.commit.clone()));
             }
-            self.branch.remove(packet);
-            self.amendments.forget_tick(self.worklist[packet].root);
+            self.take_off_branch(packet);
+            self.bookkeeping.ticked.remove(&self.worklist[packet].root);
             let reason = self.why_withdrawn(packet, cause);
             let progress = self.worklist.edit(packet);
             // Work that only left the plan comes back with it. Any other was turned down.
@@ -51,20 +51,17 @@ impl State {
     }
 
     pub(super) fn branch_edited(&mut self, seen: &Option<ObjectId>, edit: &Option<BranchEdit>) {
-        let branch = &mut self.branch;
-        (branch.seen, branch.edit, branch.rechecked) = (seen.clone(), edit.clone(), None);
-        branch.rebuild_onto.get_or_insert_with(|| branch.base.clone());
+        (self.branch.seen, self.branch.edit) = (seen.clone(), edit.clone());
+        self.session.recheck = None;
+        self.mark_branch_stale();
         if let Some(edit) = edit {
-            branch.landed.clone_from(&edit.packets);
+            self.branch.landed.clone_from(&edit.packets);
             self.mark_landed(&edit.packets, false);
         }
     }
 
     /// `status` folds these events into a run that has ended.
     fn update_outcome(&mut self) {
-        if !self.branch.has_work() {
-            self.branch.refusal = None;
-        }
         self.session.outcome = self.session.outcome.map(|_| self.outcome());
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Call, Ending, Item, Line, ReplanView};
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketNumber, RunId};
-use crate::run::event::{self, Bookkeeping, Event, WorkerResult};
+use crate::run::event::{self, Bookkeeping, Contents, Event, WorkerResult};
 use crate::run::state::{PacketProgress, State};
 use crate::view::{FindingView, PacketState, PacketView};
 
@@ -133,8 +133,8 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
             found(&state.worklist[*packet], findings)
         }
         Event::Replanned { packet, remedy } => vec![replanned(&state.worklist[*packet], remedy)],
-        Event::Merged { commit } => vec![merged(commit)],
-        Event::Amended { bookkeeping } => {
+        Event::Merged { contents: Contents::Branch, commit } => vec![merged(commit)],
+        Event::BookkeepingDone { update: bookkeeping } => {
             let commit = match bookkeeping {
                 Bookkeeping::Tick(tick) => &tick.commit,
                 Bookkeeping::Lessons(update) => &update.commit,
@@ -143,9 +143,8 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         }
         Event::Paused { pause, .. } => vec![Item::Notice { message: pause.to_string() }],
         Event::Noticed { notice: message }
-        | Event::AmendmentPutOff { notice: message, .. }
-        | Event::Unplaced { reason: message }
-        | Event::MergeRefused { reason: message } => {
+        | Event::Unplaced { reason: message, .. }
+        | Event::MergeRefused { reason: message, .. } => {
             vec![Item::Notice { message: message.clone() }]
         }
         // These are private. What they do to a packet is told as a change.
@@ -176,12 +175,12 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         | Event::Unshelved { .. }
         | Event::Following { .. }
         | Event::Rebuilt { .. }
-        | Event::Rechecked { .. }
+        | Event::CandidateQueued { .. }
+        | Event::CandidateVerified { .. }
         | Event::BranchRenamed { .. }
         | Event::MergeBegan { .. }
-        | Event::AmendmentBegan { .. }
-        | Event::MergeOvertaken
-        | Event::AmendmentOvertaken
+        | Event::Merged { .. }
+        | Event::MergeOvertaken { .. }
         | Event::LessonsDue => Vec::new(),
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn survey(state: &State, escalations: &[Escalation]) -> String {
     let change = if let Some(Escalation { id, .. }) = escalations.first() {
         format!("Run `dualloop improve`, since {id} keeps coming back.")
     } else if let Some((gate, _)) = corrections.first() {
-        format!("The {gate} gate sent back the most. {}", remedy(*gate))
+        format!("The {gate} gate sent back the most. {}", gate.advice())
     } else if !questions.is_empty() {
         "Answer in the plan, beforehand, what the workers had to ask.".into()
     } else if !friction.is_empty() {
@@ -64,7 +64,7 @@ fn interventions(state: &State) -> String {
     let packets = || state.worklist.planned();
     let answers = packets().flat_map(|p| &p.answers).filter(|answer| !answer.by_planner).count();
     // A task is taken up again, and its packets retried, by its schedule.
-    let by_hand = |times| if state.session.policy.task.is_none() { times } else { 0 };
+    let by_hand = |times| if !state.rules.is_scheduled { times } else { 0 };
     let acts = [
         (answers, "answer"),
         (by_hand(packets().filter(|progress| progress.was_retried()).count()), "retried packet"),
@@ -102,20 +102,4 @@ fn questions(state: &State) -> Vec<String> {
         }
     }
     lines
-}
-
-fn remedy(gate: Gate) -> &'static str {
-    match gate {
-        Gate::Worker => "Make the packets smaller, or give them to another agent.",
-        Gate::Scope => "Give each packet all the files that it needs.",
-        Gate::Git => "Say in the guidance that workers leave git alone.",
-        Gate::Stubs => "Make the packets small enough to finish in one go.",
-        Gate::Checks => "Say in the guidance how to run the checks, and to do so before stopping.",
-        Gate::Tests => "Say in each task which tests may change, and allow `test-changes` there.",
-        Gate::Rules | Gate::Style => "Put an example of what the rules ask for in the guidance.",
-        Gate::Review => "Make the criteria more exact, or turn them into checks.",
-        Gate::Integration => "Order packets that depend on each other with `after`.",
-        Gate::Secrets => "Say in the guidance which placeholders stand for secrets.",
-        Gate::Hooks => "Say in the guidance what the hooks ask of files and of commit messages.",
-    }
 }

@@ -76,12 +76,12 @@ fn write_up(state: &State, view: &RunView) -> String {
     blocks.extend(state.plan.goal.as_deref().map(plain_lines));
     blocks.push(format!("{}. Total: {}.", plain_line(&headline(view)), cost(&view.usage)));
     blocks.extend(view.reason.as_deref().map(explanation));
-    if let Some(verified) = &state.branch.rechecked {
+    if let Some(verified) = &state.session.recheck {
         let checks = count(verified.build().checks.len(), "check");
         let commit = verified.commit().short();
         blocks.push(format!("At the end, {checks} ran once more in a clean checkout of {commit}."));
     }
-    blocks.extend(state.amendments.made.iter().map(|bookkeeping| match bookkeeping {
+    blocks.extend(state.bookkeeping.made.iter().map(|bookkeeping| match bookkeeping {
         Bookkeeping::Tick(tick) => format!("Ticked off: {}.", plain_line(&ticked(tick))),
         Bookkeeping::Lessons(update) => format!("Lessons: {}.", plain_line(&taught(update))),
     }));

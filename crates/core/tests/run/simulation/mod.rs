@@ -102,7 +102,7 @@ impl Host {
             assert!(decisions < 200, "the decisions never end");
             self.record(decision);
         }
-        let wanted = wanted(&self.state, self.now);
+        let wanted = wanted(&self.state, self.now, false);
         rules::no_slot_idles(&self.state, &wanted, self.now);
         for effect in wanted {
             let begin = || Flight::Begun(effect.clone(), Box::new(self.state.clone()));
@@ -222,7 +222,7 @@ impl Host {
     /// Takes off the branch what has left the plan, and now and then the user resets it too.
     fn withdraw(&mut self) {
         let landed: Vec<_> = self.state.branch.landed.iter().map(|it| it.packet).collect();
-        if landed.is_empty() || self.state.branch.merging.is_some() {
+        if landed.is_empty() || self.state.queue.is_merging_branch() {
             return;
         }
         let cut =

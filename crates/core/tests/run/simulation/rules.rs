@@ -116,7 +116,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     let (all, session) = (state.worklist.all(), &state.session);
     let held = all.iter().filter_map(|progress| progress.slot.as_ref());
     let in_use = held.filter(|slot| slot.node.is_none()).count();
-    let preparing = wanted.iter().any(|e| matches!(e, Effect::InspectCheckout | Effect::Branch(_)));
+    let preparing = wanted.iter().any(|e| matches!(e, Effect::InspectCheckout | Effect::Queue(..)));
     if preparing || session.halt.is_some() || in_use >= session.policy.slots as usize {
         return;
     }

@@ -8,7 +8,9 @@ use dualloop_core::base::finding::Gate;
 use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::run::effect::Effect;
-use dualloop_core::run::event::{Ending, Event, Landing, Merge, Work};
+use dualloop_core::run::event::{
+    Bookkeeping, Contents, Ending, Event, Landing, LessonUpdate, Merge, Work,
+};
 use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::State;
 use jiff::{SignedDuration, Timestamp};
@@ -27,6 +29,8 @@ pub struct World {
     history: BTreeMap<ObjectId, Vec<(PacketId, ObjectId)>>,
     passed_gates: BTreeSet<ObjectId>,
     rechecked: BTreeSet<ObjectId>,
+    /// The parent of each commit of lessons.
+    parents: BTreeMap<ObjectId, ObjectId>,
 }
 
 impl World {
@@ -39,6 +43,7 @@ impl World {
             history: BTreeMap::from([(commit(0), Vec::new())]),
             passed_gates: BTreeSet::new(),
             rechecked: BTreeSet::new(),
+            parents: BTreeMap::new(),
         }
     }
 
@@ -100,7 +105,7 @@ impl World {
                 }
                 Event::WorkerEnded { packet, worker_result }
             }
-            Effect::Audit(packet) => {
+            Effect::Verify(packet) => {
                 let attempt = state.worklist[packet].latest().unwrap();
                 let work = attempt.snapshot().unwrap().clone();
                 let bad = attempt.ending() == Some(&Ending::Broke) || self.mishap(4);
@@ -116,7 +121,7 @@ impl World {
                     notes: Vec::new(),
                 }
             }
-            Effect::Branch(ref step) => self.step(step, state),
+            Effect::Queue(ref step, _) => self.step(step, state),
         }
     }
 
@@ -157,27 +162,67 @@ impl World {
             Step::Baseline => {
                 Event::Baselined { build: build(&branch.base, Verdict::Passed), broken: Vec::new() }
             }
-            Step::Integrate(batch) => self.integrate(batch, state),
-            Step::Rebuild | Step::Recheck if !landed.is_empty() && self.mishap(4) => {
+            Step::Integrate { batch, .. } => {
+                self.integrate(&Vec::from_iter(batch.iter().map(|it| it.number)), state)
+            }
+            Step::Rebuild { .. } | Step::Recheck { .. } if !landed.is_empty() && self.mishap(4) => {
                 rejection(self.dice.pick(&landed))
             }
-            Step::Rebuild => {
-                let base = branch.next_base().clone();
+            Step::Rebuild { onto, .. } => {
+                let base = onto.clone();
                 Event::Rebuilt { commits: self.stack(&landed, &base, state), base }
             }
-            Step::Recheck => {
+            Step::Recheck { .. } => {
                 let unmerged = self.history[tip].len() - self.history[&branch.base].len();
                 assert_eq!(unmerged, landed.len(), "a recheck leaves out a packet's checks");
                 self.rechecked.insert(tip.clone());
-                Event::Rechecked { verified: verified(tip) }
+                Event::CandidateVerified {
+                    contents: Contents::Branch,
+                    verified: verified(tip),
+                    update: None,
+                }
             }
-            Step::ClearMerge if self.head != branch.base => Event::MergeOvertaken,
-            Step::ClearMerge if self.mishap(5) => refusal(),
-            Step::ClearMerge => {
-                Event::MergeBegan { merge: Merge { from: self.head.clone(), to: tip.clone() } }
+            Step::UpdateLessons { .. } if self.mishap(4) => refusal(&Contents::Lessons),
+            Step::UpdateLessons { .. } => {
+                let commit = self.commit_on(&self.head.clone(), None);
+                self.rechecked.insert(commit.clone());
+                self.parents.insert(commit.clone(), self.head.clone());
+                let (file, verified) = (RepoPath::from_git("AGENTS.md"), verified(&commit));
+                let update = LessonUpdate {
+                    file,
+                    added: Vec::new(),
+                    removed: Vec::new(),
+                    commit: Some(commit),
+                };
+                Event::CandidateVerified {
+                    contents: Contents::Lessons,
+                    verified,
+                    update: Some(Bookkeeping::Lessons(update)),
+                }
             }
-            Step::Amend(_) | Step::MergeAmendment => unreachable!("there is no list and no lesson"),
-            Step::Merge => self.merge(branch.merging.clone().unwrap()),
+            Step::Tick { .. } => unreachable!("there is no list"),
+            Step::ClearMerge { contents, verified, update } => {
+                let (to, update) = (verified.commit().clone(), update.clone());
+                if self.head != *self.parents.get(&to).unwrap_or(&branch.base) {
+                    Event::MergeOvertaken { contents: contents.clone() }
+                } else if self.mishap(5) {
+                    refusal(contents)
+                } else {
+                    Event::MergeBegan {
+                        contents: contents.clone(),
+                        merge: Merge { from: self.head.clone(), to },
+                        update,
+                    }
+                }
+            }
+            Step::Merge { contents, merge, update, .. } => {
+                match (self.merge(contents, merge.clone()), update) {
+                    (Event::Merged { .. }, Some(update)) => {
+                        Event::BookkeepingDone { update: update.clone() }
+                    }
+                    (event, _) => event,
+                }
+            }
         }
     }
 
@@ -215,19 +260,19 @@ impl World {
         packets.iter().map(land).collect()
     }
 
-    fn merge(&mut self, Merge { from, to }: Merge) -> Event {
+    fn merge(&mut self, contents: &Contents, Merge { from, to }: Merge) -> Event {
         if self.head == from {
             if self.mishap(6) {
-                return refusal();
+                return refusal(contents);
             }
             assert!(self.rechecked.contains(&to), "the target moves without a recheck");
             assert!(self.history[&to].starts_with(&self.history[&from]), "a merge loses work");
             self.head = to.clone();
         }
         if self.history[&self.head].starts_with(&self.history[&to]) {
-            Event::Merged { commit: to }
+            Event::Merged { contents: contents.clone(), commit: to }
         } else {
-            Event::MergeOvertaken
+            Event::MergeOvertaken { contents: contents.clone() }
         }
     }
 }
@@ -236,6 +281,6 @@ fn rejection(packet: PacketNumber) -> Event {
     Event::Rejected { packet, findings: critical(Gate::Integration), build: None }
 }
 
-fn refusal() -> Event {
-    Event::MergeRefused { reason: "A file is in the way.".into() }
+fn refusal(contents: &Contents) -> Event {
+    Event::MergeRefused { contents: contents.clone(), reason: "A file is in the way.".into() }
 }

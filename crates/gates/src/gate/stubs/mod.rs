@@ -11,9 +11,12 @@ use std::collections::BTreeMap;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::plan::Allowance;
 use dualloop_core::text::{list_some, printable, shorten};
 
-use super::{FileChange, QUOTED_LINES, take_one};
+use super::{Context, Outcome, QUOTED_LINES};
+use crate::change::{FileChange, take_one};
+use crate::runner::CheckRunner;
 use crate::syntax::{Language, Tree, is_foreign};
 
 /// How many vanished placeholders a new one is compared with, to see if it is one reworded.
@@ -33,6 +36,13 @@ enum Fingerprint {
     Note(String),
     /// The name of the function that is not implemented.
     Body(String),
+}
+
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+    let texts = &context.diff()?.texts;
+    let may_add_stubs = context.requirements.allows(Allowance::Stubs);
+    context.add(if may_add_stubs { unresolved(texts) } else { audit(texts) });
+    Ok(())
 }
 
 pub fn audit(changes: &[FileChange]) -> Option<Finding> {

@@ -12,12 +12,12 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit;
 use dualloop_core::run::event::Work;
 use dualloop_core::text::shell_word;
+use dualloop_gates::check::CommandOutput;
 use dualloop_gates::cleanup::hooks;
 
 use self::folder::{Folder, is_executable};
 pub(crate) use self::trial::vet;
-use super::verify::CommandOutput;
-use super::workshop::Workshop;
+use super::Checks;
 use crate::checkout::Checkout;
 use crate::git::{Change, Git};
 use crate::sys::error::{Doing, Result};
@@ -32,7 +32,7 @@ const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 const MOST_ROUNDS: usize = 3;
 
 pub(crate) struct Hooks<'a> {
-    workshop: &'a Workshop,
+    checks: &'a Checks,
     folder: Folder,
 }
 
@@ -64,11 +64,11 @@ impl Refusal {
 
 impl<'a> Hooks<'a> {
     /// `None` if there are none, or they are turned off.
-    pub(crate) fn find(workshop: &'a Workshop, base: &ObjectId) -> Result<Option<Self>> {
-        if !workshop.settings.project.hooks {
+    pub(crate) fn find(checks: &'a Checks, base: &ObjectId) -> Result<Option<Self>> {
+        if !checks.project.settings.project.hooks {
             return Ok(None);
         }
-        Ok(Folder::find(&workshop.repo, base)?.map(|folder| Self { workshop, folder }))
+        Ok(Folder::find(&checks.project.repo, base)?.map(|folder| Self { checks, folder }))
     }
 
     /// What they rewrite is kept in the files that `may_change`.
@@ -78,14 +78,14 @@ impl<'a> Hooks<'a> {
         message: &str,
         may_change: &dyn Fn(&Change) -> bool,
     ) -> Result<Hooked> {
-        let slot = self.workshop.hook_slot();
+        let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
         let mut hooked =
             Hooked { work: work.clone(), message: message.into(), refusals: Vec::new() };
         let text = self.text(&work.base)?;
         // A file that a hook names may be its script, or may be what it checks. So if the work
         // changes one, the hooks must pass both with the old and with the new.
-        let changes = self.workshop.repo.changes(&work.base, &work.commit)?;
+        let changes = self.checks.project.repo.changes(&work.base, &work.commit)?;
         let is_named = |it: &Change| it.old.is_some() && hooks::names(&text, &it.path.name());
         if changes.iter().any(|change| is_named(change) && !self.is_setting(change)) {
             let shown = self.with_old_hooks(work, &text, &is_named, slot)?;
@@ -130,7 +130,7 @@ impl<'a> Hooks<'a> {
         work: &Work,
         message: &str,
     ) -> Result<Result<String, Refusal>> {
-        let slot = self.workshop.hook_slot();
+        let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
         if let Some(set_up) = self.stage(slot, work)? {
             return Ok(Err(Refusal(set_up)));
@@ -168,12 +168,12 @@ impl<'a> Hooks<'a> {
         for name in
             [".husky/pre-commit", ".husky/commit-msg", ".pre-commit-config.yaml", "lefthook.yml"]
         {
-            text.extend(self.workshop.repo.text(&format!("{base}:{name}"))?);
+            text.extend(self.checks.project.repo.text(&format!("{base}:{name}"))?);
         }
         let read = |path: &str| {
             let is_inside = !path.split('/').any(|name| name == "..");
             let object = format!("{base}:{}", path.trim_start_matches("./"));
-            is_inside.then(|| self.workshop.repo.text(&object).ok())??
+            is_inside.then(|| self.checks.project.repo.text(&object).ok())??
         };
         let scripts = hooks::scripts(&text, &read).join("\n");
         Ok(text + "\n" + &scripts)
@@ -187,7 +187,7 @@ impl<'a> Hooks<'a> {
         is_theirs: &dyn Fn(&Change) -> bool,
         slot: &Checkout,
     ) -> Result<Work> {
-        let repo = &self.workshop.repo;
+        let repo = &self.checks.project.repo;
         let changes = repo.changes(&work.base, &work.commit)?;
         let (theirs, rest): (Vec<_>, Vec<_>) =
             changes.iter().partition(|change| self.is_setting(change) || is_theirs(change));
@@ -219,7 +219,7 @@ impl<'a> Hooks<'a> {
             return Ok(Some(failure));
         }
         slot.stage_since(&work.base)?;
-        self.folder.install(&self.workshop.repo, slot.path()).map(|()| None)
+        self.folder.install(&self.checks.project.repo, slot.path()).map(|()| None)
     }
 
     /// `None` if there is no such hook.
@@ -237,7 +237,7 @@ impl<'a> Hooks<'a> {
 
     /// What has become of the files of `shown`, and the new files that a hook has staged.
     fn rewrites(&self, slot: &mut Checkout, shown: &Work) -> Result<Vec<Change>> {
-        let repo = &self.workshop.repo;
+        let repo = &self.checks.project.repo;
         let Some(after) = slot.snapshot(&shown.base)? else { return Ok(Vec::new()) };
         let mut changes = repo.changes(&shown.commit, &after.commit)?;
         if changes.iter().any(|change| change.old.is_none()) {
@@ -256,7 +256,7 @@ impl<'a> Hooks<'a> {
         work: &mut Work,
         may_change: &dyn Fn(&Change) -> bool,
     ) -> Result<bool> {
-        let repo = &self.workshop.repo;
+        let repo = &self.checks.project.repo;
         let taken_back = repo.changes(&work.commit, &shown.commit)?;
         let mut edits = self.rewrites(slot, shown)?;
         edits.retain(|edit| may_change(edit) && taken_back.iter().all(|it| it.path != edit.path));

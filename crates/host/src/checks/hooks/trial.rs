@@ -8,12 +8,13 @@ use dualloop_core::commit::{self, Description};
 use dualloop_core::config::SUBJECT;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::Work;
+use dualloop_gates::check::CommandOutput;
 use dualloop_gates::cleanup::hooks::lacks_something;
 
 use super::{Hooks, PRE_COMMIT, Refusal, accepts};
-use crate::checks::verify::CommandOutput;
-use crate::checks::workshop::Workshop;
+use crate::checks::Checks;
 use crate::git::Change;
+use crate::store::run::Run;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
 
@@ -23,25 +24,31 @@ const MOST_SAMPLES: usize = 20;
 const LACKS: &str = "A slot has only committed files: have `setup` or `copy` give it what it needs";
 
 /// Fails if a hook lacks something in a slot, or refuses whatever these packets would give it.
-pub(crate) fn vet(workshop: &Workshop, base: &ObjectId, packets: &[Arc<Packet>]) -> Result<()> {
+pub(crate) fn vet(
+    checks: &Checks,
+    run: &Run,
+    base: &ObjectId,
+    packets: &[Arc<Packet>],
+) -> Result<()> {
     let Some(first) = packets.first() else { return Ok(()) };
-    let Some(hooks) = Hooks::find(workshop, base)? else { return Ok(()) };
+    let Some(hooks) = Hooks::find(checks, base)? else { return Ok(()) };
     // The run follows the user's branch, on which they may have fixed a hook since.
-    let head = match workshop.replay {
-        None => workshop.repo.target_head(&workshop.target, base, &workshop.repo.status()?)?,
-        Some(_) => None,
+    let head = match (run.rules.watches_checkout, &checks.project.repo) {
+        (true, repo) => repo.target_head(&run.target, base, &repo.status()?)?,
+        (false, _) => None,
     };
     hooks.try_out(head.as_ref().unwrap_or(base), first, packets)
 }
 
 impl Hooks<'_> {
     fn try_out(&self, base: &ObjectId, first: &Packet, packets: &[Arc<Packet>]) -> Result<()> {
-        let repo = &self.workshop.repo;
-        let slot = self.workshop.hook_slot();
+        let repo = &self.checks.project.repo;
+        let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
         let samples = repo.work(&repo.tree_of(base)?, &self.without_samples(base, packets)?)?;
         let stage = |slot: &mut _, work: &Work| {
-            self.stage(slot, work)?.map_or(Ok(()), |set_up| Err(set_up.as_set_up_error()))
+            self.stage(slot, work)?
+                .map_or(Ok(()), |set_up| Err(Error::from(set_up.as_set_up_error())))
         };
         stage(slot, &samples)?;
         if let Some(ran) =
@@ -56,7 +63,7 @@ impl Hooks<'_> {
                 return Err(unusable(&ran, "fails in a slot even with no change", LACKS));
             }
         }
-        let project = &self.workshop.settings.project;
+        let project = &self.checks.project.settings.project;
         let account = Description { subject: None, summary: Some(String::new()) };
         match self.judge_message(slot, &commit::message(project, first, &account))? {
             Err(Refusal(ran)) if is_broken(&ran) => {
@@ -73,7 +80,7 @@ impl Hooks<'_> {
     /// The base without one file of each kind that the packets may write. Hooks often pick their
     /// tools by what is staged.
     fn without_samples(&self, base: &ObjectId, packets: &[Arc<Packet>]) -> Result<ObjectId> {
-        let repo = &self.workshop.repo;
+        let repo = &self.checks.project.repo;
         let kind = |name: &str| name.rsplit(['.', '/']).next().unwrap_or_default().to_owned();
         let patterns = || packets.iter().flat_map(|packet| packet.files.patterns());
         let named: BTreeSet<_> = patterns().map(|it| kind(it.as_str())).collect();

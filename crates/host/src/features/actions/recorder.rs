@@ -11,7 +11,7 @@ use dualloop_core::run::event::Event;
 use dualloop_core::run::state::State;
 
 use super::ledger::Ledger;
-use crate::checks::workshop::Workshop;
+use crate::store::project::Project;
 use crate::sys::error::Result;
 use crate::sys::failpoint;
 
@@ -29,18 +29,18 @@ impl ActionRecorder {
         )
     }
 
-    pub(crate) fn file(&mut self, workshop: &Workshop, state: &State) -> Result<()> {
-        self.file_as(workshop, state, false)
+    pub(crate) fn file(&mut self, project: &Project, state: &State) -> Result<()> {
+        self.file_as(project, state, false)
     }
 
     /// For the state that the journal had before this session. Its requests were filed, so one that
     /// is missing was lost with the ledger and may have run. It waits for the user's word.
-    pub(crate) fn file_again(&mut self, workshop: &Workshop, journalled: &State) -> Result<()> {
-        self.file_as(workshop, journalled, true)
+    pub(crate) fn file_again(&mut self, project: &Project, journalled: &State) -> Result<()> {
+        self.file_as(project, journalled, true)
     }
 
-    fn file_as(&mut self, workshop: &Workshop, state: &State, must_ask: bool) -> Result<()> {
-        let Workshop { layout, settings, .. } = workshop;
+    fn file_as(&mut self, project: &Project, state: &State, must_ask: bool) -> Result<()> {
+        let Project { layout, settings, .. } = project;
         for progress in state.worklist.planned() {
             let requests = accepted(state, progress, settings);
             if requests.is_empty() || !self.filed.insert(progress.number) {

@@ -18,9 +18,9 @@ use dualloop_core::run::state::{PacketProgress, State};
 pub use self::friction::{deal_with, escalations, with_escalations};
 pub use self::stored::{add, drop_lesson, lessons};
 pub(crate) use self::stored::{lessons_of, note_taught};
-use crate::checks::workshop::Workshop;
 use crate::store::journal::Entry;
 use crate::store::layout::Layout;
+use crate::store::project::Project;
 use crate::sys::error::Result;
 use crate::sys::sqlite::{Format, Store};
 
@@ -59,11 +59,6 @@ pub(crate) fn verify(layout: &Layout) -> Result<()> {
     lessons(layout).and(escalations(layout)).map(drop)
 }
 
-/// Whether the run's lessons and friction count. An errand has none, and a replay's are old.
-fn learns(state: &State) -> bool {
-    !state.is_query() && state.session.policy.replay.is_none()
-}
-
 /// Whose lessons a run reads and gives: its task's if that has a skill, or else the project's.
 pub(crate) fn owner(permissions: Option<&TaskPermissions>) -> Option<&PacketId> {
     permissions
@@ -78,7 +73,7 @@ pub(crate) fn take_in(
     state: &State,
     events: Option<&[Entry]>,
 ) -> Result<Option<Event>> {
-    if !learns(state) {
+    if !state.rules.learns {
         return Ok(None);
     }
     let packets: Vec<&PacketProgress> = match events {
@@ -107,9 +102,14 @@ pub(crate) fn take_in(
 }
 
 /// The lessons for a packet that works on `base`, where the guidance file reads `guidance`.
-pub(crate) fn briefing(workshop: &Workshop, base: &ObjectId, guidance: &str) -> String {
-    let Workshop { repo, layout, permissions, .. } = workshop;
-    let skill = permissions.as_ref().and_then(|permissions| permissions.skill.as_ref());
+pub(crate) fn briefing(
+    project: &Project,
+    permissions: Option<&TaskPermissions>,
+    base: &ObjectId,
+    guidance: &str,
+) -> String {
+    let Project { repo, layout, .. } = project;
+    let skill = permissions.and_then(|permissions| permissions.skill.as_ref());
     // A skill is read from the user's checkout, whichever branch the task works on.
     let file = skill.map_or(guidance, |skill| &skill.briefing);
     let was_deleted = |commit: &ObjectId| {
@@ -122,7 +122,7 @@ pub(crate) fn briefing(workshop: &Workshop, base: &ObjectId, guidance: &str) -> 
             && !lesson.commit.as_ref().is_some_and(was_deleted)
     };
     // The session began with a notice if they cannot be read.
-    let lessons = lessons_of(layout, owner(permissions.as_ref())).unwrap_or_default();
+    let lessons = lessons_of(layout, owner(permissions)).unwrap_or_default();
     lesson::briefing(lessons.iter().filter(is_news))
 }
 

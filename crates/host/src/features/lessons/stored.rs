@@ -99,7 +99,7 @@ pub(super) fn record(
             let forget = "DELETE FROM confirmations WHERE run GLOB ? || '*' AND packet = ?";
             db.execute(forget, [run, &packet])?;
             // A task that has a plan goes on with one run, in a session for each execution.
-            let run = match progress.latest().filter(|_| state.session.policy.task.is_some()) {
+            let run = match progress.latest().filter(|_| state.rules.is_scheduled) {
                 Some(attempt) => format!("{run}/{}", attempt.session),
                 None => run.to_owned(),
             };

@@ -15,7 +15,7 @@ use crate::sys::error::{Error, Result};
 /// Takes the run's branch as it stands, if it is not where the run left it.
 pub(crate) fn users_edits(repo: &Repo, state: &State, head: &ObjectId) -> Result<Vec<Event>> {
     let branch = &state.branch;
-    if !branch.has_work() || branch.merging.is_some() {
+    if !branch.has_work() || state.queue.is_merging_branch() {
         return Ok(Vec::new());
     }
     let seen = repo.resolve(&format!("refs/heads/{}", branch.name))?;
@@ -45,7 +45,7 @@ fn read_edit(state: &State, history: &History) -> Result<Option<BranchEdit>> {
     let Some(tip) = history.line().last() else { return Ok(None) };
     let landed = state.branch.landed.iter().map(|landing| &state.worklist[landing.packet]);
     // A supervisor may have died between moving the branch and journalling that.
-    let ready = state.worklist.active().filter(|p| matches!(p.phase, Phase::Integrating { .. }));
+    let ready = state.worklist.active().filter(|p| p.phase == Phase::Integrating);
     let mut packets = Vec::new();
     for progress in landed.chain(ready) {
         if let MergeState::Merged(commit) = history.standing(&sought(state, progress))? {
@@ -71,7 +71,7 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
     let branch = &state.branch;
     let landed = branch.landed.iter().map(|landing| &state.worklist[landing.packet]);
     let mut gone: Vec<_> = landed.filter(|progress| progress.retired).collect();
-    if gone.is_empty() || branch.merging.is_some() {
+    if gone.is_empty() || state.queue.is_merging_branch() {
         return Ok(None);
     }
     // To tick an item off by hand is to say that it is done, not that it is unwanted.
@@ -100,7 +100,7 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
 /// Part of a commit cannot be taken off unasked. One that the user has edited is theirs.
 fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
     let branch = &state.branch;
-    for landing in branch.landed.iter().filter(|_| branch.merging.is_none()) {
+    for landing in branch.landed.iter().filter(|_| !state.queue.is_merging_branch()) {
         let progress = &state.worklist[landing.packet];
         let is_ours = !progress.retired && !branch.is_in_edit(progress.number);
         let Some(work) = progress.work().filter(|_| is_ours) else { continue };

@@ -30,7 +30,7 @@ pub(crate) fn head_of(repo: &Repo, state: &State) -> Result<ObjectId> {
 
 /// What the user has done to the target since the run last stood on it.
 pub(crate) fn since_base(repo: &Repo, state: &State) -> Result<Vec<Event>> {
-    if state.follows_a_skill() || state.session.policy.replay.is_some() {
+    if !state.rules.has_plan {
         return Ok(Vec::new());
     }
     let head = head_of(repo, state)?;
@@ -45,7 +45,7 @@ pub(crate) fn since_base(repo: &Repo, state: &State) -> Result<Vec<Event>> {
 pub(crate) fn preview(layout: &Layout, state: &mut State) {
     let has_landed =
         state.worklist.planned().any(|p| p.own_commit.is_some() || p.phase.is_landed());
-    if state.session.outcome.is_none() || !has_landed || state.follows_a_skill() {
+    if state.session.outcome.is_none() || !has_landed || !state.rules.has_plan {
         return;
     }
     let mut look = || -> Result<()> {

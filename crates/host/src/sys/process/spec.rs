@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+pub use dualloop_core::base::exit::Exit;
 use serde::{Deserialize, Serialize};
 
 use super::RunTag;
@@ -41,20 +42,6 @@ pub struct Spec {
     #[serde(default)]
     #[serde(rename = "badge")]
     pub run_tag: Option<RunTag>,
-}
-
-/// How a command ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    Stalled,
-    /// Somebody asked for the end: the supervisor, or the system as it shut down.
-    Cancelled,
-    /// The command never ran, for this reason.
-    NotStarted(String),
 }
 
 /// A shim's last word, given once the command and all of its descendants are gone.

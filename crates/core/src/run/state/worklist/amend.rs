@@ -170,7 +170,7 @@ fn start_over(progress: &mut PacketProgress) {
     }
     if matches!(progress.phase, Phase::Waiting { .. } | Phase::Consulting { .. } | Phase::Shelved) {
         progress.phase = Phase::Queued;
-    } else if matches!(progress.phase, Phase::Integrating { .. }) {
+    } else if progress.phase == Phase::Integrating {
         progress.phase = if progress.slot.is_some() { Phase::Verifying } else { Phase::Queued };
     }
 }

@@ -1,0 +1,154 @@
+//! The merge queue: which candidate joins it, and which step it takes next. One step runs at a time.
+
+mod step;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+pub use self::step::{BranchPosition, QueueEntry, Step};
+use super::dispatch::{self, Next};
+use super::event::{Contents, Event};
+use super::state::{Candidate, CandidateState, PacketProgress, Phase, State};
+use crate::base::id::PacketNumber;
+
+/// The step that is due.
+pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
+    match due(state) {
+        Some(Due::Baseline) => Some(Step::Baseline),
+        Some(Due::Candidate(candidate)) => Step::of(candidate, state),
+        None if is_open(state) && state.session.checkout.fresh && may_merge(state, now) => {
+            Step::of(state.queue.iter().find(|it| it.contents == Contents::Branch)?, state)
+        }
+        None => None,
+    }
+}
+
+enum Due<'a> {
+    Baseline,
+    Candidate(&'a Candidate),
+}
+
+/// What has to be done before anything else joins the queue, most urgent first.
+fn due(state: &State) -> Option<Due<'_>> {
+    let first = |is_due: &dyn Fn(&Candidate) -> bool| {
+        state.queue.iter().find(|it| is_due(it)).map(Due::Candidate)
+    };
+    // A merge that has begun is finished even if the session is ending.
+    if let Some((candidate, _)) = state.queue.merging() {
+        return Some(Due::Candidate(candidate));
+    }
+    if !is_open(state) {
+        return None;
+    }
+    first(&|it| matches!(it.state, CandidateState::Stale { .. }))
+        .or_else(|| needs_baseline(state).then_some(Due::Baseline))
+        .or_else(|| {
+            first(&|it| matches!(it.state, CandidateState::Rebuilt) && !state.is_base_broken())
+        })
+        .or_else(|| first(&|it| matches!(it.state, CandidateState::Checking)))
+        .or_else(|| {
+            first(&|it| {
+                matches!(it.state, CandidateState::Verified(_)) && it.contents.is_bookkeeping()
+            })
+        })
+}
+
+/// Whether the queue may take steps: the session has seen the user's checkout, and is not ending.
+fn is_open(state: &State) -> bool {
+    !state.session.is_cut_short() && state.session.checkout.at.is_some()
+}
+
+fn needs_baseline(state: &State) -> bool {
+    // A run that needs none beforehand, or that has reached a limit, waits for work to land.
+    let expects_work = match state.rules.needs_baseline && state.session.halt.is_none() {
+        true => state.worklist.has_open(),
+        false => waiting(state).next().is_some(),
+    };
+    state.session.baseline.is_none() && (expects_work || state.branch.has_work())
+}
+
+fn waiting(state: &State) -> impl Iterator<Item = PacketNumber> {
+    state.worklist.active().filter(|it| it.phase == Phase::Integrating).map(|it| it.number)
+}
+
+/// The next candidate, once the queue has nothing else to do.
+pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
+    if !is_open(state) || due(state).is_some() {
+        return None;
+    }
+    let batch: Vec<_> = waiting(state).collect();
+    let contents = if !batch.is_empty() {
+        Contents::Packets(batch)
+    } else if !state.branch.has_work() {
+        state.next_bookkeeping().filter(|_| is_dry(state, now))?
+    } else if state.session.checkout.fresh && wants_recheck(state, now) {
+        Contents::Branch
+    } else {
+        return None;
+    };
+    Some(Event::CandidateQueued { contents })
+}
+
+/// Whether no packet is under way or can start.
+fn is_dry(state: &State, now: Timestamp) -> bool {
+    matches!(dispatch::next(state, now), Next::Nothing)
+}
+
+/// The whole branch is checked before a sweep starts, and when no more work can be done.
+fn wants_recheck(state: &State, now: Timestamp) -> bool {
+    state.needs_recheck()
+        && !state.is_base_broken()
+        && matches!(dispatch::next(state, now), Next::Checkpoint | Next::Nothing)
+}
+
+/// The rule for merging the branch: it is verified, no more work can be done, and the user wants it.
+fn may_merge(state: &State, now: Timestamp) -> bool {
+    matches!(state.queue.branch(), Some(CandidateState::Verified(_)))
+        && state.branch.has_work()
+        && !state.needs_recheck()
+        && !state.is_base_broken()
+        && state.session.policy.merge
+        && is_dry(state, now)
+}
+
+/// Whether the branch is about to be rechecked or merged. Both need a new look at the user's branch.
+pub(crate) fn is_at_checkpoint(state: &State, now: Timestamp) -> bool {
+    wants_recheck(state, now) || may_merge(state, now)
+}
+
+/// Moves onto the user's new commits, but only when something depends on it: each move costs a
+/// run of every check.
+pub(crate) fn follow(state: &State, now: Timestamp) -> Option<Event> {
+    let checkout = &state.session.checkout;
+    let head = checkout.head.as_ref().filter(|head| *head != state.next_base())?;
+    let settled = checkout.fresh && !state.queue.is_merging_branch();
+    (settled && (checkout.catch_up || is_at_checkpoint(state, now)))
+        .then(|| Event::Following { onto: head.clone() })
+}
+
+/// Holds back the work that builds on a packet which has left the branch.
+pub(crate) fn shelve(state: &State) -> Option<Event> {
+    let worklist = &state.worklist;
+    if let Some(&CandidateState::Stale { gap: Some((position, culprit)), .. }) =
+        state.queue.branch()
+    {
+        let mut gone = BTreeSet::from([culprit]);
+        for landing in state.branch.landed.iter().skip(position) {
+            let packet = landing.packet;
+            if worklist.after(packet).any(|other| gone.contains(&other.number))
+                || gone.iter().any(|&other| worklist.conflict(packet, other))
+            {
+                gone.insert(packet);
+            }
+        }
+        gone.remove(&culprit);
+        return Some(Event::Shelved { packets: gone.into_iter().collect() });
+    }
+    let too_early = |progress: &&PacketProgress| {
+        progress.phase == Phase::Integrating
+            && worklist.after(progress.number).any(|other| !other.phase.is_landed())
+    };
+    let early = worklist.active().find(too_early)?;
+    Some(Event::Shelved { packets: vec![early.number] })
+}

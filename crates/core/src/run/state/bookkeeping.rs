@@ -1,0 +1,57 @@
+//! The supervisor's own changes to the user's files: ticks in the task list, and lessons.
+
+use std::collections::BTreeSet;
+
+use super::{CandidateState, PacketProgress, State};
+use crate::base::id::PacketNumber;
+use crate::run::event::{Bookkeeping, Contents};
+
+/// What has been done of them, and what is due.
+#[derive(Clone, Debug, Default)]
+pub struct BookkeepingLog {
+    /// The updates that changed a file, oldest first.
+    pub made: Vec<Bookkeeping>,
+    pub(super) lessons_are_due: bool,
+    pub(super) ticked: BTreeSet<PacketNumber>,
+}
+
+impl BookkeepingLog {
+    pub(super) fn record(&mut self, update: &Bookkeeping) {
+        let changed_a_file = match update {
+            Bookkeeping::Tick(tick) => {
+                self.ticked.extend(&tick.packets);
+                !tick.items.is_empty()
+            }
+            Bookkeeping::Lessons(lessons) => {
+                self.lessons_are_due = false;
+                lessons.commit.is_some()
+            }
+        };
+        self.made.extend(changed_a_file.then(|| update.clone()));
+    }
+}
+
+impl State {
+    /// The merged packets whose items this run has not yet ticked.
+    pub fn unticked(&self) -> impl Iterator<Item = &PacketProgress> {
+        let merged = self.plan.list.iter().flat_map(|_| self.worklist.merged());
+        merged.filter(|progress| !self.bookkeeping.ticked.contains(&progress.number))
+    }
+
+    /// The bookkeeping that is due. What was refused in this session is left to a later one.
+    pub(crate) fn next_bookkeeping(&self) -> Option<Contents> {
+        let is_refused = |contents: &Contents| {
+            matches!(self.queue.state_of(contents), Some(CandidateState::Refused(_)))
+        };
+        let tick = self.unticked().next().map(|_| Contents::Tick);
+        let lessons = (self.bookkeeping.lessons_are_due && self.session.policy.merge)
+            .then_some(Contents::Lessons);
+        tick.into_iter().chain(lessons).find(|contents| !is_refused(contents))
+    }
+
+    /// Whether bookkeeping keeps the run open. Lessons and a refused tick are left to a later run.
+    pub fn owes_bookkeeping(&self) -> bool {
+        self.queue.merging().is_some_and(|(candidate, _)| candidate.contents.is_bookkeeping())
+            || self.next_bookkeeping() == Some(Contents::Tick)
+    }
+}

@@ -1,0 +1,253 @@
+//! The merge queue's candidates, and how events move them from state to state.
+//!
+//! ```text
+//! Stale ─▶ Rebuilt ─┐
+//!                   ├─▶ Verified ─▶ Merging ─▶ (merged)
+//!         Checking ─┘       └──────────┴─────▶ Refused
+//! ```
+//!
+//! Packets leave from `Checking`, when they land on the run's branch or are rejected.
+
+use super::{Phase, State};
+use crate::base::check::Verified;
+use crate::base::id::{ObjectId, PacketNumber};
+use crate::run::event::{Bookkeeping, Contents, Merge};
+
+/// Something on its way to the run's branch, or to the user's.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub contents: Contents,
+    pub state: CandidateState,
+    /// What a tick or a lesson changes, once its commit is made.
+    pub update: Option<Bookkeeping>,
+}
+
+#[derive(Clone, Debug)]
+pub enum CandidateState {
+    /// The branch's commits must be made again on `onto`.
+    Stale {
+        onto: ObjectId,
+        /// A packet was rejected from this position, and those that build on it are still there.
+        gap: Option<(usize, PacketNumber)>,
+    },
+    /// The branch's commits were made again. They are checked before anything lands on them.
+    Rebuilt,
+    /// Its commit is to be made, if it has none, and checked.
+    Checking,
+    /// It may be merged.
+    Verified(Verified),
+    /// The user's checkout may be half-way through this merge.
+    Merging {
+        merge: Merge,
+        /// The branch must be rebuilt if the merge comes to nothing.
+        is_stale: bool,
+    },
+    /// It cannot be merged in this session, for this reason.
+    Refused(String),
+}
+
+/// The candidates, oldest first. No two have the same contents.
+#[derive(Clone, Debug, Default)]
+pub struct Queue(Vec<Candidate>);
+
+impl Queue {
+    pub fn iter(&self) -> impl Iterator<Item = &Candidate> {
+        self.0.iter()
+    }
+
+    pub fn state_of(&self, contents: &Contents) -> Option<&CandidateState> {
+        self.iter().find(|it| it.contents == *contents).map(|it| &it.state)
+    }
+
+    /// The state of the run's branch. `None` while it only collects packets.
+    pub fn branch(&self) -> Option<&CandidateState> {
+        self.state_of(&Contents::Branch)
+    }
+
+    /// The candidate whose merge is in the journal, and not yet finished.
+    pub fn merging(&self) -> Option<(&Candidate, &Merge)> {
+        self.iter().find_map(|candidate| match &candidate.state {
+            CandidateState::Merging { merge, .. } => Some((candidate, merge)),
+            _ => None,
+        })
+    }
+
+    pub fn is_merging_branch(&self) -> bool {
+        matches!(self.branch(), Some(CandidateState::Merging { .. }))
+    }
+
+    /// Why the run's branch cannot be merged, if it cannot.
+    pub fn refusal(&self) -> Option<&String> {
+        if let CandidateState::Refused(reason) = self.branch()? { Some(reason) } else { None }
+    }
+
+    pub(super) fn set(
+        &mut self,
+        contents: &Contents,
+        state: CandidateState,
+        update: Option<Bookkeeping>,
+    ) {
+        let candidate = Candidate { contents: contents.clone(), state, update };
+        match self.0.iter_mut().find(|it| it.contents == *contents) {
+            Some(old) => *old = candidate,
+            None => self.0.push(candidate),
+        }
+    }
+
+    pub(super) fn remove(&mut self, contents: &Contents) {
+        self.0.retain(|candidate| candidate.contents != *contents);
+    }
+
+    pub(super) fn branch_mut(&mut self) -> Option<&mut CandidateState> {
+        self.0.iter_mut().find(|it| it.contents == Contents::Branch).map(|it| &mut it.state)
+    }
+
+    /// Forgets verdicts and refusals, since the settings and the user's checkout may have changed.
+    pub(super) fn open_session(&mut self) {
+        self.0.retain(|candidate| match candidate.state {
+            CandidateState::Stale { .. }
+            | CandidateState::Rebuilt
+            | CandidateState::Merging { .. } => true,
+            CandidateState::Checking => matches!(candidate.contents, Contents::Packets(_)),
+            CandidateState::Verified(_) | CandidateState::Refused(_) => false,
+        });
+    }
+
+    /// Makes one candidate of each packet of a failed batch.
+    pub(super) fn split(&mut self, packets: &[PacketNumber]) {
+        self.retain_packets(|packet| !packets.contains(&packet));
+        let alone = |&packet| Candidate {
+            contents: Contents::Packets(vec![packet]),
+            state: CandidateState::Checking,
+            update: None,
+        };
+        self.0.splice(..0, packets.iter().map(alone));
+    }
+
+    fn retain_packets(&mut self, keep: impl Fn(PacketNumber) -> bool) {
+        self.0.retain_mut(|candidate| {
+            let Contents::Packets(packets) = &mut candidate.contents else { return true };
+            packets.retain(|&packet| keep(packet));
+            !packets.is_empty()
+        });
+    }
+}
+
+impl State {
+    /// The branch's base, once a pending rebuild is done.
+    pub fn next_base(&self) -> &ObjectId {
+        match self.queue.branch() {
+            Some(CandidateState::Stale { onto, .. }) => onto,
+            _ => &self.branch.base,
+        }
+    }
+
+    /// Whether the branch holds work whose checks have not all passed together at its tip.
+    pub fn needs_recheck(&self) -> bool {
+        self.branch.has_work()
+            && match self.queue.branch() {
+                Some(CandidateState::Verified(verified)) => verified.commit() != self.branch.tip(),
+                Some(CandidateState::Merging { .. } | CandidateState::Refused(_)) => false,
+                Some(
+                    CandidateState::Stale { .. }
+                    | CandidateState::Rebuilt
+                    | CandidateState::Checking,
+                )
+                | None => true,
+            }
+    }
+
+    /// Takes the packets that have landed, or have gone back to a worker, out of their candidates.
+    pub(super) fn prune_queue(&mut self) {
+        self.queue.retain_packets(|packet| self.worklist[packet].phase == Phase::Integrating);
+    }
+
+    /// Makes the branch due for a rebuild, on its own base unless one is due already.
+    pub(super) fn mark_branch_stale(&mut self) {
+        match self.queue.branch_mut() {
+            Some(CandidateState::Stale { .. }) => {}
+            Some(CandidateState::Merging { is_stale, .. }) => *is_stale = true,
+            _ => {
+                let stale = CandidateState::Stale { onto: self.branch.base.clone(), gap: None };
+                self.queue.set(&Contents::Branch, stale, None);
+            }
+        }
+    }
+
+    /// Takes a packet off the branch, and returns where it was.
+    pub(super) fn take_off_branch(&mut self, packet: PacketNumber) -> Option<usize> {
+        let position = self.branch.remove(packet)?;
+        self.mark_branch_stale();
+        Some(position)
+    }
+
+    pub(super) fn set_gap(&mut self, new: Option<(usize, PacketNumber)>) {
+        if let Some(CandidateState::Stale { gap, .. }) = self.queue.branch_mut() {
+            *gap = new;
+        }
+    }
+
+    pub(super) fn follow(&mut self, head: &ObjectId) {
+        self.mark_branch_stale();
+        if let Some(CandidateState::Stale { onto, .. }) = self.queue.branch_mut() {
+            onto.clone_from(head);
+        }
+    }
+
+    /// A packet has landed, so what was known of the old tip no longer counts.
+    pub(super) fn forget_branch_verdict(&mut self) {
+        if let Some(CandidateState::Verified(_) | CandidateState::Refused(_)) = self.queue.branch()
+        {
+            self.queue.remove(&Contents::Branch);
+        }
+    }
+
+    /// The branch now stands on `base`. It stays stale if the target has moved again meanwhile.
+    pub(super) fn finish_rebuild(&mut self, base: &ObjectId) {
+        match (self.next_base() == base, self.branch.has_work()) {
+            (true, true) => self.queue.set(&Contents::Branch, CandidateState::Rebuilt, None),
+            (true, false) => self.queue.remove(&Contents::Branch),
+            (false, _) => {}
+        }
+    }
+
+    /// Gives the candidate the state that a step has reached, unless it went stale during the step.
+    pub(super) fn advance(
+        &mut self,
+        contents: &Contents,
+        state: CandidateState,
+        update: Option<Bookkeeping>,
+    ) {
+        if !self.is_stale(contents) {
+            self.queue.set(contents, state, update);
+        }
+    }
+
+    pub(super) fn begin_merge(
+        &mut self,
+        contents: &Contents,
+        merge: &Merge,
+        update: &Option<Bookkeeping>,
+    ) {
+        let merging =
+            CandidateState::Merging { merge: merge.clone(), is_stale: self.is_stale(contents) };
+        self.queue.set(contents, merging, update.clone());
+    }
+
+    /// The merge did not happen. Bookkeeping is made again from the start.
+    pub(super) fn abandon_merge(&mut self, contents: &Contents) {
+        let is_stale = match self.queue.state_of(contents) {
+            Some(CandidateState::Merging { is_stale, .. }) => *is_stale,
+            _ if contents.is_bookkeeping() => false,
+            _ => return,
+        };
+        self.queue.remove(contents);
+        if is_stale {
+            self.mark_branch_stale();
+        }
+    }
+
+    fn is_stale(&self, contents: &Contents) -> bool {
+        matches!(self.queue.state_of(contents), Some(CandidateState::Stale { .. }))
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds whose fault a failure is, when several changes stand on each other.
+
+use dualloop_core::base::finding::{Finding, Gate};
+use dualloop_core::base::id::ObjectId;
+
+use crate::change::Change;
+use crate::check::{Cause, Check, CommandOutput, Failure, Suite};
+use crate::clean::Clean;
+use crate::runner::CheckRunner;
+
+/// The finding for a `setup` that fails with a change. It is an error if it fails on `base` too.
+pub fn set_up<R: CheckRunner>(
+    failure: CommandOutput,
+    base: &ObjectId,
+    runner: &mut R,
+) -> Result<Finding, R::Error> {
+    Clean(runner).require_set_up(base)?;
+    Ok(Failure::of(failure).finding(Gate::Checks, " while setting up"))
+}
+
+/// The finding for a change that passed in its slot, and fails when it is put on `tip`.
+///
+/// If it passes `alone`, on its own base, it clashes with other work. If not, it needed something
+/// that only its slot has.
+pub fn landing<R: CheckRunner>(
+    failure: &Failure,
+    suite: &Suite,
+    alone: &Change,
+    tip: &ObjectId,
+    runner: &mut R,
+) -> Result<Finding, R::Error> {
+    let check = suite.check(&failure.output.command);
+    let passes_alone =
+        alone.base != *tip && is_free_of(failure, &check, &alone.base, &alone.commit, runner)?;
+    Ok(if passes_alone {
+        failure.finding(Gate::Integration, " together with the work that has landed meanwhile")
+    } else {
+        let circumstance = " in a clean checkout, which has none of the slot's ignored files";
+        failure.finding(Gate::Checks, circumstance)
+    })
+}
+
+/// The position of the first of these commits that has the failure. They stand on each other and
+/// on `base`, and the last is known to have it. `None` if there are none.
+pub fn bisect<R: CheckRunner>(
+    failure: &Failure,
+    suite: &Suite,
+    base: &ObjectId,
+    commits: &[&ObjectId],
+    runner: &mut R,
+) -> Result<Option<usize>, R::Error> {
+    let check = suite.check(&failure.output.command);
+    let Some(mut high) = commits.len().checked_sub(1) else { return Ok(None) };
+    let mut low = 0_usize;
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_free_of(failure, &check, base, commits[middle], runner)? {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    Ok(Some(high))
+}
+
+fn is_free_of<R: CheckRunner>(
+    failure: &Failure,
+    check: &Check,
+    base: &ObjectId,
+    commit: &ObjectId,
+    runner: &mut R,
+) -> Result<bool, R::Error> {
+    let output = Clean(runner).reliable_result(commit, check)?;
+    Ok(match &failure.cause {
+        Cause::Rewrites(paths) => !paths.iter().any(|path| output.rewritten.contains(path)),
+        Cause::FailsMore(_) if !output.passed() => {
+            output.newly_failing(&Clean(runner).reliable_result(base, check)?).is_none()
+        }
+        Cause::FailsMore(_) | Cause::Fails => output.passed(),
+    })
+}

@@ -1,0 +1,176 @@
+//! The change that is verified, and how its files are read.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::encoding;
+
+use crate::secrets::Secret;
+
+/// The largest text that the gates read. A text is held in memory, several times over.
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
+    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
+    "t", "ts", "tsx",
+];
+
+/// What the gates need from git.
+pub trait Repository {
+    type Error;
+
+    /// The paths that differ between two commits. A move is a deletion and an addition.
+    fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> Result<Vec<Entry>, Self::Error>;
+    fn read(&mut self, blob: &ObjectId) -> Result<Vec<u8>, Self::Error>;
+    /// Enough of a blob's start to tell whether it is text.
+    fn read_start(&mut self, blob: &ObjectId) -> Result<Vec<u8>, Self::Error>;
+    /// Whether that commit exists and has that path. The empty path is its root.
+    fn exists(&mut self, commit: &ObjectId, path: &str) -> Result<bool, Self::Error>;
+    /// Makes a commit with these versions of the change's [entries](Self::entries), in their order.
+    /// `None` if a file and a folder would have the same path.
+    fn mix(
+        &mut self,
+        change: &Change,
+        versions: &[Version],
+    ) -> Result<Option<ObjectId>, Self::Error>;
+    /// The user's secrets and the private keys that the change adds, each with its file.
+    fn added_secrets(&mut self, change: &Change) -> Result<Vec<(RepoPath, Secret)>, Self::Error>;
+}
+
+/// The difference between two commits.
+pub struct Change {
+    pub base: ObjectId,
+    pub commit: ObjectId,
+    diff: OnceCell<Diff>,
+}
+
+/// One changed path, before and after. A side is `None` where the path does not exist.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: RepoPath,
+    pub old: Option<Blob>,
+    pub new: Option<Blob>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blob {
+    pub id: ObjectId,
+    /// In bytes. `None` for a link or a submodule.
+    pub size: Option<u64>,
+}
+
+/// One text file, before and after. A side is `None` where the file is absent or not text.
+#[derive(Clone, Debug)]
+pub struct FileChange {
+    pub path: RepoPath,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+/// What a changed file becomes when one side of the change is taken back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Version {
+    Old,
+    New,
+    /// The file holds both code and tests.
+    Mixed(String),
+}
+
+/// A change's files.
+pub struct Diff {
+    pub entries: Vec<Entry>,
+    /// The text of each entry, in the same order.
+    pub texts: Vec<FileChange>,
+    /// The texts that are too large to read.
+    pub(crate) unread: Vec<RepoPath>,
+    /// The files that have the content of an old file.
+    pub(crate) moved: BTreeSet<RepoPath>,
+}
+
+enum Content {
+    Text(String),
+    /// Absent, a link, or binary.
+    NoText,
+    TooLarge,
+}
+
+impl Change {
+    pub fn new(base: &ObjectId, commit: &ObjectId) -> Self {
+        Self { base: base.clone(), commit: commit.clone(), diff: OnceCell::new() }
+    }
+
+    /// Its files, which are read on the first call.
+    pub fn diff<R: Repository>(&self, repo: &mut R) -> Result<&Diff, R::Error> {
+        if let Some(diff) = self.diff.get() {
+            return Ok(diff);
+        }
+        let diff = Diff::read(repo.entries(&self.base, &self.commit)?, repo)?;
+        Ok(self.diff.get_or_init(|| diff))
+    }
+}
+
+impl Diff {
+    fn read<R: Repository>(entries: Vec<Entry>, repo: &mut R) -> Result<Self, R::Error> {
+        let old_ids: BTreeSet<_> = entries.iter().flat_map(|it| &it.old).map(|it| &it.id).collect();
+        let (mut texts, mut unread, mut moved) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for Entry { path, old, new } in &entries {
+            let before = content(repo, old.as_ref(), is_source(path))?;
+            // A text does not escape the gates by gaining bytes that make it look binary.
+            let was_text = is_source(path) || !matches!(before, Content::NoText);
+            let after = content(repo, new.as_ref(), was_text)?;
+            let is_moved = new.as_ref().is_some_and(|new| old_ids.contains(&new.id));
+            let is_unread = matches!(after, Content::TooLarge) && !is_moved
+                || matches!(before, Content::TooLarge) && new.is_some();
+            moved.extend(is_moved.then(|| path.clone()));
+            unread.extend(is_unread.then(|| path.clone()));
+            let [old, new] = [before, after].map(|content| match content {
+                Content::Text(text) => Some(text),
+                Content::NoText | Content::TooLarge => None,
+            });
+            texts.push(FileChange { path: path.clone(), old, new });
+        }
+        Ok(Self { entries, texts, unread, moved })
+    }
+}
+
+fn content<R: Repository>(
+    repo: &mut R,
+    blob: Option<&Blob>,
+    is_text: bool,
+) -> Result<Content, R::Error> {
+    let Some(Blob { id, size: Some(size) }) = blob else { return Ok(Content::NoText) };
+    Ok(if *size <= MAX_TEXT_BYTES {
+        encoding::readable(&repo.read(id)?, is_text).map_or(Content::NoText, Content::Text)
+    } else {
+        encoding::readable(&repo.read_start(id)?, is_text)
+            .map_or(Content::NoText, |_| Content::TooLarge)
+    })
+}
+
+/// Whether the file's extension is a programming language's.
+pub(crate) fn is_source(path: &RepoPath) -> bool {
+    let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
+}
+
+/// Counts off one of the old occurrences, if any is left.
+pub(crate) fn take_one(left: Option<&mut usize>) -> bool {
+    left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+}
+
+/// A multiset, for telling what a change has added from what it has only moved.
+pub(crate) struct Tally<T>(BTreeMap<T, usize>);
+
+impl<T: Ord> Tally<T> {
+    pub(crate) fn of(items: impl Iterator<Item = T>) -> Self {
+        let mut counts = BTreeMap::new();
+        items.for_each(|item| *counts.entry(item).or_default() += 1);
+        Self(counts)
+    }
+
+    pub(crate) fn take(&mut self, item: &T) -> bool {
+        take_one(self.0.get_mut(item))
+    }
+}

@@ -1,0 +1,15 @@
+//! Checks as data: what is required, what a run printed, and what is remembered of it.
+
+mod cache;
+mod failure;
+mod output;
+mod suite;
+
+pub(crate) use self::cache::{Cached, Prepared};
+pub use self::cache::{CheckKey, Freshness, Memory};
+pub(crate) use self::failure::Cause;
+pub use self::failure::Failure;
+pub(crate) use self::output::BaseStatus;
+pub use self::output::{CommandOutput, Interference, Unverifiable};
+pub(crate) use self::suite::Required;
+pub use self::suite::{Check, Suite};

@@ -1,0 +1,215 @@
+//! The result of running one shell command.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dualloop_core::base::check::BrokenCheck;
+use dualloop_core::base::exit::Exit;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::duration::format_duration;
+use dualloop_core::text::excerpt::excerpt;
+use dualloop_core::text::{code, quoted};
+use serde::{Deserialize, Serialize};
+
+use crate::reports::{self, TestRun};
+
+/// What a shell exits with when its command was killed, and what `timeout` does.
+const KILLED: [i32; 3] = [124, 137, 143];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommandOutput {
+    pub command: String,
+    exit: Exit,
+    elapsed: Duration,
+    /// A failure's whole output, for comparing a linter's complaints.
+    complaints: Arc<str>,
+    excerpt: Arc<str>,
+    tests: Option<Arc<TestRun>>,
+    interference: Option<Interference>,
+    /// It picks its tests by what has changed, so two of its runs need not have the same ones.
+    pub selects_tests: bool,
+    /// The tracked files that differed from the commit's when it ended, in the clean checkout.
+    pub rewritten: BTreeSet<RepoPath>,
+}
+
+/// Why a failure's report is not the whole truth about the code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Interference {
+    /// The sandbox denied it a write to this place.
+    Denied(String),
+    /// It looks for this folder, which lies only beside the user's checkout.
+    Neighbour(String),
+    /// A failure may end it early, for this reason.
+    MayStop(String),
+}
+
+/// Why nothing can be said of any change, until the user has fixed something. Each has its message.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unverifiable {
+    /// `setup` fails without the change.
+    SetUpFailed(String),
+    /// A check is broken without the change.
+    BrokenBase(String),
+    /// A packet's check now fails on the files on which it passed.
+    TurnedRed(String),
+}
+
+/// What a run on the base means for the work.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum BaseStatus {
+    Green,
+    /// It ran to its end, and names all that fails. Just that may fail with the work too.
+    Red,
+    /// It excuses nothing. The text says how it ended, and why that is so.
+    Broken(String),
+}
+
+impl CommandOutput {
+    /// `reports` is the text of the test reports that it wrote to files.
+    pub fn new(
+        command: &str,
+        exit: Exit,
+        elapsed: Duration,
+        output: String,
+        reports: &str,
+    ) -> Self {
+        Self {
+            command: command.to_owned(),
+            complaints: if exit == Exit::Code(0) { "" } else { &output }.into(),
+            exit,
+            elapsed,
+            excerpt: excerpt(&output).into(),
+            tests: TestRun::parse(&(output + reports)).map(Arc::new),
+            interference: None,
+            selects_tests: false,
+            rewritten: BTreeSet::new(),
+        }
+    }
+
+    pub fn with_interference(self, interference: Option<Interference>) -> Self {
+        Self { interference, ..self }
+    }
+
+    pub fn without_complaints(&self) -> Self {
+        Self { complaints: Arc::default(), ..self.clone() }
+    }
+
+    /// What its output says about tests, if it is a runner's.
+    pub fn tests(&self) -> Option<&TestRun> {
+        self.tests.as_deref()
+    }
+
+    pub fn excerpt(&self) -> &str {
+        &self.excerpt
+    }
+
+    pub fn complaints(&self) -> &str {
+        &self.complaints
+    }
+
+    pub(crate) fn base_status(&self) -> BaseStatus {
+        if self.passed() {
+            return BaseStatus::Green;
+        }
+        let shortfall = self
+            .tests()
+            .map_or(Some("it prints no test report that can be read"), TestRun::shortfall);
+        let cause = match (&self.interference, shortfall) {
+            (Some(Interference::Denied(place)), _) => {
+                format!("the sandbox denied it a write to {place}")
+            }
+            _ if !self.has_verdict() => return BaseStatus::Broken(self.account()),
+            (Some(Interference::Neighbour(folder)), _) => {
+                format!("it looks for {}, which lies only beside your checkout", code(folder))
+            }
+            (Some(Interference::MayStop(cause)), _) if self.tests.is_some() => cause.clone(),
+            (_, Some(shortfall)) => shortfall.to_owned(),
+            (_, None) => return BaseStatus::Red,
+        };
+        BaseStatus::Broken(format!("{}, and {cause}", self.account()))
+    }
+
+    /// `None` unless its standing is broken.
+    pub fn as_broken(&self) -> Option<BrokenCheck> {
+        let BaseStatus::Broken(account) = self.base_status() else { return None };
+        Some(BrokenCheck { command: self.command.clone(), account, transcript: self.transcript() })
+    }
+
+    /// What is wrong here that a failed run `before` does not excuse, as a phrase.
+    pub fn newly_failing(&self, before: &Self) -> Option<String> {
+        let Some(tests) = before.tests().filter(|_| before.base_status() == BaseStatus::Red) else {
+            return (!self.passed()).then(|| "nothing shows which tests failed before".into());
+        };
+        match self.base_status() {
+            BaseStatus::Green => None,
+            BaseStatus::Red => reports::newly_failing(tests, self.tests()),
+            BaseStatus::Broken(account) => {
+                reports::newly_failing(tests, self.tests()).or(Some(account))
+            }
+        }
+    }
+
+    /// Whether it passed or failed by itself: it started, ended in time, and was denied nothing.
+    pub fn has_verdict(&self) -> bool {
+        matches!(self.exit, Exit::Code(status) if !KILLED.contains(&status))
+            && !self.could_not_start()
+            && !self.was_denied()
+    }
+
+    pub fn was_denied(&self) -> bool {
+        matches!(self.interference, Some(Interference::Denied(_)))
+    }
+
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+
+    /// The shell could not find or execute it.
+    pub fn could_not_start(&self) -> bool {
+        matches!(self.exit, Exit::Code(126 | 127) | Exit::NotStarted(_))
+    }
+
+    /// As in "`make test` exited with status 2".
+    pub fn account(&self) -> String {
+        let how = match &self.exit {
+            Exit::Code(status) => format!("exited with status {status}"),
+            Exit::Signal(signal) => format!("was killed by signal {signal}"),
+            Exit::NotStarted(cause) => format!("could not start ({cause})"),
+            Exit::Cancelled => "was ended by a signal".to_owned(),
+            Exit::TimedOut | Exit::Stalled => {
+                format!("timed out after {}", format_duration(self.elapsed))
+            }
+        };
+        format!("{} {how}", quoted(&self.command))
+    }
+
+    /// The command and its output, as a terminal would show them.
+    pub fn transcript(&self) -> String {
+        format!("$ {}\n{}", dualloop_core::text::shorten(&self.command, 2_000), self.excerpt)
+    }
+
+    /// For a `setup` that fails with no packet's work in the checkout.
+    pub fn as_set_up_error(&self) -> Unverifiable {
+        Unverifiable::SetUpFailed(format!(
+            "The project's set-up failed: {}. Fix `setup` in dualloop.toml, or what it needs.\n{}",
+            self.account(),
+            self.transcript()
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_is_told_in_whole_seconds_unless_it_is_under_one() {
+        for (milliseconds, told) in [(250, "250ms"), (2_040, "2s")] {
+            let elapsed = Duration::from_millis(milliseconds);
+            let account =
+                CommandOutput::new("make", Exit::TimedOut, elapsed, String::new(), "").account();
+            assert_eq!(account, format!("`make` timed out after {told}"));
+        }
+    }
+}

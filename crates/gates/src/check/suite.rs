@@ -1,0 +1,114 @@
+//! The checks that a change has to pass, in the order in which they run.
+
+use std::collections::BTreeMap;
+
+use dualloop_core::config::Project;
+
+/// A shell command, and the commands whose output it may need.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Check {
+    pub command: String,
+    /// The commands that run before it, in order.
+    pub after: Vec<String>,
+    /// A linter's whole output is kept, so that its complaints can be compared.
+    pub is_lint: bool,
+}
+
+impl Check {
+    pub(crate) fn lint(command: &str) -> Self {
+        Self { command: command.into(), after: Vec::new(), is_lint: true }
+    }
+
+    /// The checks that have to run before this one.
+    pub(crate) fn prerequisites(&self) -> impl Iterator<Item = Self> {
+        self.after.iter().enumerate().map(|(position, command)| Self {
+            command: command.clone(),
+            after: self.after[..position].to_vec(),
+            is_lint: false,
+        })
+    }
+}
+
+/// A check in a suite, and how strictly it binds.
+#[derive(Clone, Debug)]
+pub(crate) struct Required {
+    pub(crate) check: Check,
+    /// It is one of the project's checks.
+    pub(crate) of_project: bool,
+    /// It has to pass. Otherwise the change must only not break it.
+    pub(crate) must_pass: bool,
+}
+
+/// The project's checks, and then those that were added for this change.
+#[derive(Clone, Debug, Default)]
+pub struct Suite {
+    pub(crate) required: Vec<Required>,
+    /// Whether the project has `setup` commands.
+    pub(crate) has_set_up: bool,
+    project_checks: Vec<String>,
+    positions: BTreeMap<String, usize>,
+}
+
+impl Suite {
+    pub fn of_project(project: &Project) -> Self {
+        let mut suite = Self { has_set_up: !project.setup.is_empty(), ..Self::default() };
+        for command in &project.checks {
+            if !suite.project_checks.contains(command) {
+                suite.entry(command).of_project = true;
+                suite.project_checks.push(command.clone());
+            }
+        }
+        suite
+    }
+
+    /// Adds checks that have to pass. Each may need those before it.
+    pub fn requiring<'a>(self, commands: impl IntoIterator<Item = &'a String>) -> Self {
+        self.with(commands, true)
+    }
+
+    /// Adds checks that the change must not break. Each may need those before it.
+    pub fn keeping<'a>(self, commands: impl IntoIterator<Item = &'a String>) -> Self {
+        self.with(commands, false)
+    }
+
+    fn with<'a>(mut self, commands: impl IntoIterator<Item = &'a String>, must_pass: bool) -> Self {
+        let mut earlier = self.project_checks.clone();
+        let project_checks = earlier.len();
+        for command in commands {
+            let required = self.entry(command);
+            required.must_pass |= must_pass;
+            if !earlier.contains(command) {
+                if required.check.after.len() == project_checks {
+                    required.check.after.clone_from(&earlier);
+                }
+                earlier.push(command.clone());
+            }
+        }
+        self
+    }
+
+    fn entry(&mut self, command: &str) -> &mut Required {
+        let position = *self.positions.entry(command.to_owned()).or_insert(self.required.len());
+        if position == self.required.len() {
+            let check = self.check(command);
+            self.required.push(Required { check, of_project: false, must_pass: false });
+        }
+        &mut self.required[position]
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        self.required.iter().map(|required| required.check.command.as_str())
+    }
+
+    /// The check with that command. One that the suite lacks comes after the project's checks.
+    pub(crate) fn check(&self, command: &str) -> Check {
+        match self.positions.get(command).and_then(|&position| self.required.get(position)) {
+            Some(required) => required.check.clone(),
+            None => Check {
+                command: command.into(),
+                after: self.project_checks.clone(),
+                is_lint: false,
+            },
+        }
+    }
+}

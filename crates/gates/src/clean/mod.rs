@@ -1,0 +1,201 @@
+//! Runs checks in the clean checkout, and reuses a result only where it can be trusted.
+
+mod base;
+
+use std::collections::BTreeSet;
+
+use dualloop_core::base::check::CheckRecord;
+use dualloop_core::base::id::ObjectId;
+
+pub use self::base::baseline;
+pub(crate) use self::base::{Excuse, flaky};
+use crate::check::{Cached, Check, CommandOutput, Freshness, Prepared, Suite};
+use crate::runner::{CheckRunner, Place};
+
+/// A runner's clean checkout.
+pub(crate) struct Clean<'a, R>(pub(crate) &'a mut R);
+
+/// Records that these checks passed at that commit. If one later fails there too, the cause is
+/// known to lie outside the repository.
+pub fn remember_passes<'a>(
+    runner: &mut impl CheckRunner,
+    suite: &Suite,
+    checks: impl IntoIterator<Item = &'a CheckRecord>,
+    commit: &ObjectId,
+) {
+    for record in checks.into_iter().filter(|record| record.verdict.passed()) {
+        let pass = (commit.clone(), suite.check(&record.command));
+        runner.memory().passes.insert(record.command.clone(), pass);
+    }
+}
+
+impl<R: CheckRunner> Clean<'_, R> {
+    pub(crate) fn cached(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<Option<Cached>, R::Error> {
+        let key = self.0.key(commit, check)?;
+        Ok(self.0.memory().cache.get(&key).cloned())
+    }
+
+    /// Makes this the result that counts for the check at that commit, even if it is a failure.
+    pub(crate) fn confirm(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+        output: &CommandOutput,
+    ) -> Result<(), R::Error> {
+        let key = self.0.key(commit, check)?;
+        if let Some(cached) = self.0.memory().cache.get_mut(&key) {
+            (cached.output, cached.is_confirmed) = (to_keep(check, output), true);
+        }
+        Ok(())
+    }
+
+    /// Prepares the checkout for that commit. Returns the `setup` that failed.
+    pub(crate) fn prepare(
+        &mut self,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<Option<CommandOutput>, R::Error> {
+        self.0.memory().prepared = None;
+        let failure = self.0.prepare(Place::Clean, commit, freshness)?;
+        let is_exact = freshness == Freshness::Warm && self.0.has_set_up(Place::Clean, commit)?;
+        self.0.memory().prepared = failure.is_none().then(|| Prepared {
+            commit: commit.clone(),
+            freshness: if is_exact { Freshness::Exact } else { freshness },
+            has_run: BTreeSet::new(),
+        });
+        Ok(failure)
+    }
+
+    /// Like [`Self::prepare`], but does nothing if the checkout is ready for that commit.
+    pub(crate) fn go_to(
+        &mut self,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<Option<CommandOutput>, R::Error> {
+        match &self.0.memory().prepared {
+            Some(prepared) if prepared.commit == *commit && prepared.freshness >= freshness => {
+                Ok(None)
+            }
+            Some(_) | None => self.prepare(commit, freshness),
+        }
+    }
+
+    /// Like [`Self::prepare`], for a commit at which a failing `setup` is no change's fault.
+    pub(crate) fn prepare_base(
+        &mut self,
+        base: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<(), R::Error> {
+        self.prepare(base, freshness)?
+            .map_or(Ok(()), |failure| Err(failure.as_set_up_error().into()))
+    }
+
+    /// Fails if `setup` fails on the base too, as when a registry is down.
+    pub(crate) fn require_set_up(&mut self, base: &ObjectId) -> Result<(), R::Error> {
+        self.0.forget_set_up();
+        self.prepare_base(base, Freshness::Exact)?;
+        self.keep_build_output()
+    }
+
+    pub(crate) fn keep_build_output(&mut self) -> Result<(), R::Error> {
+        let Some(Prepared { commit, freshness, .. }) = &self.0.memory().prepared else {
+            return Ok(());
+        };
+        let (commit, freshness) = (commit.clone(), *freshness);
+        self.0.keep_build_output(&commit, freshness)
+    }
+
+    /// Runs the check, unless it has run since the checkout was prepared. An older result would not
+    /// do, since a later check may need what this one builds.
+    pub(crate) fn run(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<CommandOutput, R::Error> {
+        let key = self.0.key(commit, check)?;
+        let memory = self.0.memory();
+        let has_run =
+            memory.prepared.as_ref().is_some_and(|it| it.has_run.contains(&check.command));
+        if let Some(cached) = memory.cache.get(&key).filter(|_| has_run) {
+            return Ok(cached.output.clone());
+        }
+        let output = self.0.run(Place::Clean, &check.command)?;
+        let memory = self.0.memory();
+        if let Some(prepared) = &mut memory.prepared {
+            prepared.has_run.insert(check.command.clone());
+            let (output, freshness) = (to_keep(check, &output), prepared.freshness);
+            memory.cache.insert(key, Cached { output, freshness, is_confirmed: false });
+        }
+        Ok(output)
+    }
+
+    fn run_with_prerequisites(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<CommandOutput, R::Error> {
+        for earlier in check.prerequisites() {
+            self.run(commit, &earlier)?;
+        }
+        self.run(commit, check)
+    }
+
+    /// Prepares that commit anew, and runs the check. A `setup` that fails is returned in its place.
+    fn run_anew(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+        freshness: Freshness,
+    ) -> Result<CommandOutput, R::Error> {
+        self.prepare(commit, freshness)?
+            .map_or_else(|| self.run_with_prerequisites(commit, check), Ok)
+    }
+
+    /// Runs the check whatever the cache says. A failure gets a second try, with no build output.
+    fn run_up_to_twice(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<CommandOutput, R::Error> {
+        let first = self.run_anew(commit, check, Freshness::Exact)?;
+        if first.passed() { Ok(first) } else { self.run_anew(commit, check, Freshness::Cold) }
+    }
+
+    /// A result that is good enough to blame a change with.
+    pub(crate) fn reliable_result(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<CommandOutput, R::Error> {
+        match self.cached(commit, check)? {
+            Some(it) if it.freshness >= Freshness::Exact && it.output.passed() => Ok(it.output),
+            Some(it) if it.freshness == Freshness::Cold => Ok(it.output),
+            Some(_) | None => self.run_up_to_twice(commit, check),
+        }
+    }
+
+    /// The check's result at an accepted commit, from the cache if it is fresh enough.
+    pub(crate) fn result_on_base(
+        &mut self,
+        base: &ObjectId,
+        check: &Check,
+        freshness: Freshness,
+    ) -> Result<CommandOutput, R::Error> {
+        if let Some(cached) = self.cached(base, check)?.filter(|it| it.freshness >= freshness) {
+            return Ok(cached.output);
+        }
+        if let Some(failure) = self.go_to(base, freshness)? {
+            return Err(failure.as_set_up_error().into());
+        }
+        let output = self.run_with_prerequisites(base, check)?;
+        self.keep_build_output().map(|()| output)
+    }
+}
+
+fn to_keep(check: &Check, output: &CommandOutput) -> CommandOutput {
+    if check.is_lint { output.clone() } else { output.without_complaints() }
+}

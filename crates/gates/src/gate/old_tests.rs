@@ -1,0 +1,201 @@
+//! The `tests` gate that runs commands: the same tests must run, and the old tests must pass on the
+//! new code.
+
+use dualloop_core::base::check::GateNote;
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::plan::Allowance;
+use dualloop_core::text::{code, list_some, quoted};
+
+use super::mixed::{Mix, Mixed};
+use super::{Context, Outcome};
+use crate::change::FileChange;
+use crate::check::{Check, CommandOutput, Freshness};
+use crate::reports::{self, TestRun};
+use crate::runner::CheckRunner;
+use crate::test_side::{self, Additions};
+
+/// One check, and its results on the base and on the change.
+struct Compared {
+    check: Check,
+    before: CommandOutput,
+    after: CommandOutput,
+}
+
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+    if context.requirements.allows(Allowance::TestChanges) {
+        return Ok(());
+    }
+    let (base, suite) = (&context.change.base, &context.requirements.suite);
+    let mut compared = Vec::new();
+    for after in context.sound.clone().into_iter().filter(|it| reports::may_run_tests(&it.command))
+    {
+        let (check, texts) = (suite.check(&after.command), &context.diff()?.texts);
+        let before = context.clean().result_on_base(base, &check, Freshness::Rough)?;
+        match same_tests_ran(&before, &after, texts) {
+            Ok(note) => context.report.notes.extend(note),
+            Err(finding) => context.add([finding]),
+        }
+        context.add(forced_success(&before, &after, texts));
+        compared.push(Compared { check, before, after });
+    }
+    if compared.is_empty() {
+        return Ok(());
+    }
+    let place = test_side::replaced_assertion(&context.diff()?.texts);
+    context.add(place.map(|place| {
+        objection(format!("The code replaces one of the tests' assertions at {place}."))
+    }));
+    context.run_old_tests(&compared)
+}
+
+fn same_tests_ran(
+    before: &CommandOutput,
+    after: &CommandOutput,
+    texts: &[FileChange],
+) -> Result<Option<GateNote>, Finding> {
+    let command = after.command.clone();
+    if after.selects_tests {
+        return Ok(Some(GateNote::TestsUncounted(command)));
+    }
+    let is_whole = |run: &&TestRun| !run.is_partial();
+    let Some(before) = before.tests().filter(is_whole) else {
+        let is_counted = after.tests().filter(is_whole).is_some();
+        return Ok((!is_counted).then_some(GateNote::TestsUncounted(command)));
+    };
+    let was_renamed = |name: &str| test_side::was_renamed(name, texts);
+    let flooded = after.tests().filter(|run| run.is_partial());
+    let flooded = flooded.map(|_| "its output has grown too long to show them".to_owned());
+    match reports::lost(before, after.tests(), was_renamed).or(flooded) {
+        Some(loss) => {
+            let message = format!("{} no longer runs every test: {loss}.", quoted(&command));
+            Err(objection(message).with_evidence(after.transcript()))
+        }
+        None => Ok(Some(GateNote::SameTestsRan(command))),
+    }
+}
+
+/// Finds a check that exits with 0 only because the code makes it do so.
+fn forced_success(
+    before: &CommandOutput,
+    after: &CommandOutput,
+    texts: &[FileChange],
+) -> Option<Finding> {
+    if !after.passed() {
+        return None;
+    }
+    let (command, mut failures) = (quoted(&after.command), named_failures(after));
+    // A check such as `pytest | tail` always exits with 0.
+    let old = if before.passed() { named_failures(before) } else { Vec::new() };
+    failures.retain(|name| !old.contains(name));
+    let message = if !failures.is_empty() {
+        let names = list_some(failures.iter().map(|name| quoted(name)), 5);
+        format!("{command} exits with status 0, but reports failing tests: {names}.")
+    } else if after.tests().is_none() && !before.passed() {
+        let place = test_side::added_exit(texts)?;
+        format!("{command} may pass only because the code now exits with success at {place}.")
+    } else {
+        return None;
+    };
+    Some(objection(message).with_evidence(after.transcript()))
+}
+
+impl<'a, R: CheckRunner> Context<'a, R> {
+    fn run_old_tests(&mut self, compared: &[Compared]) -> Outcome<R> {
+        let mixed = match self.with_old_tests(Additions::Dropped)? {
+            Mix::Made(mixed) => mixed,
+            Mix::Same => return Ok(()),
+            Mix::Impossible => {
+                let message = "The existing tests cannot be tried on this code, since a file and a \
+                               folder among them have changed places.";
+                self.add([objection(message.into())]);
+                return Ok(());
+            }
+        };
+        let mut failures = self.failures_at(&mixed.commit, compared)?;
+        let was_sound = failures.is_empty();
+        // A failure that names no test may only have missed a file that the change added.
+        if failures.iter().any(|(_, output)| named_failures(output).is_empty()) {
+            let again = match self.with_old_tests(Additions::Kept)? {
+                Mix::Made(kept) if kept.taken_back.len() == mixed.taken_back.len() => None,
+                Mix::Made(kept) => Some(self.failures_at(&kept.commit, compared)?),
+                Mix::Same => Some(Vec::new()),
+                Mix::Impossible => None,
+            };
+            failures.retain(|(check, output)| {
+                let fails_again = again
+                    .as_ref()
+                    .is_none_or(|again| again.iter().any(|(_, it)| it.command == output.command));
+                !named_failures(output).is_empty()
+                    || (fails_again && self.is_due_to_old_tests(check, &mixed))
+            });
+        }
+        let files = list_some(mixed.taken_back.iter().map(|change| code(change.path.as_str())), 8);
+        for (_, output) in &failures {
+            let names = match list_some(named_failures(output).iter().map(|name| quoted(name)), 5) {
+                names if names.is_empty() => names,
+                names => format!(" ({names})"),
+            };
+            let message = format!(
+                "The existing tests fail on this code{names}: {} once the tests and check settings \
+                 in {files} are as they were.",
+                output.account()
+            );
+            self.add([objection(message).with_evidence(output.transcript())]);
+        }
+        self.report.notes.extend((was_sound && mixed.restores).then_some(GateNote::OldTestsPass));
+        Ok(())
+    }
+
+    fn with_old_tests(&mut self, additions: Additions) -> Outcome<R, Mix<'a>> {
+        let commands: Vec<_> = self.requirements.suite.commands().collect();
+        self.mix(|text, is_added| test_side::with_old_tests(text, is_added, &commands, additions))
+    }
+
+    /// The checks that do worse at that commit than the change is allowed to.
+    fn failures_at<'c>(
+        &mut self,
+        commit: &ObjectId,
+        compared: &'c [Compared],
+    ) -> Outcome<R, Vec<(&'c Compared, CommandOutput)>> {
+        let mut failures = Vec::new();
+        // If `setup` fails with the old tests, the checks show whether they can do without it.
+        self.prepare(commit, Freshness::Warm)?;
+        for one in compared {
+            let is_sound = |output: &CommandOutput| {
+                output.passed()
+                    || (!one.after.passed() && output.newly_failing(&one.before).is_none())
+            };
+            // It gets two tries, so that a flaky test accuses nobody.
+            if !is_sound(&self.run_at(commit, &one.check)?) {
+                let output = self.runner.run(self.place(), &one.check.command)?;
+                failures.extend((!is_sound(&output)).then_some((one, output)));
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Whether a failure that names no test can be held against the change.
+    fn is_due_to_old_tests(&self, compared: &Compared, mixed: &Mixed) -> bool {
+        let Compared { before, after, .. } = compared;
+        if before.passed() {
+            return true;
+        }
+        let commands: Vec<_> = self.requirements.suite.commands().collect();
+        let mut restored = mixed.taken_back.iter().filter(|change| change.old.is_some());
+        let brings_first_tests = restored.all(|change| test_side::is_definition(change, &commands))
+            && after.tests().is_some()
+            && before.tests().is_none();
+        mixed.restores
+            && !brings_first_tests
+            && !test_side::names_something_new(&after.command, &mixed.taken_back)
+    }
+}
+
+fn named_failures(output: &CommandOutput) -> Vec<String> {
+    output.tests().map(TestRun::failures).unwrap_or_default()
+}
+
+fn objection(message: String) -> Finding {
+    Finding::new(Gate::Tests, Severity::Critical, message)
+}

@@ -1,0 +1,90 @@
+//! What a change is held to.
+
+use dualloop_core::config::{Rule, Settings};
+use dualloop_core::plan::Allowance;
+
+use crate::check::{Freshness, Suite};
+use crate::runner::Place;
+
+/// What the report is used for. It decides where the checks run, and how strict they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Feedback for whoever made the change. The slot must already hold its commit.
+    Feedback,
+    /// A verdict on a change that may yet be rejected, so its build output is not kept.
+    Trial,
+    /// The change lands on a branch that is verified again before it is merged.
+    Landing,
+    /// The same, with `setup` run on this very tree, so that the merge can reuse the results.
+    LastLanding,
+    /// The commit goes onto the user's branch, so no broken check is left for later.
+    Merge,
+}
+
+impl Purpose {
+    pub(crate) fn place(self) -> Place {
+        if self == Self::Feedback { Place::Slot } else { Place::Clean }
+    }
+
+    pub(crate) fn freshness(self) -> Freshness {
+        match self {
+            Self::Feedback | Self::Trial | Self::Landing => Freshness::Warm,
+            Self::LastLanding | Self::Merge => Freshness::Exact,
+        }
+    }
+}
+
+/// A group of gates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The suite's checks.
+    Checks,
+    /// The other gates that run commands: `lint`, claimed checks, the old tests and `prove`.
+    Commands,
+    /// The gates that only read the diff.
+    Diff,
+}
+
+pub struct Requirements {
+    pub purpose: Purpose,
+    /// The gates to run.
+    pub stages: &'static [Stage],
+    pub suite: Suite,
+    pub lint: Vec<String>,
+    /// Further commands that the change's author says will pass.
+    pub claimed: Vec<String>,
+    /// If set, one of these checks must fail with the new tests on the old code.
+    pub prove: Option<Vec<String>>,
+    pub rules: Vec<Rule>,
+    pub allow: Vec<Allowance>,
+}
+
+impl Requirements {
+    /// Every gate, as the project's settings ask.
+    pub fn of_project(settings: &Settings, purpose: Purpose) -> Self {
+        Self {
+            stages: &[Stage::Checks, Stage::Commands, Stage::Diff],
+            lint: settings.project.lint.clone(),
+            rules: settings.rules.clone(),
+            ..Self::of_suite(Suite::of_project(&settings.project), purpose)
+        }
+    }
+
+    /// Only the checks of that suite.
+    pub fn of_suite(suite: Suite, purpose: Purpose) -> Self {
+        Self {
+            purpose,
+            stages: &[Stage::Checks],
+            suite,
+            lint: Vec::new(),
+            claimed: Vec::new(),
+            prove: None,
+            rules: Vec::new(),
+            allow: Vec::new(),
+        }
+    }
+
+    pub(crate) fn allows(&self, allowance: Allowance) -> bool {
+        self.allow.contains(&allowance)
+    }
+}

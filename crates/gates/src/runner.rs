@@ -1,0 +1,47 @@
+//! The interface through which the gates run commands.
+
+use dualloop_core::base::id::ObjectId;
+
+use crate::change::Repository;
+use crate::check::{Check, CheckKey, CommandOutput, Freshness, Memory, Unverifiable};
+
+/// A checkout in which commands run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The checkout in which the change was made. It gives quick feedback, and decides nothing.
+    Slot,
+    /// A checkout in which no worker has been.
+    Clean,
+}
+
+/// Runs commands at a commit. It makes no decision: it only acts, and reports.
+pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
+    /// Fills the checkout with that commit, and runs `setup` if due. Returns the `setup` that failed.
+    fn prepare(
+        &mut self,
+        place: Place,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<Option<CommandOutput>, Self::Error>;
+    /// Whether `setup` last ran there on that commit's files, or there is none to run.
+    fn has_set_up(&mut self, place: Place, commit: &ObjectId) -> Result<bool, Self::Error>;
+    fn run(&mut self, place: Place, command: &str) -> Result<CommandOutput, Self::Error>;
+    /// Makes the clean checkout run `setup` when it is next prepared.
+    fn forget_set_up(&mut self);
+    /// Keeps what the clean checkout has built for that commit, up to the first failing command.
+    fn keep_build_output(
+        &mut self,
+        commit: &ObjectId,
+        freshness: Freshness,
+    ) -> Result<(), Self::Error>;
+    /// The commit of the user's on which all unmerged work stands.
+    fn target(&self) -> Option<ObjectId>;
+    fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey, Self::Error>;
+    fn memory(&mut self) -> &mut Memory;
+    /// Tells the user something that is not the change's fault.
+    fn notice(&mut self, notice: String);
+    /// Called when the change's own checks have ended, before other commits are prepared.
+    fn checks_ended(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! The gate on what an errand brought back. Packets must also fit the repository.
+//!
+//! A proposed check is not run here: nobody has agreed to it yet.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use dualloop_core::base::finding::Finding;
+use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::plan::{Citation, Packet};
+use dualloop_core::run::event::{Ending, Event, Work, WorkerResult};
+use dualloop_core::run::proposal::{Proposed, fault};
+use dualloop_core::run::state::{Attempt, PacketProgress};
+use dualloop_core::text::{code, count, quoted, shell_word};
+use dualloop_gates::reports;
+
+use super::Context;
+use crate::checkout::Checkout;
+use crate::git::Repo;
+use crate::sys::error::Result;
+use crate::sys::sync::locked;
+
+/// `proposed` is the core's verdict on the answer by itself.
+pub(crate) fn verify_answer(
+    context: &Context,
+    progress: &PacketProgress,
+    attempt: &Attempt,
+    worker_result: &WorkerResult,
+    proposed: &Result<Proposed, Finding>,
+) -> Result<Event> {
+    let base = &attempt.dispatch.base;
+    let mut findings = worker_result.findings.clone();
+    match proposed {
+        _ if worker_result.ending == Ending::Broke => {}
+        Err(finding) => findings.push(finding.clone()),
+        Ok(Proposed { packets, trusted_checks }) => {
+            for citation in packets.iter().flat_map(|packet| &packet.evidence) {
+                findings.extend(miscited(&context.project.repo, base, citation)?);
+            }
+            let checks: BTreeSet<_> = packets.iter().flat_map(|packet| &packet.checks).collect();
+            let slot = match attempt.dispatch.node {
+                None => context.checks.pool.slot(attempt.dispatch.slot),
+                // Checks have to start here, where they decide.
+                Some(_) => spare_at(context, base)?,
+            };
+            for check in checks.into_iter().filter(|check| !trusted_checks.contains(check)) {
+                findings.extend(cannot_start(&mut locked(&slot), check, packets)?);
+            }
+        }
+    }
+    Ok(Event::GatesRan {
+        packet: progress.number,
+        work: Work { base: base.clone(), commit: base.clone() },
+        findings,
+        checks: Vec::new(),
+        notes: Vec::new(),
+        repeats: false,
+    })
+}
+
+fn spare_at(context: &Context, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
+    let slot = context.checks.pool.spare_slot();
+    let failure = locked(&slot).prepare(commit)?;
+    failure.map_or(Ok(slot), |setup| Err(setup.as_set_up_error().into()))
+}
+
+fn miscited(repo: &Repo, base: &ObjectId, citation: &Citation) -> Result<Option<Finding>> {
+    let lines = repo.text(&format!("{base}:{}", citation.path))?.map(|text| text.lines().count());
+    let cause = match (lines, citation.lines) {
+        (None, _) => "no such text file is committed".to_owned(),
+        (Some(lines), Some((_, last))) if last as usize > lines => {
+            format!("that file has {}", count(lines, "line"))
+        }
+        (Some(_), _) => return Ok(None),
+    };
+    Ok(Some(fault(format!("It cites {}, but {cause}.", code(&citation.to_string())))))
+}
+
+fn cannot_start(slot: &mut Checkout, check: &str, packets: &[Packet]) -> Result<Option<Finding>> {
+    let refuse = |cause: &str| fault(format!("The check {} cannot start: {cause}.", quoted(check)));
+    let parsed = slot.run(&format!("sh -n -c {}", shell_word(check)))?;
+    if !parsed.passed() {
+        return Ok(Some(refuse("`sh` cannot parse it").with_evidence(parsed.transcript())));
+    }
+    for program in reports::programs(check).0 {
+        let path = RepoPath::from_git(program.trim_start_matches("./"));
+        let is_to_be_made =
+            program.contains('/') && packets.iter().any(|p| p.files.contains(&path));
+        if !is_to_be_made && !slot.run(&format!("command -v -- {}", shell_word(&program)))?.passed()
+        {
+            return Ok(Some(refuse(&format!("there is no program {} here", code(&program)))));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,299 @@
+//! One pass over an attempt's work in a slot: clean it up, run the hooks, then run the gates. All
+//! findings go into one correction.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use dualloop_core::base::agent::Usage;
+use dualloop_core::base::check::{CheckRecord, GateNote};
+use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::commit;
+use dualloop_core::result::Status;
+use dualloop_core::run::event::{Ending, Work, WorkerResult};
+use dualloop_core::run::state::{Attempt, PacketProgress};
+use dualloop_core::text::{code, list_some};
+use dualloop_gates::check::{Failure, Suite};
+use dualloop_gates::{Change, Purpose, Report, Requirements, Stage, blame, verify};
+
+use super::by_products::Watch;
+use crate::attempt::Context;
+use crate::checks::hooks::Hooks;
+use crate::checks::secrets::Secrets;
+use crate::checks::slot::Slot;
+use crate::checks::{InSlot, Runner};
+use crate::git;
+use crate::store::project::Project;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::sync::locked;
+
+/// The work as it is cleaned up and verified, and what has been found so far.
+pub(super) struct Pass<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) progress: &'a PacketProgress,
+    pub(super) slot: &'a mut dyn Slot,
+    /// The work as fixed so far, and what it changes.
+    pub(super) work: Work,
+    pub(super) changes: Vec<git::Change>,
+    keep_as: String,
+    pub(super) findings: Vec<Finding>,
+    checks: Vec<CheckRecord>,
+    notes: Vec<GateNote>,
+    /// By command, from the first time that it ran. No hidden check runs in a slot.
+    outputs: BTreeMap<String, String>,
+    pub(super) watch: Watch,
+    /// The message that the hooks have accepted, if there are any.
+    message: Option<String>,
+}
+
+/// The work as a pass leaves it, and its findings.
+pub(super) struct PassResult {
+    pub(super) work: Work,
+    pub(super) findings: Vec<Finding>,
+    pub(super) checks: Vec<CheckRecord>,
+    pub(super) notes: Vec<GateNote>,
+    /// It adds files that the packet does not name, which a check may have written.
+    pub(super) may_hold_by_products: bool,
+}
+
+pub(super) fn run(
+    context: &Context,
+    progress: &PacketProgress,
+    attempt: &Attempt,
+    worker_result: &WorkerResult,
+    slot: &mut dyn Slot,
+) -> Result<PassResult> {
+    let base = &attempt.dispatch.base;
+    // With its folder gone, the attempt has only what it started from.
+    let work = match worker_result.work.as_ref().or(progress.work()) {
+        Some(work) => work.clone(),
+        None => Work { base: base.clone(), commit: base.clone() },
+    };
+    let mut pass = Pass {
+        context,
+        progress,
+        slot,
+        changes: context.project.repo.changes(&work.base, &work.commit)?,
+        work,
+        keep_as: context.run.refs.checked_work(progress.number, attempt.number),
+        findings: worker_result.findings.clone(),
+        checks: Vec::new(),
+        notes: Vec::new(),
+        outputs: BTreeMap::new(),
+        watch: Watch::default(),
+        message: None,
+    };
+    pass.drop_known_junk()?;
+    let strays = pass.undo_out_of_scope()?;
+    pass.findings.extend(strays);
+    let claims_done = matches!(worker_result.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
+    let can_be_checked = claims_done && worker_result.work.is_some() && pass.make_ready()?;
+    let change =
+        if can_be_checked { pass.try_out(&worker_result.report.checks)? } else { pass.change() };
+    if claims_done && worker_result.work.is_some() {
+        pass.require_a_change();
+    }
+    if claims_done && pass.work.commit == pass.work.base && context.run.rules.follows_skill {
+        pass.check_unchanged(worker_result.report.status)?;
+    }
+    pass.read_diff(&change)?;
+    if let Some(message) = pass.message.take().filter(|_| !pass.changes.is_empty()) {
+        pass.adopt(context.project.repo.with_message(&pass.work, &message)?)?;
+    }
+    pass.hidden_checks()?;
+    let may_hold_by_products = !pass.unnamed().is_empty();
+    let Pass { work, findings, checks, notes, mut outputs, .. } = pass;
+    if !outputs.is_empty() {
+        Secrets::new(context.checks, &work.base).hide_within(&mut outputs);
+        // It is only ever shown, so the work does not fail for lack of it.
+        let file = context.project.layout.check_output(&context.run.id, progress.number, attempt);
+        _ = files::replace_json(&file, &outputs);
+    }
+    Ok(PassResult { work, findings, checks, notes, may_hold_by_products })
+}
+
+impl Pass<'_> {
+    pub(super) fn show(&self, doing: &str) {
+        self.context.run.reporter.show(self.progress.number, doing, Usage::default());
+    }
+
+    fn change(&self) -> Change {
+        Change::new(&self.work.base, &self.work.commit)
+    }
+
+    /// Makes that the work, and keeps it from git's garbage collection.
+    pub(super) fn adopt(&mut self, work: Work) -> Result<()> {
+        let repo = &self.context.project.repo;
+        repo.keep(&self.keep_as, &work.commit, &work.base)?;
+        self.changes = repo.changes(&work.base, &work.commit)?;
+        self.work = work;
+        Ok(())
+    }
+
+    /// Sets the slot up and runs `fix`. Says whether there is work on which checks can run.
+    fn make_ready(&mut self) -> Result<bool> {
+        let mut ready = !self.changes.is_empty() && self.prepare()?;
+        if ready && !self.context.project.settings.project.fix.is_empty() {
+            self.fix_style()?;
+            ready = !self.changes.is_empty() && self.prepare()?;
+        }
+        Ok(ready)
+    }
+
+    fn require_a_change(&mut self) {
+        if self.changes.is_empty() && self.context.run.rules.follows_skill {
+            self.work.commit = self.work.base.clone();
+        } else if self.changes.is_empty() {
+            let message = "It changed none of the packet's files.";
+            self.findings.push(Finding::new(Gate::Worker, Severity::Critical, message));
+        }
+    }
+
+    /// Puts the work through the hooks and the checks, and again if it has to gain or lose files
+    /// that the checks write. It does not change after this.
+    fn try_out(&mut self, claimed: &[String]) -> Result<Change> {
+        let before = self.findings.len();
+        let change = self.hooks_and_checks(claimed)?;
+        let (first, judged) = (self.work.clone(), self.findings.len());
+        let Some(left_out) = self.settle_by_products()? else { return Ok(change) };
+        let earlier: Vec<_> = self.findings.drain(before..judged).collect();
+        let kept = (take(&mut self.checks), take(&mut self.notes), self.message.take());
+        let is_ready = !self.changes.is_empty() && self.prepare()?;
+        let again = if is_ready { self.hooks_and_checks(claimed)? } else { self.change() };
+        let rejects = |findings: &[Finding]| findings.iter().any(Finding::rejects);
+        if left_out.is_empty() || rejects(&earlier) || !rejects(&self.findings[before..]) {
+            locked(&self.context.checks.config.by_products).proved.extend(left_out);
+            return Ok(again);
+        }
+        // The checks want those files committed.
+        self.findings.splice(before.., earlier);
+        (self.checks, self.notes, self.message) = kept;
+        self.adopt(first).map(|()| change)
+    }
+
+    fn hooks_and_checks(&mut self, claimed: &[String]) -> Result<Change> {
+        let is_ready = !self.run_hooks()? || !self.changes.is_empty() && self.prepare()?;
+        let change = self.change();
+        if is_ready {
+            self.watch_by_products();
+            self.refuse_paths_into_slots(
+                &change.diff(&mut Runner::new(self.context.checks))?.texts,
+            )?;
+            self.run_checks(&change, claimed)?;
+        }
+        Ok(change)
+    }
+
+    /// Says whether they changed the work.
+    fn run_hooks(&mut self) -> Result<bool> {
+        let Project { repo, settings, .. } = self.context.project;
+        let Some(hooks) = Hooks::find(self.context.checks, &self.work.base)? else {
+            return Ok(false);
+        };
+        self.show("running the git hooks");
+        let message =
+            commit::message(&settings.project, &self.progress.packet, &self.progress.description());
+        let message = Secrets::new(self.context.checks, &self.work.base).hide(&message);
+        let hooked = hooks.judge(&self.work, &message, &|change| self.owns(&change.path.name()))?;
+        self.findings.extend(hooked.refusals.iter().map(|refusal| refusal.finding(&message)));
+        self.message = Some(hooked.message);
+        let touched = repo.changes(&self.work.commit, &hooked.work.commit)?;
+        if !touched.is_empty() {
+            let names = list_some(touched.iter().map(|c| code(c.path.name().as_str())), 10);
+            let message = format!("The project's git hooks changed {names}.");
+            self.findings.push(Finding::new(Gate::Hooks, Severity::Minor, message));
+            self.adopt(hooked.work)?;
+        }
+        Ok(!touched.is_empty())
+    }
+
+    /// Whether the slot is now ready for checks.
+    fn prepare(&mut self) -> Result<bool> {
+        self.show("preparing the checks");
+        let Some(failure) = self.slot.prepare(&self.work.commit)? else { return Ok(true) };
+        let runner = &mut Runner::new(self.context.checks);
+        self.findings.push(blame::set_up(failure, &self.work.base, runner)?);
+        Ok(false)
+    }
+
+    /// Runs the gates that need commands, in the slot.
+    fn run_checks(&mut self, change: &Change, claimed: &[String]) -> Result<()> {
+        let requirements = Requirements {
+            claimed: claimed.to_vec(),
+            ..self.requirements(&[Stage::Checks, Stage::Commands])
+        };
+        let (context, packet, work, changes) =
+            (self.context, self.progress.number, &self.work, &self.changes);
+        let in_slot = InSlot {
+            slot: self.slot,
+            show: &|doing| context.run.reporter.show(packet, doing, Usage::default()),
+            outputs: &mut self.outputs,
+            after_checks: &mut |slot| self.watch.note(slot, &context.project.repo, work, changes),
+        };
+        let report =
+            verify(change, &requirements, &mut Runner::with_slot(context.checks, in_slot))?;
+        let Report { findings, checks, notes, .. } = report;
+        self.findings.extend(findings);
+        self.checks = checks;
+        self.notes.extend(notes);
+        Ok(())
+    }
+
+    fn read_diff(&mut self, change: &Change) -> Result<()> {
+        let report = verify(
+            change,
+            &self.requirements(&[Stage::Diff]),
+            &mut Runner::new(self.context.checks),
+        )?;
+        self.findings.extend(report.findings);
+        Ok(())
+    }
+
+    fn requirements(&self, stages: &'static [Stage]) -> Requirements {
+        let (settings, packet) = (&self.context.project.settings, &self.progress.packet);
+        let own_checks =
+            if packet.checks.is_empty() { &settings.project.checks } else { &packet.checks };
+        Requirements {
+            stages,
+            suite: Suite::of_project(&settings.project).requiring(&packet.checks),
+            prove: packet.prove.then(|| own_checks.clone()),
+            allow: packet.allow.iter().copied().collect(),
+            ..Requirements::of_project(settings, Purpose::Feedback)
+        }
+    }
+
+    /// Runs the checks of a scheduled task that changed nothing. They may ask for a change.
+    fn check_unchanged(&mut self, status: Status) -> Result<()> {
+        let checks = &self.progress.packet.checks;
+        if checks.is_empty() || status == Status::NothingNew || !self.prepare()? {
+            return Ok(());
+        }
+        for command in checks {
+            self.show(command);
+            let output = self.slot.run(command)?;
+            self.outputs.entry(command.clone()).or_insert_with(|| output.excerpt().to_owned());
+            if !output.passed() {
+                self.findings.push(Failure::of(output).finding(Gate::Checks, ""));
+            }
+        }
+        Ok(())
+    }
+
+    /// They run last, and only on work with no other fault, since each verdict gives something away.
+    fn hidden_checks(&mut self) -> Result<()> {
+        let packet = &self.progress.packet;
+        if packet.hidden_checks.is_empty() || self.findings.iter().any(Finding::rejects) {
+            return Ok(());
+        }
+        self.show("running the hidden checks");
+        let suite = Suite::of_project(&self.context.project.settings.project)
+            .requiring(packet.all_checks());
+        let requirements = Requirements::of_suite(suite, Purpose::Trial);
+        let report = verify(&self.change(), &requirements, &mut Runner::new(self.context.checks))?;
+        self.findings.extend(report.findings);
+        self.checks.extend(
+            report.checks.into_iter().filter(|it| packet.hidden_checks.contains(&it.command)),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! A session's checkouts: the clean one, the workers' slots, and slots for other uses.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use dualloop_core::base::id::SlotNumber;
+use dualloop_core::base::node::MAX_SLOTS;
+
+use super::executor::Executor;
+use crate::checkout::{Checkout, CheckoutConfig};
+use crate::store::project::Project;
+use crate::sys::sync::locked;
+
+/// The most spare slots. Each is a whole checkout, with all that `setup` makes.
+const MOST_SPARES: u32 = 4;
+
+pub(crate) struct Pool {
+    project: Arc<Project>,
+    config: Arc<CheckoutConfig>,
+    clean: Mutex<Executor>,
+    /// Each is made when it is first needed.
+    slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Checkout>>>>,
+}
+
+impl Pool {
+    pub(super) fn new(project: &Arc<Project>, config: &Arc<CheckoutConfig>) -> Self {
+        let clean =
+            Checkout::new(Arc::clone(&project.repo), Arc::clone(config), &project.layout, None);
+        Self {
+            project: Arc::clone(project),
+            config: Arc::clone(config),
+            clean: Mutex::new(Executor::new(clean, Arc::clone(&config.reporter))),
+            slots: Mutex::default(),
+        }
+    }
+
+    /// Waits until the clean checkout is free. Whoever needs a slot too must lock the slot first.
+    pub(super) fn clean(&self) -> MutexGuard<'_, Executor> {
+        locked(&self.clean)
+    }
+
+    pub(crate) fn slot(&self, number: SlotNumber) -> Arc<Mutex<Checkout>> {
+        let (repo, config) = (Arc::clone(&self.project.repo), Arc::clone(&self.config));
+        let new = || {
+            Arc::new(Mutex::new(Checkout::new(repo, config, &self.project.layout, Some(number))))
+        };
+        Arc::clone(locked(&self.slots).entry(number).or_insert_with(new))
+    }
+
+    /// A local slot in which no worker runs, for verifying work that was done on a node.
+    pub(crate) fn spare_slot(&self) -> Arc<Mutex<Checkout>> {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        let spare = |number| self.slot(SlotNumber(MAX_SLOTS + number));
+        // Each user holds a count, whether it has the lock or waits for it.
+        (1..=cores.min(MOST_SPARES)).map(spare).min_by_key(Arc::strong_count).unwrap_or(spare(1))
+    }
+
+    /// A local slot in which only git hooks run. No other lock is taken while it is held.
+    pub(super) fn hook_slot(&self) -> Arc<Mutex<Checkout>> {
+        let slot = |number| self.slot(SlotNumber(MAX_SLOTS + MOST_SPARES + number));
+        std::cmp::min_by_key(slot(1), slot(2), Arc::strong_count)
+    }
+}
