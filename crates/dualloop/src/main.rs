@@ -17,6 +17,10 @@ fn main() -> ExitCode {
     {
         return code;
     }
+    if std::env::args_os().nth(1).is_some_and(|first| first == "__page-schema") {
+        term::print_json(&web::schema::schema());
+        return ExitCode::SUCCESS;
+    }
     let exit = match cli::parse() {
         Ok(command) => {
             if command.streams() {

@@ -8,14 +8,10 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::encoding;
 
 use crate::secrets::Secret;
+use crate::syntax::is_source;
 
 /// The largest text that the gates read. A text is held in memory, several times over.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
-const SOURCE_EXTENSIONS: &[&str] = &[
-    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
-    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
-    "t", "ts", "tsx",
-];
 
 /// What the gates need from git.
 pub trait Repository {
@@ -147,12 +143,6 @@ fn content<R: Repository>(
         encoding::readable(&repo.read_start(id)?, is_text)
             .map_or(Content::NoText, |_| Content::TooLarge)
     })
-}
-
-/// Whether the file's extension is a programming language's.
-pub(crate) fn is_source(path: &RepoPath) -> bool {
-    let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
-    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
 
 /// Counts off one of the old occurrences, if any is left.

@@ -10,7 +10,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::{code, list_some, one_line, pattern};
 use regex::Regex;
 
-use crate::change::is_source;
+use crate::syntax::is_source;
 
 const MIN_LENGTH: usize = 12;
 /// A longer value is known by its start.

@@ -113,7 +113,9 @@ impl ObjectId {
 }
 
 /// A packet's place in its run's worklist, from 1. It stays the same when the plan is edited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(transparent)]
 pub struct PacketNumber(usize);
 

@@ -128,7 +128,7 @@ impl fmt::Display for Node {
 }
 
 /// One slot among those of all machines.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct SlotId {
     /// `None` is the supervisor's own machine.
     pub node: Option<NodeName>,

@@ -29,7 +29,7 @@ written_as! {
     Span, {
         "title": "duration",
         "type": "string",
-        "pattern": r"^\s*([0-9]+\s*d\s*)?([0-9]+\s*h\s*)?([0-9]+\s*m\s*)?([0-9]+\s*s\s*)?([0-9]+\s*ms\s*)?$",
+        "pattern": r"^\s*([0-9]+([.,][0-9]+)?\s*[dhms][a-z]*,?\s*)+$",
         "minLength": 2,
         "examples": ["90s", "10m", "1h30m"],
     }

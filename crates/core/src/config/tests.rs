@@ -108,7 +108,7 @@ fn the_errors_of_every_file_come_at_once() {
     2 | timeout = 'soon'
       |           ^^^^^^
       |
-      = help: write whole numbers with units: `90s`, `10m` or `1h30m`
+      = help: write numbers with units: `90s`, `10m` or `1h30m`
     ");
 }
 

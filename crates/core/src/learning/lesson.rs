@@ -1,5 +1,6 @@
 //! What an agent has learnt that the next one should know.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::id_of;
@@ -11,7 +12,7 @@ pub const MAX_CHARACTERS: usize = 300;
 /// Of the lessons in one packet.
 const MAX_BRIEFED_BYTES: usize = 3_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Lesson {
     pub id: String,
     /// `None` if it is the project's.
@@ -24,7 +25,7 @@ pub struct Lesson {
     pub commit: Option<ObjectId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LessonState {
     Tentative,

@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::base::id::PacketId;
@@ -12,10 +13,11 @@ const FAILURES_TO_BACK_OFF: u32 = 3;
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(15);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(24);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Backoff {
     /// In a row. Any other outcome ends the row.
     pub failures: u32,
+    #[schemars(with = "String")]
     pub until: Timestamp,
 }
 

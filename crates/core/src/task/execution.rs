@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::id::RunId;
@@ -12,8 +13,9 @@ use crate::run::state::{Phase, State};
 use crate::view::RunView;
 use crate::view::summary::headline;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Execution {
+    #[schemars(with = "String")]
     pub started: Timestamp,
     pub outcome: ExecutionOutcome,
     pub summary: String,
@@ -24,7 +26,7 @@ pub struct Execution {
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecutionOutcome {
     Done,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PacketView;
@@ -12,7 +13,7 @@ use crate::run::event::Ending;
 use crate::run::state::{Attempt, PacketProgress, State};
 
 /// One packet's place in the graph. Other packets are named by their position in the view.
-#[derive(Debug, Default, PartialEq, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Vertex {
     pub wave: usize,
     pub after: Vec<usize>,
@@ -21,14 +22,14 @@ pub struct Vertex {
 }
 
 /// One call of an agent.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Span {
     pub packet: PacketId,
     #[serde(flatten)]
     pub call: Timing,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Timing {
     /// With the label, it names the call. A packet that the planner rewrote has several numbers.
     pub number: PacketNumber,
@@ -36,14 +37,17 @@ pub struct Timing {
     pub attempt: u32,
     pub review: bool,
     pub slot: SlotId,
+    #[schemars(with = "String")]
     pub started: Timestamp,
+    #[schemars(with = "Option<String>")]
     pub ended: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
     pub judged: Option<Timestamp>,
     pub fate: SpanOutcome,
 }
 
 /// What has become of a call so far.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SpanOutcome {
     Working,

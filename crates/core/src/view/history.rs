@@ -1,6 +1,7 @@
 //! All that a run knows of one packet: what was asked, and what came of each call.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PacketView;
@@ -12,7 +13,7 @@ use crate::base::id::{PacketId, PacketNumber};
 use crate::plan::Packet;
 use crate::run::state::{Attempt, PacketProgress, State};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PacketHistory<'a> {
     view: PacketView,
     packet: &'a Packet,
@@ -23,20 +24,20 @@ pub struct PacketHistory<'a> {
     calls: Vec<Call<'a>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Exchange<'a> {
     question: &'a str,
     text: &'a str,
     by_planner: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Opinion<'a> {
     agent: String,
     text: &'a str,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Call<'a> {
     #[serde(flatten)]
     timing: Timing,

@@ -98,7 +98,7 @@ fn show_actions(supervisor: &Supervisor, state: &State, ours: &[Action]) -> Resu
     if ours.is_empty() {
         return Ok(());
     }
-    overview::publish_after(supervisor, state)?;
+    supervisor.publish_status(state)?;
 
     let mut text = term::actions::table(&ours.iter().map(Action::view).collect::<Vec<_>>());
     let steps = next_steps(ours);

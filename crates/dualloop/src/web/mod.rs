@@ -10,6 +10,7 @@ mod needs;
 mod project;
 mod reading;
 mod refusal;
+pub mod schema;
 mod steering;
 
 use std::io::ErrorKind;
@@ -71,9 +72,9 @@ impl Server {
 
 fn routes(project: Arc<Project>, access: Arc<Access>) -> Router {
     let page = Router::new()
-        .route("/pulse", get(live::stamp))
+        .route("/stamp", get(live::stamp))
         .route("/run", get(reading::run))
-        .route("/bulletin", get(reading::live_status))
+        .route("/live", get(reading::live_status))
         .route("/packet", get(reading::packet))
         .route("/evidence", get(reading::evidence))
         .route("/diff", get(reading::diff))

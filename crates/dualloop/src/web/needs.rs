@@ -12,9 +12,10 @@ use dualloop_core::task::ExecutionOutcome;
 use dualloop_core::view::{PacketState, RunView};
 use dualloop_host::services::tasks::TaskView;
 use dualloop_host::services::watch::JournalFollower;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Need {
     Question {

@@ -18,6 +18,7 @@ use dualloop_host::services::watch::{Evidence, JournalFollower, PastRun};
 use dualloop_host::store::input;
 use dualloop_host::{Error, LiveStatus};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -55,31 +56,38 @@ pub struct Limit {
     limit: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct RunPage {
     project: String,
     status: RunView,
     subject: String,
     headline: String,
     /// When it began, and when anything last happened in it.
+    #[schemars(with = "[Option<String>; 2]")]
     times: [Option<Timestamp>; 2],
     needs: Vec<Need>,
     graph: Vec<Vertex>,
     timeline: Vec<Span>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TasksPage {
     has_daemon: bool,
     tasks: Vec<TaskRecord>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct TaskRecord {
     #[serde(flatten)]
     task: TaskView,
     /// The latest, newest first.
     executions: Vec<Execution>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Patch {
+    patch: String,
+    is_cut: bool,
 }
 
 pub async fn status(State(here): Here) -> Answer<RunView> {
@@ -161,15 +169,15 @@ pub async fn evidence(State(here): Here, Query(name): Query<CallName>) -> Answer
 }
 
 /// The files as the worker left them, so with whatever the gates then put back.
-pub async fn diff(State(here): Here, Query(name): Query<CallName>) -> Answer<Value> {
+pub async fn diff(State(here): Here, Query(name): Query<CallName>) -> Answer<Option<Patch>> {
     let read = move |project: &Project| {
         let Some(work) = project.at_call(&name, |_, _, call| call.snapshot().cloned())? else {
-            return Ok(Value::Null);
+            return Ok(None);
         };
         let mut patch = project.repo.readable_patch(work.base.as_str(), work.commit.as_str())?;
         let is_cut = patch.len() > LONGEST_DIFF_BYTES;
         patch.truncate(LONGEST_DIFF_BYTES);
-        Ok(json!({"patch": String::from_utf8_lossy(&patch), "is_cut": is_cut}))
+        Ok(Some(Patch { patch: String::from_utf8_lossy(&patch).into(), is_cut }))
     };
     here.work(read).await.map(Json)
 }

@@ -8,6 +8,7 @@ use dualloop_core::base::money::dollars;
 use dualloop_core::plan::Allowance;
 use dualloop_host::services::steer::{self, CommandLine, Launch, Reply};
 use dualloop_host::{Error, Result, runs};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::project::Project;
@@ -16,7 +17,7 @@ use crate::cli::parse_dollars;
 use crate::exit::Exit;
 
 /// `run` is the one that the page showed, which by now may not be the one that a command would reach.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Button {
     Answer { run: String, id: String, text: String, files: Vec<String>, allow: Vec<Allowance> },
@@ -28,7 +29,7 @@ pub enum Button {
     Stop,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Outcome {
     ok: bool,
     /// In the command's own words.

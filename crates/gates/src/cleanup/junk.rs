@@ -10,7 +10,7 @@ use dualloop_core::plan::Packet;
 use dualloop_core::text::{code, list_some, pattern};
 use regex::Regex;
 
-use crate::change::is_source;
+use crate::syntax::is_source;
 
 const FOLDERS: &[&str] = &[
     ".angular",

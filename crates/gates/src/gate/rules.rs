@@ -43,6 +43,7 @@ fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use dualloop_core::base::path::RepoPath;
     use dualloop_core::config::Settings;
 
     fn change(path: &str, old: &str, new: &str) -> FileChange {

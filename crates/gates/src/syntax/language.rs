@@ -50,3 +50,15 @@ impl Language {
         }
     }
 }
+
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
+    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
+    "t", "ts", "tsx",
+];
+
+/// Whether the file's extension is a programming language's.
+pub(crate) fn is_source(path: &RepoPath) -> bool {
+    let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
+}

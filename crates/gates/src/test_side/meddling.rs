@@ -6,7 +6,8 @@ use dualloop_core::text::pattern;
 use regex::Regex;
 
 use super::names::{Kind, kind};
-use crate::change::{FileChange, is_source};
+use crate::change::FileChange;
+use crate::syntax::is_source;
 
 static ASSIGNS_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

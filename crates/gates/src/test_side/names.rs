@@ -3,7 +3,7 @@
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_snapshot;
 
-use crate::change::is_source;
+use crate::syntax::is_source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -1,13 +1,14 @@
 //! An agent's output as the steps that a person reads, whichever CLI printed it.
 
 use dualloop_core::text::{one_line, printable, shorten};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 const LONGEST_DEED: usize = 500;
 const LONGEST_TEXT: usize = 8_000;
 
 /// Its text is safe to print.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "kind", content = "text", rename_all = "snake_case")]
 pub enum LogStep {
     /// A message of the model's. It may have several lines.

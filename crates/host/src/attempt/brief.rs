@@ -79,7 +79,7 @@ fn for_work(
         None => (None, None),
         Some(kept) if kept.base == *base => (Some(kept.commit.clone()), None),
         Some(kept) => {
-            let replayed = repo.replay(kept, base)?;
+            let replayed = repo.cherry_pick(kept, base)?;
             (Some(repo.work(&replayed.tree, base)?.commit), Some(replayed.conflicts))
         }
     };

@@ -7,19 +7,24 @@ mod pool;
 mod runner;
 pub(crate) mod secrets;
 pub(crate) mod slot;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use dualloop_core::base::id::digest;
+use dualloop_core::config::Settings;
+use dualloop_gates::{Change, Purpose, Report, Requirements, verify};
 
 use self::pool::Pool;
 pub(crate) use self::runner::{InSlot, Runner};
 use crate::checkout::CheckoutConfig;
+use crate::git::Repo;
 use crate::sandbox;
+use crate::store::layout::Layout;
 use crate::store::project::Project;
+use crate::sys::error::Result;
+use crate::sys::process::Cancel;
 
 /// What one session needs in order to verify a change.
 pub(crate) struct Checks {
@@ -58,4 +63,21 @@ impl Checks {
         self.config.cancel_slots.cancel();
         self.config.cancel.cancel();
     }
+}
+
+/// Runs every gate on a change outside any run, in a clean checkout that is kept in `folder`.
+pub fn verify_alone(
+    change: &Change,
+    mut repo: Repo,
+    settings: Settings,
+    folder: &Utf8Path,
+) -> Result<Report> {
+    let layout = Layout::in_folder(folder);
+    repo.keep_drafts_in(layout.durable());
+    let config = CheckoutConfig::new(&repo, &layout, &settings, "main", Cancel::default())?;
+    config.vet()?;
+    config.move_base(&change.base);
+    let requirements = Requirements::of_project(&settings, Purpose::Merge);
+    let project = Arc::new(Project { repo: Arc::new(repo), layout, settings });
+    verify(change, &requirements, &mut Runner::new(&Checks::new(&project, config, BTreeMap::new())))
 }

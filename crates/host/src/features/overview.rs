@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{actions, lessons, records};
+use crate::git::Repo;
 use crate::remote;
 use crate::runs::{self, reconcile};
 use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
 use crate::store::{input, lock};
-use crate::supervisor::Supervisor;
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -86,10 +86,9 @@ pub fn publish_as(layout: &Layout, view: &RunView) -> Result<()> {
 }
 
 /// Like [`publish`], for a supervisor whose session has ended. It must not look at its own lock.
-pub fn publish_after(supervisor: &Supervisor, state: &State) -> Result<()> {
-    let layout = supervisor.layout();
+pub(crate) fn publish_after(repo: &Repo, layout: &Layout, state: &State) -> Result<()> {
     if !layout.is_main() {
-        return publish(&Layout::new(&supervisor.repo)?);
+        return publish(&Layout::new(repo)?);
     }
     records::publish_state(layout, &complete(of_ended(layout, state)?, layout)?)
 }

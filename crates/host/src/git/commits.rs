@@ -114,7 +114,7 @@ impl Repo {
     }
 
     /// Applies the difference that `work` makes to another commit.
-    pub(crate) fn replay(&self, work: &Work, onto: &ObjectId) -> Result<CherryPicked> {
+    pub(crate) fn cherry_pick(&self, work: &Work, onto: &ObjectId) -> Result<CherryPicked> {
         if work.base == *onto {
             return Ok(CherryPicked { tree: self.tree_of(&work.commit)?, conflicts: Vec::new() });
         }

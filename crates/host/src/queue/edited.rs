@@ -88,7 +88,7 @@ fn copy_in(
 
 /// As `git rebase` does, it leaves out a commit that has become empty.
 fn pick(repo: &Repo, branch: &str, work: &Work, top: ObjectId) -> Result<ObjectId> {
-    let replayed = repo.replay(work, &top)?;
+    let replayed = repo.cherry_pick(work, &top)?;
     if !replayed.conflicts.is_empty() {
         let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
         return Err(Error::Repository(format!(

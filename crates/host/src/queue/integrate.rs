@@ -106,7 +106,7 @@ fn commit_on(
     entry: &QueueEntry,
     parent: &ObjectId,
 ) -> Result<Result<ObjectId, Event>> {
-    let replayed = queue.project.repo.replay(&entry.work, parent)?;
+    let replayed = queue.project.repo.cherry_pick(&entry.work, parent)?;
     if !replayed.conflicts.is_empty() {
         let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
         let message = format!("Its changes conflict with newer commits in {files}.");

@@ -10,7 +10,7 @@ use dualloop_core::run::state::State;
 use dualloop_core::view::RunView;
 use jiff::Timestamp;
 
-use crate::Repo;
+use crate::git::Repo;
 use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
@@ -25,7 +25,7 @@ pub(crate) fn unfinished(
     fits: impl Fn(&State) -> bool,
 ) -> Result<Option<(Origin, State)>> {
     for listed in journal.runs()?.into_iter().filter(|listed| listed.unfinished) {
-        let state = journal.replay(&listed.origin)?;
+        let state = journal.load(&listed.origin)?;
         if state.is_unfinished() && fits(&state) {
             return Ok(Some((listed.origin, state)));
         }
@@ -39,7 +39,7 @@ pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<S
     for listed in journal.runs()? {
         // Read first: a request leaves the inbox only after it has entered the journal.
         let requests = Inbox::new(layout).requests(&listed.origin.run);
-        let mut state = journal.replay(&listed.origin)?;
+        let mut state = journal.load(&listed.origin)?;
         requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
         if fits(&state) {
             reconcile::preview(layout, &mut state);

@@ -10,8 +10,8 @@ use dualloop_core::config::Settings;
 use dualloop_core::config::detect::{self, Files, Found};
 use dualloop_core::text::encoding::decode;
 
-use crate::Repo;
 use crate::agent::find_agent;
+use crate::git::Repo;
 use crate::store::input::SETTINGS_FILE;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::files;

@@ -9,6 +9,7 @@ use dualloop_core::base::id::{PacketId, PacketNumber};
 use dualloop_core::base::node::SlotId;
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
@@ -68,7 +69,7 @@ impl Reporter {
 }
 
 /// The live lines of the terminal and of the dashboard.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LiveStatus {
     /// In the order of their slots.
     pub slots: Vec<BusySlot>,
@@ -77,11 +78,12 @@ pub struct LiveStatus {
     pub usage: Usage,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BusySlot {
     pub slot: SlotId,
     pub packet: PacketId,
     pub attempt: u32,
+    #[schemars(with = "String")]
     pub started: Timestamp,
     pub doing: String,
     /// The packet's, counting its running worker.

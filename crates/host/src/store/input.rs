@@ -11,7 +11,7 @@ use dualloop_core::text::diagnostic::Parsed;
 use dualloop_core::text::encoding::decode;
 
 use super::snapshot::SettingsSnapshot;
-use crate::Repo;
+use crate::git::Repo;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, places};
 

@@ -64,7 +64,7 @@ impl Journal {
     /// Reads all of it, and fails if any is damaged.
     pub(crate) fn verify(&self) -> Result<()> {
         self.store.verify()?;
-        self.runs()?.iter().try_for_each(|listed| self.replay(&listed.origin).map(drop))
+        self.runs()?.iter().try_for_each(|listed| self.load(&listed.origin).map(drop))
     }
 
     /// Whether it has the event that [`Self::last_event`] once gave.
@@ -105,7 +105,7 @@ impl Journal {
         self.store.with(|db| Ok(db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?))
     }
 
-    pub fn replay(&self, origin: &Origin) -> Result<State> {
+    pub fn load(&self, origin: &Origin) -> Result<State> {
         let mut state = State::new(origin.clone());
         self.catch_up(&mut state, &mut Bookmark::default())?;
         Ok(state)
@@ -223,4 +223,47 @@ fn insert(db: &Connection, run: &RunId, events: &[Entry]) -> Result<()> {
         insert.execute(params![run.as_str(), at.as_millisecond(), json])?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use dualloop_core::view::{PacketState, RunState, RunView};
+
+    use super::*;
+
+    /// A release wrote this journal, so it must never be edited. Its first line is the origin.
+    const FORMAT_1: &str = include_str!("../../tests/journals/format-1.jsonl");
+
+    #[test]
+    fn a_journal_of_format_1_loads_whole() {
+        const OLD: Format = Format { migrations: &[MIGRATIONS[0]], loss: "" };
+        let folder = tempfile::tempdir().unwrap();
+        let path = Utf8Path::from_path(folder.path()).unwrap().join("journal.db");
+        let (origin, events) = FORMAT_1.split_once('\n').unwrap();
+        let fill = |db: &Connection| {
+            db.execute("INSERT INTO runs VALUES (?1 ->> 'run', ?1, 1, 1)", [origin])?;
+            let insert = "INSERT INTO events (run, at, event) VALUES (? ->> 'run', 0, ?)";
+            Ok(events
+                .lines()
+                .try_for_each(|event| db.execute(insert, [origin, event]).map(drop))?)
+        };
+        Store::open(&path, &OLD).unwrap().with(fill).unwrap();
+
+        let journal = Journal {
+            store: Store::open(&path, &FORMAT).unwrap(),
+            position: path.with_extension("json"),
+        };
+        let state = journal.load(&journal.latest().unwrap().unwrap().origin).unwrap();
+        let view = RunView::new(&state, false, Timestamp::UNIX_EPOCH);
+        let packets: Vec<_> =
+            view.packets.iter().map(|p| (p.state, p.attempts, p.merged)).collect();
+        let expected = [
+            (PacketState::Done, 2, true),
+            (PacketState::Done, 1, true),
+            (PacketState::Failed, 2, false),
+            (PacketState::Skipped, 0, false),
+        ];
+        assert_eq!(packets, expected);
+        assert_eq!((view.state, view.usage.cost_usd), (Some(RunState::Failed), Some(1.25)));
+    }
 }

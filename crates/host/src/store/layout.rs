@@ -97,8 +97,8 @@ impl Layout {
         Self::beside(repo, REPLAYS)
     }
 
-    /// Where a node keeps one supervisor's slots, all of it in that folder.
-    pub(crate) fn lent(folder: &Utf8Path) -> Self {
+    /// Keeps everything in that folder, as a node does for each supervisor.
+    pub(crate) fn in_folder(folder: &Utf8Path) -> Self {
         Self {
             durable: folder.into(),
             shared: folder.into(),

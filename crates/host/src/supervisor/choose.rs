@@ -84,7 +84,7 @@ impl Supervisor {
             return Ok(pending);
         }
         if let Some(latest) = self.journal.latest()? {
-            let state = self.journal.replay(&latest.origin)?;
+            let state = self.journal.load(&latest.origin)?;
             // Its supervisor was killed, and its agent may be at work still.
             if state.session.outcome.is_none() {
                 return Ok(PendingSession::new((latest.origin, state)));
@@ -148,7 +148,7 @@ impl Supervisor {
                     )
                 };
                 let latest = self.journal.latest()?.ok_or_else(none)?.origin;
-                (latest.clone(), self.journal.replay(&latest)?)
+                (latest.clone(), self.journal.load(&latest)?)
             }
         };
         let mut pending = PendingSession::new(found);

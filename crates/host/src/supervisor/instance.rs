@@ -15,7 +15,7 @@ use super::{Effects, EventLoop, Observer, RunRequest};
 use crate::features::actions::{self, ActionRecorder};
 use crate::features::notify::Notifier;
 use crate::features::records::Records;
-use crate::features::tidy;
+use crate::features::{overview, tidy};
 use crate::git::{Repo, RunRefs};
 use crate::store::activity::StatusWriter;
 use crate::store::inbox::Inbox;
@@ -108,6 +108,11 @@ impl Supervisor {
         &self.layout
     }
 
+    /// Brings `loop_state.json` up to date, once a session has ended.
+    pub fn publish_status(&self, state: &State) -> Result<()> {
+        overview::publish_after(&self.repo, &self.layout, state)
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -142,7 +147,7 @@ impl Supervisor {
     /// Ends the workers and finishes the merge that a dead supervisor left, if it left any.
     pub fn settle(&mut self, observer: &mut dyn Observer) -> Result<Option<State>> {
         let Some(latest) = self.journal.latest()? else { return Ok(None) };
-        let state = self.journal.replay(&latest.origin)?;
+        let state = self.journal.load(&latest.origin)?;
         if !state.has_loose_ends() {
             return Ok(None);
         }
@@ -206,7 +211,7 @@ impl Supervisor {
             actions::list(&self.layout)?;
         }
         if state.session.number > 1 && !self.settings.actions.is_empty() {
-            recorder.file_again(&shared.project, &self.journal.replay(&origin)?)?;
+            recorder.file_again(&shared.project, &self.journal.load(&origin)?)?;
         }
         recorder.file(&shared.project, &state)?;
         failpoint::pass("before-opening");

@@ -1,33 +1,22 @@
-//! The five fields of a crontab line, as Vixie cron reads them. Time zones are not known here.
+//! The five fields of a crontab line, with the meaning that Vixie cron gives them. Time zones are
+//! not known here.
 
-use jiff::civil::{Date, DateTime};
+use std::sync::LazyLock;
 
-const MONTHS: &[&str] =
-    &["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const WEEKDAYS: &[&str] = &["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
-const LONGEST_MONTHS: [i8; 12] = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+use croner::parser::CronParser;
+use jiff::civil::{DateTime, date};
+use regex::Regex;
+
+use crate::text::pattern;
+
+/// Each field's name, and how many values it has.
+const FIELDS: [(&str, u32); 5] =
+    [("minute", 60), ("hour", 24), ("day", 31), ("month", 12), ("weekday", 8)];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Cron {
-    minutes: Values,
-    hours: Values,
-    days: Values,
-    months: Values,
-    weekdays: Values,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Values {
-    bits: u64,
-    /// It begins with `*`. Cron looks no further to call a field unrestricted, so `*/2` is too.
-    is_starred: bool,
-}
-
-struct Field {
-    noun: &'static str,
-    least: i8,
-    most: i8,
-    names: &'static [&'static str],
+    pattern: Box<croner::Cron>,
+    has_fixed_times: bool,
 }
 
 impl Cron {
@@ -36,55 +25,46 @@ impl Cron {
         let [minutes, hours, days, months, weekdays] = fields[..] else {
             return Err(format!("it needs 5 fields, and has {}", fields.len()));
         };
-        let read = |text, noun, least, most, names| Field { noun, least, most, names }.read(text);
-        let mut cron = Self {
-            minutes: read(minutes, "minute", 0, 59, &[])?,
-            hours: read(hours, "hour", 0, 23, &[])?,
-            days: read(days, "day", 1, 31, &[])?,
-            months: read(months, "month", 1, 12, MONTHS)?,
-            weekdays: read(weekdays, "weekday", 0, 7, WEEKDAYS)?,
-        };
-        // Sunday is both 0 and 7.
-        cron.weekdays.bits |= cron.weekdays.bits >> 7;
-        let mut months = (1..).zip(LONGEST_MONTHS).filter(|(month, _)| cron.months.has(*month));
-        let has_a_date = months.any(|(_, length)| (1..=length).any(|day| cron.days.has(day)));
-        match has_a_date || cron.takes_either_day() {
-            true => Ok(cron),
-            false => Err("it never fires, since none of those months has such a day".into()),
+        // A range may end on Sunday as 0, which `croner` takes for running backwards.
+        static TO_SUNDAY: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)([1-7]|mon|tue|wed|thu|fri|sat)-0+\b"));
+        let weekdays = TO_SUNDAY.replace_all(weekdays, "$1-7");
+        let fields = [minutes, hours, days, months, &weekdays];
+        // Cron calls a field unrestricted if it begins with `*`, as `*/2` does.
+        let needs_both_days = days.starts_with('*') || weekdays.starts_with('*');
+        let parser = CronParser::builder().dom_and_dow(needs_both_days).build();
+        // Each field is tried alone first, since the parser's errors name none.
+        for (position, ((name, values), field)) in FIELDS.iter().zip(fields).enumerate() {
+            // Cron takes `*/90` to mean every hour, which is never what was meant.
+            let mut steps =
+                field.split(',').filter_map(|item| item.split_once('/')?.1.parse().ok());
+            if steps.any(|step: u32| step > *values) {
+                return Err(format!("the step in `{field}` must be 1 to {values}"));
+            }
+            let mut alone = ["*"; 5];
+            alone[position] = field;
+            parser
+                .parse(&alone.join(" "))
+                .map_err(|error| format!("the {name} `{field}`: {error}"))?;
         }
+        let cron = Self {
+            pattern: Box::new(parser.parse(&fields.join(" ")).map_err(|error| error.to_string())?),
+            has_fixed_times: !minutes.starts_with('*') && !hours.starts_with('*'),
+        };
+        let never = "it never fires, since none of those months has such a day";
+        cron.after(date(2000, 1, 1).into()).map(|_| cron).ok_or(never.into())
     }
 
     /// Whether it names times of day, as opposed to an interval such as every hour.
     pub fn has_fixed_times(&self) -> bool {
-        !self.minutes.is_starred && !self.hours.is_starred
+        self.has_fixed_times
     }
 
     /// The first matching minute after that time. `None` only at the end of the calendar.
     pub fn after(&self, time: DateTime) -> Option<DateTime> {
-        let mut date = time.date();
-        let mut earliest = i16::from(time.hour()) * 60 + i16::from(time.minute()) + 1;
-        loop {
-            if self.falls_on(date) {
-                let mut times = (earliest..24 * 60).map(|n| ((n / 60) as i8, (n % 60) as i8));
-                if let Some((hour, minute)) =
-                    times.find(|&(hour, minute)| self.hours.has(hour) && self.minutes.has(minute))
-                {
-                    return Some(date.at(hour, minute, 0, 0));
-                }
-            }
-            (date, earliest) = (date.tomorrow().ok()?, 0);
-        }
-    }
-
-    fn falls_on(&self, date: Date) -> bool {
-        let day = self.days.has(date.day());
-        let weekday = self.weekdays.has(date.weekday().to_sunday_zero_offset());
-        self.months.has(date.month())
-            && if self.takes_either_day() { day || weekday } else { day && weekday }
-    }
-
-    fn takes_either_day(&self) -> bool {
-        !self.days.is_starred && !self.weekdays.is_starred
+        self.pattern
+            .find_next_occurrence(&time.with().subsec_nanosecond(0).build().ok()?, false)
+            .ok()
     }
 }
 
@@ -100,51 +80,4 @@ fn spelt_out(text: &str) -> Result<&str, String> {
         }
         _ => text,
     })
-}
-
-impl Values {
-    fn has(self, value: i8) -> bool {
-        self.bits >> value & 1 == 1
-    }
-}
-
-impl Field {
-    fn read(&self, text: &str) -> Result<Values, String> {
-        let bits = text.split(',').try_fold(0, |all, item| self.item(item).map(|one| all | one))?;
-        Ok(Values { bits, is_starred: text.starts_with('*') })
-    }
-
-    fn item(&self, item: &str) -> Result<u64, String> {
-        let (range, step) = item.split_once('/').map_or((item, None), |(r, step)| (r, Some(step)));
-        let (first, last) = match (range.split_once('-'), step) {
-            _ if range == "*" => (self.least, self.most),
-            (Some((first, last)), _) => match (self.value(first)?, self.value(last)?) {
-                (first @ 1.., 0) if self.names == WEEKDAYS => (first, 7),
-                ends => ends,
-            },
-            (None, None) => self.value(range).map(|value| (value, value))?,
-            (None, Some(step)) => {
-                let (first, most) = (self.value(range)?, self.most);
-                return Err(format!("a step needs a range, as in `{first}-{most}/{step}`"));
-            }
-        };
-        if first > last {
-            return Err(format!("the range `{range}` runs backwards"));
-        }
-        // Cron takes `*/90` to mean every hour, which is never what was meant.
-        let longest = (self.most - self.least + 1) as usize;
-        let step = step.map_or(Some(1), |step| step.parse().ok());
-        let step = step.filter(|step| (1..=longest).contains(step));
-        let step = step.ok_or_else(|| format!("the step in `{item}` must be 1 to {longest}"))?;
-        Ok((first..=last).step_by(step).fold(0, |bits, value| bits | 1 << value))
-    }
-
-    fn value(&self, text: &str) -> Result<i8, String> {
-        let Self { noun, least, most, names } = *self;
-        let named = names.iter().position(|name| name.eq_ignore_ascii_case(text));
-        let value = named.map(|index| least + index as i8).or_else(|| text.parse().ok());
-        value
-            .filter(|value| (least..=most).contains(value))
-            .ok_or_else(|| format!("the {noun} `{text}` is not one of {least} to {most}"))
-    }
 }

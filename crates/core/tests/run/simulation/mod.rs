@@ -149,6 +149,8 @@ impl Host {
             self.make_requests();
         } else if self.world.mishap(150) && !self.was_cut_short() {
             self.record(Event::Halted { cause: Halt::Stop });
+        } else if self.world.mishap(60) {
+            self.record(Event::LessonsDue);
         } else if self.world.mishap(50) {
             self.open();
         } else if self.state.session.policy.nodes.is_some() && self.world.mishap(6) {

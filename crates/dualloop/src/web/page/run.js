@@ -45,12 +45,12 @@ export function runPage(page) {
       notes(status),
     ];
   }
-  const bulletin =
-    status.state === "running" ? ask("bulletin", { run: status.run }, activityVersion()).value : null;
+  const live =
+    status.state === "running" ? ask("live", { run: status.run }, activityVersion()).value : null;
   return [
-    heading(page, bulletin),
+    heading(page, live),
     needsSection(needs, status.run),
-    bulletin && slots(bulletin, page),
+    live && slots(live, page),
     graphSection(page),
     timelineSection(page),
     packetsSection(status.packets),
@@ -60,8 +60,8 @@ export function runPage(page) {
   ];
 }
 
-/** @type {(page: RunPage, bulletin: Bulletin | null | undefined) => Tag} */
-function heading({ status, subject, headline, times: [began, latest] }, bulletin) {
+/** @type {(page: RunPage, live: LiveStatus | null | undefined) => Tag} */
+function heading({ status, subject, headline, times: [began, latest] }, live) {
   const isRunning = status.state === "running";
   const took = began && between(began, isRunning ? null : latest);
   const shares = FURTHEST_FIRST.map((state) => ({
@@ -78,7 +78,7 @@ function heading({ status, subject, headline, times: [began, latest] }, bulletin
       badge(status.state ?? ""),
       isRunning && commandButton("Stop", "stop", { command: "stop" }),
     ),
-    h("p.faint", {}, joined(headline, price(bulletin?.usage ?? status), took, date(began))),
+    h("p.faint", {}, joined(headline, price(live?.usage ?? status), took, date(began))),
     h(
       "div.shares",
       { "aria-hidden": "true" },
@@ -92,10 +92,10 @@ function heading({ status, subject, headline, times: [began, latest] }, bulletin
   );
 }
 
-/** @type {(bulletin: Bulletin, page: RunPage) => Tag} */
+/** @type {(live: LiveStatus, page: RunPage) => Tag} */
 function slots({ slots, clean }, { status, timeline }) {
   // The planner and the council are in no plan, and are known by their calls.
-  /** @type {(busy: Bulletin["slots"][0]) => Child} */
+  /** @type {(busy: LiveStatus["slots"][0]) => Child} */
   const linkTo = ({ packet: id, slot }) => {
     if (status.packets.some((packet) => packet.id === id)) return packetLink(id);
     const call = timeline.findLast((span) => span.packet === id && slotName(span.slot) === slotName(slot));

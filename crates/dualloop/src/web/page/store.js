@@ -19,8 +19,8 @@ const MOST_STEPS = 3_000;
 
 /** @type {Map<string, Entry>} */
 const entries = new Map();
-/** @type {Pulse} */
-let pulse = { records: "", activity: "" };
+/** @type {ChangeStamp} */
+let stamp = { records: "", activity: "" };
 let presses = 0;
 let draw = () => {};
 let isDrawDue = false;
@@ -59,7 +59,7 @@ export async function follow(drawPage) {
   let pause = CALM_MS;
   while (link.state !== "locked") {
     try {
-      pulse = await get("pulse", link.state === "live" ? { ...pulse } : {});
+      stamp = await get("stamp", link.state === "live" ? { ...stamp } : {});
       if (link.state === "lost") presses += 1;
       [link.state, pause] = ["live", CALM_MS];
     } catch (error) {
@@ -73,12 +73,12 @@ export async function follow(drawPage) {
 
 /** Changes whenever the records may have. */
 export function recordsVersion() {
-  return `${pulse.records} ${presses}`;
+  return `${stamp.records} ${presses}`;
 }
 
 /** Changes with the slots' activity too. */
 export function activityVersion() {
-  return `${recordsVersion()} ${pulse.activity}`;
+  return `${recordsVersion()} ${stamp.activity}`;
 }
 
 /**

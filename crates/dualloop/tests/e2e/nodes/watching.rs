@@ -7,7 +7,7 @@ use crate::harness::{Dashboard, World, eventually, held, packet};
 fn await_activity(ui: &Dashboard, words: &str) {
     eventually(words, || {
         let run = ui.get("/api/status")["run"].as_str()?.to_owned();
-        let slot = &ui.get(&format!("/api/page/bulletin?run={run}"))["slots"][0];
+        let slot = &ui.get(&format!("/api/page/live?run={run}"))["slots"][0];
         (slot["slot"]["node"] == "north" && slot["doing"].as_str()?.contains(words)).then_some(())
     });
 }

@@ -10,27 +10,36 @@ use serde_json::{Value, json};
 
 use crate::harness::{State, World};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/released/0.1.0");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/released");
 const DATABASES: &[&str] =
     &["actions", "beside/task-daily/journal", "journal", "learning", "tasks"];
 
 /// One packet is merged and its action is pending, one waits with a question and half its work,
 /// and a task has given the same lesson and friction three times.
 fn as_released() -> World {
-    let world = World::without_repository();
-    world.sh(&format!("git init -q; git fast-import --quiet < '{FOLDER}/repository.fast-import'"));
-    world.sh("git reset -q --hard; mkdir -p .git/dualloop/beside/task-daily");
+    restored("0.1.0", DATABASES)
+}
+
+fn restored(sample: &str, databases: &[&str]) -> World {
+    let (world, folder) = (World::without_repository(), Utf8Path::new(FOLDER).join(sample));
+    world.sh(&format!("git init -q; git fast-import --quiet < '{folder}/repository.fast-import'"));
+    world.sh("git reset -q --hard");
     let checkout = world.sh("pwd");
-    for name in DATABASES {
-        let dump = fs::read_to_string(Utf8Path::new(FOLDER).join(format!("{name}.sql"))).unwrap();
+    for name in databases {
+        let dump = fs::read_to_string(folder.join(format!("{name}.sql"))).unwrap();
         execute(&world, name, &dump.replace("@CHECKOUT@", &checkout));
     }
     world
 }
 
-fn execute(world: &World, database: &str, sql: &str) {
+fn open(world: &World, database: &str) -> Connection {
     let path = world.path(&format!(".git/dualloop/{database}.db"));
-    Connection::open(path).unwrap().execute_batch(sql).unwrap();
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    Connection::open(path).unwrap()
+}
+
+fn execute(world: &World, database: &str, sql: &str) {
+    open(world, database).execute_batch(sql).unwrap();
 }
 
 /// That field of each entry, in a list that a command prints.
@@ -103,4 +112,46 @@ fn a_newer_format_is_refused_and_left_alone() {
     world.dualloop("lessons add 'Use UTC.'").exits(1).says(&["format 999", "Upgrade dualloop"]);
 
     assert!(stored() == before);
+}
+
+/// Both runs were killed with a merge in the journal: of the branch, and of the list's tick. The
+/// second had that tick refused once, and overtaken once.
+#[test]
+fn a_run_that_was_killed_in_mid_merge_finishes_it() {
+    for sample in ["0.1.0-mid-merge", "0.1.0-mid-tick"] {
+        for is_half_written in [false, true] {
+            let world = restored(sample, &["journal"]);
+            let query = "SELECT substr(event, instr(event, '\"to\":') + 6, 40) FROM events ORDER BY seq DESC";
+            let merging: String =
+                open(&world, "journal").query_row(query, [], |row| row.get(0)).unwrap();
+            if is_half_written {
+                world.sh(&format!("git restore --source {merging} -- ."));
+            }
+            world.dualloop("resume").exits(0);
+
+            world.sh(&format!("git merge-base --is-ancestor {merging} main"));
+            assert_eq!(world.read("TODO.md").matches("[x]").count(), 2, "{sample}");
+            assert_eq!(world.read("a.txt") + &world.read("b.txt"), "done\ndone\n");
+            assert_eq!((world.merged().len(), world.sh("git status --porcelain")), (2, "".into()));
+        }
+    }
+}
+
+#[test]
+fn each_run_gets_its_kind() {
+    let samples = [
+        ("0.1.0", "journal", "plan"),
+        ("0.1.0", "beside/task-daily/journal", "skill"),
+        ("0.1.0-mid-merge", "beside/errand-1/journal", "query"),
+    ];
+    for (sample, journal, kind) in samples {
+        let world = restored(sample, &[journal]);
+        world.dualloop("clean").exits(0);
+
+        let query = "SELECT group_concat(DISTINCT origin ->> 'kind') FROM runs";
+        assert_eq!(
+            open(&world, journal).query_row(query, [], |row| row.get(0)),
+            Ok(kind.to_owned())
+        );
+    }
 }

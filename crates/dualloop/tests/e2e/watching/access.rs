@@ -11,7 +11,7 @@ fn every_route_but_the_pages_files_takes_the_token() {
     let ui = world.dashboard();
     let almost =
         [&ui.token[1..], &format!("{}0", ui.token), ""].map(|token| format!("Bearer {token}"));
-    for path in ["/api/status", "/api/page/run", "/api/page/pulse", "/api/page/log", "/api/other"] {
+    for path in ["/api/status", "/api/page/run", "/api/page/stamp", "/api/page/log", "/api/other"] {
         assert_eq!(ui.send("GET", path, &[], "").status(), 401, "{path}");
         assert_eq!(ui.send("GET", &format!("{path}?token={}", ui.token), &[], "").status(), 401);
         for bearer in &almost {

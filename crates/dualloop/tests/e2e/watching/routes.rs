@@ -44,7 +44,7 @@ fn looking_starts_no_process_and_is_no_news() {
         r#"rm ../bin/git; printf '#!/bin/sh\n: > ../git-ran' > ../bin/git; chmod +x ../bin/git"#,
     );
 
-    let stamp = ui.get("/api/page/pulse");
+    let stamp = ui.get("/api/page/stamp");
     let call = format!("run={run}&number=1&label=1");
     for route in [
         "run",
@@ -55,7 +55,7 @@ fn looking_starts_no_process_and_is_no_news() {
         &format!("evidence?{call}"),
     ] {
         ui.get(&format!("/api/page/{route}"));
-        assert_eq!(ui.get("/api/page/pulse"), stamp, "{route}");
+        assert_eq!(ui.get("/api/page/stamp"), stamp, "{route}");
     }
     assert!(!world.path("../git-ran").exists());
 }
@@ -66,11 +66,11 @@ fn the_death_of_a_supervisor_is_news() {
     world.plan([held("a")]);
     let (ui, run) = (world.dashboard(), world.start_run(""));
     world.await_event("working");
-    let before = ui.get("/api/page/pulse");
+    let before = ui.get("/api/page/stamp");
     assert_eq!(ui.get("/api/page/runs?limit=9")[0]["state"], "running");
     run.kill();
 
-    assert_ne!(ui.get("/api/page/pulse")["records"], before["records"]);
+    assert_ne!(ui.get("/api/page/stamp")["records"], before["records"]);
     assert_eq!(ui.get("/api/page/runs?limit=9")[0]["state"], "stopped");
     assert_eq!(ui.get("/api/page/run")["needs"][0]["reason"], "Its supervisor is gone.");
     assert_eq!(ui.press(&json!({"command": "stop"}))["ok"], true);

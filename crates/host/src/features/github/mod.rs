@@ -14,8 +14,9 @@ pub(crate) use self::closing::request_closings;
 pub use self::closing::withdraw_reverted_closings;
 use self::gh::Project;
 pub(crate) use self::pull_request::{Destination, deliver};
+use crate::git::Repo;
 use crate::store::input;
-use crate::{Error, Repo, Result};
+use crate::sys::error::{Error, Result};
 
 /// The open issues that have all of these labels, as a plan that grants none of `core`.
 pub fn open_issues(repo: &Repo, labels: &[String], core: &[Pattern]) -> Result<Imported> {

@@ -40,7 +40,7 @@ pub(super) struct WarmSlot {
 
 impl ClientState {
     pub(super) fn new(folder: &Utf8Path) -> Self {
-        let layout = Layout::lent(folder);
+        let layout = Layout::in_folder(folder);
         Self {
             mirror: Mirror::new(layout.root()),
             layout,
@@ -55,7 +55,9 @@ impl ClientState {
 
     pub(super) fn remove_if_abandoned(folder: &Utf8Path) -> Result<()> {
         if unused_for(folder).is_some_and(|time| time >= ABANDONED_AFTER) {
-            [Layout::lent(folder).temporary(), folder].into_iter().try_for_each(files::remove)?;
+            [Layout::in_folder(folder).temporary(), folder]
+                .into_iter()
+                .try_for_each(files::remove)?;
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub(super) fn fill_in<'a>(
         if !packets.any(|packet| unknown.contains_key(&Key::of(packet))) {
             continue;
         }
-        let state = journal.replay(&listed.origin)?;
+        let state = journal.load(&listed.origin)?;
         for progress in state.worklist.planned().filter(|p| p.own_commit.is_some()) {
             if let Some(wanted) = unknown.remove(&Key::of(&progress.packet)) {
                 let SoughtChange { holder, known, .. } = sought(&state, progress);

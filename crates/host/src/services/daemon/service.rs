@@ -5,7 +5,7 @@ use std::env;
 use camino::Utf8PathBuf;
 use dualloop_core::task::Service;
 
-use crate::Repo;
+use crate::git::Repo;
 use crate::store::layout::{Layout, folder_name};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{files, places};

@@ -36,7 +36,7 @@ pub fn past(repo: &Repo) -> Result<Vec<Past>> {
     for layout in Layout::all(repo)? {
         let Some(journal) = Journal::read(&layout)? else { continue };
         for listed in journal.runs()?.into_iter().take(LATEST_RUNS) {
-            let state = journal.replay(&listed.origin)?;
+            let state = journal.load(&listed.origin)?;
             runs.push((state.session.opened, Past::all_in(&state)));
         }
     }

@@ -5,6 +5,7 @@ use dualloop_core::config::{Settings, TaskDefinition};
 use dualloop_core::task::{Backoff, Execution};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{History, zone_of};
@@ -13,12 +14,13 @@ use crate::store::layout::Layout;
 use crate::store::lock;
 use crate::sys::error::Result;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TaskView {
     pub name: PacketId,
     pub schedule: Option<String>,
     timezone: Option<String>,
     /// The first firing that backing off does not skip.
+    #[schemars(with = "Option<String>")]
     pub next: Option<Timestamp>,
     pub running: bool,
     pub last: Option<Execution>,

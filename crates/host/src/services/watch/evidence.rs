@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::state::Attempt;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::JournalFollower;
@@ -12,7 +13,7 @@ use crate::sys::files;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Evidence {
     /// The packet, as it was sent.
     packet: Option<String>,

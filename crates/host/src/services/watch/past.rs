@@ -7,6 +7,7 @@ use dualloop_core::base::id::RunId;
 use dualloop_core::view::RunState;
 use dualloop_core::view::summary::{headline, subject};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::JournalFollower;
@@ -16,16 +17,18 @@ use crate::store::layout::Layout;
 use crate::store::lock;
 use crate::sys::error::Result;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PastRun {
     run: RunId,
     subject: String,
     state: Option<RunState>,
     headline: String,
+    #[schemars(with = "Option<String>")]
     started: Option<Timestamp>,
     usage: Usage,
     /// When its latest session began.
     #[serde(skip)]
+    #[schemars(with = "String")]
     opened: Timestamp,
 }
 

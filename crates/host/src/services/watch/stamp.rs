@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::scope::SETTINGS_FILE;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::features::actions;
@@ -16,7 +17,7 @@ use crate::sys::error::Result;
 use crate::sys::places::user_settings;
 
 /// Its parts mean nothing, and are only compared.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ChangeStamp {
     /// Journals, inboxes, actions, lessons, tasks, settings and branches.
     pub records: String,
