@@ -29,8 +29,11 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostics> {
 /// file that `is_text` by its name or its old content never is.
 pub fn readable(bytes: &[u8], is_text: bool) -> Option<String> {
     let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
-    // A byte order mark in front of plain ASCII must not hide it.
-    let text = if zeros == 0 { String::from_utf8_lossy(bytes) } else { UTF_8.decode(bytes).0 };
+    // A byte order mark must not hide plain ASCII, whether that follows it or was appended.
+    let text = match UTF_8.decode(bytes) {
+        (text, _, false) if zeros > 0 => text,
+        _ => String::from_utf8_lossy(bytes),
+    };
     let (mut text, is_wide) = (text.into_owned(), zeros * 4 >= bytes.len());
     if is_wide {
         text.retain(|c| c != '\0');
@@ -97,6 +100,8 @@ mod tests {
         {
             assert!(readable(bytes, false).unwrap().contains("key = "), "{bytes:?}");
         }
+        let appended = [b"\xff\xfea\0b\0\n\0", &b"key = 1"[..]].concat();
+        assert!(readable(&appended, false).unwrap().contains("key = 1"));
         let picture: Vec<_> = (0..=255).collect();
         assert_eq!(readable(&picture, false), None);
     }

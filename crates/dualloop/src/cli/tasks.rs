@@ -14,7 +14,7 @@ pub enum TaskCommand {
         #[arg(long)]
         force: bool,
         /// The daemon's settings, in place of those in the files
-        #[arg(long, hide = true)]
+        #[arg(long = "frozen", hide = true)]
         snapshot: Option<Utf8PathBuf>,
     },
     /// List the tasks, how each last went, and when it is due

@@ -253,7 +253,8 @@ pub(super) fn merge(
     let repo = &queue.project.repo;
     let refs = &queue.run.refs;
     if let Err(error) = make(queue, merge)? {
-        return Ok(vec![give_up(queue, error, contents, update)]);
+        // The candidate keeps its ref: after a full disk, this merge is still to be finished.
+        return Ok(vec![error.into_event(contents.clone(), update.map_or("", Bookkeeping::file))]);
     }
     // The user's branch now holds this work. Attempts that did not land keep their refs.
     let spent = landed.iter().flat_map(|(entry, _)| {

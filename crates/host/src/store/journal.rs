@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::layout::Layout;
-use super::lock::SupervisorLock;
-use crate::sys::error::Result;
+use super::lock::{self, SupervisorLock};
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::sqlite::{Format, Store, unreadable};
 
@@ -55,9 +55,23 @@ impl Journal {
         Ok(Self { store, position: layout.journal_position() })
     }
 
+    /// Migrates an older journal. The lock's holder must do so before any [`Self::read`], which
+    /// would otherwise look at the lock, and so drop it.
+    pub(crate) fn upgrade(layout: &Layout, _proof: &SupervisorLock) -> Result<()> {
+        Store::open_existing(&layout.journal(), &FORMAT).map(drop)
+    }
+
     /// `None` before the first run.
     pub fn read(layout: &Layout) -> Result<Option<Self>> {
-        let store = Store::open_existing(&layout.journal(), &FORMAT)?;
+        // That supervisor would go on adding events of the old format.
+        let may_migrate = || match lock::supervisor(layout) {
+            None => Ok(()),
+            Some(pid) => Err(Error::Environment(format!(
+                "an older dualloop (pid {pid}) is running here, so its journal cannot be upgraded \
+                 yet. Wait for it, or end it with `dualloop stop`."
+            ))),
+        };
+        let store = Store::open_existing_if(&layout.journal(), &FORMAT, may_migrate)?;
         Ok(store.map(|store| Self { store, position: layout.journal_position() }))
     }
 

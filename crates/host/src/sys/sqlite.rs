@@ -47,14 +47,26 @@ impl Store {
 
     /// `None` if nothing has been stored yet.
     pub(crate) fn open_existing(path: &Utf8Path, format: &'static Format) -> Result<Option<Self>> {
+        Self::open_existing_if(path, format, || Ok(()))
+    }
+
+    /// Like [`Self::open_existing`], but calls `may_migrate` before it changes an older format.
+    pub(crate) fn open_existing_if(
+        path: &Utf8Path,
+        format: &'static Format,
+        may_migrate: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Self>> {
         if !path.exists() {
             return Ok(None);
         }
         // Not read-only: after a crash, the first to open it has to recover the log.
         let store =
             Self::connect(path, format, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
-        let is_blank = store.pending()?.len() == format.migrations.len();
-        if is_blank { Ok(None) } else { store.migrate().map(Some) }
+        match store.pending()?.len() {
+            0 => Ok(Some(store)),
+            pending if pending == format.migrations.len() => Ok(None),
+            _ => may_migrate().and_then(|()| store.migrate()).map(Some),
+        }
     }
 
     pub(crate) fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

@@ -27,8 +27,9 @@ impl Cron {
         };
         // A range may end on Sunday as 0, which `croner` takes for running backwards.
         static TO_SUNDAY: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)([1-7]|mon|tue|wed|thu|fri|sat)-0+\b"));
-        let weekdays = TO_SUNDAY.replace_all(weekdays, "$1-7");
+            LazyLock::new(|| pattern(r"([1-7]|mon|tue|wed|thu|fri|sat)-0+\b"));
+        let weekdays = weekdays.to_lowercase().replace("sun", "0");
+        let weekdays = TO_SUNDAY.replace_all(&weekdays, "$1-7");
         let fields = [minutes, hours, days, months, &weekdays];
         // Cron calls a field unrestricted if it begins with `*`, as `*/2` does.
         let needs_both_days = days.starts_with('*') || weekdays.starts_with('*');

@@ -6,6 +6,7 @@ use std::fs;
 
 use camino::Utf8Path;
 use rusqlite::Connection;
+use rustix::fs::{FlockOperation, fcntl_lock};
 use serde_json::{Value, json};
 
 use crate::harness::{State, World};
@@ -154,4 +155,17 @@ fn each_run_gets_its_kind() {
             Ok(kind.to_owned())
         );
     }
+}
+
+#[test]
+fn a_journal_is_not_migrated_under_the_supervisor_that_writes_it() {
+    let world = restored("0.1.0-mid-merge", &["journal"]);
+    let lock = fs::File::create(world.path(".git/dualloop/supervisor.lock")).unwrap();
+    fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive).unwrap();
+    world.dualloop("status").exits(2).says(&["an older dualloop"]);
+    let format = open(&world, "journal").pragma_query_value(None, "user_version", |row| row.get(0));
+    assert_eq!(format, Ok(1));
+
+    drop(lock);
+    world.dualloop("status").exits(0);
 }

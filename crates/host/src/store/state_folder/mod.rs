@@ -37,6 +37,7 @@ pub(crate) struct TakenOver {
 
 /// Opens the site's journal, and finds it a state folder that agrees with it.
 pub(crate) fn take_over(repo: &Repo, layout: &Layout, lock: &SupervisorLock) -> Result<TakenOver> {
+    Journal::upgrade(layout, lock)?;
     let layout = layout.afresh(repo)?;
     let mut journal = Journal::write(&layout, lock)?;
     moved::move_plans(repo, &layout, &mut journal)?;
