@@ -1,7 +1,7 @@
-//! The part of dualloop that decides. Internal: it has no stable API.
+//! dualloop's decision logic. Internal: it has no stable API.
 //!
-//! Nothing here touches a file, a process, the clock or a random number, and every map is
-//! ordered. The same facts therefore always lead to the same decisions.
+//! Nothing here touches a file, a process, the clock or a random number, and every map is ordered.
+//! The same inputs therefore always lead to the same decisions.
 
 pub mod action;
 pub mod base;

@@ -1,4 +1,4 @@
-//! Which agent works, what it used, and why it sometimes cannot work at all.
+//! Agent choices and roles, token usage, and outages.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// The agents that need no definition.
 pub const BUILT_IN: &[&str] = &["claude", "codex", "copilot", "gemini", "opencode", "agy", LLAMA];
-/// The built-in agent that is a model's server and not a program.
+/// The built-in agent that is a model endpoint, not a program.
 pub const LLAMA: &str = "llama";
 
 /// An agent and, optionally, its model: `NAME` or `NAME:MODEL`.
@@ -19,7 +19,7 @@ pub struct AgentChoice {
 }
 
 impl AgentChoice {
-    /// With the agent's default model.
+    /// The named agent, with its default model.
     pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), model: None }
     }
@@ -82,7 +82,8 @@ impl Role {
         }
     }
 
-    /// Whatever it changes is thrown away, so a built-in agent is given nothing to write with.
+    /// Whether the role only reads. Its changes are discarded, so a built-in agent gets no tools
+    /// that write.
     pub fn is_read_only(self) -> bool {
         match self {
             Self::Implementer | Self::Task => false,
@@ -101,9 +102,9 @@ pub struct Usage {
     pub cached_tokens: u64,
     /// All output.
     pub output_tokens: u64,
-    /// In US dollars, if it is known.
+    /// The cost in US dollars, if it is known.
     pub cost_usd: Option<f64>,
-    /// Calls of unknown cost. With any, `cost_usd` is only a lower bound.
+    /// The number of calls of unknown cost. If there are any, `cost_usd` is only a lower bound.
     pub unpriced_calls: u32,
 }
 
@@ -131,17 +132,18 @@ impl std::iter::Sum for Usage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub id: String,
-    /// What the CLI has reported so far. Some figures are running totals, to be subtracted.
+    /// The usage that the CLI has reported so far. Some CLIs report running totals, from which this
+    /// is subtracted.
     pub totals: Usage,
 }
 
-/// The agent could not work, through no fault of the packet.
+/// A failure of the agent itself, for which the packet is not to blame.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outage {
     pub kind: OutageKind,
     /// The cause in the agent's words, and the remedy where we know one.
     pub message: String,
-    /// The agent's other models may work.
+    /// Whether it affects only one model, so that the agent's other models may work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub of_one_model: bool,
 }

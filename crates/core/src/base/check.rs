@@ -1,4 +1,4 @@
-//! The verdicts of checks, and the proof that landing takes.
+//! The verdicts of checks, and the proof that a commit needs in order to land.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub enum Verdict {
     Passed,
     /// It failed, then passed on the same files.
     Flaky,
-    /// Only tests fail that fail without the work too.
+    /// The only tests that fail also fail without the work.
     AlreadyFailing,
     /// It is [broken](BrokenCheck) without the work, so it says nothing about the work.
     Broken,
@@ -33,7 +33,8 @@ pub struct CheckRecord {
     pub verdict: Verdict,
 }
 
-/// A project check that fails on the base in a way that excuses nothing, or gives no verdict.
+/// A project check that cannot judge any work: on the base it gives no verdict, or fails in a way
+/// that cannot be compared with a later failure.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrokenCheck {
     pub command: String,
@@ -44,7 +45,7 @@ pub struct BrokenCheck {
 }
 
 impl BrokenCheck {
-    /// Why the run stops for these, and the ways out.
+    /// The message that says why these checks stop the run, and what the user can do.
     pub fn explain<'a>(checks: impl IntoIterator<Item = &'a Self>) -> String {
         let mut text = String::new();
         for Self { account, transcript, .. } in checks {
@@ -62,14 +63,14 @@ impl BrokenCheck {
     }
 }
 
-/// What the gates established about an attempt, or could not, beyond its checks' verdicts.
+/// A note on what the gates verified about an attempt, or could not, beyond its checks' verdicts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GateNote {
     OldTestsPass,
     /// Every test that this command ran on the old code still runs.
     SameTestsRan(String),
-    /// Nothing in this command's output told which tests ran.
+    /// This command's output did not say which tests ran.
     TestsUncounted(String),
     /// This command fails with the packet's tests on the old code.
     Proved(String),

@@ -9,7 +9,7 @@ pub enum Exit {
     Signal(i32),
     TimedOut,
     Stalled,
-    /// Somebody asked for the end: the supervisor, or the system as it shut down.
+    /// It was stopped on request: by the supervisor, or by the system as it shut down.
     Cancelled,
     /// The command never ran, for this reason.
     NotStarted(String),

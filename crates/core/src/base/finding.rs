@@ -52,7 +52,7 @@ gates! {
 )]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Severity {
-    /// It is fixed or only recorded, and never costs an attempt.
+    /// The problem is fixed or only recorded, and never costs an attempt.
     Minor,
     /// The work breaks a rule, and is sent back.
     Moderate,
@@ -74,12 +74,12 @@ impl fmt::Display for Severity {
 pub struct Finding {
     pub gate: Gate,
     pub severity: Severity,
-    /// One sentence.
+    /// What is wrong, in one sentence.
     pub message: String,
     /// Output or source lines, to be quoted as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
-    /// The rule or the files that it is about, named alike in every run.
+    /// The rule or the files that it is about. These names are the same in every run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subjects: Vec<String>,
 }

@@ -1,4 +1,4 @@
-//! The names and numbers by which things are known.
+//! Ids and numbers of packets, runs, slots and git objects.
 
 use std::fmt;
 
@@ -85,7 +85,8 @@ impl PacketId {
 }
 
 impl RunId {
-    /// The salt tells apart runs that start in the same second.
+    /// An id made of the start time and a salt, which tells apart runs that start in the same
+    /// second.
     pub fn new(started: jiff::Timestamp, salt: u16) -> Self {
         Self(format!("{}-{salt:04x}", started.strftime("%Y%m%d-%H%M%S")))
     }
@@ -148,7 +149,7 @@ impl fmt::Display for SlotNumber {
     }
 }
 
-/// A short fingerprint that is the same in every release, since commits and folders carry it.
+/// A short hash. It must be the same in every release, since commits and folder names contain it.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes)[..8])
 }

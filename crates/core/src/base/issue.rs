@@ -1,4 +1,4 @@
-//! The GitHub issue that a packet answers.
+//! The GitHub issue that a packet resolves.
 
 use std::fmt;
 use std::num::NonZeroU64;

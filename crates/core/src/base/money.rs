@@ -1,8 +1,8 @@
-//! Amounts of US dollars, as a person reads them.
+//! Formats amounts of US dollars for display.
 
 use super::agent::Usage;
 
-/// The money and the tokens.
+/// Formats the cost with its token counts.
 pub fn cost(usage: &Usage) -> String {
     let dollars = known_price(usage).unwrap_or_else(|| "cost unknown".into());
     match (usage.input_tokens, usage.output_tokens) {
@@ -11,7 +11,7 @@ pub fn cost(usage: &Usage) -> String {
     }
 }
 
-/// The money alone.
+/// Formats the cost without token counts.
 pub fn price(usage: &Usage) -> String {
     known_price(usage).unwrap_or_else(|| "unknown".into())
 }
@@ -31,7 +31,7 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
-/// `$2.00`, `$0.075`: cents, and further digits only where they count.
+/// Formats a rate to the cent, or with more digits if they are not zero: `$2.00`, `$0.075`.
 pub fn rate(amount: f64) -> String {
     let exact = format!("{amount:.4}");
     format!("${}", exact.strip_suffix("00").or(exact.strip_suffix('0')).unwrap_or(&exact))
@@ -42,7 +42,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn amounts_keep_the_digits_that_count() {
+    fn rates_keep_their_significant_digits() {
         assert_eq!([10.0, 0.1, 0.075].map(rate), ["$10.00", "$0.10", "$0.075"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Nodes: other machines that lend their slots.
+//! Nodes: other machines that provide slots.
 
 use std::fmt;
 use std::str::FromStr;
@@ -62,36 +62,36 @@ macro_rules! plain_name {
 
 plain_name! { NodeName, "a node's name" }
 plain_name! {
-    /// Something that a node says it has, and that a packet can ask for.
+    /// A capability that a node declares, and that a packet can require.
     Label, "a label"
 }
 
 /// What a node announces. Every release must be able to read this, if only to name its version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
-    /// No other node has it.
+    /// The node's unique name.
     pub name: NodeName,
-    /// That of its dualloop.
+    /// The version of dualloop that it runs.
     pub version: String,
     /// How many workers it runs at once.
     #[serde(default)]
     pub slots: u32,
-    /// What it has, for a packet's `on`.
+    /// Its labels, which a packet's `on` can require.
     #[serde(default)]
     pub labels: Vec<Label>,
     /// The agents that it can start with no definition from a supervisor.
     #[serde(default)]
     pub agents: Vec<String>,
-    /// It finishes what it has, and takes nothing new.
+    /// Whether it is finishing its current attempts and taking no new ones.
     #[serde(default)]
     pub draining: bool,
-    /// How many attempts of other runs it has.
+    /// How many attempts it is running for other runs.
     #[serde(default)]
     pub lent_to_others: u32,
 }
 
 impl Node {
-    /// Fit to be stored and shown, whatever the node has put in it.
+    /// Cleans and truncates the fields, so that whatever the node sent is safe to store and show.
     pub fn printable(mut self) -> Self {
         self.labels.truncate(MAX_LISTED);
         let agents =
@@ -104,7 +104,7 @@ impl Node {
         }
     }
 
-    /// Whether the two differ in no more than how busy they are.
+    /// Whether the two are equal apart from how busy they are.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         *self == Self { lent_to_others: self.lent_to_others, ..other.clone() }
     }
@@ -130,7 +130,7 @@ impl fmt::Display for Node {
 /// One slot among those of all machines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct SlotId {
-    /// `None` is the supervisor's own machine.
+    /// The node that has the slot. `None` is the supervisor's own machine.
     pub node: Option<NodeName>,
     pub number: SlotNumber,
 }
@@ -150,7 +150,7 @@ pub struct NodePolicy {
     pub version: String,
     /// How long a packet that fits no machine waits for one to join.
     pub patience: Duration,
-    /// The agents whose definitions go with their attempts, so that any node can start them.
+    /// The agents whose definitions are sent with their attempts, so that any node can start them.
     pub travelling: Vec<String>,
     /// The agents that the supervisor's own machine cannot start.
     pub not_here: Vec<String>,

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct RepoPath(String);
 
 impl RepoPath {
-    /// Takes a path as git prints it, unchecked. What people type is a [`crate::base::scope::Pattern`].
+    /// Takes a path as git prints it, unchecked. For user input, see
+    /// [`crate::base::scope::Pattern`].
     pub fn from_git(path: impl Into<String>) -> Self {
         Self(path.into())
     }

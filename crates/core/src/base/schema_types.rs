@@ -1,4 +1,4 @@
-//! Types that stand, in JSON Schemas, for the ways in which values are written.
+//! Marker types that give the JSON Schema of a value as it is written in a file.
 
 use std::borrow::Cow;
 
@@ -6,8 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::id::PacketId;
 
-/// Declares a type that stands, in `#[schemars(with)]`, for a way of writing a value.
-macro_rules! written_as {
+/// Declares a marker type with the given schema, for use in `#[schemars(with)]`.
+macro_rules! schema_type {
     ($(#[$doc:meta])* $name:ident, $schema:tt) => {
         $(#[$doc])*
         pub(crate) enum $name {}
@@ -24,9 +24,9 @@ macro_rules! written_as {
     };
 }
 
-written_as! {
+schema_type! {
     /// A duration, as [`crate::text::duration::parse_duration`] takes it.
-    Span, {
+    DurationText, {
         "title": "duration",
         "type": "string",
         "pattern": r"^\s*([0-9]+([.,][0-9]+)?\s*[dhms][a-z]*,?\s*)+$",
@@ -35,7 +35,7 @@ written_as! {
     }
 }
 
-written_as! {
+schema_type! {
     /// A program and its arguments, or one string for `sh -c`.
     Invocation, {
         "title": "command",
@@ -46,14 +46,14 @@ written_as! {
     }
 }
 
-written_as! {
-    /// Text that may be empty, as most may not.
+schema_type! {
+    /// Text that may be empty. Other text in a plan or the settings may not.
     AnyText, {"type": "string", "minLength": 0}
 }
 
-written_as! {
-    /// What [`crate::base::id::PacketId::new`] takes. Editors have no common way to say "letter", so all
-    /// beyond ASCII passes.
+schema_type! {
+    /// An id, as [`crate::base::id::PacketId::new`] takes it. Editors' regular expressions have no
+    /// common syntax for "letter", so the pattern accepts every non-ASCII character.
     Id, {
         "type": "string",
         "pattern": r"^[._-]*([A-Za-z0-9]|[^\x00-\x7F])([A-Za-z0-9._-]|[^\x00-\x7F])*$",
@@ -61,12 +61,12 @@ written_as! {
     }
 }
 
-written_as! {
+schema_type! {
     /// The number of a GitHub issue.
     IssueNumber, {"type": "string", "pattern": r"^#?\+?0*[1-9][0-9]*$"}
 }
 
-written_as! {
+schema_type! {
     /// An instant, as in RFC 3339.
     Time, {"title": "time", "type": "string", "format": "date-time"}
 }

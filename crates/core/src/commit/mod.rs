@@ -18,59 +18,60 @@ const TITLE_LIMIT: usize = 100;
 const BODY_LIMIT: usize = 2_000;
 const BODY_WIDTH: usize = 72;
 
-/// What a worker says of its work.
+/// A worker's description of its work, for the commit message.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
     pub subject: Option<String>,
     pub summary: Option<String>,
 }
 
-/// Tells a packet from another task under the same id.
+/// A digest of the packet's task, which distinguishes it from another task with the same id.
 pub fn task_digest(packet: &Packet) -> String {
     digest(packet.task.trim())
 }
 
-/// `given` is the worker's subject.
+/// Fills in the template of a commit subject. `given` is the worker's subject.
 pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{(id|title|subject)\}"));
     let template = if template == SUBJECT && given.is_none() { "{id}: {title}" } else { template };
     let fill = |found: &regex::Captures| match (&found[1], given) {
         ("id", _) => packet.id.to_string(),
-        ("subject", Some(given)) => inert(&one_line(given, TITLE_LIMIT)),
+        ("subject", Some(given)) => without_forge_commands(&one_line(given, TITLE_LIMIT)),
         _ => one_line(packet.title(), TITLE_LIMIT),
     };
     PLACEHOLDER.replace_all(template, fill).into_owned()
 }
 
-pub fn message(project: &Project, packet: &Packet, account: &Description) -> String {
+pub fn message(project: &Project, packet: &Packet, description: &Description) -> String {
     let task = printable(packet.task.trim());
     let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
-    let body = match &account.summary {
-        Some(summary) => inert(&printable(summary)),
+    let body = match &description.summary {
+        Some(summary) => without_forge_commands(&printable(summary)),
         None if title.chars().count() <= TITLE_LIMIT => rest.trim_start_matches('\n').to_owned(),
         None => task.clone(),
     };
     let body: String = shorten(&body, BODY_LIMIT).lines().map(wrapped).collect();
-    let subject = subject(&project.commit, packet, account.subject.as_deref());
+    let subject = subject(&project.commit, packet, description.subject.as_deref());
     let text = format!("{subject}\n\n{body}");
-    let text: String = text.trim_end().lines().map(as_text).collect();
+    let text: String = text.trim_end().lines().map(escape_line).collect();
     let trailers: String = project.trailers.iter().map(|line| format!("{line}\n")).collect();
     format!("{text}\n{trailers}{}", own_trailers(packet))
 }
 
-/// A message that a hook may have rewritten, with the packet's trailers where git reads them.
+/// Puts the packet's trailers at the end of a message that a hook may have rewritten, where git
+/// reads them.
 pub fn with_trailers(message: &str, packet: &Packet) -> String {
     let message = printable(message);
     let lines = message.trim().lines().enumerate();
     let lines = lines.filter(|(number, line)| *number == 0 || !is_own_trailer(line));
-    let text: String = lines.map(|(_, line)| as_text(line)).collect();
+    let text: String = lines.map(|(_, line)| escape_line(line)).collect();
     let text = text.trim_end();
     let last = text.rsplit_once("\n\n").map(|(_, last)| last);
     let ends_in_trailers = last.is_some_and(|last| last.lines().all(is_foreign_trailer));
     format!("{text}\n{}{}", if ends_in_trailers { "" } else { "\n" }, own_trailers(packet))
 }
 
-/// One of our own messages, as a Conventional Commit of that kind.
+/// Rewrites one of dualloop's own messages as a Conventional Commit of the given type.
 pub fn conventional(kind: &str, message: &str) -> String {
     let (first, rest) = message.split_at(message.ceil_char_boundary(1));
     format!("{kind}: {}{rest}", first.to_lowercase())
@@ -82,16 +83,16 @@ fn own_trailers(packet: &Packet) -> String {
     packet.replaces.iter().fold(trailers, |all, one| all + &format!("{REPLACES_TRAILER}: {one}\n"))
 }
 
-/// Indented, a line cannot pass for one of our trailers, for the start of a patch, or for the
-/// scissors line, below which git reads no trailers.
-fn as_text(line: &str) -> String {
+/// Indents a line that could be mistaken for one of our trailers, for the start of a patch, or for
+/// the scissors line, below which git reads no trailers.
+fn escape_line(line: &str) -> String {
     let is_scissors = line.contains("-- >8 --") && !line.starts_with(' ');
     let is_special = is_own_trailer(line) || line.starts_with("---") || is_scissors;
     format!("{}{line}\n", if is_special { "  " } else { "" })
 }
 
-/// An agent's words, without the phrases by which a forge would close an issue or skip its CI.
-fn inert(text: &str) -> String {
+/// Rewrites the phrases in an agent's text that would make a forge close an issue or skip its CI.
+fn without_forge_commands(text: &str) -> String {
     static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?i-u:\b((?:clos|fix|resolv|implement)[a-z]*:?\s+)(?:issues?\s+)?)([\w./-]*#\d|GH-\d|https?://\S+/issues/)",
@@ -103,7 +104,8 @@ fn inert(text: &str) -> String {
     SKIPS.replace_all(&CLOSES.replace_all(text, "${1}what is in $2"), "($1)").into_owned()
 }
 
-/// Linters of messages refuse long lines. An indented one is code, and stays whole.
+/// Wraps a long line, since commit linters refuse those. An indented line is code, and is kept
+/// whole.
 fn wrapped(line: &str) -> String {
     if line.chars().count() <= BODY_WIDTH || line.starts_with([' ', '\t']) {
         return format!("{line}\n");
@@ -147,11 +149,11 @@ mod tests {
 
     #[test]
     fn a_workers_words_close_no_issue_and_skip_no_ci() {
-        let account = Description {
+        let description = Description {
             subject: Some("fix: {id} [skip ci]".into()),
             summary: Some("Fixes #12.".into()),
         };
-        let message = message(&Project::default(), &packet("Do"), &account);
+        let message = message(&Project::default(), &packet("Do"), &description);
         assert!(
             message.starts_with("fix: {id} (skip ci)\n\nFixes what is in #12.\n\nPacket: a\n"),
             "{message}"

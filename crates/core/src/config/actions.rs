@@ -1,4 +1,4 @@
-//! `[actions.NAME]`: something that an agent may request, and never do itself.
+//! `[actions.NAME]`: a command that an agent may request, but never runs itself.
 
 use std::collections::BTreeMap;
 
@@ -10,25 +10,25 @@ use crate::base::schema_types::Invocation;
 use crate::text::spelling::suggest;
 use crate::text::toml::{Field, Table};
 
-/// The supervisor requests these itself, with a command that it computes.
+/// The actions that the supervisor requests itself, with a command that it computes.
 const BUILT_IN_ACTIONS: [&str; 2] = ["close-issue", "pr"];
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 pub struct ActionDefinition {
-    /// What it runs. It is needed unless the action is built in, or left to the bridge.
+    /// The command to run. It is required unless the action is built in, or run by the bridge.
     #[schemars(default, with = "Invocation")]
     pub command: Vec<String>,
     /// Whether you are asked first.
     #[schemars(with = "Option<bool>", extend("default" = true))]
     pub confirm: bool,
-    /// Leaves it to the bridge, on the host of this VM or container.
+    /// Has the bridge run the action, on the host of this VM or container.
     #[schemars(rename = "on", with = "Option<String>", extend("enum" = ["host"]))]
     pub on_host: bool,
     /// Tells an agent when to request it, and with what input.
     pub description: Option<String>,
 }
 
-/// An action of a later file replaces that of its name as a whole.
+/// Reads `[actions]`. An action in a later file wholly replaces one of the same name.
 pub(super) fn read(table: Table, actions: &mut BTreeMap<String, ActionDefinition>) {
     actions.extend(table.fields().filter_map(|field| Some((field.key.into(), action(field)?))));
 }

@@ -11,7 +11,8 @@ use crate::base::node::MAX_SLOTS;
 use crate::base::schema_types::{AnyText, Invocation};
 use crate::text::toml::{Field, Table};
 
-/// With `command` it is that program, with `url` that endpoint, and else the built-in of its name.
+/// An agent's definition: a program if it has `command`, an endpoint if it has `url`, and otherwise
+/// changes to the built-in agent of its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(default)]
 pub struct AgentDefinition {
@@ -22,12 +23,12 @@ pub struct AgentDefinition {
     pub url: Option<String>,
     /// The variable that holds the endpoint's key.
     pub key_env: Option<String>,
-    /// Runs in place of the built-in agent's program.
+    /// The program to run in place of the built-in agent's.
     pub executable: Option<String>,
-    /// Further arguments for a built-in agent's program.
+    /// Extra arguments for a built-in agent's program.
     #[schemars(with = "Vec<AnyText>")]
     pub args: Vec<String>,
-    /// Further variables.
+    /// Extra environment variables.
     #[schemars(with = "BTreeMap<String, AnyText>")]
     pub env: BTreeMap<String, String>,
     /// The model to use when the agent is named without one.
@@ -38,7 +39,7 @@ pub struct AgentDefinition {
 }
 
 impl AgentDefinition {
-    /// Whether the agent of that name is a model's server.
+    /// Whether the agent of that name is a model endpoint, not a program.
     pub fn is_endpoint(&self, name: &str) -> bool {
         is_endpoint(name, self.command.is_some(), self.url.is_some())
     }

@@ -32,7 +32,7 @@ use crate::base::agent::{AgentChoice, BUILT_IN};
 use crate::base::id::PacketId;
 use crate::base::node::MAX_SLOTS;
 use crate::base::path::RepoPath;
-use crate::base::schema_types::{AnyText, Invocation, Span};
+use crate::base::schema_types::{AnyText, DurationText, Invocation};
 use crate::base::scope::Pattern;
 use crate::text::diagnostic::{Diagnostics, Parsed};
 
@@ -53,32 +53,32 @@ pub struct NoCheapest(String);
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(default)]
 pub struct Settings {
-    /// Who works: `NAME` or `NAME:MODEL`, or a ladder to try in turn.
+    /// The agent that does the work: `NAME` or `NAME:MODEL`, or a ladder to try in turn.
     #[schemars(with = "Vec<String>")]
     pub agent: Vec<AgentChoice>,
     /// How many workers run at once on this machine. With nodes it may be 0.
     #[schemars(range(max = MAX_SLOTS))]
     pub slots: u32,
-    /// How many tries a packet gets on each rung of the ladder.
+    /// How many attempts a packet gets with each agent of the ladder.
     #[schemars(range(min = 1, max = MAX_ATTEMPTS))]
     pub attempts: u32,
     /// The longest that one attempt may take.
-    #[schemars(with = "Span", extend("default" = "30m"))]
+    #[schemars(with = "DurationText", extend("default" = "30m"))]
     pub timeout: Duration,
     /// How long a worker may go with no output and no change to a file.
-    #[schemars(with = "Span", extend("default" = "10m"))]
+    #[schemars(with = "DurationText", extend("default" = "10m"))]
     pub stall: Duration,
     /// The longest that one check may take.
-    #[schemars(with = "Span", extend("default" = "30m"))]
+    #[schemars(with = "DurationText", extend("default" = "30m"))]
     pub check_timeout: Duration,
-    /// US dollars for a whole run.
+    /// The spending limit for a whole run, in US dollars.
     #[schemars(range(min = 0))]
     pub budget: Option<f64>,
     /// The longest that agents may work in one `run` or `resume`.
-    #[schemars(with = "Option<Span>")]
+    #[schemars(with = "Option<DurationText>")]
     pub max_time: Option<Duration>,
     pub project: Project,
-    /// What no added line may match.
+    /// Patterns that no added line may match.
     pub rules: Vec<Rule>,
     /// Agents of your own, and changes to the built-in ones.
     pub agents: BTreeMap<String, AgentDefinition>,
@@ -87,10 +87,10 @@ pub struct Settings {
     pub models: Models,
     /// Where workers may write.
     pub sandbox: Sandbox,
-    /// The NATS server through which other machines lend their slots.
+    /// The NATS server through which other machines provide slots.
     pub remote: Remote,
-    /// Who judges a packet's `criteria`: `NAME`, `NAME:MODEL` or `"none"`. Without it, the agent
-    /// that did the work, in a new conversation.
+    /// The agent that judges a packet's `criteria`: `NAME`, `NAME:MODEL` or `"none"`. By default it
+    /// is the agent that did the work, in a new conversation.
     #[schemars(with = "String", extend("default" = null))]
     pub reviewer: Reviewer,
     /// A ladder of agents that plan. If there is one, it also replans packets that are stuck.
@@ -99,18 +99,18 @@ pub struct Settings {
     /// Agents that each advise on a packet that has failed twice.
     #[schemars(with = "Vec<String>")]
     pub council: Vec<AgentChoice>,
-    /// Standing jobs, by name.
+    /// Recurring tasks, by name.
     #[schemars(with = "BTreeMap<String, TaskDefinition>")]
     pub tasks: BTreeMap<PacketId, TaskDefinition>,
-    /// What agents may request, and never do themselves, by name.
+    /// Commands that agents may request but never run themselves, by name.
     pub actions: BTreeMap<String, ActionDefinition>,
-    /// A command that is told, in JSON, when a run ends or needs you.
+    /// A command that is notified, in JSON, when a run ends or needs you.
     #[schemars(with = "Option<Invocation>")]
     pub notify: Option<Vec<String>>,
 }
 
 impl Settings {
-    /// Reads files given as name and text. A later file ranks above an earlier one, key by key.
+    /// Parses files given as name and text. A later file overrides an earlier one, key by key.
     pub fn parse(layers: &[(&str, &str)]) -> Result<Parsed<Self>, Diagnostics> {
         let mut value = Self::default();
         let (mut errors, mut warnings) = (Diagnostics::default(), Diagnostics::default());
@@ -120,7 +120,7 @@ impl Settings {
                 Err(layer) => errors.append(layer),
             }
         }
-        value.models.take_prices_from(&value.agents);
+        value.models.apply_agent_definitions(&value.agents);
         if errors.is_empty() { Ok(Parsed { value, warnings }) } else { Err(errors) }
     }
 
@@ -129,18 +129,18 @@ impl Settings {
         BUILT_IN.contains(&name) || self.agents.contains_key(name)
     }
 
-    /// That of a built-in agent may be empty.
+    /// The agent's definition, which is empty for a built-in agent that the settings do not change.
     pub fn definition_of(&self, agent: &str) -> AgentDefinition {
         self.agents.get(agent).cloned().unwrap_or_default()
     }
 
-    /// The choice with its model spelt out, if it says `cheapest` or leaves that to the settings.
+    /// Fills in the choice's model, if it is `cheapest` or is left to the settings.
     pub fn meaning_of(&self, choice: &AgentChoice) -> Result<AgentChoice, NoCheapest> {
         let name = choice.name.clone();
         let default = self.agents.get(&name).and_then(|agent| agent.model.as_deref());
         let model = match choice.model.as_deref().or(default) {
             Some(CHEAPEST) => match self.models.cheapest(&name) {
-                // Its one price is that of whichever model its server has.
+                // The agent has one price for whichever model its server runs.
                 None if self.models.price(choice).is_some() => default.filter(|m| *m != CHEAPEST),
                 None => return Err(NoCheapest(name)),
                 cheapest => cheapest,
@@ -193,7 +193,7 @@ pub struct Project {
     pub lint: Vec<String>,
     /// Commands, such as formatters, that are run on a worker's result.
     pub fix: Vec<String>,
-    /// Files that only you can give to an agent.
+    /// Files that only you can let an agent change.
     #[schemars(with = "Vec<String>")]
     pub core: Vec<Pattern>,
     /// A committed file whose text every packet includes.
@@ -224,17 +224,17 @@ impl Default for Project {
     }
 }
 
-/// Something that no added line may match.
+/// A pattern that no added line may match.
 #[derive(Clone, Debug, JsonSchema)]
 pub struct Rule {
-    /// What findings call it.
+    /// The rule's name, as shown in findings.
     pub name: String,
     /// The rule in words. Workers are told it in advance.
     pub text: String,
     /// The paths that it covers. With none, it covers every file.
     #[schemars(default, with = "Vec<String>")]
     pub files: Vec<Pattern>,
-    /// A regular expression.
+    /// The regular expression that no added line may match.
     #[schemars(with = "AnyText")]
     pub forbid: Regex,
 }
@@ -258,7 +258,7 @@ pub struct Sandbox {
     /// Where the machine has no sandbox, `auto` goes on without one, and `required` refuses.
     #[schemars(extend("default" = "auto"))]
     pub mode: SandboxMode,
-    /// Further files and folders that a worker may write.
+    /// Extra files and folders that a worker may write.
     pub writable: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What a task's run may touch, and what its agent is told.
+//! Task permissions: the files that a task's run may change, and the skill that its agent follows.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,22 +12,23 @@ pub const SKILL_FILE: &str = "SKILL.md";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskPermissions {
     pub name: PacketId,
-    /// `None` if it works through a plan.
+    /// The task's skill. `None` if it runs a plan.
     pub skill: Option<Skill>,
     writes: Option<Scope>,
-    /// Whatever `writes` or a packet says.
+    /// Files that the task may never change, whatever `writes` or a packet says.
     forbidden: Scope,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skill {
     pub path: RepoPath,
-    /// Its text, how the last execution ended, and where the other agents' reports are.
+    /// The skill's text, how the last execution ended, and where the other agents' reports are.
     pub briefing: String,
 }
 
 impl TaskPermissions {
-    /// `instructions` are the repository's other skill files, and wherever links to skills lead.
+    /// Computes a task's permissions. `instructions` are the repository's other skill files, and
+    /// the targets of links to skills.
     pub fn new<'a>(
         name: &PacketId,
         task: &TaskDefinition,
@@ -54,15 +55,15 @@ impl TaskPermissions {
             && !self.forbidden.contains(path)
     }
 
-    /// Whether it could change none of those files.
+    /// Whether the task may change none of these files.
     pub fn forbids_all(&self, files: &Scope) -> bool {
         self.writes.as_ref().is_some_and(|writes| !writes.overlaps(files))
             || files.patterns().iter().all(|pattern| self.forbidden.covers(pattern))
     }
 
-    /// The forbidden patterns that reach into those files.
+    /// The forbidden patterns that overlap these files.
     pub(crate) fn exceptions(&self, files: &Scope) -> impl Iterator<Item = &str> {
-        let meets = |pattern: &&_| files.overlaps(&Scope::new(vec![Clone::clone(*pattern)]));
-        self.forbidden.patterns().iter().filter(meets).map(|pattern| pattern.as_str())
+        let overlaps = |pattern: &&_| files.overlaps(&Scope::new(vec![Clone::clone(*pattern)]));
+        self.forbidden.patterns().iter().filter(overlaps).map(|pattern| pattern.as_str())
     }
 }

@@ -19,13 +19,13 @@ pub(super) struct Row {
     /// US dollars for a million tokens of input.
     #[schemars(range(min = 0))]
     input: Option<f64>,
-    /// The same for cached input, if it differs.
+    /// US dollars for a million tokens of cached input, if that differs from `input`.
     #[schemars(range(min = 0))]
     cached: Option<f64>,
-    /// The same for output.
+    /// US dollars for a million tokens of output.
     #[schemars(range(min = 0))]
     output: Option<f64>,
-    /// Takes the catalogue's row away.
+    /// Hides the catalogue's row for this model.
     hide: Option<bool>,
 }
 

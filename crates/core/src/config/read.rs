@@ -1,4 +1,4 @@
-//! The keys of a settings file.
+//! Parses a settings file.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -18,7 +18,8 @@ use crate::text::pattern;
 use crate::text::spelling::suggest;
 use crate::text::toml::{Field, KeyHints, Table, read_document};
 
-/// In TOML, a key belongs to the nearest header above it, which is easy to forget.
+/// Help for a top-level key that is found in a table. In TOML, a key belongs to the nearest header
+/// above it, which is easy to forget.
 const BELOW_A_HEADER: (&[&str], &str) = (
     &[
         "agent",
@@ -49,7 +50,7 @@ const TOP_LEVEL_HINTS: KeyHints = KeyHints {
 };
 pub(super) const OTHER_HINTS: KeyHints = KeyHints { mistakes: &[BELOW_A_HEADER] };
 
-/// Lays one file's keys over `settings`.
+/// Applies one file's keys to `settings`, overriding earlier values.
 pub(super) fn layer(
     name: &str,
     text: &str,
@@ -142,12 +143,12 @@ fn sandbox(mut table: Table, sandbox: &mut Sandbox) {
     table.finish(&OTHER_HINTS);
 }
 
-/// A list is a program and its arguments. One string is a shell line.
+/// Reads a command. A list is a program and its arguments, and one string is a shell line.
 pub(super) fn command(field: Field) -> Option<Vec<String>> {
     if !field.is_list() {
         return Some(vec!["sh".to_owned(), "-c".to_owned(), field.text()?]);
     }
-    let words = field.filled_list(|word| word.string().map(str::to_owned))?;
+    let words = field.non_empty_list(|word| word.string().map(str::to_owned))?;
     // An argument may be empty, but not the program.
     field.items().next()?.text().and(Some(words))
 }
@@ -160,7 +161,7 @@ pub(super) fn duration(field: Field) -> Option<Duration> {
     field.parsed_by(parse_duration)
 }
 
-/// One file of the repository.
+/// Reads the path of one file in the repository.
 pub(super) fn file(field: Field) -> Option<RepoPath> {
     match field.parsed::<Pattern>()?.literal() {
         Some(path) => Some(RepoPath::from_git(path)),

@@ -1,4 +1,4 @@
-//! `[remote]`: the server through which nodes lend their slots.
+//! `[remote]`: the server through which nodes provide slots.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -8,29 +8,31 @@ use std::time::Duration;
 use schemars::JsonSchema;
 
 use super::read::{OTHER_HINTS, duration};
-use crate::base::schema_types::Span;
+use crate::base::schema_types::DurationText;
 use crate::text::toml::{Field, Table};
 
-/// Nodes are heard from once a second.
-const LEAST_LOST_AFTER: Duration = Duration::from_secs(3);
+/// The smallest `lost_after` that is allowed. Nodes send a heartbeat once a second.
+const MIN_LOST_AFTER: Duration = Duration::from_secs(3);
 
-/// Files are given as typed.
+/// The connection to the NATS server. File paths are kept as typed.
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(default)]
 pub struct Remote {
-    /// `nats://HOST:PORT` or `tls://HOST:PORT`. With none there are no nodes, whatever else is set.
+    /// The server's address: `nats://HOST:PORT` or `tls://HOST:PORT`. Without it no nodes are used,
+    /// whatever else is set.
     #[schemars(with = "Option<String>")]
     pub server: Option<Server>,
-    /// A node that is silent for so long has its attempts given to others.
-    #[schemars(with = "Span", extend("default" = "60s"))]
+    /// How long a node may be silent before its attempts are given to others.
+    #[schemars(with = "DurationText", extend("default" = "60s"))]
     pub lost_after: Duration,
     /// A file with `USER:PASSWORD`, a token or an NKey's seed, or a NATS `.creds` file.
     pub credentials: Option<String>,
     /// A PEM file with the certificates to trust, in place of the system's.
     pub ca: Option<String>,
-    /// Waives TLS and credentials. Anyone who reaches the server can then run code on its nodes.
+    /// Allows a connection without TLS and credentials. Anyone who reaches the server can then run
+    /// code on its nodes.
     pub insecure: bool,
-    /// Lets the project's `copy` files travel to nodes.
+    /// Allows the project's `copy` files to be sent to nodes.
     pub send_copies: bool,
 }
 
@@ -108,9 +110,9 @@ impl fmt::Display for Server {
 pub(super) fn read(mut table: Table, remote: &mut Remote) {
     table.set("server", &mut remote.server, |field| field.parsed().map(Some));
     table.set("lost_after", &mut remote.lost_after, |field| match duration(field)? {
-        short if short < LEAST_LOST_AFTER => field.refuse(format_args!(
+        short if short < MIN_LOST_AFTER => field.refuse(format_args!(
             "a healthy node can be silent for that long; write \"{}s\" or more",
-            LEAST_LOST_AFTER.as_secs()
+            MIN_LOST_AFTER.as_secs()
         )),
         long => Some(long),
     });

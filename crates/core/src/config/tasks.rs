@@ -1,4 +1,4 @@
-//! `[tasks.NAME]`: a standing job.
+//! `[tasks.NAME]`: a recurring task.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::schedule::{Period, Schedule};
 use crate::base::agent::AgentChoice;
 use crate::base::id::PacketId;
 use crate::base::path::RepoPath;
-use crate::base::schema_types::Span;
+use crate::base::schema_types::DurationText;
 use crate::base::scope::Scope;
 use crate::plan::Allowance;
 use crate::text::spelling::nearest;
@@ -23,39 +23,40 @@ const DEFAULT_LIMIT: Duration = Duration::from_mins(30);
 pub struct TaskDefinition {
     #[schemars(flatten, with = "RoutineKeys")]
     pub routine: Routine,
-    /// A crontab's five fields, or a short form such as `@daily`. With none, it runs only when it
-    /// is told to.
+    /// When the task runs: a crontab's five fields, or a short form such as `@daily`. Without it,
+    /// the task runs only on request.
     #[schemars(with = "Option<String>")]
     pub schedule: Option<Schedule>,
-    /// A name such as `Europe/Berlin`, in place of the machine's zone.
+    /// The schedule's time zone, such as `Europe/Berlin`, in place of the machine's.
     #[schemars(with = "Option<String>")]
     pub timezone: Option<TimeZone>,
-    /// Whether the daemon makes up, once, for firings that it was not there for.
+    /// Whether the daemon runs the task once to make up for firings that it missed.
     #[schemars(with = "Option<bool>", extend("default" = true))]
     pub catch_up: bool,
     /// The longest that one execution may take.
-    #[schemars(with = "Option<Span>", extend("default" = "30m"))]
+    #[schemars(with = "Option<DurationText>", extend("default" = "30m"))]
     pub limit: Duration,
-    /// US dollars for one execution.
+    /// The spending limit for one execution, in US dollars.
     #[schemars(range(min = 0))]
     pub budget: Option<f64>,
-    /// All that it may change. Without it a skill changes nothing, and a plan its packets' files.
+    /// The files that the task may change. Without it, a skill may change nothing, and a plan only
+    /// its packets' files.
     #[schemars(with = "Option<Vec<String>>")]
     pub writes: Option<Scope>,
-    /// Where its work lands, in place of the branch that is checked out.
+    /// The branch that its work lands on, in place of the one that is checked out.
     pub branch: Option<String>,
-    /// One execution that is done is enough for this period.
+    /// Skips the task if an execution is already done in the current period.
     #[schemars(with = "Option<String>", extend("enum" = ["hour", "day", "week"]))]
     pub once_per: Option<Period>,
-    /// A shell command that exits 0 if there is no new information.
+    /// A shell command that exits 0 if there is no new information, which skips the execution.
     pub skip_if: Option<String>,
-    /// An agent or a ladder, in place of the settings'.
+    /// An agent or a ladder, in place of the top-level `agent`.
     #[schemars(with = "Option<Vec<String>>")]
     pub agent: Vec<AgentChoice>,
-    /// What a skill's work must pass, beside the project's checks.
+    /// Commands that a skill's work must pass, as well as the project's checks.
     #[schemars(default)]
     pub checks: Vec<String>,
-    /// For a skill, as in a packet.
+    /// What a skill's work is allowed to do, like a packet's `allow`.
     #[schemars(default)]
     pub allow: Vec<Allowance>,
 }
@@ -68,7 +69,7 @@ pub enum Routine {
     Plan(String),
 }
 
-/// How a file writes a [`Routine`].
+/// The keys that a settings file uses for a [`Routine`].
 #[derive(JsonSchema)]
 #[schemars(extend("oneOf" = [{"required": ["skill"]}, {"required": ["plan"]}]))]
 #[expect(dead_code, reason = "only its schema is used")]
@@ -88,7 +89,7 @@ impl Routine {
     }
 }
 
-/// A task of a later file replaces that of its name as a whole.
+/// Reads `[tasks]`. A task in a later file wholly replaces one of the same name.
 pub(super) fn read(table: Table, tasks: &mut BTreeMap<PacketId, TaskDefinition>) {
     for field in table.fields() {
         let name = PacketId::new(field.key).map_or_else(

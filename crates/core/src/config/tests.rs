@@ -1,4 +1,4 @@
-//! Settings in layers, and wrong ones.
+//! Tests of layered settings and of invalid ones.
 
 use super::*;
 
@@ -8,7 +8,7 @@ fn every_key_is_optional() {
 }
 
 #[test]
-fn a_later_file_ranks_above_an_earlier_one_key_by_key() {
+fn a_later_file_overrides_an_earlier_one_key_by_key() {
     let user = r#"
         agent = ["claude:haiku", "codex"]
         slots = 2
@@ -113,7 +113,7 @@ fn the_errors_of_every_file_come_at_once() {
 }
 
 #[test]
-fn each_fault_is_named() {
+fn each_error_names_its_cause() {
     for (text, cause) in [
         ("attempts = -1", "from 1 to 1000"),
         ("slots = 99999999999999999999", "from 1 to 256"),

@@ -1,4 +1,4 @@
-//! A list's open items as packets.
+//! Converts a list's open items to packets.
 
 use std::collections::BTreeSet;
 
@@ -18,8 +18,9 @@ pub struct Imported {
 }
 
 impl List {
-    /// It has no packets if nothing is open. `name` is only for messages.
-    pub fn plan(&self, name: &str, around: &ListContext) -> Result<Imported, Diagnostics> {
+    /// Makes a plan of the open items, with no packets if nothing is open. `name` is only for
+    /// messages.
+    pub fn plan(&self, name: &str, context: &ListContext) -> Result<Imported, Diagnostics> {
         let refuse = |message: String| Diagnostics::about_file(name, &message);
         let open: Vec<&Item> = self.items.iter().filter(|item| !item.is_finished).collect();
         self.check_size_and_ids(&open).map_err(refuse)?;
@@ -32,7 +33,7 @@ impl List {
                 refuse(format!("`{}` is not an id; {why}", shorten(&item.id, 60)))
             })?;
             let prose = [&item.task].into_iter().chain(&item.criteria);
-            let mut files = paths::named_in(prose.map(String::as_str), around);
+            let mut files = paths::named_in(prose.map(String::as_str), context);
             if files.is_empty() {
                 files.extend("**".parse().ok());
                 unplaced.push(id.clone());
@@ -44,7 +45,7 @@ impl List {
             packets.push(Packet {
                 criteria: item.criteria.clone(),
                 after: after.iter().filter_map(|id| PacketId::new(id).ok()).collect(),
-                ..Packet::new(id, self.task(item, around.place), Scope::new(files))
+                ..Packet::new(id, self.task(item, context.list_path), Scope::new(files))
             });
             let mention = |id| Mention { id, span: 0..0 };
             let after = after.into_iter().map(mention).collect();
@@ -53,7 +54,7 @@ impl List {
         let problems = Problems::new(name, "");
         dependencies::check(&links, &problems);
         problems.finish(()).map_err(Diagnostics::without_lines)?;
-        let list = around.place.filter(|_| self.format != Format::Beads).map(str::to_owned);
+        let list = context.list_path.filter(|_| self.format != Format::Beads).map(str::to_owned);
         let plan = Plan { goal: self.title.clone(), list, packets, ..Plan::default() };
         Ok(Imported { plan, unplaced })
     }
@@ -70,8 +71,11 @@ impl List {
             ))
         } else if texts.map(String::len).sum::<usize>() > MAX_PLAN_BYTES {
             Err(format!("this list makes a plan of over {} MB; split it", MAX_PLAN_BYTES >> 20))
-        } else if let Some(twin) = self.items.iter().find(|item| !ids.insert(&item.id)) {
-            Err(format!("two tasks have the id `{}`; give each its own", shorten(&twin.id, 60)))
+        } else if let Some(duplicate) = self.items.iter().find(|item| !ids.insert(&item.id)) {
+            Err(format!(
+                "two tasks have the id `{}`; give each its own",
+                shorten(&duplicate.id, 60)
+            ))
         } else {
             Ok(())
         }

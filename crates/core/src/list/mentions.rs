@@ -1,4 +1,4 @@
-//! Cutting prose into the words, code and links that may name a path.
+//! Splits prose into the words, code spans and links that may name a path.
 
 use std::sync::LazyLock;
 
@@ -7,19 +7,19 @@ use regex::Regex;
 use super::ListContext;
 use crate::text::pattern;
 
-/// What follows these is run or read, not changed.
-const CUES: &str = "run bash sh pytest per see";
+/// Words that introduce a path that is run or read, not changed.
+const READ_ONLY_CUES: &str = "run bash sh pytest per see";
 const MAX_EXPANSIONS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Written {
+pub(super) enum Markup {
     Bare,
     Code,
     Link,
 }
 
 /// The pieces of the prose that may be paths.
-pub(super) fn mentions<'a>(prose: &'a str, around: &ListContext) -> Vec<(&'a str, Written)> {
+pub(super) fn mentions<'a>(prose: &'a str, context: &ListContext) -> Vec<(&'a str, Markup)> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?s:```.*?(?:```|\z))|\(?\[(?<label>[^\[\]\n]*)\]\((?<link>[^()\s]*)\)|\]\([^()\s]*\)",
@@ -32,33 +32,33 @@ pub(super) fn mentions<'a>(prose: &'a str, around: &ListContext) -> Vec<(&'a str
     for piece in PIECE.captures_iter(prose) {
         let part = |name| piece.name(name).map(|part| part.as_str().trim());
         let end = piece.get(0).map_or(0, |whole| whole.end());
-        let word = part("word").map(unwrapped);
+        let word = part("word").map(trim_punctuation);
         let is_cued = std::mem::replace(&mut follows_cue, word.is_some_and(is_cue));
         let forms =
-            [(word, Written::Bare), (part("code"), Written::Code), (part("link"), Written::Link)];
-        let mention = forms.into_iter().find_map(|(text, written)| Some((text?, written)));
-        let Some((text, written)) = mention.filter(|_| !is_cued) else { continue };
-        found.extend(part("label").into_iter().flat_map(|label| mentions(label, around)));
+            [(word, Markup::Bare), (part("code"), Markup::Code), (part("link"), Markup::Link)];
+        let mention = forms.into_iter().find_map(|(text, markup)| Some((text?, markup)));
+        let Some((text, markup)) = mention.filter(|_| !is_cued) else { continue };
+        found.extend(part("label").into_iter().flat_map(|label| mentions(label, context)));
         if text.ends_with('/') {
-            // In `tests/ (unit/, e2e/)`, the first holds the others.
-            if end <= contents_end && !around.has_folder(text) {
+            // In `tests/ (unit/, e2e/)`, the first folder contains the others.
+            if end <= contents_end && !context.has_folder(text) {
                 continue;
             }
-            contents_end = contents_end.max(end + parenthesis(&prose[end..]));
+            contents_end = contents_end.max(end + parenthesis_length(&prose[end..]));
         }
-        found.push((text, written));
+        found.push((text, markup));
     }
     found
 }
 
 /// The length of the parenthesis with which the text begins, if it does.
-fn parenthesis(text: &str) -> usize {
+fn parenthesis_length(text: &str) -> usize {
     static OPENING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^ ?\((?:[^()\n]|\([^()\n]*\))*\)"));
     OPENING.find(text).map_or(0, |found| found.end())
 }
 
-/// `src/{a,b}.py` is two paths.
+/// Expands braces: `src/{a,b}.py` is two paths.
 pub(super) fn expanded(text: &str) -> Vec<String> {
     static CHOICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([^{}]*,[^{}]*)\}"));
     let (mut paths, mut copied) = (vec![String::new()], 0);
@@ -74,8 +74,8 @@ pub(super) fn expanded(text: &str) -> Vec<String> {
     paths.into_iter().map(|path| path + &text[copied..]).collect()
 }
 
-/// Without the punctuation and emphasis around it.
-fn unwrapped(word: &str) -> &str {
+/// Strips the punctuation and emphasis around a word.
+fn trim_punctuation(word: &str) -> &str {
     let is_unspaced_script = |c: char| c >= '\u{2e80}';
     let word = word.trim_start_matches(['(', '[', '\'']).trim_matches(is_unspaced_script);
     let mut word = word.trim_end_matches(['.', ':', '!', '?', ')', '\'']);
@@ -87,11 +87,11 @@ fn unwrapped(word: &str) -> &str {
     if word.contains("/*") || word.starts_with("*.") { word } else { word.trim_matches(['*', ':']) }
 }
 
-/// Without `:12`, `#L12` or `::name`.
-pub(super) fn without_place(path: &str) -> &str {
+/// Strips a location from a path: `:12`, `#L12` or `::name`.
+pub(super) fn without_location(path: &str) -> &str {
     path.split([':', '#']).next().unwrap_or(path)
 }
 
 fn is_cue(word: &str) -> bool {
-    CUES.split(' ').any(|cue| cue.eq_ignore_ascii_case(word))
+    READ_ONLY_CUES.split(' ').any(|cue| cue.eq_ignore_ascii_case(word))
 }

@@ -32,23 +32,23 @@ pub enum Format {
 pub struct List {
     pub format: Format,
     pub title: Option<String>,
-    /// In the order of work, finished ones too.
+    /// The items in the order of work, including finished ones.
     pub items: Vec<Item>,
 }
 
-/// One piece of work. A heading, an epic or a parent that only groups others is none.
+/// One piece of work. A heading, an epic or a parent that only groups others is not an item.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Item {
     /// A valid packet id, unique in the list. It stays the same as other items come, go or finish.
     pub id: String,
-    /// Its first line is the title. Ticking any item does not change it.
+    /// The task's text, whose first line is the title. Ticking any item does not change it.
     pub task: String,
     pub criteria: Vec<String>,
     /// The ids of the items that it waits for, finished or not.
     pub after: Vec<String>,
     pub is_finished: bool,
-    /// What marks it as finished. Empty if the format is never written. An edit that several items
-    /// share, such as their parent's, is made with the last of them.
+    /// The edits that mark it as finished. Empty if the format is never written. An edit that
+    /// several items share, such as their parent's, is made with the last of them.
     pub tick: Vec<Edit>,
 }
 
@@ -60,7 +60,7 @@ pub struct Edit {
 }
 
 impl List {
-    /// `None` if the text is no list. `name` is only for messages.
+    /// Parses a list. `None` if the text is not one. `name` is only for messages.
     pub fn parse(name: &str, text: &str) -> Option<Result<Parsed<Self>, Diagnostics>> {
         if is_plan(text) {
             return None;
@@ -70,7 +70,7 @@ impl List {
         Some(problems.finish(list))
     }
 
-    /// What to tell someone whose text is neither a list nor a plan, if it was meant as a list.
+    /// The error for a text that is neither a list nor a plan, if it seems to be meant as a list.
     pub fn advice(name: &str, text: &str) -> Option<Diagnostics> {
         let is_meant =
             text.trim().is_empty() || name.ends_with(".md") || markdown::has_bullet(text);
@@ -101,7 +101,8 @@ impl List {
     }
 }
 
-/// A plan with a fault is a plan too, whatever boxes its tasks hold. A list may quote one in a fence.
+/// Whether the text is a plan, even an invalid one, whatever boxes its tasks hold. A plan in a code
+/// fence does not count, since a list may quote one.
 fn is_plan(text: &str) -> bool {
     let mut lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("```"));
     lines.any(|line| line.starts_with("[[packet"))

@@ -1,5 +1,6 @@
-//! The task of an item's packet. Merged work is known by id and task, so the task holds all that
-//! tells one item from another, and nothing that ticking or the current folder changes.
+//! Builds the task text of an item's packet. Merged work is recognised by id and task, so the task
+//! has all that tells one item from another, and nothing that ticking or the current folder
+//! changes.
 
 use super::{Format, Item, List};
 use crate::text::{code, one_line};
@@ -7,22 +8,22 @@ use crate::text::{code, one_line};
 impl List {
     /// Whether a packet with this task does what the item asks now. A plan that was written by
     /// hand may give the item's own words alone.
-    pub fn asks_for(&self, item: &Item, place: &str, task: &str) -> bool {
-        [&self.task(item, Some(place)), &item.task].iter().any(|own| own.trim() == task.trim())
+    pub fn asks_for(&self, item: &Item, list_path: &str, task: &str) -> bool {
+        [&self.task(item, Some(list_path)), &item.task].iter().any(|own| own.trim() == task.trim())
     }
 
-    pub(super) fn task(&self, item: &Item, place: Option<&str>) -> String {
+    pub(super) fn task(&self, item: &Item, list_path: Option<&str>) -> String {
         let mut parts = vec![item.task.trim_end().to_owned()];
         // The criteria of a Markdown item are its open steps, which its text holds already.
         let is_json = matches!(self.format, Format::TaskMaster | Format::Beads | Format::Ralph);
         if is_json && !item.criteria.is_empty() {
             parts.push(format!("Acceptance criteria:\n- {}", item.criteria.join("\n- ")));
         }
-        parts.extend(place.map(|place| self.origin(place)));
+        parts.extend(list_path.map(|list_path| self.origin(list_path)));
         parts.join("\n\n")
     }
 
-    fn origin(&self, place: &str) -> String {
+    fn origin(&self, list_path: &str) -> String {
         let title = self.title.as_ref().map(|title| format!(" (\"{}\")", one_line(title, 200)));
         let documents = match self.format {
             Format::SpecKit => {
@@ -47,6 +48,10 @@ impl List {
             | Format::Ralph
             | Format::GitHub => "The supervisor ticks the list, so do not tick it yourself.",
         };
-        format!("From the list {}{}.{documents} {ticking}", code(place), title.unwrap_or_default())
+        format!(
+            "From the list {}{}.{documents} {ticking}",
+            code(list_path),
+            title.unwrap_or_default()
+        )
     }
 }

@@ -1,4 +1,4 @@
-//! Markdown lists as people and their tools write them.
+//! Tests of Markdown lists, as people and their tools write them.
 
 use proptest::prelude::*;
 
@@ -36,7 +36,7 @@ fn order(text: &str) -> String {
 }
 
 #[test]
-fn a_plan_is_no_list_even_with_boxes_or_faults() {
+fn a_plan_is_not_a_list_even_with_boxes_or_errors() {
     let plan = "[[packet]]\nid = 'a'\nfiles = 'a'\ntask = '''\n- [ ] one\n'''\n";
     for text in [plan, &format!("{plan}oops"), "# Notes\n- [a](b)\n", ""] {
         assert!(List::parse("TODO.md", text).is_none(), "{text}");
@@ -65,7 +65,7 @@ fn every_way_to_type_a_box_gives_the_same_plan_and_can_be_ticked() {
 }
 
 #[test]
-fn no_open_box_is_dropped_in_silence() {
+fn no_open_box_is_dropped_without_a_warning() {
     for (text, cause) in [
         ("- [ ] a\n```\n- [ ] b\n```", "block of code"),
         ("- [ ] a\n<!-- - [ ] b -->", "comment"),
@@ -86,7 +86,7 @@ fn no_open_box_is_dropped_in_silence() {
 }
 
 #[test]
-fn each_fault_is_named() {
+fn each_error_names_its_cause() {
     for (text, cause) in [
         ("- [ ] a\n```\n- [ ] b", "never ends"),
         ("- [ ] a\n<!--\n- [ ] b", "never ends"),
@@ -100,7 +100,7 @@ fn each_fault_is_named() {
 }
 
 #[test]
-fn ids_outlast_ticking_and_reordering() {
+fn ids_survive_ticking_and_reordering() {
     let (a, b) = ("## A\n- [ ] Test it\n- [ ] 直す\n", "## B\n- [ ] Test it\n- [ ] Test it\n");
     let mut moved = ids(&format!("{b}{}", a.replace("[ ]", "[x]")));
     moved.rotate_left(2);
@@ -177,15 +177,15 @@ fn only_what_is_surely_a_path_is_taken() {
     }
 }
 
-fn named(prose: &str, around: &ListContext) -> String {
-    let found = paths::named_in([prose], around);
+fn named(prose: &str, context: &ListContext) -> String {
+    let found = paths::named_in([prose], context);
     found.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
 fn a_named_file_is_owned_however_it_is_written() {
     let tracked = ["calc.py", "build", "tests/t.py", "ops/x.hcl", "s/1/plan.md", "s/2/plan.md"];
-    let around = ListContext::new(Some("s/1/tasks.md"), tracked);
+    let context = ListContext::new(Some("s/1/tasks.md"), tracked);
     for (prose, expected) in [
         ("@src/foo.py, [the calc](calc.py), LICENSE", "src/foo.py calc.py LICENSE"),
         ("src/{a,b}.py and `{c, d}.rs`", "src/a.py src/b.py c.rs d.rs"),
@@ -198,16 +198,16 @@ fn a_named_file_is_owned_however_it_is_written() {
         ("a.py, `@types/node`, `origin/main`, `bin/x -v b.py`; see [the calc](calc.py)", "a.py"),
         ("Add tests and build it with `net/http`", ""),
     ] {
-        assert_eq!(named(prose, &around), expected, "{prose}");
+        assert_eq!(named(prose, &context), expected, "{prose}");
     }
 }
 
 #[test]
 fn a_task_says_where_it_is_from_and_owns_none_of_that() {
-    let around = ListContext::new(Some("s/1/tasks.md"), ["s/1/tasks.md", "s/1/spec.md"]);
+    let context = ListContext::new(Some("s/1/tasks.md"), ["s/1/tasks.md", "s/1/spec.md"]);
     for (item, document) in [("T001 Fix a.py", "spec.md"), ("1. Fix a.py", "requirements.md")] {
         let read = list(&format!("# About b.py\n- [ ] {item}\n"));
-        let packet = &read.plan("", &around).unwrap().plan.packets[0];
+        let packet = &read.plan("", &context).unwrap().plan.packets[0];
         for part in ["`s/1/tasks.md`", "About b.py", document, "supervisor ticks"] {
             assert!(packet.task.contains(part), "{}", packet.task);
         }

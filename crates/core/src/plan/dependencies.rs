@@ -1,4 +1,4 @@
-//! Checking that a plan's ids are distinct and that every `after` can be met.
+//! Checks that a plan's ids are unique and that every `after` can be satisfied.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,7 +14,7 @@ pub(crate) struct Mention<'a> {
     pub span: Range<usize>,
 }
 
-/// What ties one packet to the others.
+/// A packet's id and dependencies.
 pub(crate) struct Links<'a> {
     pub name: Option<Mention<'a>>,
     pub after: Vec<Mention<'a>>,
@@ -83,8 +83,8 @@ enum Visit {
     Done,
 }
 
-/// A depth-first search with its own stack, since a chain may be as long as the plan.
-/// The cycles reported share no packet, so one tangle gives one error.
+/// Reports cycles by a depth-first search. It keeps its own stack, since a chain may be as long as
+/// the plan. The cycles reported share no packet, so overlapping cycles give one error.
 fn report_cycles(edges: &[Vec<Edge>], problems: &Problems) {
     let mut visits = vec![Visit::NotYet; edges.len()];
     let mut untried: Vec<_> = edges.iter().map(|edges| edges.iter()).collect();

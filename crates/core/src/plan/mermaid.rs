@@ -5,11 +5,12 @@ use super::ownership::Ownership;
 use crate::text::one_line;
 
 impl Plan {
-    /// An arrow is solid for `after`, and dotted where only shared files give the order.
+    /// Draws the plan. An arrow is solid for `after`, and dotted where only shared files give the
+    /// order.
     pub fn to_mermaid(&self) -> String {
         let ownership = Ownership::new(&self.packets.iter().collect::<Vec<_>>());
         let mut graph = String::from("flowchart TD\n");
-        // Nodes are numbered, since an id may be a word of Mermaid's, such as `end`.
+        // Nodes are numbered, since an id may be a Mermaid keyword, such as `end`.
         for (node, packet) in self.packets.iter().enumerate() {
             let (id, title) = (escaped(packet.id.as_str()), escaped(&one_line(packet.title(), 60)));
             let kind = if packet.sweep { " (sweep)" } else { "" };
@@ -28,7 +29,7 @@ impl Plan {
     }
 }
 
-/// A label is read as Mermaid, then as Markdown, then as HTML.
+/// Escapes a label, which is parsed as Mermaid, then as Markdown, then as HTML.
 fn escaped(text: &str) -> String {
     let escape = |c: char| {
         let is_special = c.is_ascii_punctuation() && !"-.,/()'?".contains(c);

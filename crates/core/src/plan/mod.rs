@@ -1,7 +1,7 @@
 //! A plan: the packets of work that a run is asked to land.
 //!
-//! `serde` says how the journal stores these types. `schemars` and the comments on their fields say
-//! how a plan's file writes them.
+//! The `serde` attributes define how the journal stores these types. The `schemars` attributes and
+//! the comments on the fields describe the plan file.
 
 mod citation;
 pub(crate) mod dependencies;
@@ -46,18 +46,19 @@ pub struct Plan {
     /// A piece of work. A plan has at least one.
     #[schemars(rename = "packet", length(min = 1, max = MAX_PACKETS))]
     pub packets: Vec<Packet>,
-    /// It comes from `delegate`, so work of an earlier run never counts for it.
+    /// Whether the plan comes from `delegate`. If so, work from an earlier run never counts as
+    /// done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     pub is_delegated: bool,
-    /// Each hidden check's command, by its name. Workers can read what we store, so these are never
-    /// stored: every session takes them from the plan's file.
+    /// Each hidden check's command, by its name. Workers can read the journal, so these are never
+    /// stored: every session reads them from the plan's file.
     #[serde(skip)]
     pub hidden_checks: BTreeMap<String, String>,
 }
 
 impl Plan {
-    /// Reads the TOML of a plan, or says all that is wrong with it. `name` is for those messages.
+    /// Parses a plan's TOML, or returns all its errors. `name` is the file name for those messages.
     pub fn parse(name: &str, text: &str) -> Result<Parsed<Self>, Diagnostics> {
         read::plan(name, text)
     }
@@ -66,7 +67,7 @@ impl Plan {
 /// One piece of work, with the files that it owns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Packet {
-    /// Its lasting name: letters, digits, `.`, `_` and `-`.
+    /// The packet's permanent name: letters, digits, `.`, `_` and `-`.
     #[schemars(with = "Id")]
     pub id: PacketId,
     /// What the worker is asked to do. Its first line that is not blank is the title.
@@ -79,7 +80,7 @@ pub struct Packet {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<String>,
     /// Checks whose commands and output no worker is shown.
-    // Once read, only their names, which stand for them everywhere. See `Plan::hidden_checks`.
+    // After parsing, this holds only their names. `Plan::hidden_checks` has the commands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden_checks: Vec<String>,
     /// What else must be true of the result, in words. A reviewer judges them.
@@ -92,17 +93,17 @@ pub struct Packet {
     /// The ids of packets that must land first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<PacketId>,
-    /// It runs alone, once all the other packets have ended.
+    /// Runs the packet alone, after all the other packets have ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sweep: bool,
-    /// One of its checks must fail with its tests on the old code.
+    /// Requires one of the packet's checks to fail when its tests run on the old code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prove: bool,
     /// Lets the worker leave placeholders, change what existing tests expect, or commit what looks
     /// like a secret or is over 10 MB.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Allowance>,
-    /// `NAME` or `NAME:MODEL`, or a ladder to try in turn, in place of the run's.
+    /// The agent to use in place of the run's: `NAME` or `NAME:MODEL`, or a ladder to try in turn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub agent: Vec<AgentChoice>,

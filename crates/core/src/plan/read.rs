@@ -1,4 +1,4 @@
-//! The keys of a plan file.
+//! Parses a plan file.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -76,12 +76,14 @@ pub(super) fn hide_checks(Packet { id, hidden_checks, .. }: &mut Packet) -> Vec<
     hidden_checks.iter_mut().zip(1..).map(hide).collect()
 }
 
-/// The links are read even if the packet is wrong, so that errors in them are found in this pass.
+/// Reads one `[[packet]]` table. Its links are returned even if the packet is invalid, so that
+/// errors in them are found in the same pass.
 fn packet(mut table: Table<'_>) -> (Option<Packet>, Links<'_>) {
     let named = table.require("id", r#""fix-login""#, |field| Some((mention(field)?, id(field))));
     let (name, id) = named.unzip();
     let task = table.require("task", r#""Say what to do.""#, Field::text);
-    let files = table.require("files", r#"["src/login.py"]"#, |field| field.filled_list(pattern));
+    let files =
+        table.require("files", r#"["src/login.py"]"#, |field| field.non_empty_list(pattern));
     let checks = table.get("checks", Field::texts).unwrap_or_default();
     let hidden_checks = table.get("hidden_checks", Field::texts).unwrap_or_default();
     let prove = table.get("prove", Field::flag).unwrap_or_default();
@@ -127,7 +129,7 @@ fn id(field: Field) -> Option<PacketId> {
     })
 }
 
-/// Warns of what other tools would read as more than plain characters.
+/// Reads a path pattern, and warns of characters that are literal here but special in other tools.
 fn pattern(field: Field) -> Option<Pattern> {
     static ALTERNATIVES: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\{[^{}]*,[^{}]*\}"));
     let pattern: Pattern = field.parsed()?;

@@ -1,4 +1,4 @@
-//! Plans as people write them, and wrong ones.
+//! Tests of parsing valid and invalid plans.
 
 use proptest::prelude::*;
 
@@ -116,7 +116,7 @@ fn all_errors_come_at_once_in_the_order_of_the_file() {
 }
 
 #[test]
-fn each_fault_is_named() {
+fn each_error_names_its_cause() {
     for (text, cause) in [
         (String::new(), "no packets"),
         ("packet = []".into(), "no packets"),
@@ -196,7 +196,7 @@ fn a_cycle_as_long_as_the_largest_plan_is_found() {
 }
 
 #[test]
-fn a_flood_of_errors_is_counted_not_shown() {
+fn errors_past_the_limit_are_counted_not_shown() {
     let errors = errors(&packet("twin", "").repeat(1001));
     assert_eq!(errors.matches("error:").count(), 50);
     assert!(errors.ends_with("and 950 more problems"));

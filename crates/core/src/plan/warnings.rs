@@ -1,4 +1,4 @@
-//! What is valid in a plan, and probably not meant.
+//! Warnings about plans that are valid, but probably not what was meant.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -10,8 +10,8 @@ use super::{Packet, Plan};
 use crate::base::scope::Scope;
 use crate::text::{code, list_some, pattern};
 
-/// Two packets that take turns are not worth a warning.
-const FEWEST_IN_A_QUEUE: usize = 3;
+/// The fewest packets that make a shared path a bottleneck. Two are not worth a warning.
+const MIN_BOTTLENECK_PACKETS: usize = 3;
 
 impl Plan {
     pub fn warnings(&self, project_checks: &[String]) -> Vec<String> {
@@ -35,7 +35,7 @@ impl Plan {
         })
     }
 
-    /// A path that most packets list, and without which there would be fewer waves.
+    /// Warns of a path that most packets list, and without which there would be fewer waves.
     fn bottleneck(&self) -> Option<String> {
         let packets: Vec<_> = self.packets.iter().filter(|packet| !packet.sweep).collect();
         let mut owners = BTreeMap::<_, usize>::new();
@@ -43,7 +43,7 @@ impl Plan {
             *owners.entry(listed.as_str()).or_default() += 1;
         }
         let (path, sharing) = owners.into_iter().max_by_key(|&(_, sharing)| sharing)?;
-        if sharing < FEWEST_IN_A_QUEUE || sharing * 2 <= packets.len() {
+        if sharing < MIN_BOTTLENECK_PACKETS || sharing * 2 <= packets.len() {
             return None;
         }
         let without_it = |packet: &&Packet| {
@@ -63,27 +63,29 @@ impl Plan {
     }
 }
 
-/// Follows the exit status through `;`, `&&`, `||` and `|`. What it does not know could fail.
+/// Whether a check's command could fail. It follows the exit status through `;`, `&&`, `||` and
+/// `|`, and assumes that anything it does not recognise could fail.
 fn could_fail(check: &str) -> bool {
-    static INERT: LazyLock<Regex> =
+    static QUOTED_OR_COMMENT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?s)\\.|'[^']*'|"(\\.|[^"\\])*"|(^|[ \t\n])#[^\n]*"#));
-    static LEAVES_EARLY: LazyLock<Regex> =
+    static EXITS_EARLY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\b(exec|set|trap)\b|\bexit\b\s*([^0\s]|$)"));
-    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    static ALWAYS_PASSES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^\s*((/usr)?/bin/)?(true|:|echo|printf|pwd|sleep|exit\s+0)(\s|$)")
     });
-    let script = INERT.replace_all(check, " ");
+    let script = QUOTED_OR_COMMENT.replace_all(check, " ");
     let last = script.split([';', '\n']).rfind(|list| !list.trim().is_empty());
-    let is_harmless = |pipeline: &str| HARMLESS.is_match(pipeline.rsplit('|').next().unwrap_or(""));
+    let always_passes =
+        |pipeline: &str| ALWAYS_PASSES.is_match(pipeline.rsplit('|').next().unwrap_or(""));
     let mut passes = true;
     for (position, chain) in last.unwrap_or("true").split("||").enumerate() {
-        let mut pipelines = chain.split("&&").map(is_harmless);
+        let mut pipelines = chain.split("&&").map(always_passes);
         let first_passes = pipelines.next() == Some(true) || (position > 0 && passes);
         passes = first_passes && pipelines.all(|passes| passes);
     }
-    // A list that began on an earlier line is not followed.
+    // A command list that spans lines is not analysed.
     let is_continued = script.lines().any(|line| line.trim_end().ends_with("&&"));
-    !passes || is_continued || LEAVES_EARLY.is_match(&script)
+    !passes || is_continued || EXITS_EARLY.is_match(&script)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A plan as TOML that a person would like to edit. It reads back as the same plan.
+//! Writes a plan as TOML that is easy to edit, and that parses back to the same plan.
 
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -8,7 +8,7 @@ use super::{Packet, Plan};
 const WIDTH: usize = 100;
 
 impl Plan {
-    /// Keys are in the manual's order, and those at their default are left out.
+    /// Writes the plan, with keys in the manual's order. Those at their default are left out.
     pub fn to_toml(&self) -> String {
         let head = [("goal", &self.goal), ("list", &self.list)];
         let head = head.into_iter().filter_map(|(key, value)| Some(text(key, value.as_ref()?)));

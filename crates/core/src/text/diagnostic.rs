@@ -10,17 +10,18 @@ use super::count;
 
 /// How many errors, or warnings, are shown for one file. The rest are counted.
 const MAX_SHOWN: usize = 50;
-/// How many characters of a long line are shown before the fault, and from it on.
-const EXCERPT_REACH: (usize, usize) = (60, 100);
+/// How many characters of a long line are shown before the error's position, and after it.
+const EXCERPT_CHARS: (usize, usize) = (60, 100);
 
-/// A valid value, and what its author may still want to know.
+/// A valid value, with the warnings that came from parsing it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parsed<T> {
     pub value: T,
     pub warnings: Diagnostics,
 }
 
-/// Displays as plain text in a compiler's style, safe to print on a terminal.
+/// A list of errors or warnings. It displays as plain text in a compiler's style, safe to print on
+/// a terminal.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics {
     shown: Vec<Diagnostic>,
@@ -40,7 +41,7 @@ struct Diagnostic {
 struct Excerpt {
     line: usize,
     text: String,
-    fault: Range<usize>,
+    highlight: Range<usize>,
 }
 
 impl Diagnostics {
@@ -53,7 +54,7 @@ impl Diagnostics {
         self.shown.is_empty()
     }
 
-    /// For faults that were found after the file was read, and so have no line.
+    /// Drops the source excerpts, for errors that were found after parsing and so have no line.
     pub(crate) fn without_lines(mut self) -> Self {
         self.shown.iter_mut().for_each(|diagnostic| diagnostic.excerpt = None);
         self
@@ -87,11 +88,11 @@ impl Diagnostic {
     fn render(&self) -> String {
         let group = Group::with_title(self.level.clone().primary_title(&self.cause));
         let group = match &self.excerpt {
-            Some(Excerpt { line, text, fault }) => group.element(
+            Some(Excerpt { line, text, highlight }) => group.element(
                 Snippet::source(text)
                     .path(&self.file)
                     .line_start(*line)
-                    .annotation(AnnotationKind::Primary.span(fault.clone())),
+                    .annotation(AnnotationKind::Primary.span(highlight.clone())),
             ),
             None => group.element(Origin::path(&self.file)),
         };
@@ -110,26 +111,27 @@ impl Excerpt {
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.split('\n').next().unwrap_or_default();
 
-        let mut text = match before.char_indices().nth_back(EXCERPT_REACH.0) {
+        let mut text = match before.char_indices().nth_back(EXCERPT_CHARS.0) {
             Some((cut, _)) => format!("…{}", visible(&before[cut..])),
             None => visible(before),
         };
-        let after = crate::text::shorten(after, EXCERPT_REACH.1);
-        let (fault, rest) = after.split_at(after.floor_char_boundary(span.len()));
+        let after = crate::text::shorten(after, EXCERPT_CHARS.1);
+        let (highlight, rest) = after.split_at(after.floor_char_boundary(span.len()));
         let start = text.len();
-        text += &visible(fault);
-        let fault = start..text.len();
-        Self { line, text: text + &visible(rest), fault }
+        text += &visible(highlight);
+        let highlight = start..text.len();
+        Self { line, text: text + &visible(rest), highlight }
     }
 }
 
-/// Shows control characters instead of dropping them, since one of them may be the fault.
+/// Replaces control characters with a visible mark. They are not dropped, since one of them may be
+/// the cause of the error.
 fn visible(text: &str) -> String {
-    let acts =
+    let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let show = |c: char| match c {
         '\t' => ' ',
-        c if acts(c) => char::REPLACEMENT_CHARACTER,
+        c if is_unsafe(c) => char::REPLACEMENT_CHARACTER,
         c => c,
     };
     text.chars().map(show).collect()
@@ -152,8 +154,8 @@ impl<'a> Problems<'a> {
         self.source
     }
 
-    /// The message reads "the cause; the way out", like this crate's error types, and is shown in
-    /// those two parts. It is made only if it will be shown, so it may be costly.
+    /// Records an error. The message has the form "cause; help", like this crate's error types, and
+    /// is shown in those two parts. It is built only if it will be shown, so it may be costly.
     pub fn error(&self, span: Range<usize>, message: impl FnOnce() -> String) {
         self.add(&self.errors, Level::ERROR, &span, message);
     }

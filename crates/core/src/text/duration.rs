@@ -57,7 +57,7 @@ mod tests {
     }
 
     #[test]
-    fn nonsense_is_refused_with_its_cause() {
+    fn an_invalid_duration_is_refused_with_its_cause() {
         for typed in ["", "soon", "10", "m", "-5m", "1mo", "1h30", "1m1h", "1s1s", "５m"] {
             assert_eq!(parse_duration(typed), Err(InvalidDuration::Malformed(typed.into())));
         }

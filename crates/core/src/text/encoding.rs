@@ -25,8 +25,8 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Diagnostics> {
     Ok(text)
 }
 
-/// The text of a project's file, as far as the gates can read it. `None` if it is binary, which a
-/// file that `is_text` by its name or its old content never is.
+/// Decodes a project's file leniently, for the gates. `None` if it is binary. `is_text` says that
+/// the file's name or old content shows it to be text, and then it never counts as binary.
 pub fn readable(bytes: &[u8], is_text: bool) -> Option<String> {
     let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
     // A byte order mark in front of plain ASCII must not hide it.
@@ -44,8 +44,8 @@ pub fn readable(bytes: &[u8], is_text: bool) -> Option<String> {
     (is_text || !is_binary).then(|| text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Writes an edit of the text of `original` as that was saved: with its encoding, its byte order
-/// mark and each line's own ending.
+/// Encodes `edited` the way `original` was saved: with the same encoding, byte order mark and
+/// ending for each line.
 pub fn encode_like(original: &[u8], edited: &str) -> Vec<u8> {
     let (saved, encoding, _) = UTF_8.decode(original);
     let mut endings = saved.match_indices(['\r', '\n']).filter_map(|(at, ending)| match ending {
@@ -88,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn the_gates_read_any_encoding_and_past_nul_bytes_but_no_picture() {
+    fn text_is_readable_in_any_encoding_or_with_nul_bytes_but_an_image_is_not() {
         let wide: Vec<_> =
             "\u{feff}key = größer".encode_utf16().flat_map(u16::to_le_bytes).collect();
         let wider: Vec<_> = "key = 1".chars().flat_map(|c| u32::from(c).to_be_bytes()).collect();

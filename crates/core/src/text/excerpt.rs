@@ -1,4 +1,4 @@
-//! Picks the telling part of a command's output.
+//! Picks an excerpt of a command's output: its first errors and its end.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -8,20 +8,20 @@ use regex::Regex;
 use super::{count, pattern, printable, shorten};
 
 const LINE_LIMIT: usize = 400;
-/// Runners sum up at the end, so the end is always shown.
+/// How much of the end is always shown, since test runners print their summary there.
 const TAIL_BYTES: usize = 3_000;
-/// The first errors are the causes of later ones.
+/// How much is shown around errors. The first ones get the room, since they cause later ones.
 const ERROR_BYTES: usize = 5_000;
 const LINES_BEFORE_ERROR: usize = 2;
 const LINES_AFTER_ERROR: usize = 8;
 
-static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
+static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u:\b(fail(ed|ure|ing)?|fatal|panic(ked)?|traceback|expected|not ok)\b",
         r"|(error|exception)(\[\w+\]| ts\d+)?:)|^E\s|[✕✗●]",
     ))
 });
-static FINE: LazyLock<Regex> =
+static SUCCESS_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\.\.\. ok$|^ok |^\s*(✓|--- PASS|=== RUN)| PASSED\b|\b0 failed"));
 
 /// The whole output if it is short; otherwise its first errors and its end.
@@ -46,7 +46,7 @@ pub fn excerpt(output: &str) -> String {
     };
     show(&mut (0..lines.len()).rev(), TAIL_BYTES);
     let mut around_errors = (0..lines.len())
-        .filter(|&index| TROUBLE.is_match(lines[index]) && !FINE.is_match(lines[index]))
+        .filter(|&index| ERROR_LINE.is_match(lines[index]) && !SUCCESS_LINE.is_match(lines[index]))
         .flat_map(|index| {
             index.saturating_sub(LINES_BEFORE_ERROR)..lines.len().min(index + LINES_AFTER_ERROR + 1)
         });
@@ -89,14 +89,14 @@ mod tests {
     }
 
     #[test]
-    fn an_error_in_the_middle_of_a_flood_is_found() {
+    fn an_error_in_the_middle_of_long_output_is_found() {
         let text = excerpt(&format!("{}AssertionError: 6 != 5\n{}end", noise(9000), noise(9000)));
         assert!(text.contains("AssertionError: 6 != 5") && text.ends_with("end"));
         assert!(text.len() < 9_000, "{}", text.len());
     }
 
     #[test]
-    fn one_endless_line_keeps_its_end() {
+    fn a_very_long_line_keeps_its_end() {
         let text = excerpt(&format!("{}the cause", "é".repeat(100_000)));
         assert!(text.ends_with("the cause") && text.len() < 1_000);
     }

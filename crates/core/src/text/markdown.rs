@@ -2,7 +2,7 @@
 
 use super::printable;
 
-/// Renderers disagree on whether a longer run of backticks opens a code span.
+/// The longest run of backticks that is kept as a code span. Renderers disagree about longer ones.
 const LONGEST_DELIMITER: usize = 32;
 
 /// One line of Markdown that shows the text: no tag, link, heading or mention in it takes effect.
@@ -61,7 +61,7 @@ fn backticks(text: &str) -> usize {
     text.len() - text.trim_start_matches('`').len()
 }
 
-/// The span that the text's first `opening` backticks begin, if as many close it.
+/// The code span at the start of the text, if a run of `opening` backticks also closes it.
 fn code_span(text: &str, opening: usize) -> Option<&str> {
     let mut end = opening;
     loop {
@@ -104,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mention_reaches_nobody() {
+    fn a_mention_notifies_nobody() {
         assert_eq!(plain_line("@acme/all and `@me`"), "@&#8203;acme/all and `@me`");
     }
 

@@ -1,4 +1,4 @@
-//! Making text from plans and workers safe and short enough to show.
+//! Text handling: decoding, parsing, and making text from plans and workers safe and short to show.
 
 pub mod diagnostic;
 pub mod duration;
@@ -41,7 +41,7 @@ pub fn shorten(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// `a, b, c and 4 more`.
+/// Lists up to `limit` items and counts the rest: `a, b, c and 4 more`.
 pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(limit).map(|item| item.to_string()).collect();
@@ -51,7 +51,7 @@ pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, limit: usize) 
     }
 }
 
-/// `1 packet`, `2 packets`.
+/// A number with its noun: `1 packet`, `2 packets`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -62,13 +62,14 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
-/// Quoted for a shell, if it needs that.
+/// Quotes a word for a shell, if it needs quoting.
 pub fn shell_word(word: impl AsRef<str>) -> String {
     let word = word.as_ref();
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
 }
 
-/// An id or a path for the end of a command line. Whatever follows it is no flag either.
+/// Quotes an id or a path for the end of a command line. If it starts with a dash, `--` is put
+/// before it, so no flag may follow it.
 pub fn operand(word: impl AsRef<str>) -> String {
     let word = word.as_ref();
     format!("{}{}", if word.starts_with('-') { "-- " } else { "" }, shell_word(word))
@@ -79,7 +80,7 @@ pub fn option(flag: &str, value: &str) -> String {
     format!("{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(value))
 }
 
-/// A command or a name, to stand in a sentence.
+/// A command or a name as a short, one-line code span, for use in a message.
 pub fn quoted(text: &str) -> String {
     code(&one_line(text, 200))
 }
@@ -101,7 +102,7 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a built-in pattern is valid")
 }
 
-/// As in `1.5 GB`.
+/// Formats a number of bytes, as in `1.5 GB`.
 pub fn size(bytes: u64) -> String {
     match bytes {
         0..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
@@ -115,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn escape_sequences_vanish_whole() {
+    fn escape_sequences_are_removed_whole() {
         assert_eq!(printable("a\x1b]0;title\x07\x1b[2Jb\r\n\tc\u{9b}\x1b"), "ab\n\tc");
     }
 

@@ -1,6 +1,7 @@
-//! Guessing which word was meant.
+//! Spelling suggestions for mistyped words.
 
-/// Beyond this, the differing part of two words is no slip of the fingers, and slow to compare.
+/// The longest differing part of two words that is compared. A longer one is not a typo, and is
+/// slow to compare.
 const MAX_DIFFERING_LENGTH: usize = 32;
 
 /// The known word nearest to the typed one, if any is near.
@@ -28,7 +29,7 @@ fn distance(a: &str, b: &str) -> Option<usize> {
     (a.len() <= MAX_DIFFERING_LENGTH).then(|| strsim::osa_distance(a, b))
 }
 
-/// "did you mean …?", or else all the choices.
+/// Help for an unknown word: "did you mean …?" if a known word is near, or else all the choices.
 pub(crate) fn suggest(typed: &str, known: &[&str]) -> String {
     match nearest(typed, known.iter().copied()) {
         Some(word) => format!("did you mean `{word}`?"),

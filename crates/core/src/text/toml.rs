@@ -1,7 +1,7 @@
-//! Reading typed values out of TOML, with an error in place for each one that is wrong.
+//! Reads typed values from TOML, and reports each wrong one with its position.
 //!
 //! A wrong value is reported and read as `None`, and reading goes on, so one pass finds every
-//! error. A table learns its valid keys from being asked for them: a new key is one line.
+//! error. A table's valid keys are those that the caller asks for, so adding a key takes one line.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -20,9 +20,9 @@ const MAX_BYTES_TO_RECOVER: usize = 1 << 20;
 /// How much of a wrong key or value a message repeats.
 const MAX_QUOTED: usize = 200;
 
-/// What to say about keys that a table does not take.
+/// Help for unknown keys in a table.
 pub(crate) struct KeyHints {
-    /// Likely mistakes that spelling does not explain: some keys, and the way out.
+    /// Likely mistakes other than typos: each is a set of keys and the help to show for them.
     pub mistakes: &'static [(&'static [&'static str], &'static str)],
 }
 
@@ -130,7 +130,7 @@ impl<'a> Table<'a> {
         self.entries.iter().map(move |(key, value)| Field { key: key.get_ref(), value, problems })
     }
 
-    /// Reports each key that nobody asked for.
+    /// Reports each key that was never asked for as unknown.
     pub fn finish(self, hints: &KeyHints) {
         for spanned in self.entries.keys() {
             let key: &str = spanned.get_ref();
@@ -267,7 +267,7 @@ impl<'a> Field<'a> {
         (items.len() == self.items().len()).then_some(items)
     }
 
-    pub fn filled_list<T>(self, read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
+    pub fn non_empty_list<T>(self, read: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
         if self.items().len() == 0 {
             return self.refuse(format_args!("`{}` is an empty list; name at least one", self.key));
         }
@@ -284,7 +284,8 @@ impl<'a> Field<'a> {
     }
 }
 
-/// Cuts the middle out of a message that quotes a huge value, since its end is the way out.
+/// Cuts the middle out of a message that quotes a huge value. The end is kept, since it is the
+/// help.
 fn clip(message: &str) -> String {
     let head = message.floor_char_boundary(MAX_QUOTED);
     let tail = message.floor_char_boundary(message.len().saturating_sub(MAX_QUOTED));

@@ -1,7 +1,7 @@
-//! Sets of paths, and whether two of them meet.
+//! Globs as sets of paths, and whether two of them intersect.
 //!
-//! A glob describes a path with a `/` added at its end. That makes "this path and all beneath it"
-//! a glob like any other, and matching a path a special case of meeting another glob.
+//! A glob describes a path with a `/` added at its end. That makes "this path and all beneath it" a
+//! glob like any other, and matching a path a special case of intersecting two globs.
 
 use std::sync::Arc;
 
@@ -49,21 +49,22 @@ impl Token {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Glob(Arc<[Token]>);
 
-/// A place in a path: a border between names, counted from one end, and a side of that border.
+/// A position in a path: a boundary between names, counted from one end, and the direction to read
+/// from there.
 #[derive(Clone, Copy)]
 pub(crate) struct Anchor {
-    pub border: usize,
+    pub boundary: usize,
     pub from_end: bool,
     pub read_backwards: bool,
 }
 
 impl Glob {
-    /// This path alone, whatever characters it has.
+    /// Matches exactly this path. No character in it is a wildcard.
     pub fn file(path: &str) -> Self {
         Self(path.chars().map(Token::Exactly).chain([SLASH]).collect())
     }
 
-    /// This path and all beneath it.
+    /// Matches this path and everything beneath it.
     pub fn tree(path: &str) -> Self {
         Self(path.chars().map(Token::Exactly).chain([SLASH, Token::Anything]).collect())
     }
@@ -87,21 +88,21 @@ impl Glob {
     }
 
     /// Whether some path, existing or not, is in both.
-    pub fn meets(&self, other: &Self) -> bool {
-        self.ends_agree(other) && spell_a_common_path(&self.0, &other.0)
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.may_intersect(other) && share_a_path(&self.0, &other.0)
     }
 
-    /// A quick test that all globs that meet pass, and most others fail.
-    pub fn ends_agree(&self, other: &Self) -> bool {
+    /// A quick filter: true for all globs that intersect, and false for most others.
+    pub fn may_intersect(&self, other: &Self) -> bool {
         let (left, right) = (&*self.0, &*other.0);
         !differ_before_a_wildcard(left.iter(), right.iter())
             && !differ_before_a_wildcard(left.iter().rev(), right.iter().rev())
     }
 
-    /// The text that all of this glob's paths have at the landmark; empty if they agree on none.
-    /// When two globs meet, the text of one begins with that of the other.
+    /// The literal text that all of this glob's paths have at the anchor; empty if there is none.
+    /// When two globs intersect, the text of one is a prefix of the other's.
     pub fn text_at(&self, anchor: Anchor) -> String {
-        let (before, after) = match self.border(anchor) {
+        let (before, after) = match self.boundary(anchor) {
             Some(position) => self.0.split_at(position),
             None => return String::new(),
         };
@@ -112,18 +113,19 @@ impl Glob {
         }
     }
 
-    /// Where the landmark's border lies, unless a `**` on the way there spoils the count.
-    fn border(&self, anchor: Anchor) -> Option<usize> {
+    /// The token index of the anchor's boundary. `None` if a `**` on the way makes it impossible to
+    /// count names.
+    fn boundary(&self, anchor: Anchor) -> Option<usize> {
         let tokens = &*self.0;
-        let is_border =
+        let is_boundary =
             |at: &usize| matches!(tokens[..*at].last(), None | Some(&SLASH | Token::AnyFolders));
         if anchor.from_end {
             let start = tokens.iter().rposition(|token| token.crosses_folders());
             let start = start.map_or(0, |at| at + 1);
-            (start..=tokens.len()).rev().filter(is_border).nth(anchor.border)
+            (start..=tokens.len()).rev().filter(is_boundary).nth(anchor.boundary)
         } else {
             let end = tokens.iter().take_while(|token| !token.crosses_folders()).count();
-            (0..=end).filter(is_border).nth(anchor.border)
+            (0..=end).filter(is_boundary).nth(anchor.boundary)
         }
     }
 }
@@ -132,9 +134,9 @@ fn differ_before_a_wildcard<'a, T: Iterator<Item = &'a Token>>(left: T, right: T
     left.map_while(Token::character).zip(right.map_while(Token::character)).any(|(a, b)| a != b)
 }
 
-/// Walks both globs in step. No pair of positions is tried more than twice, so the time is at
-/// most in proportion to the product of their lengths.
-fn spell_a_common_path(left: &[Token], right: &[Token]) -> bool {
+/// Whether some path matches both globs. It walks them in step and tries no pair of positions more
+/// than twice, so the time is at most proportional to the product of their lengths.
+fn share_a_path(left: &[Token], right: &[Token]) -> bool {
     let mut tried = vec![[false; 2]; (left.len() + 1) * (right.len() + 1)];
     let mut pending = vec![(0, 0, true)];
     while let Some((i, j, at_name_start)) = pending.pop() {
@@ -146,7 +148,7 @@ fn spell_a_common_path(left: &[Token], right: &[Token]) -> bool {
         match (a, b) {
             (None, None) => return true,
             (Some(a), Some(b)) => {
-                // Two wildcards tell characters apart only as a slash or not.
+                // To a wildcard, all characters but the slash are alike, so two cases are enough.
                 for next in ['/', a.character().or(b.character()).unwrap_or('x')] {
                     if a.accepts(next) && b.accepts(next) {
                         let step = |token: &Token| usize::from(!token.repeats());

@@ -52,7 +52,7 @@ const MANIFESTS: &[Manifest] = &[
     manifest("build.gradle.kts", &["gradle.lockfile"], &[]),
 ];
 
-/// Other files that say what to install.
+/// Other files that declare dependencies, with no lock file paired with them.
 const UNPAIRED: &[&str] = &[
     "*requirements*.txt",
     "*requirements*.in",
@@ -86,7 +86,7 @@ pub fn is_manifest_or_lock(path: &RepoPath) -> bool {
     });
     let (name, file) = (path.file_name(), Glob::file(path.as_str()));
     MANIFESTS.iter().any(|manifest| manifest.name == name || manifest.locks().any(|l| l == name))
-        || UNPAIRED_GLOBS.iter().any(|glob| glob.meets(&file))
+        || UNPAIRED_GLOBS.iter().any(|glob| glob.intersects(&file))
 }
 
 /// Whether a package manager writes this file.
@@ -100,10 +100,10 @@ impl Manifest {
     }
 }
 
-/// The lock files that come with the manifests that a pattern covers.
+/// The lock files of the manifests that a pattern covers.
 ///
-/// Those of a workspace above come only with a manifest that is named in full. Any folder might
-/// hold a manifest, so otherwise every two folders would share the root's lock files.
+/// A parent workspace's lock files are included only if the pattern names the manifest in full. Any
+/// folder might hold a manifest, so otherwise any two folders would share the root's lock files.
 pub(super) fn locks_of(pattern: &Pattern) -> Vec<Glob> {
     static NAMES: LazyLock<Vec<Glob>> =
         LazyLock::new(|| MANIFESTS.iter().map(|manifest| Glob::file(manifest.name)).collect());
@@ -112,8 +112,8 @@ pub(super) fn locks_of(pattern: &Pattern) -> Vec<Glob> {
     let names = Glob::wildcards(name);
     let in_folder = |folder: &str, lock: &str| Glob::wildcards(&format!("{folder}{lock}"));
     let mut locks = Vec::new();
-    for (manifest, _) in MANIFESTS.iter().zip(&*NAMES).filter(|(_, file)| names.meets(file)) {
-        let uncovered = manifest.locks().filter(|lock| !names.meets(&Glob::file(lock)));
+    for (manifest, _) in MANIFESTS.iter().zip(&*NAMES).filter(|(_, file)| names.intersects(file)) {
+        let uncovered = manifest.locks().filter(|lock| !names.intersects(&Glob::file(lock)));
         locks.extend(uncovered.map(|lock| in_folder(folder, lock)));
         if name == manifest.name {
             let ends = folder.match_indices('/').map(|(slash, _)| slash + 1);

@@ -22,16 +22,19 @@ pub use self::pattern::{InvalidPattern, Pattern};
 pub use self::snapshots::is_snapshot;
 use super::path::RepoPath;
 
-/// It holds the checks that judge a worker, so owning it has to be deliberate.
+/// The project's settings file. It holds the checks that judge a worker, so a scope owns it only by
+/// naming it exactly.
 pub const SETTINGS_FILE: &str = "dualloop.toml";
 
-/// Some patterns, the lock files of the manifests that they cover, and their tests' snapshots.
+/// The files that a packet owns: its patterns, the lock files of the manifests that they cover, and
+/// their tests' snapshots.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Pattern>", into = "Vec<Pattern>")]
 pub struct Scope {
     patterns: Vec<Pattern>,
     implied: BTreeSet<Glob>,
-    /// Snapshots whose names do not prove whose they are. They make no two packets take turns.
+    /// Snapshots that probably belong to these tests, though their names do not prove it. They are
+    /// owned, but do not count as overlap.
     likely: BTreeSet<Glob>,
 }
 
@@ -64,15 +67,16 @@ impl Scope {
             return self.names(path);
         }
         let file = Glob::file(path.as_str());
-        self.globs().chain(&self.likely).any(|glob| glob.meets(&file))
+        self.globs().chain(&self.likely).any(|glob| glob.intersects(&file))
     }
 
-    /// Whether it has that very path, and not only a folder or a glob that holds it.
+    /// Whether a pattern names exactly this path, and not only a folder or a glob that contains it.
     pub fn names(&self, path: &RepoPath) -> bool {
         self.patterns.iter().any(|pattern| pattern.literal() == Some(path.as_str()))
     }
 
-    /// Whether it certainly holds all that the pattern does. Of two globs, that is known only if they are one.
+    /// Whether it certainly contains every path that the pattern matches. One glob is known to
+    /// cover another only if they are equal.
     pub fn covers(&self, pattern: &Pattern) -> bool {
         let inside = |path: &str| self.contains(&RepoPath::from_git(path));
         let folder = pattern.as_str().split(['*', '?']).next().and_then(|s| s.rsplit_once('/'));
@@ -85,7 +89,7 @@ impl Scope {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.globs().any(|ours| other.globs().any(|theirs| ours.meets(theirs)))
+        self.globs().any(|ours| other.globs().any(|theirs| ours.intersects(theirs)))
     }
 
     pub(crate) fn globs(&self) -> impl Iterator<Item = &Glob> {

@@ -1,4 +1,4 @@
-//! A path, folder or glob as a person types it, checked and brought to one spelling.
+//! A path, folder or glob as a user types it, validated and normalised.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -11,16 +11,17 @@ use crate::base::path::RepoPath;
 
 const MAX_LENGTH: usize = 1024;
 
-/// Some files of the repository.
+/// A pattern that selects files of the repository.
 ///
 /// With no `*` or `?`, it is a path and all beneath it. Otherwise it matches files: `*` and `?`
-/// stay within one name and `**` crosses folders. Every other character stands for itself.
+/// stay within one name and `**` crosses folders. Every other character is literal.
 #[derive(Clone, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Pattern {
     text: String,
     glob: Glob,
-    /// It was typed as `docs/`. That is stored, but matches and compares as `docs` does.
+    /// Whether it was typed with a trailing slash. `docs/` is stored as typed, but matches and
+    /// compares as `docs` does.
     is_folder: bool,
 }
 
@@ -62,12 +63,12 @@ pub enum InvalidPattern {
 
 impl Pattern {
     pub fn matches(&self, path: &RepoPath) -> bool {
-        self.glob.meets(&Glob::file(path.as_str()))
+        self.glob.intersects(&Glob::file(path.as_str()))
     }
 
     /// Whether some path, existing or not, matches both.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.glob.meets(&other.glob)
+        self.glob.intersects(&other.glob)
     }
 
     /// The path, if there is no wildcard in it.
@@ -75,7 +76,7 @@ impl Pattern {
         (!has_wildcard(&self.text)).then_some(&self.text)
     }
 
-    /// Whether it is a path that was typed as a folder's.
+    /// Whether it is a literal path that was typed with a trailing slash.
     pub fn is_folder(&self) -> bool {
         self.is_folder
     }

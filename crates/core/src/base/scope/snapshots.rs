@@ -1,4 +1,4 @@
-//! Where test runners keep what a test file expects.
+//! Where test runners store the snapshots of a test file.
 
 use super::{Glob, Pattern};
 use crate::base::path::RepoPath;
@@ -8,25 +8,25 @@ const FOLDERS: &[&str] =
 const ENDINGS: &[&str] = &[".ambr", ".golden", ".snap", ".snapshot"];
 const SCRIPTS: &[&str] = &["cjs", "cts", "js", "jsx", "mjs", "mts", "ts", "tsx"];
 
-/// Whether a test runner compares with this file, and can write it.
+/// Whether this is a snapshot: a file that a test runner compares with, and can write.
 pub fn is_snapshot(path: &RepoPath) -> bool {
     let name = path.file_name();
-    let is_runners = |folder: &str| {
+    let is_snapshot_folder = |folder: &str| {
         FOLDERS.contains(&folder)
             || folder.ends_with("-snapshots") && folder.contains('.')
             || folder == "goldens" && name.ends_with(".png")
     };
     ENDINGS.iter().any(|ending| name.ends_with(ending))
         || [".approved.", ".verified."].iter().any(|mark| name.contains(mark))
-        || path.as_str().rsplit('/').skip(1).any(is_runners)
+        || path.as_str().rsplit('/').skip(1).any(is_snapshot_folder)
 }
 
 /// The snapshots of the test files that a pattern covers.
 #[derive(Default)]
 pub(super) struct Snapshots {
-    /// Named after one test file.
+    /// Snapshots named after one test file.
     pub(super) own: Vec<Glob>,
-    /// Named after a module, a test or a glob, so that they may be a neighbour's.
+    /// Snapshots named after a module, a test or a glob, which may belong to another file.
     pub(super) likely: Vec<Glob>,
 }
 
@@ -72,7 +72,8 @@ pub(super) fn snapshots_of(pattern: &Pattern) -> Snapshots {
             &(folder.to_owned() + &layout.replace("{name}", name).replace("{stem}", stem)),
         )
     };
-    // With a wildcard, their globs would meet those of packets that have nothing in common.
+    // A wildcard pattern's snapshots are only likely, or their globs would intersect those of
+    // unrelated packets.
     let (own, guessed) = if pattern.literal().is_some() { (own, &[][..]) } else { (&[][..], own) };
     Snapshots {
         own: own.iter().map(place).collect(),

@@ -72,13 +72,13 @@ fn a_path_covers_what_is_beneath_it_and_a_glob_only_files() {
 }
 
 #[test]
-fn only_its_own_name_owns_the_settings() {
+fn the_settings_file_is_owned_only_by_its_exact_name() {
     assert_owns(&[".", "*.toml", "dualloop.*"], &["sub/dualloop.toml"], &["dualloop.toml"]);
     assert_owns(&["./dualloop.toml"], &["dualloop.toml"], &[]);
 }
 
 #[test]
-fn a_manifest_brings_its_lock_files() {
+fn a_manifest_implies_its_lock_files() {
     assert_owns(&["package.json"], &["yarn.lock", "bun.lockb"], &["web/yarn.lock", "Cargo.lock"]);
     assert_owns(&["*.toml"], &["Cargo.lock", "uv.lock"], &["a/Cargo.lock", "go.sum"]);
     assert_owns(&["**/go.mod"], &["go.sum", "a/b/go.sum"], &["Cargo.lock"]);
@@ -87,7 +87,7 @@ fn a_manifest_brings_its_lock_files() {
 }
 
 #[test]
-fn a_test_file_brings_its_snapshots() {
+fn a_test_file_implies_its_snapshots() {
     for (test, own, other) in [
         ("src/a.test.ts", "src/__snapshots__/a.test.ts.snap", "src/__snapshots__/b.test.ts.snap"),
         ("e2e/a.spec.ts", "e2e/a.spec.ts-snapshots/x.png", "e2e/b.spec.ts-snapshots/x.png"),
@@ -101,7 +101,7 @@ fn a_test_file_brings_its_snapshots() {
 }
 
 #[test]
-fn a_member_named_in_full_brings_its_workspaces_lock_file() {
+fn a_member_named_in_full_implies_its_workspaces_lock_file() {
     let locks = ["rs/crates/a/Cargo.lock", "rs/Cargo.lock", "Cargo.lock"];
     assert_owns(&["rs/crates/a/Cargo.toml"], &locks, &["rs/crates/b/Cargo.lock"]);
     assert_owns(&["rs/crates/*/Cargo.toml"], &locks, &[]);
@@ -111,7 +111,7 @@ fn a_member_named_in_full_brings_its_workspaces_lock_file() {
 }
 
 #[test]
-fn files_that_say_what_to_install_are_known() {
+fn dependency_files_are_recognised() {
     let known = |path: &&str| is_manifest_or_lock(&RepoPath::from_git(*path));
     let yes = ["a/go.sum", "Gemfile", "requirements-dev.txt", "x/requirements/a.txt", "pom.xml"];
     assert!(yes.iter().all(known));

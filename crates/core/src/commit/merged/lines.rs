@@ -1,7 +1,7 @@
 //! Whether a commit makes a known change to a file, or undoes it, among other edits.
 //!
-//! It counts lines and ignores their places, since a squash or a revert applies a change to a file
-//! that has moved on.
+//! It counts lines and ignores their positions, since a squash or a revert applies a change to a
+//! file that has changed since.
 
 use std::collections::BTreeMap;
 
@@ -30,29 +30,29 @@ impl<'a> FileEdit<'a> {
         self.reaches(change, 1, &change.after)
     }
 
-    /// Whether `change` is out of the file after this edit. To reword its lines is not to undo it.
+    /// Whether this edit removes `change` from the file. Rewording its lines does not count.
     pub fn undoes(&self, change: &Self) -> bool {
-        let only_added = change.differences().all(|(_, gain)| gain > 0);
-        let is_new = |(line, gain): (&str, i64)| gain > 0 && !change.before.contains_key(line);
+        let only_added = change.differences().all(|(_, delta)| delta > 0);
+        let is_new = |(line, delta): (&str, i64)| delta > 0 && !change.before.contains_key(line);
         self.reaches(change, -1, &change.before) && !(only_added && self.differences().any(is_new))
     }
 
     fn reaches(&self, change: &Self, direction: i64, goal: &Counts) -> bool {
-        let is_reached = |(line, gain): (&str, i64)| {
+        let is_reached = |(line, delta): (&str, i64)| {
             count(&self.after, line) == count(goal, line)
-                || self.gain(line) * direction * gain.signum() >= gain.abs()
+                || self.delta(line) * direction * delta.signum() >= delta.abs()
         };
         change.differences().next().is_some() && change.differences().all(is_reached)
     }
 
-    fn gain(&self, line: &str) -> i64 {
+    fn delta(&self, line: &str) -> i64 {
         count(&self.after, line) - count(&self.before, line)
     }
 
     fn differences(&self) -> impl Iterator<Item = (&'a str, i64)> {
         let gone = self.before.keys().filter(|line| !self.after.contains_key(*line));
         let lines = self.after.keys().chain(gone);
-        lines.map(|&line| (line, self.gain(line))).filter(|&(_, gain)| gain != 0)
+        lines.map(|&line| (line, self.delta(line))).filter(|&(_, delta)| delta != 0)
     }
 }
 
@@ -62,9 +62,9 @@ fn count(counts: &Counts, line: &str) -> i64 {
 
 /// Whether most of the lines that `change` added turn up in these edits of other files.
 pub fn has_moved(change: &[FileEdit], elsewhere: &[FileEdit]) -> bool {
-    let added = change.iter().flat_map(FileEdit::differences).filter(|&(_, gain)| gain > 0);
+    let added = change.iter().flat_map(FileEdit::differences).filter(|&(_, delta)| delta > 0);
     let (moved, gone): (Vec<_>, Vec<_>) =
-        added.partition(|(line, _)| elsewhere.iter().any(|edit| edit.gain(line) > 0));
+        added.partition(|(line, _)| elsewhere.iter().any(|edit| edit.delta(line) > 0));
     !moved.is_empty() && moved.len() >= gone.len()
 }
 
@@ -73,7 +73,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_change_is_known_among_other_edits() {
+    fn a_change_is_recognised_among_other_edits() {
         let change = FileEdit::new("a\nb\n}\n", "a\nc\n}\n}\n");
         assert!(FileEdit::new("x\n}\na\nb\n}\n", "x\n}\na\nc\n}\n}\ny\n").makes(&change));
         assert!(!FileEdit::new("a\nb\n}\n", "a\nb\nc\n}\n}\n").makes(&change));

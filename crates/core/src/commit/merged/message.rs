@@ -1,4 +1,4 @@
-//! What a commit's message says that it holds, and what it says that it reverts.
+//! Parses a commit message for the packets that it contains and the commits that it reverts.
 
 use std::sync::LazyLock;
 
@@ -12,7 +12,7 @@ use crate::text::pattern;
 /// How `git merge --squash` indents the messages that it lists.
 const SQUASH_INDENT: &str = "    ";
 
-/// What a packet's trailers say.
+/// A packet's id and task digest, as its commit's trailers record them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     id: String,
@@ -27,11 +27,11 @@ impl Key {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Message {
-    /// A squash has several.
+    /// The packets that the commit contains. A squash has several.
     pub packets: Vec<Key>,
-    /// The packets that those took the place of.
+    /// The packets that those replaced.
     pub replaced: Vec<Key>,
-    /// Hashes, which may be abbreviated.
+    /// The hashes of the commits that it reverts, which may be abbreviated.
     pub reverts: Vec<String>,
 }
 
@@ -40,12 +40,12 @@ impl Message {
         static REVERT: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?m)^(?:    )?This reverts commit ([0-9a-f]{7,64})\b"));
         let is_squash = text.lines().any(|line| line.starts_with("* Revert \""));
-        // Above a packet's own trailers, indented ones are a quotation.
+        // If the message has trailers of its own, indented ones are only quoted text.
         let own = Self::trailers(text.lines());
         let is_own = !own.packets.is_empty();
         let listed = || Self::trailers(text.lines().filter_map(|l| l.strip_prefix(SQUASH_INDENT)));
         let mut message = if is_own { own } else { listed() };
-        // A packet's task or summary may speak of a revert.
+        // A packet's own commit reverts nothing, though its task or summary may mention a revert.
         if !is_own || is_squash {
             message.reverts = REVERT.captures_iter(text).map(|found| found[1].into()).collect();
         }
@@ -94,7 +94,7 @@ mod tests {
     }
 
     #[test]
-    fn what_a_packets_own_commit_quotes_counts_for_nothing() {
+    fn trailers_and_reverts_quoted_in_a_packets_commit_are_ignored() {
         let text = "a\n\n    Packet: b\n    Task-Digest: 2\n\nThis reverts commit 1234567.\n\n\
                     Packet: a\nTask-Digest: 1\n";
         assert_eq!(ids(text), ["a:1"]);

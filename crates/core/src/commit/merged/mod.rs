@@ -1,4 +1,4 @@
-//! How to tell from commits whether they carry a packet's change, or take it back.
+//! Detects whether commits contain a packet's change, or revert it.
 
 mod lines;
 mod message;

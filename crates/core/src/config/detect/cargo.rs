@@ -1,4 +1,4 @@
-//! Rust, with Cargo.
+//! Detects Rust projects that use Cargo.
 
 use super::{Folder, Found};
 
@@ -12,13 +12,13 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     found.setup.push("cargo fetch".into());
     found.checks.push(format!("cargo test{workspace}{locked} --no-fail-fast"));
     if folder.has_any(&["clippy.toml", ".clippy.toml"])
-        || folder.says("Cargo.toml", "lints.clippy")
-        || folder.automates("clippy")
+        || folder.mentions("Cargo.toml", "lints.clippy")
+        || folder.automation_mentions("clippy")
     {
         found.lint.push(format!("cargo clippy{workspace} --all-targets -- -D warnings"));
     }
     if folder.has_any(&["rustfmt.toml", ".rustfmt.toml"])
-        || ["cargo fmt", "rustfmt"].iter().any(|tool| folder.automates(tool))
+        || ["cargo fmt", "rustfmt"].iter().any(|tool| folder.automation_mentions(tool))
     {
         found.fix.push("cargo fmt --all".into());
     }

@@ -1,4 +1,4 @@
-//! Dart and Flutter. The analyser and the formatter come with the language.
+//! Detects Dart and Flutter projects. The analyser and the formatter come with the language.
 
 use super::{Folder, Found};
 
@@ -6,10 +6,10 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     if !folder.has("pubspec.yaml") {
         return None;
     }
-    let tool = if folder.says("pubspec.yaml", "sdk: flutter") { "flutter" } else { "dart" };
+    let tool = if folder.mentions("pubspec.yaml", "sdk: flutter") { "flutter" } else { "dart" };
     let mut found = Found::needing(tool);
     found.setup.push(format!("{tool} pub get"));
-    if folder.starting("test/").any(|name| name.ends_with("_test.dart")) {
+    if folder.with_prefix("test/").any(|name| name.ends_with("_test.dart")) {
         found.checks.push(format!("{tool} test"));
     }
     found.lint.push(format!("{tool} analyze"));

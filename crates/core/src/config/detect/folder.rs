@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
-/// As deep as `packages/api`.
+/// How many folders deep a project is looked for: as deep as `packages/api`.
 const MAX_DEPTH: usize = 2;
-/// A manifest in one of these belongs to someone else, or to a sample.
-const ASIDE: &str = "bench benches benchmarks demo demos doc docs example examples external \
-    fixtures fuzz node_modules sample samples template templates test testdata tests third_party \
-    vendor";
-/// Where a project shows which tools it runs.
+/// Folders that are skipped, since a manifest in one belongs to a dependency or a sample.
+const IGNORED_FOLDERS: &str = "bench benches benchmarks demo demos doc docs example examples \
+    external fixtures fuzz node_modules sample samples template templates test testdata tests \
+    third_party vendor";
+/// The CI, hook and task files that show which tools a project runs.
 const AUTOMATION: &str = ".github/workflows/ .circleci/ .ci/ .gitlab-ci.yml \
     .pre-commit-config.yaml Makefile justfile";
 
@@ -25,17 +25,18 @@ impl Files<'_> {
         Folder { files: self, prefix: "" }
     }
 
-    /// Each comes before those inside it.
+    /// The folders that may hold a project, each before those inside it.
     pub(super) fn folders(&self) -> Vec<Folder<'_>> {
         let mut prefixes = BTreeSet::from([""]);
         for path in self.paths.keys() {
             let ends = path.match_indices('/').take(MAX_DEPTH);
             prefixes.extend(ends.map(|(end, _)| &path[..=end]));
         }
-        let is_aside = |name: &str| {
-            name.starts_with(['.', '_', '-']) || ASIDE.split(' ').any(|aside| aside == name)
+        let is_ignored = |name: &str| {
+            name.starts_with(['.', '_', '-'])
+                || IGNORED_FOLDERS.split(' ').any(|ignored| ignored == name)
         };
-        prefixes.retain(|prefix| !prefix.split('/').any(is_aside));
+        prefixes.retain(|prefix| !prefix.split('/').any(is_ignored));
         prefixes.into_iter().map(|prefix| Folder { files: self, prefix }).collect()
     }
 }
@@ -48,19 +49,19 @@ pub(super) struct Folder<'a> {
 }
 
 impl<'a> Folder<'a> {
-    pub fn holds(&self, other: &Self) -> bool {
+    pub fn contains(&self, other: &Self) -> bool {
         other.prefix.starts_with(self.prefix)
     }
 
-    /// The folders that hold this one, outermost first.
-    pub fn above(self) -> impl Iterator<Item = Self> {
+    /// The folders that contain this one, outermost first.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
         let ends = [0].into_iter().chain(self.prefix.match_indices('/').map(|(at, _)| at + 1));
         ends.filter(move |&end| end < self.prefix.len())
             .map(move |end| Self { prefix: &self.prefix[..end], ..self })
     }
 
     /// The files at any depth whose path from here begins with `start`.
-    pub fn starting(self, start: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn with_prefix(self, start: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let start = format!("{}{start}", self.prefix);
         let paths = self.files.paths.range::<str, _>((Bound::Included(&*start), Bound::Unbounded));
         paths
@@ -76,7 +77,8 @@ impl<'a> Folder<'a> {
         names.iter().any(|name| self.has(name))
     }
 
-    /// How to run the project's own script, which may have been committed without its mode.
+    /// The command that runs a script of the project, which may have been committed without its
+    /// executable bit.
     pub fn script(&self, name: &str) -> Option<String> {
         let is_executable = *self.files.paths.get(&format!("{}{name}", self.prefix))?;
         Some(format!("{}./{name}", if is_executable { "" } else { "sh " }))
@@ -86,16 +88,16 @@ impl<'a> Folder<'a> {
         self.has(name).then(|| (self.files.read)(&format!("{}{name}", self.prefix)))?
     }
 
-    /// Whether the file has those words, other than in a `#` comment.
-    pub fn says(&self, name: &str, words: &str) -> bool {
+    /// Whether the file contains this text outside a `#` comment.
+    pub fn mentions(&self, name: &str, words: &str) -> bool {
         let text = self.text(name).unwrap_or_default();
         text.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains(words)))
     }
 
     /// Whether the repository's CI, hooks or task files name that tool.
-    pub fn automates(&self, tool: &str) -> bool {
+    pub fn automation_mentions(&self, tool: &str) -> bool {
         let root = self.files.root();
-        let mut files = AUTOMATION.split(' ').flat_map(|start| root.starting(start));
-        files.any(|name| root.says(name, tool))
+        let mut files = AUTOMATION.split(' ').flat_map(|start| root.with_prefix(start));
+        files.any(|name| root.mentions(name, tool))
     }
 }

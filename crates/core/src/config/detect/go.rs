@@ -1,9 +1,9 @@
-//! Go modules. `vet` and `gofmt` come with the language, so `go.mod` is evidence enough.
+//! Detects Go modules. `vet` and `gofmt` come with the language, so `go.mod` is evidence enough.
 
 use super::{Folder, Found};
 
 pub(super) fn detect(folder: &Folder) -> Option<Found> {
-    if !folder.has("go.mod") || !folder.starting("").any(|name| name.ends_with(".go")) {
+    if !folder.has("go.mod") || !folder.with_prefix("").any(|name| name.ends_with(".go")) {
         return None;
     }
     let mut found = Found::needing("go");
@@ -11,7 +11,7 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
         found.setup.push("go mod download".into());
     }
     found.checks.push("go test ./...".into());
-    if folder.starting(".golangci.").next().is_some() {
+    if folder.with_prefix(".golangci.").next().is_some() {
         found.programs.insert("golangci-lint");
         found.lint.push("golangci-lint run".into());
     } else {

@@ -1,4 +1,4 @@
-//! Maven and Gradle, through the project's wrapper where it has one.
+//! Detects Maven and Gradle projects. Commands use the project's wrapper if it has one.
 
 use super::{Folder, Found};
 
@@ -21,14 +21,14 @@ pub(super) fn maven(folder: &Folder) -> Option<Found> {
 pub(super) fn gradle(folder: &Folder) -> Option<Found> {
     // Such a folder is built by the app around it, with files that are not committed.
     let is_part_of_an_app = folder.prefix.split('/').any(|name| name == "android")
-        && folder.above().any(|app| app.has_any(&["pubspec.yaml", "package.json"]));
+        && folder.ancestors().any(|app| app.has_any(&["pubspec.yaml", "package.json"]));
     if !folder.has_any(GRADLE_FILES) || is_part_of_an_app {
         return None;
     }
     let (mut found, gradle) = launcher(folder, "gradlew", "gradle");
     // A daemon would carry one slot's sandbox into another's build.
     found.checks.push(format!("{gradle} --no-daemon test"));
-    if GRADLE_FILES.iter().any(|name| folder.says(name, "spotless")) {
+    if GRADLE_FILES.iter().any(|name| folder.mentions(name, "spotless")) {
         found.fix.push(format!("{gradle} --no-daemon spotlessApply"));
     }
     Some(found)

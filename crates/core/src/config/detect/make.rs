@@ -1,4 +1,4 @@
-//! A makefile's usual targets, for what no other tool has answered.
+//! Uses a makefile's usual targets for the commands that no other detector found.
 
 use super::{Folder, Found};
 

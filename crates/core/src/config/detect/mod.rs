@@ -21,22 +21,22 @@ pub use self::folder::Files;
 use self::folder::Folder;
 use crate::text::shell_word;
 
-/// Shell lines for the keys of `[project]`, with what the user should know about them.
+/// The detected commands for the keys of `[project]`, with the programs they need and any warnings.
 #[derive(Debug, Default, PartialEq)]
 pub struct Found {
     pub setup: Vec<String>,
     pub checks: Vec<String>,
     pub lint: Vec<String>,
     pub fix: Vec<String>,
-    /// What the commands expect on the PATH.
+    /// The programs that the commands expect on the PATH.
     pub programs: BTreeSet<&'static str>,
     pub warnings: Vec<String>,
 }
 
-/// Says what one kind of project needs in that folder, if the folder holds one.
+/// Returns the commands for one kind of project, if the folder holds one.
 type Detector = fn(&Folder) -> Option<Found>;
 
-/// Each detector, and whether a folder's checks reach the projects of that kind below it.
+/// Each detector, and whether a folder's checks also cover the projects of that kind below it.
 const KINDS: &[(Detector, bool)] = &[
     (cargo::detect, true),
     (node::detect, true),
@@ -50,14 +50,14 @@ const KINDS: &[(Detector, bool)] = &[
 pub fn detect(files: &Files) -> Found {
     let mut all = Found::default();
     let folders = files.folders();
-    for &(detector, reaches_down) in KINDS {
+    for &(detector, covers_subfolders) in KINDS {
         let mut checked: Vec<&Folder> = Vec::new();
         for folder in &folders {
-            if checked.iter().any(|above| above.holds(folder)) {
+            if checked.iter().any(|above| above.contains(folder)) {
                 continue;
             }
             let Some(found) = detector(folder) else { continue };
-            if reaches_down && !found.checks.is_empty() {
+            if covers_subfolders && !found.checks.is_empty() {
                 checked.push(folder);
             }
             all.add(found, folder.prefix);

@@ -1,4 +1,5 @@
-//! JavaScript and TypeScript: the scripts in `package.json`, run by the project's package manager.
+//! Detects JavaScript and TypeScript projects. Commands are the scripts in `package.json`, run by
+//! the project's package manager.
 
 use serde_json::Value;
 
@@ -12,19 +13,21 @@ const LOCK_FILES: &[(&str, &str)] = &[
     ("npm", "package-lock.json"),
     ("npm", "npm-shrinkwrap.json"),
 ];
-/// They watch for changes unless `CI` is set.
+/// Test runners that watch for changes unless `CI` is set.
 const WATCHERS_BY_DEFAULT: &[&str] = &["vitest", "react-scripts", "craco"];
 
 pub(super) fn detect(folder: &Folder) -> Option<Found> {
     let Ok(package) = package(folder)? else {
         return Some(Found::unreadable(folder, "package.json"));
     };
-    let workspace = folder.above().find(is_workspace).filter(|_| locked_by(folder).is_none());
+    let workspace = folder.ancestors().find(is_workspace).filter(|_| locked_by(folder).is_none());
     let manager = manager(workspace.as_ref().unwrap_or(folder));
     let script = |name: &'static str| Script::read(&package["scripts"], name);
     let first = |names: &[&'static str], fits: fn(&Script) -> bool| {
         let mut scripts = names.iter().filter_map(|name| script(name));
-        scripts.find(|script| script.ends() && fits(script)).map(|script| script.command(manager))
+        scripts
+            .find(|script| script.terminates() && fits(script))
+            .map(|script| script.command(manager))
     };
 
     let mut found = Found::needing(manager);
@@ -33,7 +36,7 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     found.lint.extend(first(&["typecheck", "type-check", "check-types"], Script::does_work));
     found.fix.extend(first(&["format", "fmt", "format:write", "format:fix"], Script::formats));
     found.fix.extend(first(&["lint:fix", "lint"], Script::writes));
-    if found.checks.is_empty() && script("test").is_some_and(|test| !test.ends()) {
+    if found.checks.is_empty() && script("test").is_some_and(|test| !test.terminates()) {
         let prefix = folder.prefix;
         found.warnings.push(format!(
             "the test script in {prefix}package.json watches for changes, so it is left out. \
@@ -82,7 +85,7 @@ fn install(folder: &Folder, manager: &str) -> String {
     match (manager, is_locked) {
         ("npm", true) => "npm ci".into(),
         ("npm", false) => "npm install --no-package-lock".into(),
-        ("yarn", true) if folder.says("yarn.lock", "__metadata:") => {
+        ("yarn", true) if folder.mentions("yarn.lock", "__metadata:") => {
             "yarn install --immutable".into()
         }
         (_, true) => format!("{manager} install --frozen-lockfile"),
@@ -92,7 +95,7 @@ fn install(folder: &Folder, manager: &str) -> String {
 
 struct Script {
     name: &'static str,
-    /// Its own, followed by those of the scripts that it runs.
+    /// The script's words, followed by those of the scripts that it runs.
     words: Vec<String>,
 }
 
@@ -109,15 +112,15 @@ impl Script {
         self.words.iter().any(|word| any.contains(&word.as_str()))
     }
 
-    fn ends(&self) -> bool {
-        let says_once = self.has(&["--watch=false", "--no-watch", "--single-run"]);
+    fn terminates(&self) -> bool {
+        let runs_once = self.has(&["--watch=false", "--no-watch", "--single-run"]);
         let watches = self.has(&["--watch", "--watchAll", "--watch=true", "watch", "nodemon"])
             || self.has(&["-w"]) && self.has(&["mocha", "tsc", "vitest", "ava"])
             || self.has(&["ng", "karma"]) && self.has(&["test", "start"]);
-        says_once || !watches
+        runs_once || !watches
     }
 
-    /// `npm init` writes a test script that only prints and fails.
+    /// Whether it does more than print and exit. `npm init` writes a test script that does not.
     fn does_work(&self) -> bool {
         let line = self.words.join(" ");
         let mut programs = line.split(['&', ';']).filter_map(|step| step.split_whitespace().next());

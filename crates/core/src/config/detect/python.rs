@@ -1,4 +1,4 @@
-//! Python, with uv, Poetry or pip. Each slot gets an environment of its own.
+//! Detects Python projects that use uv, Poetry or pip. Each slot gets its own environment.
 
 use toml::{Table, Value};
 
@@ -20,15 +20,15 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     let Ok(pyproject) = folder.text("pyproject.toml").unwrap_or_default().parse::<Table>() else {
         return Some(Found::unreadable(folder, "pyproject.toml"));
     };
-    let project = Project { folder, pyproject: Value::Table(pyproject) };
+    let project = PythonProject { folder, pyproject: Value::Table(pyproject) };
     let tests = project.tests();
-    let uses_ruff = folder.has_any(&["ruff.toml", ".ruff.toml"]) || project.names("ruff");
-    let formatter = if project.names("black") {
+    let uses_ruff = folder.has_any(&["ruff.toml", ".ruff.toml"]) || project.uses("ruff");
+    let formatter = if project.uses("black") {
         Some("black .")
     } else {
         let formats = project.at(&["tool", "ruff", "format"]).is_some()
-            || folder.says("ruff.toml", "[format]")
-            || ["ruff format", "ruff-format"].iter().any(|tool| folder.automates(tool));
+            || folder.mentions("ruff.toml", "[format]")
+            || ["ruff format", "ruff-format"].iter().any(|tool| folder.automation_mentions(tool));
         (uses_ruff && formats).then_some("ruff format .")
     };
     let linter = uses_ruff.then_some("ruff check .");
@@ -50,12 +50,12 @@ pub(super) fn detect(folder: &Folder) -> Option<Found> {
     Some(found)
 }
 
-struct Project<'a> {
+struct PythonProject<'a> {
     folder: &'a Folder<'a>,
     pyproject: Value,
 }
 
-impl Project<'_> {
+impl PythonProject<'_> {
     fn at(&self, keys: &[&str]) -> Option<&Value> {
         keys.iter().try_fold(&self.pyproject, |value, key| value.get(key))
     }
@@ -76,7 +76,7 @@ impl Project<'_> {
     }
 
     /// Whether the project configures that tool or depends on it.
-    fn names(&self, tool: &str) -> bool {
+    fn uses(&self, tool: &str) -> bool {
         let in_file = |name: &str| {
             let text = self.folder.text(name).unwrap_or_default();
             let code = text.lines().filter_map(|line| line.split('#').next());
@@ -104,7 +104,7 @@ impl Project<'_> {
             let top = path.split_once('/').map(|(top, _)| top);
             folder.has_any(MANIFESTS) || top.is_none_or(|top| matches!(top, "test" | "tests"))
         };
-        let files: Vec<_> = folder.starting("").filter(|p| is_test(p)).filter(is_ours).collect();
+        let files: Vec<_> = folder.with_prefix("").filter(|p| is_test(p)).filter(is_ours).collect();
         let first = files.first()?;
         let texts: Vec<_> = files.iter().take(SAMPLED).filter_map(|f| folder.text(f)).collect();
         let needs_pytest = |text: &String| {
@@ -112,7 +112,7 @@ impl Project<'_> {
             text.lines().any(|line| signs.iter().any(|sign| line.starts_with(sign)))
         };
         if folder.has_any(&["pytest.ini", "conftest.py", "tests/conftest.py"])
-            || self.names("pytest")
+            || self.uses("pytest")
             || texts.iter().any(needs_pytest)
         {
             return Some("pytest".into());
@@ -139,7 +139,7 @@ impl Project<'_> {
             names.iter().map(|name| format!(" {flag}{name}")).collect()
         };
         let unlocked = |lock: &str| -> Vec<&str> {
-            let is_locked = |tool: &str| self.folder.says(lock, &format!("name = \"{tool}\""));
+            let is_locked = |tool: &str| self.folder.mentions(lock, &format!("name = \"{tool}\""));
             tools.iter().copied().filter(|tool| !is_locked(tool)).collect()
         };
         let with_setup =
@@ -172,7 +172,7 @@ impl Project<'_> {
         wanted.extend(self.requirements().iter().map(|name| format!(" -r {name}")));
         wanted += &(each("--group ", &groups) + &each("", tools));
         if wanted.is_empty() {
-            let python = match self.folder.starting("src/").any(|name| name.ends_with(".py")) {
+            let python = match self.folder.with_prefix("src/").any(|name| name.ends_with(".py")) {
                 true => "PYTHONPATH=src python3",
                 false => "python3",
             };
@@ -186,13 +186,13 @@ impl Project<'_> {
         (found, ".venv/bin/python".into())
     }
 
-    /// A `pyproject.toml` may hold nothing but the settings of tools.
+    /// Whether pip can install the project. A `pyproject.toml` may hold only the settings of tools.
     fn is_installable(&self) -> bool {
         let dependencies = self.at(&["project", "dependencies"]).and_then(Value::as_array);
         self.folder.has("setup.py")
             || self.at(&["build-system"]).is_some()
             || dependencies.is_some_and(|list| !list.is_empty())
-            || self.at(&["project"]).is_some() && self.folder.starting("src/").next().is_some()
+            || self.at(&["project"]).is_some() && self.folder.with_prefix("src/").next().is_some()
     }
 }
 

@@ -5,7 +5,7 @@ use crate::base::agent::AgentChoice;
 
 const WIDTH: usize = 100;
 
-/// A key that has nothing to say is left as a comment, with an example.
+/// The text of the file. A key with no value is left as a comment, with an example.
 pub fn settings(ladder: &[AgentChoice], found: &Found) -> String {
     let ladder: Vec<_> = ladder.iter().map(ToString::to_string).collect();
     let entry = |comment: &str, key: &str, values: &[String], example: &str| match values {

@@ -1,4 +1,4 @@
-//! From a project's files to its commands.
+//! Tests of detecting a project's commands from its files.
 
 use super::*;
 use crate::config::Settings;
@@ -109,7 +109,7 @@ fn each_part_of_a_polyglot_repository_runs_in_its_own_folder() {
 }
 
 #[test]
-fn make_answers_only_what_is_still_open() {
+fn make_fills_in_only_the_missing_commands() {
     let makefile = ("Makefile", ".PHONY: fmt\nformat := x\nlint test: all\n\tfmt: x\ninstall:");
     assert_eq!(commands(&[makefile]), "check: make test\nlint: make lint");
     assert!(

@@ -28,7 +28,7 @@ const LAOZHANG: Origin = Origin::Catalogue(Source {
 const LOCAL: Origin =
     Origin::Catalogue(Source { name: "local", detail: "a server on this machine sends no bill" });
 
-/// Of two rows with one price, the earlier is offered first.
+/// The catalogue's rows. Of two with the same price, the earlier is offered first.
 pub(super) const MODELS: &[Model] = &[
     row("claude", "haiku", [0.10, 0.01, 0.50], MODELS_DEV).alias_of("claude-haiku-5-5"),
     row("claude", "sonnet", [2.0, 0.10, 10.0], MODELS_DEV).alias_of("claude-sonnet-5-5"),

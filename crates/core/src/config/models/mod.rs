@@ -1,6 +1,6 @@
-//! Which models each agent has, and what they cost: a dated catalogue below the user's own rows.
+//! Each agent's models and their prices: a dated catalogue, which the user's settings override.
 //!
-//! A model with no row has no price. It is never given that of a similar one.
+//! A model with no row has no price. It never gets the price of a similar model.
 
 mod catalogue;
 #[cfg(test)]
@@ -15,7 +15,7 @@ pub use self::catalogue::DATE;
 use super::AgentDefinition;
 use crate::base::agent::{AgentChoice, BUILT_IN, LLAMA, Usage};
 
-/// Names the row that prices all of an agent's other models.
+/// The name of the row that prices all of an agent's other models.
 pub const ANY_MODEL: &str = "*";
 
 /// US dollars for a million tokens.
@@ -27,7 +27,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// One figure to order prices by. An agent reads more than it writes.
+    /// One number to sort prices by. Input weighs more, since an agent reads more than it writes.
     pub fn rank(self) -> f64 {
         3.0 * self.input + self.output
     }
@@ -70,13 +70,13 @@ pub struct Source {
     pub detail: &'static str,
 }
 
-/// The catalogue as the settings change it.
+/// The catalogue, with the changes that the settings make.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Models {
-    /// By agent and model. `None` takes a row out.
+    /// The user's prices, by agent and model. `None` hides the catalogue's row.
     pub(crate) own: BTreeMap<String, BTreeMap<String, Option<Price>>>,
-    /// Agents that lead to a server of which the catalogue knows nothing.
-    elsewhere: BTreeSet<String>,
+    /// Agents whose `url` is a server that the catalogue's prices do not apply to.
+    custom_endpoints: BTreeSet<String>,
     /// The model that an agent has when it is named without one.
     defaults: BTreeMap<String, String>,
 }
@@ -112,7 +112,7 @@ impl Models {
                 })
             }));
         }
-        if !self.elsewhere.contains(agent) {
+        if !self.custom_endpoints.contains(agent) {
             let is_replaced = |name| own.is_some_and(|(_, prices)| prices.contains_key(name));
             let shipped = catalogue::MODELS.iter().filter(|model| model.agent == agent);
             models.extend(shipped.filter(|model| !is_replaced(model.name)));
@@ -127,11 +127,12 @@ impl Models {
         BUILT_IN.iter().copied().chain(others)
     }
 
-    /// Takes from the agents' definitions what bears on their prices.
-    pub(crate) fn take_prices_from(&mut self, agents: &BTreeMap<String, AgentDefinition>) {
+    /// Records the parts of the agents' definitions that affect prices: endpoints and default
+    /// models.
+    pub(crate) fn apply_agent_definitions(&mut self, agents: &BTreeMap<String, AgentDefinition>) {
         for (name, agent) in agents {
             if agent.url.as_ref().is_some_and(|url| !(name == LLAMA && is_loopback(url))) {
-                self.elsewhere.insert(name.clone());
+                self.custom_endpoints.insert(name.clone());
             }
             self.defaults.extend(agent.model.clone().map(|model| (name.clone(), model)));
         }

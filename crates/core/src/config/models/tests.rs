@@ -1,4 +1,4 @@
-//! Prices from the catalogue and from settings.
+//! Tests of prices from the catalogue and from the settings.
 
 use super::*;
 use crate::config::Settings;

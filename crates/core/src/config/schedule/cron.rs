@@ -1,5 +1,4 @@
-//! The five fields of a crontab line, with the meaning that Vixie cron gives them. Time zones are
-//! not known here.
+//! Parses and evaluates the five fields of a crontab line as Vixie cron does, without time zones.
 
 use std::sync::LazyLock;
 
@@ -21,11 +20,11 @@ pub(super) struct Cron {
 
 impl Cron {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let fields: Vec<_> = spelt_out(text)?.split_whitespace().collect();
+        let fields: Vec<_> = expand_short_form(text)?.split_whitespace().collect();
         let [minutes, hours, days, months, weekdays] = fields[..] else {
             return Err(format!("it needs 5 fields, and has {}", fields.len()));
         };
-        // A range may end on Sunday as 0, which `croner` takes for running backwards.
+        // A range may end on Sunday as 0, which `croner` would read as a backwards range.
         static TO_SUNDAY: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)([1-7]|mon|tue|wed|thu|fri|sat)-0+\b"));
         let weekdays = TO_SUNDAY.replace_all(weekdays, "$1-7");
@@ -33,7 +32,7 @@ impl Cron {
         // Cron calls a field unrestricted if it begins with `*`, as `*/2` does.
         let needs_both_days = days.starts_with('*') || weekdays.starts_with('*');
         let parser = CronParser::builder().dom_and_dow(needs_both_days).build();
-        // Each field is tried alone first, since the parser's errors name none.
+        // Each field is parsed alone first, since the parser's errors do not name the field.
         for (position, ((name, values), field)) in FIELDS.iter().zip(fields).enumerate() {
             // Cron takes `*/90` to mean every hour, which is never what was meant.
             let mut steps =
@@ -68,7 +67,7 @@ impl Cron {
     }
 }
 
-fn spelt_out(text: &str) -> Result<&str, String> {
+fn expand_short_form(text: &str) -> Result<&str, String> {
     Ok(match text {
         "@yearly" | "@annually" => "0 0 1 1 *",
         "@monthly" => "0 0 1 * *",

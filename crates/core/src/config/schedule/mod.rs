@@ -1,6 +1,7 @@
-//! When a task is due.
+//! Schedules: when a task is due.
 //!
-//! As in cron, a time of day fires once across either clock change, and an interval keeps its pace.
+//! As in cron, a fixed time of day fires once when the clocks go forward or back, and an interval
+//! keeps firing at the same rate.
 
 pub(crate) mod cron;
 pub(crate) mod period;
@@ -14,7 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use self::cron::Cron;
 pub use self::period::Period;
 
-const INSTANT: SignedDuration = SignedDuration::from_nanos(1);
+const NANOSECOND: SignedDuration = SignedDuration::from_nanos(1);
 
 /// The five fields of a crontab line, or a short form such as `@daily`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +40,8 @@ impl Schedule {
         std::iter::successors(next(&start), next)
     }
 
-    /// A time that the clock skips fires as it jumps. One that it shows twice fires the first time.
+    /// The next firing of a fixed time of day. A time that the clock skips fires as the clock
+    /// jumps, and one that it shows twice fires the first time.
     fn next_time_of_day(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         let mut local = zone.to_datetime(after);
         loop {
@@ -59,21 +61,21 @@ impl Schedule {
         }
     }
 
-    /// Fires whenever the clock shows a matching minute.
+    /// The next firing of an interval, which fires whenever the clock shows a matching minute.
     fn next_of_interval(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         let (mut from, mut offset) = (after, zone.to_offset(after));
         let mut changes = zone.following(after);
         loop {
             let at = offset.to_timestamp(self.cron.after(offset.to_datetime(from))?).ok()?;
             match changes.next().filter(|change| change.timestamp() <= at) {
-                Some(change) => (from, offset) = (change.timestamp() - INSTANT, change.offset()),
+                Some(change) => (from, offset) = (change.timestamp() - NANOSECOND, change.offset()),
                 None => return Some(at),
             }
         }
     }
 }
 
-/// A time as the user reads it.
+/// Formats a time in the given zone, for display.
 pub fn local(at: Timestamp, zone: &TimeZone) -> String {
     at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M %Z").to_string()
 }

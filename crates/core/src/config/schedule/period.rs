@@ -1,4 +1,4 @@
-//! `once_per`: the stretch of the local calendar in which one execution is enough.
+//! `once_per`: the period of the local calendar in which a task needs only one execution.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 pub enum Period {
     Hour,
     Day,
-    /// From Monday.
+    /// A week starts on Monday.
     Week,
 }
 
@@ -21,7 +21,7 @@ pub struct InvalidPeriod(String);
 impl Period {
     pub fn holds_both(self, a: Timestamp, b: Timestamp, zone: &TimeZone) -> bool {
         let label = match self {
-            // With the offset, since the clock shows one hour twice.
+            // The offset is included, since an hour repeats when the clocks go back.
             Self::Hour => "%F %H %z",
             Self::Day => "%F",
             Self::Week => "%G-%V",

@@ -1,22 +1,24 @@
-//! Beads' `issues.jsonl`. It is the export of a database, so it is never written.
+//! Reads Beads' `issues.jsonl`. It is the export of a database, so it is never written.
 
-use super::entry::{Entry, Name, State, by_priority};
+use super::entry::{JsonEntry, Name, TaskStatus, by_priority};
 use super::graph;
-use super::node::Node;
+use super::node::JsonNode;
 use crate::list::{Format, List};
 use crate::text::diagnostic::Problems;
 
 const PROSE: [(&str, &str); 3] =
     [("description", ""), ("design", "Design: "), ("notes", "Notes: ")];
 
-/// Whether some whole line is an issue. A damaged first line must not hide the format.
+/// Whether the text has one issue per line. Any line counts, so that a damaged first line does not
+/// hide the format.
 pub(super) fn is_export(text: &str) -> bool {
     let mut lines = text.lines().filter(|line| line.starts_with('{'));
-    let is_one_document = || Node::parse(text, 0).is_ok();
-    lines.any(|line| Node::parse(line, 0).is_ok_and(|node| is_issue(&node))) && !is_one_document()
+    let is_one_document = || JsonNode::parse(text, 0).is_ok();
+    lines.any(|line| JsonNode::parse(line, 0).is_ok_and(|node| is_issue(&node)))
+        && !is_one_document()
 }
 
-fn is_issue(node: &Node) -> bool {
+fn is_issue(node: &JsonNode) -> bool {
     node.get("id").is_some() && node.get("issue_type").or(node.get("status")).is_some()
 }
 
@@ -24,22 +26,22 @@ pub(super) fn read_lines(text: &str, problems: &Problems) -> List {
     let mut records = Vec::new();
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
-        match Node::parse(line, offset) {
+        match JsonNode::parse(line, offset) {
             Ok(record) => records.push(record),
-            Err(fault) => fault.problems(problems),
+            Err(error) => error.report(problems),
         }
         offset += line.len();
     }
-    list(records.iter().flat_map(Node::elements).collect(), problems)
+    list(records.iter().flat_map(JsonNode::elements).collect(), problems)
 }
 
-/// An export of one issue, or an array of issues.
-pub(super) fn read_document(root: &Node, problems: &Problems) -> Option<List> {
+/// Reads an export that is one JSON document: a single issue, or an array of issues.
+pub(super) fn read_document(root: &JsonNode, problems: &Problems) -> Option<List> {
     let records = root.elements();
     records.iter().any(|record| is_issue(record)).then(|| list(records, problems))
 }
 
-fn list(mut records: Vec<&Node>, problems: &Problems) -> List {
+fn list(mut records: Vec<&JsonNode>, problems: &Problems) -> List {
     records.retain(|record| record.text("_type").is_none_or(|kind| kind == "issue"));
     let records = by_priority(records, problems);
     let (deleted, live): (Vec<_>, Vec<_>) =
@@ -52,9 +54,9 @@ fn list(mut records: Vec<&Node>, problems: &Problems) -> List {
     List { format: Format::Beads, title: None, items: graph::items(entries, problems) }
 }
 
-fn entry(issue: &Node, problems: &Problems) -> Option<Entry> {
-    let mut entry = Entry::read(issue, &PROSE, problems)?;
-    entry.state = State::of(issue, problems);
+fn entry(issue: &JsonNode, problems: &Problems) -> Option<JsonEntry> {
+    let mut entry = JsonEntry::read(issue, &PROSE, problems)?;
+    entry.state = TaskStatus::of(issue, problems);
     entry.is_group = issue.text("issue_type").is_some_and(|kind| kind.eq_ignore_ascii_case("epic"));
     entry.parent = entry.name.text.rsplit_once('.').map(|(parent, _)| parent.to_owned());
     let criteria = issue.texts("acceptance_criteria");
@@ -72,9 +74,9 @@ fn entry(issue: &Node, problems: &Problems) -> Option<Entry> {
         match kind.replace('_', "-").as_str() {
             "blocks" | "waits-for" => entry.needs.push(other),
             "parent-child" => entry.parent = Some(other.text),
-            "conditional-blocks" if entry.state == State::Open => {
+            "conditional-blocks" if entry.state == TaskStatus::Open => {
                 entry.state =
-                    State::Postponed(format!("is only for when {} fails", other.quoted()));
+                    TaskStatus::Postponed(format!("is only for when {} fails", other.quoted()));
             }
             _ => {}
         }

@@ -2,19 +2,20 @@
 
 use std::ops::Range;
 
-use super::node::Node;
+use super::node::JsonNode;
 use crate::base::id::{PacketId, digest};
 use crate::list::{Edit, Item};
 use crate::text::diagnostic::Problems;
 use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum State {
+pub(super) enum TaskStatus {
     Open,
     Finished,
-    /// Not for now, and neither is what waits for it. The text completes "it …".
+    /// Postponed, along with everything that waits for it. The text is the reason, and follows
+    /// "it".
     Postponed(String),
-    /// Never to be done, so nothing waits for it. The text completes "it …".
+    /// Never to be done, so nothing waits for it. The text is the reason, and follows "it".
     Dropped(String),
 }
 
@@ -25,20 +26,20 @@ pub(super) struct Name {
     pub span: Range<usize>,
 }
 
-pub(super) struct Entry {
+pub(super) struct JsonEntry {
     pub name: Name,
     pub task: String,
     pub criteria: Vec<String>,
-    pub state: State,
+    pub state: TaskStatus,
     pub needs: Vec<Name>,
     pub parent: Option<String>,
-    /// It only groups others.
+    /// Whether it only groups other entries.
     pub is_group: bool,
     pub tick: Vec<Edit>,
 }
 
 impl Name {
-    pub fn of(node: &Node) -> Option<Self> {
+    pub fn of(node: &JsonNode) -> Option<Self> {
         Some(Self { text: node.scalar()?.to_owned(), span: node.span.clone() })
     }
 
@@ -46,7 +47,8 @@ impl Name {
         format!("`{}`", one_line(&self.text, 60))
     }
 
-    /// The digest keeps apart names that differ only in what a packet id cannot hold.
+    /// The name as a packet id. An invalid name gets a digest, which keeps apart names that differ
+    /// only in characters that an id cannot have.
     pub fn packet_id(&self) -> String {
         if PacketId::new(&self.text).is_ok() {
             return self.text.clone();
@@ -57,9 +59,9 @@ impl Name {
     }
 }
 
-impl State {
-    /// From the `status` of Task Master or Beads.
-    pub fn of(task: &Node, problems: &Problems) -> Self {
+impl TaskStatus {
+    /// Reads the `status` field of Task Master or Beads.
+    pub fn of(task: &JsonNode, problems: &Problems) -> Self {
         let Some(node) = task.get("status") else { return Self::Open };
         let status = one_line(node.scalar().unwrap_or("open"), 40).to_lowercase();
         match status.replace(['_', ' '], "-").as_str() {
@@ -79,9 +81,10 @@ impl State {
     }
 }
 
-impl Entry {
-    /// An open entry. Its task is the title and then the fields of `prose`, each with its label.
-    pub fn read(node: &Node, prose: &[(&str, &str)], problems: &Problems) -> Option<Self> {
+impl JsonEntry {
+    /// Reads an entry as open. Its task is the title and then the `prose` fields, each with its
+    /// label.
+    pub fn read(node: &JsonNode, prose: &[(&str, &str)], problems: &Problems) -> Option<Self> {
         let title = ["title", "name"].into_iter().find_map(|key| Name::of(node.get(key)?));
         let mut parts: Vec<String> =
             title.iter().map(|title| one_line(&title.text, usize::MAX)).collect();
@@ -105,7 +108,7 @@ impl Entry {
             name,
             task: parts.join("\n\n"),
             criteria: Vec::new(),
-            state: State::Open,
+            state: TaskStatus::Open,
             needs: Vec::new(),
             parent: None,
             is_group: false,
@@ -114,7 +117,7 @@ impl Entry {
     }
 
     pub fn into_item(self, after: Vec<String>) -> Item {
-        let is_finished = self.state == State::Finished;
+        let is_finished = self.state == TaskStatus::Finished;
         Item {
             id: self.name.packet_id(),
             task: self.task,
@@ -127,8 +130,8 @@ impl Entry {
 }
 
 /// The ids in a list of dependencies.
-pub(super) fn names(task: &Node, key: &str, problems: &Problems) -> Vec<Name> {
-    let read = |node: &Node| {
+pub(super) fn names(task: &JsonNode, key: &str, problems: &Problems) -> Vec<Name> {
+    let read = |node: &JsonNode| {
         let name = Name::of(node.get("id").unwrap_or(node));
         if name.is_none() {
             problems.error(node.span.clone(), || {
@@ -141,7 +144,7 @@ pub(super) fn names(task: &Node, key: &str, problems: &Problems) -> Vec<Name> {
 }
 
 /// The number in a field that orders the work, such as `2` or `"P2"`.
-pub(super) fn rank(task: &Node, key: &str, problems: &Problems) -> Option<f64> {
+pub(super) fn rank(task: &JsonNode, key: &str, problems: &Problems) -> Option<f64> {
     let node = task.get(key)?;
     let number = node.scalar()?.trim_start_matches(['P', 'p']).parse::<f64>().ok();
     let number = number.filter(|number| number.is_finite());
@@ -151,8 +154,8 @@ pub(super) fn rank(task: &Node, key: &str, problems: &Problems) -> Option<f64> {
     number
 }
 
-/// The lowest `priority` first, and tasks with none last.
-pub(super) fn by_priority<'a>(tasks: Vec<&'a Node>, problems: &Problems) -> Vec<&'a Node> {
+/// Sorts tasks with the lowest `priority` first, and those with none last.
+pub(super) fn by_priority<'a>(tasks: Vec<&'a JsonNode>, problems: &Problems) -> Vec<&'a JsonNode> {
     let ranked = |task| (rank(task, "priority", problems).unwrap_or(f64::INFINITY), task);
     let mut tasks: Vec<_> = tasks.into_iter().map(ranked).collect();
     tasks.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -1,10 +1,13 @@
 //! Task lists in JSON, recognised by what they hold. An open task that is left out gets a warning.
 //!
-//! | Format | A packet is | Order | Written back |
-//! |---|---|---|---|
-//! | Task Master | each subtask, or a task with none, of `master` or the only tag with open work | `dependencies`, its parent's too | `"status": "done"`, on a parent with its last subtask |
-//! | Beads | each issue that is not an epic | blocking edges, its parent's too; a parent follows its children | nothing |
-//! | Ralph, ralphy | each story or task | a chain by `priority`; ralphy by `parallel_group` | `"passes": true`; ralphy `"completed": true` |
+//! - **Task Master:** a packet is each subtask, or a task with none, of `master` or the only tag
+//!   with open work. It waits for its `dependencies` and its parent's. `"status": "done"` is
+//!   written back, on a parent together with its last subtask.
+//! - **Beads:** a packet is each issue that is not an epic. It waits for its blocking edges and its
+//!   parent's, and a parent follows its children. Nothing is written back.
+//! - **Ralph:** a packet is each story, in a chain by `priority`. `"passes": true` is written back.
+//! - **ralphy:** a packet is each task, ordered by `parallel_group`. `"completed": true` is written
+//!   back.
 
 mod beads;
 mod entry;
@@ -20,7 +23,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use self::node::Node;
+use self::node::JsonNode;
 use super::{Format, List};
 use crate::text::diagnostic::Problems;
 use crate::text::pattern;
@@ -39,7 +42,7 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
     if beads::is_export(text) {
         return Some(beads::read_lines(text, problems));
     }
-    match Node::parse(text, 0) {
+    match JsonNode::parse(text, 0) {
         Ok(root) => {
             let list = ralph::read(&root, problems)
                 .or_else(|| task_master::read(&root, problems))
@@ -53,13 +56,14 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
                     .to_owned()
             });
         }
-        Err(fault) => fault.problems(problems),
+        Err(error) => error.report(problems),
     }
-    // With an error among the problems nobody sees this list, or its format.
+    // This list and its format are placeholders: an error was reported, so the caller drops them.
     Some(List { format: Format::TaskMaster, title: None, items: Vec::new() })
 }
 
-/// Blanks a code fence around the whole text, as a chat leaves it. Every other byte keeps its place.
+/// Blanks a code fence around the whole text, as pasted from a chat. Every other byte keeps its
+/// offset.
 fn without_fence(text: &str) -> Cow<'_, str> {
     static FENCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A\s*```\w*((?s:.*))\n```\s*\z"));
     match FENCED.captures(text).and_then(|found| found.get(1)) {

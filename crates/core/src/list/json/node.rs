@@ -1,4 +1,4 @@
-//! JSON values that know where they are written. Comments and trailing commas are accepted.
+//! JSON values with their positions in the source. Comments and trailing commas are accepted.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::list::Edit;
 use crate::text::diagnostic::Problems;
 use crate::text::one_line;
 
-pub(super) struct Node {
+pub(super) struct JsonNode {
     pub span: Range<usize>,
     value: Value,
 }
@@ -20,24 +20,24 @@ enum Value {
     Null,
     /// A string, a number or a boolean: lists mix them freely.
     Scalar(String),
-    Array(Vec<Node>),
-    Object(BTreeMap<String, Node>),
+    Array(Vec<JsonNode>),
+    Object(BTreeMap<String, JsonNode>),
 }
 
-pub(super) struct Fault {
+pub(super) struct SyntaxError {
     span: Range<usize>,
     message: String,
 }
 
-impl Fault {
-    pub fn problems(self, problems: &Problems) {
+impl SyntaxError {
+    pub fn report(self, problems: &Problems) {
         problems.error(self.span, || self.message);
     }
 }
 
-impl Node {
-    /// `offset` is where `text` starts in its file.
-    pub fn parse(text: &str, offset: usize) -> Result<Self, Fault> {
+impl JsonNode {
+    /// Parses one JSON value. `offset` is where `text` starts in its file.
+    pub fn parse(text: &str, offset: usize) -> Result<Self, SyntaxError> {
         let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
         let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
             let span = error.range().start..error.range().end;
@@ -56,13 +56,13 @@ impl Node {
                 let cause = error.kind().to_string().to_lowercase();
                 format!("this is not valid JSON: {cause}; correct it here or just before")
             };
-            Fault { span: offset + span.start..offset + span.end, message }
+            SyntaxError { span: offset + span.start..offset + span.end, message }
         })?;
         let nothing = Self { span: offset..offset, value: Value::Null };
         parsed.value.map_or(Ok(nothing), |value| Self::new(value, offset))
     }
 
-    fn new(parsed: ast::Value, offset: usize) -> Result<Self, Fault> {
+    fn new(parsed: ast::Value, offset: usize) -> Result<Self, SyntaxError> {
         let place = |node: &dyn Ranged| offset + node.start()..offset + node.end();
         let span = place(&parsed);
         let value = match parsed {
@@ -83,7 +83,7 @@ impl Node {
                     // Letting the last one win could hide a whole list of tasks.
                     if fields.insert(name.clone(), Self::new(value, offset)?).is_some() {
                         let message = format!("`{}` is given twice; keep one", one_line(&name, 60));
-                        return Err(Fault { span, message });
+                        return Err(SyntaxError { span, message });
                     }
                 }
                 Value::Object(fields)
@@ -92,12 +92,12 @@ impl Node {
         Ok(Self { span, value })
     }
 
-    pub fn fields(&self) -> Option<&BTreeMap<String, Node>> {
+    pub fn fields(&self) -> Option<&BTreeMap<String, JsonNode>> {
         if let Value::Object(fields) = &self.value { Some(fields) } else { None }
     }
 
-    /// A field that is null counts as missing.
-    pub fn get(&self, key: &str) -> Option<&Node> {
+    /// An object's field. One that is null counts as missing.
+    pub fn get(&self, key: &str) -> Option<&JsonNode> {
         self.fields()?.get(key).filter(|node| !node.is_null())
     }
 
@@ -116,7 +116,7 @@ impl Node {
     }
 
     /// The elements of an array, without nulls. Any other value is a list of one.
-    pub fn elements(&self) -> Vec<&Node> {
+    pub fn elements(&self) -> Vec<&JsonNode> {
         match &self.value {
             Value::Array(nodes) => nodes.iter().filter(|node| !node.is_null()).collect(),
             Value::Null => Vec::new(),
@@ -125,7 +125,7 @@ impl Node {
         }
     }
 
-    pub fn list(&self, key: &str) -> Vec<&Node> {
+    pub fn list(&self, key: &str) -> Vec<&JsonNode> {
         self.get(key).map(Self::elements).unwrap_or_default()
     }
 

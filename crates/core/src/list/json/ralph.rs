@@ -1,14 +1,14 @@
-//! Ralph's `prd.json` and ralphy's `PRD.json`, where later tasks assume the earlier ones.
+//! Reads Ralph's `prd.json` and ralphy's `PRD.json`, where later tasks depend on earlier ones.
 
 use std::collections::BTreeMap;
 
-use super::entry::{Entry, Name, State, by_priority, rank};
+use super::entry::{JsonEntry, Name, TaskStatus, by_priority, rank};
 use super::graph;
-use super::node::Node;
+use super::node::JsonNode;
 use crate::list::{Format, List};
 use crate::text::diagnostic::Problems;
 
-pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
+pub(super) fn read(root: &JsonNode, problems: &Problems) -> Option<List> {
     let stories = ["userStories", "user_stories", "stories"].iter().find_map(|key| root.get(key));
     let tasks = stories.or(root.get("tasks")).unwrap_or(root).elements();
     let has = |key: &str| tasks.iter().any(|task| task.get(key).is_some());
@@ -26,10 +26,11 @@ pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
     let mut entries = Vec::new();
     let mut awaited: Vec<Name> = Vec::new();
     for stage in stages {
-        let read = |task| Some(Entry { needs: awaited.clone(), ..entry(task, flag, problems)? });
-        let stage: Vec<Entry> = stage.into_iter().filter_map(read).collect();
-        // A stage that was finished out of turn must not break the chain.
-        if stage.iter().any(|entry| entry.state == State::Open) {
+        let read =
+            |task| Some(JsonEntry { needs: awaited.clone(), ..entry(task, flag, problems)? });
+        let stage: Vec<JsonEntry> = stage.into_iter().filter_map(read).collect();
+        // A stage that was finished out of order must not break the chain.
+        if stage.iter().any(|entry| entry.state == TaskStatus::Open) {
             awaited = stage.iter().map(|entry| entry.name.clone()).collect();
         }
         entries.extend(stage);
@@ -39,8 +40,9 @@ pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
     Some(List { format: Format::Ralph, title: title.map(Into::into), items })
 }
 
-/// Groups go by their number. A task in none runs alone, after the task that it is written below.
-fn by_group<'a>(tasks: Vec<&'a Node>, problems: &Problems) -> Vec<Vec<&'a Node>> {
+/// Sorts tasks into stages by `parallel_group`. A task in no group runs alone, after the task above
+/// it.
+fn by_group<'a>(tasks: Vec<&'a JsonNode>, problems: &Problems) -> Vec<Vec<&'a JsonNode>> {
     let mut stages = BTreeMap::<_, Vec<_>>::new();
     let mut latest = 0;
     for (position, task) in tasks.into_iter().enumerate() {
@@ -52,21 +54,21 @@ fn by_group<'a>(tasks: Vec<&'a Node>, problems: &Problems) -> Vec<Vec<&'a Node>>
     stages.into_values().collect()
 }
 
-fn entry(task: &Node, flag: &str, problems: &Problems) -> Option<Entry> {
-    // `notes` is the agent's own diary, which changes as it works.
-    let mut entry = Entry::read(task, &[("description", ""), ("steps", "")], problems)?;
+fn entry(task: &JsonNode, flag: &str, problems: &Problems) -> Option<JsonEntry> {
+    // `notes` is left out, since the agent changes it as it works.
+    let mut entry = JsonEntry::read(task, &[("description", ""), ("steps", "")], problems)?;
     entry.criteria = [task.texts("acceptanceCriteria"), task.texts("acceptance_criteria")].concat();
     entry.tick.extend(task.set(flag, "true"));
     entry.state = match task.get(flag) {
-        None => State::of(task, problems),
+        None => TaskStatus::of(task, problems),
         Some(node) => match node.scalar().unwrap_or_default().to_lowercase().as_str() {
-            "true" | "1" => State::Finished,
-            "false" | "0" => State::Open,
+            "true" | "1" => TaskStatus::Finished,
+            "false" | "0" => TaskStatus::Open,
             _ => {
                 problems.warn(node.span.clone(), || {
                     format!("this `{flag}` counts as false; write `true` if the task is finished")
                 });
-                State::Open
+                TaskStatus::Open
             }
         },
     };

@@ -1,8 +1,8 @@
-//! Task Master's `tasks.json`: tags that hold tasks that hold subtasks.
+//! Reads Task Master's `tasks.json`, in which tags contain tasks, and tasks contain subtasks.
 
-use super::entry::{Entry, Name, State, names};
+use super::entry::{JsonEntry, Name, TaskStatus, names};
 use super::graph;
-use super::node::Node;
+use super::node::JsonNode;
 use crate::list::{Format, List};
 use crate::text::diagnostic::Problems;
 use crate::text::{count, list_some};
@@ -13,16 +13,19 @@ const PROSE: [(&str, &str); 3] =
 
 struct Tag {
     name: Name,
-    entries: Vec<Entry>,
+    entries: Vec<JsonEntry>,
 }
 
 impl Tag {
     fn open(&self) -> usize {
-        self.entries.iter().filter(|entry| entry.state == State::Open && !entry.is_group).count()
+        self.entries
+            .iter()
+            .filter(|entry| entry.state == TaskStatus::Open && !entry.is_group)
+            .count()
     }
 }
 
-pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
+pub(super) fn read(root: &JsonNode, problems: &Problems) -> Option<List> {
     let tagged = root.fields()?.iter().map(|(name, node)| (name.as_str(), node));
     // Old files have their tasks at the top.
     let top = if root.get(MASTER).is_some() { "untagged" } else { MASTER };
@@ -34,8 +37,8 @@ pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
     if holders.is_empty() {
         return None;
     }
-    let read_tag = |&(name, node): &(&str, &Node)| {
-        // Each tag counts from 1, and a packet of one must never be taken for a packet of another.
+    let read_tag = |&(name, node): &(&str, &JsonNode)| {
+        // Each tag numbers its tasks from 1, so a prefix keeps the tags' packet ids apart.
         let is_main = name == MASTER || holders.len() == 1;
         let prefix = if is_main { String::new() } else { format!("{name}-") };
         Tag {
@@ -47,9 +50,9 @@ pub(super) fn read(root: &Node, problems: &Problems) -> Option<List> {
     Some(List { format: Format::TaskMaster, title: None, items: graph::items(entries, problems) })
 }
 
-/// The entries of one tag with open work, and of all that have none.
-fn choose(tags: Vec<Tag>, problems: &Problems) -> Vec<Entry> {
-    const WAY_OUT: &str = "move the tasks that you want into `master`";
+/// Picks one tag with open work, and returns its entries with those of all tags that have none.
+fn choose(tags: Vec<Tag>, problems: &Problems) -> Vec<JsonEntry> {
+    const HELP: &str = "move the tasks that you want into `master`";
     let has_master = tags.iter().any(|tag| tag.name.text == MASTER && !tag.entries.is_empty());
     let (mut open, mut taken): (Vec<_>, Vec<_>) = tags.into_iter().partition(|tag| tag.open() > 0);
     let master = open.iter().position(|tag| tag.name.text == MASTER);
@@ -58,24 +61,24 @@ fn choose(tags: Vec<Tag>, problems: &Problems) -> Vec<Entry> {
         None if has_master || open.is_empty() => {}
         None => problems.error(open[0].name.span.clone(), || {
             let names = list_some(open.iter().map(|tag| tag.name.quoted()), 5);
-            format!("several tags have open tasks: {names}; {WAY_OUT}")
+            format!("several tags have open tasks: {names}; {HELP}")
         }),
     }
     for tag in open {
         problems.warn(tag.name.span.clone(), || {
             let (name, tasks) = (tag.name.quoted(), count(tag.open(), "open task"));
-            format!("the tag {name} is left out, with {tasks}; {WAY_OUT}")
+            format!("the tag {name} is left out, with {tasks}; {HELP}")
         });
     }
     taken.into_iter().flat_map(|tag| tag.entries).collect()
 }
 
 /// The entries of a tag, with its prefix on every id.
-fn entries(tag: &Node, prefix: &str, problems: &Problems) -> Vec<Entry> {
+fn entries(tag: &JsonNode, prefix: &str, problems: &Problems) -> Vec<JsonEntry> {
     let mut entries = Vec::new();
     for task in tag.list("tasks") {
         if let Some(entry) = entry(task, problems) {
-            add_family(entry, task, &mut entries, problems);
+            add_with_subtasks(entry, task, &mut entries, problems);
         }
     }
     for entry in &mut entries {
@@ -86,7 +89,12 @@ fn entries(tag: &Node, prefix: &str, problems: &Problems) -> Vec<Entry> {
 }
 
 /// Adds a task and then its subtasks, at any depth.
-fn add_family(mut parent: Entry, task: &Node, entries: &mut Vec<Entry>, problems: &Problems) {
+fn add_with_subtasks(
+    mut parent: JsonEntry,
+    task: &JsonNode,
+    entries: &mut Vec<JsonEntry>,
+    problems: &Problems,
+) {
     let subtasks = task.list("subtasks").into_iter();
     let mut children: Vec<_> =
         subtasks.filter_map(|node| Some((entry(node, problems)?, node))).collect();
@@ -96,7 +104,7 @@ fn add_family(mut parent: Entry, task: &Node, entries: &mut Vec<Entry>, problems
     for (child, _) in &mut children {
         child.name.text = in_full(&child.name.text);
         for need in &mut child.needs {
-            // A bare number that is no sibling's is a task's.
+            // A bare number refers to a sibling if there is one, and otherwise to a top-level task.
             let sibling = in_full(&need.text);
             if siblings.contains(&sibling) {
                 need.text = sibling;
@@ -105,27 +113,27 @@ fn add_family(mut parent: Entry, task: &Node, entries: &mut Vec<Entry>, problems
         child.parent = Some(parent.name.text.clone());
         child.task += &format!("\n\nDo only this step of the larger task: {}", parent.task);
         let reason = match &parent.state {
-            State::Finished => "is done",
-            State::Dropped(reason) => reason,
-            State::Open | State::Postponed(_) => continue,
+            TaskStatus::Finished => "is done",
+            TaskStatus::Dropped(reason) => reason,
+            TaskStatus::Open | TaskStatus::Postponed(_) => continue,
         };
-        if child.state == State::Open {
-            child.state = State::Dropped(format!("is part of {name}, which {reason}"));
+        if child.state == TaskStatus::Open {
+            child.state = TaskStatus::Dropped(format!("is part of {name}, which {reason}"));
         }
     }
     parent.is_group = !children.is_empty();
     entries.push(parent);
     for (child, node) in children {
-        add_family(child, node, entries, problems);
+        add_with_subtasks(child, node, entries, problems);
     }
 }
 
-fn entry(task: &Node, problems: &Problems) -> Option<Entry> {
-    Some(Entry {
-        state: State::of(task, problems),
+fn entry(task: &JsonNode, problems: &Problems) -> Option<JsonEntry> {
+    Some(JsonEntry {
+        state: TaskStatus::of(task, problems),
         criteria: task.texts("acceptanceCriteria"),
         needs: names(task, "dependencies", problems),
         tick: task.set("status", "\"done\"").into_iter().collect(),
-        ..Entry::read(task, &PROSE, problems)?
+        ..JsonEntry::read(task, &PROSE, problems)?
     })
 }

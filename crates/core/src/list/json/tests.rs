@@ -28,7 +28,7 @@ fn assert_says(message: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| message.contains(part)), "{message}");
 }
 
-const FAMILY: &str = r#"{"master": {"tasks": [
+const SUBTASKS: &str = r#"{"master": {"tasks": [
   {"id": 1, "title": "Größe", "status": "pending", "dependencies": null},
   {"id": "7", "title": "Store", "status": "in-progress", "dependencies": ["1"], "subtasks": [
     {"id": 1, "title": "Schema", "status": "review"},
@@ -39,13 +39,14 @@ const FAMILY: &str = r#"{"master": {"tasks": [
 
 #[test]
 fn subtasks_take_the_place_of_their_parent() {
-    assert_eq!(order(FAMILY), "1 7.1<1 7.2<1,7.1 8<1,7.1,7.2 9<7.1");
-    assert_eq!(parsed(FAMILY).1, "");
+    assert_eq!(order(SUBTASKS), "1 7.1<1 7.2<1,7.1 8<1,7.1,7.2 9<7.1");
+    assert_eq!(parsed(SUBTASKS).1, "");
 }
 
 #[test]
 fn subtasks_may_have_subtasks() {
-    let text = FAMILY.replace(r#""review""#, r#""review", "subtasks": [{"id": 4, "title": "a"}]"#);
+    let text =
+        SUBTASKS.replace(r#""review""#, r#""review", "subtasks": [{"id": 4, "title": "a"}]"#);
     assert_eq!(order(&text), "1 7.1.4<1 7.2<1,7.1.4 8<1,7.1.4,7.2 9<7.1.4");
     let later = ticked(&text, &["7.1.4"]);
     assert!(later.contains("in-progress") && !later.contains("review"), "{later}");
@@ -53,20 +54,20 @@ fn subtasks_may_have_subtasks() {
 
 #[test]
 fn a_tick_changes_one_value_or_adds_it() {
-    assert_eq!(ticked(FAMILY, &["1"]), FAMILY.replace("pending", "done"));
-    assert_eq!(ticked(FAMILY, &["9"]), FAMILY.replace(r#"us": null"#, r#"us": "done""#));
-    assert_eq!(ticked(FAMILY, &["8"]), FAMILY.replace("[7]", r#"[7], "status": "done""#));
+    assert_eq!(ticked(SUBTASKS, &["1"]), SUBTASKS.replace("pending", "done"));
+    assert_eq!(ticked(SUBTASKS, &["9"]), SUBTASKS.replace(r#"us": null"#, r#"us": "done""#));
+    assert_eq!(ticked(SUBTASKS, &["8"]), SUBTASKS.replace("[7]", r#"[7], "status": "done""#));
 }
 
 #[test]
 fn a_parent_is_ticked_with_its_last_subtask() {
-    let one = ticked(FAMILY, &["7.1"]);
-    assert_eq!(one, FAMILY.replace("review", "done"));
+    let one = ticked(SUBTASKS, &["7.1"]);
+    assert_eq!(one, SUBTASKS.replace("review", "done"));
     let both = one.replace("in-progress", "done").replace("[1]}", r#"[1], "status": "done"}"#);
     assert_eq!(ticked(&one, &["7.2"]), both);
-    assert_eq!(ticked(FAMILY, &["7.1", "7.2"]), both);
+    assert_eq!(ticked(SUBTASKS, &["7.1", "7.2"]), both);
 
-    let held = FAMILY.replace(r#""dependencies": [1]"#, r#""status": "deferred""#);
+    let held = SUBTASKS.replace(r#""dependencies": [1]"#, r#""status": "deferred""#);
     assert_eq!(ticked(&held, &["7.1"]), held.replace("review", "done"));
 }
 
@@ -149,30 +150,30 @@ fn a_parallel_group_waits_for_the_one_before() {
 
 #[test]
 fn a_fence_or_a_decimal_point_changes_nothing() {
-    let text = format!("```json\n{}\n```\n", FAMILY.replace("[7]", "[7.0]"));
-    assert_eq!(order(&text), order(FAMILY));
+    let text = format!("```json\n{}\n```\n", SUBTASKS.replace("[7]", "[7.0]"));
+    assert_eq!(order(&text), order(SUBTASKS));
     assert_eq!(ticked(&text, &["1"]), text.replace("pending", "done"));
 }
 
 #[test]
-fn a_fault_is_named_with_its_place() {
-    let faults = [
-        (FAMILY.replace(r#""id": 8"#, r#""id": "1""#), ["names the task on line 2", "list:6:"]),
-        (FAMILY.replace(r#""title": "Serve","#, ""), ["does not say what to do", "list:6:"]),
-        (FAMILY.replace(r#""Serve","#, r#""Serve""#), ["expected comma", "list:6:"]),
-        (FAMILY.replace(r#""id": 8"#, r#""id": 8, "id": 3"#), ["given twice", "list:6:"]),
+fn an_error_names_its_cause_and_line() {
+    let cases = [
+        (SUBTASKS.replace(r#""id": 8"#, r#""id": "1""#), ["names the task on line 2", "list:6:"]),
+        (SUBTASKS.replace(r#""title": "Serve","#, ""), ["does not say what to do", "list:6:"]),
+        (SUBTASKS.replace(r#""Serve","#, r#""Serve""#), ["expected comma", "list:6:"]),
+        (SUBTASKS.replace(r#""id": 8"#, r#""id": 8, "id": 3"#), ["given twice", "list:6:"]),
         (format!("<<<<<<< HEAD\n{BEADS}"), ["merge conflict", "list:1:"]),
         (BEADS[..BEADS.len() - 6].to_owned(), ["cut short", "list:7:"]),
     ];
-    for (text, parts) in faults {
+    for (text, parts) in cases {
         assert_says(&error(&text), &parts);
     }
 }
 
 #[test]
 fn a_list_that_is_cut_anywhere_is_refused() {
-    for (end, _) in FAMILY.char_indices().skip(1) {
-        assert_says(&error(&FAMILY[..end]), &["JSON"]);
+    for (end, _) in SUBTASKS.char_indices().skip(1) {
+        assert_says(&error(&SUBTASKS[..end]), &["JSON"]);
     }
 }
 

@@ -1,5 +1,5 @@
-//! Plain checklists. Bullets promise no order, so only numbered boxes and `Task N` headings wait
-//! for each other. Packets that share files keep the list's order anyway.
+//! Reads plain checklists. Bullets imply no order, so only numbered boxes and `Task N` headings
+//! wait for each other. Packets that share files keep the list's order anyway.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -7,22 +7,26 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::order::Stages;
-use super::outline::{Entry, Heading, Outline};
-use super::{item, leave_out};
+use super::outline::{BoxEntry, Heading, Outline};
+use super::{item, warn_left_out};
 use crate::base::id::PacketId;
 use crate::list::Item;
 use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
 pub(super) fn read(outline: &Outline, problems: &Problems) -> Vec<Item> {
-    for entry in outline.entries.iter().filter(|entry| entry.is_begun) {
+    for entry in outline.entries.iter().filter(|entry| entry.is_in_progress) {
         problems.warn(entry.line.clone(), || {
             "this box is taken as open; write `[x]` if it is done or no longer wanted".into()
         });
     }
     warn_of_tasks_without_a_box(outline, problems);
     let has_headed_tasks = outline.entries.iter().any(|e| outline.section(e, is_task).is_some());
-    with_ids(if has_headed_tasks { headed(outline, problems) } else { boxes(outline) })
+    with_ids(if has_headed_tasks {
+        drafts_from_headings(outline, problems)
+    } else {
+        drafts_from_boxes(outline)
+    })
 }
 
 /// An item without its id, and whether it waits for the one before it.
@@ -33,7 +37,8 @@ fn is_task(heading: &Heading) -> bool {
     TASK.is_match(&heading.text)
 }
 
-/// Nothing says whether such a task is done, and nothing could be ticked once it is.
+/// Warns of `Task N` headings with no box: nothing says whether they are done, and nothing could be
+/// ticked once they are.
 fn warn_of_tasks_without_a_box(outline: &Outline, problems: &Problems) {
     let boxed: BTreeSet<usize> = outline.entries.iter().flat_map(|e| outline.above(e)).collect();
     for (position, heading) in outline.headings.iter().enumerate() {
@@ -45,18 +50,18 @@ fn warn_of_tasks_without_a_box(outline: &Outline, problems: &Problems) {
     }
 }
 
-fn headed(outline: &Outline, problems: &Problems) -> Vec<Draft> {
-    let mut sections: BTreeMap<usize, Vec<&Entry>> = BTreeMap::new();
+fn drafts_from_headings(outline: &Outline, problems: &Problems) -> Vec<Draft> {
+    let mut sections: BTreeMap<usize, Vec<&BoxEntry>> = BTreeMap::new();
     for entry in &outline.entries {
         match outline.section(entry, is_task) {
             Some(heading) => sections.entry(heading).or_default().push(entry),
             None => {
                 let why = "this box is under no `Task N` heading, so it is left out; give it one";
-                leave_out([entry], why, problems);
+                warn_left_out([entry], why, problems);
             }
         }
     }
-    let draft = |(heading, steps): (usize, Vec<&Entry>)| {
+    let draft = |(heading, steps): (usize, Vec<&BoxEntry>)| {
         let Heading { text, prose, .. } = &outline.headings[heading];
         let opening = [std::slice::from_ref(text), prose].concat().join("\n");
         (item("", &opening, None, &steps), true)
@@ -64,11 +69,11 @@ fn headed(outline: &Outline, problems: &Problems) -> Vec<Draft> {
     sections.into_iter().map(draft).collect()
 }
 
-fn boxes(outline: &Outline) -> Vec<Draft> {
+fn drafts_from_boxes(outline: &Outline) -> Vec<Draft> {
     /// The todo.md convention: `~3d #tag @name 2030-01-31`.
     static TAGS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r" ~[0-9.]+[a-z]+( ([#@][\w-]+|[0-9]{4}-[0-9]{2}-[0-9]{2}))*$"));
-    let mut previous: Option<&Entry> = None;
+    let mut previous: Option<&BoxEntry> = None;
     let mut drafts = Vec::new();
     for (own, steps) in outline.tasks(|_| false) {
         let mut item = item("", &TAGS.replace(&own.text, ""), Some(own), &steps);
@@ -76,15 +81,15 @@ fn boxes(outline: &Outline) -> Vec<Draft> {
         if let Some(heading) = heading.filter(|heading| Some(*heading) != outline.title()) {
             item.task += &format!("\n\nListed under: {heading}");
         }
-        let follows = |last: &Entry| last.is_numbered && last.heading == own.heading;
+        let follows = |last: &BoxEntry| last.is_numbered && last.heading == own.heading;
         drafts.push((item, own.is_numbered && previous.is_some_and(follows)));
         previous = Some(own);
     }
     drafts
 }
 
-/// An id comes from the title alone, if no other item has that title. Otherwise it comes from the
-/// whole task, and only items that are the same in every word are told apart by their order.
+/// Assigns ids. An id comes from the title alone, if no other item has that title. Otherwise it
+/// comes from the whole task, and only identical items are told apart by their order.
 fn with_ids(drafts: Vec<Draft>) -> Vec<Item> {
     let title = |item: &Item| item.task.lines().next().unwrap_or_default().to_owned();
     let mut titles: BTreeMap<String, usize> = BTreeMap::new();

@@ -1,4 +1,5 @@
-//! Kiro's `tasks.md`. A task's level is in its number, and one with children is mostly their heading.
+//! Reads Kiro's `tasks.md`. A task's number gives its level, and a task with children is usually
+//! just their heading.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -7,8 +8,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::order::Stages;
-use super::outline::{Entry, Outline};
-use super::{item, leave_out, settle_twins};
+use super::outline::{BoxEntry, Outline};
+use super::{item, resolve_duplicate_ids, warn_left_out};
 use crate::list::Item;
 use crate::text::diagnostic::Problems;
 use crate::text::pattern;
@@ -22,7 +23,7 @@ static TASK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 struct Task<'a> {
-    entry: &'a Entry,
+    entry: &'a BoxEntry,
     item: Item,
     is_parallel: bool,
 }
@@ -36,7 +37,7 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> 
     for (entry, steps) in groups {
         let Some(found) = numbered(entry) else {
             let why = "this box has no number such as `2.1`, so it is left out; add one to make it a task";
-            leave_out([entry].into_iter().chain(steps), why, problems);
+            warn_left_out([entry].into_iter().chain(steps), why, problems);
             continue;
         };
         let title = &found["title"];
@@ -47,33 +48,35 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> 
     }
     let known: BTreeSet<String> = tasks.iter().map(|task| task.item.id.clone()).collect();
     let mut tasks = without_parents(tasks, problems);
-    tasks.retain(|task| !leave_out_checkpoint(task, problems));
+    tasks.retain(|task| !skip_checkpoint(task, problems));
     add_named_dependencies(&mut tasks, &known, problems);
     order(&mut tasks, &waves(outline, problems));
     let mut items: Vec<Item> = tasks.into_iter().map(|task| task.item).collect();
-    settle_twins(&mut items, problems);
+    resolve_duplicate_ids(&mut items, problems);
     Some(items)
 }
 
-/// `3 more tests` has no number, where `3.` and `3.1` have.
-fn numbered(entry: &Entry) -> Option<regex::Captures<'_>> {
+/// Matches a box that starts with a task number. `3.` and `3.1` are numbers, but `3 more tests` has
+/// none.
+fn numbered(entry: &BoxEntry) -> Option<regex::Captures<'_>> {
     TASK.captures(&entry.text).filter(|found| found["id"].contains('.') || &found["dot"] == ".")
 }
 
-/// A plain list may count too, from 1 again under each heading.
-fn is_kiro(groups: &[(&Entry, Vec<&Entry>)]) -> bool {
+/// Whether the list is Kiro's. A plain list may have numbers too, starting at 1 under each heading.
+fn is_kiro(groups: &[(&BoxEntry, Vec<&BoxEntry>)]) -> bool {
     let numbers: Vec<String> =
         groups.iter().filter_map(|(own, _)| Some(numbered(own)?["id"].to_owned())).collect();
     let mut details = groups.iter().flat_map(|(own, _)| &own.details);
     let cites_requirements = details.any(|detail| detail.contains("_Requirements"));
     let distinct: BTreeSet<&str> = numbers.iter().map(String::as_str).collect();
-    let counted = distinct.iter().filter(|number| is_counted(number, &distinct)).count();
+    let in_sequence = distinct.iter().filter(|number| is_in_sequence(number, &distinct)).count();
     !numbers.is_empty()
-        && (cites_requirements || (distinct.len() == numbers.len() && counted * 2 > groups.len()))
+        && (cites_requirements
+            || (distinct.len() == numbers.len() && in_sequence * 2 > groups.len()))
 }
 
-/// Whether the number has a place among the others. A version, as in `3.12 support`, has none.
-fn is_counted(number: &str, all: &BTreeSet<&str>) -> bool {
+/// Whether the number fits the sequence of the others. A version, as in `3.12 support`, does not.
+fn is_in_sequence(number: &str, all: &BTreeSet<&str>) -> bool {
     let Some((parent, _)) = number.rsplit_once('.') else { return true };
     let has_child = |child: u8| all.contains(format!("{parent}.{child}").as_str());
     let counts_from_one = has_child(1) && (has_child(2) || all.contains("1.1"));
@@ -84,8 +87,8 @@ fn is_within(id: &str, parent: &str) -> bool {
     id.strip_prefix(parent).is_some_and(|rest| rest.starts_with('.'))
 }
 
-/// Children take over their parent's text, and those that are not optional tick it together.
-/// A parent with details and no child but optional ones is work itself, and stays.
+/// Removes parent tasks. Children inherit their parent's text, and those that are not optional tick
+/// it together. A parent with details and only optional children is work itself, and stays.
 fn without_parents<'a>(mut tasks: Vec<Task<'a>>, problems: &Problems) -> Vec<Task<'a>> {
     let mut leaves: Vec<Task> = Vec::new();
     while let Some(task) = tasks.pop() {
@@ -118,19 +121,19 @@ fn without_parents<'a>(mut tasks: Vec<Task<'a>>, problems: &Problems) -> Vec<Tas
     leaves
 }
 
-fn leave_out_checkpoint(task: &Task, problems: &Problems) -> bool {
+fn skip_checkpoint(task: &Task, problems: &Problems) -> bool {
     static CHECKPOINT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^(final )?checkpoint( [0-9]+)?( ?[:–—]| -|\n|$)"));
     let is_checkpoint = CHECKPOINT.is_match(&task.item.task);
     if is_checkpoint {
         let why = "a checkpoint changes no file, so it is left out; tick it when you are satisfied";
-        leave_out([task.entry], why, problems);
+        warn_left_out([task.entry], why, problems);
     }
     is_checkpoint
 }
 
-/// As in `_Depends: 1.2, 3_`, where a parent stands for its children. A child also waits for a
-/// parent that is work itself.
+/// Adds dependencies written as `_Depends: 1.2, 3_`, where a parent stands for its children. A
+/// child also waits for a parent that is work itself.
 fn add_named_dependencies(tasks: &mut [Task], known: &BTreeSet<String>, problems: &Problems) {
     static CLAUSE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)[_*]Depends(?: on)?[_*]*:[_*]*[0-9a-z., ]*"));
@@ -179,7 +182,8 @@ fn waves(outline: &Outline, problems: &Problems) -> BTreeMap<String, u64> {
     })
 }
 
-/// Nothing waits for an optional task. One that the waves do not name follows the task before it.
+/// Orders the tasks by wave. Nothing waits for an optional task, and a task in no wave follows the
+/// one before it.
 fn order(tasks: &mut [Task], waves: &BTreeMap<String, u64>) {
     let mut wave = 0;
     let mut stage_of = |task: &Task| {
@@ -197,7 +201,7 @@ fn order(tasks: &mut [Task], waves: &BTreeMap<String, u64>) {
         for ((_, is_unnamed), task) in stage {
             let is_parallel = !*is_unnamed || task.is_parallel;
             if task.entry.is_optional {
-                stages.add_aside(&mut task.item, is_parallel);
+                stages.add_optional(&mut task.item, is_parallel);
             } else {
                 stages.add(&mut task.item, is_parallel);
             }

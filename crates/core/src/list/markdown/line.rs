@@ -1,5 +1,5 @@
-//! What one line of a list is. CommonMark is too strict for this: it sees no box in `-[ ]`, `[]` or
-//! `[~]`, and takes a box that is indented too far for code.
+//! Classifies the lines of a list. CommonMark is too strict for this: it sees no box in `-[ ]`,
+//! `[]` or `[~]`, and reads a box that is indented too far as code.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,13 +9,13 @@ use regex::Regex;
 use crate::text::{pattern, printable};
 
 const TICKED: [&str; 9] = ["x", "v", "✓", "✔", "✔\u{fe0f}", "✅", "☑", "×", "done"];
-const BEGUN: [&str; 11] = ["-", "~", "/", ">", "!", "?", ".", "_", "o", "wip", "todo"];
+const IN_PROGRESS: [&str; 11] = ["-", "~", "/", ">", "!", "?", ".", "_", "o", "wip", "todo"];
 
-pub(super) struct Line<'a> {
+pub(super) struct SourceLine<'a> {
     pub span: Range<usize>,
-    /// In columns, without the marks of a quotation.
+    /// The indent in columns, not counting blockquote marks.
     pub indent: usize,
-    /// It runs from the first visible character to the end of `span`.
+    /// The line's text, from the first visible character to the end of `span`.
     pub text: &'a str,
 }
 
@@ -24,13 +24,13 @@ pub(super) struct Checkbox<'a> {
     pub state: Range<usize>,
     pub is_ticked: bool,
     /// Its state is neither blank nor ticked.
-    pub is_begun: bool,
+    pub is_in_progress: bool,
     pub is_optional: bool,
     pub is_numbered: bool,
     pub text: &'a str,
 }
 
-pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = SourceLine<'_>> {
     let is_margin = |c: char| c.is_whitespace() || matches!(c, '>' | '\u{200b}' | '\u{feff}');
     text.split_inclusive('\n').scan(0, move |offset, whole| {
         let start = std::mem::replace(offset, *offset + whole.len());
@@ -41,11 +41,11 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
             margin.rsplit_once('>').map_or(margin, |(_, m)| m.strip_prefix(' ').unwrap_or(m));
         let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
         let end = start + line.len();
-        Some(Line { span: end - text.len()..end, indent, text })
+        Some(SourceLine { span: end - text.len()..end, indent, text })
     })
 }
 
-impl<'a> Line<'a> {
+impl<'a> SourceLine<'a> {
     pub fn checkbox(&self) -> Option<Checkbox<'a>> {
         static BOX: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
@@ -56,15 +56,15 @@ impl<'a> Line<'a> {
         let found = BOX.captures(self.text)?;
         let (state, text) = (found.name("state")?, found.name("text")?.as_str());
         let mark = state.as_str().trim().to_lowercase();
-        let (is_ticked, is_begun) = (TICKED.contains(&&*mark), BEGUN.contains(&&*mark));
+        let (is_ticked, is_in_progress) = (TICKED.contains(&&*mark), IN_PROGRESS.contains(&&*mark));
         let is_optional = found.name("optional").is_some();
         let stands_apart = is_optional || text.is_empty() || text.starts_with(char::is_whitespace);
         let is_link = text.starts_with(['(', '[', ':']) && !mark.is_empty();
         let is_box = stands_apart || (found.name("bullet").is_some() && !is_link);
-        (is_box && (mark.is_empty() || is_ticked || is_begun)).then(|| Checkbox {
+        (is_box && (mark.is_empty() || is_ticked || is_in_progress)).then(|| Checkbox {
             state: self.span.start + state.start()..self.span.start + state.end(),
             is_ticked,
-            is_begun,
+            is_in_progress,
             is_optional,
             is_numbered: found.name("number").is_some(),
             text: text.trim(),
@@ -82,14 +82,14 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Its level and its text.
+    /// The level and the text, if the line is a heading.
     pub fn heading(&self) -> Option<(usize, &'a str)> {
         let text = self.text.trim_start_matches('#');
         let level = self.text.len() - text.len();
         (level > 0 && text.starts_with(char::is_whitespace)).then(|| (level, text.trim()))
     }
 
-    /// The marks with which it opens a block of code.
+    /// The fence marks, if the line opens a code block.
     pub fn fence(&self) -> Option<&'a str> {
         let mark = self.text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
         let info = self.text.trim_start_matches(mark);
@@ -107,8 +107,8 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Without comments and colour codes, and with each run of any kind of space as one space.
-pub(super) fn tidy(text: &str) -> String {
+/// Removes comments and colour codes, and collapses each run of whitespace to one space.
+pub(super) fn normalise(text: &str) -> String {
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(`[^`]*`)|<!--.*?-->"));
     printable(&COMMENT.replace_all(text, "$1")).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,4 +1,4 @@
-//! Lists of boxes in Markdown. Whatever looks like an open box is taken or warned of.
+//! Reads Markdown checkbox lists. Whatever looks like an open box becomes a task or gets a warning.
 
 mod checklist;
 mod kiro;
@@ -10,7 +10,7 @@ mod spec_kit;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use self::outline::{Entry, Outline};
+use self::outline::{BoxEntry, Outline};
 use super::{Edit, Format, Item, List};
 use crate::plan::MAX_PACKETS;
 use crate::text::diagnostic::Problems;
@@ -39,7 +39,7 @@ pub(super) fn has_bullet(text: &str) -> bool {
 
 /// One item from a box and the boxes that are its steps. Open steps are criteria, so that the
 /// task's text is the same whichever are ticked.
-fn item(id: &str, title: &str, own: Option<&Entry>, steps: &[&Entry]) -> Item {
+fn item(id: &str, title: &str, own: Option<&BoxEntry>, steps: &[&BoxEntry]) -> Item {
     let mut lines = vec![title.to_owned()];
     lines.extend(own.iter().flat_map(|own| own.details.clone()));
     for step in steps {
@@ -60,14 +60,19 @@ fn item(id: &str, title: &str, own: Option<&Entry>, steps: &[&Entry]) -> Item {
 }
 
 /// Warns of the first open box among some that are left out.
-fn leave_out<'a>(entries: impl IntoIterator<Item = &'a Entry>, why: &str, problems: &Problems) {
+fn warn_left_out<'a>(
+    entries: impl IntoIterator<Item = &'a BoxEntry>,
+    why: &str,
+    problems: &Problems,
+) {
     if let Some(open) = entries.into_iter().find(|entry| !entry.is_ticked) {
         problems.warn(open.line.clone(), || why.to_owned());
     }
 }
 
-/// Refuses two open items with one id. Finished work is not worth stopping for, so it is renamed.
-fn settle_twins(items: &mut [Item], problems: &Problems) {
+/// Reports two open items with the same id as an error. A finished duplicate is not worth stopping
+/// for, so it is renamed.
+fn resolve_duplicate_ids(items: &mut [Item], problems: &Problems) {
     let mut taken: BTreeMap<String, Range<usize>> = BTreeMap::new();
     for item in items.iter() {
         let Some(Edit { span, .. }) = item.tick.first() else { continue };

@@ -1,4 +1,4 @@
-//! Turning the order in which tasks are written into what each waits for.
+//! Turns the order in which tasks are written into dependencies.
 
 use crate::list::Item;
 
@@ -21,16 +21,16 @@ impl Stages {
         }
     }
 
-    /// Parallel items that follow each other share a stage.
+    /// Adds an item. Consecutive parallel items share a stage.
     pub fn add(&mut self, item: &mut Item, is_parallel: bool) {
-        self.add_aside(item, is_parallel);
+        self.add_optional(item, is_parallel);
         if !item.is_finished {
             self.current.push(item.id.clone());
         }
     }
 
-    /// The item waits its turn, but nothing waits for it.
-    pub fn add_aside(&mut self, item: &mut Item, is_parallel: bool) {
+    /// Adds an item that waits for the previous stage, but that nothing waits for.
+    pub fn add_optional(&mut self, item: &mut Item, is_parallel: bool) {
         if !(is_parallel && self.is_parallel) {
             self.end_stage();
         }
@@ -40,7 +40,7 @@ impl Stages {
         }
     }
 
-    /// What has to land for all of it to have landed.
+    /// The ids of the last stage. Once they have landed, every stage has.
     pub fn last(mut self) -> Vec<String> {
         self.end_stage();
         self.previous

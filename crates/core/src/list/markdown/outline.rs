@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::line::{Checkbox, Line, lines, tidy};
+use super::line::{Checkbox, SourceLine, lines, normalise};
 use crate::list::Edit;
 use crate::text::diagnostic::Problems;
 
 #[derive(Default)]
 pub(super) struct Outline {
     pub headings: Vec<Heading>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<BoxEntry>,
     /// Each fenced block: its first line, and its content.
     pub code: Vec<(Range<usize>, String)>,
 }
@@ -24,12 +24,12 @@ pub(super) struct Heading {
 }
 
 /// A box, with its text.
-pub(super) struct Entry {
+pub(super) struct BoxEntry {
     pub line: Range<usize>,
     pub text: String,
     pub details: Vec<String>,
     pub is_ticked: bool,
-    pub is_begun: bool,
+    pub is_in_progress: bool,
     pub is_optional: bool,
     /// Its bullet is a number.
     pub is_numbered: bool,
@@ -40,7 +40,7 @@ pub(super) struct Entry {
     indent: usize,
 }
 
-impl Entry {
+impl BoxEntry {
     pub fn tick(&self) -> Edit {
         Edit { span: self.state.clone(), text: "x".into() }
     }
@@ -49,16 +49,16 @@ impl Entry {
 impl Outline {
     /// `None` if nothing in the text looks like a box.
     pub fn read(text: &str, problems: &Problems) -> Option<Self> {
-        let lines: Vec<Line> = lines(text).collect();
+        let lines: Vec<SourceLine> = lines(text).collect();
         if !lines.iter().any(|line| line.checkbox().is_some() || line.resembles_open_box()) {
             return None;
         }
         let mut reader = Reader { outline: Self::default(), within: Vec::new(), problems };
-        let mut position = front_matter(&lines);
-        reader.pass_over(&lines[..position], "the front matter", true);
+        let mut position = front_matter_length(&lines);
+        reader.report_skipped_boxes(&lines[..position], "the front matter", true);
         while position < lines.len() {
             let follows_text = position > 0 && !lines[position - 1].text.is_empty();
-            position += reader.take(&lines[position..], follows_text);
+            position += reader.read_block(&lines[position..], follows_text);
         }
         if reader.outline.entries.is_empty() {
             let first = lines.iter().find(|line| line.resembles_open_box())?;
@@ -75,26 +75,26 @@ impl Outline {
         self.headings.first().filter(|first| first.level == 1).map(|first| first.text.as_str())
     }
 
-    /// The nearest heading above the box that fits.
-    pub fn section(&self, entry: &Entry, fits: impl Fn(&Heading) -> bool) -> Option<usize> {
+    /// The nearest heading above the box for which `fits` is true.
+    pub fn section(&self, entry: &BoxEntry, fits: impl Fn(&Heading) -> bool) -> Option<usize> {
         self.above(entry).find(|&heading| fits(&self.headings[heading]))
     }
 
     /// The headings that the box is under, the nearest first.
-    pub fn above(&self, entry: &Entry) -> impl Iterator<Item = usize> {
+    pub fn above(&self, entry: &BoxEntry) -> impl Iterator<Item = usize> {
         std::iter::successors(entry.heading, |&heading| self.headings[heading].parent)
     }
 
     /// Each box that is a task, with the nested boxes after it that are not.
-    pub fn tasks(&self, is_task: impl Fn(&Entry) -> bool) -> Vec<(&Entry, Vec<&Entry>)> {
+    pub fn tasks(&self, is_task: impl Fn(&BoxEntry) -> bool) -> Vec<(&BoxEntry, Vec<&BoxEntry>)> {
         let groups = self.entries.chunk_by(|_, next| next.is_nested && !is_task(next));
-        let groups = groups.filter_map(<[Entry]>::split_first);
+        let groups = groups.filter_map(<[BoxEntry]>::split_first);
         groups.map(|(own, steps)| (own, steps.iter().collect())).collect()
     }
 }
 
-/// How many lines it has.
-fn front_matter(lines: &[Line]) -> usize {
+/// The number of lines of front matter, or 0 if there is none.
+fn front_matter_length(lines: &[SourceLine]) -> usize {
     let [first, key, rest @ ..] = lines else { return 0 };
     let has_key = key.text.starts_with(char::is_alphabetic) && key.text.contains(':');
     let end = rest.iter().position(|line| line.text == "---");
@@ -109,8 +109,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads the block that begins with the first line, and says how many lines it has.
-    fn take(&mut self, lines: &[Line], follows_text: bool) -> usize {
+    /// Reads the block that begins with the first line, and returns its length in lines.
+    fn read_block(&mut self, lines: &[SourceLine], follows_text: bool) -> usize {
         let [line, rest @ ..] = lines else { return 1 };
         if let Some(fence) = line.fence() {
             return self.code(lines, fence);
@@ -118,7 +118,7 @@ impl Reader<'_> {
         if line.text.starts_with("<!--") {
             let end = lines.iter().position(|line| line.text.contains("-->"));
             let length = end.map_or(lines.len(), |end| end + 1);
-            self.pass_over(&lines[..length], "a comment", end.is_some());
+            self.report_skipped_boxes(&lines[..length], "a comment", end.is_some());
             return length;
         }
         if let Some(checkbox) = line.checkbox() {
@@ -147,25 +147,26 @@ impl Reader<'_> {
             self.heading(line, if is_underlined('=') { 1 } else { 2 }, line.text);
             return 2;
         } else {
-            self.prose(line, follows_text, tidy(line.text));
+            self.prose(line, follows_text, normalise(line.text));
         }
         1
     }
 
-    fn code(&mut self, lines: &[Line], fence: &str) -> usize {
-        let closes = |line: &Line| line.fence() == Some(line.text) && line.text.starts_with(fence);
+    fn code(&mut self, lines: &[SourceLine], fence: &str) -> usize {
+        let closes =
+            |line: &SourceLine| line.fence() == Some(line.text) && line.text.starts_with(fence);
         let end = lines.iter().skip(1).position(closes).map(|end| end + 1);
         let (first, content) = (&lines[0], &lines[1..end.unwrap_or(lines.len())]);
-        self.pass_over(&lines[..=content.len()], "a block of code", end.is_some());
+        self.report_skipped_boxes(&lines[..=content.len()], "a block of code", end.is_some());
         let indented =
-            |line: &Line| " ".repeat(line.indent.saturating_sub(first.indent)) + line.text;
+            |line: &SourceLine| " ".repeat(line.indent.saturating_sub(first.indent)) + line.text;
         let code = content.iter().map(indented).collect::<Vec<_>>().join("\n");
         self.prose(first, false, format!("{}\n{code}\n{fence}", first.text));
         self.outline.code.push((first.span.clone(), code));
         content.len() + 2
     }
 
-    fn pass_over(&self, block: &[Line], kind: &str, is_closed: bool) {
+    fn report_skipped_boxes(&self, block: &[SourceLine], kind: &str, is_closed: bool) {
         let Some(open) = block.iter().find(|line| line.resembles_open_box()) else { return };
         if is_closed {
             self.problems.warn(open.span.clone(), || {
@@ -178,17 +179,17 @@ impl Reader<'_> {
         }
     }
 
-    fn heading(&mut self, line: &Line, level: usize, text: &str) {
+    fn heading(&mut self, line: &SourceLine, level: usize, text: &str) {
         let headings = &mut self.outline.headings;
         let parent = std::iter::successors(headings.len().checked_sub(1), |&h| headings[h].parent)
             .find(|&heading| headings[heading].level < level);
         let line = line.span.clone();
-        headings.push(Heading { line, text: tidy(text), level, prose: Vec::new(), parent });
+        headings.push(Heading { line, text: normalise(text), level, prose: Vec::new(), parent });
         self.within.clear();
     }
 
-    fn entry(&mut self, line: &Line, checkbox: &Checkbox) {
-        let text = tidy(checkbox.text);
+    fn entry(&mut self, line: &SourceLine, checkbox: &Checkbox) {
+        let text = normalise(checkbox.text);
         if text.is_empty() {
             if !checkbox.is_ticked {
                 let message = || "this box has no text, so it is left out; say what to do".into();
@@ -196,14 +197,14 @@ impl Reader<'_> {
             }
             return;
         }
-        // One space more is a slip, and two are a level.
-        self.leave_boxes_from(line.indent.saturating_sub(1));
-        self.outline.entries.push(Entry {
+        // One extra space of indent is a typo, and two are a new level.
+        self.close_boxes_from(line.indent.saturating_sub(1));
+        self.outline.entries.push(BoxEntry {
             line: line.span.clone(),
             text,
             details: Vec::new(),
             is_ticked: checkbox.is_ticked,
-            is_begun: checkbox.is_begun,
+            is_in_progress: checkbox.is_in_progress,
             is_optional: checkbox.is_optional,
             is_numbered: checkbox.is_numbered,
             is_nested: !self.within.is_empty(),
@@ -214,13 +215,13 @@ impl Reader<'_> {
         self.within.push(self.outline.entries.len() - 1);
     }
 
-    fn prose(&mut self, line: &Line, follows_text: bool, text: String) {
-        // Kiro leaves the details of a numbered task at its own level at times.
+    fn prose(&mut self, line: &SourceLine, follows_text: bool, text: String) {
+        // Kiro sometimes does not indent the details of a numbered task.
         let is_numbered =
             |&last: &usize| self.outline.entries[last].text.starts_with(char::is_numeric);
         let runs_on = !line.is_bullet() || self.within.last().is_some_and(is_numbered);
         if !(follows_text && runs_on) {
-            self.leave_boxes_from(line.indent);
+            self.close_boxes_from(line.indent);
         }
         match (self.within.last(), self.outline.headings.last_mut()) {
             (Some(&entry), _) => self.outline.entries[entry].details.push(text),
@@ -229,7 +230,7 @@ impl Reader<'_> {
         }
     }
 
-    fn leave_boxes_from(&mut self, indent: usize) {
+    fn close_boxes_from(&mut self, indent: usize) {
         while self
             .within
             .pop_if(|&mut entry| self.outline.entries[entry].indent >= indent)

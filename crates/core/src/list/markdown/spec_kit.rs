@@ -1,5 +1,6 @@
-//! spec-kit's `tasks.md`. Tasks follow each other, except for a row of `[P]` tasks and the phases
-//! of different stories. `[P]` only lifts that order: packets that share files still take turns.
+//! Reads spec-kit's `tasks.md`. Tasks run in order, except for consecutive `[P]` tasks and the
+//! phases of different stories. `[P]` only lifts that order: packets that share files still take
+//! turns.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -8,8 +9,8 @@ use regex::Regex;
 
 use super::line::lines;
 use super::order::Stages;
-use super::outline::{Entry, Heading, Outline};
-use super::{item, leave_out, settle_twins};
+use super::outline::{BoxEntry, Heading, Outline};
+use super::{item, resolve_duplicate_ids, warn_left_out};
 use crate::list::Item;
 use crate::text::diagnostic::Problems;
 use crate::text::pattern;
@@ -22,7 +23,7 @@ static TASK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 struct Task<'a> {
-    entry: &'a Entry,
+    entry: &'a BoxEntry,
     item: Item,
     tags: &'a str,
 }
@@ -30,7 +31,7 @@ struct Task<'a> {
 pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> {
     let groups = outline.tasks(|entry| TASK.is_match(&entry.text));
     let numbered = groups.iter().filter(|(own, _)| TASK.is_match(&own.text)).count();
-    // One such id may be chance.
+    // One such id may be a coincidence.
     if numbered < 3 && numbered * 2 <= groups.len() {
         return None;
     }
@@ -39,7 +40,7 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> 
         let Some(found) = TASK.captures(&entry.text) else {
             let why =
                 "this box has no id such as `T001`, so it is left out; add one to make it a task";
-            leave_out([entry].into_iter().chain(steps), why, problems);
+            warn_left_out([entry].into_iter().chain(steps), why, problems);
             continue;
         };
         let title = Some(found["title"].trim()).filter(|title| !title.is_empty());
@@ -50,11 +51,12 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> 
     add_named_dependencies(&mut tasks, problems);
     order_phases(&mut tasks, outline);
     let mut items: Vec<Item> = tasks.into_iter().map(|task| task.item).collect();
-    settle_twins(&mut items, problems);
+    resolve_duplicate_ids(&mut items, problems);
     Some(items)
 }
 
-/// A bullet that begins with the id of a task with a box is only a note about that task.
+/// Warns of bullets that have a task id but no box. If a box has the same id, the bullet is only a
+/// note about that task.
 fn warn_of_tasks_without_a_box(tasks: &[Task], problems: &Problems) {
     let known: BTreeSet<&str> = tasks.iter().map(|task| &*task.item.id).collect();
     for line in lines(problems.source()).filter(|line| line.is_bullet()) {
@@ -67,7 +69,7 @@ fn warn_of_tasks_without_a_box(tasks: &[Task], problems: &Problems) {
     }
 }
 
-/// As in `(depends on T012, T014-T016)`.
+/// Adds dependencies written as `(depends on T012, T014-T016)`.
 fn add_named_dependencies(tasks: &mut [Task], problems: &Problems) {
     static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(r"(?i:depends(?: on)?|blocked by):? ((?:{ID}|[, &+–-]|and)+)"))
@@ -114,7 +116,7 @@ fn order_phases(tasks: &mut [Task], outline: &Outline) {
     }
 }
 
-/// Returns the tasks with which it ends.
+/// Orders a phase's tasks after `start`, and returns the ids of its last stage.
 fn order_phase(phase: &mut [Task], start: Vec<String>) -> Vec<String> {
     let mut stages = Stages::after(start);
     for section in phase.chunk_by_mut(|a, b| a.entry.heading == b.entry.heading) {

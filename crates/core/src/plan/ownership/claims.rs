@@ -1,7 +1,8 @@
 //! Which packets claim which globs, in a given order of the packets.
 //!
 //! Ten thousand packets can share files in fifty million pairs, so no pairs are stored. Every
-//! question is put as "the best among those that I overlap", and the best candidate is tried first.
+//! lookup asks for the highest score among the overlapping globs, and tries the best candidate
+//! first.
 
 use std::collections::{BTreeMap, BinaryHeap};
 
@@ -58,13 +59,14 @@ impl Claims {
         self.ranks[packet]
     }
 
-    /// The packets, with repeats, that have a glob that meets this one.
-    pub fn meeting(&self, other: &Glob) -> impl Iterator<Item = usize> {
-        let met = self.globs.iter().zip(&self.claimants).filter(|(glob, _)| glob.meets(other));
-        met.flat_map(|(_, ranks)| ranks).map(|&rank| self.order[rank])
+    /// The packets, with repeats, that have a glob that intersects this one.
+    pub fn intersecting(&self, other: &Glob) -> impl Iterator<Item = usize> {
+        let matching =
+            self.globs.iter().zip(&self.claimants).filter(|(glob, _)| glob.intersects(other));
+        matching.flat_map(|(_, ranks)| ranks).map(|&rank| self.order[rank])
     }
 
-    /// For each glob of the packet, the nearest earlier packet that meets it and is `wanted`.
+    /// For each glob of the packet, the nearest earlier packet that overlaps it and is `wanted`.
     pub fn nearest_earlier(
         &self,
         packet: usize,
@@ -80,16 +82,16 @@ impl Claims {
         claimed.filter_map(move |&glob| self.highest(glob, &latest)).map(|rank| self.order[rank])
     }
 
-    /// Gives each packet in turn a level above that of every packet before it that it overlaps,
-    /// and no lower than `floor`, which is shown the levels so far.
+    /// Gives each packet in turn a level above that of every earlier packet that it overlaps. The
+    /// level is no lower than `floor`, which is called with the packet and the levels so far.
     pub fn levels(
         &self,
-        turns: impl Iterator<Item = usize>,
+        packets: impl Iterator<Item = usize>,
         floor: impl Fn(usize, &[usize]) -> usize,
     ) -> Vec<usize> {
         let mut levels = vec![0; self.order.len()];
         let mut tops: Vec<Option<usize>> = vec![None; self.globs.len()];
-        for packet in turns {
+        for packet in packets {
             let mut level = floor(packet, &levels);
             for &glob in &self.claimed[packet] {
                 let top = self.highest(glob, |other| tops[other].filter(|&top| top >= level));
@@ -103,15 +105,17 @@ impl Claims {
         levels
     }
 
-    /// The highest score among the globs that meet this one.
+    /// The highest score among the globs that intersect this one.
     fn highest(&self, glob: usize, score: impl Fn(usize) -> Option<usize>) -> Option<usize> {
         let scored =
             || self.index.candidates(glob).filter_map(|other| Some((score(other)?, other)));
-        let meets = |(_, other): &(usize, usize)| self.globs[glob].meets(&self.globs[*other]);
-        let best = Some(scored().max()?).filter(meets).or_else(|| {
-            let may_meet = |other: usize| self.globs[glob].ends_agree(&self.globs[other]);
-            let mut rest: BinaryHeap<_> = scored().filter(|&(_, other)| may_meet(other)).collect();
-            std::iter::from_fn(|| rest.pop()).find(meets)
+        let intersects =
+            |(_, other): &(usize, usize)| self.globs[glob].intersects(&self.globs[*other]);
+        let best = Some(scored().max()?).filter(intersects).or_else(|| {
+            let is_candidate = |other: usize| self.globs[glob].may_intersect(&self.globs[other]);
+            let mut rest: BinaryHeap<_> =
+                scored().filter(|&(_, other)| is_candidate(other)).collect();
+            std::iter::from_fn(|| rest.pop()).find(intersects)
         });
         best.map(|(score, _)| score)
     }

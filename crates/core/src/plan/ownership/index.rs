@@ -1,21 +1,21 @@
-//! Finding the globs that may meet a given one, without trying every pair.
+//! Finds the globs that may intersect a given one, without trying every pair.
 //!
-//! Two globs can meet only if, at every landmark, the fixed text of one begins with that of the
-//! other. Sorting by that text puts such globs in a few runs. Each glob keeps the runs from the
-//! landmark that rules out the most: the start for `src/a/**`, the end for `**/a.rs`, and so on.
+//! Two globs can intersect only if, at every anchor, the literal text of one is a prefix of the
+//! other's. Sorting by that text puts such globs in a few runs. Each glob keeps the runs from the
+//! anchor that rules out the most: the start for `src/a/**`, the end for `**/a.rs`, and so on.
 
 use std::ops::Range;
 
 use crate::base::scope::{Anchor, Glob};
 
-/// How many names in from either end of a path a landmark may lie.
+/// How many names from either end of a path an anchor may be.
 const DEPTH: usize = 5;
-/// With so few candidates for each glob on average, another sort would cost more than it saves.
-const FEW: usize = 8;
+/// The average number of candidates per glob at which another sort would cost more than it saves.
+const FEW_CANDIDATES: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Index {
-    /// The globs' numbers, sorted once for each landmark, one sorting after the other.
+    /// The globs' numbers, sorted once for each anchor, with the sorted lists concatenated.
     sorted: Vec<usize>,
     /// For each glob, the parts of `sorted` that hold its candidates.
     runs: Vec<Vec<Range<usize>>>,
@@ -26,8 +26,10 @@ impl Index {
         let everything = std::iter::once(0..globs.len()).collect();
         let mut index =
             Self { sorted: (0..globs.len()).collect(), runs: vec![everything; globs.len()] };
-        for anchor in landmarks() {
-            if index.runs.iter().map(|runs| size(runs)).sum::<usize>() <= FEW * globs.len() {
+        for anchor in anchors() {
+            if index.runs.iter().map(|runs| size(runs)).sum::<usize>()
+                <= FEW_CANDIDATES * globs.len()
+            {
                 break;
             }
             index.narrow(globs, anchor);
@@ -35,7 +37,7 @@ impl Index {
         index
     }
 
-    /// Every glob that meets this one, itself included, and perhaps some that do not.
+    /// Every glob that intersects this one, itself included, and perhaps some that do not.
     pub fn candidates(&self, glob: usize) -> impl Iterator<Item = usize> {
         self.runs[glob].iter().flat_map(|run| &self.sorted[run.clone()]).copied()
     }
@@ -47,12 +49,12 @@ impl Index {
         let offset = self.sorted.len();
         self.sorted.extend(texts.iter().map(|(_, glob)| glob));
 
-        // The runs of globs whose text is a beginning of the current text.
+        // The runs of globs whose text is a prefix of the current text.
         let mut shorter: Vec<(&str, Range<usize>)> = Vec::new();
         let mut start = offset;
         for equal in texts.chunk_by(|a, b| a.0 == b.0) {
             let text = equal[0].0.as_str();
-            shorter.retain(|(beginning, _)| text.starts_with(beginning));
+            shorter.retain(|(prefix, _)| text.starts_with(prefix));
             let longer = texts[start - offset..].partition_point(|(t, _)| t.starts_with(text));
             let runs = shorter.iter().map(|(_, run)| run.clone());
             let runs: Vec<_> = runs.chain(std::iter::once(start..start + longer)).collect();
@@ -67,13 +69,13 @@ impl Index {
     }
 }
 
-fn landmarks() -> impl Iterator<Item = Anchor> {
+fn anchors() -> impl Iterator<Item = Anchor> {
     (0..DEPTH).flat_map(|depth| {
         [
-            Anchor { border: depth, from_end: false, read_backwards: false },
-            Anchor { border: depth, from_end: true, read_backwards: true },
-            Anchor { border: depth + 1, from_end: true, read_backwards: false },
-            Anchor { border: depth + 1, from_end: false, read_backwards: true },
+            Anchor { boundary: depth, from_end: false, read_backwards: false },
+            Anchor { boundary: depth, from_end: true, read_backwards: true },
+            Anchor { boundary: depth + 1, from_end: true, read_backwards: false },
+            Anchor { boundary: depth + 1, from_end: false, read_backwards: true },
         ]
     })
 }

@@ -1,7 +1,7 @@
-//! Who owns which files, and so who goes before whom.
+//! Which packets own which files, and the order that follows from that.
 //!
-//! All packets stand in one order. A packet waits only for packets before it in that order, so
-//! waiting can never go round in a circle.
+//! All packets are in one total order. A packet waits only for packets before it in that order, so
+//! waiting can never form a cycle.
 
 mod claims;
 mod index;
@@ -28,7 +28,8 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// An `after` that names none of these packets is ignored. A cycle is cut somewhere.
+    /// Builds the map. An `after` that names none of these packets is ignored, and a cycle is
+    /// broken at an arbitrary point.
     pub fn new(packets: &[&Packet]) -> Self {
         let positions: BTreeMap<_, usize> = packets.iter().map(|p| &p.id).zip(0..).collect();
         let named = |packet: &&Packet| {
@@ -37,7 +38,7 @@ impl Ownership {
         Self::with_after(packets, packets.iter().map(named))
     }
 
-    /// The same, given the positions that each packet comes after.
+    /// Like [`Self::new`], but takes the positions that each packet comes after.
     pub(crate) fn with_after(
         packets: &[&Packet],
         needs: impl Iterator<Item = BTreeSet<usize>>,
@@ -68,7 +69,7 @@ impl Ownership {
         ownership
     }
 
-    /// The packet's place in the one order. That order respects `after`, has sweeps last, and
+    /// The packet's position in the total order. That order respects `after`, has sweeps last, and
     /// keeps conflicting packets in plan order unless `after` rules that out.
     pub fn rank(&self, packet: usize) -> usize {
         self.claims.rank(packet)
@@ -104,7 +105,8 @@ impl Ownership {
 
     /// The packets whose scope contains the path, in plan order.
     pub fn owners(&self, path: &RepoPath) -> Vec<usize> {
-        let matching: BTreeSet<usize> = self.claims.meeting(&Glob::file(path.as_str())).collect();
+        let matching: BTreeSet<usize> =
+            self.claims.intersecting(&Glob::file(path.as_str())).collect();
         matching.into_iter().filter(|&packet| self.scopes[packet].contains(path)).collect()
     }
 

@@ -1,13 +1,13 @@
-//! Bending the plan's order just enough to respect `after`.
+//! Reorders a plan's packets just enough to respect `after`.
 //!
 //! Packets are placed in plan order, sweeps last. One that comes after a later packet pulls that
-//! packet forward, which in turn pulls the earlier packets that it conflicts with. Only those stay
-//! behind that cannot go first, because they come after a packet that is still waiting.
+//! packet forward, which in turn pulls the earlier packets that it conflicts with. A conflicting
+//! packet stays behind only if it comes after a packet that is still waiting to be placed.
 
 use super::Ownership;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+enum Placement {
     Free,
     /// It is waiting to be placed, or comes after a packet that is.
     Held,
@@ -18,26 +18,26 @@ enum Status {
 struct Waiting<'a> {
     packet: usize,
     untried_after: std::slice::Iter<'a, usize>,
-    /// What to set free once it is placed.
+    /// The packets to release once it is placed.
     holds: Vec<usize>,
 }
 
 /// The final order, from an ownership whose ranks are still those of the plan.
 pub(super) fn respecting_after(plan: &Ownership) -> Vec<usize> {
-    let mut status = vec![Status::Free; plan.after.len()];
+    let mut status = vec![Placement::Free; plan.after.len()];
     let mut order = Vec::new();
     for &first in plan.claims.order() {
-        if status[first] == Status::Placed {
+        if status[first] == Placement::Placed {
             continue;
         }
-        if plan.after(first).iter().all(|&needed| status[needed] == Status::Placed) {
-            status[first] = Status::Placed;
+        if plan.after(first).iter().all(|&needed| status[needed] == Placement::Placed) {
+            status[first] = Placement::Placed;
             order.push(first);
             continue;
         }
         let mut stack = vec![hold(first, plan, &mut status)];
         while let Some(mut top) = stack.pop() {
-            let is_free = |packet: usize| status[packet] == Status::Free;
+            let is_free = |packet: usize| status[packet] == Placement::Free;
             // Sweeps stay last, even in a plan that asks for the opposite.
             let may_lead = |needed: usize| plan.sweeps[top.packet] || !plan.sweeps[needed];
             let needed = top.untried_after.find(|&&needed| is_free(needed) && may_lead(needed));
@@ -45,9 +45,9 @@ pub(super) fn respecting_after(plan: &Ownership) -> Vec<usize> {
                 stack.extend([top, hold(next, plan, &mut status)]);
             } else {
                 for held in top.holds {
-                    status[held] = Status::Free;
+                    status[held] = Placement::Free;
                 }
-                status[top.packet] = Status::Placed;
+                status[top.packet] = Placement::Placed;
                 order.push(top.packet);
             }
         }
@@ -55,11 +55,11 @@ pub(super) fn respecting_after(plan: &Ownership) -> Vec<usize> {
     order
 }
 
-fn hold<'a>(packet: usize, plan: &'a Ownership, status: &mut [Status]) -> Waiting<'a> {
+fn hold<'a>(packet: usize, plan: &'a Ownership, status: &mut [Placement]) -> Waiting<'a> {
     let (mut holds, mut pending) = (Vec::new(), vec![packet]);
     while let Some(next) = pending.pop() {
-        if status[next] == Status::Free {
-            status[next] = Status::Held;
+        if status[next] == Placement::Free {
+            status[next] = Placement::Held;
             holds.push(next);
             pending.extend(plan.dependents(next));
         }

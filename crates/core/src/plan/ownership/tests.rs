@@ -21,7 +21,7 @@ fn map(packets: &[Packet]) -> Ownership {
 }
 
 #[test]
-fn globs_that_could_meet_take_turns_and_sweeps_come_last() {
+fn overlapping_packets_run_in_turn_and_sweeps_come_last() {
     let ownership = map(&[
         Packet { sweep: true, ..packet(0, &["**"], &[]) },
         packet(1, &["web/**/api_*.ts"], &[]),
@@ -42,7 +42,7 @@ fn a_packet_that_is_pulled_forward_does_not_overtake_on_its_files() {
 }
 
 #[test]
-fn after_ranks_above_plan_order() {
+fn after_overrides_plan_order() {
     assert_eq!(map(&[packet(0, &["a"], &[1]), packet(1, &["a"], &[])]).waves(), [[1], [0]]);
 }
 
@@ -103,7 +103,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn plan_order_gives_way_only_to_after(packets in plan()) {
+    fn only_after_overrides_plan_order(packets in plan()) {
         let (map, total) = (map(&packets), packets.len());
         let ranks: BTreeSet<usize> = (0..total).map(|packet| map.rank(packet)).collect();
         prop_assert!(ranks.into_iter().eq(0..total));
