@@ -13,13 +13,14 @@ use crate::base::schema_types::Time;
 use crate::config::Settings;
 use crate::text::one_line;
 
-/// Frozen once it is stored.
+/// A request to run an action. It never changes once it is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
-    /// A second request with the same key is the same request.
+    /// Identifies the request: a second one with the same key is a duplicate.
     pub key: String,
     pub name: String,
-    /// Not used with `on_host`: the bridge runs its own command of that name.
+    /// The program and its arguments. Unused with `on_host`, where the bridge runs its own command
+    /// of that name.
     pub command: Vec<String>,
     pub input: String,
     pub requested_by: String,
@@ -45,22 +46,24 @@ pub enum ActionState {
 pub struct Action {
     pub id: u32,
     pub request: Request,
-    /// Its command came from the settings, and holds only while they still say so.
+    /// Whether its command came from the settings. If so, it is valid only while they still declare
+    /// that command.
     pub is_declared: bool,
-    /// The site beside the main one that requested it, such as a task's.
+    /// The instance that requested it, such as a task's. `None` for the main one.
     #[serde(rename = "site")]
     pub instance: Option<String>,
     pub requested: Timestamp,
-    /// It was started, or was about to be. It is never started again.
+    /// Set just before it is started, so that it is never started twice.
     pub started: bool,
-    /// `notify` has been told that it waits.
+    /// Whether `notify` has been told that it is pending.
     pub announced: bool,
     pub end: Option<End>,
-    /// When it got its end, unless it was filed with one.
+    /// When it ended. `None` while it is pending, and if it was stored as already ended.
     #[serde(default)]
     pub ended: Option<Timestamp>,
 }
 
+/// The outcome of an action that is no longer pending.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub state: ActionState,
@@ -72,16 +75,16 @@ pub struct End {
 /// An entry of `actions` in `status --json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ActionView {
-    /// What `approve` and `reject` take.
+    /// The id that `approve` and `reject` take.
     pub id: String,
     /// Its name in the settings.
     pub name: String,
     pub state: ActionState,
-    /// Why it stands as it does.
+    /// Why it is in that state.
     pub reason: Option<String>,
     /// The packet, task or run that asked for it.
     pub requested_by: String,
-    /// When that was.
+    /// When it was requested.
     #[schemars(with = "Time")]
     pub requested: Timestamp,
     /// Whether it is left to the bridge.
@@ -99,7 +102,7 @@ impl End {
         Self { state: ActionState::Failed, reason: Some(reason.into()), output: None }
     }
 
-    /// `cause` is why nobody saw the command end by itself.
+    /// A failure for a command that was not seen to finish. `cause` says why it was not.
     pub fn unknown(cause: &str) -> Self {
         Self::failed(format!(
             "Its outcome is unknown: {cause}. It will not be repeated; check whether it took effect."
@@ -108,7 +111,8 @@ impl End {
 }
 
 impl Action {
-    /// Whether the supervisor asked for it. Such a key begins with the action's name.
+    /// Whether the supervisor requested it, and not a worker. The key of such a request begins with
+    /// the action's name.
     pub fn is_the_supervisors(&self) -> bool {
         self.request.key.starts_with(&format!("{} ", self.request.name))
     }
@@ -127,7 +131,7 @@ impl Action {
         self.end.is_none() && !self.started && !self.request.on_host
     }
 
-    /// How the settings have moved away from what was requested, if they have.
+    /// Describes how the action's declaration has changed since it was requested, if it has.
     pub fn drift(&self, settings: &Settings) -> Option<&'static str> {
         let Request { name, command, on_host, .. } = &self.request;
         match settings.actions.get(name) {
@@ -148,7 +152,8 @@ impl Action {
             .map(|drift| format!("Its declaration {drift}, so it cannot be approved."))
     }
 
-    /// Whether it was allowed in advance, and still is.
+    /// Whether it may run without approval: it needed none when it was requested, and the settings
+    /// still agree.
     pub fn needs_no_answer(&self, settings: &Settings) -> bool {
         let asks_now = settings.actions.get(&self.request.name).is_some_and(|now| now.confirm);
         self.awaits_approval()
@@ -178,7 +183,7 @@ impl Action {
     }
 }
 
-/// Text with nothing dropped and nothing hidden: what a terminal would not show is escaped.
+/// Escapes the characters that a terminal would not show, so that nothing is dropped or hidden.
 pub fn visible(text: &str) -> String {
     let show = |c: char| match c {
         '"' | '\'' => c.to_string(),

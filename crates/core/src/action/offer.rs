@@ -6,11 +6,12 @@ use crate::result::{ActionRequest, MAX_ACTIONS};
 use crate::run::state::{PacketProgress, Phase, State};
 use crate::text::one_line;
 
-fn on_offer(action: &ActionDefinition) -> bool {
+fn is_offered(action: &ActionDefinition) -> bool {
     action.on_host || !action.command.is_empty()
 }
 
-/// The requests of a packet whose work was accepted, each with the reason if it must be refused.
+/// Returns the action requests of a packet whose work was accepted. Each comes with the reason to
+/// refuse it, if there is one.
 pub fn accepted(
     state: &State,
     progress: &PacketProgress,
@@ -24,7 +25,7 @@ pub fn accepted(
         .into_iter()
         .flat_map(|worker_result| &worker_result.report.actions);
     let request = |(index, ActionRequest { name, input, flaw }): (usize, &ActionRequest)| {
-        let declared = settings.actions.get(name).filter(|action| on_offer(action));
+        let declared = settings.actions.get(name).filter(|action| is_offered(action));
         let undeclared = || format!("The settings declare no action `{name}`.");
         let kind = if state.rules.follows_skill { "task" } else { "packet" };
         let request = Request {
@@ -41,13 +42,14 @@ pub fn accepted(
     requests.enumerate().map(request).collect()
 }
 
-/// A packet's section on actions, empty if there are none. Commands may hold secrets, and stay out.
+/// Renders the section of a worker's prompt that lists the actions, or nothing if there are none.
+/// It omits their commands, which may hold secrets.
 pub fn menu(settings: &Settings) -> String {
     let line = |(name, action): (&String, &ActionDefinition)| match &action.description {
         Some(description) => format!("- `{name}`: {}\n", one_line(description, 1_000)),
         None => format!("- `{name}`\n"),
     };
-    let lines: String = settings.actions.iter().filter(|(_, a)| on_offer(a)).map(line).collect();
+    let lines: String = settings.actions.iter().filter(|(_, a)| is_offered(a)).map(line).collect();
     if lines.is_empty() {
         return lines;
     }

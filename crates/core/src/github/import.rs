@@ -1,4 +1,4 @@
-//! Open issues as a plan. Anyone can write an issue, so its text grants nothing.
+//! Imports open issues as a plan. Anyone can write an issue, so its text grants nothing.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -27,17 +27,17 @@ pub struct Listed {
 
 impl Listed {
     fn task(&self) -> String {
-        // GitHub does not show these, so whoever labelled the issue has not read them.
-        static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->|\r"));
-        let body = UNSEEN.replace_all(self.body.as_deref().unwrap_or_default(), "");
+        // GitHub hides HTML comments, so whoever labelled the issue has not read them.
+        static HIDDEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->|\r"));
+        let body = HIDDEN.replace_all(self.body.as_deref().unwrap_or_default(), "");
         let title = one_line(&self.title, 300);
         let title = if title.is_empty() { format!("Issue {}", self.number) } else { title };
         without_closing_words(format!("{title}\n\n{}", printable(&body).trim()).trim_end())
     }
 }
 
-/// Oldest first. `name` is only for messages.
-pub fn plan(name: &str, listed: &[Listed], around: &ListContext) -> Result<Imported, Diagnostics> {
+/// Makes a plan with one packet for each issue, oldest first. `name` is only for messages.
+pub fn plan(name: &str, listed: &[Listed], context: &ListContext) -> Result<Imported, Diagnostics> {
     // An issue is on two pages if the list changed between them.
     let issues = listed.iter().filter(|entry| entry.pull_request.is_none());
     let issues: BTreeMap<_, _> = issues.map(|entry| (entry.number, entry)).collect();
@@ -47,21 +47,23 @@ pub fn plan(name: &str, listed: &[Listed], around: &ListContext) -> Result<Impor
         ..Item::default()
     };
     let items = issues.values().map(item).collect();
-    let mut imported = List { format: Format::GitHub, title: None, items }.plan(name, around)?;
+    let mut imported = List { format: Format::GitHub, title: None, items }.plan(name, context)?;
     for (packet, &issue) in imported.plan.packets.iter_mut().zip(issues.keys()) {
         packet.issue = Some(issue);
     }
     Ok(imported)
 }
 
-/// To name a protected file in `files` is to grant it, so those names go. Returns the packets that
-/// are left with none, which now own `**`.
+/// Removes protected files from each packet's `files`, since naming one there grants it. Returns
+/// the packets that were left with no files, which now own `**`.
 pub fn withhold(plan: &mut Plan, core: &[Pattern]) -> Vec<PacketId> {
     let core = Scope::new(core.to_vec());
-    let is_free = |file: &&Pattern| file.literal() != Some(SETTINGS_FILE) && !core.covers(file);
+    let is_unprotected =
+        |file: &&Pattern| file.literal() != Some(SETTINGS_FILE) && !core.covers(file);
     let mut emptied = Vec::new();
     for packet in &mut plan.packets {
-        let mut files: Vec<_> = packet.files.patterns().iter().filter(is_free).cloned().collect();
+        let mut files: Vec<_> =
+            packet.files.patterns().iter().filter(is_unprotected).cloned().collect();
         if files.is_empty() {
             files.extend("**".parse().ok());
             emptied.push(packet.id.clone());

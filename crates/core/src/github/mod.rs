@@ -1,4 +1,4 @@
-//! What goes to GitHub and what comes from it: issues as a list, and a pull request's text.
+//! Conversions to and from GitHub: issues into a plan, and a run into a pull request's text.
 
 mod import;
 mod pull_request;
@@ -15,7 +15,8 @@ pub use self::pull_request::PullRequest;
 pub use self::solved::{Solved, planned_issues, solved};
 use crate::text::pattern;
 
-/// GitHub closes any issue that follows such a word in a commit or a pull request.
+/// Inserts "issue" after closing keywords, as in "Fixes #1". Otherwise GitHub would close the issue
+/// when the text appears in a commit or a pull request.
 fn without_closing_words(text: &str) -> String {
     static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::{solved, without_closing_words};
 use crate::run::state::State;
 use crate::text::{count, one_line, pattern, plain_line};
-use crate::view::summary::account_of;
+use crate::view::summary::public_summary;
 
-/// GitHub takes 65,536 characters. So many bytes are never more, however it counts.
+/// GitHub's limit is 65,536 characters. That many bytes are within it, however GitHub counts.
 const MAX_BODY_BYTES: usize = 65_536;
 const MAX_TITLE: usize = 200;
 const CUT: &str = "\n\n…\n\nThe rest of the summary is too long for a pull request.\n";
@@ -19,13 +19,18 @@ pub struct PullRequest {
 }
 
 impl PullRequest {
-    /// Each of `places` is a folder of this machine, and what to write in its place.
+    /// Describes the run. Each of `places` is a local folder and the text that replaces its path.
     pub fn new(state: &State, places: &[(&str, &str)], now: Timestamp) -> Self {
-        let public = |text: &str| without_closing_words(&without_places(text, places));
+        let public = |text: &str| without_closing_words(&replace_local_paths(text, places));
         let closes = solved(state).into_iter().map(|solved| format!("Closes {}\n", solved.issue));
-        // They come first, where neither a cut nor an open fence can reach them.
-        let body = format!("{}\n{}", closes.collect::<String>(), public(&account_of(state, now)));
-        Self { title: one_line(&public(&title(state)), MAX_TITLE), body: fit(body.trim_start()) }
+        // The `Closes` lines come first, where truncation or an unclosed code fence cannot break
+        // them.
+        let body =
+            format!("{}\n{}", closes.collect::<String>(), public(&public_summary(state, now)));
+        Self {
+            title: one_line(&public(&title(state)), MAX_TITLE),
+            body: truncate(body.trim_start()),
+        }
     }
 }
 
@@ -38,7 +43,8 @@ fn title(state: &State) -> String {
     }
 }
 
-pub(super) fn without_places(text: &str, places: &[(&str, &str)]) -> String {
+/// Replaces each local folder's path with its placeholder, the longest path first.
+pub(super) fn replace_local_paths(text: &str, places: &[(&str, &str)]) -> String {
     let mut places = places.to_vec();
     places.retain(|(folder, _)| folder.len() > 1);
     places.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.len()));
@@ -50,7 +56,8 @@ pub(super) fn without_places(text: &str, places: &[(&str, &str)]) -> String {
     })
 }
 
-pub(super) fn fit(body: &str) -> String {
+/// Truncates the body to GitHub's limit.
+pub(super) fn truncate(body: &str) -> String {
     if body.len() <= MAX_BODY_BYTES {
         return body.to_owned();
     }

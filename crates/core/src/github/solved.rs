@@ -13,7 +13,8 @@ pub struct Solved {
     pub issue: Issue,
     pub commits: Vec<ObjectId>,
     pub is_merged: bool,
-    /// The same in every run of these packets, wherever their commits have moved.
+    /// Identifies the packets' tasks. It is the same in every run of them, even if their commits
+    /// are rewritten.
     pub digest: String,
 }
 
@@ -48,12 +49,14 @@ pub fn planned_issues(state: &State) -> Vec<(Issue, String)> {
         .collect()
 }
 
-/// A packet that was replaced keeps its issue, and its heir answers for it.
+/// Returns the issues whose packets have all landed. A replaced packet keeps its issue, and counts
+/// as landed once its final replacement has.
 pub fn solved(state: &State) -> Vec<Solved> {
     let solve = |(issue, packets): (Issue, Vec<&PacketProgress>)| {
         let (mut commits, mut is_merged) = (Vec::new(), true);
         for progress in &packets {
-            let Phase::Landed { commit, merged } = &state.worklist.heir(progress.number).phase
+            let Phase::Landed { commit, merged } =
+                &state.worklist.final_replacement(progress.number).phase
             else {
                 return None;
             };

@@ -44,13 +44,13 @@ fn only_a_number_is_an_issue() {
 #[test]
 fn only_whole_folders_are_taken_for_local_paths() {
     let places = [("/app", "."), ("/app/slots", "…"), ("", "~")];
-    let text = pull_request::without_places("/app/a `/app/slots/1` src/app /apple", &places);
+    let text = pull_request::replace_local_paths("/app/a `/app/slots/1` src/app /apple", &places);
     assert_eq!(text, "./a `…/1` src/app /apple");
 }
 
 #[test]
 fn a_long_body_is_cut_between_lines() {
-    let body = pull_request::fit(&"Closes #123 é\n".repeat(9_000));
+    let body = pull_request::truncate(&"Closes #123 é\n".repeat(9_000));
     assert!((65_000..=65_536).contains(&body.len()));
     assert!(body.contains("#123 é\n\n…") && body.ends_with("too long for a pull request.\n"));
 }

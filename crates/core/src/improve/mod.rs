@@ -1,4 +1,4 @@
-//! The third loop: one change to the guidance, and what past packets say about it.
+//! Support for `improve`, which tests one change to the guidance by replaying past packets.
 
 mod past;
 mod trial;

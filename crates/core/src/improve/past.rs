@@ -1,4 +1,4 @@
-//! Past packets: what went wrong with them, and which of them to try again.
+//! The packets of earlier runs: what went wrong with them, and which of them to replay.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,12 @@ use crate::text::{count, fenced, one_line, shorten};
 const MAX_SHOWN: usize = 20;
 const MAX_EVIDENCE: usize = 800;
 
+/// A packet of an earlier run, with the problems that it met.
 #[derive(Clone, Debug)]
 pub struct Past {
-    /// As the plan had it, and standing alone.
+    /// The packet as the plan had it, without `after` and `replaces`, so that it can run alone.
     pub packet: Packet,
-    /// Where its first attempt began.
+    /// The commit on which its first attempt began.
     pub base: ObjectId,
     /// Each finding or question that held it up, with any evidence.
     setbacks: Vec<(String, Option<String>)>,
@@ -24,7 +25,7 @@ pub struct Past {
 }
 
 impl Past {
-    /// The run's packets that were judged or asked a question, the last first.
+    /// Returns the run's packets that were judged or asked a question, in reverse plan order.
     pub fn all_in(state: &State) -> Vec<Self> {
         if !state.rules.has_plan {
             return Vec::new();
@@ -61,8 +62,9 @@ fn setbacks(attempt: &Attempt) -> Vec<(String, Option<String>)> {
     found.map(|f| (format!("Gate `{}`: {}", f.gate, f.message), f.evidence.clone())).collect()
 }
 
-/// By turns one that met friction and one that did not, so that harm shows however early it is cut.
-/// Those that met escalated friction come first of their kind.
+/// Picks up to `size` packets to replay, alternating between those that met friction and those that
+/// did not, so that harm shows even in a small sample. Packets that met escalated friction come
+/// first in their group.
 pub fn sample<'a>(
     newest_first: &'a [Past],
     escalated: &[Escalation],
@@ -77,7 +79,7 @@ pub fn sample<'a>(
     ranked.into_iter().map(|(_, past)| past).take(size).collect()
 }
 
-/// What the planner is told, in Markdown.
+/// Renders the escalated friction and the most common setbacks as Markdown, for the planner.
 pub fn trouble(escalated: &[Escalation], newest_first: &[Past]) -> String {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for (age, past) in newest_first.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! What replays with and without a change showed, and how far that can be trusted.
+//! Compares replays with and without a change, and tests whether the difference is significant.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,11 +8,12 @@ use crate::run::state::{Attempt, Phase, State};
 use crate::text::count;
 use crate::view::RunView;
 
-/// A result that luck would give more often than this proves nothing.
+/// The largest p-value that counts as significant.
 const SIGNIFICANCE: f64 = 0.05;
-/// With fewer pairs that differ, even a clean sweep could be luck.
-const FEWEST_TO_TELL: usize = 6;
+/// The fewest differing pairs that can give a significant result, even if they all agree.
+const MIN_DIFFERING_PAIRS: usize = 6;
 
+/// The result of one replay of a packet.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Try {
     pub passed: bool,
@@ -21,7 +22,8 @@ pub struct Try {
 }
 
 impl Try {
-    /// How a replay went, or why it says nothing about the guidance.
+    /// Reads the result of a replay. The error says why the replay shows nothing about the
+    /// guidance.
     pub fn of(state: &State) -> Result<Self, String> {
         let judged = state.worklist.planned().next().and_then(|progress| match progress.phase {
             _ if state.session.is_cut_short() => None,
@@ -45,6 +47,7 @@ pub struct Pair {
     pub with: Try,
 }
 
+/// The totals of all replays with the change, or of all without it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Side {
     pub first_try: usize,
@@ -66,10 +69,11 @@ pub struct Comparison {
     pub sample: usize,
     pub without: Side,
     pub with: Side,
-    /// The packets that passed only with the change, and only without it.
+    /// The number of packets that passed only with the change. `worse` counts those that passed
+    /// only without it.
     pub better: usize,
     pub worse: usize,
-    /// The way that the sample leans. Only if it is `significant` is that more than a hint.
+    /// Which side did better. It is only a hint unless `significant` is set.
     pub verdict: Verdict,
     pub p_value: f64,
     pub significant: bool,
@@ -101,7 +105,7 @@ impl Comparison {
         let p = if *p_value < 0.001 { "p < 0.001".into() } else { format!("p = {p_value:.3}") };
         let verb = match self.verdict {
             Verdict::Untested => return "Untested: no packet was replayed both ways.".into(),
-            Verdict::NoDifference if self.sample < FEWEST_TO_TELL => {
+            Verdict::NoDifference if self.sample < MIN_DIFFERING_PAIRS => {
                 return format!(
                     "No difference seen: {tally}. The sample is too small to rule one out."
                 );
@@ -119,7 +123,8 @@ impl Comparison {
     }
 }
 
-/// How often a fair coin would split the pairs that differ at least this unevenly, either way.
+/// Returns the two-sided p-value: how often a fair coin would split the differing pairs at least
+/// this unevenly.
 fn sign_test(better: usize, worse: usize) -> f64 {
     let tosses = better + worse;
     let (mut exactly, mut tail) = (0.5_f64.powf(tosses as f64), 0.0);
@@ -139,7 +144,7 @@ mod tests {
         for (better, worse, p) in [(0, 0, 1.0), (3, 3, 1.0), (0, 3, 0.25), (8, 2, 112.0 / 1024.0)] {
             assert!((sign_test(better, worse) - p).abs() < 1e-12, "{better} to {worse}");
         }
-        assert!(sign_test(FEWEST_TO_TELL, 0) <= SIGNIFICANCE);
-        assert!(sign_test(FEWEST_TO_TELL - 1, 0) > SIGNIFICANCE);
+        assert!(sign_test(MIN_DIFFERING_PAIRS, 0) <= SIGNIFICANCE);
+        assert!(sign_test(MIN_DIFFERING_PAIRS - 1, 0) > SIGNIFICANCE);
     }
 }

@@ -1,4 +1,4 @@
-//! What slows workers down: in their own words, or as the gates saw it.
+//! Friction: what slows workers down, as they report it or as the gates find it.
 
 use std::fmt;
 
@@ -21,11 +21,11 @@ pub struct Friction {
 /// Friction that keeps coming back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Escalation {
-    /// What `lessons resolve` takes.
+    /// The id that `lessons resolve` takes.
     pub id: String,
     /// What agents said.
     pub friction: String,
-    /// The packets and executions that met it, since it was last dealt with.
+    /// How many packets and executions have met it since it was last resolved.
     pub count: u32,
 }
 
@@ -35,7 +35,7 @@ impl fmt::Display for Escalation {
     }
 }
 
-/// All that the packet has met, each once.
+/// Returns the friction that the packet has met, without duplicates.
 pub fn met_by(progress: &PacketProgress) -> Vec<Friction> {
     let mut met: Vec<Friction> = Vec::new();
     for attempt in progress.attempts.iter().filter(|_| progress.query.is_none()) {

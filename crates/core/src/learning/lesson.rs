@@ -1,4 +1,4 @@
-//! What an agent has learnt that the next one should know.
+//! Lessons: what one agent has learnt that later ones should know.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -9,19 +9,19 @@ use crate::run::state::{Attempt, PacketProgress, Phase};
 use crate::text::{count, one_line, plain_line};
 
 pub const MAX_CHARACTERS: usize = 300;
-/// Of the lessons in one packet.
-const MAX_BRIEFED_BYTES: usize = 3_000;
+/// The most bytes of lessons in one worker's prompt.
+const MAX_PROMPT_BYTES: usize = 3_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Lesson {
     pub id: String,
-    /// `None` if it is the project's.
+    /// The task that it belongs to. `None` if it belongs to the project.
     pub task: Option<String>,
     pub text: String,
-    /// The runs or executions that gave it.
+    /// How many runs or executions gave it.
     pub count: u32,
     pub state: LessonState,
-    /// From here on the skill or the guidance file had it.
+    /// The first commit in which the skill or the guidance file has it.
     pub commit: Option<ObjectId>,
 }
 
@@ -41,6 +41,8 @@ pub enum Given {
 }
 
 impl Given {
+    /// Parses an entry as the id of a known lesson, or else as a lesson's text. `None` if it has no
+    /// letter or digit.
     pub fn read(task: Option<&PacketId>, text: &str) -> Option<Self> {
         let first = text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?;
         match first.strip_prefix(['L', 'l']) {
@@ -48,7 +50,7 @@ impl Given {
                 Some(Self::Id(format!("L{}", hex.to_lowercase())))
             }
             _ => {
-                // It must not open or close a comment, since those mark the section.
+                // The text must not open or close an HTML comment, since those delimit the section.
                 let text = one_line(text, usize::MAX).replace("<!", "< !").replace("-->", "-- >");
                 let id = id_of('L', task.map_or("", PacketId::as_str), &text)?;
                 Some(Self::Words { id, text: one_line(&text, MAX_CHARACTERS) })
@@ -58,7 +60,7 @@ impl Given {
 }
 
 impl Lesson {
-    /// Its file should have it, and has never had it.
+    /// Whether it is established and has never been committed to its file.
     pub fn is_to_be_added(&self) -> bool {
         self.state == LessonState::Established && self.commit.is_none()
     }
@@ -67,7 +69,7 @@ impl Lesson {
         self.state == LessonState::Dropped && self.commit.is_some()
     }
 
-    /// As in "given 3 times, established".
+    /// Describes its state, as in "given 3 times, established".
     pub fn standing(&self) -> String {
         let given = match self.count {
             0 => "added by hand".to_owned(),
@@ -82,28 +84,31 @@ impl Lesson {
     }
 }
 
-fn said_in(attempt: &Attempt) -> &[String] {
+fn lessons_in(attempt: &Attempt) -> &[String] {
     attempt.worker_result.as_ref().map_or(&[], |worker_result| &worker_result.report.lessons)
 }
 
 /// Whether any of its workers gave a lesson, even one that does not count.
 pub fn has_any(progress: &PacketProgress) -> bool {
-    progress.query.is_none() && progress.attempts.iter().any(|it| !said_in(it).is_empty())
+    progress.query.is_none() && progress.attempts.iter().any(|it| !lessons_in(it).is_empty())
 }
 
-/// Only accepted work teaches: nothing that was said before its last rejection counts.
+/// Returns the lessons that the packet's workers gave, if its work was accepted. Those given up to
+/// its last rejection are left out.
 pub fn taught_by(progress: &PacketProgress) -> impl Iterator<Item = &String> {
     let is_accepted = progress.phase.is_landed() || progress.phase == Phase::Concluded;
-    let sound = progress.attempts.iter().rev().take_while(move |a| is_accepted && !a.is_rejected());
-    sound.flat_map(said_in)
+    let accepted =
+        progress.attempts.iter().rev().take_while(move |a| is_accepted && !a.is_rejected());
+    accepted.flat_map(lessons_in)
 }
 
-/// A packet's section, with as many of the first as fit.
+/// Renders the lessons section of a worker's prompt. It takes lessons in order until one does not
+/// fit.
 pub fn briefing<'a>(lessons: impl IntoIterator<Item = &'a Lesson>) -> String {
     let mut lines = String::new();
     for Lesson { id, text, .. } in lessons {
         let line = format!("\n- {id}: {text}");
-        if lines.len() + line.len() > MAX_BRIEFED_BYTES {
+        if lines.len() + line.len() > MAX_PROMPT_BYTES {
             break;
         }
         lines += &line;
@@ -117,7 +122,7 @@ pub fn briefing<'a>(lessons: impl IntoIterator<Item = &'a Lesson>) -> String {
     )
 }
 
-/// Those that are not dropped, under the project and then each task.
+/// Groups the lessons that are not dropped by owner: the project first, then each task.
 pub fn by_owner(lessons: &[Lesson]) -> Vec<(String, Vec<&Lesson>)> {
     let mut kept: Vec<_> = lessons.iter().filter(|it| it.state != LessonState::Dropped).collect();
     kept.sort_by_key(|lesson| &lesson.task);
@@ -126,7 +131,7 @@ pub fn by_owner(lessons: &[Lesson]) -> Vec<(String, Vec<&Lesson>)> {
     kept.chunk_by(|a, b| a.task == b.task).map(|own| (owner(&own[0].task), own.to_vec())).collect()
 }
 
-/// `task_lessons.md`.
+/// Renders `task_lessons.md`.
 pub fn listing(lessons: &[Lesson]) -> String {
     let mut text = "# Lessons\n\nHints from agents, not orders. This file is written anew each \
                     time: change it with `dualloop lessons`.\n"

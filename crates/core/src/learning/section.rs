@@ -11,11 +11,13 @@ fn mark(id: &str) -> String {
     format!("<!-- {id} -->")
 }
 
+/// Whether the text contains the lesson with this id.
 pub fn holds(text: &str, id: &str) -> bool {
     text.contains(&mark(id))
 }
 
-/// The text with the lines that are due added and removed. Every other byte stays.
+/// Returns the text with established lessons added and dropped ones removed. Every other byte is
+/// kept.
 pub fn revised(text: &str, lessons: &[Lesson]) -> String {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let gone: Vec<_> = lessons.iter().filter(|lesson| lesson.is_to_be_removed()).collect();

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::text::{one_line, size};
 
-/// In one result.
+/// The most actions that one result may request.
 pub(crate) const MAX_ACTIONS: usize = 10;
 const MAX_INPUT_BYTES: usize = 64_000;
 const MAX_NAME: usize = 100;
@@ -25,7 +25,8 @@ pub struct ActionRequest {
 }
 
 impl ActionRequest {
-    /// Nothing is cut to fit: half an input is not what was asked for.
+    /// Parses a result's `actions`. A request over a limit is marked as flawed and never truncated,
+    /// since half an input is not what was asked for.
     pub(crate) fn read_all(value: &Value) -> Vec<Self> {
         let entries = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let mut requests = Vec::new();

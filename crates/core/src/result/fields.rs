@@ -10,12 +10,13 @@ use crate::text::pattern;
 pub(super) struct Field {
     /// In lower case.
     pub(super) name: String,
-    /// A name with no quotes may be just a word before a colon.
+    /// Whether the name was in quotes. If not, it may be just a word before a colon.
     pub(super) is_quoted: bool,
     pub(super) value: Value,
 }
 
-/// Every `name: value` in order, repeats included. What lies inside a sound value is not listed.
+/// Returns every `name: value` in order, repeats included. Fields nested in a valid JSON value are
+/// left out.
 pub(super) fn scan(mut text: &str) -> Vec<Field> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?:"([^"\\\n:,]*)"|'([^'\n:,]*)'|([A-Za-z_]+)\**)\s*[:=][\s*]*"#)

@@ -21,7 +21,7 @@ use crate::text::{one_line, printable, shell_word, shorten};
 pub const MAX_RESULT_BYTES: u64 = 1 << 20;
 const MAX_TEXT: usize = 4_000;
 const MAX_FINDINGS: usize = 20;
-/// Of lessons, of friction, and of suggestions.
+/// The most entries kept in each of `lessons`, `friction` and `suggestions`.
 const MAX_REMARKS: usize = 10;
 const MAX_NEEDED_FILES: usize = 50;
 
@@ -45,7 +45,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
     pub checks: Vec<String>,
-    /// Requests for what it may not do itself.
+    /// Requests for actions that it may not perform itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
     pub actions: Vec<ActionRequest>,
@@ -61,7 +61,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub cost_usd: Option<f64>,
-    /// A reviewer's verdict. An empty list approves, and no list does not.
+    /// A reviewer's findings. An empty list approves the work; a missing list does not.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<Objection>>")]
     pub findings: Option<Vec<Finding>>,
@@ -69,13 +69,13 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<Map<String, Value>>>")]
     pub packets: Option<Value>,
-    /// The passage of the guidance that a planner would put its `summary` in place of.
+    /// The passage of the guidance that a planner's `summary` should replace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<String>,
     #[serde(skip_serializing_if = "Needs::is_empty")]
     #[schemars(flatten)]
     pub needs: Needs,
-    /// Further work, which only the user can order.
+    /// Further work that it suggests. Only the user can start it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(default)]
     pub suggestions: Vec<String>,
@@ -111,7 +111,7 @@ impl Needs {
         self.files.is_empty() && self.allow.is_empty()
     }
 
-    /// The command that grants it.
+    /// Returns the shell command that grants these needs to the packet.
     pub fn command(&self, id: &PacketId) -> String {
         let quoted = |file: &Pattern| {
             let path = printable(file.as_str());
@@ -128,16 +128,18 @@ impl Needs {
 }
 
 impl Report {
-    /// Reads what it can. One field of the wrong type must not turn a `blocked` into a `done`.
+    /// Parses a result leniently, since one field of the wrong type must not turn a `blocked` into
+    /// a `done`.
     pub fn parse(text: &str) -> Option<Self> {
         // Models like to wrap JSON in a code fence or a sentence.
         let whole = Self::read(&value_at(text.get(text.find('{')?..)?)?);
-        // A repeated field or a second object may say otherwise.
+        // A repeated field or a second object may state a worse status.
         let salvaged = Self::salvage(text).filter(|other| other.status > whole.status);
         salvaged.or(Some(whole))
     }
 
-    /// What can be relied on in a result that is no JSON object. `None` if it has no status.
+    /// Recovers the reliable fields of a result that is not a JSON object. `None` if it has no
+    /// status.
     pub fn salvage(text: &str) -> Option<Self> {
         let status = Status::stated_in(text)?;
         let kept: &[&str] = match status {
@@ -154,8 +156,8 @@ impl Report {
         Some(Self { status, ..Self::read(&found.into()) })
     }
 
-    /// A result that an agent gave in its last message, in place of its file, to say that it is
-    /// not done.
+    /// Finds a result in an agent's last message, for an agent that wrote no result file. It counts
+    /// only if it says that the work is not done, and why.
     pub fn declined_in(message: &str) -> Option<Self> {
         let explains = |report: &Self| report.question.is_some() || report.summary.is_some();
         let results = objects_in(message).filter(|value| !value["status"].is_null());
@@ -165,7 +167,8 @@ impl Report {
             .filter(|r| r.status != Status::Done && explains(r))
     }
 
-    /// What counts of it in this role. An agent that cannot write gives its result in its last message.
+    /// Keeps the parts of the result that apply to this role. An agent that cannot write files
+    /// gives its result in its last message.
     pub fn for_role(self, role: Role, last_message: Option<&str>) -> Self {
         let said = last_message.unwrap_or_default();
         let mut report = match role {
@@ -179,7 +182,7 @@ impl Report {
         let objects = report.findings.iter().flatten().any(Finding::rejects);
         report.status = match (report.status, role) {
             (Status::NothingNew | Status::Unchanged, Role::Implementer) => Status::Unchanged,
-            // The others need not change anything.
+            // The other roles need not change anything.
             (Status::Unchanged, _) => Status::Done,
             // A status such as `rejected` is about the work, and the review itself is done.
             (Status::GaveUp | Status::Blocked, Role::Reviewer) if objects => Status::Done,
@@ -189,13 +192,14 @@ impl Report {
             let tasks = proposed.as_array().into_iter().flatten().map(|packet| &packet["task"]);
             report.suggestions.extend(tasks.flat_map(strings).filter_map(prose).take(MAX_REMARKS));
         }
-        // An answer is the work itself, so it is not cut.
+        // The council's answer is its whole output, so it is not truncated.
         let whole = |text: &str| Some(printable(text).trim().to_owned()).filter(|t| !t.is_empty());
         let fit = |text: &str| if role == Role::Council { whole(text) } else { prose(text) };
         Self { summary: report.summary.as_deref().and_then(fit).or_else(|| fit(said)), ..report }
     }
 
-    /// A reviewer may quote an approval that the diff planted, so any objection outweighs any approval.
+    /// Finds a reviewer's verdict in its message. Any objection outweighs any approval, since the
+    /// reviewer may be quoting an approval that was planted in the diff.
     fn verdict_in(message: &str) -> Option<Self> {
         let verdicts = objects_in(message).map(|value| Self::read(&value));
         let verdicts = verdicts.filter(|report| report.findings.is_some());
@@ -205,7 +209,8 @@ impl Report {
         })
     }
 
-    /// A planner may think aloud, so its last word counts.
+    /// Finds a planner's result in its message. The last one counts, since earlier ones may be
+    /// drafts.
     fn proposal_in(message: &str) -> Option<Self> {
         let is_result = |value: &Value| !value["packets"].is_null() || value["status"].is_string();
         objects_in(message).filter(is_result).last().map(|value| Self::read(&value))
@@ -257,7 +262,8 @@ fn objects_in(message: &str) -> impl Iterator<Item = Value> {
     message.match_indices('{').filter_map(|(start, _)| value_at(&message[start..]))
 }
 
-/// An entry of any shape is an objection, unless it says that it is minor.
+/// Parses a reviewer's finding. An entry of any shape rejects the work, unless its severity is
+/// `MINOR`.
 fn finding(entry: &Value) -> Finding {
     let severity = match &*entry["severity"].as_str().unwrap_or_default().trim().to_uppercase() {
         "CRITICAL" => Severity::Critical,
@@ -275,7 +281,7 @@ fn finding(entry: &Value) -> Finding {
         .about(entry["file"].as_str().map(|file| one_line(file, 300)))
 }
 
-/// A worker's words, made fit to store and show.
+/// Makes a worker's text printable and shortens it, for storing and showing. `None` if it is blank.
 fn prose(text: &str) -> Option<String> {
     let text = shorten(printable(text).trim(), MAX_TEXT);
     (!text.is_empty()).then_some(text)

@@ -1,4 +1,4 @@
-//! Whether a result says that the work is done. Only a word that plainly means so counts.
+//! Reads whether a result says that the work is done. Only an unambiguous word counts as done.
 
 use std::sync::LazyLock;
 
@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::fields::{self, Field};
 use crate::text::pattern;
 
-/// Where a result says several things, the greatest counts.
+/// The status that a result states. If it states several, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
     Done,
-    /// Done, says a scheduled task, and there was nothing to tell.
+    /// A scheduled task is done, and has nothing to report.
     NothingNew,
     /// Nothing needs doing, which only the user can accept.
     Unchanged,
@@ -26,7 +26,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// The status that can be read in a result, be it whole, damaged or prose.
+    /// Finds the status in a result, which may be valid JSON, damaged JSON or prose.
     pub fn stated_in(text: &str) -> Option<Self> {
         let fields = fields::scan(text);
         let is_prose = !fields.iter().any(|field| field.is_quoted);
@@ -54,7 +54,7 @@ impl Status {
         }
     }
 
-    /// What another field says, in a result with no `status`.
+    /// Infers a status from a field other than `status`.
     fn implied(Field { name, value, .. }: &Field) -> Option<Self> {
         match (name.as_str(), value) {
             (_, Value::Object(_)) => Self::stated_in(&value.to_string()),
@@ -86,7 +86,7 @@ impl Status {
         })
     }
 
-    /// The status of prose, if it is one of our words or admits that the work is not done.
+    /// Reads a status from prose that is a known status word, or admits that the work is not done.
     fn admitted(prose: &str) -> Option<Self> {
         static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
@@ -101,7 +101,8 @@ impl Status {
     }
 }
 
-/// Only words that are about the worker's own task, since a summary also describes the code.
+/// Whether the text admits that the worker's own task is not done. The pattern is narrow, since a
+/// summary also describes the code.
 fn is_plain_admission(words: &str) -> bool {
     static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(

@@ -46,7 +46,7 @@ impl State {
         self.worklist.after(progress.number).any(|other| other.phase.is_open())
     }
 
-    /// The packet that has to fix the base before this one may go on.
+    /// Returns the packet that has to fix the base before this one may go on.
     pub(crate) fn awaited_fixer(&self, progress: &PacketProgress) -> Option<&PacketProgress> {
         let fixers: Vec<_> = self.fixers().collect();
         fixers.first().copied().filter(|_| !self.is_needed_by(&fixers, progress))
@@ -81,7 +81,8 @@ pub(crate) fn next(state: &State) -> Option<Event> {
     assign(state).or_else(|| halt(state)).or_else(|| shelve(state))
 }
 
-/// Under `--fix-base`, gives the first packet each failing check that no other has.
+/// Under `--fix-base`, assigns the failing checks that no packet lists to the first packet that can
+/// start.
 fn assign(state: &State) -> Option<Event> {
     let baseline = state.session.baseline.as_ref().filter(|_| state.session.flags.fix_base)?;
     let failing = baseline.checks.iter().filter(|check| !check.verdict.passed());
@@ -97,6 +98,7 @@ fn assign(state: &State) -> Option<Event> {
     Some(Event::Assigned { packet: state.worklist.in_plan_order().find(can_begin)?.number, checks })
 }
 
+/// Halts the session if no packet is going to fix a broken check.
 fn halt(state: &State) -> Option<Event> {
     let is_unlisted = |check: &&BrokenCheck| state.fixer_of(&check.command).is_none();
     let unlisted: Vec<_> = state.broken_checks().filter(is_unlisted).collect();
@@ -104,7 +106,8 @@ fn halt(state: &State) -> Option<Event> {
         .then(|| Event::Halted { cause: Halt::BrokenBase(BrokenCheck::explain(unlisted)) })
 }
 
-/// Work that an earlier session finished gives up its slot, and waits with the rest.
+/// Shelves work that an earlier session finished, so that it frees its slot while it waits for the
+/// fix.
 fn shelve(state: &State) -> Option<Event> {
     let must_wait = |progress: &&PacketProgress| {
         progress.phase == Phase::Integrating && state.awaited_fixer(progress).is_some()

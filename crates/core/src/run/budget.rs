@@ -1,7 +1,7 @@
 //! Whether the run's budget lets another call start, and what that call may spend.
 //!
-//! A running call holds back its cap, or else the cost of the dearest call so far. Reviews and
-//! errands are calls like any other.
+//! A running call reserves its cap or, if it has none, the cost of the most expensive call so far.
+//! Reviews and queries are calls like any other.
 
 use std::collections::BTreeSet;
 
@@ -9,26 +9,27 @@ use super::event::{Dispatch, Ending, WorkerResult};
 use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::{AgentChoice, Usage};
 
-/// Sums of cents are a hair off in binary.
+/// The tolerance for floating-point error in sums of cents.
 const ROUNDING_USD: f64 = 1e-6;
 
-/// What the run's calls have shown about the cost of the next.
+/// The costs seen so far in the run, from which the next call's cost is estimated.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Costs {
-    dearest_usd: f64,
-    /// The agents of which a call has ended.
+    max_usd: f64,
+    /// The agents that have completed a call.
     tried: BTreeSet<AgentChoice>,
 }
 
 impl Costs {
-    pub(crate) fn note(&mut self, usage: &Usage) {
-        self.dearest_usd = self.dearest_usd.max(usage.cost_usd.unwrap_or(0.0));
+    pub(crate) fn record(&mut self, usage: &Usage) {
+        self.max_usd = self.max_usd.max(usage.cost_usd.unwrap_or(0.0));
     }
 
-    /// A call that was cut short, or crashed before it gave a cost, says nothing about a whole one.
-    pub(crate) fn note_call(&mut self, agent: &AgentChoice, worker_result: &WorkerResult) {
-        self.note(&worker_result.usage);
-        let is_telling = match worker_result.ending {
+    /// Records a call's cost. The agent does not count as tried if the call was cut short, or
+    /// crashed before it reported a cost, since that says nothing about the cost of a full call.
+    pub(crate) fn record_call(&mut self, agent: &AgentChoice, worker_result: &WorkerResult) {
+        self.record(&worker_result.usage);
+        let is_representative = match worker_result.ending {
             Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Blocked { .. } => true,
             Ending::Broke => worker_result.usage.cost_usd.is_some(),
             Ending::Interrupted
@@ -37,7 +38,7 @@ impl Costs {
             | Ending::Forgot
             | Ending::Unavailable(_) => false,
         };
-        self.tried.extend(is_telling.then(|| agent.clone()));
+        self.tried.extend(is_representative.then(|| agent.clone()));
     }
 }
 
@@ -54,14 +55,14 @@ fn running(state: &State) -> impl Iterator<Item = &Dispatch> {
     working.filter_map(PacketProgress::call).map(|call| &call.dispatch)
 }
 
-/// What is left once the running calls are covered.
+/// Returns the budget that is left after the running calls' reservations.
 fn free(state: &State) -> Option<f64> {
-    let held_back = |call: &Dispatch| {
+    let reserved = |call: &Dispatch| {
         let smallest = state.session.policy.smallest_caps.get(&call.agent.name);
         let cap = call.budget_usd.zip(smallest).map(|(cap, &smallest)| cap.max(smallest));
-        cap.unwrap_or(state.costs.dearest_usd)
+        cap.unwrap_or(state.costs.max_usd)
     };
-    Some(left(state)? - running(state).map(held_back).sum::<f64>())
+    Some(left(state)? - running(state).map(reserved).sum::<f64>())
 }
 
 /// Whether the packet's next call has to wait for a running one to end.
@@ -75,12 +76,13 @@ pub(crate) fn must_wait(state: &State, progress: &PacketProgress) -> bool {
     free <= ROUNDING_USD || (is_unknown && running(state).any(|call| call.agent == *agent))
 }
 
-/// What is free, shared among the calls that can still start. One that reaches its cap goes on
-/// with a new one, so a small cap costs only a restart.
+/// Returns the next call's cap: an equal share of the free budget among the calls that can still
+/// start. A call that reaches its cap continues with a new one, so a small cap costs only a
+/// restart.
 pub(crate) fn next_cap(state: &State) -> Option<f64> {
     let free = free(state)?;
-    let spenders = state.worklist.open().min(state.capacity());
-    let share = free / spenders.saturating_sub(running(state).count()).max(1) as f64;
-    // A short decimal comes back from the journal as it went in.
+    let parallel_calls = state.worklist.open().min(state.capacity());
+    let share = free / parallel_calls.saturating_sub(running(state).count()).max(1) as f64;
+    // Rounded, so that the value is the same after a round trip through the journal.
     Some((share * 1e6).round().max(1.0) / 1e6)
 }

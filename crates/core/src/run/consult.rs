@@ -1,4 +1,4 @@
-//! When a packet in trouble goes to the planner or the council, and what follows from their answer.
+//! Decides when a stuck packet goes to the planner or the council, and acts on their answer.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -11,20 +11,22 @@ use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::Role;
 use crate::text::shorten;
 
-/// For each packet of the user's, its replacements included.
+/// The most replans for one of the user's packets, its replacements included.
 const MAX_REPLANS: u32 = 2;
 const FAILURES_BEFORE_COUNCIL: usize = 2;
-/// With an errand of their own, which is all that they are waiting for.
-const USERS_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+/// The longest agent pause that the user's own query waits out, since the user is waiting for it.
+const MAX_USER_QUERY_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 const MAX_ADVICE: usize = 6_000;
 
+/// Returns the next decision about an open query or a waiting packet.
 pub(crate) fn next(state: &State, now: Timestamp) -> Option<Event> {
     let mut waiting = state.worklist.waiting();
-    (state.worklist.open_queries().find_map(|query| call_off(state, query, now)))
-        .or_else(|| waiting.find_map(|progress| attend(state, progress)))
+    (state.worklist.open_queries().find_map(|query| cancel_query(state, query, now)))
+        .or_else(|| waiting.find_map(|progress| handle_waiting(state, progress)))
 }
 
-fn attend(state: &State, progress: &PacketProgress) -> Option<Event> {
+/// Sends a packet's question to the planner, or acts on its queries once they have all ended.
+fn handle_waiting(state: &State, progress: &PacketProgress) -> Option<Event> {
     let Phase::Consulting { question } = &progress.phase else {
         let is_for_the_planner = state.session.halt.is_none() && !progress.awaits_acceptance();
         return replan(state, progress).filter(|_| is_for_the_planner);
@@ -61,7 +63,8 @@ fn replan(state: &State, progress: &PacketProgress) -> Option<Event> {
     )
 }
 
-/// Each member is an errand of its own, so they work side by side and none sees another's answer.
+/// Consults the council about a packet that keeps failing. Each member gets a query of its own, so
+/// that they work in parallel and none sees another's answer.
 pub(crate) fn council(state: &State, progress: &PacketProgress) -> Option<Event> {
     let members = &state.session.policy.council;
     let is_due = !members.is_empty()
@@ -85,32 +88,35 @@ fn case(state: &State, progress: &PacketProgress) -> StuckPacket {
     }
 }
 
-/// Whether the packet that an errand is about has gone on without it.
-pub(crate) fn is_moot(state: &State, query: &PacketProgress) -> bool {
+/// Whether the packet that a query is about has gone on without its answer.
+pub(crate) fn is_obsolete(state: &State, query: &PacketProgress) -> bool {
     query.case().map(|case| &state.worklist[case.subject]).is_some_and(|subject| {
         !matches!(subject.phase, Phase::Consulting { .. })
             || !subject.queries.contains(&query.number)
     })
 }
 
-/// Nobody waits for a login that they do not need, or for an answer that is hours away.
-fn call_off(state: &State, query: &PacketProgress, now: Timestamp) -> Option<Event> {
+/// Ends a query that is obsolete, or whose agent is paused for too long. A packet should not wait
+/// for a login that only its query needs, nor the user for an answer that is hours away.
+fn cancel_query(state: &State, query: &PacketProgress, now: Timestamp) -> Option<Event> {
     let packet = query.number;
     if !matches!(query.phase, Phase::Queued | Phase::Returned) {
         return None;
     }
-    if is_moot(state, query) {
+    if is_obsolete(state, query) {
         return Some(Event::Skipped {
             packet,
             reason: "Its packet has gone on without it.".into(),
         });
     }
     let pause = state.pause(query, now).filter(|_| state.next_role(query).is_some())?;
-    let is_hopeless = match (query.case(), pause.until) {
+    let is_too_long = match (query.case(), pause.until) {
         (Some(_), until) => until.is_none() || state.next_role(query) == Some(Role::Council),
-        (None, until) => until.is_some_and(|until| until.duration_since(now) > USERS_PATIENCE),
+        (None, until) => {
+            until.is_some_and(|until| until.duration_since(now) > MAX_USER_QUERY_PAUSE)
+        }
     };
-    is_hopeless.then(|| Event::Failed { packet, reason: pause.to_string() })
+    is_too_long.then(|| Event::Failed { packet, reason: pause.to_string() })
 }
 
 fn advice(query: &PacketProgress) -> Option<Advice> {
@@ -118,6 +124,7 @@ fn advice(query: &PacketProgress) -> Option<Advice> {
     Some(Advice { agent: query.latest()?.dispatch.agent.clone(), text: shorten(text, MAX_ADVICE) })
 }
 
+/// Turns the result of the planner's query into the decision about the stuck packet.
 fn replanned(
     state: &State,
     stuck: &PacketProgress,
@@ -125,7 +132,7 @@ fn replanned(
     query: &PacketProgress,
 ) -> Event {
     let worker_result = query.latest().and_then(|attempt| attempt.worker_result.as_ref());
-    // Judged again, since the run has moved on while its answer was audited.
+    // Validated again, since the run has moved on while the answer was being verified.
     let remedy = match (&query.phase, worker_result) {
         (Phase::Concluded, Some(worker_result)) => {
             replan::remedy(state, stuck.number, &worker_result.report)

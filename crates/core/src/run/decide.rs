@@ -10,11 +10,13 @@ use super::{broken_base, budget, consult, queue, review};
 use crate::base::agent::{Outage, OutageKind, Role};
 use crate::text::count;
 
-/// A power cut is free, but a worker that keeps killing its own shim must not run for ever.
+/// The most times in a row that a worker's process may be lost. A power cut costs no attempt, but a
+/// worker that keeps killing its own shim must not run for ever.
 const MAX_LOSSES: usize = 3;
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_secs(15);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_mins(15);
-/// About three hours of back-off, after which the agent waits for the user.
+/// The most outages in a row, about three hours of back-off. After that the agent waits for the
+/// user.
 const MAX_OUTAGES: u32 = 18;
 
 /// The next decision that the state calls for. Apply it and ask again, until there is none.
@@ -37,7 +39,7 @@ fn out_of_time(state: &State, now: Timestamp) -> Option<Event> {
         .then_some(Event::Halted { cause: Halt::MaxTime })
 }
 
-/// What becomes of a packet whose attempt is over.
+/// Decides the next step for a packet whose attempt is over.
 fn follow_up(state: &State, progress: &PacketProgress, now: Timestamp) -> Option<Event> {
     let packet = progress.number;
     if progress.phase != Phase::Returned {
@@ -116,7 +118,7 @@ fn pause(state: &State, agent: &str, outage: &Outage, now: Timestamp) -> Pause {
     let back_off = (FIRST_BACK_OFF * (1 << outages.min(10))).min(LONGEST_BACK_OFF);
     let until = match outage.kind {
         OutageKind::LimitUntil(reset) if reset > now && outages == 0 => Some(reset),
-        // An agent that keeps naming a moment from now must not be asked again at once.
+        // An agent that keeps reporting an imminent reset must not be retried at once.
         OutageKind::LimitUntil(reset) if reset > now => {
             now.checked_add(back_off).ok().map(|earliest| earliest.max(reset))
         }
@@ -129,7 +131,7 @@ fn pause(state: &State, agent: &str, outage: &Outage, now: Timestamp) -> Pause {
 }
 
 fn skip(state: &State) -> Option<Event> {
-    let (progress, cause) = state.worklist.doomed()?;
+    let (progress, cause) = state.worklist.to_skip()?;
     let what = if matches!(cause.phase, Phase::Failed { .. }) { "failed" } else { "was skipped" };
     let reason = format!("It comes after `{}`, which {what}.", cause.packet.id);
     Some(Event::Skipped { packet: progress.number, reason })

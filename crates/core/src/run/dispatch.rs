@@ -1,4 +1,4 @@
-//! Which packet starts next, and on which commit.
+//! Decides which packet starts next, and on which commit.
 
 use jiff::Timestamp;
 
@@ -10,6 +10,7 @@ use crate::base::finding::Gate;
 use crate::base::id::ObjectId;
 use crate::base::node::SlotId;
 
+/// What the scheduler can do next.
 pub(crate) enum Next<'a> {
     Start(&'a PacketProgress),
     Unshelve(&'a PacketProgress),
@@ -19,7 +20,7 @@ pub(crate) enum Next<'a> {
     Checkpoint,
     /// Something may become ready when an active packet ends.
     Busy,
-    /// A packet is ready, and its agent will be, or a node may yet join.
+    /// A packet is ready, but waits for its agent's pause to end or for a node to join.
     Paused,
     /// All that is left has ended or needs the user.
     Nothing,
@@ -27,11 +28,11 @@ pub(crate) enum Next<'a> {
 
 pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
     let halt = state.session.halt.as_ref();
-    // Past the time limit, work that has not been audited is left for the next session.
-    let is_parked = |progress: &&PacketProgress| {
+    // Past the time limit, work that has not been verified is left for the next session.
+    let is_deferred = |progress: &&PacketProgress| {
         halt == Some(&Halt::MaxTime) && progress.phase == Phase::Verifying
     };
-    let mut busy = state.worklist.active().filter(|progress| !is_parked(progress));
+    let mut busy = state.worklist.active().filter(|progress| !is_deferred(progress));
     let is_busy = busy.next().is_some();
     if (is_busy && state.is_full()) || state.session.is_cut_short() {
         return Next::Busy;
@@ -46,7 +47,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         if halt.is_some() || state.session.checkout.dirty.contains_key(&progress.number) {
             continue;
         }
-        if let Some(reason) = state.misfit(progress)
+        if let Some(reason) = state.unplaceable_reason(progress)
             && !state.session.unplaced.contains(&reason)
         {
             return Next::Unplaced(reason);
@@ -75,7 +76,7 @@ fn before_sweeps(state: &State) -> bool {
     state.needs_recheck() && last.is_some_and(|progress| !progress.packet.sweep)
 }
 
-/// Whether its next agent may have one more slot.
+/// Whether the packet's next agent is below its limit of slots.
 pub(crate) fn is_within_share(state: &State, progress: &PacketProgress) -> bool {
     let Some(agent) = state.next_agent(progress) else { return true };
     let Some(&share) = state.session.policy.shares.get(&agent.name) else { return true };
@@ -84,7 +85,8 @@ pub(crate) fn is_within_share(state: &State, progress: &PacketProgress) -> bool 
     calls.filter(|call| call.dispatch.agent.name == agent.name).count() < share as usize
 }
 
-/// Whether the tip is the right commit to work on, and a worker may be paid to.
+/// Whether workers may start on the branch's tip: no rebuild, merge, catch-up or required baseline
+/// is pending.
 pub(crate) fn tip_is_ready(state: &State) -> bool {
     let session = &state.session;
     !matches!(
@@ -116,9 +118,9 @@ pub(crate) fn correction(
     agent: &AgentChoice,
 ) -> Option<Event> {
     let latest = progress.latest()?;
-    let clashed = latest.findings.iter().any(|finding| finding.gate == Gate::Integration);
-    // Only a clash with other work is worth changing the ground under the worker.
-    let base = if clashed { state.branch.tip() } else { &latest.dispatch.base };
+    let conflicted = latest.findings.iter().any(|finding| finding.gate == Gate::Integration);
+    // The worker's base changes only if its work conflicted with other work.
+    let base = if conflicted { state.branch.tip() } else { &latest.dispatch.base };
     start(state, progress, slot, agent, base).filter(|_| tip_is_ready(state))
 }
 
@@ -134,8 +136,8 @@ fn start(
         Role::Implementer | Role::Task | Role::Planner | Role::Council => base,
         Role::Reviewer => &progress.work()?.base,
     };
-    let slot_is_suspect = state.tenants.get(&slot).is_none_or(|&tenant| {
-        tenant != progress.number && !state.worklist[tenant].phase.is_landed()
+    let slot_is_suspect = state.previous_packets.get(&slot).is_none_or(|&previous| {
+        previous != progress.number && !state.worklist[previous].phase.is_landed()
     });
     let dispatch = Dispatch {
         role,

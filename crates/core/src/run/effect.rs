@@ -1,7 +1,7 @@
 //! The work that the state calls for.
 //!
-//! Effects are derived afresh on every turn, and each is safe to repeat. So after a crash,
-//! a new supervisor finds the same effects wanted, and takes them up.
+//! Effects are derived from the state on every turn, and each is safe to repeat. So after a crash,
+//! a new supervisor derives the same effects and resumes them.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -12,22 +12,22 @@ use super::queue::{self, BranchPosition, Step};
 use super::state::{PacketProgress, Phase, State};
 use crate::base::id::PacketNumber;
 
-/// How often we look whether the user has committed the files that hold a packet up.
+/// How often the checkout is inspected while the user's uncommitted files block a packet.
 const INSPECTION_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// Look at the user's checkout.
+    /// Inspect the user's checkout.
     InspectCheckout,
-    /// Start or adopt the packet's latest attempt, see it to its end, and keep its files.
+    /// Start or adopt the packet's latest attempt, wait for it to end, and save its files.
     Work { packet: PacketNumber, cancel: bool },
-    /// Run the gates on what came back.
+    /// Run the gates on the worker's result.
     Verify(PacketNumber),
     /// Take a step of the merge queue.
     Queue(Box<Step>, BranchPosition),
 }
 
-/// What an effect occupies. No two effects run in one lane at a time.
+/// The resource that an effect occupies. A lane runs one effect at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     InspectCheckout,
@@ -45,7 +45,8 @@ impl Effect {
     }
 }
 
-/// Every effect that should be running now. Call it once [`crate::run::decide::decide`] has no more.
+/// Returns every effect that should be running now. Call it once [`crate::run::decide::decide`]
+/// returns `None`.
 ///
 /// The queue's step is left out while `queue_is_busy`, since gathering its data takes time.
 pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect> {
@@ -58,7 +59,7 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
     for progress in state.worklist.active() {
         let packet = progress.number;
         if progress.phase == Phase::Working {
-            let cancel = ends_workers || progress.retired || consult::is_moot(state, progress);
+            let cancel = ends_workers || progress.retired || consult::is_obsolete(state, progress);
             effects.push(Effect::Work { packet, cancel });
         } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
             effects.push(Effect::Verify(packet));
@@ -77,7 +78,7 @@ fn needs_inspection(state: &State, now: Timestamp) -> bool {
     let checkout = &state.session.checkout;
     let about_to_act = || match dispatch::next(state, now) {
         Next::Start(_) => dispatch::tip_is_ready(state),
-        // Before giving up, see whether the user has committed what was in the way.
+        // Before giving up, check whether the user has committed the files that block a packet.
         Next::Nothing => held_by_user(state) || queue::is_at_checkpoint(state, now),
         Next::Checkpoint => true,
         Next::Unshelve(_) | Next::Unplaced(_) | Next::Busy | Next::Paused => false,

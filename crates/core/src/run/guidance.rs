@@ -1,4 +1,4 @@
-//! A planner's change to the guidance, read as data.
+//! Parses and applies a planner's change to the guidance.
 
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
@@ -7,13 +7,13 @@ use super::proposal::fault;
 use crate::base::finding::Finding;
 use crate::result::Report;
 
-/// In characters. Every later packet pays for them.
+/// The longest change, in characters. It adds to the cost of every later packet.
 pub const MAX_CHANGE: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub text: String,
-    /// With none, the text goes at the end.
+    /// The passage that `text` replaces. If `None`, the text is appended.
     pub replaces: Option<String>,
 }
 
@@ -33,7 +33,8 @@ impl Change {
         }
     }
 
-    /// The guidance with this change, made once. `None` if the passage to replace is not there once.
+    /// Returns the guidance with this change, or as it is if it has the change already. `None` if
+    /// the passage to replace does not occur exactly once.
     pub fn apply(&self, guidance: &str) -> Option<String> {
         let newline = if guidance.contains("\r\n") { "\r\n" } else { "\n" };
         let fitted = |text: &str| text.lines().collect::<Vec<_>>().join(newline);

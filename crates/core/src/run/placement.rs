@@ -31,7 +31,8 @@ impl<'a> Machine<'a> {
         progress.packet.on.iter().all(|label| self.labels().contains(label))
     }
 
-    /// A worker that broke there with nothing to show may have lacked something on that node.
+    /// Whether this is a node on which one of the packet's workers broke and left no files. The
+    /// node may lack something that the packet needs.
     fn has_failed(self, progress: &PacketProgress) -> bool {
         let mut calls = progress.attempts.iter().flat_map(Attempt::with_reviews);
         self.node.is_some()
@@ -48,7 +49,8 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// What a pause is filed under. Each machine has logins of its own, and so limits of its own.
+/// Returns the key under which a pause is stored. It includes the node, since each machine has its
+/// own logins and so its own limits.
 pub(crate) fn pause_key(agent: &str, node: Option<&NodeName>) -> String {
     node.map_or_else(|| agent.to_owned(), |node| format!("{agent} on {node}"))
 }
@@ -67,7 +69,7 @@ impl State {
         self.session.policy.nodes.as_ref().is_some_and(|nodes| nodes.version == node.version)
     }
 
-    /// The slots of all machines.
+    /// The total number of slots on all machines.
     pub(crate) fn capacity(&self) -> usize {
         self.machines().map(|machine| machine.slots as usize).sum()
     }
@@ -87,8 +89,9 @@ impl State {
         }
     }
 
-    /// The machines that have the packet's labels and its next agent, less any to be avoided.
-    fn fitting<'a>(&'a self, progress: &'a PacketProgress) -> impl Iterator<Item = Machine<'a>> {
+    /// Returns the machines that have the packet's labels and its next agent. Those on which it has
+    /// failed are left out if there are others.
+    fn eligible<'a>(&'a self, progress: &'a PacketProgress) -> impl Iterator<Item = Machine<'a>> {
         let agent = self.next_agent(progress);
         let fits = move |machine: &Machine| {
             machine.has_labels_for(progress)
@@ -111,28 +114,29 @@ impl State {
         now: Timestamp,
     ) -> impl Iterator<Item = Machine<'a>> {
         let agent = self.next_agent(progress);
-        self.fitting(progress).filter(move |&machine| {
+        self.eligible(progress).filter(move |&machine| {
             agent.is_none_or(|agent| self.pause_on(machine, agent, now).is_none())
         })
     }
 
-    /// What keeps every machine from taking the packet now, however many slots are free.
+    /// Returns the pause that keeps every machine from taking the packet now, however many slots
+    /// are free.
     pub fn pause(&self, progress: &PacketProgress, now: Timestamp) -> Option<Pause> {
         let agent = self.next_agent(progress)?;
-        if let Some(reason) = self.misfit(progress) {
-            let patience = self.session.policy.nodes.as_ref().map(|nodes| nodes.patience);
-            let until = self.session.nodes_changed.checked_add(patience.unwrap_or_default()).ok();
+        if let Some(reason) = self.unplaceable_reason(progress) {
+            let timeout = self.session.policy.nodes.as_ref().map(|nodes| nodes.patience);
+            let until = self.session.nodes_changed.checked_add(timeout.unwrap_or_default()).ok();
             return Some(Pause { until: until.filter(|&until| now < until), reason });
         }
-        let pauses = self.fitting(progress).map(|machine| self.pause_on(machine, agent, now));
+        let pauses = self.eligible(progress).map(|machine| self.pause_on(machine, agent, now));
         let pauses: Vec<_> = pauses.collect::<Option<_>>()?;
         pauses.into_iter().min_by_key(|pause| pause.until.unwrap_or(Timestamp::MAX)).cloned()
     }
 
     /// Why no machine fits the packet, if none does.
-    pub(crate) fn misfit(&self, progress: &PacketProgress) -> Option<String> {
+    pub(crate) fn unplaceable_reason(&self, progress: &PacketProgress) -> Option<String> {
         let agent = &self.next_agent(progress)?.name;
-        if self.fitting(progress).next().is_some() {
+        if self.eligible(progress).next().is_some() {
             return None;
         }
         let labels = list_some(progress.packet.on.iter().map(|l| code(&l.to_string())), 10);
@@ -147,9 +151,10 @@ impl State {
             format!("No node has the labels that it is to run `on`: {labels}. {start}")
         };
         if let Some(policy) = &self.session.policy.nodes
-            && let Some(odd) = self.session.nodes.iter().find(|n| !self.shares_version_with(n))
+            && let Some(mismatched) =
+                self.session.nodes.iter().find(|n| !self.shares_version_with(n))
         {
-            reason += &format!(" {}", other_version(odd, &policy.version));
+            reason += &format!(" {}", other_version(mismatched, &policy.version));
         }
         Some(reason)
     }
@@ -158,7 +163,8 @@ impl State {
         self.usable(progress, now).any(|m| m.in_use(self).len() < m.slots as usize)
     }
 
-    /// Whether it may keep that slot. Its node may have gone, and a new session can have fewer.
+    /// Whether the packet may keep that slot. Its node may have gone, and a new session may have
+    /// fewer slots.
     pub(crate) fn may_stay_in(
         &self,
         slot: &SlotId,
@@ -171,31 +177,34 @@ impl State {
         })
     }
 
-    /// The packet's old slot if it can be had, else one that no other packet hopes to come back to.
+    /// Picks a free slot for the packet. It prefers the packet's previous slot, and then one that
+    /// no other open packet used last.
     pub(crate) fn free_slot(&self, progress: &PacketProgress, now: Timestamp) -> Option<SlotId> {
         let own = progress.latest().map(|attempt| attempt.dispatch.slot_id());
         let is_awaited = |slot: &SlotId| {
-            self.tenants.get(slot).is_some_and(|&tenant| self.worklist[tenant].phase.is_open())
+            self.previous_packets
+                .get(slot)
+                .is_some_and(|&previous| self.worklist[previous].phase.is_open())
         };
-        let offer = |machine: Machine| {
+        let best_slot = |machine: Machine| {
             let in_use = Some(machine.in_use(self)).filter(|s| s.len() < machine.slots as usize)?;
             let free = (1..=machine.slots).map(SlotNumber).filter(|slot| !in_use.contains(slot));
             let free = free.map(|number| SlotId { node: machine.name().cloned(), number });
             let ranked = free.map(|slot| ((Some(&slot) != own.as_ref(), is_awaited(&slot)), slot));
             let (rank, slot) = ranked.min()?;
-            let lent = machine.node.map_or(0, |node| node.lent_to_others);
-            let busy = in_use.len() as u64 + u64::from(lent);
-            // There it would queue behind another run.
+            let used_by_others = machine.node.map_or(0, |node| node.lent_to_others);
+            let busy = in_use.len() as u64 + u64::from(used_by_others);
+            // On a crowded node the packet would queue behind another run.
             let is_crowded = busy >= u64::from(machine.slots);
             let load = busy * 1_000 / u64::from(machine.slots);
-            // Labelled slots are scarce, so they are the last to be given to just any packet.
+            // Labelled slots are scarce, so machines with fewer labels are preferred.
             Some((is_crowded, rank, machine.labels().len(), load, slot))
         };
-        self.usable(progress, now).filter_map(offer).min().map(|(.., slot)| slot)
+        self.usable(progress, now).filter_map(best_slot).min().map(|(.., slot)| slot)
     }
 }
 
-/// Tells the user why a node gets no work.
+/// Explains that a node gets no work because it runs another version.
 pub fn other_version(node: &Node, ours: &str) -> String {
     format!(
         "The node {} runs dualloop {}, and this is {ours}, so it gets no work. Install the same \

@@ -1,4 +1,4 @@
-//! What a planner proposes, read as data and held to the rules of any plan.
+//! Parses the packets that a planner proposes, and validates them like any plan's.
 
 use std::collections::BTreeMap;
 
@@ -15,20 +15,21 @@ use crate::plan::{Packet, Plan};
 use crate::result::Report;
 use crate::text::{code, list_some};
 
-/// Which agent is paid, and what it may not see, is the user's business.
+/// The keys that only the user may set, such as which agent is paid and which checks it may not
+/// see.
 const USERS_KEYS: [&str; 3] = ["agent", "hidden_checks", "issue"];
 
 type Entry = Map<String, Value>;
 
-/// The packets in an errand's answer, which have yet to be held against the repository.
+/// The packets in a query's answer. They have yet to be validated against the repository.
 #[derive(Clone, Debug, Default)]
 pub struct Proposed {
     pub packets: Vec<Packet>,
-    /// Those of their checks that are the user's.
+    /// The checks that come from the user, and not from the planner.
     pub trusted_checks: Vec<String>,
 }
 
-/// Whether the answer is what the errand was for.
+/// Validates an answer against the query's purpose, and returns any packets that it proposes.
 pub fn judge(state: &State, purpose: &Purpose, report: &Report) -> Result<Proposed, Finding> {
     let mut trusted_checks = state.session.policy.project_checks.clone();
     let packets = match purpose {
@@ -43,7 +44,7 @@ pub fn judge(state: &State, purpose: &Purpose, report: &Report) -> Result<Propos
             trusted_checks.extend_from_slice(&original.checks);
             match replan::remedy(state, case.subject, report)? {
                 ReplanOutcome::Replace { mut packets } => {
-                    // The planner does not answer for what the user cited.
+                    // The planner is not responsible for what the user cited.
                     packets
                         .iter_mut()
                         .for_each(|p| p.evidence.retain(|c| !original.evidence.contains(c)));
@@ -56,11 +57,12 @@ pub fn judge(state: &State, purpose: &Purpose, report: &Report) -> Result<Propos
     Ok(Proposed { packets, trusted_checks })
 }
 
+/// Makes a finding that rejects an agent's answer.
 pub fn fault(message: impl Into<String>) -> Finding {
     Finding::new(Gate::Worker, Severity::Critical, message)
 }
 
-/// The plan that a planner made from a goal or a list.
+/// Returns the plan that a planner made from a goal or a list.
 pub fn plan(purpose: &Purpose, report: &Report) -> Result<Plan, Finding> {
     let proposed = entries(report)?;
     match purpose {
@@ -76,7 +78,8 @@ pub fn plan(purpose: &Purpose, report: &Report) -> Result<Plan, Finding> {
     }
 }
 
-/// Packets that join a plan. Their `after` may also name those for which `exists` holds.
+/// Parses packets that are to join a plan. Their `after` may also name the ids for which `exists`
+/// is true.
 pub(crate) fn additions(
     report: &Report,
     exists: impl Fn(&str) -> bool,
@@ -129,7 +132,8 @@ fn items(value: Option<Value>) -> impl Iterator<Item = Value> {
     }
 }
 
-/// Goes through TOML, so that there is one reader of packets and one set of errors.
+/// Parses the entries as packets. It goes through TOML, so that there is one parser of packets and
+/// one set of errors.
 fn validate(entries: Vec<Entry>) -> Result<Vec<Packet>, Finding> {
     let text = toml::to_string(&json!({ "packet": entries }))
         .map_err(|error| fault(format!("Its packets hold a value that no plan can: {error}.")))?;
@@ -143,7 +147,7 @@ fn validate(entries: Vec<Entry>) -> Result<Vec<Packet>, Finding> {
     }
 }
 
-/// The list's own packets with what the planner found. It adds to them, and takes nothing away.
+/// Merges what the planner found into the list's own packets. It only adds to them.
 fn locate(plan: &Plan, unplaced: &[PacketId], proposed: Vec<Entry>) -> Result<Vec<Entry>, Finding> {
     let id_of =
         |entry: &Entry| entry.get("id").and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -159,7 +163,7 @@ fn locate(plan: &Plan, unplaced: &[PacketId], proposed: Vec<Entry>) -> Result<Ve
     for packet in &plan.packets {
         let mut entry = found.remove(packet.id.as_str()).unwrap_or_default();
         if let Some(issue) = packet.issue {
-            // The planner has read a stranger's words, which must not become commands or grants.
+            // Anyone can write an issue, and its text must not become commands or grants.
             entry.retain(|key, _| matches!(key.as_str(), "files" | "after" | "evidence"));
             entry.insert("issue".into(), issue.to_string().into());
         }

@@ -29,7 +29,7 @@ pub enum Purpose {
         plan: Plan,
         unplaced: Vec<PacketId>,
     },
-    /// Get a packet going that is blocked or out of attempts.
+    /// Unblock a packet that has asked a question or is out of attempts.
     Replan(StuckPacket),
     /// Say why a packet keeps failing.
     Diagnose(StuckPacket),
@@ -37,7 +37,7 @@ pub enum Purpose {
     Improve { guidance: String, trouble: String },
 }
 
-/// A packet in trouble, as it stood when advice was sought.
+/// A snapshot of a stuck packet, taken when the planner or the council was consulted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StuckPacket {
     pub subject: PacketNumber,
@@ -66,6 +66,7 @@ impl Query {
         }
     }
 
+    /// The packet that the query is about, if any.
     pub fn case(&self) -> Option<&StuckPacket> {
         match &self.purpose {
             Purpose::Replan(case) | Purpose::Diagnose(case) => Some(case),

@@ -1,6 +1,7 @@
-//! What a planner may do to a packet that is stuck.
+//! Validates a planner's answer about a stuck packet.
 //!
-//! It can add and divide. It can never take away what the user wrote, or grant what only they can.
+//! A planner can add to a packet and split it. It can never remove what the user wrote, or grant
+//! what only the user can.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -20,7 +21,8 @@ use crate::text::{code, count, pattern};
 
 const MAX_REPLACEMENTS: usize = 20;
 
-/// What the planner's result comes to, or the fault that it has to fix.
+/// Returns the outcome that the planner's result asks for, or the finding that the planner has to
+/// fix.
 pub fn remedy(
     state: &State,
     subject: PacketNumber,
@@ -42,7 +44,7 @@ pub fn remedy(
         needs.files.extend_from_slice(packet.files.patterns());
         needs.allow.extend(&packet.allow);
     }
-    let needs = beyond(&stuck.packet, needs);
+    let needs = missing_needs(&stuck.packet, needs);
     if !needs.allow.is_empty() || needs.files.iter().any(|file| is_core(state, file)) {
         let question = format!("The planner asks for what only you can grant. {text}");
         return Ok(ReplanOutcome::Refer { question: question.trim_end().to_owned(), needs });
@@ -50,12 +52,12 @@ pub fn remedy(
     if packets.is_empty() {
         return Ok(ReplanOutcome::Answer { text, files: needs.files });
     }
-    fit_in(state, stuck, &packets)?;
-    Ok(ReplanOutcome::Replace { packets: bind(&stuck.packet, packets)? })
+    validate_replacements(state, stuck, &packets)?;
+    Ok(ReplanOutcome::Replace { packets: inherit_requirements(&stuck.packet, packets)? })
 }
 
-/// Without what the packet has already.
-fn beyond(packet: &Packet, Needs { mut files, allow }: Needs) -> Needs {
+/// Returns the needs that the packet has not been granted already.
+fn missing_needs(packet: &Packet, Needs { mut files, allow }: Needs) -> Needs {
     let mut seen = BTreeSet::new();
     files.retain(|file| !packet.files.covers(file) && seen.insert(file.as_str().to_owned()));
     let allow: BTreeSet<_> =
@@ -68,8 +70,12 @@ fn is_core(state: &State, file: &Pattern) -> bool {
         || state.session.policy.core.iter().any(|core| core.overlaps(file))
 }
 
-/// Whether they can stand among the run's other packets.
-fn fit_in(state: &State, stuck: &PacketProgress, packets: &[Packet]) -> Result<(), Finding> {
+/// Checks the replacements' number, ids and `after` against the run's other packets.
+fn validate_replacements(
+    state: &State,
+    stuck: &PacketProgress,
+    packets: &[Packet],
+) -> Result<(), Finding> {
     if packets.len() > MAX_REPLACEMENTS {
         let proposed = count(packets.len(), "packet");
         return Err(fault(format!("It proposed {proposed}, and the most is {MAX_REPLACEMENTS}.")));
@@ -96,8 +102,12 @@ fn fit_in(state: &State, stuck: &PacketProgress, packets: &[Packet]) -> Result<(
     Ok(())
 }
 
-/// Lays on the replacements all that the original had to meet. The one that lands last answers for it.
-fn bind(original: &Packet, mut packets: Vec<Packet>) -> Result<Vec<Packet>, Finding> {
+/// Passes the original's requirements on to its replacements. The one that lands last must meet all
+/// of them.
+fn inherit_requirements(
+    original: &Packet,
+    mut packets: Vec<Packet>,
+) -> Result<Vec<Packet>, Finding> {
     let parts = packets.len();
     if original.prove && parts > 1 {
         return Err(fault(
@@ -105,31 +115,32 @@ fn bind(original: &Packet, mut packets: Vec<Packet>) -> Result<Vec<Packet>, Find
         ));
     }
     let is_awaited = |packet: &Packet| packets.iter().any(|other| other.after.contains(&packet.id));
-    // There is one, since `after` has no cycle.
+    // A packet that no other comes after always exists, since `after` has no cycle.
     let last = packets.iter().rposition(|packet| !is_awaited(packet)).unwrap_or(parts - 1);
-    let mut heir = packets.remove(last);
-    extend(&mut heir.after, packets.iter().map(|packet| &packet.id));
-    heir.files.widen(original.files.patterns().iter().cloned());
+    let mut last_part = packets.remove(last);
+    extend(&mut last_part.after, packets.iter().map(|packet| &packet.id));
+    last_part.files.widen(original.files.patterns().iter().cloned());
     if original.prove {
-        // Any check that fails on the old code would pass for the proof.
-        (heir.prove, heir.checks) = (true, Vec::new());
+        // The planner's checks are dropped: any that fails on the old code would count as the
+        // proof.
+        (last_part.prove, last_part.checks) = (true, Vec::new());
     }
-    extend(&mut heir.checks, &original.checks);
-    extend(&mut heir.criteria, &original.criteria);
-    heir.hidden_checks.clone_from(&original.hidden_checks);
-    heir.replaces.clone_from(&original.replaces);
-    heir.replaces.push(format!("{}:{}", original.id, task_digest(original)));
-    packets.push(heir);
+    extend(&mut last_part.checks, &original.checks);
+    extend(&mut last_part.criteria, &original.criteria);
+    last_part.hidden_checks.clone_from(&original.hidden_checks);
+    last_part.replaces.clone_from(&original.replaces);
+    last_part.replaces.push(format!("{}:{}", original.id, task_digest(original)));
+    packets.push(last_part);
 
     for (packet, part) in packets.iter_mut().zip(1..) {
-        let duty = match parts {
+        let preface = match parts {
             1 => "This restates the task below, which still binds.",
             _ if part < parts => "This is one part of the task below. Do only your part.",
             _ => {
                 "This is the last part of the task below. The others have landed; all of it must now hold."
             }
         };
-        packet.task = format!("{}\n\n{duty}\n\n{}", packet.task.trim_end(), original.task);
+        packet.task = format!("{}\n\n{preface}\n\n{}", packet.task.trim_end(), original.task);
         (packet.sweep, packet.agent) = (original.sweep, original.agent.clone());
         packet.on.clone_from(&original.on);
         extend(&mut packet.evidence, &original.evidence);

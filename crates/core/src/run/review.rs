@@ -7,11 +7,12 @@ use crate::base::agent::{AgentChoice, Role};
 use crate::config::Reviewer;
 use crate::text::one_line;
 
-/// A reviewer that gives no verdict is asked once more, in a new conversation.
+/// How often a reviewer is asked for a verdict. The second try is in a new conversation.
 const TRIES: usize = 2;
 
 impl State {
-    /// Whom the packet needs next. `None` if its work is ready to land.
+    /// Returns the role of the agent that the packet needs next. `None` if its work is ready to
+    /// land.
     pub fn next_role(&self, progress: &PacketProgress) -> Option<Role> {
         match progress.latest().filter(|attempt| attempt.has_passed()) {
             None if progress.query.is_none() && self.rules.follows_skill => Some(Role::Task),
@@ -25,7 +26,7 @@ impl State {
         }
     }
 
-    /// `None` once it has been asked often enough.
+    /// Returns the agent that reviews this attempt. `None` once it has been asked often enough.
     pub(crate) fn reviewer<'a>(&'a self, attempt: &'a Attempt) -> Option<&'a AgentChoice> {
         let policy = &self.session.policy;
         let author = &attempt.dispatch.agent;
@@ -39,15 +40,17 @@ impl State {
         Some(match &policy.reviewer {
             Reviewer::Agent(reviewer) => reviewer,
             Reviewer::Default | Reviewer::None => {
-                // On a ladder, the rung that the work needed.
-                let is_a_rung = policy.ladder.iter().any(|rung| policy.meaning_of(rung) == author);
-                policy.ladder.first().filter(|_| !is_a_rung).unwrap_or(author)
+                // If the author is on the ladder, it is the level that the work needed, so it also
+                // reviews.
+                let is_on_ladder = policy.ladder.iter().any(|it| policy.meaning_of(it) == author);
+                policy.ladder.first().filter(|_| !is_on_ladder).unwrap_or(author)
             }
         })
     }
 }
 
-/// Why work that passed every other gate cannot land.
+/// Explains that work which passed every other gate cannot land, since the reviewer gave no
+/// verdict.
 pub(crate) fn no_verdict(attempt: &Attempt) -> String {
     let worker_result = attempt.reviews.last().and_then(|review| review.worker_result.as_ref());
     let cause = match worker_result

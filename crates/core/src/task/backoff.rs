@@ -1,4 +1,4 @@
-//! A task that keeps failing is left alone for longer and longer.
+//! Exponential back-off for a task that keeps failing.
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -15,21 +15,23 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Backoff {
-    /// In a row. Any other outcome ends the row.
+    /// The number of consecutive failures. Any other outcome resets it.
     pub failures: u32,
     #[schemars(with = "String")]
     pub until: Timestamp,
 }
 
 impl Backoff {
-    /// `latest` is when the last of those failures began.
+    /// Returns the back-off after that many failures, if one is due. `latest` is when the last of
+    /// them began.
     pub fn after(failures: u32, latest: Timestamp) -> Option<Self> {
         let doublings = failures.checked_sub(FAILURES_TO_BACK_OFF)?;
         let pause = FIRST_PAUSE.saturating_mul(2_i32.saturating_pow(doublings)).min(LONGEST_PAUSE);
         Some(Self { failures, until: latest.checked_add(pause).ok()? })
     }
 
-    /// One that was reckoned by a clock far ahead of this one does not hold.
+    /// Whether the back-off is in force. One that was computed by a clock far ahead of this one is
+    /// not.
     pub fn holds_at(self, now: Timestamp) -> bool {
         now < self.until && self.until.duration_since(now) <= LONGEST_PAUSE
     }

@@ -6,7 +6,8 @@ use super::{Execution, ExecutionOutcome};
 use crate::text::duration::format_duration;
 use crate::text::one_line;
 
-/// `last` is the latest execution that started an agent, and `folder` the path of `.dualloop`.
+/// Renders the task text for a skill. `last` is the latest execution that started an agent, and
+/// `folder` the path of `.dualloop`.
 pub fn skill_briefing(
     skill: &str,
     last: Option<&Execution>,

@@ -1,4 +1,4 @@
-//! How one execution of a task ended. This is a stored format, and what `task history --json` prints.
+//! How one execution of a task ended. It is a stored format, and what `task history --json` prints.
 
 use std::fmt;
 
@@ -19,9 +19,9 @@ pub struct Execution {
     pub started: Timestamp,
     pub outcome: ExecutionOutcome,
     pub summary: String,
-    /// `None` if it ended before there was one.
+    /// Its run. `None` if it ended before one began.
     pub run: Option<RunId>,
-    /// Of its run: a plan's run goes on from one execution to the next.
+    /// Its session in that run, since a plan's run goes on from one execution to the next.
     pub session: u32,
     pub cost_usd: Option<f64>,
 }
@@ -38,15 +38,15 @@ pub enum ExecutionOutcome {
 }
 
 impl Execution {
-    /// One that started no agent.
+    /// Makes the record of an execution that started no agent.
     pub fn without_run(started: Timestamp, outcome: ExecutionOutcome, summary: String) -> Self {
         Self { started, outcome, summary, run: None, session: 0, cost_usd: None }
     }
 
-    /// The session that has just ended.
+    /// Makes the record of the session that has just ended.
     pub fn of(state: &State, now: Timestamp) -> Self {
         let view = RunView::new(state, false, now);
-        let trouble = view.reason.as_ref().or(view.packets.iter().find_map(|p| p.reason.as_ref()));
+        let reason = view.reason.as_ref().or(view.packets.iter().find_map(|p| p.reason.as_ref()));
         let skill = state.worklist.planned().next().filter(|_| state.rules.follows_skill);
         let report =
             skill.and_then(|progress| Some(&progress.latest()?.worker_result.as_ref()?.report));
@@ -68,12 +68,12 @@ impl Execution {
             Outcome::Waiting if is_stuck => ExecutionOutcome::Failed,
             Outcome::Waiting | Outcome::Limited | Outcome::Stopped => ExecutionOutcome::Incomplete,
         };
-        let account = match skill {
+        let description = match skill {
             Some(_) => report.and_then(|report| report.summary.clone()),
             None => Some(format!("{}.", headline(&view))),
         };
-        let trouble = trouble.filter(|_| state.outcome() != Outcome::Done).cloned();
-        let summary: Vec<_> = account.into_iter().chain(trouble).collect();
+        let reason = reason.filter(|_| state.outcome() != Outcome::Done).cloned();
+        let summary: Vec<_> = description.into_iter().chain(reason).collect();
         let before = state.session.usage_before.cost_usd.unwrap_or(0.0);
         Self {
             started: state.session.opened,

@@ -15,30 +15,31 @@ use crate::config::schedule::Schedule;
 
 /// A firing that is noticed later than this is a catch-up.
 const ON_TIME: SignedDuration = SignedDuration::from_mins(1);
-/// A clock that goes back by more was wrong. To wait for it would silence the task.
+/// The largest backward clock jump to wait out. After a larger one the clock is taken to have been
+/// wrong, since waiting would keep the task from firing.
 const LONGEST_REWIND: SignedDuration = SignedDuration::from_hours(24);
 
 /// What a task's settings say of its timing.
 pub struct Timetable<'a> {
     pub schedule: &'a Schedule,
-    /// `None` is the machine's.
+    /// The schedule's time zone. `None` means the machine's.
     pub zone: Option<&'a TimeZone>,
     pub catch_up: bool,
     /// When this daemon first saw this schedule.
     pub known_since: Timestamp,
 }
 
-/// What is so, as the daemon looks.
+/// The facts that the daemon observes before each step.
 pub struct ScheduleInputs {
     pub now: Timestamp,
     pub machine_zone: TimeZone,
     pub is_running: bool,
-    /// Rises with each execution of the task that is recorded.
+    /// A number that rises with each recorded execution of the task.
     pub last_execution: i64,
     pub backoff: Option<Backoff>,
 }
 
-/// How far a task's schedule has been dealt with.
+/// How far a task's schedule has been processed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
     schedule: String,
@@ -47,6 +48,7 @@ pub struct Cursor {
     claim: Option<Claim>,
 }
 
+/// A firing that a daemon has taken, and that has no recorded execution yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Claim {
     due: Timestamp,
@@ -71,21 +73,22 @@ pub enum MissReason {
     Interrupted,
 }
 
-/// `cursor` and `missed` must be stored as one, before anything is started.
+/// The result of one step. `cursor` and `missed` must be stored atomically, before anything is
+/// started.
 #[derive(Debug)]
 pub struct Step {
     pub cursor: Cursor,
     pub missed: Vec<Missed>,
     /// The firing to execute now.
     pub fire: Option<Timestamp>,
-    /// The firing before has just failed again, and the user is to be told.
+    /// Set if the previous firing has just failed again, and the user is to be notified.
     pub alarm: Option<Backoff>,
     pub next: Option<Timestamp>,
 }
 
 impl Timetable<'_> {
     pub fn step(&self, stored: Option<&Cursor>, at: &ScheduleInputs) -> Step {
-        let mut step = self.take_up(stored, at);
+        let mut step = self.resume(stored, at);
         if let Some(claim) = step.cursor.claim.take_if(|_| !at.is_running) {
             match at.last_execution > claim.last_execution {
                 true => step.alarm = at.backoff,
@@ -114,8 +117,9 @@ impl Timetable<'_> {
         step
     }
 
-    /// A schedule starts when it is first seen. What the one before it left undone was missed.
-    fn take_up(&self, stored: Option<&Cursor>, at: &ScheduleInputs) -> Step {
+    /// Begins a step from the stored cursor. A schedule starts when it is first seen, and the
+    /// firings that the previous schedule left unhandled count as missed.
+    fn resume(&self, stored: Option<&Cursor>, at: &ScheduleInputs) -> Step {
         let mut cursor = Cursor {
             schedule: self.schedule.to_string(),
             zone: self.zone.and_then(TimeZone::iana_name).map(str::to_owned),
@@ -128,7 +132,7 @@ impl Timetable<'_> {
                 cursor.handled = old.handled;
             }
             Some(old) => {
-                missed.extend(old.left_until(self.known_since, &at.machine_zone));
+                missed.extend(old.missed_until(self.known_since, &at.machine_zone));
                 cursor.handled = cursor.handled.max(old.handled);
             }
             None => {}
@@ -148,12 +152,13 @@ impl Timetable<'_> {
 }
 
 impl Cursor {
-    /// For a task that has lost its schedule. It still says what must not be fired again.
+    /// Marks the cursor of a task that no longer has a schedule. It still records what must not be
+    /// fired again.
     pub fn retired(self) -> Self {
         Self { schedule: String::new(), ..self }
     }
 
-    fn left_until(&self, end: Timestamp, machine_zone: &TimeZone) -> Option<Missed> {
+    fn missed_until(&self, end: Timestamp, machine_zone: &TimeZone) -> Option<Missed> {
         let schedule: Schedule = self.schedule.parse().ok()?;
         let zone = self.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
         let firings = schedule.after(self.handled, zone.as_ref().unwrap_or(machine_zone));
@@ -170,7 +175,7 @@ impl Missed {
         firings.map(|due| Self::one(due, MissReason::Away)).reduce(|all, next| all.and(&next))
     }
 
-    /// Together with those that came straight after.
+    /// Joins these with the missed firings that came straight after.
     pub fn and(&self, next: &Self) -> Self {
         Self { last: next.last, count: self.count + next.count, ..*self }
     }

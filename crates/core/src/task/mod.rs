@@ -1,4 +1,5 @@
-//! Scheduled tasks. Each execution is a run of its own, on the [`TaskPermissions`] of its task.
+//! Scheduled tasks. Each execution is a run of its own, with the
+//! [`TaskPermissions`](crate::config::permissions::TaskPermissions) of its task.
 
 mod backoff;
 pub(crate) mod briefing;

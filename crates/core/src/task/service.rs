@@ -1,12 +1,12 @@
-//! The files that have systemd or launchd keep a checkout's daemon running.
+//! Renders the systemd and launchd files that keep a checkout's daemon running.
 
 use quick_xml::escape::escape;
 
-/// How long executions get to end in good order.
+/// How long executions get to shut down cleanly.
 const STOP_SECONDS: u32 = 60;
 const RESTART_SECONDS: u32 = 30;
 
-/// Its paths are absolute.
+/// A daemon to install as a service. Its paths are absolute.
 pub struct Service {
     pub name: String,
     pub program: String,
@@ -30,7 +30,7 @@ impl Service {
         let environment = self.environment.iter().map(|(name, value)| format!("{name}={value}"));
         let environment: String =
             environment.map(|pair| format!("Environment={}\n", quoted(&pair))).collect();
-        // It takes no quotes. The slash protects a last space or backslash.
+        // `WorkingDirectory` takes no quotes. The slash protects a trailing space or backslash.
         let checkout = plain(&self.checkout) + "/";
         Ok(format!(
             "[Unit]
@@ -86,7 +86,7 @@ WantedBy=default.target
     fn refuse_control_characters(&self) -> Result<(), Unwritable> {
         let values = self.environment.iter().map(|(_, value)| value);
         let mut texts = values.chain([&self.program, &self.checkout]);
-        let odd = texts.find(|text| text.contains(char::is_control));
-        odd.map_or(Ok(()), |text| Err(Unwritable(text.clone())))
+        let invalid = texts.find(|text| text.contains(char::is_control));
+        invalid.map_or(Ok(()), |text| Err(Unwritable(text.clone())))
     }
 }

@@ -1,16 +1,16 @@
-//! What a run's actions make of its outcome. The exit status and every view take it from here.
+//! How a run's actions affect its outcome. The exit status and every view take it from here.
 
 use super::{NextStep, RunState, RunView};
 use crate::action::{Action, ActionState};
 use crate::text::{list_some, quoted};
 
-/// How the actions that a run answers for stand, taken together.
+/// The combined state of the actions that a run is responsible for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActionsOutcome {
-    /// Their names.
+    /// The names of the failed actions.
     failed: Vec<String>,
     is_pending: bool,
-    /// A supervisor runs one of them, or is about to.
+    /// Whether a supervisor is running one of them, or is about to.
     is_running: bool,
 }
 
@@ -25,7 +25,7 @@ impl ActionsOutcome {
         }
     }
 
-    /// The state of a run whose packets left it in that one.
+    /// Returns the run's state, given the state that its packets alone would give it.
     pub fn state(&self, of_packets: RunState) -> RunState {
         match of_packets {
             RunState::Done | RunState::Waiting if self.is_running => RunState::Running,
@@ -50,7 +50,7 @@ impl ActionsOutcome {
     }
 }
 
-/// The commands that would take these actions further.
+/// Returns the commands that would run the pending actions.
 pub fn next_steps(actions: &[Action]) -> Vec<NextStep> {
     let step = |command: &str, purpose: &str| NextStep {
         command: command.into(),

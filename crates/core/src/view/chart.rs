@@ -1,4 +1,4 @@
-//! A run as pictures need it: the plan's graph, and who had which slot when.
+//! The data for a run's charts: the plan's graph, and the timeline of slot use.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::run::state::{Attempt, PacketProgress, State};
 pub struct Vertex {
     pub wave: usize,
     pub after: Vec<usize>,
-    /// Those that go first only because they share files with it.
+    /// The packets that go first only because they share files with it.
     pub behind: Vec<usize>,
 }
 
@@ -31,7 +31,8 @@ pub struct Span {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Timing {
-    /// With the label, it names the call. A packet that the planner rewrote has several numbers.
+    /// The packet's number, which identifies the call together with `label`. A packet that the
+    /// planner rewrote has several numbers.
     pub number: PacketNumber,
     pub label: String,
     pub attempt: u32,
@@ -75,7 +76,7 @@ pub fn graph(state: &State, shown: &[PacketView]) -> Vec<Vertex> {
             graph[place] = Vertex { wave, behind: behind.collect(), after };
         }
     }
-    // One that was split has no edges, and stands beside the first of its parts.
+    // A packet that was split has no edges, and is drawn beside the first of its parts.
     for (&number, &place) in places.iter().rev() {
         let first = state.worklist[number].replacements.first();
         if let Some(&part) = first.and_then(|part| places.get(part)) {

@@ -17,7 +17,7 @@ use crate::run::state::{Attempt, PacketProgress, State};
 pub struct PacketHistory<'a> {
     view: PacketView,
     packet: &'a Packet,
-    /// Of the planner's or the council's errand, the packet that it is about.
+    /// For a query to the planner or the council, the packet that it is about.
     subject: Option<&'a PacketId>,
     answers: Vec<Exchange<'a>>,
     advice: Vec<Opinion<'a>>,
@@ -41,7 +41,7 @@ struct Opinion<'a> {
 struct Call<'a> {
     #[serde(flatten)]
     timing: Timing,
-    /// It was made for an earlier form of the packet.
+    /// Whether the call was made for an earlier version of the packet.
     is_earlier: bool,
     agent: String,
     account: String,
@@ -52,8 +52,8 @@ struct Call<'a> {
     notes: Vec<String>,
 }
 
-/// The packet as it was before each time that the planner rewrote it or the user changed its task,
-/// and then as it is.
+/// Returns each version of the packet, oldest first. A new one begins when the planner rewrites it
+/// or the user changes its task.
 pub fn forms<'a>(
     state: &'a State,
     latest: &'a PacketProgress,
@@ -73,10 +73,12 @@ impl<'a> PacketHistory<'a> {
             text: &answer.text,
             by_planner: answer.by_planner,
         });
-        let advice = forms(state, progress).flat_map(|form| form.advice.iter().flatten());
+        let advice = forms(state, progress).flat_map(|version| version.advice.iter().flatten());
         let advice = advice.map(|it| Opinion { agent: it.agent.to_string(), text: &it.text });
-        let calls = forms(state, progress).flat_map(|form| {
-            form.calls().map(|call| Call::new(form.number, call, form.number != progress.number))
+        let calls = forms(state, progress).flat_map(|version| {
+            version
+                .calls()
+                .map(|call| Call::new(version.number, call, version.number != progress.number))
         });
         Self {
             view: PacketView::new(state, progress, now),

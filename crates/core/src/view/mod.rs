@@ -1,4 +1,4 @@
-//! The one read model of a run. As JSON it is what `status --json` prints, so fields only get added.
+//! The read model of a run. As JSON it is what `status --json` prints, so fields only get added.
 
 pub mod actions;
 pub mod chart;
@@ -46,9 +46,9 @@ pub struct RunView {
     pub packets: Vec<PacketView>,
     /// What each agent and model did, and for how much.
     pub models: Vec<Spending>,
-    /// The machines that lend slots.
+    /// The machines that provide slots.
     pub nodes: Vec<Node>,
-    /// What blames no packet, such as a flaky check.
+    /// Notices that are no packet's fault, such as a flaky check.
     pub notices: Vec<String>,
     /// The commands that would take the run further.
     pub next: Vec<NextStep>,
@@ -147,7 +147,8 @@ impl RunView {
         self.state == Some(RunState::Running)
     }
 
-    /// `supervised` says whether a supervisor is alive, which no journal can know.
+    /// Builds the view. `supervised` says whether a supervisor is alive, which the journal cannot
+    /// show.
     pub fn new(state: &State, supervised: bool, now: Timestamp) -> Self {
         let run_state = match state.session.outcome {
             None if supervised => RunState::Running,
@@ -237,7 +238,8 @@ impl PacketView {
             Phase::Working => (PacketState::Implementing, None),
             Phase::Verifying | Phase::Returned => (PacketState::PendingReview, None),
             Phase::Integrating => (PacketState::Integrating, None),
-            // A skill's question is answered in the skill, so no command grants its wish.
+            // A skill's question is answered by editing the skill, so there is no command to grant
+            // what it needs.
             Phase::Waiting { question }
                 if progress.needs.is_empty() || state.rules.follows_skill =>
             {
@@ -298,7 +300,8 @@ impl PacketView {
     }
 }
 
-/// A packet that has not started is `awaiting_input` if only the user can get it going.
+/// Returns the state of a pending packet, and why it waits. It is `awaiting_input` if only the user
+/// can unblock it.
 fn pending(
     state: &State,
     progress: &PacketProgress,
@@ -310,8 +313,8 @@ fn pending(
         let reason = format!("You have uncommitted changes to {paths}. Commit or stash them.");
         return (PacketState::AwaitingInput, Some(reason));
     }
-    let ran_dry = session.outcome.is_some() && session.halt.is_none();
-    let packet_state = if ran_dry { PacketState::AwaitingInput } else { PacketState::Queued };
+    let ended_idle = session.outcome.is_some() && session.halt.is_none();
+    let packet_state = if ended_idle { PacketState::AwaitingInput } else { PacketState::Queued };
     if let Some(PacketProgress { packet, .. }) = state.awaited_fixer(progress) {
         let reason = format!("It waits for `{}` to fix the project's checks.", packet.id);
         return (packet_state, Some(reason));

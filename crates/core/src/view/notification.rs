@@ -1,4 +1,4 @@
-//! What the user's `notify` command is told. Scripts read it, so fields only get added.
+//! The input of the user's `notify` command. Scripts read it, so fields only get added.
 
 use jiff::Timestamp;
 use serde::Serialize;

@@ -29,7 +29,7 @@ pub struct Spending {
 pub fn calls(state: &State) -> impl Iterator<Item = (&AgentChoice, Usage)> {
     let attempts = state.worklist.all().iter().flat_map(|progress| &progress.attempts);
     let own = attempts.flat_map(Attempt::with_reviews).map(|call| {
-        (&call.dispatch.agent, call.worker_result.as_ref().map(|h| h.usage).unwrap_or_default())
+        (&call.dispatch.agent, call.worker_result.as_ref().map(|it| it.usage).unwrap_or_default())
     });
     state.planning.iter().map(|(agent, usage)| (agent, *usage)).chain(own)
 }
@@ -62,7 +62,7 @@ pub fn by_model(state: &State) -> Vec<Spending> {
         .collect()
 }
 
-/// A Markdown table.
+/// Renders the spending as a Markdown table.
 pub(crate) fn table(models: &[Spending]) -> String {
     let row = |Spending { agent, packets, landed, first_try, usage }: &Spending| {
         let rate = match (first_try * 100).checked_div(*packets) {

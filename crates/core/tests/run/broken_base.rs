@@ -1,11 +1,11 @@
-//! Who goes first while a project check is broken on the base.
+//! Which packet goes first while a project check is broken on the base.
 
 use dualloop_core::base::finding::Gate;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::effect::wanted;
 use dualloop_core::run::event::{Event, Flags, Halt, Outcome, Policy};
 
-use crate::rig::{Run, critical, packet, policy};
+use crate::harness::{Run, critical, packet, policy};
 
 fn fixer(files: &[&str], after: &[&str]) -> Packet {
     Packet { checks: vec!["make test".into()], ..packet("fix", files, after) }
@@ -48,7 +48,7 @@ fn what_it_comes_after_lands_first_and_is_not_merged_without_it() {
     run.land("b");
     assert_eq!(run.working(), ["fix"]);
 
-    run.hand_in("fix", critical(Gate::Checks));
+    run.submit("fix", critical(Gate::Checks));
     assert_eq!(
         (wanted(&run.state, run.now, false), run.state.outcome()),
         (vec![], Outcome::Failed)
@@ -58,7 +58,7 @@ fn what_it_comes_after_lands_first_and_is_not_merged_without_it() {
 #[test]
 fn finished_work_of_an_earlier_session_leaves_the_only_slot_to_the_fix() {
     let mut run = Run::new(vec![packet("a", &["a"], &[])], waiting_for_the_baseline(1));
-    run.hand_in("a", Vec::new());
+    run.submit("a", Vec::new());
     run.is_broken = true;
     run.reopen(vec![packet("a", &["a"], &[]), fixer(&["f"], &[])], waiting_for_the_baseline(1));
     assert_eq!(run.working(), ["fix"]);

@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 mod broken_base;
-mod placing;
+mod harness;
+mod placement;
 mod queries;
-mod rig;
 mod simulation;
 mod stories;
 mod texts;

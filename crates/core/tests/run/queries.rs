@@ -12,7 +12,7 @@ use dualloop_core::run::{proposal, replan};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::rig::{Run, critical, packet, policy};
+use crate::harness::{Run, critical, packet, policy};
 
 fn report(result: Value) -> Report {
     Report::parse(&result.to_string()).unwrap()
@@ -21,9 +21,9 @@ fn report(result: Value) -> Report {
 fn stuck(packet: Packet) -> Run {
     let planner = vec!["wise".parse().unwrap()];
     let (core, project_checks) = (vec!["src/core".parse().unwrap()], vec!["make test".into()]);
-    let packets = vec![packet, crate::rig::packet("b", &["b"], &["a"])];
+    let packets = vec![packet, crate::harness::packet("b", &["b"], &["a"])];
     let mut run = Run::new(packets, Policy { planner, core, project_checks, ..policy(2, 3) });
-    run.hand_in("a", critical(Gate::Checks));
+    run.submit("a", critical(Gate::Checks));
     run.end("a", Ending::Blocked { question: "Which format?".into() });
     run
 }

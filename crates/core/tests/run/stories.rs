@@ -1,4 +1,4 @@
-//! One rule of the supervisor in each story.
+//! The supervisor's rules, one in each test.
 
 use dualloop_core::base::agent::{Outage, OutageKind};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
@@ -10,7 +10,7 @@ use dualloop_core::run::event::{Contents, Ending, Event, Outcome, Policy, Reques
 use dualloop_core::run::state::Phase;
 use jiff::SignedDuration;
 
-use crate::rig::{Run, START, commit, critical, packet, policy};
+use crate::harness::{Run, START, commit, critical, packet, policy};
 
 fn outage(kind: OutageKind) -> Ending {
     Ending::Unavailable(Outage { kind, message: "No service.".into(), of_one_model: false })
@@ -36,16 +36,16 @@ fn the_packet_with_the_longest_chain_behind_it_starts_first() {
 }
 
 #[test]
-fn a_correction_keeps_its_slot_and_only_a_clash_moves_its_base() {
+fn a_correction_keeps_its_slot_and_only_a_conflict_moves_its_base() {
     let mut run = Run::new(vec![packet("a", &["a"], &[]), packet("b", &["b"], &[])], policy(2, 3));
     let place = |run: &Run| {
         let dispatch = &run.get("b").latest().unwrap().dispatch;
         (dispatch.slot, dispatch.base.clone())
     };
     run.land("a");
-    run.hand_in("b", critical(Gate::Checks));
+    run.submit("b", critical(Gate::Checks));
     assert_eq!(place(&run), (SlotNumber(2), commit(0)));
-    run.hand_in("b", Vec::new());
+    run.submit("b", Vec::new());
     run.reject("b");
     assert_eq!(place(&run), (SlotNumber(2), run.state.branch.tip().clone()));
 }
@@ -57,7 +57,7 @@ fn bad_work_climbs_the_ladder_then_fails_and_skips_what_comes_after() {
     let mut run = Run::new(packets, Policy { ladder, ..policy(1, 2) });
     for agent in ["small", "small", "large", "large"] {
         assert_eq!(run.get("a").latest().unwrap().dispatch.agent.name, agent);
-        run.hand_in("a", critical(Gate::Checks));
+        run.submit("a", critical(Gate::Checks));
     }
     let reason = "Gave up after 4 attempts. `make test` fails.".into();
     assert_eq!(run.get("a").phase, Phase::Failed { reason });
@@ -65,20 +65,20 @@ fn bad_work_climbs_the_ladder_then_fails_and_skips_what_comes_after() {
 }
 
 #[test]
-fn questions_accidents_and_minor_findings_spend_no_attempt() {
+fn questions_interruptions_and_minor_findings_spend_no_attempt() {
     let mut run = alone(1);
     run.end("a", Ending::Blocked { question: "Which?".into() });
     run.answer("a", "That one.", &[]);
     for ending in [Ending::Interrupted, Ending::Lost, Ending::Forgot] {
         run.end("a", ending);
     }
-    run.hand_in("a", vec![Finding::new(Gate::Style, Severity::Minor, "It was formatted.")]);
+    run.submit("a", vec![Finding::new(Gate::Style, Severity::Minor, "It was formatted.")]);
     assert_eq!(run.get("a").phase, Phase::Integrating);
     assert_eq!(run.get("a").spent().count(), 0);
 }
 
 #[test]
-fn a_clash_with_the_users_new_commit_spends_no_attempt() {
+fn a_conflict_with_the_users_new_commit_spends_no_attempt() {
     let mut run = alone(1);
     run.head = commit(100);
     run.land("a");
@@ -125,7 +125,7 @@ fn a_usage_limit_pauses_only_its_own_agent_until_the_reset() {
 }
 
 #[test]
-fn an_eviction_shelves_what_builds_on_it_and_that_returns_without_a_worker() {
+fn rejecting_a_landed_packet_shelves_its_dependents_which_return_without_a_worker() {
     let packets =
         vec![packet("a", &["a"], &[]), packet("b", &["b"], &["a"]), packet("c", &["c"], &[])];
     let mut run = Run::new(packets, policy(1, 2));
@@ -143,13 +143,13 @@ fn an_eviction_shelves_what_builds_on_it_and_that_returns_without_a_worker() {
 fn a_skipped_packet_runs_once_the_plan_drops_the_failure_before_it() {
     let packets = vec![packet("a", &["a"], &[]), packet("b", &["b"], &["a"])];
     let mut run = Run::new(packets, policy(1, 1));
-    run.hand_in("a", critical(Gate::Checks));
+    run.submit("a", critical(Gate::Checks));
     run.reopen(vec![packet("b", &["b"], &[])], policy(1, 1));
     assert_eq!(run.working(), ["b"]);
 }
 
 #[test]
-fn a_survey_from_before_the_merge_does_not_take_the_run_back() {
+fn an_inspection_from_before_the_merge_does_not_undo_it() {
     let packets = vec![packet("a", &["a"], &[]), packet("b", &["b"], &["a"])];
     let mut run = Run::new(packets, policy(1, 1));
     run.land("a");
@@ -174,7 +174,7 @@ fn a_correction_waits_if_the_new_session_has_fewer_slots_or_shared_files() {
         let first = packet("a", &["a"], &[]);
         let mut run = Run::new(vec![first.clone(), packet("b", &["b"], &[])], policy(2, 2));
         run.reopen(vec![first, packet("b", &files, &[])], policy(slots, 2));
-        run.hand_in("b", critical(Gate::Checks));
+        run.submit("b", critical(Gate::Checks));
         assert_eq!(run.working(), ["a"]);
         run.land("a");
         assert_eq!(run.working(), ["b"]);
@@ -188,7 +188,7 @@ fn an_agent_keeps_to_its_share_and_others_take_the_rest() {
     let mut run =
         Run::new(packets, Policy { shares: [("small".into(), 1)].into(), ..policy(3, 3) });
     assert_eq!(run.working(), ["a", "c"]);
-    run.hand_in("a", critical(Gate::Checks));
+    run.submit("a", critical(Gate::Checks));
     assert_eq!(run.working(), ["a", "c"]);
     run.land("a");
     assert_eq!(run.working(), ["b", "c"]);
@@ -208,7 +208,7 @@ fn what_is_left_of_the_budget_is_shared_among_those_that_can_spend_it() {
 }
 
 #[test]
-fn an_agent_with_no_cap_has_one_slot_and_then_as_many_as_its_dearest_call_allows() {
+fn an_agent_with_no_cap_has_one_slot_and_then_as_many_as_its_highest_cost_allows() {
     let packets = ["a", "b", "c", "d", "e"].map(|id| packet(id, &[id], &[]));
     let mut run = Run::new(packets.into(), Policy { budget_usd: Some(0.7), ..policy(5, 3) });
     assert_eq!(run.working(), ["a"]);

@@ -1,4 +1,4 @@
-//! What workers and people read.
+//! Snapshots of the texts that workers and people read.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::{Project, Settings};
@@ -8,7 +8,7 @@ use dualloop_core::view::RunView;
 use dualloop_core::view::summary::handoff;
 use insta::assert_snapshot;
 
-use crate::rig::{Run, critical, packet, policy};
+use crate::harness::{Run, critical, packet, policy};
 
 fn briefing(run: &Run, id: &str, moved: Option<Vec<String>>) -> String {
     let progress = run.get(id);
@@ -28,11 +28,12 @@ fn briefing(run: &Run, id: &str, moved: Option<Vec<String>>) -> String {
     .render()
 }
 
-/// One packet has landed at its second attempt, one has failed, and one has a question.
+/// Makes a run in which one packet has landed at its second attempt, one has failed, and one has a
+/// question.
 fn mixed_run() -> Run {
     let packets = ["a", "b", "c"].map(|id| packet(id, &[id], &[]));
     let mut run = Run::new(packets.into(), policy(3, 2));
-    ["a", "b", "b"].into_iter().for_each(|id| run.hand_in(id, critical(Gate::Checks)));
+    ["a", "b", "b"].into_iter().for_each(|id| run.submit(id, critical(Gate::Checks)));
     run.end("c", Ending::Blocked { question: "Which format?".into() });
     run.land("a");
     run.pass_recheck();
@@ -133,7 +134,7 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
         Finding::new(Gate::Stubs, Severity::Moderate, "`slug.py` has a placeholder."),
         critical(Gate::Checks).remove(0).with_evidence("AssertionError: 'é' != 'e'"),
     ];
-    run.hand_in("slug", findings);
+    run.submit("slug", findings);
     run.end("slug", Ending::Blocked { question: "May I change the table?".into() });
     run.answer("slug", "Yes.", &["table.py"]);
     assert_snapshot!(briefing(&run, "slug", Some(vec!["slug.py".into()])), @r#"

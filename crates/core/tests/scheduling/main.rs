@@ -1,7 +1,7 @@
-//! When tasks fire: what a schedule means, and what daemons make of it.
+//! When tasks fire: what a schedule means, and how daemons follow it.
 
 #![allow(clippy::unwrap_used)]
 
-mod meaning;
+mod cron;
 mod steps;
 mod year;

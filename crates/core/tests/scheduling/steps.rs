@@ -6,7 +6,7 @@ fn at(day_and_time: &str) -> Timestamp {
     format!("2027-01-{day_and_time}Z").parse().unwrap()
 }
 
-/// The step of a daemon that has known the schedule since `since`.
+/// Takes one step as a daemon that has known the schedule since `since`.
 fn step(schedule: &str, since: &str, cursor: Option<&Cursor>, now: &str) -> Step {
     let schedule = &schedule.parse().unwrap();
     let inputs = ScheduleInputs {
@@ -41,7 +41,7 @@ fn a_daemon_that_has_yet_to_see_a_task_go_does_not_fire_it_again() {
 }
 
 #[test]
-fn a_clock_that_was_far_ahead_does_not_silence_the_task() {
+fn a_clock_that_was_far_ahead_does_not_stop_the_task_from_firing() {
     let ahead = step("0 9 * * *", "30T12:00", None, "30T12:00");
     let fixed = step("0 9 * * *", "30T12:00", Some(&ahead.cursor), "01T12:00");
     assert_eq!(fixed.next, Some(at("02T09:00")));

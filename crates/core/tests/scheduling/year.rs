@@ -1,4 +1,5 @@
-//! A year of two daemons, on a machine that sleeps, whose clock is set back, and that kills them.
+//! Simulates two daemons for a year, on a machine that sleeps, has its clock set back, and kills
+//! them.
 
 use std::collections::BTreeSet;
 
@@ -10,9 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 
 const ZONE: &str = "Europe/Berlin";
 
-struct Dice(u64);
+struct Rng(u64);
 
-impl Dice {
+impl Rng {
     fn below(&mut self, limit: i64) -> i64 {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.0 >> 33) as i64 % limit
@@ -28,18 +29,18 @@ struct Machine {
     cursor: Option<Cursor>,
     missed: Vec<Missed>,
     executed: Vec<Timestamp>,
-    /// Its firing, its start and its end.
+    /// The running execution's firing, start and end.
     running: Option<(Timestamp, Timestamp, Timestamp)>,
     failures: u32,
     backoff: Option<Backoff>,
 }
 
 impl Machine {
-    /// Returns the next firing.
-    fn look(&mut self, daemon: &Timetable, now: Timestamp, dice: &mut Dice) -> Timestamp {
+    /// Takes one step of the daemon, and returns the next firing.
+    fn poll(&mut self, daemon: &Timetable, now: Timestamp, rng: &mut Rng) -> Timestamp {
         if let Some((due, began, _)) = self.running.take_if(|(.., end)| *end <= now) {
             self.executed.push(due);
-            self.failures = if dice.below(2) == 0 { 0 } else { self.failures + 1 };
+            self.failures = if rng.below(2) == 0 { 0 } else { self.failures + 1 };
             self.backoff = Backoff::after(self.failures, began);
         }
         let inputs = ScheduleInputs {
@@ -57,8 +58,8 @@ impl Machine {
             assert!(self.backoff.is_none_or(|backoff| !backoff.holds_at(now)));
             assert!(due <= now && step.next.unwrap() > now, "{due} is not the latest at {now}");
             assert!(daemon.catch_up || now.duration_since(due).as_secs() <= 60);
-            let is_killed = dice.below(20) == 0;
-            self.running = (!is_killed).then(|| (due, now, now + dice.minutes(40)));
+            let is_killed = rng.below(20) == 0;
+            self.running = (!is_killed).then(|| (due, now, now + rng.minutes(40)));
         }
         step.next.unwrap()
     }
@@ -68,29 +69,29 @@ fn start() -> Timestamp {
     "2027-01-01T00:00Z".parse().unwrap()
 }
 
-/// `expected` is the year's firings. Returns the reasons for which some were missed.
-fn live_a_year(schedule: &str, expected: &[Timestamp], seed: u64) -> BTreeSet<String> {
+/// Simulates a year whose firings are `expected`. Returns the reasons for which some were missed.
+fn simulate_year(schedule: &str, expected: &[Timestamp], seed: u64) -> BTreeSet<String> {
     let (schedule, zone) = (schedule.parse::<Schedule>().unwrap(), TimeZone::get(ZONE).unwrap());
     let (catch_up, end) = (seed.is_multiple_of(2), *expected.last().unwrap());
     let boot =
         |known_since| Timetable { schedule: &schedule, zone: Some(&zone), catch_up, known_since };
-    let (mut dice, mut machine, mut now) = (Dice(seed), Machine::default(), start());
+    let (mut rng, mut machine, mut now) = (Rng(seed), Machine::default(), start());
     let mut daemons = [boot(now), boot(now)];
     while now < end {
-        let next = daemons.each_ref().map(|daemon| machine.look(daemon, now, &mut dice))[1];
-        now = match dice.below(400) {
-            0 => now + dice.minutes(5 * 24 * 60),
-            1..20 => next + dice.minutes(300),
-            20..30 => now - dice.minutes(120),
-            _ => next + dice.minutes(1),
+        let next = daemons.each_ref().map(|daemon| machine.poll(daemon, now, &mut rng))[1];
+        now = match rng.below(400) {
+            0 => now + rng.minutes(5 * 24 * 60),
+            1..20 => next + rng.minutes(300),
+            20..30 => now - rng.minutes(120),
+            _ => next + rng.minutes(1),
         }
         .min(end);
-        if dice.below(30) == 0 {
-            daemons[dice.below(2) as usize] = boot(now);
+        if rng.below(30) == 0 {
+            daemons[rng.below(2) as usize] = boot(now);
         }
     }
     for _ in 0..2 {
-        machine.look(&daemons[0], end, &mut dice);
+        machine.poll(&daemons[0], end, &mut rng);
     }
 
     let mut accounted = machine.executed;
@@ -120,7 +121,7 @@ fn each_night_of_a_year_is_executed_or_recorded_exactly_once() {
     let days = std::iter::successors(Some(date(2027, 1, 1)), |day| day.tomorrow().ok());
     let expected: Vec<_> = days.take(365).map(night).collect();
     let reasons: BTreeSet<_> =
-        (0..20).flat_map(|seed| live_a_year("30 2 * * *", &expected, seed)).collect();
+        (0..20).flat_map(|seed| simulate_year("30 2 * * *", &expected, seed)).collect();
     assert!(reasons.contains("Away") && reasons.contains("Interrupted"), "{reasons:?}");
 }
 
@@ -129,6 +130,6 @@ fn each_quarter_hour_of_a_year_is_executed_or_recorded_exactly_once() {
     let quarter = |number: i64| start() + SignedDuration::from_mins(15 * number);
     let expected: Vec<_> = (1..=365 * 96).map(quarter).collect();
     for seed in 0..2 {
-        assert_eq!(live_a_year("*/15 * * * *", &expected, seed).len(), 4, "a reason never arose");
+        assert_eq!(simulate_year("*/15 * * * *", &expected, seed).len(), 4, "a reason never arose");
     }
 }

@@ -34,7 +34,7 @@ pub struct Origin {
     pub branch: String,
 }
 
-/// Where the run began, and so where it is merged.
+/// The user's branch, on which the run began and into which it is merged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
@@ -67,7 +67,7 @@ pub enum Event {
     FoundMerged {
         commits: Vec<Landing>,
     },
-    /// The user has taken these packets' landed work out again.
+    /// The user has removed these packets' landed work.
     Withdrawn {
         packets: Vec<PacketNumber>,
         cause: Withdrawal,
@@ -83,7 +83,7 @@ pub enum Event {
         packet: PacketNumber,
         work: Work,
     },
-    /// A supervisor took up the run.
+    /// A supervisor started or resumed the run.
     SessionOpened {
         policy: Box<Policy>,
         flags: Flags,
@@ -94,12 +94,12 @@ pub enum Event {
     SessionClosed {
         outcome: Outcome,
     },
-    /// Something that the user should know, and that blames no packet.
+    /// A notice for the user that is no packet's fault.
     Noticed {
         notice: String,
     },
 
-    /// A look at the user's checkout. `head` is the target's commit, if it still exists.
+    /// The user's checkout was inspected. `head` is the target's commit, if it still exists.
     #[serde(rename = "surveyed")]
     CheckoutInspected {
         head: Option<ObjectId>,
@@ -108,7 +108,7 @@ pub enum Event {
         #[serde(default)]
         touched: BTreeSet<PacketNumber>,
     },
-    /// The nodes that are there now.
+    /// These nodes are now available.
     NodesSeen {
         nodes: Vec<Node>,
     },
@@ -137,7 +137,7 @@ pub enum Event {
         #[serde(rename = "harvest")]
         worker_result: Box<WorkerResult>,
     },
-    /// The gates ran in the slot. `work` is what the supervisor's own fixing left.
+    /// The gates ran in the slot. `work` is the worker's files after the supervisor's own fixes.
     #[serde(rename = "audited")]
     GatesRan {
         packet: PacketNumber,
@@ -151,12 +151,12 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         repeats: bool,
     },
-    /// The supervisor has a question for these agents. A packet that it is about waits for them.
+    /// The supervisor queried these agents. A packet that the queries are about waits for them.
     Consulted {
         #[serde(rename = "errands")]
         queries: Vec<Query>,
     },
-    /// The council has spoken, or could not. The packet goes on.
+    /// The council has answered, or failed to. The packet goes on.
     Advised {
         packet: PacketNumber,
         advice: Vec<Advice>,
@@ -165,7 +165,7 @@ pub enum Event {
         packet: PacketNumber,
         remedy: ReplanOutcome,
     },
-    /// It ended well, with nothing to land.
+    /// The packet succeeded with nothing to land.
     Concluded {
         packet: PacketNumber,
     },
@@ -173,7 +173,8 @@ pub enum Event {
     Requeued {
         packet: PacketNumber,
     },
-    /// Its agent cannot work until then, or until the next session, so the packet was requeued.
+    /// The packet was requeued, since its agent is unavailable until the pause ends or the next
+    /// session begins.
     Paused {
         packet: PacketNumber,
         agent: String,
@@ -187,7 +188,7 @@ pub enum Event {
         packet: PacketNumber,
         reason: String,
     },
-    /// The user's request was taken up. `id` keeps a request from counting twice.
+    /// The user's request was received. `id` keeps a request from counting twice.
     Requested {
         id: String,
         packet: PacketNumber,
@@ -206,26 +207,27 @@ pub enum Event {
         commits: Vec<Landing>,
         verified: Verified,
     },
-    /// Together these fail, so they go one at a time.
+    /// These packets failed together, so they are retried one at a time.
     BatchFailed {
         packets: Vec<PacketNumber>,
         build: Build,
     },
-    /// The packet does not hold beside other work. If it had landed, it leaves the branch.
+    /// The packet fails in combination with other work. If it had landed, it leaves the branch.
     Rejected {
         packet: PacketNumber,
         findings: Vec<Finding>,
         build: Option<Build>,
     },
-    /// Sound work steps back until a packet that it builds on has landed again.
+    /// These packets have passed the gates, but are set aside until a packet that they build on has
+    /// landed again.
     Shelved {
         packets: Vec<PacketNumber>,
     },
-    /// Its work needs no agent any more, and joins the merge queue.
+    /// The packet's work needs no further agent, and joins the merge queue.
     Unshelved {
         packet: PacketNumber,
     },
-    /// The target has moved, and the run's work is to be put on top.
+    /// The target has moved, and the run's work is to be rebased onto it.
     Following {
         onto: ObjectId,
     },
@@ -260,7 +262,7 @@ pub enum Event {
     MergeOvertaken {
         contents: Contents,
     },
-    /// It cannot be merged until the user has done something.
+    /// The candidate cannot be merged until the user has done something.
     MergeRefused {
         contents: Contents,
         reason: String,
@@ -286,12 +288,12 @@ pub enum Halt {
     SetUp(String),
     /// A project check is broken without the run's work, and no packet is to fix it.
     BrokenBase(String),
-    /// The machine or git failed us.
+    /// The machine or git failed.
     Fault(String),
 }
 
 impl Halt {
-    /// A limit still lets verified work land. Anything else ends the session as it stands.
+    /// Whether the session ends at once. After a budget or time limit, verified work still lands.
     pub fn is_abrupt(&self) -> bool {
         match self {
             Self::Budget | Self::MaxTime => false,
@@ -313,22 +315,24 @@ pub enum Outcome {
     Stopped,
 }
 
+/// Who makes an attempt or a review, where, and on which commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dispatch {
-    /// A reviewer judges the work of the packet's latest attempt, and adds no attempt of its own.
+    /// The agent's role. A reviewer judges the work of the packet's latest attempt, and adds no
+    /// attempt of its own.
     #[serde(default)]
     pub role: Role,
     pub slot: SlotNumber,
-    /// Whose slot that is, if not the supervisor's own.
+    /// The node that has the slot. `None` for the supervisor's own machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<NodeName>,
     pub agent: AgentChoice,
     /// The commit to work on. Kept work on another base is moved onto it.
     pub base: ObjectId,
-    /// What was last done in this slot may be work of another packet's that never landed.
+    /// Whether the slot may still hold another packet's work that never landed.
     #[serde(default)]
     pub slot_is_suspect: bool,
-    /// Its part of what is left of the run's budget, in US dollars.
+    /// This call's share of the run's remaining budget, in US dollars.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget_usd: Option<f64>,
 }
@@ -346,11 +350,11 @@ pub struct Work {
     pub commit: ObjectId,
 }
 
-/// All that came back from a worker.
+/// Everything that was collected from a worker when it ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkerResult {
     pub ending: Ending,
-    /// Missing if the worker never reached its slot.
+    /// The slot's files. `None` if the worker never reached its slot.
     pub work: Option<Work>,
     #[serde(default)]
     pub report: Report,
@@ -358,28 +362,30 @@ pub struct WorkerResult {
     pub usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<Conversation>,
-    /// What was seen while the slot was read, before the gates run.
+    /// Findings made while the slot's files were collected, before the gates run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
 }
 
+/// How a worker ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// It says that it is done, which proves nothing.
+    /// It claims to be done. The gates have yet to verify that.
     Claimed,
-    /// The same, but some of its writes may have failed. If the gates object, it was interrupted.
+    /// It claims to be done, but the disk was full, so some of its writes may have failed. If the
+    /// gates reject the work, this counts as `Interrupted`.
     ClaimedOnFullDisk,
     /// It crashed, timed out or stalled.
     Broke,
     Blocked {
         question: String,
     },
-    /// The supervisor ended it, or it stopped at its part of the budget.
+    /// The supervisor ended it, or it reached its share of the budget.
     Interrupted,
     /// Its process vanished, as in a power cut.
     Lost,
-    /// Its node died, fell silent or left. Whatever comes from there later is ignored.
+    /// Its node died, stopped responding or left. Any later result from there is ignored.
     NodeLost {
         cause: String,
     },
@@ -388,9 +394,10 @@ pub enum Ending {
     Unavailable(Outage),
 }
 
+/// A period in which an agent is not started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
-    /// With no end, only the user can lift it.
+    /// When the pause ends. If `None`, only the user can end it.
     pub until: Option<Timestamp>,
     pub reason: String,
 }
@@ -410,6 +417,7 @@ impl std::fmt::Display for Pause {
     }
 }
 
+/// What the user asks for a packet that waits or has failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -433,9 +441,9 @@ pub struct Advice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplanOutcome {
-    /// It goes on, told this and perhaps with more files.
+    /// The packet goes on with this answer, and with these further files.
     Answer { text: String, files: Vec<Pattern> },
-    /// These take its place. The last waits for the others, and answers for all that it had to.
+    /// These packets replace it. The last waits for the others, and inherits all its requirements.
     Replace { packets: Vec<Packet> },
     /// Only the user can help.
     Refer { question: String, needs: Needs },
@@ -448,7 +456,7 @@ pub struct Landing {
     pub commit: ObjectId,
 }
 
-/// Where the user has taken a packet's work from.
+/// Where the user has removed a packet's work from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Withdrawal {
@@ -526,10 +534,11 @@ pub struct LessonUpdate {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tick {
     pub list: String,
-    /// The merged packets that it sees to, including those whose items it leaves alone.
+    /// The merged packets that it covers, including those whose items it does not change.
     pub packets: Vec<PacketNumber>,
     pub items: Vec<PacketId>,
-    /// A list that git does not track is changed in place.
+    /// The commit that holds the change. `None` for a list that git does not track, which is
+    /// changed in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<ObjectId>,
 }

@@ -1,4 +1,4 @@
-//! The terms on which a session runs, as its first event stores them.
+//! The policy and flags of a session, as its first event stores them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,19 +18,20 @@ use crate::config::permissions::TaskPermissions;
 pub struct Policy {
     pub ladder: Vec<AgentChoice>,
     pub reviewer: Reviewer,
-    /// Those of the supervisor's own machine.
+    /// The number of slots on the supervisor's own machine.
     pub slots: u32,
-    /// Set if nodes may lend more.
+    /// Set if nodes may provide more slots.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodePolicy>,
     pub attempts: u32,
     pub merge: bool,
     pub budget_usd: Option<f64>,
-    /// The agents that can be told a cap, each with the smallest that it takes, in US dollars.
+    /// The agents that accept a spending cap, each with the smallest that it takes, in US dollars.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub smallest_caps: BTreeMap<String, f64>,
     pub deadline: Option<Timestamp>,
-    /// The project has commands that must be seen to start before any worker is paid.
+    /// Whether workers wait for the baseline. The project's commands must be known to start before
+    /// money is spent on a worker.
     pub baseline_first: bool,
     /// What confines checks and workers, as in "Landlock ABI 6". `None` if nothing does.
     pub sandbox: Option<String>,
@@ -38,7 +39,7 @@ pub struct Policy {
     pub shares: BTreeMap<String, u32>,
     /// Names that stand for a model, such as `claude:cheapest`, and what they stand for.
     pub aliases: Vec<(AgentChoice, AgentChoice)>,
-    /// Empty if nothing is to be replanned.
+    /// The planner's ladder. Empty if nothing is to be replanned.
     pub planner: Vec<AgentChoice>,
     pub council: Vec<AgentChoice>,
     /// Files that only the user can grant.
@@ -52,7 +53,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
-    /// What the packet is told, in place of the guidance file.
+    /// The text that the worker gets in place of the guidance file.
     pub guidance: String,
 }
 
@@ -62,7 +63,7 @@ impl Policy {
     }
 }
 
-/// What the user gave on the command line. It ranks above the settings.
+/// The options that the user gave on the command line. They override the settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Flags {

@@ -1,8 +1,9 @@
-//! A packet cut down for a model that has no tools and little room.
+//! Shortens a worker's prompt for a model that has no tools and a small context.
 
-/// The news, the task, its criteria, evidence and rules, without what concerns commands or reports.
+/// Keeps the corrections, the task, its criteria, evidence and rules, and drops what concerns
+/// commands or reports.
 ///
-/// Our own headings are sought from the end, since a task may have the same ones.
+/// The template's headings are searched for from the end, since a task may have the same ones.
 pub fn abridge(packet: &str) -> String {
     let cut = || {
         let (rest, _) = packet.rsplit_once("\n## Report\n")?;

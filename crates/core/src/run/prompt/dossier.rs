@@ -1,6 +1,6 @@
-//! A packet in trouble, laid out for the planner or the council.
+//! Describes a stuck packet in Markdown, for the planner or the council.
 
-use super::{answer, bullets, findings, retell};
+use super::{answer, bullets, findings, summarize_attempt};
 use crate::run::state::{PacketProgress, State};
 use crate::text::{code, fenced, list_some, one_line};
 
@@ -16,7 +16,7 @@ pub(crate) fn dossier(state: &State, progress: &PacketProgress) -> String {
     others.sort_by_key(|other| !other.phase.is_open());
     let others =
         others.into_iter().take(MAX_OTHERS).map(|PacketProgress { packet, phase, .. }| {
-            let stands = if phase.is_landed() {
+            let status = if phase.is_landed() {
                 "landed"
             } else if phase.is_open() {
                 "open"
@@ -25,7 +25,7 @@ pub(crate) fn dossier(state: &State, progress: &PacketProgress) -> String {
             };
             let (title, files) =
                 (one_line(packet.title(), 100), list_some(packet.files.patterns(), 6));
-            format!("{} ({stands}): {title}. Files: {files}", code(packet.id.as_str()))
+            format!("{} ({status}): {title}. Files: {files}", code(packet.id.as_str()))
         });
     let checks = packet.checks.iter().chain(&state.session.policy.project_checks);
     let sections = [
@@ -34,7 +34,7 @@ pub(crate) fn dossier(state: &State, progress: &PacketProgress) -> String {
         ("Its criteria", bullets(packet.criteria.iter().cloned())),
         ("Its worker's question", progress.phase.question().unwrap_or_default().to_owned()),
         ("Files that its worker asks for", paths(&progress.needs.files)),
-        ("Its failed attempts", bullets(rejected.iter().copied().map(retell))),
+        ("Its failed attempts", bullets(rejected.iter().copied().map(summarize_attempt))),
         ("The run's other packets", bullets(others)),
     ];
     let mut blocks = vec![format!("## The packet {}\n\n{}", code(packet.id.as_str()), packet.task)];

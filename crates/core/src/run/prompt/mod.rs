@@ -20,28 +20,28 @@ use crate::plan::{Allowance, Citation};
 use crate::text::{code, fenced, list_some, one_line, shorten};
 
 const LINES_AROUND_EVIDENCE: usize = 4;
-const MAX_RETOLD: usize = 6;
+const MAX_HANDOVER_ATTEMPTS: usize = 6;
 const MAX_QUOTED_LINES: usize = 120;
-/// Later findings keep their message, and lose their evidence.
+/// The most evidence in one prompt. Findings beyond it keep their message and lose their evidence.
 const MAX_EVIDENCE_BYTES: usize = 30_000;
 
-/// All that goes into the packet for a packet's latest attempt.
+/// The inputs of the prompt for a packet's latest attempt.
 pub struct Briefing<'a> {
     pub progress: &'a PacketProgress,
     pub settings: &'a Settings,
     /// Set in a scheduled task's run.
     pub permissions: Option<&'a TaskPermissions>,
-    /// What every packet is told, such as lessons: each a heading and its text.
+    /// Sections that every prompt has, such as lessons: each a heading and its text.
     pub background: Vec<(&'static str, String)>,
     /// Each cited file's text, if it has any.
     pub evidence: Vec<(&'a Citation, Option<String>)>,
-    /// The kept work was moved onto a newer commit, with conflicts in these files.
+    /// Set if the kept work was moved onto a newer commit. It lists the files with conflicts.
     pub moved: Option<Vec<String>>,
     pub result_path: &'a str,
 }
 
 impl Briefing<'_> {
-    /// The task, or a correction that stands on its own.
+    /// Renders the task, or a self-contained correction.
     pub fn render(&self) -> String {
         let (id, brief, news) = (&self.progress.packet.id, self.brief(), self.news());
         let text = if news.is_empty() && self.skill().is_some() {
@@ -81,8 +81,8 @@ impl Briefing<'_> {
         let of_project = of_project.filter(|check| !packet.checks.contains(check));
         let mut checks: Vec<_> = own.chain(of_project).map(|check| fenced(check)).collect();
         if checks.len() > packet.checks.len() {
-            let excuse = "In the project's own, leave alone what fails without your change too:";
-            checks.insert(packet.checks.len(), excuse.into());
+            let caveat = "In the project's own, leave alone what fails without your change too:";
+            checks.insert(packet.checks.len(), caveat.into());
         }
         let quotes = self.evidence.iter().map(|(citation, text)| quote(citation, text.as_deref()));
         let sections = [
@@ -133,28 +133,31 @@ impl Briefing<'_> {
         )
     }
 
-    /// What other agents tried, for one that has taken over and so has no memory of it.
+    /// Summarizes the failed attempts of other agents, for an agent that takes over and has no
+    /// memory of them.
     fn handover(&self, earlier: &[Attempt]) -> Option<String> {
         let agent = &self.progress.latest()?.dispatch.agent;
         let failed = earlier.iter().filter(|attempt| attempt.is_rejected());
         let others: Vec<_> = failed.filter(|attempt| attempt.dispatch.agent != *agent).collect();
-        let latest = others.last_chunk::<MAX_RETOLD>().map_or(&others[..], |latest| latest);
+        let latest =
+            others.last_chunk::<MAX_HANDOVER_ATTEMPTS>().map_or(&others[..], |latest| latest);
         (!latest.is_empty()).then(|| {
             format!(
                 "## You take over from another agent\n\nThe files are its work. Keep what is \
                  sound, and do not repeat what failed:\n\n{}",
-                bullets(latest.iter().copied().map(retell))
+                bullets(latest.iter().copied().map(summarize_attempt))
             )
         })
     }
 
-    /// What has happened since the task was first given.
+    /// Returns the sections on what has happened since the task was first given.
     fn news(&self) -> Vec<String> {
         let earlier =
             self.progress.current_attempts().split_last().map_or(&[][..], |(_, earlier)| earlier);
         let mut news = Vec::new();
         news.extend(self.handover(earlier));
-        // An attempt that was cut short or only asked has not dealt with the findings before it.
+        // An attempt that was cut short, or only asked a question, has not dealt with the findings
+        // before it.
         if let Some(judged) = earlier.iter().rfind(|attempt| attempt.checked_work.is_some()) {
             news.extend(findings(&judged.findings, "fix this"));
             let is_allowed = self.progress.packet.allow.contains(&Allowance::TestChanges);
@@ -200,8 +203,8 @@ impl Briefing<'_> {
     }
 }
 
-/// A rejected attempt in one line.
-fn retell(attempt: &Attempt) -> String {
+/// Summarizes a rejected attempt in one line.
+fn summarize_attempt(attempt: &Attempt) -> String {
     let reports = attempt.worker_result.iter().map(|worker_result| &worker_result.report);
     let words: Vec<_> =
         reports.flat_map(|r| r.summary.iter().chain(&r.lessons)).map(String::as_str).collect();
@@ -217,7 +220,7 @@ fn retell(attempt: &Attempt) -> String {
     )
 }
 
-/// Where an agent is to leave its JSON. One with no `result_path` cannot write.
+/// Tells an agent where to put its JSON. An agent with no `result_path` cannot write files.
 fn delivery(result_path: Option<&str>) -> String {
     result_path.map_or_else(
         || "End your last message with one JSON object:".to_owned(),
@@ -225,15 +228,16 @@ fn delivery(result_path: Option<&str>) -> String {
     )
 }
 
-/// `duty` is what the reader is to make of one that rejects.
-fn findings(findings: &[Finding], duty: &str) -> Vec<String> {
+/// Renders one section for each finding, the worst first. `label` goes in the heading of those that
+/// reject the work.
+fn findings(findings: &[Finding], label: &str) -> Vec<String> {
     let mut worst_first: Vec<_> = findings.iter().collect();
     worst_first.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let mut room = MAX_EVIDENCE_BYTES;
     let section = |finding: &Finding| {
         let Finding { severity, gate, message, .. } = finding;
-        let duty = if finding.rejects() { duty } else { "for your information" };
-        let mut text = format!("## {severity} ({gate}): {duty}\n\n{message}");
+        let label = if finding.rejects() { label } else { "for your information" };
+        let mut text = format!("## {severity} ({gate}): {label}\n\n{message}");
         if let Some(evidence) = finding.evidence.as_ref().filter(|text| text.len() <= room) {
             room -= evidence.len();
             text += &format!("\n\n{}", fenced(evidence));

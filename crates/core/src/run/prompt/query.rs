@@ -1,4 +1,4 @@
-//! The text that an agent on an errand reads.
+//! The prompt for an agent that answers a query.
 
 use super::{delivery, findings};
 use crate::base::id::PacketId;
@@ -13,9 +13,10 @@ pub struct QueryBriefing<'a> {
     pub query: &'a Query,
     pub progress: &'a PacketProgress,
     pub project: &'a Project,
-    /// The work of the packet that it is about, unless that is too large to show.
+    /// The diff of the packet that the query is about. `None` if it is too large to show.
     pub diff: Option<&'a str>,
-    /// `None` for an agent that cannot write, and so answers in its last message.
+    /// Where to write the result. `None` for an agent that cannot write files, and so answers in
+    /// its last message.
     pub result_path: Option<&'a str>,
 }
 
@@ -45,7 +46,7 @@ impl QueryBriefing<'_> {
             Purpose::Diagnose(case) => format!(
                 include_str!("diagnose.md"),
                 case = self.case(case),
-                delivery = self.in_words()
+                delivery = self.prose_delivery()
             ),
         };
         let judged = self.progress.attempts.iter().rfind(|attempt| attempt.checked_work.is_some());
@@ -68,7 +69,7 @@ impl QueryBriefing<'_> {
             include_str!("ask.md"),
             sections = persona.chain(inputs).collect::<String>(),
             prompt = prompt,
-            delivery = self.in_words(),
+            delivery = self.prose_delivery(),
         )
     }
 
@@ -126,7 +127,8 @@ impl QueryBriefing<'_> {
         format!("{}\n\n## Its work so far\n\n{diff}", case.dossier)
     }
 
-    fn in_words(&self) -> String {
+    /// Tells an agent where to put an answer in prose.
+    fn prose_delivery(&self) -> String {
         match self.result_path {
             None => "Your last message is your answer, word for word.".to_owned(),
             Some(_) => format!(

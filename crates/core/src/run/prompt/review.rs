@@ -5,7 +5,8 @@ use crate::base::path::RepoPath;
 use crate::run::state::PacketProgress;
 use crate::text::{code, fenced, list_some};
 
-/// About 75,000 tokens. Beyond that a model skims, and a verdict on what it skimmed is worthless.
+/// The largest diff to review, about 75,000 tokens. Beyond that a model skims, and its verdict is
+/// worthless.
 pub const MAX_DIFF_BYTES: usize = 300_000;
 
 pub struct ReviewBriefing<'a> {
@@ -13,7 +14,8 @@ pub struct ReviewBriefing<'a> {
     pub diff: &'a str,
     /// Changed files that are not in the diff: binary ones, and lock files.
     pub unshown: &'a [RepoPath],
-    /// `None` for an agent that cannot write, and so answers in its last message.
+    /// Where to write the result. `None` for an agent that cannot write files, and so answers in
+    /// its last message.
     pub result_path: Option<&'a str>,
 }
 

@@ -1,4 +1,4 @@
-//! The merge queue: which candidate joins it, and which step it takes next. One step runs at a time.
+//! The merge queue: which candidate joins it, and which step it takes next, one at a time.
 
 mod step;
 
@@ -12,7 +12,7 @@ use super::event::{Contents, Event};
 use super::state::{Candidate, CandidateState, PacketProgress, Phase, State};
 use crate::base::id::PacketNumber;
 
-/// The step that is due.
+/// Returns the step that is due.
 pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     match due(state) {
         Some(Due::Baseline) => Some(Step::Baseline),
@@ -29,7 +29,7 @@ enum Due<'a> {
     Candidate(&'a Candidate),
 }
 
-/// What has to be done before anything else joins the queue, most urgent first.
+/// Returns the most urgent step that has to be taken before anything else joins the queue.
 fn due(state: &State) -> Option<Due<'_>> {
     let first = |is_due: &dyn Fn(&Candidate) -> bool| {
         state.queue.iter().find(|it| is_due(it)).map(Due::Candidate)
@@ -60,7 +60,8 @@ fn is_open(state: &State) -> bool {
 }
 
 fn needs_baseline(state: &State) -> bool {
-    // A run that needs none beforehand, or that has reached a limit, waits for work to land.
+    // A run that needs no baseline up front, or has reached a limit, runs it only once there is
+    // work to land.
     let expects_work = match state.rules.needs_baseline && state.session.halt.is_none() {
         true => state.worklist.has_open(),
         false => waiting(state).next().is_some(),
@@ -72,7 +73,7 @@ fn waiting(state: &State) -> impl Iterator<Item = PacketNumber> {
     state.worklist.active().filter(|it| it.phase == Phase::Integrating).map(|it| it.number)
 }
 
-/// The next candidate, once the queue has nothing else to do.
+/// Queues the next candidate, once the queue has nothing else to do.
 pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
     if !is_open(state) || due(state).is_some() {
         return None;
@@ -81,7 +82,7 @@ pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
     let contents = if !batch.is_empty() {
         Contents::Packets(batch)
     } else if !state.branch.has_work() {
-        state.next_bookkeeping().filter(|_| is_dry(state, now))?
+        state.next_bookkeeping().filter(|_| is_idle(state, now))?
     } else if state.session.checkout.fresh && wants_recheck(state, now) {
         Contents::Branch
     } else {
@@ -91,7 +92,7 @@ pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
 }
 
 /// Whether no packet is under way or can start.
-fn is_dry(state: &State, now: Timestamp) -> bool {
+fn is_idle(state: &State, now: Timestamp) -> bool {
     matches!(dispatch::next(state, now), Next::Nothing)
 }
 
@@ -102,23 +103,25 @@ fn wants_recheck(state: &State, now: Timestamp) -> bool {
         && matches!(dispatch::next(state, now), Next::Checkpoint | Next::Nothing)
 }
 
-/// The rule for merging the branch: it is verified, no more work can be done, and the user wants it.
+/// Whether to merge the branch: it is verified, no more work can be done, and the user wants a
+/// merge.
 fn may_merge(state: &State, now: Timestamp) -> bool {
     matches!(state.queue.branch(), Some(CandidateState::Verified(_)))
         && state.branch.has_work()
         && !state.needs_recheck()
         && !state.is_base_broken()
         && state.session.policy.merge
-        && is_dry(state, now)
+        && is_idle(state, now)
 }
 
-/// Whether the branch is about to be rechecked or merged. Both need a new look at the user's branch.
+/// Whether the branch is about to be rechecked or merged. Both need a fresh inspection of the
+/// user's checkout.
 pub(crate) fn is_at_checkpoint(state: &State, now: Timestamp) -> bool {
     wants_recheck(state, now) || may_merge(state, now)
 }
 
-/// Moves onto the user's new commits, but only when something depends on it: each move costs a
-/// run of every check.
+/// Rebases onto the user's new commits, but only when something depends on it, since each rebase
+/// costs a run of every check.
 pub(crate) fn follow(state: &State, now: Timestamp) -> Option<Event> {
     let checkout = &state.session.checkout;
     let head = checkout.head.as_ref().filter(|head| *head != state.next_base())?;
@@ -127,7 +130,7 @@ pub(crate) fn follow(state: &State, now: Timestamp) -> Option<Event> {
         .then(|| Event::Following { onto: head.clone() })
 }
 
-/// Holds back the work that builds on a packet which has left the branch.
+/// Shelves the work that builds on a packet which has left the branch.
 pub(crate) fn shelve(state: &State) -> Option<Event> {
     let worklist = &state.worklist;
     if let Some(&CandidateState::Stale { gap: Some((position, culprit)), .. }) =

@@ -19,7 +19,7 @@ pub enum Step {
         /// No other packet is open.
         is_last: bool,
     },
-    /// Make the landed commits again, on a new base or without a packet that has left.
+    /// Recreate the landed commits, on a new base or without a packet that has left.
     Rebuild { onto: ObjectId, landed: Vec<(QueueEntry, ObjectId)> },
     /// Run the checks of every landed and merged packet at the tip.
     Recheck { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>> },
@@ -27,7 +27,7 @@ pub enum Step {
     Tick { list: String, packets: Vec<(PacketNumber, Arc<Packet>)>, merged: Vec<Arc<Packet>> },
     /// Make and check the commit that updates the lessons.
     UpdateLessons { merged: Vec<Arc<Packet>> },
-    /// See whether merging the candidate would touch anything of the user's.
+    /// Check that merging the candidate would touch nothing of the user's.
     ClearMerge { contents: Contents, verified: Verified, update: Option<Bookkeeping> },
     /// Fast-forward the target to the candidate. `landed` are the packets in it.
     Merge {
@@ -46,7 +46,7 @@ pub struct BranchPosition {
     pub tip: ObjectId,
     /// The user's version of the branch.
     pub edit: Option<BranchEdit>,
-    /// Where the user left it.
+    /// The commit at which the user left the branch.
     pub seen: Option<ObjectId>,
 }
 
@@ -63,7 +63,7 @@ pub struct QueueEntry {
 }
 
 impl Step {
-    /// The step that takes the candidate out of its state.
+    /// Returns the step that moves the candidate to its next state.
     pub(super) fn of(
         Candidate { contents, state: stage, update }: &Candidate,
         state: &State,

@@ -16,7 +16,8 @@ use crate::run::placement::pause_key;
 
 impl State {
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
-        // A survey serves every start that is decided on the spot, and nothing later.
+        // An inspection stays fresh for the starts that are decided straight after it, and no
+        // longer.
         if !matches!(
             event,
             Event::AttemptStarted { .. } | Event::CandidateQueued { .. } | Event::NodesSeen { .. }
@@ -30,7 +31,7 @@ impl State {
             }
             Event::Planned { calls } => {
                 self.usage = calls.iter().fold(self.usage, |total, (_, usage)| total + *usage);
-                calls.iter().for_each(|(_, usage)| self.costs.note(usage));
+                calls.iter().for_each(|(_, usage)| self.costs.record(usage));
                 self.planning.extend_from_slice(calls);
             }
             Event::FoundMerged { commits } => self.found_merged(commits),
@@ -86,14 +87,15 @@ impl State {
             Event::GatesRan { packet, work, findings, checks, notes, repeats } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
                 attempt.checked_work = Some(work.clone());
-                // Gates that run again in a later session would stretch it over the time between.
+                // Only the first time counts: a rerun in a later session would add the time between
+                // to the attempt.
                 attempt.judged.get_or_insert(at);
                 attempt.findings.clone_from(findings);
                 attempt.checks.clone_from(checks);
                 attempt.notes.clone_from(notes);
                 (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
                 if attempt.is_rejected() {
-                    attempt.excuse_if_disk_was_full();
+                    attempt.discard_rejection_if_disk_was_full();
                 }
                 attempt.closed_reviews = attempt.reviews.len();
                 let progress = &self.worklist[*packet];
@@ -230,7 +232,7 @@ impl State {
         let merged = std::mem::take(&mut self.branch.landed);
         self.mark_landed(&merged, true);
         (self.branch.base, self.branch.edit) = (commit.clone(), None);
-        self.session.checkout.straddles_merge = true;
+        self.session.checkout.may_predate_merge = true;
         self.session.broken.clear();
     }
 
@@ -257,7 +259,7 @@ impl State {
             || checkout.dirty.keys().chain(touched).any(released);
         checkout.catch_up = due && has_moved;
         checkout.at = Some(at);
-        checkout.fresh = !std::mem::take(&mut checkout.straddles_merge);
+        checkout.fresh = !std::mem::take(&mut checkout.may_predate_merge);
         checkout.head.clone_from(head);
         checkout.dirty.clone_from(dirty);
     }
@@ -297,7 +299,7 @@ impl State {
                 progress.attempts.push(attempt);
             }
         }
-        self.tenants.insert(dispatch.slot_id(), packet);
+        self.previous_packets.insert(dispatch.slot_id(), packet);
         self.worklist.set_phase(packet, Phase::Working);
     }
 
@@ -320,7 +322,7 @@ impl State {
         let Some(attempt) = attempt.last_mut() else { return };
         (attempt.worker_result, attempt.ended) = (Some(worker_result.clone()), Some(at));
         self.usage = self.usage + worker_result.usage;
-        self.costs.note_call(&attempt.dispatch.agent, worker_result);
+        self.costs.record_call(&attempt.dispatch.agent, worker_result);
         if !matches!(worker_result.ending, Ending::Unavailable(_)) {
             let Dispatch { agent, node, .. } = &attempt.dispatch;
             self.session.outages.remove(&pause_key(&agent.name, node.as_ref()));
@@ -340,7 +342,7 @@ impl State {
     }
 
     fn paused(&mut self, packet: PacketNumber, agent: &str, pause: &Pause) {
-        // Several slots meet the same outage, and it counts once.
+        // Several slots may report the same outage, and it counts once.
         if self.session.pauses.insert(agent.to_owned(), pause.clone()).as_ref() != Some(pause) {
             *self.session.outages.entry(agent.to_owned()).or_default() += 1;
         }

@@ -10,15 +10,16 @@ use crate::run::event::{Dispatch, Ending, Work, WorkerResult};
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
-    /// From 1, counting every dispatch.
+    /// Its number, from 1, counting every dispatch.
     pub number: u32,
     pub dispatch: Dispatch,
     pub started: Timestamp,
-    /// When its worker ended, and when the gates were through with its work.
+    /// When its worker ended.
     pub ended: Option<Timestamp>,
+    /// When the gates finished with its work.
     pub judged: Option<Timestamp>,
     pub worker_result: Option<WorkerResult>,
-    /// Its work after stray edits were put back and `fix` had run.
+    /// Its work after out-of-scope edits were reverted and `fix` had run.
     pub checked_work: Option<Work>,
     pub findings: Vec<Finding>,
     /// The checks that ran in its slot.
@@ -26,16 +27,18 @@ pub struct Attempt {
     pub notes: Vec<GateNote>,
     /// An earlier attempt was rejected with the very same files.
     pub repeats: bool,
-    /// It was sent back only because the user's branch moved under it.
+    /// Whether it was rejected only because the user's branch moved during it.
     pub overtaken: bool,
     /// The reviewer's calls on its work. Each has this attempt's number.
     pub reviews: Vec<Attempt>,
-    /// Of a review: which one it is, from 1.
+    /// If this is a review, its number among the attempt's reviews, from 1.
     pub review: Option<usize>,
     pub approved: bool,
-    /// What the gates said of its work no longer holds: the packet was edited, or the disk was full.
+    /// Whether the gates' verdict no longer holds, since the packet was edited or the disk was
+    /// full.
     pub(super) outdated: bool,
-    /// Reviews before this index led to a failure, and a `retry` starts afresh.
+    /// The index of the first review that still counts. Earlier ones led to a failure, and a
+    /// `retry` starts afresh.
     pub(super) closed_reviews: usize,
     pub session: u32,
     pub(super) run_base: ObjectId,
@@ -46,7 +49,7 @@ impl Attempt {
         self.worker_result.as_ref().map(|worker_result| &worker_result.ending)
     }
 
-    /// How it ended, for a person.
+    /// Describes how it ended, for a person.
     pub fn account(&self) -> String {
         match self.ending() {
             None => "not yet".into(),
@@ -79,13 +82,13 @@ impl Attempt {
         self.with_reviews().filter_map(|call| Some(call.worker_result.as_ref()?.usage)).sum()
     }
 
-    /// Tells it from the packet's other attempts and reviews, in the names of files.
+    /// Names it uniquely among the packet's attempts and reviews, for use in file names.
     pub fn label(&self) -> String {
         let number = self.number;
         self.review.map_or(number.to_string(), |review| format!("{number}_{review}"))
     }
 
-    /// The gates have seen its work, and none has objected.
+    /// Whether the gates have run on its work, and their approval still holds.
     pub fn has_passed(&self) -> bool {
         self.checked_work.is_some() && !self.is_rejected() && !self.outdated
     }
@@ -98,8 +101,8 @@ impl Attempt {
         self.findings.iter().any(Finding::rejects)
     }
 
-    /// Takes back the blame for work that a full disk may have spoilt.
-    pub(super) fn excuse_if_disk_was_full(&mut self) {
+    /// Turns a rejection into an interruption if a full disk may have damaged the work.
+    pub(super) fn discard_rejection_if_disk_was_full(&mut self) {
         if let Some(worker_result) = &mut self.worker_result
             && worker_result.ending == Ending::ClaimedOnFullDisk
         {

@@ -6,7 +6,7 @@ use super::{CandidateState, PacketProgress, State};
 use crate::base::id::PacketNumber;
 use crate::run::event::{Bookkeeping, Contents};
 
-/// What has been done of them, and what is due.
+/// The bookkeeping that has been done, and that is due.
 #[derive(Clone, Debug, Default)]
 pub struct BookkeepingLog {
     /// The updates that changed a file, oldest first.
@@ -38,7 +38,8 @@ impl State {
         merged.filter(|progress| !self.bookkeeping.ticked.contains(&progress.number))
     }
 
-    /// The bookkeeping that is due. What was refused in this session is left to a later one.
+    /// Returns the bookkeeping that is due. What was refused in this session is left to a later
+    /// one.
     pub(crate) fn next_bookkeeping(&self) -> Option<Contents> {
         let is_refused = |contents: &Contents| {
             matches!(self.queue.state_of(contents), Some(CandidateState::Refused(_)))

@@ -6,9 +6,9 @@ use crate::run::event::{BranchEdit, Landing};
 #[derive(Clone, Debug)]
 pub struct Branch {
     pub name: String,
-    /// The commit of the user's on which the run began.
+    /// The user's commit on which the run began.
     pub first_base: ObjectId,
-    /// The commit of the user's on which the unmerged work stands.
+    /// The user's commit on which the unmerged work is based.
     pub base: ObjectId,
     /// The unmerged packets, oldest first.
     pub landed: Vec<Landing>,
@@ -16,7 +16,8 @@ pub struct Branch {
     pub last_own_commit: Option<ObjectId>,
     /// The user's version of the branch, with which `landed` begins.
     pub edit: Option<BranchEdit>,
-    /// Where the user left the branch, until we move it again.
+    /// The commit at which the user left the branch. It is cleared when the run moves the branch
+    /// again.
     pub seen: Option<ObjectId>,
 }
 
@@ -48,7 +49,7 @@ impl Branch {
         self.edit.iter().flat_map(|edit| &edit.packets).any(|landing| landing.packet == packet)
     }
 
-    /// Takes a packet off the branch, and says where it was.
+    /// Removes a packet from the branch, and returns its position.
     pub(super) fn remove(&mut self, packet: PacketNumber) -> Option<usize> {
         let position = self.landed.iter().position(|landing| landing.packet == packet)?;
         self.landed.remove(position);

@@ -13,7 +13,7 @@ use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::run::event::{Bookkeeping, Contents, Merge};
 
-/// Something on its way to the run's branch, or to the user's.
+/// An entry of the merge queue, to land on the run's branch or be merged into the user's.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub contents: Contents,
@@ -24,13 +24,13 @@ pub struct Candidate {
 
 #[derive(Clone, Debug)]
 pub enum CandidateState {
-    /// The branch's commits must be made again on `onto`.
+    /// The branch's commits must be recreated on `onto`.
     Stale {
         onto: ObjectId,
-        /// A packet was rejected from this position, and those that build on it are still there.
+        /// The position and number of a rejected packet whose dependents are still on the branch.
         gap: Option<(usize, PacketNumber)>,
     },
-    /// The branch's commits were made again. They are checked before anything lands on them.
+    /// The branch's commits were recreated. They are checked before anything lands on them.
     Rebuilt,
     /// Its commit is to be made, if it has none, and checked.
     Checking,
@@ -39,7 +39,7 @@ pub enum CandidateState {
     /// The user's checkout may be half-way through this merge.
     Merging {
         merge: Merge,
-        /// The branch must be rebuilt if the merge comes to nothing.
+        /// Whether the branch must be rebuilt if the merge does not happen.
         is_stale: bool,
     },
     /// It cannot be merged in this session, for this reason.
@@ -174,7 +174,7 @@ impl State {
         }
     }
 
-    /// Takes a packet off the branch, and returns where it was.
+    /// Removes a packet from the branch, marks the branch stale, and returns the packet's position.
     pub(super) fn take_off_branch(&mut self, packet: PacketNumber) -> Option<usize> {
         let position = self.branch.remove(packet)?;
         self.mark_branch_stale();
@@ -194,7 +194,7 @@ impl State {
         }
     }
 
-    /// A packet has landed, so what was known of the old tip no longer counts.
+    /// Forgets that the branch was verified or refused, since a packet has landed on it.
     pub(super) fn forget_branch_verdict(&mut self) {
         if let Some(CandidateState::Verified(_) | CandidateState::Refused(_)) = self.queue.branch()
         {
@@ -202,7 +202,8 @@ impl State {
         }
     }
 
-    /// The branch now stands on `base`. It stays stale if the target has moved again meanwhile.
+    /// Records that the branch was rebuilt on `base`. It stays stale if the target has moved again
+    /// meanwhile.
     pub(super) fn finish_rebuild(&mut self, base: &ObjectId) {
         match (self.next_base() == base, self.branch.has_work()) {
             (true, true) => self.queue.set(&Contents::Branch, CandidateState::Rebuilt, None),
@@ -234,7 +235,7 @@ impl State {
         self.queue.set(contents, merging, update.clone());
     }
 
-    /// The merge did not happen. Bookkeeping is made again from the start.
+    /// Records that the merge did not happen. Bookkeeping is made again from the start.
     pub(super) fn abandon_merge(&mut self, contents: &Contents) {
         let is_stale = match self.queue.state_of(contents) {
             Some(CandidateState::Merging { is_stale, .. }) => *is_stale,

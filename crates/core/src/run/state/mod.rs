@@ -7,7 +7,7 @@ mod branch;
 mod candidates;
 mod phase;
 mod progress;
-mod remedies;
+mod recovery;
 mod withdrawal;
 mod worklist;
 
@@ -35,7 +35,7 @@ use crate::plan::Plan;
 #[derive(Clone, Debug)]
 pub struct State {
     pub run: RunId,
-    /// Those of its kind.
+    /// The rules for its kind of run.
     pub rules: Rules,
     pub target: Target,
     /// The plan's file, unless the packet came from `delegate`.
@@ -54,22 +54,22 @@ pub struct State {
     /// The latest integration.
     pub build: Option<Build>,
     /// The packet whose files each slot had last.
-    pub(crate) tenants: BTreeMap<SlotId, PacketNumber>,
+    pub(crate) previous_packets: BTreeMap<SlotId, PacketNumber>,
     requests: BTreeSet<String>,
 }
 
-/// What holds from one `run` or `resume` to the next.
+/// The state of one `run` or `resume`. It is reset when the next begins.
 #[derive(Clone, Debug, Default)]
 pub struct Session {
-    /// From 1.
+    /// Its number within the run, from 1.
     pub number: u32,
     pub opened: Timestamp,
-    /// What the run had used by then.
+    /// What the run had used when the session opened.
     pub usage_before: Usage,
     pub policy: Policy,
     pub flags: Flags,
     pub halt: Option<Halt>,
-    /// Set once the supervisor has left in good order.
+    /// Set once the supervisor has shut down cleanly.
     pub outcome: Option<Outcome>,
     pub baseline: Option<Build>,
     /// The latest build that ran the checks of every landed packet.
@@ -88,25 +88,26 @@ pub struct Session {
 }
 
 impl Session {
-    /// Whether it is ending at once, with no regard for the work under way.
+    /// Whether the session is ending at once, without finishing the work under way.
     pub fn is_cut_short(&self) -> bool {
         self.halt.as_ref().is_some_and(Halt::is_abrupt)
     }
 }
 
-/// The latest look at the user's checkout.
+/// The result of the latest inspection of the user's checkout.
 #[derive(Clone, Debug, Default)]
 pub struct CheckoutStatus {
     pub at: Option<Timestamp>,
     pub head: Option<ObjectId>,
     /// The user's uncommitted files, by the packet that owns them.
     pub dirty: BTreeMap<PacketNumber, Vec<RepoPath>>,
-    /// No effect has ended since, so it can be acted on.
+    /// Whether no effect has ended since the inspection, so that decisions can rely on it.
     pub(crate) fresh: bool,
     /// The next packet needs the user's latest commit, so the branch follows before it starts.
     pub(crate) catch_up: bool,
-    /// The next one may have looked before our own merge, and following it would undo that merge.
-    straddles_merge: bool,
+    /// Whether the next inspection may have begun before the run's own merge. Following its `head`
+    /// would undo that merge.
+    may_predate_merge: bool,
 }
 
 impl State {
@@ -127,7 +128,7 @@ impl State {
             costs: Costs::default(),
             notices: Vec::new(),
             build: None,
-            tenants: BTreeMap::new(),
+            previous_packets: BTreeMap::new(),
             requests: BTreeSet::new(),
         }
     }
@@ -140,7 +141,7 @@ impl State {
         self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_bookkeeping()
     }
 
-    /// Whether that plan is this run's, perhaps edited.
+    /// Whether that plan is this run's own, perhaps edited.
     pub fn continues(&self, source: Option<&str>, plan: &Plan) -> bool {
         let same_file = source.is_some() && source == self.source.as_deref();
         let mut packets = plan.packets.iter();
@@ -151,8 +152,8 @@ impl State {
             packets.any(|packet| self.worklist.find(packet.id.as_str()).is_some())
         } else {
             // Another file takes a run over only if it leaves none of its packets out.
-            let twins = packets.filter_map(|packet| self.worklist.twin(packet)).count();
-            twins > 0 && twins == self.plan.packets.len()
+            let shared = packets.filter_map(|packet| self.worklist.find_same_task(packet)).count();
+            shared > 0 && shared == self.plan.packets.len()
         }
     }
 
@@ -173,7 +174,7 @@ impl State {
         if self.next_role(progress) == Some(Role::Reviewer) {
             return self.reviewer(progress.latest()?);
         }
-        progress.rung(&self.session.policy)
+        progress.next_on_ladder(&self.session.policy)
     }
 
     /// Whether the packet is in a state to take this request.
@@ -188,7 +189,8 @@ impl State {
             }
     }
 
-    /// Whether the event changes what a later replay must know. Repeats stay out of the journal.
+    /// Whether the event must be journalled. One that only repeats what the state holds is left
+    /// out.
     pub fn is_news(&self, event: &Event) -> bool {
         let checkout = &self.session.checkout;
         if let Event::CheckoutInspected { head, dirty, .. } = event {
@@ -209,7 +211,7 @@ impl State {
         self.session.policy.merge && self.branch.has_work()
     }
 
-    /// How the session ends, once nothing is wanted any more.
+    /// Returns how the session ends, once no effect is wanted any more.
     pub fn outcome(&self) -> Outcome {
         let failed = |progress: &PacketProgress| {
             progress.phase.is_given_up() && !progress.retired && progress.case().is_none()

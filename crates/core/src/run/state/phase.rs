@@ -1,4 +1,4 @@
-//! Where a packet stands.
+//! The phases of a packet.
 
 use crate::base::id::ObjectId;
 
@@ -10,7 +10,7 @@ pub enum Phase {
     Shelved,
     /// A worker is on it.
     Working,
-    /// The gates are looking at what came back.
+    /// The gates are running on the worker's result.
     Verifying,
     /// It passed in its slot, and waits for the clean checkout.
     Integrating,
@@ -20,7 +20,7 @@ pub enum Phase {
     Waiting {
         question: String,
     },
-    /// The planner or the council is looking at it. It has a question if its worker asked one.
+    /// It waits for the planner or the council. `question` is set if its worker asked one.
     Consulting {
         question: Option<String>,
     },
@@ -31,7 +31,7 @@ pub enum Phase {
         commit: ObjectId,
         merged: bool,
     },
-    /// It ended well, with nothing to land.
+    /// It succeeded with nothing to land.
     Concluded,
     Failed {
         reason: String,
@@ -42,12 +42,12 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// The supervisor is busy with it.
+    /// Whether the supervisor is working on it.
     pub fn is_active(&self) -> bool {
         matches!(self, Self::Working | Self::Verifying | Self::Integrating | Self::Returned)
     }
 
-    /// It waits for its turn.
+    /// Whether it waits to be scheduled.
     pub fn is_pending(&self) -> bool {
         matches!(self, Self::Queued | Self::Shelved)
     }
@@ -61,7 +61,7 @@ impl Phase {
         if let Self::Landed { commit, .. } = self { Some(commit) } else { None }
     }
 
-    /// It ended without landing.
+    /// Whether it failed or was skipped.
     pub fn is_given_up(&self) -> bool {
         matches!(self, Self::Failed { .. } | Self::Skipped { .. })
     }

@@ -1,4 +1,4 @@
-//! One packet's way through a run.
+//! The state of one packet within a run.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub struct PacketProgress {
     pub number: PacketNumber,
     /// The plan's packet, widened by the user's answers.
     pub packet: Arc<Packet>,
-    /// Set if it is in no plan.
+    /// Set if it is a query, and so in no plan.
     pub query: Option<Arc<Query>>,
     pub phase: Phase,
     /// The slot that it holds now.
@@ -46,33 +46,36 @@ pub struct PacketProgress {
     pub retired: bool,
     /// What it says that it would have to be granted.
     pub needs: Needs,
-    /// Set once the council has been heard.
+    /// The council's advice, once it has been consulted.
     pub advice: Option<Vec<Advice>>,
-    /// The packets that took its place. The last answers for it.
+    /// The packets that replaced it. The last inherits its requirements.
     pub replacements: Vec<PacketNumber>,
-    /// Of the last part of a split: where the whole began, and the files of all its parts.
+    /// For the last part of a split packet: the base on which the original began, and the files of
+    /// all the parts.
     pub whole: Option<(ObjectId, Scope)>,
     /// The user's packet that it is, or descends from.
     pub(crate) root: PacketNumber,
-    /// Of a root: how often it and its replacements went to the planner, and whether for failing.
+    /// For a root: how often it and its replacements went to the planner.
     pub(crate) replans: u32,
+    /// For a root: whether it or a replacement went to the planner after using its last attempt.
     pub(crate) was_rewritten: bool,
     /// The attempt about which the planner was last asked.
     pub(crate) replanned_at: Option<u32>,
-    /// Those of its latest consultation.
+    /// The queries of its latest consultation.
     pub(crate) queries: Vec<PacketNumber>,
     /// The packets that its `after` named when it was written.
     pub(super) after: Vec<PacketNumber>,
     /// The work of the one packet that it restates, or of its task's last execution.
     pub(crate) inherited: Option<Work>,
-    /// Attempts before this index were forgiven by a `retry`.
-    pub(super) forgiven: usize,
-    /// The user has turned down the work of the attempts before this index.
+    /// The number of attempts made before the latest `retry`. They no longer count.
+    pub(super) attempts_before_retry: usize,
+    /// The index of the first attempt whose work the user has not discarded.
     discarded: usize,
 }
 
 impl PacketProgress {
-    /// The worker's words for the commit. A correction with no subject describes only itself.
+    /// Returns the worker's subject and summary for the commit. The latest result with a subject is
+    /// preferred, since a correction with none describes only itself.
     pub fn description(&self) -> Description {
         let worker_results =
             || self.attempts.iter().rev().filter_map(|it| it.worker_result.as_ref());
@@ -111,7 +114,7 @@ impl PacketProgress {
             queries: Vec::new(),
             after: Vec::new(),
             inherited: None,
-            forgiven: 0,
+            attempts_before_retry: 0,
             discarded: 0,
         }
     }
@@ -134,7 +137,7 @@ impl PacketProgress {
         packet
     }
 
-    /// The user's edit or the planner has taken it out of the plan.
+    /// Whether the user's edit or the planner has taken it out of the plan.
     pub(crate) fn is_superseded(&self) -> bool {
         self.retired || self.phase == Phase::Replaced
     }
@@ -143,7 +146,7 @@ impl PacketProgress {
         self.attempts.last()
     }
 
-    /// The latest start of an agent for it: its latest attempt, or a review of that.
+    /// Returns its latest agent call: its latest attempt, or a review of that.
     pub fn call(&self) -> Option<&Attempt> {
         self.latest().map(|attempt| attempt.reviews.last().unwrap_or(attempt))
     }
@@ -153,12 +156,12 @@ impl PacketProgress {
         self.attempts.iter().flat_map(Attempt::with_reviews)
     }
 
-    /// Its attempts since the user last turned its work down.
+    /// Its attempts since the user last discarded its work.
     pub(crate) fn current_attempts(&self) -> &[Attempt] {
         self.attempts.get(self.discarded..).unwrap_or_default()
     }
 
-    /// Its next attempt starts from the base, in a new conversation.
+    /// Discards its work, so that its next attempt starts from the base, in a new conversation.
     pub(super) fn discard_work(&mut self) {
         (self.discarded, self.inherited, self.verified) = (self.attempts.len(), None, None);
         if let Some(attempt) = self.attempts.last_mut() {
@@ -176,7 +179,7 @@ impl PacketProgress {
         matches!(self.phase, Phase::Waiting { .. }) && self.is_unchanged()
     }
 
-    /// The files to go on from.
+    /// Returns its latest files, from which the next attempt continues.
     pub fn work(&self) -> Option<&Work> {
         self.current_attempts()
             .iter()
@@ -185,37 +188,38 @@ impl PacketProgress {
             .or(self.inherited.as_ref())
     }
 
-    /// An errand never has any, and a scheduled task need not.
+    /// Whether its work differs from its base. A query's never does, and a scheduled task's need
+    /// not.
     pub(crate) fn has_changes(&self) -> bool {
         self.query.is_none() && self.work().is_some_and(|work| work.commit != work.base)
     }
 
-    /// If it is an errand about another packet.
+    /// The stuck packet that it is about, if it is a query about one.
     pub fn case(&self) -> Option<&StuckPacket> {
         self.query.as_ref()?.case()
     }
 
     pub(crate) fn was_retried(&self) -> bool {
-        self.forgiven > 0
+        self.attempts_before_retry > 0
     }
 
-    /// The attempts that bad work has spent since the last `retry`.
+    /// Returns the rejected attempts that count towards the limit, since the last `retry`.
     pub fn spent(&self) -> impl DoubleEndedIterator<Item = &Attempt> {
-        let since_retry = self.attempts.iter().skip(self.forgiven);
+        let since_retry = self.attempts.iter().skip(self.attempts_before_retry);
         since_retry.filter(|attempt| attempt.counts() && attempt.is_rejected())
     }
 
-    /// The agent for its next attempt, if the ladder has a rung left.
-    pub(crate) fn rung<'a>(&'a self, policy: &'a Policy) -> Option<&'a AgentChoice> {
+    /// Returns the agent for its next attempt: the first on its ladder that has attempts left.
+    pub(crate) fn next_on_ladder<'a>(&'a self, policy: &'a Policy) -> Option<&'a AgentChoice> {
         let ladder = self.ladder(&policy.ladder);
-        // By agent, since the user may name others on `resume`.
+        // Failures are counted by agent, since the user may name other agents on `resume`.
         let mut failures: Vec<_> = self.spent().collect();
-        for (agent, rung) in ladder.iter().zip(1..) {
+        for (agent, level) in ladder.iter().zip(1..) {
             let mut theirs =
                 failures.extract_if(.., |a| a.dispatch.agent == *policy.meaning_of(agent));
-            // With nobody to take over, an agent that repeats itself may as well try on.
+            // An agent that repeats its work hands over early, unless it is the last on the ladder.
             let is_over = |(attempt, tries): (&Attempt, u32)| {
-                tries >= policy.attempts || (attempt.repeats && tries > 1 && rung < ladder.len())
+                tries >= policy.attempts || (attempt.repeats && tries > 1 && level < ladder.len())
             };
             if !theirs.by_ref().zip(1..).any(is_over) {
                 return Some(agent);
@@ -224,19 +228,25 @@ impl PacketProgress {
         None
     }
 
-    /// How often in a row its process has vanished under this session's eyes.
+    /// Counts how often in a row its process has been lost in this session.
     pub(crate) fn losses(&self, session: u32) -> usize {
         let lost = |attempt: &&Attempt| {
             attempt.session == session && attempt.ending() == Some(&Ending::Lost)
         };
         let reviews = self.latest().map_or(&[][..], Attempt::open_reviews);
-        self.attempts.iter().skip(self.forgiven).chain(reviews).rev().take_while(lost).count()
+        self.attempts
+            .iter()
+            .skip(self.attempts_before_retry)
+            .chain(reviews)
+            .rev()
+            .take_while(lost)
+            .count()
     }
 
     /// The conversation that the latest attempt continues.
     ///
-    /// It ends with a change of slot, since it is full of paths into a folder that another packet
-    /// may have by now.
+    /// A change of slot ends the conversation, since it is full of paths into a folder that another
+    /// packet may have by now.
     pub fn conversation(&self) -> Option<&Conversation> {
         // A reviewer always starts afresh.
         let (latest, earlier) =
@@ -250,7 +260,7 @@ impl PacketProgress {
         unbroken.filter_map(|attempt| attempt.worker_result.as_ref()?.conversation.as_ref()).next()
     }
 
-    /// The agents that it climbs through.
+    /// Returns its own ladder of agents, or else the default.
     pub fn ladder<'a>(&'a self, default: &'a [AgentChoice]) -> &'a [AgentChoice] {
         if self.packet.agent.is_empty() { default } else { &self.packet.agent }
     }

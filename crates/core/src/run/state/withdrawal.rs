@@ -1,4 +1,4 @@
-//! Folds in what the user has done with git: work merged by hand, taken out, or added to.
+//! Applies what the user has done with git: work merged by hand, removed, or added to.
 
 use super::{Phase, State};
 use crate::base::id::{ObjectId, PacketNumber};
@@ -9,7 +9,7 @@ impl State {
         for landing in commits {
             self.take_off_branch(landing.packet);
         }
-        self.worklist.revive_skipped();
+        self.worklist.requeue_skipped();
         self.mark_landed(commits, true);
         self.update_outcome();
     }
@@ -25,7 +25,8 @@ impl State {
             self.bookkeeping.ticked.remove(&self.worklist[packet].root);
             let reason = self.why_withdrawn(packet, cause);
             let progress = self.worklist.edit(packet);
-            // Work that only left the plan comes back with it. Any other was turned down.
+            // Work that only left the plan is kept in case the packet returns. Any other is
+            // discarded.
             if cause != Withdrawal::OutOfPlan {
                 progress.discard_work();
             }
@@ -60,7 +61,8 @@ impl State {
         }
     }
 
-    /// `status` folds these events into a run that has ended.
+    /// Recomputes the outcome of a closed session, since `status` applies these events to a run
+    /// that has ended.
     fn update_outcome(&mut self) {
         self.session.outcome = self.session.outcome.map(|_| self.outcome());
     }

@@ -1,7 +1,7 @@
 //! JSON Schemas of what dualloop reads and prints, derived from the types that hold it.
 //!
-//! Plans, settings and results are read by hand, for the sake of their error messages. The tests
-//! here hold each reader against its schema, key by key.
+//! Plans, settings and results have hand-written parsers, for the sake of their error messages. The
+//! tests here compare each parser with its schema, key by key.
 
 #[cfg(test)]
 mod tests;
@@ -68,8 +68,8 @@ impl Format {
     }
 }
 
-/// The rules of [`crate::text::toml`]: no null, no unknown key, no empty text, and one item in place
-/// of a list.
+/// Applies the rules of [`crate::text::toml`]: no null, no unknown key, no empty text, and one item
+/// in place of a list.
 fn as_read_from_toml(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     if let Some(Value::Array(types)) = schema.get_mut("type") {
@@ -78,7 +78,7 @@ fn as_read_from_toml(schema: &mut Schema) {
             schema["type"] = only.clone();
         }
     }
-    // One type or the other, and not `anyOf`, so that an editor's complaint names the wrong item.
+    // A list of types, and not `anyOf`, so that an editor's error points at the item that is wrong.
     if schema.get("type").is_some_and(|name| name == "array")
         && let Some(item) = schema.get("items").cloned()
     {
@@ -100,7 +100,8 @@ fn as_read_from_toml(schema: &mut Schema) {
     }
 }
 
-/// Leaves out what only speaks of Rust: its integer types, its empty values and its line breaks.
+/// Removes what is specific to Rust: integer formats, empty defaults and the line breaks of doc
+/// comments.
 fn tidy(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|keyword, value| match keyword.as_str() {

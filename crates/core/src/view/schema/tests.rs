@@ -1,4 +1,4 @@
-//! Holds the hand-written readers against the schemas.
+//! Tests that the hand-written parsers agree with the schemas.
 
 use std::collections::BTreeSet;
 
@@ -11,13 +11,13 @@ use crate::plan::Plan;
 use crate::result::{Report, Status};
 use crate::text::duration::parse_duration;
 
-const LEAST_PACKET: &str = "id = 'a'\ntask = 'a'\nfiles = 'a'";
+const MINIMAL_PACKET: &str = "id = 'a'\ntask = 'a'\nfiles = 'a'";
 
 /// A table that a file can have.
 struct Table {
     format: Format,
     /// Its header and the keys that it must have.
-    opening: String,
+    header: String,
     schema: Value,
 }
 
@@ -38,19 +38,19 @@ impl Table {
             Self::collect(format, &schema["additionalProperties"], &join("a"), false, tables);
         } else if let Some(keys) = schema["properties"].as_object() {
             let needed = match path {
-                "packet" => LEAST_PACKET,
+                "packet" => MINIMAL_PACKET,
                 "rules" => "name = 'a'\ntext = 'a'\nforbid = 'a'",
                 "models.a.a" => "input = 1\noutput = 1",
                 "tasks.a" => "skill = 'a'",
                 "agents.a" | "actions.a" => "command = 'a'",
                 _ => "",
             };
-            let opening = match (path, is_item) {
+            let header = match (path, is_item) {
                 ("", _) => String::new(),
                 (_, true) => format!("[[{path}]]\n{needed}"),
                 (_, false) => format!("[{path}]\n{needed}"),
             };
-            tables.push(Self { format, opening, schema: schema.clone() });
+            tables.push(Self { format, header, schema: schema.clone() });
             for (key, schema) in keys {
                 Self::collect(format, schema, &join(key), false, tables);
             }
@@ -61,16 +61,17 @@ impl Table {
         self.schema["properties"].as_object().unwrap().iter()
     }
 
-    /// What is read if the key has that value, or else the errors.
+    /// Parses the table with that value for the key. Returns the debug form of the result, or the
+    /// errors.
     fn read_with(&self, key: &str, value: &Value) -> Result<String, String> {
         self.read_without(key, &format!("{key} = {value}"))
     }
 
     fn read_without(&self, key: &str, further: &str) -> Result<String, String> {
-        let kept = self.opening.lines().filter(|line| !line.starts_with(&format!("{key} =")));
+        let kept = self.header.lines().filter(|line| !line.starts_with(&format!("{key} =")));
         let mut text = kept.chain([further]).collect::<Vec<_>>().join("\n");
-        if matches!(self.format, Format::Plan) && self.opening.is_empty() && key != "packet" {
-            text += &format!("\n[[packet]]\n{LEAST_PACKET}");
+        if matches!(self.format, Format::Plan) && self.header.is_empty() && key != "packet" {
+            text += &format!("\n[[packet]]\n{MINIMAL_PACKET}");
         }
         match self.format {
             Format::Plan => Plan::parse("a", &text).map(|it| format!("{:?}", it.value)),
@@ -103,7 +104,7 @@ fn samples(schema: &Value) -> Vec<Value> {
 fn each_table_has_the_keys_that_its_reader_takes() {
     let offer = Regex::new("use one of `(.*)`").unwrap();
     let tables = Table::all();
-    assert!(tables.iter().any(|table| table.opening.starts_with("[models.a.a]")));
+    assert!(tables.iter().any(|table| table.header.starts_with("[models.a.a]")));
     for table in tables {
         let errors = table.read_with("zzzzzzzzzzzzzzzz", &json!(1)).unwrap_err();
         let taken = offer.captures(&errors).unwrap_or_else(|| panic!("{errors}"));
@@ -133,7 +134,8 @@ fn each_key_takes_the_types_words_and_range_that_the_schema_gives() {
     }
 }
 
-/// The keywords that bound a single value, as a validator reads them.
+/// Whether the value meets the schema's `pattern`, `minLength` and `minimum`, as a validator reads
+/// them.
 fn admits(schema: &Value, value: &Value) -> bool {
     match value {
         Value::String(text) => {
@@ -151,7 +153,7 @@ fn has_type(schema: &Value, name: &str) -> bool {
 
 #[test]
 fn empty_text_and_negative_amounts_are_refused_where_the_reader_refuses_them() {
-    let mut disputed = Vec::new();
+    let mut mismatches = Vec::new();
     for table in Table::all() {
         for (key, schema) in table.keys() {
             for (kind, value) in [("string", json!("")), ("number", json!(-1))] {
@@ -160,18 +162,18 @@ fn empty_text_and_negative_amounts_are_refused_where_the_reader_refuses_them() {
                 let is_misplaced = read.as_ref().is_err_and(|why| why.contains("is only for"));
                 if has_type(schema, kind) && !is_misplaced && admits(schema, &value) != read.is_ok()
                 {
-                    disputed.push(format!("{key} = {value}"));
+                    mismatches.push(format!("{key} = {value}"));
                 }
             }
         }
     }
-    assert_eq!(disputed, [""; 0]);
+    assert_eq!(mismatches, [""; 0]);
 }
 
 #[test]
 fn the_patterns_of_a_packet_agree_with_its_reader() {
     let tables = Table::all();
-    let packet = tables.iter().find(|table| table.opening.starts_with("[[packet]]")).unwrap();
+    let packet = tables.iter().find(|table| table.header.starts_with("[[packet]]")).unwrap();
     for key in ["id", "task", "issue"] {
         for text in [" ", "a b", "é", "..", "-a.b_c", "a/b", "12", "#12", "#0", "o/r#12"] {
             let (schema, value) = (&packet.schema["properties"][key], json!(text));
@@ -183,21 +185,21 @@ fn the_patterns_of_a_packet_agree_with_its_reader() {
 
 #[test]
 fn one_table_stands_for_a_list_of_them() {
-    for table in Table::all().into_iter().filter(|table| table.opening.starts_with("[[")) {
-        let opening = table.opening.replace("[[", "[").replace("]]", "]");
+    for table in Table::all().into_iter().filter(|table| table.header.starts_with("[[")) {
+        let header = table.header.replace("[[", "[").replace("]]", "]");
         let list =
-            table.format.schema()["properties"][opening.split(['[', ']']).nth(1).unwrap()].clone();
-        assert!(has_type(&list, "object"), "{opening}");
+            table.format.schema()["properties"][header.split(['[', ']']).nth(1).unwrap()].clone();
+        assert!(has_type(&list, "object"), "{header}");
         for keyword in ["properties", "required", "additionalProperties"] {
             assert_eq!(list[keyword], table.schema[keyword]);
         }
-        Table { opening, ..table }.read_without("", "").unwrap();
+        Table { header, ..table }.read_without("", "").unwrap();
     }
 }
 
 #[test]
 fn a_key_is_required_if_its_reader_misses_it() {
-    for table in Table::all().iter().filter(|table| table.opening.starts_with("[[")) {
+    for table in Table::all().iter().filter(|table| table.header.starts_with("[[")) {
         for (key, _) in table.keys() {
             let is_required = table.schema["required"].as_array().unwrap().contains(&json!(key));
             assert_eq!(table.read_without(key, "").is_err(), is_required, "{key}");
@@ -224,7 +226,7 @@ fn the_pattern_of_a_duration_agrees_with_its_reader() {
     }
 }
 
-/// The schema is derived from the fields that the reader has to fill, so it can lack none.
+/// The schema is derived from the fields that the parser has to fill, so it cannot lack one.
 #[test]
 fn each_field_of_a_result_is_read() {
     let schema = Format::Result.schema();

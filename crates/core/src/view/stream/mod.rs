@@ -29,7 +29,7 @@ pub struct Line {
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Item {
-    /// The run has begun, or is taken up again.
+    /// The run has begun, or is resumed.
     RunStarted {
         /// Whether it goes on from an earlier command.
         resumed: bool,
@@ -45,15 +45,15 @@ pub enum Item {
     /// An agent was started.
     AttemptStarted {
         #[serde(flatten)]
-        call: Call,
+        call: CallView,
     },
     /// That agent has ended. The gates have yet to judge its work.
     AttemptEnded {
         #[serde(flatten)]
-        call: Call,
-        /// `claimed` says that it is done, which proves nothing. `broke` is a crash, a timeout or a
-        /// stall.
-        ending: Ending,
+        call: CallView,
+        /// `claimed` means that it claims to be done, which is not yet verified. `broke` is a
+        /// crash, a timeout or a stall.
+        ending: EndingView,
         /// What it says that it did.
         summary: Option<String>,
         #[serde(flatten)]
@@ -92,7 +92,7 @@ pub enum Item {
         /// Where it is now.
         commit: ObjectId,
     },
-    /// Something that blames no packet, such as a plan's warning, a flaky check or an agent's
+    /// A notice that is no packet's fault, such as a plan's warning, a flaky check or an agent's
     /// outage.
     Notice {
         /// For people to read.
@@ -114,23 +114,23 @@ pub enum Item {
 
 /// One start of an agent.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Call {
+pub struct CallView {
     /// The packet that it is about. The planner of a goal has none.
     packet: Option<PacketId>,
-    /// The dispatch, from 1. A review has that of the work that it judges, and planners and the
-    /// council count their own.
+    /// The number of the dispatch, from 1. A review has the number of the work that it judges, and
+    /// planners and the council count their own.
     attempt: u32,
     role: Role,
     /// `NAME` or `NAME:MODEL`.
     agent: String,
     slot: SlotNumber,
-    /// Whose slot that is, if not this machine's.
+    /// The node that has the slot, if it is not on this machine.
     node: Option<NodeName>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum EndingView {
     Claimed,
     Broke,
     Blocked,

@@ -1,10 +1,10 @@
-//! Retells the journal's events in the public format.
+//! Translates the journal's events into the public format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Call, Ending, Item, Line, ReplanView};
+use super::{CallView, EndingView, Item, Line, ReplanView};
 use crate::base::finding::Finding;
 use crate::base::id::{ObjectId, PacketNumber, RunId};
 use crate::run::event::{self, Bookkeeping, Contents, Event, WorkerResult};
@@ -15,18 +15,18 @@ use crate::view::{FindingView, PacketState, PacketView};
 #[derive(Debug, Default)]
 pub struct Translator {
     run: Option<RunId>,
-    told: BTreeMap<PacketNumber, Standing>,
-    /// Those that may have changed with no edit to show for it.
-    in_doubt: BTreeSet<PacketNumber>,
-    /// Those that the user's uncommitted files held up at the latest survey.
-    held_up: Vec<PacketNumber>,
+    reported: BTreeMap<PacketNumber, PacketStatus>,
+    /// The packets that may have changed without an entry in the worklist's edits.
+    maybe_changed: BTreeSet<PacketNumber>,
+    /// The packets that the user's uncommitted files blocked at the latest inspection.
+    blocked: Vec<PacketNumber>,
     edits_seen: usize,
 }
 
 /// A packet's state and commit, and whether it is merged.
-type Standing = (PacketState, Option<ObjectId>, bool);
+type PacketStatus = (PacketState, Option<ObjectId>, bool);
 
-const QUEUED: Standing = (PacketState::Queued, None, false);
+const QUEUED: PacketStatus = (PacketState::Queued, None, false);
 
 impl Translator {
     /// The run, once it has started.
@@ -38,7 +38,7 @@ impl Translator {
         Line { time, run: self.run.clone(), item }
     }
 
-    /// The state already holds the event.
+    /// Returns the lines for an event, which must already be applied to the state.
     pub fn tell(&mut self, state: &State, event: &Event, now: Timestamp) -> Vec<Line> {
         let mut items = Vec::new();
         if self.run.is_none() && state.worklist.planned().next().is_some() {
@@ -47,41 +47,41 @@ impl Translator {
                 return Vec::new();
             }
             self.run = Some(state.run.clone());
-            self.doubt_all(state);
+            self.mark_all_changed(state);
             items.push(run_started(state));
         }
-        items.extend(retell(state, event));
+        items.extend(items_for(state, event));
         let mut lines: Vec<_> = items.into_iter().map(|item| self.line(item, now)).collect();
         if let Event::CheckoutInspected { dirty, .. } = event {
-            self.in_doubt.extend(self.held_up.drain(..).chain(dirty.keys().copied()));
-            self.held_up.extend(dirty.keys());
+            self.maybe_changed.extend(self.blocked.drain(..).chain(dirty.keys().copied()));
+            self.blocked.extend(dirty.keys());
         } else if let Event::SessionClosed { .. } = event {
             // A packet that never started may turn out, at the end, to wait for the user.
-            self.doubt_all(state);
+            self.mark_all_changed(state);
             lines.extend(self.tell_changes(state, now));
         }
         lines
     }
 
-    /// Call once a turn's decisions are made. Until then, packets pass through states that mean
-    /// nothing to the user.
+    /// Returns a line for each packet whose state has changed. Call it once a turn's decisions are
+    /// made, since until then packets pass through states that mean nothing to the user.
     pub fn tell_changes(&mut self, state: &State, now: Timestamp) -> Vec<Line> {
-        let mut packets = std::mem::take(&mut self.in_doubt);
+        let mut packets = std::mem::take(&mut self.maybe_changed);
         if self.run.as_ref() != Some(&state.run) {
             return Vec::new();
         }
         let edits = state.worklist.edits();
         packets.extend(edits.get(self.edits_seen..).unwrap_or_default());
         self.edits_seen = edits.len();
-        let tell = |packet| {
+        let to_line = |packet| {
             let item = self.change(state, &state.worklist[packet], now)?;
             Some(self.line(item, now))
         };
-        packets.into_iter().filter_map(tell).collect()
+        packets.into_iter().filter_map(to_line).collect()
     }
 
-    fn doubt_all(&mut self, state: &State) {
-        self.in_doubt = state.worklist.planned().map(|progress| progress.number).collect();
+    fn mark_all_changed(&mut self, state: &State) {
+        self.maybe_changed = state.worklist.planned().map(|progress| progress.number).collect();
         self.edits_seen = state.worklist.edits().len();
     }
 
@@ -91,14 +91,14 @@ impl Translator {
         }
         let PacketView { id, state, reason, commit, merged, .. } =
             PacketView::new(run, progress, now);
-        let standing = (state, commit.clone(), merged);
-        let before = self.told.insert(progress.number, standing.clone()).unwrap_or(QUEUED);
+        let status = (state, commit.clone(), merged);
+        let before = self.reported.insert(progress.number, status.clone()).unwrap_or(QUEUED);
         let changed = Item::PacketChanged { packet: id, state, reason, commit, merged };
-        (before != standing).then_some(changed)
+        (before != status).then_some(changed)
     }
 }
 
-/// An edited plan or a planner may have given the id to another packet.
+/// Whether the packet still has its id. An edited plan or a planner may have given it to another.
 fn holds_its_id(state: &State, progress: &PacketProgress) -> bool {
     let holder = state.worklist.find(progress.packet.id.as_str());
     holder.is_none_or(|holder| holder.number == progress.number)
@@ -115,7 +115,7 @@ fn run_started(state: &State) -> Item {
     }
 }
 
-fn retell(state: &State, event: &Event) -> Vec<Item> {
+fn items_for(state: &State, event: &Event) -> Vec<Item> {
     let merged = |commit: &ObjectId| Item::Merged {
         target: state.target.to_string(),
         commit: commit.clone(),
@@ -127,10 +127,10 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         Event::WorkerEnded { packet, worker_result } => {
             let ended = call(state, *packet).map(|call| attempt_ended(call, worker_result));
             let verdict = worker_result.report.findings.as_deref().unwrap_or_default();
-            ended.into_iter().chain(found(&state.worklist[*packet], verdict)).collect()
+            ended.into_iter().chain(finding_items(&state.worklist[*packet], verdict)).collect()
         }
         Event::GatesRan { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
-            found(&state.worklist[*packet], findings)
+            finding_items(&state.worklist[*packet], findings)
         }
         Event::Replanned { packet, remedy } => vec![replanned(&state.worklist[*packet], remedy)],
         Event::Merged { contents: Contents::Branch, commit } => vec![merged(commit)],
@@ -147,7 +147,7 @@ fn retell(state: &State, event: &Event) -> Vec<Item> {
         | Event::MergeRefused { reason: message, .. } => {
             vec![Item::Notice { message: message.clone() }]
         }
-        // These are private. What they do to a packet is told as a change.
+        // These are private. Their effect on a packet is reported as `packet_changed`.
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
         | Event::FoundMerged { .. }
@@ -195,14 +195,14 @@ fn replanned(progress: &PacketProgress, remedy: &event::ReplanOutcome) -> Item {
     Item::Replanned { packet: progress.packet.id.clone(), remedy, packets }
 }
 
-fn call(state: &State, packet: PacketNumber) -> Option<Call> {
+fn call(state: &State, packet: PacketNumber) -> Option<CallView> {
     let progress = &state.worklist[packet];
     let subject = match progress.query {
         Some(_) => progress.case().map(|case| &state.worklist[case.subject]),
         None => Some(progress),
     };
     let attempt = progress.call()?;
-    Some(Call {
+    Some(CallView {
         packet: subject.map(|subject| subject.packet.id.clone()),
         attempt: attempt.number,
         role: attempt.dispatch.role,
@@ -212,23 +212,23 @@ fn call(state: &State, packet: PacketNumber) -> Option<Call> {
     })
 }
 
-fn attempt_ended(call: Call, worker_result: &WorkerResult) -> Item {
+fn attempt_ended(call: CallView, worker_result: &WorkerResult) -> Item {
     let ending = match worker_result.ending {
-        event::Ending::Claimed | event::Ending::ClaimedOnFullDisk => Ending::Claimed,
-        event::Ending::Broke => Ending::Broke,
-        event::Ending::Blocked { .. } => Ending::Blocked,
+        event::Ending::Claimed | event::Ending::ClaimedOnFullDisk => EndingView::Claimed,
+        event::Ending::Broke => EndingView::Broke,
+        event::Ending::Blocked { .. } => EndingView::Blocked,
         event::Ending::Interrupted
         | event::Ending::Lost
         | event::Ending::NodeLost { .. }
-        | event::Ending::Forgot => Ending::Interrupted,
-        event::Ending::Unavailable(_) => Ending::Unavailable,
+        | event::Ending::Forgot => EndingView::Interrupted,
+        event::Ending::Unavailable(_) => EndingView::Unavailable,
     };
     let summary = worker_result.report.summary.clone();
     Item::AttemptEnded { call, ending, summary, usage: worker_result.usage }
 }
 
-/// Those of the findings that are held against the packet's latest attempt.
-fn found(progress: &PacketProgress, findings: &[Finding]) -> Vec<Item> {
+/// Returns an item for each of the findings that is recorded on the packet's latest attempt.
+fn finding_items(progress: &PacketProgress, findings: &[Finding]) -> Vec<Item> {
     let Some(attempt) = progress.latest().filter(|_| progress.query.is_none()) else {
         return Vec::new();
     };

@@ -1,4 +1,4 @@
-//! The same five questions at the end of every run, answered from its journal.
+//! The summary's survey: five fixed questions about a run, answered from its journal.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,7 +63,7 @@ fn finished(state: &State) -> &'static str {
 fn interventions(state: &State) -> String {
     let packets = || state.worklist.planned();
     let answers = packets().flat_map(|p| &p.answers).filter(|answer| !answer.by_planner).count();
-    // A task is taken up again, and its packets retried, by its schedule.
+    // A task is resumed, and its packets retried, by its schedule and not by a person.
     let by_hand = |times| if !state.rules.is_scheduled { times } else { 0 };
     let acts = [
         (answers, "answer"),

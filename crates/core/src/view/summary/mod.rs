@@ -1,4 +1,4 @@
-//! The account of a run that a person reads afterwards.
+//! The summary of a run, which a person reads afterwards.
 //!
 //! It is Markdown, so each line that holds others' words goes through [`plain_line`], once.
 
@@ -15,7 +15,7 @@ use crate::run::event::{Bookkeeping, Ending, LessonUpdate, Tick};
 use crate::run::state::{Attempt, PacketProgress, Phase, State};
 use crate::text::{code, count, fenced, list_some, one_line, plain_line, plain_lines, printable};
 
-/// As in "3 of 5 packets landed, merged into main".
+/// Summarizes the run in one line, as in "3 of 5 packets landed, merged into main".
 pub fn headline(view: &RunView) -> String {
     let landed = view.packets.iter().filter(|packet| packet.state == PacketState::Done);
     let (landed, unmerged) =
@@ -43,35 +43,32 @@ pub fn subject(state: &State) -> String {
     one_line(words.unwrap_or(state.run.as_str()), 200)
 }
 
-/// As in "a, b in TODO.md (commit 1a2b3c4)".
+/// Describes a tick, as in "a, b in TODO.md (commit 1a2b3c4)".
 pub fn ticked(tick: &Tick) -> String {
     let commit = tick.commit.as_ref();
     let how = commit.map_or("in place".into(), |commit| format!("commit {}", commit.short()));
     format!("{} in {} ({how})", list_some(tick.items.iter(), 20), printable(&tick.list))
 }
 
-/// As in "2 added and 1 dropped in dualloop.md (commit 1a2b3c4)".
+/// Describes a lesson update, as in "2 added and 1 dropped in dualloop.md (commit 1a2b3c4)".
 pub fn taught(LessonUpdate { file, added, removed, commit }: &LessonUpdate) -> String {
     let (added, removed, file) = (added.len(), removed.len(), printable(file.as_str()));
     let commit = commit.as_ref().map(|commit| format!(" (commit {})", commit.short()));
     format!("{added} added and {removed} dropped in {file}{}", commit.unwrap_or_default())
 }
 
-/// `summary.md`: what landed on what evidence, what did not and why, and the cost.
+/// Renders `summary.md`: what landed on what evidence, what did not and why, and the cost.
 pub fn handoff(state: &State, escalations: &[Escalation], now: Timestamp) -> String {
-    write_up(
-        state,
-        &RunView { escalations: escalations.to_vec(), ..RunView::new(state, false, now) },
-    )
+    render(state, &RunView { escalations: escalations.to_vec(), ..RunView::new(state, false, now) })
 }
 
-/// The handoff for other people, without what concerns only the user's own machine.
-pub(crate) fn account_of(state: &State, now: Timestamp) -> String {
+/// Renders the summary for other people, without what concerns only the user's own machine.
+pub(crate) fn public_summary(state: &State, now: Timestamp) -> String {
     let view = RunView::new(state, false, now);
-    write_up(state, &RunView { notices: Vec::new(), next: Vec::new(), ..view })
+    render(state, &RunView { notices: Vec::new(), next: Vec::new(), ..view })
 }
 
-fn write_up(state: &State, view: &RunView) -> String {
+fn render(state: &State, view: &RunView) -> String {
     let mut blocks = vec![format!("# Run {}", state.run)];
     blocks.extend(state.plan.goal.as_deref().map(plain_lines));
     blocks.push(format!("{}. Total: {}.", plain_line(&headline(view)), cost(&view.usage)));
@@ -99,7 +96,8 @@ fn write_up(state: &State, view: &RunView) -> String {
     for (heading, packets) in [("Landed", landed), ("Not landed", others)] {
         blocks.extend((!packets.is_empty()).then(|| format!("## {heading}")));
         for packet in packets {
-            blocks.extend(state.worklist.find(packet.id.as_str()).map(|p| account(packet, p)));
+            blocks
+                .extend(state.worklist.find(packet.id.as_str()).map(|p| packet_section(packet, p)));
         }
     }
     if !view.models.is_empty() {
@@ -131,7 +129,8 @@ fn write_up(state: &State, view: &RunView) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// A reason's first line is a sentence, and any others are what a command printed.
+/// Renders a reason as Markdown. Its first line is a sentence, and any others are a command's
+/// output.
 fn explanation(reason: &str) -> String {
     match printable(reason).trim().split_once('\n') {
         Some((sentence, output)) => format!("{}\n\n{}", plain_line(sentence), fenced(output)),
@@ -139,7 +138,7 @@ fn explanation(reason: &str) -> String {
     }
 }
 
-fn account(packet: &PacketView, progress: &PacketProgress) -> String {
+fn packet_section(packet: &PacketView, progress: &PacketProgress) -> String {
     let mut facts = Vec::new();
     match (&packet.commit, &packet.reason) {
         (Some(commit), _) => facts.push(format!("Commit {}", commit.short())),
@@ -150,13 +149,14 @@ fn account(packet: &PacketView, progress: &PacketProgress) -> String {
     }
     if let Some(agent) = &packet.agent {
         let counted: Vec<_> = progress.attempts.iter().filter(|attempt| attempt.counts()).collect();
-        let rungs = counted.chunk_by(|a, b| a.dispatch.agent == b.dispatch.agent);
-        let rungs: Vec<_> = rungs
+        let by_agent = counted.chunk_by(|a, b| a.dispatch.agent == b.dispatch.agent);
+        let by_agent: Vec<_> = by_agent
             .map(|tries| {
                 format!("{} by {}", count(tries.len(), "attempt"), tries[0].dispatch.agent)
             })
             .collect();
-        let effort = if rungs.is_empty() { format!("Begun by {agent}") } else { rungs.join(", ") };
+        let effort =
+            if by_agent.is_empty() { format!("Begun by {agent}") } else { by_agent.join(", ") };
         facts.push(format!("{effort}, {}", cost(&packet.usage)));
     }
     facts.extend(
@@ -178,7 +178,8 @@ fn evidence(progress: &PacketProgress) -> Vec<String> {
     let (Some(verified), Some(attempt)) = (&progress.verified, progress.latest()) else {
         return vec!["It landed in an earlier run.".into()];
     };
-    // The build has the checks of the whole batch, and the slot's are this packet's.
+    // The build has the checks of the whole batch. Those that also ran in the slot are this
+    // packet's.
     let its_own =
         |check: &&CheckRecord| attempt.checks.iter().any(|own| own.command == check.command);
     let line = |check: &CheckRecord| {
@@ -228,7 +229,7 @@ fn remarks(state: &State, kind: fn(&Report) -> &Vec<String>) -> Vec<String> {
     lines
 }
 
-/// What the council and the planner did for a packet.
+/// Lists what the council and the planner did for a packet.
 fn help_given(state: &State, progress: &PacketProgress) -> Vec<String> {
     let advice = progress.advice.iter().flatten();
     let mut lines: Vec<_> =
@@ -251,7 +252,7 @@ fn help_given(state: &State, progress: &PacketProgress) -> Vec<String> {
     lines.iter().map(|line| format!("{}: {}", progress.packet.id, one_line(line, 600))).collect()
 }
 
-/// A heading's text and a list, for the day's agenda.
+/// Renders the run's entry in the day's agenda: a heading's text and a list.
 pub fn agenda_entry(state: &State, now: Timestamp) -> String {
     let view = RunView::new(state, false, now);
     let headline = plain_line(&headline(&view));

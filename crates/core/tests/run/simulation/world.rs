@@ -1,4 +1,4 @@
-//! The repository, the workers and the user. It knows what each commit really holds.
+//! The simulated repository, workers and user. It knows what each commit really holds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,14 +15,14 @@ use dualloop_core::run::queue::Step;
 use dualloop_core::run::state::State;
 use jiff::{SignedDuration, Timestamp};
 
-use super::dice::Dice;
-use super::rules::needs;
-use crate::rig::{build, commit, critical, verified, worker_result};
+use super::invariants::needs;
+use super::rng::Rng;
+use crate::harness::{build, commit, critical, verified, worker_result};
 
 pub struct World {
-    pub dice: Dice,
-    /// From now on nothing goes wrong.
-    pub calm: bool,
+    pub rng: Rng,
+    /// Once set, no more faults are injected.
+    pub fault_free: bool,
     pub head: ObjectId,
     pub dirty: BTreeSet<&'static str>,
     /// The packets in each commit's history, each with the commit that brought it.
@@ -34,10 +34,10 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(dice: Dice) -> Self {
+    pub fn new(rng: Rng) -> Self {
         Self {
-            dice,
-            calm: false,
+            rng,
+            fault_free: false,
             head: commit(0),
             dirty: BTreeSet::new(),
             history: BTreeMap::from([(commit(0), Vec::new())]),
@@ -47,8 +47,9 @@ impl World {
         }
     }
 
-    pub fn mishap(&mut self, odds: usize) -> bool {
-        !self.calm && self.dice.one_in(odds)
+    /// Returns true about once in `odds` calls, until the run is fault-free.
+    pub fn inject_fault(&mut self, odds: usize) -> bool {
+        !self.fault_free && self.rng.one_in(odds)
     }
 
     pub fn find(&self, id: &PacketId, within: &ObjectId) -> Option<&ObjectId> {
@@ -63,8 +64,8 @@ impl World {
         new
     }
 
-    /// This work must never land again.
-    pub fn turn_down<'a>(&mut self, work: impl Iterator<Item = &'a Work>) {
+    /// Marks work that must never land again.
+    pub fn discard<'a>(&mut self, work: impl Iterator<Item = &'a Work>) {
         for Work { commit, .. } in work {
             self.passed_gates.remove(commit);
         }
@@ -75,7 +76,7 @@ impl World {
         self.head = self.commit_on(&self.head.clone(), None);
     }
 
-    /// Does the effect, given the state as it was when the effect began.
+    /// Performs the effect, given the state as it was when the effect began.
     pub fn perform(&mut self, effect: &Effect, state: &State, now: Timestamp) -> Event {
         match *effect {
             Effect::InspectCheckout => self.checkout(state),
@@ -86,7 +87,7 @@ impl World {
                 let mut worker_result = worker_result(self.ending(now), work.clone());
                 let verdicts = [None, Some(critical(Gate::Review))];
                 let verdict =
-                    if self.mishap(2) { self.dice.pick(&verdicts) } else { Some(Vec::new()) };
+                    if self.inject_fault(2) { self.rng.pick(&verdicts) } else { Some(Vec::new()) };
                 if worker_result.ending == Ending::Claimed && verdict == Some(Vec::new()) {
                     self.passed_gates.insert(work.commit);
                 }
@@ -96,24 +97,24 @@ impl World {
             Effect::Work { packet, cancel } => {
                 let base = state.worklist[packet].latest().unwrap().dispatch.base.clone();
                 let work = Work { commit: self.commit_on(&base, None), base };
-                let interrupted = cancel && !self.dice.one_in(4);
+                let interrupted = cancel && !self.rng.one_in(4);
                 let ending = if interrupted { Ending::Interrupted } else { self.ending(now) };
                 let mut worker_result = worker_result(ending, work);
-                worker_result.usage.cost_usd = Some(self.dice.pick(&[0.125, 0.25, 1.0]));
+                worker_result.usage.cost_usd = Some(self.rng.pick(&[0.125, 0.25, 1.0]));
                 if state.worklist[packet].query.is_some() {
-                    worker_result.report = self.dice.proposal(self.history.len());
+                    worker_result.report = self.rng.proposal(self.history.len());
                 }
                 Event::WorkerEnded { packet, worker_result }
             }
             Effect::Verify(packet) => {
                 let attempt = state.worklist[packet].latest().unwrap();
                 let work = attempt.snapshot().unwrap().clone();
-                let bad = attempt.ending() == Some(&Ending::Broke) || self.mishap(4);
+                let bad = attempt.ending() == Some(&Ending::Broke) || self.inject_fault(4);
                 let findings = if bad { critical(Gate::Checks) } else { Vec::new() };
                 let needs_review = !state.worklist[packet].packet.criteria.is_empty();
                 self.passed_gates.extend((!bad && !needs_review).then(|| work.commit.clone()));
                 Event::GatesRan {
-                    repeats: self.dice.one_in(4),
+                    repeats: self.rng.one_in(4),
                     packet,
                     work,
                     findings,
@@ -136,12 +137,12 @@ impl World {
     }
 
     fn ending(&mut self, now: Timestamp) -> Ending {
-        if !self.mishap(3) {
+        if !self.inject_fault(3) {
             return Ending::Claimed;
         }
         let limit = OutageKind::LimitUntil(now + SignedDuration::from_secs(5));
-        let kind = self.dice.pick(&[OutageKind::NeedsUser, OutageKind::Passing, limit]);
-        self.dice.pick(&[
+        let kind = self.rng.pick(&[OutageKind::NeedsUser, OutageKind::Passing, limit]);
+        self.rng.pick(&[
             Ending::Broke,
             Ending::Blocked { question: "Which?".into() },
             Ending::Lost,
@@ -165,8 +166,10 @@ impl World {
             Step::Integrate { batch, .. } => {
                 self.integrate(&Vec::from_iter(batch.iter().map(|it| it.number)), state)
             }
-            Step::Rebuild { .. } | Step::Recheck { .. } if !landed.is_empty() && self.mishap(4) => {
-                rejection(self.dice.pick(&landed))
+            Step::Rebuild { .. } | Step::Recheck { .. }
+                if !landed.is_empty() && self.inject_fault(4) =>
+            {
+                rejection(self.rng.pick(&landed))
             }
             Step::Rebuild { onto, .. } => {
                 let base = onto.clone();
@@ -182,7 +185,7 @@ impl World {
                     update: None,
                 }
             }
-            Step::UpdateLessons { .. } if self.mishap(4) => refusal(&Contents::Lessons),
+            Step::UpdateLessons { .. } if self.inject_fault(4) => refusal(&Contents::Lessons),
             Step::UpdateLessons { .. } => {
                 let commit = self.commit_on(&self.head.clone(), None);
                 self.rechecked.insert(commit.clone());
@@ -205,7 +208,7 @@ impl World {
                 let (to, update) = (verified.commit().clone(), update.clone());
                 if self.head != *self.parents.get(&to).unwrap_or(&branch.base) {
                     Event::MergeOvertaken { contents: contents.clone() }
-                } else if self.mishap(5) {
+                } else if self.inject_fault(5) {
                     refusal(contents)
                 } else {
                     Event::MergeBegan {
@@ -235,10 +238,11 @@ impl World {
             );
         }
         // A conflict cuts the batch short.
-        let batch = if self.mishap(6) { &batch[..=self.dice.below(batch.len())] } else { batch };
+        let batch =
+            if self.inject_fault(6) { &batch[..=self.rng.below(batch.len())] } else { batch };
         let commits = self.stack(batch, tip, state);
         let top = commits.last().unwrap().commit.clone();
-        match (self.mishap(5), batch) {
+        match (self.inject_fault(5), batch) {
             (false, _) => Event::Landed { commits, verified: verified(&top) },
             (true, &[packet]) => rejection(packet),
             (true, _) => {
@@ -262,7 +266,7 @@ impl World {
 
     fn merge(&mut self, contents: &Contents, Merge { from, to }: Merge) -> Event {
         if self.head == from {
-            if self.mishap(6) {
+            if self.inject_fault(6) {
                 return refusal(contents);
             }
             assert!(self.rechecked.contains(&to), "the target moves without a recheck");

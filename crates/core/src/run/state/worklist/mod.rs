@@ -1,9 +1,10 @@
-//! A run's packets, indexed so that a turn costs what changed and not the size of the plan.
+//! A run's packets, indexed so that a turn's cost depends on what changed and not on the size of
+//! the plan.
 //!
-//! Every pending packet is in exactly one place: `ready`, `doomed`, or `behind` one open packet.
-//! It is looked at again only when that packet ends.
+//! Every pending packet is in exactly one index: `ready`, `to_skip`, or `behind` one open packet.
+//! It is re-examined only when that packet ends.
 
-mod amend;
+mod changes;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,7 +25,7 @@ pub struct Owners {
 }
 
 impl Owners {
-    /// The ownership, and the packet at each of its positions.
+    /// Returns the ownership map, and the packet at each of its positions.
     pub(crate) fn map(&self) -> (&Ownership, &[PacketNumber]) {
         (&self.ownership, &self.in_plan_order)
     }
@@ -37,8 +38,9 @@ impl Owners {
 /// Why a pending packet cannot start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    /// One of its `after` will not land.
-    Doomed(PacketNumber),
+    /// This packet, which it comes `after`, will not land.
+    FailedDependency(PacketNumber),
+    /// It waits for this packet to end.
     Behind(PacketNumber),
 }
 
@@ -55,7 +57,7 @@ pub struct Worklist {
     waiting: BTreeSet<PacketNumber>,
     /// Longest chain first, then plan order.
     ready: BTreeSet<(Reverse<usize>, usize, PacketNumber)>,
-    doomed: BTreeMap<PacketNumber, PacketNumber>,
+    to_skip: BTreeMap<PacketNumber, PacketNumber>,
     behind: BTreeMap<PacketNumber, Vec<PacketNumber>>,
     edits: Vec<PacketNumber>,
 }
@@ -69,12 +71,12 @@ impl std::ops::Index<PacketNumber> for Worklist {
 }
 
 impl Worklist {
-    /// Every packet that the run has had, retired ones and errands too.
+    /// Every packet that the run has had, including retired ones and queries.
     pub fn all(&self) -> &[PacketProgress] {
         &self.packets
     }
 
-    /// All but the errands.
+    /// Every packet but the queries.
     pub fn planned(&self) -> impl Iterator<Item = &PacketProgress> + Clone {
         self.packets.iter().filter(|progress| progress.query.is_none())
     }
@@ -83,16 +85,16 @@ impl Worklist {
         self.owners.in_plan_order.iter().map(|&number| &self[number])
     }
 
-    /// The packets that were edited, in order, so that an onlooker need not look at the others.
-    /// A frozen plan may change any packet, and is not listed.
+    /// The packets that were edited, in order, so that a follower need not look at the others. The
+    /// changes of a frozen plan, which may affect any packet, are not listed.
     pub(crate) fn edits(&self) -> &[PacketNumber] {
         &self.edits
     }
 
-    /// The user's packets whose work is all on their branch, be it through replacements.
+    /// The user's packets whose work is all merged, either their own or their replacements'.
     pub fn merged(&self) -> impl Iterator<Item = &PacketProgress> {
         let is_merged = |p: &&PacketProgress| {
-            matches!(self.heir(p.number).phase, Phase::Landed { merged: true, .. })
+            matches!(self.final_replacement(p.number).phase, Phase::Landed { merged: true, .. })
         };
         self.planned().filter(|p| !p.retired && p.root == p.number).filter(is_merged)
     }
@@ -103,7 +105,7 @@ impl Worklist {
     }
 
     /// The packet of the current plan with the same id and task.
-    pub fn twin(&self, packet: &Packet) -> Option<&PacketProgress> {
+    pub fn find_same_task(&self, packet: &Packet) -> Option<&PacketProgress> {
         let known = &self[*self.written.get(&packet.id)?];
         (!known.retired && known.packet.task == packet.task).then_some(known)
     }
@@ -124,7 +126,7 @@ impl Worklist {
         self.active.iter().map(|&number| &self[number])
     }
 
-    /// Those that wait for the user, the planner or the council.
+    /// The packets that wait for the user, the planner or the council.
     pub fn waiting(&self) -> impl Iterator<Item = &PacketProgress> {
         self.waiting.iter().map(|&number| &self[number])
     }
@@ -133,9 +135,10 @@ impl Worklist {
         self.queries.iter().map(|&number| &self[number]).filter(|query| query.phase.is_open())
     }
 
-    /// The packet that answers for this one now: itself, unless it was replaced.
-    pub fn heir(&self, number: PacketNumber) -> &PacketProgress {
-        self[number].replacements.last().map_or(&self[number], |&last| self.heir(last))
+    /// Follows a packet's last replacements to the one that now has its requirements. That is the
+    /// packet itself unless it was replaced.
+    pub fn final_replacement(&self, number: PacketNumber) -> &PacketProgress {
+        self[number].replacements.last().map_or(&self[number], |&last| self.final_replacement(last))
     }
 
     /// The user's packet that this one is, or descends from.
@@ -158,9 +161,9 @@ impl Worklist {
         candidates.filter(|candidate| self.holder(candidate.number).is_none())
     }
 
-    /// A pending packet, and the one of its `after` that will not land.
-    pub fn doomed(&self) -> Option<(&PacketProgress, &PacketProgress)> {
-        self.doomed.first_key_value().map(|(&packet, &cause)| (&self[packet], &self[cause]))
+    /// Returns a pending packet to skip, and the one of its `after` that will not land.
+    pub fn to_skip(&self) -> Option<(&PacketProgress, &PacketProgress)> {
+        self.to_skip.first_key_value().map(|(&packet, &cause)| (&self[packet], &self[cause]))
     }
 
     pub fn after(&self, number: PacketNumber) -> impl Iterator<Item = &PacketProgress> {
@@ -181,10 +184,10 @@ impl Worklist {
         self.earlier_obstacle(number).or_else(|| self.holder(number).map(Obstacle::Behind))
     }
 
-    /// What stands before it in the plan's order.
+    /// Returns what blocks the packet among its `after` and the packets before it in the plan.
     fn earlier_obstacle(&self, number: PacketNumber) -> Option<Obstacle> {
         if let Some(lost) = self.after(number).find(|other| other.phase.is_given_up()) {
-            return Some(Obstacle::Doomed(lost.number));
+            return Some(Obstacle::FailedDependency(lost.number));
         }
         if let Some(unlanded) = self.after(number).filter(|other| other.phase.is_open()).last() {
             return Some(Obstacle::Behind(unlanded.number));
@@ -195,13 +198,15 @@ impl Worklist {
         Some(Obstacle::Behind(in_plan_order[blocker]))
     }
 
-    /// Who has its files now. After a `retry` or an answer, that may be a later packet.
+    /// Returns an active or waiting packet that shares files with this one. After a `retry` or an
+    /// answer, that may be a later packet.
     pub(crate) fn holder(&self, number: PacketNumber) -> Option<PacketNumber> {
         let mut holders = self.active.iter().chain(&self.waiting).copied();
         holders.find(|&other| other != number && self.conflict(number, other))
     }
 
-    /// For everything but the phase, which only [`Self::set_phase`] changes.
+    /// Borrows a packet mutably, and records the edit. Its phase must be changed with
+    /// [`Self::set_phase`].
     pub(super) fn edit(&mut self, number: PacketNumber) -> &mut PacketProgress {
         self.edits.push(number);
         &mut self.packets[number.index()]
@@ -214,38 +219,40 @@ impl Worklist {
             progress.slot = None;
         }
         if !before.is_open() || (before.is_pending() && !phase.is_active() && phase.is_open()) {
-            // Rare, and it can put an obstacle in the way of any packet.
-            return self.sort_all();
+            // This is rare, and it can block any other packet.
+            return self.reindex_all();
         }
         self.open -= usize::from(!phase.is_open());
         self.active.remove(&number);
         self.waiting.remove(&number);
-        self.doomed.remove(&number);
-        if let Some(key) = self.urgency(number) {
+        self.to_skip.remove(&number);
+        if let Some(key) = self.priority(number) {
             self.ready.remove(&key);
         }
-        self.sort(number);
+        self.reindex(number);
         if !phase.is_open() {
             for next in self.behind.remove(&number).unwrap_or_default() {
-                self.sort(next);
+                self.reindex(next);
             }
-            self.doom_dependents(number);
+            self.reindex_dependents(number);
         }
     }
 
-    /// They may be parked behind someone else, but need not wait to learn that they are skipped.
-    fn doom_dependents(&mut self, number: PacketNumber) {
+    /// Reindexes the dependents of a packet that was given up. They may be `behind` another packet,
+    /// but can be skipped at once.
+    fn reindex_dependents(&mut self, number: PacketNumber) {
         let owners = Arc::clone(&self.owners);
         let Some(&position) = owners.positions.get(&number) else { return };
         if self[number].phase.is_given_up() {
             for &dependent in owners.ownership.dependents(position) {
-                self.sort(owners.in_plan_order[dependent]);
+                self.reindex(owners.in_plan_order[dependent]);
             }
         }
     }
 
-    /// Those that still stand behind a failure are skipped again. The caller sorts afterwards.
-    pub(super) fn revive_skipped(&mut self) {
+    /// Requeues the skipped packets. Those that still come after a failure are skipped again. The
+    /// caller must reindex afterwards.
+    pub(super) fn requeue_skipped(&mut self) {
         for progress in &mut self.packets {
             if matches!(progress.phase, Phase::Skipped { .. }) && !progress.retired {
                 progress.phase = Phase::Queued;
@@ -254,28 +261,28 @@ impl Worklist {
         }
     }
 
-    /// Changes many phases for the price of one.
+    /// Changes many phases, and reindexes only once.
     pub(super) fn set_phases(&mut self, phases: impl IntoIterator<Item = (PacketNumber, Phase)>) {
         for (number, phase) in phases {
             let progress = self.edit(number);
             progress.slot = progress.slot.take().filter(|_| phase.is_active());
             progress.phase = phase;
         }
-        self.sort_all();
+        self.reindex_all();
     }
 
-    fn sort_all(&mut self) {
+    fn reindex_all(&mut self) {
         self.open = self.packets.iter().filter(|progress| progress.phase.is_open()).count();
         self.active.clear();
         self.waiting.clear();
         self.ready.clear();
-        self.doomed.clear();
+        self.to_skip.clear();
         self.behind.clear();
-        (0..self.packets.len()).for_each(|index| self.sort(PacketNumber::from_index(index)));
+        (0..self.packets.len()).for_each(|index| self.reindex(PacketNumber::from_index(index)));
     }
 
-    /// Files one packet under its phase.
-    fn sort(&mut self, number: PacketNumber) {
+    /// Puts one packet in the index for its phase.
+    fn reindex(&mut self, number: PacketNumber) {
         let phase = &self[number].phase;
         if phase.is_active() {
             self.active.insert(number);
@@ -283,14 +290,14 @@ impl Worklist {
             self.waiting.insert(number);
         } else if phase.is_pending() {
             match self.earlier_obstacle(number) {
-                Some(Obstacle::Doomed(cause)) => drop(self.doomed.insert(number, cause)),
+                Some(Obstacle::FailedDependency(cause)) => drop(self.to_skip.insert(number, cause)),
                 Some(Obstacle::Behind(other)) => self.behind.entry(other).or_default().push(number),
-                None => self.ready.extend(self.urgency(number)),
+                None => self.ready.extend(self.priority(number)),
             }
         }
     }
 
-    fn urgency(&self, number: PacketNumber) -> Option<(Reverse<usize>, usize, PacketNumber)> {
+    fn priority(&self, number: PacketNumber) -> Option<(Reverse<usize>, usize, PacketNumber)> {
         if self[number].query.is_some() {
             return Some((Reverse(usize::MAX), 0, number));
         }

@@ -1,4 +1,4 @@
-//! Folds in what gets a packet going again: an answer, a retry, or the planner's work.
+//! Applies the events that unblock a packet: an answer, a retry, or the planner's result.
 
 use std::sync::Arc;
 
@@ -21,8 +21,8 @@ impl State {
         }
     }
 
-    /// It goes to the merge queue as an empty change. Its checks must pass there like any other's,
-    /// and its commit tells later runs that it is done.
+    /// Accepts that the packet needs no change. It goes to the merge queue as an empty change. Its
+    /// checks must pass there like any other's, and its commit tells later runs that it is done.
     fn accept(&mut self, packet: PacketNumber) {
         let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() else { return };
         let base = attempt.dispatch.base.clone();
@@ -33,15 +33,16 @@ impl State {
 
     pub(super) fn retry(&mut self, packets: &[PacketNumber]) {
         for &packet in packets {
-            self.forgive(packet);
+            self.reset_attempts(packet);
         }
-        self.worklist.revive_skipped();
+        self.worklist.requeue_skipped();
         self.worklist.set_phases(packets.iter().map(|&packet| (packet, Phase::Queued)));
     }
 
     pub(super) fn consulted(&mut self, queries: &[Query]) {
         let numbers = queries.iter().map(|query| self.worklist.add_query(query)).collect();
-        let Some((role, case)) = queries.first().and_then(|e| Some((e.role(), e.case()?))) else {
+        let Some((role, case)) = queries.first().and_then(|it| Some((it.role(), it.case()?)))
+        else {
             return;
         };
         let subject = self.worklist.edit(case.subject);
@@ -58,9 +59,9 @@ impl State {
     }
 
     pub(super) fn replanned(&mut self, packet: PacketNumber, remedy: &ReplanOutcome) {
-        // With no question, it was there for having used its last attempt.
+        // With no question, it went to the planner because it had used its last attempt.
         if self.worklist[packet].phase.question().is_none() {
-            self.forgive(packet);
+            self.reset_attempts(packet);
         }
         match remedy {
             ReplanOutcome::Answer { text, files } => self.answer(packet, true, text, files, &[]),
@@ -72,9 +73,9 @@ impl State {
         }
     }
 
-    fn forgive(&mut self, packet: PacketNumber) {
+    fn reset_attempts(&mut self, packet: PacketNumber) {
         let progress = self.worklist.edit(packet);
-        progress.forgiven = progress.attempts.len();
+        progress.attempts_before_retry = progress.attempts.len();
     }
 
     fn answer(

@@ -1,4 +1,4 @@
-//! Seeded chance, and the plans and settings that it makes.
+//! A seeded random number generator, and the random plans and settings that it makes.
 
 use dualloop_core::plan::Packet;
 use dualloop_core::result::Report;
@@ -6,7 +6,7 @@ use dualloop_core::run::event::Policy;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::rig::{packet, policy};
+use crate::harness::{packet, policy};
 
 pub const FILES: [&str; 6] = ["a.txt", "b.txt", "c.txt", "src/x.rs", "src/y.rs", "docs/z.md"];
 const PATTERNS: [&str; 9] =
@@ -23,9 +23,9 @@ pub fn owned(packet: &Packet) -> impl Iterator<Item = &'static str> {
     })
 }
 
-pub struct Dice(pub u64);
+pub struct Rng(pub u64);
 
-impl Dice {
+impl Rng {
     pub fn below(&mut self, limit: usize) -> usize {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.0 >> 33) as usize % limit
@@ -43,7 +43,7 @@ impl Dice {
         self.pick(&PATTERNS)
     }
 
-    /// Ids come from a small stock, so a second plan is an edit of the first.
+    /// Makes a random plan. Ids come from a small set, so a second plan is an edit of the first.
     pub fn packets(&mut self) -> Vec<Packet> {
         let mut packets: Vec<Packet> = Vec::new();
         for index in 0..8 {
@@ -61,14 +61,14 @@ impl Dice {
             if self.one_in(5) {
                 new.agent = vec!["small".parse().unwrap(), "large:x".parse().unwrap()];
             }
-            // Now and then before the packets that it comes after.
+            // Sometimes it is listed before the packets that it comes after.
             let position = if self.one_in(6) { 0 } else { packets.len() };
             packets.insert(position, new);
         }
         packets
     }
 
-    /// A planner's result, sound or not. `serial` keeps new ids apart.
+    /// Makes a planner's result, which may be invalid. `serial` keeps new ids unique.
     pub fn proposal(&mut self, serial: usize) -> Report {
         let mut part = |index: usize| {
             let after = self.one_in(4).then(|| format!("p{}", self.below(8)));

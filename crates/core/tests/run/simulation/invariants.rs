@@ -1,4 +1,4 @@
-//! What must hold of every dispatch, every turn and every session's end.
+//! The invariants of every dispatch, every turn and every session's end.
 
 use std::collections::BTreeMap;
 
@@ -12,24 +12,30 @@ use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::view::{PacketState, RunView};
 use jiff::Timestamp;
 
-use super::dice::owned;
+use super::rng::owned;
 use super::world::World;
 
-fn clash(a: &Packet, b: &Packet) -> bool {
+fn conflict(a: &Packet, b: &Packet) -> bool {
     let is_query = |packet: &Packet| packet.files.patterns().is_empty();
     (a.sweep || b.sweep) && !is_query(a) && !is_query(b)
         || owned(a).any(|ours| owned(b).any(|theirs| ours == theirs))
 }
 
-/// The packet that answers for this id.
-pub fn heir<'a>(state: &'a State, id: &PacketId) -> &'a PacketProgress {
-    state.worklist.heir(state.worklist.find(id.as_str()).unwrap().number)
+/// Returns the packet with this id, or its final replacement.
+pub fn final_replacement<'a>(state: &'a State, id: &PacketId) -> &'a PacketProgress {
+    state.worklist.final_replacement(state.worklist.find(id.as_str()).unwrap().number)
 }
 
-/// The user's own `after`, and a replacement's, with those that the plan has dropped left out.
+/// Returns the packet's `after`, and that of any packet that it replaces, without those that the
+/// plan has dropped.
 pub fn needs<'a>(state: &'a State, progress: &'a PacketProgress) -> Vec<&'a PacketProgress> {
     let parent = state.worklist.all().iter().find(|p| p.replacements.contains(&progress.number));
-    let own = progress.packet.after.iter().map(|id| heir(state, id)).filter(|other| !other.retired);
+    let own = progress
+        .packet
+        .after
+        .iter()
+        .map(|id| final_replacement(state, id))
+        .filter(|other| !other.retired);
     own.chain(parent.into_iter().flat_map(|parent| needs(state, parent))).collect()
 }
 
@@ -46,8 +52,8 @@ fn is_covered(state: &State, agent: &AgentChoice) -> bool {
     let costs = || ended.iter().filter_map(|call| call.worker_result.as_ref()?.usage.cost_usd);
     let cap =
         |call: &Dispatch| Some(call.budget_usd?.max(*policy.smallest_caps.get(&call.agent.name)?));
-    let dearest = costs().fold(0.0, f64::max);
-    let held: f64 = running.iter().map(|call| cap(&call.dispatch).unwrap_or(dearest)).sum();
+    let max_cost = costs().fold(0.0, f64::max);
+    let held: f64 = running.iter().map(|call| cap(&call.dispatch).unwrap_or(max_cost)).sum();
     let is_known = policy.smallest_caps.contains_key(&agent.name)
         || ended.iter().filter(|call| call.dispatch.agent == *agent).any(|call| {
             matches!(call.ending(), Some(Ending::Claimed | Ending::Broke | Ending::Blocked { .. }))
@@ -56,12 +62,12 @@ fn is_covered(state: &State, agent: &AgentChoice) -> bool {
         && (is_known || running.iter().all(|call| call.dispatch.agent != *agent))
 }
 
-/// The workers that are out, as the events alone tell it.
+/// The running workers, tracked from the events alone.
 #[derive(Default)]
 pub struct Workers(BTreeMap<PacketNumber, SlotId>);
 
 impl Workers {
-    /// Call it before the event is applied.
+    /// Checks and records an event. Call it before the event is applied.
     pub fn watch(&mut self, event: &Event, state: &State, world: &World) {
         match event {
             Event::AttemptStarted { packet, dispatch } => {
@@ -91,7 +97,7 @@ impl Workers {
         for (&other, slot) in &self.0 {
             assert_ne!(*slot, dispatch.slot_id(), "two workers share a slot");
             let other = &state.worklist[other];
-            assert!(other.retired || !clash(packet, &other.packet), "running scopes overlap");
+            assert!(other.retired || !conflict(packet, &other.packet), "running scopes overlap");
         }
         let mut others = all.iter().filter(|other| other.number != progress.number);
         assert!(others.all(|other| other.slot != Some(dispatch.slot_id())), "a held slot is taken");
@@ -111,7 +117,8 @@ impl Workers {
     }
 }
 
-/// Holds whenever the supervisor is waiting for nothing but packets.
+/// Asserts that no packet could start in a free slot, unless an inspection or a queue step is
+/// pending.
 pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     let (all, session) = (state.worklist.all(), &state.session);
     let held = all.iter().filter_map(|progress| progress.slot.as_ref());
@@ -122,7 +129,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     }
     let place = |id: &_| state.plan.packets.iter().position(|packet| packet.id == *id);
     let order = |packet: &Packet| (packet.sweep, place(&packet.id));
-    let is_bent =
+    let is_reordered =
         state.plan.packets.iter().any(|p| p.after.iter().any(|a| place(a) > place(&p.id)))
             || all.iter().any(|p| p.phase == Phase::Replaced);
     let is_paused_here = |progress: &PacketProgress| {
@@ -131,11 +138,11 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     };
     for queued in all.iter().filter(|progress| progress.phase == Phase::Queued) {
         let goes_first = |other: &PacketProgress| {
-            let is_earlier = is_bent || order(&other.packet) < order(&queued.packet);
+            let is_earlier = is_reordered || order(&other.packet) < order(&queued.packet);
             other.number != queued.number
                 && other.phase.is_open()
                 && (is_earlier || !other.phase.is_pending())
-                && clash(&queued.packet, &other.packet)
+                && conflict(&queued.packet, &other.packet)
         };
         let is_held = !after_has_landed(state, queued)
             || session.checkout.dirty.contains_key(&queued.number)
@@ -150,7 +157,7 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
 pub fn no_packet_vanishes(state: &State, world: &World, now: Timestamp) {
     let view = RunView::new(state, false, now);
     for packet in &state.plan.packets {
-        let packet = &heir(state, &packet.id).packet;
+        let packet = &final_replacement(state, &packet.id).packet;
         let shown = view.packets.iter().find(|shown| shown.id == packet.id).unwrap();
         match shown.state {
             PacketState::Done if shown.merged => {

@@ -1,7 +1,7 @@
 use dualloop_core::config::schedule::Schedule;
 use jiff::tz::TimeZone;
 
-/// `expected` is each firing in that format, joined by spaces.
+/// Asserts a schedule's next firings. `expected` is each firing in that format, joined by spaces.
 #[track_caller]
 fn assert_fires(schedule: &str, zone: &str, from: &str, format: &str, expected: &str) {
     let (parsed, zone) = (schedule.parse::<Schedule>().unwrap(), TimeZone::get(zone).unwrap());
@@ -52,7 +52,7 @@ fn a_time_of_day_fires_once_across_a_clock_change_and_an_interval_keeps_its_pace
 }
 
 #[test]
-fn a_wrong_schedule_is_told_what_is_wrong() {
+fn an_invalid_schedule_gets_a_specific_error() {
     for (schedule, cause) in [
         ("61 9 * * *", "the minute `61`"),
         ("0 9 * * 8", "the weekday `8`"),

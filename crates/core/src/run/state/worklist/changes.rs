@@ -1,4 +1,4 @@
-//! Changes to which packets there are: the user's edited plan, a planner's replacements, errands.
+//! Changes to the set of packets: the user's edited plan, a planner's replacements, and queries.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,15 +15,15 @@ impl Worklist {
     /// Takes a new or edited plan. A packet with the same id and task keeps its history, and one
     /// that is unchanged keeps its replacements too.
     pub(in crate::run::state) fn freeze(&mut self, plan: &Plan) {
-        let written: Vec<_> = plan.packets.iter().map(|packet| self.take(packet)).collect();
-        let mut family = Vec::new();
+        let written: Vec<_> = plan.packets.iter().map(|packet| self.upsert(packet)).collect();
+        let mut in_plan = Vec::new();
         for &number in &written {
             let after = self[number].packet.after.iter().filter_map(|id| self.written.get(id));
             self.edit(number).after = after.copied().collect();
-            self.descend(number, &mut family);
+            self.collect_with_replacements(number, &mut in_plan);
         }
-        self.yield_ids(&family);
-        let current: BTreeSet<_> = family.iter().copied().collect();
+        self.rename_conflicting_ids(&in_plan);
+        let current: BTreeSet<_> = in_plan.iter().copied().collect();
         for progress in &mut self.packets {
             if current.contains(&progress.number) {
                 self.by_id.insert(progress.packet.id.clone(), progress.number);
@@ -31,17 +31,17 @@ impl Worklist {
                 retire(progress);
             }
         }
-        self.revive_skipped();
-        family.retain(|&number| self[number].phase != Phase::Replaced);
-        self.map_ownership(family);
+        self.requeue_skipped();
+        in_plan.retain(|&number| self[number].phase != Phase::Replaced);
+        self.map_ownership(in_plan);
     }
 
-    /// A replacement gives up its id if the user has since given it to a packet of their own.
-    fn yield_ids(&mut self, family: &[PacketNumber]) {
+    /// Renames each replacement whose id the user has since given to a packet of their own.
+    fn rename_conflicting_ids(&mut self, in_plan: &[PacketNumber]) {
         let is_written = |p: &&PacketProgress| p.root == p.number;
-        let members = family.iter().map(|&number| &self[number]);
+        let members = in_plan.iter().map(|&number| &self[number]);
         let taken: BTreeSet<_> = members.filter(is_written).map(|p| p.packet.id.clone()).collect();
-        for &number in family {
+        for &number in in_plan {
             let (id, root) = (&self[number].packet.id, &self[self[number].root].packet.id);
             if id != root
                 && taken.contains(id)
@@ -52,9 +52,12 @@ impl Worklist {
         }
     }
 
-    fn descend(&self, number: PacketNumber, family: &mut Vec<PacketNumber>) {
-        family.push(number);
-        self[number].replacements.iter().for_each(|&part| self.descend(part, family));
+    fn collect_with_replacements(&self, number: PacketNumber, in_plan: &mut Vec<PacketNumber>) {
+        in_plan.push(number);
+        self[number]
+            .replacements
+            .iter()
+            .for_each(|&part| self.collect_with_replacements(part, in_plan));
     }
 
     fn push(&mut self, packet: Packet) -> PacketNumber {
@@ -63,7 +66,8 @@ impl Worklist {
         number
     }
 
-    fn take(&mut self, packet: &Packet) -> PacketNumber {
+    /// Adds a packet of the plan, or updates the known one with the same id and task.
+    fn upsert(&mut self, packet: &Packet) -> PacketNumber {
         // A retired packet comes back as itself, since its commit may still be on the branch.
         let known = self.written.get(&packet.id).copied();
         let Some(number) = known.filter(|&known| self[known].packet.task == packet.task) else {
@@ -71,7 +75,7 @@ impl Worklist {
             self.written.insert(packet.id.clone(), number);
             return number;
         };
-        let is_done = self.heir(number).phase.is_landed();
+        let is_done = self.final_replacement(number).phase.is_landed();
         let progress = self.edit(number);
         let was_retired = std::mem::take(&mut progress.retired);
         if was_retired && progress.phase == Phase::Returned {
@@ -85,12 +89,13 @@ impl Worklist {
         }
         if is_edited {
             progress.packet = Arc::new(edited);
-            start_over(progress);
+            reset_after_edit(progress);
         }
         number
     }
 
-    /// Puts these where the packet stood, after all that it came after.
+    /// Replaces a packet with these. They take its place in the plan's order, and inherit its
+    /// `after`.
     pub(in crate::run::state) fn replace(&mut self, number: PacketNumber, packets: &[Packet]) {
         let parts: Vec<_> = packets.iter().map(|packet| self.push(packet.clone())).collect();
         self.by_id
@@ -103,9 +108,9 @@ impl Worklist {
         if let Some((_, files)) = &mut whole {
             files.widen(packets.iter().flat_map(|packet| packet.files.patterns()).cloned());
         }
-        // What they granted is in the packets already.
-        let words = |answer: &Answer| Answer { files: Vec::new(), ..answer.clone() };
-        let answers: Vec<_> = original.answers.iter().map(words).collect();
+        // The files that the answers granted are in the packets already.
+        let without_files = |answer: &Answer| Answer { files: Vec::new(), ..answer.clone() };
+        let answers: Vec<_> = original.answers.iter().map(without_files).collect();
         for (&part, packet) in parts.iter().zip(packets) {
             let own = packet.after.iter().filter_map(|id| self.by_id.get(id));
             let after = own.chain(&after).copied().collect();
@@ -113,8 +118,8 @@ impl Worklist {
             (part.root, part.after) = (root, after);
             (part.inherited, part.answers) = (inherited.clone(), answers.clone());
         }
-        if let Some(&heir) = parts.last() {
-            self.edit(heir).whole = whole;
+        if let Some(&last) = parts.last() {
+            self.edit(last).whole = whole;
         }
         let order = self.owners.in_plan_order.iter();
         let order =
@@ -132,11 +137,11 @@ impl Worklist {
         self.edit(number).query = Some(Arc::new(query.clone()));
         self.queries.push(number);
         self.open += 1;
-        self.sort(number);
+        self.reindex(number);
         number
     }
 
-    /// Call after a packet's files have changed.
+    /// Rebuilds the ownership map. Call it after a packet's files have changed.
     pub(in crate::run::state) fn remap_ownership(&mut self) {
         self.map_ownership(self.owners.in_plan_order.clone());
     }
@@ -145,26 +150,28 @@ impl Worklist {
         let packets: Vec<&Packet> = in_plan_order.iter().map(|&n| &*self[n].packet).collect();
         let positions: BTreeMap<_, _> = in_plan_order.iter().copied().zip(0..).collect();
         let needs = |&number: &PacketNumber| {
-            let heirs = self[number].after.iter().map(|&other| self.heir(other).number);
-            heirs.filter_map(|heir| positions.get(&heir).copied()).collect()
+            let replacements =
+                self[number].after.iter().map(|&other| self.final_replacement(other).number);
+            replacements.filter_map(|other| positions.get(&other).copied()).collect()
         };
         let ownership = Ownership::with_after(&packets, in_plan_order.iter().map(needs));
         self.owners = Arc::new(Owners { ownership, in_plan_order, positions });
-        self.sort_all();
+        self.reindex_all();
     }
 }
 
 fn retire(progress: &mut PacketProgress) {
     progress.retired = true;
-    // Their commands were only ever in the plan.
+    // The hidden checks' commands were stored only in the plan.
     Arc::make_mut(&mut progress.packet).hidden_checks.clear();
     if !matches!(progress.phase, Phase::Landed { .. } | Phase::Working | Phase::Replaced) {
         progress.phase = Phase::Returned;
     }
 }
 
-/// The edit may be the answer, and work that passed the old gates has not passed the new.
-fn start_over(progress: &mut PacketProgress) {
+/// Resets a packet that the user has edited. The edit may answer its question, and work that passed
+/// the old gates has not passed the new.
+fn reset_after_edit(progress: &mut PacketProgress) {
     if let Some(attempt) = progress.attempts.last_mut() {
         attempt.outdated = true;
     }

@@ -8,7 +8,7 @@ use dualloop_core::run::effect::is_paused;
 use dualloop_core::run::event::{Ending, Event, Outcome};
 use jiff::SignedDuration;
 
-use crate::rig::{Run, critical, node, packet, policy, with_nodes};
+use crate::harness::{Run, critical, node, packet, policy, with_nodes};
 
 fn run_on(nodes: Vec<Node>, packets: Vec<Packet>) -> Run {
     let mut run = Run::new(packets, with_nodes(policy(0, 2)));
@@ -28,7 +28,7 @@ fn slot(run: &Run, id: &str) -> String {
     run.get(id).slot.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
-fn interference(run: &Run, id: &str) -> String {
+fn pause_reason(run: &Run, id: &str) -> String {
     run.state.pause(run.get(id), run.now).unwrap().reason
 }
 
@@ -59,11 +59,11 @@ fn a_packet_that_waits_for_a_labelled_slot_holds_up_no_other() {
 fn a_packet_that_fits_no_machine_waits_a_while_for_one_and_then_for_the_user() {
     let old = Node { version: "0".into(), ..node("old", 1, &["gpu"]) };
     let mut run = run_on(vec![node("north", 1, &[]), old], vec![on_gpu("a")]);
-    insta::assert_snapshot!(interference(&run, "a"), @"No node has the labels that it is to run `on`: `gpu`. Start one with `dualloop node --label gpu`. The node old runs dualloop 0, and this is 1, so it gets no work. Install the same version on both.");
+    insta::assert_snapshot!(pause_reason(&run, "a"), @"No node has the labels that it is to run `on`: `gpu`. Start one with `dualloop node --label gpu`. The node old runs dualloop 0, and this is 1, so it gets no work. Install the same version on both.");
     run.record(Event::NodesSeen {
         nodes: vec![Node { agents: vec![], ..node("gpu", 1, &["gpu"]) }],
     });
-    insta::assert_snapshot!(interference(&run, "a"), @"No machine with `gpu` has the agent `small`. Install it on one.");
+    insta::assert_snapshot!(pause_reason(&run, "a"), @"No machine with `gpu` has the agent `small`. Install it on one.");
     assert!(is_paused(&run.state, run.now));
     run.now += SignedDuration::from_secs(60);
     assert!(!is_paused(&run.state, run.now));
@@ -86,7 +86,7 @@ fn a_correction_leaves_a_node_that_drains() {
     let (north, south) = (node("north", 1, &[]), node("south", 1, &[]));
     let mut run = run_on(vec![north.clone(), south.clone()], plain(&["a"]));
     run.record(Event::NodesSeen { nodes: vec![Node { draining: true, ..north }, south] });
-    run.hand_in("a", critical(Gate::Checks));
+    run.submit("a", critical(Gate::Checks));
     assert_eq!(slot(&run, "a"), "slot 1 of south");
 }
 
@@ -98,5 +98,5 @@ fn a_refused_login_pauses_the_agent_on_that_node_alone() {
     run.end("a", refused.clone());
     assert_eq!(slot(&run, "a"), "slot 1 of south");
     run.end("a", refused);
-    assert_eq!(interference(&run, "a"), "Log in.");
+    assert_eq!(pause_reason(&run, "a"), "Log in.");
 }

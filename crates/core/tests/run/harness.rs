@@ -1,4 +1,4 @@
-//! A run with no host behind it: the test says how each effect ends.
+//! A test harness that drives a run with no host: the test says how each effect ends.
 
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ pub fn policy(slots: u32, attempts: u32) -> Policy {
     Policy { ladder, slots, attempts, merge: true, ..Policy::default() }
 }
 
-/// With a patience of a minute, for nodes of version 1.
+/// Allows nodes of version 1, and waits a minute for one to join.
 pub fn with_nodes(policy: Policy) -> Policy {
     let (version, patience) = ("1".into(), Duration::from_secs(60));
     Policy { nodes: Some(NodePolicy { version, patience, ..NodePolicy::default() }), ..policy }
@@ -114,7 +114,8 @@ impl Run {
         self.settle();
     }
 
-    /// Takes every decision, and ends the effects that no story is about.
+    /// Takes every decision, and completes the routine effects: inspections, baselines and
+    /// rebuilds.
     pub fn settle(&mut self) {
         while let Some(event) = decide(&self.state, self.now).or_else(|| self.routine()) {
             self.state.apply(self.now, &event);
@@ -172,8 +173,8 @@ impl Run {
         self.record(Event::WorkerEnded { packet: self.get(id).number, worker_result });
     }
 
-    /// Its worker claims to be done, and the gates find this.
-    pub fn hand_in(&mut self, id: &str, findings: Vec<Finding>) {
+    /// Has the packet's worker claim to be done, and the gates report these findings.
+    pub fn submit(&mut self, id: &str, findings: Vec<Finding>) {
         self.end(id, Ending::Claimed);
         let (packet, work) = (self.get(id).number, self.get(id).work().unwrap().clone());
         let checks = build(&work.commit, Verdict::Passed).checks;
@@ -188,7 +189,7 @@ impl Run {
     }
 
     pub fn land(&mut self, id: &str) {
-        self.hand_in(id, Vec::new());
+        self.submit(id, Vec::new());
         let landing = self.landing(self.get(id).number);
         self.record(Event::Landed { verified: verified(&landing.commit), commits: vec![landing] });
     }
