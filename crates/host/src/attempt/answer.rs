@@ -1,4 +1,4 @@
-//! The gate on what an errand brought back. Packets must also fit the repository.
+//! Verifies the answer to a query. The packets that it proposes must also fit the repository.
 //!
 //! A proposed check is not run here: nobody has agreed to it yet.
 
@@ -21,7 +21,8 @@ use crate::git::Repo;
 use crate::sys::error::Result;
 use crate::sys::sync::locked;
 
-/// `proposed` is the core's verdict on the answer by itself.
+/// Checks the citations in an answer, and that its proposed checks can start. `proposed` is the
+/// core's verdict on the answer by itself.
 pub(crate) fn verify_answer(
     context: &Context,
     progress: &PacketProgress,
@@ -36,16 +37,16 @@ pub(crate) fn verify_answer(
         Err(finding) => findings.push(finding.clone()),
         Ok(Proposed { packets, trusted_checks }) => {
             for citation in packets.iter().flat_map(|packet| &packet.evidence) {
-                findings.extend(miscited(&context.project.repo, base, citation)?);
+                findings.extend(check_citation(&context.project.repo, base, citation)?);
             }
             let checks: BTreeSet<_> = packets.iter().flat_map(|packet| &packet.checks).collect();
             let slot = match attempt.dispatch.node {
                 None => context.checks.pool.slot(attempt.dispatch.slot),
-                // Checks have to start here, where they decide.
-                Some(_) => spare_at(context, base)?,
+                // The checks must be able to start on this machine, where their results count.
+                Some(_) => prepare_spare_slot(context, base)?,
             };
             for check in checks.into_iter().filter(|check| !trusted_checks.contains(check)) {
-                findings.extend(cannot_start(&mut locked(&slot), check, packets)?);
+                findings.extend(check_can_start(&mut locked(&slot), check, packets)?);
             }
         }
     }
@@ -59,13 +60,13 @@ pub(crate) fn verify_answer(
     })
 }
 
-fn spare_at(context: &Context, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
+fn prepare_spare_slot(context: &Context, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
     let slot = context.checks.pool.spare_slot();
     let failure = locked(&slot).prepare(commit)?;
     failure.map_or(Ok(slot), |setup| Err(setup.as_set_up_error().into()))
 }
 
-fn miscited(repo: &Repo, base: &ObjectId, citation: &Citation) -> Result<Option<Finding>> {
+fn check_citation(repo: &Repo, base: &ObjectId, citation: &Citation) -> Result<Option<Finding>> {
     let lines = repo.text(&format!("{base}:{}", citation.path))?.map(|text| text.lines().count());
     let cause = match (lines, citation.lines) {
         (None, _) => "no such text file is committed".to_owned(),
@@ -77,7 +78,11 @@ fn miscited(repo: &Repo, base: &ObjectId, citation: &Citation) -> Result<Option<
     Ok(Some(fault(format!("It cites {}, but {cause}.", code(&citation.to_string())))))
 }
 
-fn cannot_start(slot: &mut Checkout, check: &str, packets: &[Packet]) -> Result<Option<Finding>> {
+fn check_can_start(
+    slot: &mut Checkout,
+    check: &str,
+    packets: &[Packet],
+) -> Result<Option<Finding>> {
     let refuse = |cause: &str| fault(format!("The check {} cannot start: {cause}.", quoted(check)));
     let parsed = slot.run(&format!("sh -n -c {}", shell_word(check)))?;
     if !parsed.passed() {
@@ -85,9 +90,10 @@ fn cannot_start(slot: &mut Checkout, check: &str, packets: &[Packet]) -> Result<
     }
     for program in reports::programs(check).0 {
         let path = RepoPath::from_git(program.trim_start_matches("./"));
-        let is_to_be_made =
+        let will_be_created =
             program.contains('/') && packets.iter().any(|p| p.files.contains(&path));
-        if !is_to_be_made && !slot.run(&format!("command -v -- {}", shell_word(&program)))?.passed()
+        if !will_be_created
+            && !slot.run(&format!("command -v -- {}", shell_word(&program)))?.passed()
         {
             return Ok(Some(refuse(&format!("there is no program {} here", code(&program)))));
         }

@@ -1,4 +1,4 @@
-//! Writes a worker's packet, and chooses the files that it starts from.
+//! Writes a worker's prompt, and chooses the commit that it starts from.
 
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::id::ObjectId;
@@ -7,29 +7,30 @@ use dualloop_core::run::query::Query;
 use dualloop_core::run::state::{Attempt, PacketProgress};
 
 use super::Context;
-use super::review::{self, Shown};
+use super::review::{self, ReviewDiff};
 use crate::checks::secrets::Secrets;
 use crate::features::lessons;
 use crate::store::project::Project;
 use crate::sys::error::Result;
 use crate::worker::{Brief, ResultChannel};
 
-/// The inner error is why the agent cannot be asked at all.
+/// Builds the brief for an attempt, a review or a query. The inner error says why the agent cannot
+/// be called at all.
 pub(super) fn write(
     context: &Context,
     progress: &PacketProgress,
     attempt: &Attempt,
-    delivery: &ResultChannel,
+    channel: &ResultChannel,
 ) -> Result<Result<Brief, String>> {
     let base = &attempt.dispatch.base;
-    let result_path = delivery.is_command.then_some(delivery.path.as_str());
+    let result_path = channel.is_command.then_some(channel.path.as_str());
     Ok(Ok(match (attempt.dispatch.role, progress.work()) {
         _ if let Some(query) = &progress.query => {
             for_query(context, progress, query, base, result_path)?
         }
         (Role::Reviewer, Some(work)) => {
-            let Shown { diff, unshown } =
-                match review::show(&context.project.repo, work, progress.whole.as_ref())? {
+            let ReviewDiff { diff, unshown } =
+                match review::prepare_diff(&context.project.repo, work, progress.whole.as_ref())? {
                     Ok(shown) => shown,
                     Err(reason) => return Ok(Err(reason)),
                 };
@@ -40,11 +41,11 @@ pub(super) fn write(
                 kept: Some(work.commit.clone()),
             }
         }
-        _ => for_work(context, progress, base, delivery.path.as_str())?,
+        _ => for_work(context, progress, base, channel.path.as_str())?,
     }))
 }
 
-/// An errand about a packet sees that packet's files.
+/// Builds the brief for a query. A query about a packet starts from that packet's work.
 fn for_query(
     context: &Context,
     progress: &PacketProgress,
@@ -54,10 +55,12 @@ fn for_query(
 ) -> Result<Brief> {
     let work = query.case().and_then(|case| case.work.as_ref());
     let diff = match work {
-        Some(work) => review::show(&context.project.repo, work, None)?.ok().map(|shown| shown.diff),
+        Some(work) => {
+            review::prepare_diff(&context.project.repo, work, None)?.ok().map(|shown| shown.diff)
+        }
         None => Some(String::new()),
     };
-    // The work may be stuck for the very reason that it holds a secret.
+    // Hide secrets: the work may be stuck precisely because it contains one.
     let diff = diff.map(|diff| Secrets::new(context.checks, base).hide(&diff));
     let (project, diff) = (&context.project.settings.project, diff.as_deref());
     Ok(Brief {
@@ -79,8 +82,8 @@ fn for_work(
         None => (None, None),
         Some(kept) if kept.base == *base => (Some(kept.commit.clone()), None),
         Some(kept) => {
-            let replayed = repo.cherry_pick(kept, base)?;
-            (Some(repo.work(&replayed.tree, base)?.commit), Some(replayed.conflicts))
+            let picked = repo.cherry_pick(kept, base)?;
+            (Some(repo.work(&picked.tree, base)?.commit), Some(picked.conflicts))
         }
     };
     let mut evidence = Vec::new();
@@ -93,9 +96,9 @@ fn for_work(
     Ok(Brief { text: briefing.render(), base: base.clone(), kept })
 }
 
-/// What every packet is told, as headings and texts.
+/// The sections that every worker's prompt includes, as pairs of heading and text.
 fn background(context: &Context, base: &ObjectId) -> Result<Vec<(&'static str, String)>> {
-    // Nothing else: a lesson may have been learnt from this very packet.
+    // Give only this guidance: a lesson may have been learnt from this same packet.
     if let Some(guidance) = &context.run.guidance {
         return Ok(vec![("Project guidance", guidance.trim().to_owned())]);
     }

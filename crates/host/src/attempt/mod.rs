@@ -1,4 +1,4 @@
-//! One attempt: brief a worker, have it carried out in its slot, and keep what it left.
+//! Runs one attempt: briefs a worker, runs it in its slot, and stores its work and result.
 //!
 //! The supervisor writes the [`Assignment`] and the [`Brief`]. A [`Worker`] needs nothing else, so
 //! it is the same here and on a node.
@@ -38,7 +38,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The node's slot to which that attempt was dispatched.
+    /// The remote slot to which the attempt was dispatched.
     fn remote_slot<'a>(
         &'a self,
         dispatch: &'a Dispatch,
@@ -54,7 +54,7 @@ impl Context<'_> {
 }
 
 /// One call of an agent: an attempt, or a review of it.
-struct Call<'a> {
+struct AgentCall<'a> {
     context: &'a Context<'a>,
     progress: &'a PacketProgress,
     attempt: &'a Attempt,
@@ -62,7 +62,7 @@ struct Call<'a> {
     cancel: &'a AtomicBool,
 }
 
-/// Takes the packet's latest attempt or review from wherever it is to its end.
+/// Starts or resumes the packet's latest attempt or review, and waits for it to end.
 pub(crate) fn work(
     context: &Context,
     progress: &PacketProgress,
@@ -71,19 +71,19 @@ pub(crate) fn work(
 ) -> Result<Event> {
     let assignment =
         Assignment::new(&context.project.settings, context.run.rules, progress, attempt);
-    let call = Call { context, progress, attempt, assignment, cancel };
+    let call = AgentCall { context, progress, attempt, assignment, cancel };
     let returned = match attempt.dispatch.node {
-        None => call.here(),
-        Some(_) => call.on_a_node(),
+        None => call.run_locally(),
+        Some(_) => call.run_on_node(),
     };
     let worker_result = match returned {
         Err(Error::Node(fault)) => without_work(fault.into_ending()),
-        returned => call.take_back(returned?)?,
+        returned => call.store_result(returned?)?,
     };
     Ok(Event::WorkerEnded { packet: progress.number, worker_result: Box::new(worker_result) })
 }
 
-impl Call<'_> {
+impl AgentCall<'_> {
     fn folder(&self) -> camino::Utf8PathBuf {
         self.context.project.layout.attempt(
             &self.context.run.id,
@@ -96,7 +96,7 @@ impl Call<'_> {
         self.context.run.reporter.show(self.progress.number, doing, usage);
     }
 
-    fn here(&self) -> Result<WorkerReturn> {
+    fn run_locally(&self) -> Result<WorkerReturn> {
         let Project { settings, repo, layout } = self.context.project;
         let slot = self.context.checks.pool.slot(self.attempt.dispatch.slot);
         let slot = &mut *locked(&slot);
@@ -121,20 +121,20 @@ impl Call<'_> {
         worker.run_to_end(slot, brief.as_ref())
     }
 
-    fn on_a_node(&self) -> Result<WorkerReturn> {
+    fn run_on_node(&self) -> Result<WorkerReturn> {
         let is_cancelled = || self.cancel.load(Ordering::Relaxed);
         let show = |doing: &str, usage| self.show(doing, usage);
         let slot = self.context.remote_slot(&self.attempt.dispatch, &is_cancelled, &show)?;
         let name =
             format!("{}-{}-{}", self.context.run.id, self.progress.number, self.attempt.label());
-        let brief = |delivery: &ResultChannel| self.brief(delivery);
+        let brief = |channel: &ResultChannel| self.brief(channel);
         slot.work(&name, &self.assignment, &self.folder(), &brief)
     }
 
-    fn brief(&self, delivery: &ResultChannel) -> Result<Result<Brief, String>> {
+    fn brief(&self, channel: &ResultChannel) -> Result<Result<Brief, String>> {
         let layout = &self.context.project.layout;
         let run = &self.context.run.id;
-        let brief = brief::write(self.context, self.progress, self.attempt, delivery)?;
+        let brief = brief::write(self.context, self.progress, self.attempt, channel)?;
         if let Ok(Brief { text, .. }) = &brief {
             let copy = layout.packet_sent(run, self.progress.number, self.attempt);
             crate::store::public::publish(layout, &copy, text)?;
@@ -142,7 +142,8 @@ impl Call<'_> {
         Ok(brief)
     }
 
-    fn take_back(
+    /// Keeps the worker's commit under a ref, and publishes its result with the secrets hidden.
+    fn store_result(
         &self,
         WorkerReturn { mut worker_result, result }: WorkerReturn,
     ) -> Result<WorkerResult> {
@@ -152,7 +153,7 @@ impl Call<'_> {
         if let Some(work) = &mut worker_result.work {
             failpoint::pass("snapshot-made");
             if dispatch.role == Role::Task && repo.changes(&work.base, &work.commit)?.is_empty() {
-                // A task that only looks would leave a ref at every execution.
+                // Otherwise a task that changes nothing would leave a ref at every execution.
                 work.commit.clone_from(&work.base);
             } else {
                 repo.keep(&refs.snapshot(packet, self.attempt.number), &work.commit, &work.base)?;

@@ -1,4 +1,4 @@
-//! Lays out a packet's work for its reviewer.
+//! Prepares the diff of a packet's work for its reviewer.
 
 use std::collections::BTreeSet;
 
@@ -11,27 +11,30 @@ use dualloop_core::run::prompt::MAX_DIFF_BYTES;
 use crate::git::Repo;
 use crate::sys::error::Result;
 
-/// The names alone would be more than a command line holds, and the diff more than a model does.
+/// The most files in a reviewed diff. With more, the names would not fit on a command line, nor the
+/// diff in a model's context.
 const MAX_FILES: usize = 1_000;
 
-pub(super) struct Shown {
+pub(super) struct ReviewDiff {
     pub(super) diff: String,
-    /// Binary files and lock files.
+    /// The changed files that the diff omits: binary files and lock files.
     pub(super) unshown: Vec<RepoPath>,
 }
 
-/// The diff, or why it cannot be reviewed. It is never cut: a reviewer must not approve it unseen.
+/// Returns the diff, or why it cannot be reviewed. The diff is never truncated, since a reviewer
+/// must not approve what it has not seen.
 ///
-/// The last part of a split answers for the `whole`: all its parts' files, since it began.
-pub(super) fn show(
+/// The last part of a split packet is reviewed together with the others. `whole` gives the commit
+/// at which the split began, and the files of all its parts.
+pub(super) fn prepare_diff(
     repo: &Repo,
     work: &Work,
     whole: Option<&(ObjectId, Scope)>,
-) -> Result<Result<Shown, String>> {
+) -> Result<Result<ReviewDiff, String>> {
     let too_large = |size: String| {
         Ok(Err(format!(
-            "Its diff ({size}) is too large to review: the limit is {} kB. Split the packet, or read \
-             it yourself with `show --diff` and set `reviewer = \"none\"`.",
+            "Its diff ({size}) is too large to review: the limit is {} kB. Split the packet, or \
+             read it yourself with `show --diff` and set `reviewer = \"none\"`.",
             MAX_DIFF_BYTES / 1_000
         )))
     };
@@ -65,5 +68,5 @@ pub(super) fn show(
     if diff.len() > MAX_DIFF_BYTES {
         return too_large(format!("{} kB", diff.len() / 1_000));
     }
-    Ok(Ok(Shown { diff: String::from_utf8_lossy(&diff).replace('\0', "␀"), unshown }))
+    Ok(Ok(ReviewDiff { diff: String::from_utf8_lossy(&diff).replace('\0', "␀"), unshown }))
 }

@@ -1,4 +1,4 @@
-//! Keeps a checkout's copies of the user's untracked files like their originals.
+//! Keeps a checkout's copies of the user's untracked files in sync with the originals.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
@@ -26,7 +26,8 @@ pub(super) struct Originals {
 }
 
 impl Originals {
-    /// Only untracked files: a tracked one comes from the commit.
+    /// Lists the files that `patterns` or `.worktreeinclude` select. Only untracked files count,
+    /// since a tracked one comes from the commit.
     pub(super) fn find(repo: &Repo, patterns: &[Pattern]) -> Result<Self> {
         let untracked = || repo.git(&["ls-files", "-z", "--others"]);
         let mut found = Vec::new();
@@ -59,12 +60,12 @@ impl Originals {
     }
 }
 
-/// One copy, as it was made.
+/// The record of one copied file.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Copied {
     pub(super) original: Version,
     copy: Option<Version>,
-    /// `setup` has changed it, as by adding a port to `.env`.
+    /// Whether `setup` has changed the copy, for example by adding a port to `.env`.
     pub(super) amended: bool,
 }
 
@@ -74,6 +75,7 @@ impl Copied {
     }
 }
 
+/// A file's change time and size.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Version(ChangeTime, u64);
 
@@ -82,7 +84,7 @@ impl Version {
         Some(Self(change_time(path)?, path.symlink_metadata().ok()?.len()))
     }
 
-    /// A link to a file changes with that file.
+    /// The version of an original. For a link to a file, it is the version of that file.
     pub(super) fn of_original(path: &Utf8Path) -> Option<Self> {
         let target = path.is_symlink().then(|| path.canonicalize_utf8().ok()).flatten();
         Self::of(target.as_deref().filter(|target| target.is_file()).unwrap_or(path))
@@ -90,7 +92,8 @@ impl Version {
 }
 
 impl Checkout {
-    /// The files must just have been reset to `commit`.
+    /// Replaces stale copies and adds missing ones. The checkout must just have been reset to
+    /// `commit`.
     pub(super) fn refresh_copies(&mut self, commit: &ObjectId) -> Result<()> {
         let (config, repo) = (Arc::clone(&self.config), Arc::clone(&self.repo));
         let original = |path: &RepoPath| repo.root().join(path.as_str());
@@ -102,19 +105,19 @@ impl Checkout {
         let stale = self.provisioned.copies.iter().filter(is_stale);
         let stale: Vec<_> = stale.map(|(path, _)| path.clone()).collect();
         for path in &stale {
-            self.withdraw(path, commit)?;
+            self.remove_copy(path, commit)?;
         }
         let missing = |path: &&RepoPath| !self.provisioned.copies.contains_key(path);
         let mut missing: Vec<_> = config.originals.paths.iter().filter(missing).collect();
-        // Links come last, so that what they lead to is there.
+        // Links come last, so that their targets exist.
         missing.sort_by_cached_key(|path| original(path).is_symlink());
         for path in &missing {
-            self.supply(path, commit)?;
+            self.add_copy(path, commit)?;
         }
         if stale.is_empty() && missing.is_empty() { Ok(()) } else { self.save_notes() }
     }
 
-    /// So that `setup` starts from the originals each time.
+    /// Restores the copies that `setup` changed, so that it starts from the originals each time.
     pub(super) fn restore_amended_copies(&mut self, commit: &ObjectId) -> Result<()> {
         let amended = self.provisioned.copies.values_mut().filter(|copy| copy.amended);
         amended.for_each(|copy| copy.copy = Some(Version(ChangeTime::default(), 0)));
@@ -128,15 +131,16 @@ impl Checkout {
         }
     }
 
-    fn withdraw(&mut self, path: &RepoPath, commit: &ObjectId) -> Result<()> {
+    fn remove_copy(&mut self, path: &RepoPath, commit: &ObjectId) -> Result<()> {
         if self.provisioned.copies.remove(path).is_some_and(|copy| copy.amended) {
             self.forget_set_up();
         }
-        self.vacate(path, commit).map(drop)
+        self.clear_path(path, commit).map(drop)
     }
 
-    /// Says whether the place is now free. It is not, if the commit has something there.
-    fn vacate(&self, path: &RepoPath, commit: &ObjectId) -> Result<bool> {
+    /// Removes whatever is at `path`, unless the commit has something there. Returns whether the
+    /// path is now free.
+    fn clear_path(&self, path: &RepoPath, commit: &ObjectId) -> Result<bool> {
         let place = self.files.join(path.as_str());
         let folders = Utf8Path::new(path.as_str()).ancestors().skip(1);
         let mut folders = folders.map(|folder| self.files.join(folder));
@@ -149,10 +153,10 @@ impl Checkout {
         files::remove(place).map(|()| true)
     }
 
-    fn supply(&mut self, path: &RepoPath, commit: &ObjectId) -> Result<()> {
+    fn add_copy(&mut self, path: &RepoPath, commit: &ObjectId) -> Result<()> {
         let (from, to) = (self.repo.root().join(path.as_str()), self.files.join(path.as_str()));
         let Some(original) = Version::of_original(&from) else { return Ok(()) };
-        if self.vacate(path, commit)? {
+        if self.clear_path(path, commit)? {
             self.copy(&from, &to, self.config.originals.is_in_virtualenv(path))
                 .doing("copy", from)?;
             let copied = Copied { original, copy: Version::of(&to), amended: false };
@@ -161,7 +165,8 @@ impl Checkout {
         Ok(())
     }
 
-    /// The copy has the time of now, so that whatever was built from an older one is built again.
+    /// Copies one file or link. The copy gets the current time, so that whatever was built from an
+    /// older copy is rebuilt.
     fn copy(&self, from: &Utf8Path, to: &Utf8Path, in_virtualenv: bool) -> io::Result<()> {
         fs::create_dir_all(to.parent().unwrap_or(to))?;
         if from.is_symlink() {
@@ -170,10 +175,10 @@ impl Checkout {
             };
             let inside = target.strip_prefix(self.repo.root()).map(|rest| self.files.join(rest));
             match inside {
-                // As a workspace's package in `node_modules`: it must be this checkout's own.
+                // For example a workspace package in `node_modules`: link to our own copy of it.
                 Ok(own) if own.exists() => return symlink(own, to),
                 _ if target.is_dir() || in_virtualenv => return symlink(target, to),
-                // Through a link, a worker would write the user's file.
+                // Copy the content: through a link, a worker would write the user's file.
                 _ => {}
             }
         }

@@ -1,4 +1,4 @@
-//! The surroundings of everything that runs in a checkout: worker, set-up or check.
+//! Builds the environment of every process in a checkout: worker, `setup` or check.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,7 +17,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::{RunTag, Spec};
 
-/// With these a worker could push.
+/// Variables that are unset, since a worker could push with them.
 const CREDENTIALS: &[&str] = &[
     "BITBUCKET_TOKEN",
     "CI_JOB_TOKEN",
@@ -36,15 +36,16 @@ const CREDENTIALS: &[&str] = &[
     "SSH_ASKPASS",
     "SYSTEM_ACCESSTOKEN",
 ];
-/// An empty value overrules those in the user's git settings.
+/// Variables that turn off git's logins. An empty value overrides the user's git settings.
 const NO_GIT_LOGIN: [(&str, &str); 3] = [
     ("GIT_ASKPASS", ""),
     ("GIT_CONFIG_PARAMETERS", "'credential.helper=' 'http.extraheader='"),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
-/// Each names the folder in which a forge's CLI keeps its login.
+/// Variables that name the folder in which a forge's CLI keeps its login.
 const LOGIN_FOLDERS: [&str; 2] = ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR"];
-/// If dualloop itself runs as a worker, its checks must not answer for it.
+/// Variables that are set if dualloop itself runs as a worker. They are unset, so that its checks
+/// cannot report a result for that outer attempt.
 const OUTER_ATTEMPT: &[&str] = &[
     "DUALLOOP_PACKET",
     "DUALLOOP_PACKET_ID",
@@ -53,11 +54,11 @@ const OUTER_ATTEMPT: &[&str] = &[
     "DUALLOOP_RESULT",
 ];
 
-/// Below the ports that Linux hands out by itself.
+/// The ports that are divided among checkouts. They lie below Linux's ephemeral range.
 const PORTS: std::ops::Range<u32> = 20_000..32_000;
 const PORTS_EACH: u32 = 20;
 
-/// Each names a folder that builds write, and that two checkouts must not share.
+/// Variables that name a build output folder, which two checkouts must not share.
 const BUILD_FOLDERS: &[&str] = &[
     "CARGO_BUILD_BUILD_DIR",
     "CARGO_BUILD_TARGET_DIR",
@@ -69,29 +70,29 @@ const BUILD_FOLDERS: &[&str] = &[
     "TOX_WORK_DIR",
     "UV_PROJECT_ENVIRONMENT",
 ];
-/// The keys of Cargo's `[build]` that do the same, and the variables that overrule them.
+/// The keys of Cargo's `[build]` that name such folders, and the variables that override them.
 const CARGO_FOLDERS: [(&str, &str); 2] =
     [("target-dir", "CARGO_BUILD_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")];
-/// Beside those that end in `PATH`, these say where code is looked for.
+/// Variables that are search paths for code, besides those whose names end in `PATH`.
 const SEARCH_PATHS: &[&str] = &["PERL5LIB", "RUBYLIB"];
-/// Each names one thing that a checkout has its own of.
+/// Variables that name one project file or folder, of which each checkout has its own.
 const PROJECT_PLACES: &[&str] = &["BUNDLE_GEMFILE", "UV_PROJECT", "VIRTUAL_ENV"];
 
 /// One entry of a variable's value.
-enum Place {
-    /// From the checkout's root.
+enum PathEntry {
+    /// A path relative to the checkout's root.
     Own(Utf8PathBuf),
-    /// The checkout's folder for builds of this name.
+    /// The checkout's own build folder for the variable of this name.
     Build(&'static str),
     Shared(String),
 }
 
 pub(super) struct Environment {
-    /// Differs between repositories, so that two runs seldom meet.
+    /// The first port range in use. It differs between repositories, so that runs seldom collide.
     port_offset: u32,
-    /// The user's variables that each checkout has its own value of. An empty one is unset.
-    redirected: BTreeMap<String, Vec<Place>>,
-    /// The variables that hold the keys of endpoints.
+    /// The user's variables that get a separate value in each checkout. An empty one is unset.
+    redirected: BTreeMap<String, Vec<PathEntry>>,
+    /// The names of the variables that hold API keys.
     keys: Vec<String>,
 }
 
@@ -100,11 +101,11 @@ impl Environment {
         let text = |(name, value): (OsString, OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
-        let given: BTreeMap<_, _> = env::vars_os().filter_map(text).collect();
+        let inherited: BTreeMap<_, _> = env::vars_os().filter_map(text).collect();
         let mut redirected = BTreeMap::new();
-        for (name, value) in &given {
+        for (name, value) in &inherited {
             let places = if PROJECT_PLACES.contains(&name.as_str()) {
-                inside(repo, value).map(|path| vec![Place::Own(path)])
+                inside(repo, value).map(|path| vec![PathEntry::Own(path)])
             } else if name.ends_with("PATH") || SEARCH_PATHS.contains(&name.as_str()) {
                 search_path(repo, value)?
             } else {
@@ -117,16 +118,18 @@ impl Environment {
             redirected.entry("VIRTUAL_ENV".into()).or_default();
         }
         if !python.imported.is_empty() {
-            let as_given =
-                || given.get("PYTHONPATH").cloned().map(Place::Shared).into_iter().collect();
-            let places = redirected.entry("PYTHONPATH".into()).or_insert_with(as_given);
-            places.extend(python.imported.iter().cloned().map(Place::Own));
+            let as_inherited = || {
+                inherited.get("PYTHONPATH").cloned().map(PathEntry::Shared).into_iter().collect()
+            };
+            let places = redirected.entry("PYTHONPATH".into()).or_insert_with(as_inherited);
+            places.extend(python.imported.iter().cloned().map(PathEntry::Own));
         }
         let is_shared =
-            |name: &&str| given.get(*name).is_some_and(|path| leaves_the_checkout(path));
-        let by_cargo = shared_by_cargo(repo, &given).filter(|name| !given.contains_key(*name));
+            |name: &&str| inherited.get(*name).is_some_and(|path| leaves_the_checkout(path));
+        let by_cargo =
+            shared_by_cargo(repo, &inherited).filter(|name| !inherited.contains_key(*name));
         for name in BUILD_FOLDERS.iter().copied().filter(is_shared).chain(by_cargo) {
-            redirected.insert(name.to_owned(), vec![Place::Build(name)]);
+            redirected.insert(name.to_owned(), vec![PathEntry::Build(name)]);
         }
         let key = digest(repo.git_dir().as_str());
         let keys = settings.agents.values().filter_map(|agent| agent.key_env.clone()).collect();
@@ -139,7 +142,7 @@ impl Environment {
     }
 }
 
-/// The path from the root of the user's checkout, if it leads there.
+/// Makes an absolute path relative to the user's checkout. `None` if it lies outside.
 pub(super) fn inside(repo: &Repo, path: &str) -> Option<Utf8PathBuf> {
     let path = Some(Utf8Path::new(path)).filter(|path| path.is_absolute())?;
     let real = path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned());
@@ -150,17 +153,17 @@ pub(super) fn is_tracked(repo: &Repo, path: &Utf8Path) -> Result<bool> {
     repo.has(&format!("HEAD:{path}"))
 }
 
-/// `None` if no entry leads into the user's checkout.
-fn search_path(repo: &Repo, value: &str) -> Result<Option<Vec<Place>>> {
+/// Parses a search path. `None` if no entry points into the user's checkout.
+fn search_path(repo: &Repo, value: &str) -> Result<Option<Vec<PathEntry>>> {
     let mut places = Vec::new();
     for entry in value.split(':') {
         let own = inside(repo, entry);
-        // What is not tracked, as installed tools, a checkout may have to borrow.
-        let may_borrow = !own.as_ref().map_or(Ok(false), |path| is_tracked(repo, path))?;
-        places.extend(own.map(Place::Own));
-        places.extend(may_borrow.then(|| Place::Shared(entry.to_owned())));
+        // For an untracked path, such as installed tools, the user's entry stays as a fallback.
+        let needs_fallback = !own.as_ref().map_or(Ok(false), |path| is_tracked(repo, path))?;
+        places.extend(own.map(PathEntry::Own));
+        places.extend(needs_fallback.then(|| PathEntry::Shared(entry.to_owned())));
     }
-    Ok(places.iter().any(|place| matches!(place, Place::Own(_))).then_some(places))
+    Ok(places.iter().any(|place| matches!(place, PathEntry::Own(_))).then_some(places))
 }
 
 fn leaves_the_checkout(path: &str) -> bool {
@@ -170,10 +173,10 @@ fn leaves_the_checkout(path: &str) -> bool {
 /// The variables for the folders that Cargo's settings files would have all checkouts share.
 fn shared_by_cargo(
     repo: &Repo,
-    given: &BTreeMap<String, String>,
+    inherited: &BTreeMap<String, String>,
 ) -> impl Iterator<Item = &'static str> {
-    let home = given.get("HOME").map(|home| Utf8Path::new(home).join(".cargo"));
-    let users = given.get("CARGO_HOME").map(Utf8PathBuf::from).into_iter().chain(home);
+    let home = inherited.get("HOME").map(|home| Utf8Path::new(home).join(".cargo"));
+    let users = inherited.get("CARGO_HOME").map(Utf8PathBuf::from).into_iter().chain(home);
     let read = |folder: Utf8PathBuf| -> Option<toml::Table> {
         let text = fs::read_to_string(folder.join("config"))
             .or_else(|_| fs::read_to_string(folder.join("config.toml")));
@@ -185,7 +188,7 @@ fn shared_by_cargo(
         let value = |file: &toml::Table| Some(file.get("build")?.get(key)?.as_str()?.to_owned());
         let is_shared = match project.as_ref().and_then(value) {
             Some(path) => leaves_the_checkout(&path),
-            // There, even a relative path starts outside the checkout.
+            // In the user's settings, even a relative path starts outside the checkout.
             None => users.iter().any(|file| value(file).is_some()),
         };
         is_shared.then_some(variable)
@@ -198,16 +201,16 @@ impl Checkout {
         self.outside.join("builds")
     }
 
-    fn spell(&self, places: &[Place]) -> String {
-        let spell = |place: &Place| match place {
-            Place::Own(path) => self.files.join(path).as_str().trim_end_matches('/').to_owned(),
-            Place::Build(name) => self.builds().join(name.to_lowercase()).into_string(),
-            Place::Shared(entry) => entry.clone(),
+    fn expand(&self, places: &[PathEntry]) -> String {
+        let expand = |place: &PathEntry| match place {
+            PathEntry::Own(path) => self.files.join(path).as_str().trim_end_matches('/').to_owned(),
+            PathEntry::Build(name) => self.builds().join(name.to_lowercase()).into_string(),
+            PathEntry::Shared(entry) => entry.clone(),
         };
-        places.iter().map(spell).collect::<Vec<_>>().join(":")
+        places.iter().map(expand).collect::<Vec<_>>().join(":")
     }
 
-    /// A start for running `argv` here. From now on the files may be anything.
+    /// Builds the spec for running `argv` here. The checkout no longer counts as pristine.
     pub(super) fn spec(&mut self, argv: Vec<String>) -> Result<Spec> {
         self.spec_keeping(argv, &[])
     }
@@ -219,22 +222,22 @@ impl Checkout {
             ("PWD".into(), self.files.to_string()),
             ("DUALLOOP_SLOT".into(), self.number.to_string()),
             ("DUALLOOP_PORT".into(), self.config.environment.port(self.number).to_string()),
-            // Python trusts a cache of the same size and second, and we change files faster.
+            // Python trusts bytecode if the source's size and second match. We change files faster.
             ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
         ]);
         env.extend(NO_GIT_LOGIN.map(|(name, value)| (name.into(), value.into())));
         let empty = |name: &str| self.temporary.join(name.to_lowercase()).into_string();
         env.extend(LOGIN_FOLDERS.map(|name| (name.into(), empty(name))));
         env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), self.temporary.to_string())));
-        let withheld = CREDENTIALS.iter().chain(OUTER_ATTEMPT).map(|name| name.to_string());
-        let mut unset: Vec<_> = withheld.chain(foreign_variables().iter().cloned()).collect();
+        let removed = CREDENTIALS.iter().chain(OUTER_ATTEMPT).map(|name| name.to_string());
+        let mut unset: Vec<_> = removed.chain(foreign_variables().iter().cloned()).collect();
         let keys = &self.config.environment.keys;
         unset.extend(keys.iter().filter(|key| !own_keys.contains(key)).cloned());
         for (name, places) in &self.config.environment.redirected {
             if places.is_empty() {
                 unset.push(name.clone());
             } else if !unset.contains(name) {
-                env.insert(name.clone(), self.spell(places));
+                env.insert(name.clone(), self.expand(places));
             }
         }
         unset.retain(|name| !env.contains_key(name));
@@ -242,7 +245,7 @@ impl Checkout {
         Ok(Spec { argv, cwd: self.files.clone(), env, unset, run_tag, ..Spec::default() })
     }
 
-    /// A start for running an agent here, in its own sandbox or else in ours.
+    /// Builds the spec for running an agent here, in its own sandbox or else in ours.
     pub(crate) fn agent_spec(&mut self, invocation: &Invocation) -> Result<Spec> {
         let mut spec = self.spec_keeping(invocation.argv.clone(), &invocation.keys)?;
         for (path, content) in &invocation.files {

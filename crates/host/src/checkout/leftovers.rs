@@ -1,7 +1,7 @@
-//! Keeps what earlier commands left in a checkout from deciding a check.
+//! Keeps files that earlier commands left in a checkout from affecting a check's result.
 //!
-//! A checkout stays warm, but only with what accepted commits built. What a failed try or rejected
-//! work wrote is found by its change time, and removed.
+//! A checkout keeps its build output, but only that of accepted commits. What a failed try or
+//! rejected work wrote is found by its change time, and removed.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -16,28 +16,29 @@ use dualloop_gates::check::{CommandOutput, Freshness};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use super::setup::{ChangeTime, change_time, lineage};
+use super::setup::{ChangeTime, change_time, path_and_parents};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
 /// Folders that package managers fill. A virtual environment is known by its `pyvenv.cfg`.
 const DEPENDENCY_FOLDERS: &[&str] =
     &[".bundle", ".pixi", ".terraform", ".yarn", "Pods", "node_modules"];
-/// The same, but only beside a manifest. Elsewhere a build uses these names too.
+/// Folders that package managers fill, if they lie beside a manifest. Elsewhere builds use these
+/// names too.
 const DEPENDENCY_FOLDERS_BESIDE_MANIFEST: &[&str] = &["deps", "vendor"];
 /// The package manager's hidden folders in `node_modules`. Others hold generated code or caches.
 const HIDDEN_PACKAGE_FOLDERS: &[&str] = &[".bin", ".bun", ".deno", ".pnpm", ".store"];
 
-/// A time by the disk's clock, which is the one that stamps the files.
+/// A time by the file system's clock, which is the one that sets the files' timestamps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct DiskTime(ChangeTime);
 
-/// What the clean checkout's untracked files come from.
+/// Records which commit produced the clean checkout's untracked files.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Built {
-    /// The latest accepted commit. Whatever was written from that moment on is not its output.
+    /// The latest accepted commit, and a time. Files written from then on are not its output.
     accepted: Option<(ObjectId, DiskTime)>,
-    /// Nothing has run since.
+    /// Whether no command has run since that commit was accepted.
     #[serde(skip)]
     is_settled: bool,
 }
@@ -66,7 +67,7 @@ impl Checkout {
     ) -> Result<Option<CommandOutput>> {
         let is_settled = std::mem::take(&mut self.provisioned.built.is_settled);
         let mut generated = Vec::new();
-        match self.provisioned.built.accepted.clone().filter(|_| self.is_filled()) {
+        match self.provisioned.built.accepted.clone().filter(|_| self.is_populated()) {
             None => self.wipe()?,
             Some((accepted, since)) => {
                 if !is_settled {
@@ -84,8 +85,9 @@ impl Checkout {
         self.prepare_restoring(commit, &generated)
     }
 
-    /// Prepares it, and again from nothing if `setup` does not restore these files. An installer
-    /// that finds its packages in place may skip the steps that generate them.
+    /// Prepares the checkout, and does so again from scratch if `setup` does not restore the
+    /// `generated` files. An installer that finds its packages in place may skip the steps that
+    /// generate them.
     fn prepare_restoring(
         &mut self,
         commit: &ObjectId,
@@ -107,7 +109,7 @@ impl Checkout {
         until: Option<DiskTime>,
     ) -> Result<()> {
         let mut source = commit.clone();
-        // After a rough look at an older commit, the newer one's output is still there.
+        // After a `Rough` check of an older commit, the newer one's output is still there.
         if let Some((newer, _)) = &self.provisioned.built.accepted
             && freshness == Freshness::Rough
         {
@@ -121,17 +123,17 @@ impl Checkout {
         self.save_notes()
     }
 
-    /// A command is about to write here.
-    pub(super) fn unsettle(&mut self) {
+    /// Records that a command is about to write here.
+    pub(super) fn mark_used(&mut self) {
         self.provisioned.built.is_settled = false;
     }
 
-    /// Prepares a slot for a second try: without what has run since it was prepared, and with
-    /// `setup` run on this very tree.
+    /// Prepares a slot for a second try: removes what was written since it was last prepared, and
+    /// makes sure that `setup` has run on exactly this tree.
     pub(crate) fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
         let mut generated = Vec::new();
-        // A node that was restarted does not know when that was.
-        if self.is_filled() && self.prepared != DiskTime::default() {
+        // A node that was restarted does not know when the slot was prepared.
+        if self.is_populated() && self.prepared != DiskTime::default() {
             generated = self.remove_written_since(self.prepared)?;
         }
         if !self.has_set_up(commit)? {
@@ -140,7 +142,7 @@ impl Checkout {
         self.prepare_restoring(commit, &generated)
     }
 
-    /// The tracked files that commands have changed since it was prepared.
+    /// The tracked files that commands have changed since the checkout was prepared.
     pub(crate) fn rewritten(&self) -> Result<BTreeSet<RepoPath>> {
         let modified = self.git(&["ls-files", "-z", "--modified"]).paths()?;
         // Git also lists a file whose line endings it would convert.
@@ -156,11 +158,11 @@ impl Checkout {
         &self.provisioned.installed.rewritten
     }
 
-    pub(super) fn is_filled(&self) -> bool {
+    pub(super) fn is_populated(&self) -> bool {
         files::is_folder(&self.files) && files::exists(self.index())
     }
 
-    /// What is no longer to be trusted at `to`, of all that was built at `from`.
+    /// Which of the output that was built at `from` is out of date at `to`.
     fn outdated(&self, from: &ObjectId, to: &ObjectId) -> Result<Outdated> {
         if !self.repo.has(from.as_str())? {
             return Ok(Outdated::Dependencies);
@@ -168,7 +170,7 @@ impl Checkout {
         let changes = self.repo.changes(from, to)?;
         let outdated = changes.iter().map(|change| {
             let outdated = outdated_by(&change.path.name(), change.new.is_none());
-            // A new manifest drops no package.
+            // A new manifest removes no package, so the installed dependencies stay valid.
             if change.old.is_some() { outdated } else { outdated.min(Outdated::BuildOutput) }
         });
         Ok(outdated.max().unwrap_or(Outdated::Nothing))
@@ -180,16 +182,16 @@ impl Checkout {
         let root = |leftover: &Leftover| {
             let roots = &self.provisioned.installed.roots;
             let path = leftover.path.as_ref().filter(|_| self.is_from_set_up(leftover))?;
-            lineage(path).find(|path| roots.contains(path))
+            path_and_parents(path).find(|path| roots.contains(path))
         };
-        let spoilt: BTreeSet<_> =
+        let damaged: BTreeSet<_> =
             leftovers.iter().filter(|l| l.written > since).flat_map(root).collect();
-        let is_doomed = |leftover: &&Leftover| match root(leftover) {
-            Some(root) => spoilt.contains(&root),
+        let should_remove = |leftover: &&Leftover| match root(leftover) {
+            Some(root) => damaged.contains(&root),
             None => leftover.written >= since,
         };
-        let (doomed, kept) = leftovers.iter().partition(is_doomed);
-        self.remove_all(doomed, kept)
+        let (to_remove, kept) = leftovers.iter().partition(should_remove);
+        self.remove_all(to_remove, kept)
     }
 
     fn remove_outdated(&mut self, outdated: Outdated, needs_set_up: bool) -> Result<Vec<PathBuf>> {
@@ -197,20 +199,25 @@ impl Checkout {
             return Ok(Vec::new());
         }
         let leftovers = self.leftovers()?;
-        let is_doomed = |leftover: &&Leftover| match outdated {
+        let should_remove = |leftover: &&Leftover| match outdated {
             Outdated::Nothing => !leftover.is_dependency && self.is_from_set_up(leftover),
             Outdated::BuildOutput => !leftover.is_dependency,
             Outdated::Dependencies => true,
         };
-        let (doomed, kept) = leftovers.iter().partition(is_doomed);
+        let (to_remove, kept) = leftovers.iter().partition(should_remove);
         if needs_set_up {
             self.forget_set_up();
         }
-        self.remove_all(doomed, kept)
+        self.remove_all(to_remove, kept)
     }
 
-    /// Returns the removed files that `setup` generated, if packages that it installed are kept.
-    fn remove_all(&mut self, doomed: Vec<&Leftover>, kept: Vec<&Leftover>) -> Result<Vec<PathBuf>> {
+    /// Removes the leftovers in `to_remove`. If installed packages are kept, returns the removed
+    /// files that `setup` had generated.
+    fn remove_all(
+        &mut self,
+        to_remove: Vec<&Leftover>,
+        kept: Vec<&Leftover>,
+    ) -> Result<Vec<PathBuf>> {
         let keeps_packages = kept.iter().any(|leftover| leftover.is_dependency);
         let is_generated = |leftover: &&&Leftover| {
             keeps_packages
@@ -218,12 +225,12 @@ impl Checkout {
                 && leftover.place.extension().is_none_or(|extension| extension != "pyc")
                 && self.is_from_set_up(leftover)
         };
-        let generated = doomed.iter().filter(is_generated).map(|it| it.place.clone()).collect();
-        if doomed.iter().any(|leftover| self.is_from_set_up(leftover)) {
+        let generated = to_remove.iter().filter(is_generated).map(|it| it.place.clone()).collect();
+        if to_remove.iter().any(|leftover| self.is_from_set_up(leftover)) {
             self.forget_set_up();
             self.save_notes()?;
         }
-        for Leftover { place, .. } in doomed {
+        for Leftover { place, .. } in to_remove {
             if let Some(folder) = place.parent().filter(|_| files::remove(place).is_err()) {
                 files::unlock(folder);
                 files::remove(place)?;
@@ -242,7 +249,8 @@ impl Checkout {
         })
     }
 
-    /// All that is untracked here or lies in the temporary folder, except copies and Cargo's output.
+    /// Lists the untracked files and those in the temporary folder, except copies and Cargo's
+    /// output.
     fn leftovers(&self) -> Result<Vec<Leftover>> {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let untracked = self.untracked(&["--directory"])?;
@@ -259,14 +267,15 @@ impl Checkout {
                 let holds = |name: &str| inside.iter().any(|entry| entry.ends_with(name));
                 let is_dependency = holds("pyvenv.cfg") || holds_packages(&place, is_dependency);
                 if holds(".rustc_info.json") {
-                    inside.retain(|entry| !is_cargos(entry));
+                    inside.retain(|entry| !is_cargo_output(entry));
                 }
                 pending.extend(inside.into_iter().map(|entry| (entry, is_dependency)));
                 continue;
             }
             let path = place.strip_prefix(&self.files).ok();
             let path = path.map(|path| RepoPath::from_git(path.to_string_lossy()));
-            // Each new hard link moves the change time, as when another slot installs the package.
+            // Each new hard link updates the change time, for example when another slot installs
+            // the same package. So use the modification time for such files.
             let written = DiskTime(match metadata.is_file() && metadata.nlink() > 1 {
                 true => (metadata.mtime(), metadata.mtime_nsec()),
                 false => (metadata.ctime(), metadata.ctime_nsec()),
@@ -279,7 +288,7 @@ impl Checkout {
     }
 }
 
-/// Whether a package manager fills this folder. `is_inside` says that of its parent.
+/// Whether a package manager fills this folder. `is_inside` says whether one fills its parent.
 fn holds_packages(folder: &Path, is_inside: bool) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let Some(parent) = folder.parent() else { return false };
@@ -296,7 +305,7 @@ fn holds_packages(folder: &Path, is_inside: bool) -> bool {
 }
 
 /// Whether this entry of a `target` folder is Cargo's own, which it rebuilds when it must.
-fn is_cargos(entry: &Path) -> bool {
+fn is_cargo_output(entry: &Path) -> bool {
     entry.ends_with(".rustc_info.json")
         || entry.ends_with("CACHEDIR.TAG")
         || (files::is_folder(entry) && !entry.ends_with("tmp"))

@@ -1,4 +1,4 @@
-//! A working directory of our own: a slot, or the clean checkout.
+//! A working directory that dualloop manages: a slot, or the clean checkout.
 //!
 //! Its files are read and written through the user's git directory, with an index that only the
 //! supervisor has. The `.git` inside it is a stand-in for workers and checks, and nothing is ever
@@ -42,22 +42,22 @@ pub(crate) struct Checkout {
     repo: Arc<Repo>,
     config: Arc<CheckoutConfig>,
     stand_in: Arc<StandIn>,
-    /// Ends its checks and its set-up.
+    /// Cancels the checks and the `setup` that run here.
     pub(crate) cancel: Cancel,
     /// The clean checkout is number 0.
     number: u32,
     files: Utf8PathBuf,
-    /// The index and other notes, where no worker may write.
+    /// The folder for the index and other metadata, where no worker may write.
     private: Utf8PathBuf,
-    /// The checkout's own mailbox and build folders.
+    /// The folder for the checkout's mailbox and build folders.
     outside: Utf8PathBuf,
     temporary: Utf8PathBuf,
     provisioned: Provisioned,
-    /// The files are known to be exactly this commit's.
+    /// The commit that the files are known to match exactly, if any.
     pristine: Option<ObjectId>,
     /// When it was last made ready for a worker or a check.
     prepared: DiskTime,
-    /// What the stand-in showed after the latest reset.
+    /// Where the stand-in's branches were after the latest reset.
     shown: Option<Position>,
 }
 
@@ -105,7 +105,7 @@ impl Checkout {
         self.outside.join(MAILBOX)
     }
 
-    /// The same, of a slot that may be in use.
+    /// The mailbox of a slot, found without locking the slot, which may be in use.
     pub(crate) fn mailbox_of(layout: &Layout, slot: SlotNumber) -> Utf8PathBuf {
         outside_of(layout, Some(slot)).join(MAILBOX)
     }
@@ -121,7 +121,7 @@ impl Checkout {
     /// Makes the files exactly that commit's, and shows it as HEAD.
     pub(crate) fn reset(&mut self, commit: &ObjectId) -> Result<()> {
         if self.pristine.take().as_ref() != Some(commit) && self.restore(commit).is_err() {
-            // Whatever was done to it, an empty folder can be filled.
+            // Whatever state the folder is in, starting from an empty one works.
             self.wipe()?;
             self.restore(commit)?;
         }
@@ -147,19 +147,20 @@ impl Checkout {
         self.check_out_submodules(commit)
     }
 
-    /// Only this process uses the index, so a lock on it is a crash's leftover.
+    /// Removes a stale lock on the index. Only this process uses the index, so any lock was left by
+    /// a crash.
     fn unlock_index(&self) -> Result<()> {
         files::remove(self.private.join("index.lock"))
     }
 
-    /// Throws everything away, caches too.
+    /// Deletes everything in the checkout, including caches.
     pub(crate) fn wipe(&mut self) -> Result<()> {
         (self.pristine, self.provisioned) = (None, Provisioned::default());
-        // The notes go first, so that a crash cannot leave them describing an empty folder.
+        // The metadata goes first, so that a crash cannot leave it describing an empty folder.
         [&self.private, &self.files, &self.builds()].into_iter().try_for_each(files::remove)
     }
 
-    /// Where git shows the target branch.
+    /// The commit at which the stand-in shows the target branch.
     pub(crate) fn base(&self) -> Option<ObjectId> {
         // A submodule has none of the project's commits.
         self.config.base().filter(|_| Arc::ptr_eq(&self.stand_in, &self.config.stand_in))
@@ -169,7 +170,8 @@ impl Checkout {
         self.config.move_base(base);
     }
 
-    /// Git's index stays as it was at the latest reset, so what that commit lacks is staged.
+    /// Points the stand-in's HEAD at `commit`. Its index stays as at the latest reset, so whatever
+    /// `commit` lacks appears as staged.
     fn show_as_head(&self, commit: &ObjectId) -> Result<Position> {
         let at = Position { head: commit.clone(), target: self.base().unwrap_or(commit.clone()) };
         self.stand_in.install(&self.files, &self.index(), &at).map(|()| at)
@@ -180,7 +182,7 @@ impl Checkout {
         self.show_as_head(base).map(drop)
     }
 
-    /// For whoever holds the checkout, to make a tree with.
+    /// A scratch index file, with which the holder of the checkout can build a tree.
     pub(crate) fn spare_index(&self) -> Utf8PathBuf {
         self.private.join("spare-index")
     }

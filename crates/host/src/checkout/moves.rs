@@ -13,15 +13,15 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 impl Checkout {
-    /// Where the files went that are `gone` and are not among the `present` ones.
-    pub(super) fn ignored_arrivals(
+    /// Finds the new paths of the `gone` files that were moved, other than those among `present`.
+    pub(super) fn ignored_move_targets(
         &self,
         gone: &[GitPath],
         present: &[GitPath],
     ) -> Result<BTreeSet<GitPath>> {
-        let mut arrivals = BTreeSet::new();
+        let mut targets = BTreeSet::new();
         if gone.is_empty() {
-            return Ok(arrivals);
+            return Ok(targets);
         }
         let moves = moved_folders(gone, present);
         let mut lost = Vec::new();
@@ -32,19 +32,20 @@ impl Checkout {
             let found =
                 places.map(|place| GitPath::new(&place)).find(|place| self.can_store(place));
             match found {
-                Some(place) => _ = arrivals.insert(place),
+                Some(place) => _ = targets.insert(place),
                 None => lost.push(path),
             }
         }
-        arrivals.extend(self.with_the_content_of(&lost)?);
+        targets.extend(self.ignored_duplicates_of(&lost)?);
         let present: BTreeSet<_> = present.iter().collect();
-        arrivals.retain(|path| !present.contains(path) && !self.is_provided(&path.name()));
-        Ok(arrivals)
+        targets.retain(|path| !present.contains(path) && !self.is_provided(&path.name()));
+        Ok(targets)
     }
 
-    /// The ignored files, made since the reset, that are the same as one which was tracked though
-    /// git would ignore it. Of any other, an ignored twin is a build's copy.
-    fn with_the_content_of(&self, lost: &[&GitPath]) -> Result<Vec<GitPath>> {
+    /// Finds the ignored files, created since the reset, that have the content of a `lost` file
+    /// which was tracked although git would ignore it. An ignored duplicate of any other file is
+    /// only a build's copy.
+    fn ignored_duplicates_of(&self, lost: &[&GitPath]) -> Result<Vec<GitPath>> {
         if lost.is_empty() {
             return Ok(Vec::new());
         }
@@ -57,22 +58,22 @@ impl Checkout {
             sizes.insert(self.repo.size_of(&id)?);
             contents.insert(id);
         }
-        let mut twins = Vec::new();
+        let mut duplicates = Vec::new();
         let reset =
             fs::metadata(self.index()).map_or((0, 0), |index| (index.mtime(), index.mtime_nsec()));
         for path in if contents.is_empty() { Vec::new() } else { ignored("--others")? } {
             let file = self.files.as_std_path().join(path.as_path()).symlink_metadata();
-            let may_be = |it: fs::Metadata| {
+            let may_match = |it: fs::Metadata| {
                 it.is_file() && sizes.contains(&it.len()) && (it.ctime(), it.ctime_nsec()) >= reset
             };
-            if file.is_ok_and(may_be)
+            if file.is_ok_and(may_match)
                 && junk::among(&[path.name()], &Scope::default()).is_empty()
                 && contents.contains(&self.git(&["hash-object", "--"]).args([path.as_path()]).id()?)
             {
-                twins.push(path);
+                duplicates.push(path);
             }
         }
-        Ok(twins)
+        Ok(duplicates)
     }
 
     pub(super) fn can_store(&self, path: &GitPath) -> bool {
@@ -82,8 +83,8 @@ impl Checkout {
     }
 }
 
-/// How many files of one name are paired with each other.
-const MOST_NAMESAKES: usize = 20;
+/// The most files of the same name that are tried as a moved file's destination.
+const MAX_SAME_NAME: usize = 20;
 
 /// Pairs of folders, each empty or ending in a slash, such that a file went from one to the other.
 fn moved_folders<'a>(
@@ -97,7 +98,7 @@ fn moved_folders<'a>(
     }
     let mut moves = BTreeSet::new();
     for from in gone {
-        for to in by_name.get(&names(from).next()).into_iter().flatten().take(MOST_NAMESAKES) {
+        for to in by_name.get(&names(from).next()).into_iter().flatten().take(MAX_SAME_NAME) {
             let shared = names(from).zip(names(to)).take_while(|(a, b)| a == b);
             let length = shared.map(|(name, _)| name.len() + 1).sum::<usize>() - 1;
             let start = |path: &'a GitPath| &path.bytes()[..path.bytes().len() - length];

@@ -1,5 +1,5 @@
-//! What a checkout needs beyond its commit: copied files, and what `setup` makes.
-//! None of it belongs to a packet, so none of it is ever committed.
+//! Provides what a checkout needs beyond its commit: copied files, and what `setup` makes. None of
+//! it belongs to a packet, so none of it is ever committed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -34,33 +34,35 @@ use crate::sys::sync::locked;
 
 const NOTES: &str = "provisioned.json";
 
-/// What all of a session's checkouts are given.
+/// The configuration and state that all of a session's checkouts share.
 pub(crate) struct CheckoutConfig {
     pub(super) stand_in: Arc<StandIn>,
     pub(super) environment: Environment,
     pub(super) python: Python,
     pub(super) check_timeout: Duration,
-    /// Ends what runs in the clean checkout.
+    /// Cancels the commands that run in the clean checkout.
     pub(crate) cancel: Cancel,
     pub(crate) cancel_slots: Cancel,
     pub(super) sandbox: Sandbox,
     pub(super) setup: Vec<String>,
     pub(super) originals: Originals,
-    /// The commit of the user's on which the run's work stands.
+    /// The user's commit on which the run's work is based.
     base: Mutex<Option<ObjectId>>,
     pub(crate) by_products: Mutex<ByProducts>,
     pub(crate) reporter: Arc<Reporter>,
 }
 
 impl CheckoutConfig {
-    /// A later tag or branch would lead a worker to the finished work.
+    /// Hides the refs that are not in the history of `commit`. A later tag or branch would lead a
+    /// worker to the finished work.
     pub(crate) fn hide_refs_after(&mut self, repo: &Repo, commit: &ObjectId) -> Result<()> {
-        Arc::make_mut(&mut self.stand_in).borrow_refs(repo, Some(commit), &Refs::new())
+        Arc::make_mut(&mut self.stand_in).copy_refs(repo, Some(commit), &Refs::new())
     }
 
-    /// For a node, whose mirror has no branches.
+    /// Adds `refs` to those that checkouts show. A node needs this, since its mirror has no
+    /// branches.
     pub(crate) fn show_refs(&mut self, repo: &Repo, refs: &Refs) -> Result<()> {
-        Arc::make_mut(&mut self.stand_in).borrow_refs(repo, None, refs)
+        Arc::make_mut(&mut self.stand_in).copy_refs(repo, None, refs)
     }
 
     pub(crate) fn base(&self) -> Option<ObjectId> {
@@ -96,12 +98,12 @@ impl CheckoutConfig {
         })
     }
 
-    /// Refuses if checks would test another tree than their own or lack a required sandbox, and
-    /// warns of lesser cases.
+    /// Fails if checks would test a tree other than their own, or would lack a required sandbox.
+    /// Warns of lesser problems.
     pub(crate) fn vet(&self) -> Result<()> {
         self.sandbox.vet()?.into_iter().for_each(|warning| self.notice(warning));
         if !self.originals.include_a_virtualenv() {
-            self.python.vet(&self.setup)?.into_iter().for_each(|warning| self.notice(warning));
+            self.python.validate(&self.setup)?.into_iter().for_each(|warning| self.notice(warning));
         }
         Ok(())
     }
@@ -118,14 +120,15 @@ impl CheckoutConfig {
         self.reporter.notice(notice);
     }
 
-    /// Changes whenever one of the user's `copy` files does.
+    /// A digest that changes whenever one of the user's `copy` files does.
     pub(crate) fn copies_digest(&self, repo: &Repo) -> String {
         let version = |path: &RepoPath| Version::of_original(&repo.root().join(path.as_str()));
         digest(format!("{:?}", Vec::from_iter(self.copied().map(|path| (path, version(path))))))
     }
 }
 
-/// What one checkout was given. It is on the disk, since a worker may outlive this session.
+/// What has been copied, installed and built in one checkout. It is stored on disk, since a worker
+/// may outlive this session.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Provisioned {
     pub(super) copies: BTreeMap<RepoPath, Copied>,
@@ -140,7 +143,8 @@ impl Provisioned {
         serde_json::from_slice(&notes).unwrap_or_default()
     }
 
-    /// Arguments for `git clean`. A copy that it removes is made again.
+    /// The arguments that make `git clean` keep what `setup` made. A copy that it removes is made
+    /// again.
     pub(super) fn keep_patterns(&self) -> impl Iterator<Item = String> {
         self.installed.roots.iter().map(|root| {
             let special = |c: char| c.is_ascii_punctuation() && c != '/' || c == ' ';
@@ -174,12 +178,13 @@ impl Checkout {
         }
         self.refresh_copies(commit)?;
         let failure = self.ensure_set_up(commit)?;
-        self.note_installed();
+        self.record_installed();
         self.prepared = self.now()?;
         Ok(failure)
     }
 
-    /// Tells of provided files that the worker wrote as if they were its packet's.
+    /// Returns a finding if the worker edited files in its scope that `copy` or `setup` made, since
+    /// those edits are not committed.
     pub(crate) fn withheld(&self, scope: &Scope) -> Option<Finding> {
         let Provisioned { copies, installed, .. } = &self.provisioned;
         let named = scope.patterns().iter().filter_map(|pattern| pattern.literal());
@@ -193,7 +198,8 @@ impl Checkout {
         let names: BTreeSet<_> = edited.map(|path| code(path.as_str())).collect();
         (!names.is_empty()).then(|| {
             let message = format!(
-                "What `copy` or `setup` made is never committed, so its changes to {} are left out.",
+                "What `copy` or `setup` made is never committed, so its changes to {} are left \
+                 out.",
                 list_some(names, 10)
             );
             Finding::new(Gate::Scope, Severity::Minor, message)

@@ -23,14 +23,15 @@ const REMEDY: &str = "Give each slot an environment of its own, as with \
 pub(super) struct Python {
     /// The project's folders that hold modules.
     folders: BTreeSet<Utf8PathBuf>,
-    /// The `instance-packages` that all checkouts share.
-    instances: BTreeSet<Utf8PathBuf>,
-    /// The project's folders that those import from, which `PYTHONPATH` can overrule.
+    /// The `site-packages` folders that all checkouts share.
+    site_packages: BTreeSet<Utf8PathBuf>,
+    /// The project's folders that the shared environments import from. `PYTHONPATH` can override
+    /// them.
     pub(super) imported: BTreeSet<Utf8PathBuf>,
-    /// The modules and packages in those folders of the user's checkout. A deciding check that
-    /// could read them would find one that the work has deleted.
+    /// The modules and packages in those folders of the user's checkout. If a check in the clean
+    /// checkout could read them, it would find one that the work has deleted.
     pub(super) originals: BTreeSet<Utf8PathBuf>,
-    /// An import hook that leads to the user's checkout, and that it cannot.
+    /// An import hook that points to the user's checkout, and that `PYTHONPATH` cannot override.
     hook: Option<Utf8PathBuf>,
 }
 
@@ -43,11 +44,11 @@ impl Python {
             modules.iter().filter_map(|module| Some(module.parent()?.to_owned())).collect();
         let mut python = Self { folders, ..Self::default() };
         if !python.folders.is_empty() {
-            let instances = shared_sites();
-            for (file, text) in pointers(&instances) {
-                python.follow(repo, &file, &text)?;
+            let site_packages = shared_site_packages();
+            for (file, text) in path_files(&site_packages) {
+                python.parse_path_file(repo, &file, &text)?;
             }
-            python.instances = instances;
+            python.site_packages = site_packages;
             let importable = modules.iter().filter_map(|module| match module.file_name() {
                 Some("__init__.py") => module.parent(),
                 _ => Some(module),
@@ -62,7 +63,7 @@ impl Python {
         Ok(python)
     }
 
-    fn follow(&mut self, repo: &Repo, file: &Utf8Path, text: &str) -> Result<()> {
+    fn parse_path_file(&mut self, repo: &Repo, file: &Utf8Path, text: &str) -> Result<()> {
         let is_list = |line: &str| file.extension() != Some("py") && !line.starts_with("import");
         for line in text.lines() {
             let words: Vec<_> = line.trim().split(['\'', '"']).collect();
@@ -85,8 +86,9 @@ impl Python {
         Ok(())
     }
 
-    /// Returns a warning, if one is due.
-    pub(super) fn vet(&self, setup: &[String]) -> Result<Option<String>> {
+    /// Fails if checks would import the project from another checkout. Returns a warning for lesser
+    /// problems.
+    pub(super) fn validate(&self, setup: &[String]) -> Result<Option<String>> {
         let makes_its_own = setup.iter().any(|line| line.contains("env") || line.contains("uv "));
         if !makes_its_own && let Some(line) = setup.iter().find(|line| installs_the_project(line)) {
             return Err(Error::Settings(format!(
@@ -113,7 +115,7 @@ impl Python {
 
     /// Fails if a shared environment now imports from one of these checkouts.
     pub(super) fn refuse_installs_of(&self, checkouts: &Utf8Path) -> Result<()> {
-        match pointers(&self.instances).find(|(_, text)| text.contains(checkouts.as_str())) {
+        match path_files(&self.site_packages).find(|(_, text)| text.contains(checkouts.as_str())) {
             None => Ok(()),
             Some((file, _)) => Err(Error::Settings(format!(
                 "a slot was installed into a Python environment that all slots share, so checks \
@@ -122,7 +124,8 @@ impl Python {
         }
     }
 
-    /// Python trusts bytecode if its source has the same size and second, and we are faster.
+    /// Removes cached bytecode. Python trusts it if the source has the same size and the same time
+    /// to the second, and we change files faster than that.
     pub(super) fn drop_bytecode(&self, checkout: &Utf8Path) -> Result<()> {
         let caches = self.folders.iter().map(|folder| folder.join("__pycache__"));
         caches
@@ -149,8 +152,8 @@ fn installs_the_project(line: &str) -> bool {
     })
 }
 
-/// Those of every Python that `PATH` may lead to, and the user's own.
-fn shared_sites() -> BTreeSet<Utf8PathBuf> {
+/// The `site-packages` folders of every Python that `PATH` may lead to, and the user's own.
+fn shared_site_packages() -> BTreeSet<Utf8PathBuf> {
     let variable = |name| env::var(name).unwrap_or_default();
     let mut prefixes = vec![Utf8Path::new(&variable("HOME")).join(".local")];
     prefixes.extend(["VIRTUAL_ENV", "CONDA_PREFIX"].map(|name| variable(name).into()));
@@ -172,7 +175,7 @@ fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 /// Whether an editable install may have written its path here.
-fn is_pointer(file: &Utf8Path) -> bool {
+fn is_path_file(file: &Utf8Path) -> bool {
     match file.extension() {
         Some("pth" | "egg-link") => true,
         Some("py") => {
@@ -182,16 +185,18 @@ fn is_pointer(file: &Utf8Path) -> bool {
     }
 }
 
-fn pointers(instances: &BTreeSet<Utf8PathBuf>) -> impl Iterator<Item = (Utf8PathBuf, String)> {
+fn path_files(
+    site_packages: &BTreeSet<Utf8PathBuf>,
+) -> impl Iterator<Item = (Utf8PathBuf, String)> {
     let files =
-        instances.iter().flat_map(|instance| entries(instance)).filter(|file| is_pointer(file));
+        site_packages.iter().flat_map(|folder| entries(folder)).filter(|file| is_path_file(file));
     files.filter_map(|file| fs::read_to_string(&file).ok().map(|text| (file, text)))
 }
 
-/// Makes one file of a copied virtualenv name its new checkout in place of the old.
+/// Rewrites the old checkout's path to the new one's in one file of a copied virtualenv.
 pub(super) fn relocate(file: &Utf8Path, old: &Utf8Path, new: &Utf8Path) -> io::Result<()> {
     let is_script = file.parent().and_then(Utf8Path::file_name) == Some("bin");
-    if !is_script && !is_pointer(file) {
+    if !is_script && !is_path_file(file) {
         return Ok(());
     }
     let Ok(text) = fs::read_to_string(file) else { return Ok(()) };
@@ -203,7 +208,8 @@ pub(super) fn relocate(file: &Utf8Path, old: &Utf8Path, new: &Utf8Path) -> io::R
     if moved == text { Ok(()) } else { fs::write(file, moved) }
 }
 
-/// The folders of this checkout that were installed among these files, and not as editable.
+/// The folders of this checkout that `setup` installed as a copy rather than as editable. `made`
+/// lists the files that it wrote.
 pub(super) fn installed_by_copy(
     checkout: &Utf8Path,
     made: &BTreeSet<RepoPath>,

@@ -18,9 +18,9 @@ use crate::git::GitPath;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// Every file that `setup` made. The list can be huge, and is seldom needed.
+/// The file that lists everything that `setup` made. The list can be huge, and is seldom needed.
 const INVENTORY: &str = "made.json";
-/// They choose the tools, or how those install.
+/// Files that select tool versions, or configure how the tools install packages.
 const TOOL_SETTINGS: &[&str] = &[
     ".node-version",
     ".npmrc",
@@ -44,25 +44,26 @@ pub(super) fn change_time(path: &Utf8Path) -> Option<ChangeTime> {
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-enum Stage {
+enum SetupStage {
     #[default]
     Due,
     Running,
-    /// With a digest of the commands and of the files that they depend on.
+    /// It succeeded. Holds a digest of the commands and of the files that they depend on.
     Done(String),
 }
 
 /// What `setup` has left in one checkout.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Installed {
-    stage: Stage,
+    stage: SetupStage,
     ended: ChangeTime,
     /// The tree that it ran on.
     #[serde(default)]
     tree: Option<ObjectId>,
     /// The outermost untracked paths that it wrote. A reset keeps them.
     pub(super) roots: BTreeSet<RepoPath>,
-    /// The roots and their children. Deeper down, build tools delete files all the time.
+    /// The roots and their direct children. If one is missing, `setup` runs again. Deeper paths do
+    /// not count, since build tools delete files there all the time.
     landmarks: BTreeSet<RepoPath>,
     /// Its files that git does not ignore.
     pub(super) unignored: BTreeSet<RepoPath>,
@@ -76,12 +77,13 @@ pub(super) struct Installed {
 }
 
 impl Installed {
-    /// Then nobody knows what it made, or whether that is whole.
+    /// Whether `setup` was interrupted. If so, what it made is unknown, and may be incomplete.
     pub(super) fn was_interrupted(&self) -> bool {
-        self.stage == Stage::Running
+        self.stage == SetupStage::Running
     }
 
-    /// By name, so that a packet's new file in one of its folders is still the packet's.
+    /// Whether `setup` made this path. Files are matched by name, so that a packet's new file in
+    /// one of its folders is still the packet's.
     pub(super) fn made(&self, path: &RepoPath, private: &Utf8Path) -> bool {
         is_within(path, &self.roots) && is_within(path, self.inventory(private))
     }
@@ -103,15 +105,15 @@ impl Checkout {
     pub(crate) fn forget_set_up(&mut self) {
         let installed = &mut self.provisioned.installed;
         if !installed.was_interrupted() {
-            installed.stage = Stage::Due;
+            installed.stage = SetupStage::Due;
         }
     }
 
-    /// Whether `setup` last ran on that commit's very files, or there is none to run.
+    /// Whether `setup` last ran on exactly that commit's tree, or there is no `setup`.
     pub(crate) fn has_set_up(&self, commit: &ObjectId) -> Result<bool> {
         let Installed { stage, tree, .. } = &self.provisioned.installed;
         Ok(self.config.setup.is_empty()
-            || (matches!(stage, Stage::Done(_)) && *tree == Some(self.repo.tree_of(commit)?)))
+            || (matches!(stage, SetupStage::Done(_)) && *tree == Some(self.repo.tree_of(commit)?)))
     }
 
     pub(super) fn ensure_set_up(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
@@ -119,26 +121,27 @@ impl Checkout {
             return Ok(None);
         }
         self.restore_amended_copies(commit)?;
-        self.provisioned.installed.stage = Stage::Running;
+        self.provisioned.installed.stage = SetupStage::Running;
         self.save_notes()?;
         let began = change_time(&self.notes()).unwrap_or_default();
         let failure = self.run_set_up()?;
         self.config.python.refuse_installs_of(self.files.parent().unwrap_or(&self.files))?;
         self.accept_amended_copies();
-        self.provisioned.installed = self.take_stock(began)?;
+        self.provisioned.installed = self.scan_installed(began)?;
         if failure.is_none() {
-            self.provisioned.installed.stage = Stage::Done(self.stamp(commit)?);
+            self.provisioned.installed.stage = SetupStage::Done(self.inputs_digest(commit)?);
             self.provisioned.installed.tree = Some(self.repo.tree_of(commit)?);
-            self.note_side_effects()?;
+            self.record_side_effects()?;
         }
         self.save_notes()?;
-        // Whatever it did to tracked files, as to a lock file, is not a packet's change.
+        // Its changes to tracked files, such as a lock file, are not a packet's changes.
         self.reset(commit)?;
         self.refresh_copies(commit)?;
         Ok(failure)
     }
 
-    /// A reset spares its folders whole, with whatever a check has left in them.
+    /// Removes the untracked files that checks have left in the folders of `setup`, which a reset
+    /// keeps whole.
     pub(super) fn remove_leftovers(&self) -> Result<()> {
         if self.provisioned.installed.roots.is_empty() {
             return Ok(());
@@ -148,31 +151,33 @@ impl Checkout {
         leftovers.try_for_each(|path| files::remove(self.files.join(path.as_str())))
     }
 
-    /// An ignored source or settings file that bad work left would fail the next packet's checks.
-    /// Ignored folders are the caches, and stay.
+    /// Removes ignored files that lie outside ignored folders. A source or settings file that bad
+    /// work left would fail the next packet's checks. Ignored folders are caches, and stay.
     pub(crate) fn remove_loose_ignored_files(&self) -> Result<()> {
         let ignored = self.untracked(&["--directory", "--ignored", "--exclude-standard"])?;
         // Git also lists what is in a folder that ignores itself, as `.pytest_cache` does.
-        let is_loose = |path: &&RepoPath| lineage(path).skip(1).all(|it| !ignored.contains(&it));
+        let is_loose =
+            |path: &&RepoPath| path_and_parents(path).skip(1).all(|it| !ignored.contains(&it));
         let keeps_ignoring = |path: &&RepoPath| path.file_name() == ".gitignore" && !is_loose(path);
         let paths = ignored.iter().filter(|path| !self.is_provided(path) && !keeps_ignoring(path));
         let paths = paths.map(|path| self.files.join(path.as_str()));
         paths.filter(|path| !path.is_dir()).try_for_each(files::remove)
     }
 
-    /// The same, of a slot that may never have been filled.
-    pub(crate) fn forget_tenant(&self) -> Result<()> {
-        if self.is_filled() { self.remove_loose_ignored_files() } else { Ok(()) }
+    /// Like [`Self::remove_loose_ignored_files`], for a slot that may never have been used.
+    pub(crate) fn clear_previous_work(&self) -> Result<()> {
+        if self.is_populated() { self.remove_loose_ignored_files() } else { Ok(()) }
     }
 
     fn is_set_up_for(&self, commit: &ObjectId) -> Result<bool> {
         let Installed { stage, landmarks, unignored, .. } = &self.provisioned.installed;
         let mut expected = landmarks.iter().chain(unignored);
         Ok(expected.all(|path| files::exists(self.files.join(path.as_str())))
-            && *stage == Stage::Done(self.stamp(commit)?))
+            && *stage == SetupStage::Done(self.inputs_digest(commit)?))
     }
 
-    fn stamp(&self, commit: &ObjectId) -> Result<String> {
+    /// A digest of the `setup` commands and of the files that they depend on.
+    fn inputs_digest(&self, commit: &ObjectId) -> Result<String> {
         let commands = self.config.setup.join("\n");
         let words = commands.split(|c: char| c.is_whitespace() || ";&|<>()\"'=".contains(c));
         let mut named: BTreeSet<_> = words.map(|word| word.trim_start_matches("./")).collect();
@@ -200,16 +205,16 @@ impl Checkout {
 
     fn run_set_up(&mut self) -> Result<Option<CommandOutput>> {
         for command in self.config.setup.clone() {
-            let ran = self.run(&command)?;
-            if !ran.passed() {
-                return Ok(Some(ran));
+            let output = self.run(&command)?;
+            if !output.passed() {
+                return Ok(Some(output));
             }
         }
         Ok(None)
     }
 
-    /// What it wrote since `began`, and what is left of its earlier runs.
-    fn take_stock(&self, began: ChangeTime) -> Result<Installed> {
+    /// Lists what `setup` wrote since `began`, and what is left of its earlier runs.
+    fn scan_installed(&self, began: ChangeTime) -> Result<Installed> {
         let earlier = &self.provisioned.installed;
         let is_new = |path: &RepoPath| match self.provisioned.copies.get(path) {
             Some(copy) => copy.amended,
@@ -217,10 +222,11 @@ impl Checkout {
         };
         let mut made = self.untracked(&[])?;
         made.retain(|path| is_new(path) || earlier.made(path, &self.private));
-        let paths: BTreeSet<_> = made.iter().flat_map(lineage).collect();
+        let paths: BTreeSet<_> = made.iter().flat_map(path_and_parents).collect();
         let mut roots = self.untracked(&["--directory"])?;
         roots.retain(|root| paths.contains(root) || earlier.roots.contains(root) || is_new(root));
-        let is_child = |path: &RepoPath| lineage(path).nth(1).is_some_and(|p| roots.contains(&p));
+        let is_child =
+            |path: &RepoPath| path_and_parents(path).nth(1).is_some_and(|p| roots.contains(&p));
         let landmarks = paths.into_iter().filter(is_child).chain(roots.clone()).collect();
         let mut unignored = self.untracked(&["--exclude-standard"])?;
         unignored.retain(|path| made.contains(path));
@@ -236,7 +242,7 @@ impl Checkout {
         })
     }
 
-    fn note_side_effects(&mut self) -> Result<()> {
+    fn record_side_effects(&mut self) -> Result<()> {
         let changed = self.git(&["ls-files", "-z", "--modified"]).paths()?;
         let names = changed.iter().map(GitPath::name);
         self.provisioned.installed.rewritten =
@@ -265,10 +271,10 @@ impl Checkout {
 }
 
 /// The path, and then each folder above it.
-pub(super) fn lineage(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
+pub(super) fn path_and_parents(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
     Utf8Path::new(path.as_str()).ancestors().map(|path| RepoPath::from_git(path.as_str()))
 }
 
 fn is_within(path: &RepoPath, places: &BTreeSet<RepoPath>) -> bool {
-    !places.is_empty() && lineage(path).any(|path| places.contains(&path))
+    !places.is_empty() && path_and_parents(path).any(|path| places.contains(&path))
 }

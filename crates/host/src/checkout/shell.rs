@@ -14,7 +14,7 @@ use crate::sys::process::{self, Exit, Finished, Spec};
 use crate::sys::{disk, files};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
-/// The neighbours of a checkout such as `/app`.
+/// Top-level system folders. They lie beside a checkout such as `/app`, but are not projects.
 const SYSTEM_FOLDERS: &[&str] = &["bin", "dev", "etc", "home", "lib", "opt", "tmp", "usr", "var"];
 
 impl Checkout {
@@ -34,7 +34,7 @@ impl Checkout {
             .with_interference(interference))
     }
 
-    /// What keeps a failed command's report from being the whole truth about the code.
+    /// Looks for a reason why a failed command's output may not reflect the code alone.
     fn interference(&self, command: &str, output: &str) -> Option<Interference> {
         let read = |path: &str| self.read_text(&self.files.join(path));
         (self.denial(output).map(Interference::Denied))
@@ -43,7 +43,8 @@ impl Checkout {
             .or_else(|| reports::why_it_may_stop(command, &read).map(Interference::MayStop))
     }
 
-    /// A folder that lies beside the user's checkout, and that the output looks for beside this one.
+    /// A sibling folder of the user's checkout that the command, by its output, looked for beside
+    /// this checkout.
     fn missed_neighbour(&self, output: &str) -> Option<String> {
         let (theirs, ours) = (self.repo.root().parent()?, self.files.parent()?);
         let ours_as_text = format!("{ours}/");
@@ -60,7 +61,7 @@ impl Checkout {
         names.into_iter().find(is_missed).map(|name| format!("../{name}"))
     }
 
-    /// A folder beside the user's checkout that has a module which Python could not find.
+    /// A sibling folder of the user's checkout that has a module which Python could not find.
     fn neighbour_with_missed_module(&self, output: &str) -> Option<String> {
         let names = output.split("No module named '").skip(1);
         let modules: BTreeSet<_> =
@@ -83,8 +84,8 @@ impl Checkout {
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Runs a check that is known only by its name. Any process can read another's arguments, so
-    /// the command travels in a variable, and its output goes nowhere.
+    /// Runs a hidden check, which is reported only by its name. Any process can read another's
+    /// arguments, so the command is passed in a variable. Its output is discarded.
     pub(crate) fn run_hidden(&mut self, name: &str, command: &str) -> Result<CommandOutput> {
         let script = r#"eval "unset DUALLOOP_HIDDEN; $DUALLOOP_HIDDEN" > /dev/null 2>&1"#;
         let mut spec = self.shell_spec(script)?;
@@ -95,10 +96,10 @@ impl Checkout {
     }
 
     fn shell_spec(&mut self, command: &str) -> Result<Spec> {
-        self.unsettle();
+        self.mark_used();
         let mut spec = self.spec(["sh", "-c", "--", command].map(Into::into).into())?;
         for (name, ours) in reports::VERBOSITY {
-            let theirs = std::env::var(name).ok().or_else(|| stored_by_go(name));
+            let theirs = std::env::var(name).ok().or_else(|| go_env_setting(name));
             let value = theirs.map_or(ours.to_string(), |theirs| format!("{ours} {theirs}"));
             spec.env.insert(name.to_string(), value);
         }
@@ -109,7 +110,7 @@ impl Checkout {
     fn run_to_end(&self, spec: Spec, command: &str) -> Result<Finished> {
         let cancel = &self.cancel;
         let mut finished = process::run(&spec, cancel).doing("run", command)?;
-        // Someone else may have ended its shim. If that was a shutdown, it reaches us too.
+        // Retry once, since something else may have ended its shim. A shutdown cancels us too.
         if finished.exit == Exit::Cancelled {
             finished = process::run(&spec, cancel).doing("run", command)?;
         }
@@ -124,8 +125,8 @@ impl Checkout {
     }
 }
 
-/// What `go env -w` has set, which a variable of ours would otherwise hide.
-fn stored_by_go(name: &str) -> Option<String> {
+/// The value that `go env -w` has stored, which our variable would otherwise override.
+fn go_env_setting(name: &str) -> Option<String> {
     let in_config = || Some(crate::sys::places::user_config()?.join("go/env").into());
     let stored = fs::read_to_string(std::env::var_os("GOENV").or_else(in_config)?).ok()?;
     stored.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).map(Into::into)

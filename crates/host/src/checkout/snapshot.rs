@@ -1,4 +1,4 @@
-//! Turns a checkout's files into a commit, which from then on is the only evidence.
+//! Turns a checkout's files into a commit. From then on, only the commit is examined.
 
 use std::collections::BTreeSet;
 use std::fs::Permissions;
@@ -16,12 +16,14 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 impl Checkout {
-    /// `None` if the folder itself is gone. Every process in it must have ended.
+    /// Commits the checkout's files on `base`. Returns `None` if the folder itself is gone. Every
+    /// process in it must have ended.
     pub(crate) fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {
         Ok(self.snapshot_for(base, &Scope::default())?.map(|(work, _)| work))
     }
 
-    /// The same, and the junk that was left out because `scope` does not name it.
+    /// Like [`Self::snapshot`], and also returns the junk files that were left out because `scope`
+    /// does not name them.
     pub(crate) fn snapshot_for(
         &mut self,
         base: &ObjectId,
@@ -31,7 +33,7 @@ impl Checkout {
             return Ok(None);
         }
         self.unlock_index()?;
-        // Asked twice for the same files: the index may name objects that were lost in between.
+        // On a second snapshot of the same files, the index may name objects that were lost since.
         let trusts_index = self.pristine.take().is_none() && files::exists(self.index());
         let (tree, junk) = match trusts_index.then(|| self.write_tree(base, scope)) {
             Some(Ok(tree)) => tree,
@@ -64,7 +66,7 @@ impl Checkout {
         // Storing a whole `node_modules` would take minutes, and fill the user's repository.
         let junk = self.repo.junk(base, &names(&new), &names(&gone), scope)?;
         new.retain(|path| !junk::is_within(&path.name(), &junk));
-        present.extend(self.ignored_arrivals(&gone, &new)?.into_iter().chain(new));
+        present.extend(self.ignored_move_targets(&gone, &new)?.into_iter().chain(new));
         for (paths, how) in [(gone, &["--force-remove"][..]), (present, &["--add", "--replace"])] {
             if !paths.is_empty() {
                 let git =
@@ -75,7 +77,8 @@ impl Checkout {
         Ok((self.git(&["write-tree"]).id()?, junk))
     }
 
-    /// `core.fileMode=false` speaks of the user's disk. If ours keeps modes, a `chmod` here counts.
+    /// The git options that make a `chmod` here count if our file system keeps modes.
+    /// `core.fileMode=false` describes only the user's file system.
     fn mode_settings(&self) -> Result<&'static [&'static str]> {
         let keeps = |mode| {
             std::fs::set_permissions(self.index(), Permissions::from_mode(mode)).is_ok()
@@ -86,7 +89,8 @@ impl Checkout {
         Ok(if overrule { &["-c", "core.fileMode=true"] } else { &[] })
     }
 
-    /// Changed, deleted and new files, and whether each is new. None that were provided, and no submodule.
+    /// Lists the changed, deleted and new files, and whether each is new. Omits submodules, and the
+    /// files that `copy` or `setup` made.
     fn differing_paths(&self, settings: &[&str]) -> Result<Vec<(GitPath, bool)>> {
         let submodules = self.submodule_paths();
         loop {
@@ -115,7 +119,8 @@ impl Checkout {
         }
     }
 
-    /// What the packet names and the worker wrote, but git's ignore rules kept out of `work`.
+    /// The files that the packet names and the worker wrote, but that git's ignore rules kept out
+    /// of `work`.
     pub(crate) fn ignored(&self, scope: &Scope, work: &Work) -> Result<Vec<RepoPath>> {
         let mut ignored = Vec::new();
         for name in scope.patterns().iter().filter_map(|pattern| pattern.literal()) {

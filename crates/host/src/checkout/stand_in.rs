@@ -1,9 +1,9 @@
 //! The `.git` that workers and checks see.
 //!
-//! It borrows the user's objects, so `git diff`, `git log` and `git describe` work. It looks as
-//! on a pull request: HEAD is a branch of its own, the target branch is at the run's base, and the
-//! user's other branches are there. It has no remote, hook or stash of the user's, and whatever is
-//! done to it is undone at the next reset.
+//! It shares the user's objects as alternates, so `git diff`, `git log` and `git describe` work. It
+//! looks like the checkout of a pull request: HEAD is a branch of its own, the target branch is at
+//! the run's base, and the user's other branches are there. It has none of the user's remotes,
+//! hooks or stashes, and the next reset undoes whatever is done to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
@@ -18,11 +18,12 @@ use crate::sys::files;
 
 /// The branch that HEAD is on.
 const OWN_BRANCH: &str = "refs/heads/dualloop-work";
-/// Those beneath it hold the work of runs.
+/// The prefix of the branches that hold the work of runs.
 const RUN_BRANCHES: &str = "refs/heads/dualloop/";
 
-/// Settings without which git would see changes that are not there, or refuse to work.
-const BORROWED_SETTINGS: &[&str] = &[
+/// The settings that are copied from the user's repository. Without them, git would see changes
+/// that are not there, or refuse to work.
+const COPIED_SETTINGS: &[&str] = &[
     "core.autocrlf",
     "core.eol",
     "core.filemode",
@@ -38,18 +39,15 @@ const BORROWED_SETTINGS: &[&str] = &[
 /// The git directory that `repo` is a stand-in for, if it is one.
 pub(crate) fn stands_in_for(repo: &Repo) -> Option<Utf8PathBuf> {
     let objects = repo.common_dir().join("objects");
-    let node_server = fs::read_to_string(objects.join("info/alternates")).ok()?;
-    // A clone may borrow objects too, but git gives each repository that it makes this folder.
-    node_server
-        .strip_suffix("/objects\n")
-        .filter(|_| !objects.join("pack").exists())
-        .map(Into::into)
+    let alternates = fs::read_to_string(objects.join("info/alternates")).ok()?;
+    // A clone may have alternates too, but every repository that git makes has a `pack` folder.
+    alternates.strip_suffix("/objects\n").filter(|_| !objects.join("pack").exists()).map(Into::into)
 }
 
 /// Refs by their full names.
 pub(crate) type Refs = BTreeMap<String, ObjectId>;
 
-/// Where the two branches that move are.
+/// The commits of the stand-in's own branch and of the target branch.
 #[derive(Clone, PartialEq)]
 pub(super) struct Position {
     pub(super) head: ObjectId,
@@ -74,7 +72,7 @@ impl StandIn {
         // Git LFS would add this at its first use, which would look like the worker's doing.
         config += "[lfs]\nrepositoryformatversion = 0\n";
         for (key, value) in repo.config()? {
-            if BORROWED_SETTINGS.iter().any(|prefix| key.starts_with(prefix)) {
+            if COPIED_SETTINGS.iter().any(|prefix| key.starts_with(prefix)) {
                 config += &config_entry(key, value);
             }
         }
@@ -91,12 +89,13 @@ impl StandIn {
             fixed.extend(rules.map(|bytes| (name.to_owned(), bytes)));
         }
         let mut stand_in = Self { own, target, fixed, names: BTreeSet::new() };
-        stand_in.borrow_refs(repo, None, &Refs::new())?;
+        stand_in.copy_refs(repo, None, &Refs::new())?;
         Ok(stand_in)
     }
 
-    /// Shows the repository's tags and branches, and `more`. With `history`, only those in it.
-    pub(super) fn borrow_refs(
+    /// Copies the repository's tags and branches, and adds `more`. If `history` is given, copies
+    /// only the refs that point into that commit's history.
+    pub(super) fn copy_refs(
         &mut self,
         repo: &Repo,
         history: Option<&ObjectId>,
@@ -133,7 +132,8 @@ impl StandIn {
             || [&self.own, &self.target].iter().any(|ours| is_at_or_beneath(name, ours))
     }
 
-    /// Making its dozen files costs more than the rest of a reset, so an untouched one is kept.
+    /// Writes the stand-in into `root`. An unmodified one is reused, since creating its dozen files
+    /// costs more than the rest of a reset.
     pub(super) fn install(&self, root: &Utf8Path, index: &Utf8Path, at: &Position) -> Result<()> {
         let git_dir = root.join(".git");
         let is_intact = self.is_intact(&git_dir);
@@ -152,21 +152,22 @@ impl StandIn {
             for (branch, commit) in [(&self.own, &at.head), (&self.target, &at.target)] {
                 files::overwrite(&git_dir.join(branch), format!("{commit}\n").as_bytes())?;
             }
-            // Git compares an index's own time with its entries' to know which it may trust.
+            // Keep the index's time: git compares it with the entries' to know which to trust.
             let copy = files::overwrite(&git_dir.join("index"), &fs::read(index)?)?;
             copy.set_modified(index.metadata()?.modified()?)
         };
         install().doing("write", &git_dir)
     }
 
-    /// `git status` rewrites the index, so only objects, refs and settings count.
+    /// Whether a git command has changed the stand-in. Only objects, refs and settings count, since
+    /// even `git status` rewrites the index.
     pub(super) fn was_used(&self, root: &Utf8Path, head: &ObjectId) -> bool {
         let git_dir = root.join(".git");
         let is_written = |name: &String| {
             !self.names.contains(name)
                 && ["objects/", "refs/", "logs/"].iter().any(|p| name.starts_with(p))
         };
-        !holds(&git_dir.join(&self.own), format!("{head}\n").as_bytes())
+        !has_content(&git_dir.join(&self.own), format!("{head}\n").as_bytes())
             || !self.has_fixed_files(&git_dir)
             || self.list(&git_dir).is_none_or(|names| names.iter().any(is_written))
     }
@@ -176,10 +177,11 @@ impl StandIn {
     }
 
     fn has_fixed_files(&self, git_dir: &Utf8Path) -> bool {
-        self.fixed.iter().all(|(name, content)| holds(&git_dir.join(name), content))
+        self.fixed.iter().all(|(name, content)| has_content(&git_dir.join(name), content))
     }
 
-    /// What is in the folders that we made. `None` if there is a link, which a write would follow.
+    /// Lists the contents of the folders that we made. `None` if there is a link, which a write
+    /// would follow.
     fn list(&self, git_dir: &Utf8Path) -> Option<BTreeSet<String>> {
         let mut names = BTreeSet::new();
         let mut folders = vec![files::is_folder(git_dir).then(String::new)?];
@@ -208,7 +210,7 @@ fn is_at_or_beneath(name: &str, place: &str) -> bool {
     name.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn holds(path: &Utf8Path, content: &[u8]) -> bool {
+fn has_content(path: &Utf8Path, content: &[u8]) -> bool {
     let read = files::open_untrusted(path)
         .and_then(|file| files::read_at_most(file, content.len() as u64));
     read.is_ok_and(|bytes| bytes == content)

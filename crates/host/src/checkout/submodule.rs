@@ -18,7 +18,7 @@ use crate::sys::files;
 const NOTES: &str = "submodules.json";
 
 impl Checkout {
-    /// As of the latest reset.
+    /// The paths of the submodules, as of the latest reset.
     pub(super) fn submodule_paths(&self) -> BTreeSet<RepoPath> {
         let notes = std::fs::read(self.private.join(NOTES)).unwrap_or_default();
         serde_json::from_slice(&notes).unwrap_or_default()
@@ -95,7 +95,7 @@ impl Checkout {
         left
     }
 
-    /// `None` if the user has not checked it out either.
+    /// The checkout of the submodule at `path`. `None` if the user has not checked it out either.
     fn nested(&self, path: &RepoPath) -> Result<Option<Self>> {
         let Some(repo) = self.repo.submodule(path)?.map(Arc::new) else { return Ok(None) };
         Ok(Some(Self {

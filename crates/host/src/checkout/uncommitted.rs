@@ -1,4 +1,5 @@
-//! Lets a check of what has changed see the work, whether it asks git for commits or for edits.
+//! Makes the work visible to checks that ask git what has changed, whether they look at commits or
+//! at uncommitted edits.
 
 use dualloop_core::text::quoted;
 use dualloop_gates::build::scripts::Files;
@@ -10,7 +11,7 @@ use crate::git::{Git, GitPath};
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// A larger file is a program or data, and no script.
+/// The size limit for scripts. A larger file is taken to be a binary or data.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 impl Checkout {
@@ -18,7 +19,8 @@ impl Checkout {
         self.check_with(command, |checkout| checkout.run(command))
     }
 
-    /// Has `run` run `command`. A check of uncommitted changes must pass with the work uncommitted too.
+    /// Runs `command` through `run`. A check that looks at uncommitted changes must also pass with
+    /// the work shown as uncommitted.
     pub(crate) fn check_with(
         &mut self,
         command: &str,
@@ -42,25 +44,26 @@ impl Checkout {
         let interest = uncommitted::interest(command, &Files { read: &read, packages: &packages });
         let selects = !matches!(interest, Interest::None | Interest::Unclear);
         let run = |checkout: &mut Self| {
-            let mut ran = run(checkout)?;
-            ran.selects_tests = selects;
-            Ok(ran)
+            let mut output = run(checkout)?;
+            output.selects_tests = selects;
+            Ok(output)
         };
-        let ran = run(self)?;
+        let output = run(self)?;
         if shown.head == base {
-            return self.note_by_products().map(|()| ran);
-        } else if !ran.passed() {
-            return Ok(ran);
+            return self.record_by_products().map(|()| output);
+        } else if !output.passed() {
+            return Ok(output);
         }
         match interest {
-            Interest::None | Interest::Commits => Ok(ran),
+            Interest::None | Interest::Commits => Ok(output),
             Interest::Unclear => {
                 self.config.notice(format!(
-                    "{} asks git for uncommitted changes, but checks see the work as commits. If it \
-                     picks what to test that way, have it compare with the target branch instead.",
-                    quoted(&ran.command)
+                    "{} asks git for uncommitted changes, but checks see the work as commits. If \
+                     it picks what to test that way, have it compare with the target branch \
+                     instead.",
+                    quoted(&output.command)
                 ));
-                Ok(ran)
+                Ok(output)
             }
             Interest::Selects | Interest::Unstaged => {
                 self.show_as_head(&base)?;

@@ -1,4 +1,4 @@
-//! What a checkout's commands may write, and what the user is told when that is too little.
+//! Limits what a checkout's commands may write, and reports the writes that were denied.
 
 use camino::Utf8PathBuf;
 
@@ -10,19 +10,21 @@ use crate::sys::process::Spec;
 const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 impl Checkout {
-    /// The folders that a worker may write beside the files, for an agent that must be told.
+    /// The folders outside the checkout that a worker may write, for agents that must be given a
+    /// list.
     pub(crate) fn writable(&self) -> Vec<Utf8PathBuf> {
         let shared = self.config.sandbox.shared_folders();
         [self.outside.clone(), self.temporary()].into_iter().chain(shared).collect()
     }
 
-    /// Puts the command in the sandbox, if there is one. `state` is its agent's own.
+    /// Puts the command in the sandbox, if there is one. `state` lists the agent's own state paths,
+    /// which stay writable.
     pub(super) fn confine(&self, spec: &mut Spec, state: &[Utf8PathBuf]) -> Result<()> {
         let sandbox = &self.config.sandbox;
         if !sandbox.is_enforced() {
             return Ok(());
         }
-        // Only what exists can be granted.
+        // The sandbox can grant access only to paths that exist.
         files::make_folder(&self.outside)?;
         spec.writable = Some(sandbox.writable(&self.own_folders(), state));
         // Work must not pass on a file that only a slot or the user's checkout has.
@@ -38,14 +40,14 @@ impl Checkout {
         Ok(())
     }
 
-    /// Tells the user of the writes that this output shows the sandbox to have denied.
+    /// Reports to the user the writes that, according to `output`, the sandbox denied.
     pub(crate) fn tell_of_denials(&self, output: &str) {
         for notice in self.config.sandbox.explain_denials(output, &self.own_folders()) {
             self.config.notice(notice);
         }
     }
 
-    /// The first place to which this output shows that a write was denied.
+    /// The first path to which, according to `output`, a write was denied.
     pub(super) fn denial(&self, output: &str) -> Option<String> {
         let sandbox = &self.config.sandbox;
         let named = sandbox.denials(output, &self.own_folders()).first().map(|it| sandbox.show(it));

@@ -1,4 +1,4 @@
-//! Runs the deciding checks in the clean checkout, where no worker is ever started.
+//! Runs the authoritative checks in the clean checkout, where no worker is ever started.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -33,7 +33,7 @@ pub(crate) struct Checks {
     pub(crate) pool: Pool,
     /// The commands of hidden checks, by their names.
     hidden: BTreeMap<String, String>,
-    /// A digest of all that bears on a check's result and stays the same for the session.
+    /// A digest of everything that affects a check's result and is constant for the session.
     conditions: String,
     secrets: secrets::SecretCache,
 }
@@ -58,7 +58,7 @@ impl Checks {
         }
     }
 
-    /// Ends every check and `setup`.
+    /// Cancels every check and `setup`.
     pub(crate) fn cancel_all(&self) {
         self.config.cancel_slots.cancel();
         self.config.cancel.cancel();

@@ -11,14 +11,14 @@ use crate::checkout::{Checkout, CheckoutConfig};
 use crate::store::project::Project;
 use crate::sys::sync::locked;
 
-/// The most spare slots. Each is a whole checkout, with all that `setup` makes.
-const MOST_SPARES: u32 = 4;
+/// The limit on spare slots. Each is a whole checkout, with all that `setup` makes.
+const MAX_SPARES: u32 = 4;
 
 pub(crate) struct Pool {
     project: Arc<Project>,
     config: Arc<CheckoutConfig>,
     clean: Mutex<Executor>,
-    /// Each is made when it is first needed.
+    /// The slots, each of which is created on first use.
     slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Checkout>>>>,
 }
 
@@ -51,13 +51,13 @@ impl Pool {
     pub(crate) fn spare_slot(&self) -> Arc<Mutex<Checkout>> {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         let spare = |number| self.slot(SlotNumber(MAX_SLOTS + number));
-        // Each user holds a count, whether it has the lock or waits for it.
-        (1..=cores.min(MOST_SPARES)).map(spare).min_by_key(Arc::strong_count).unwrap_or(spare(1))
+        // Pick the least busy: every thread that holds or awaits a slot's lock has a reference.
+        (1..=cores.min(MAX_SPARES)).map(spare).min_by_key(Arc::strong_count).unwrap_or(spare(1))
     }
 
     /// A local slot in which only git hooks run. No other lock is taken while it is held.
     pub(super) fn hook_slot(&self) -> Arc<Mutex<Checkout>> {
-        let slot = |number| self.slot(SlotNumber(MAX_SLOTS + MOST_SPARES + number));
+        let slot = |number| self.slot(SlotNumber(MAX_SLOTS + MAX_SPARES + number));
         std::cmp::min_by_key(slot(1), slot(2), Arc::strong_count)
     }
 }

@@ -17,6 +17,8 @@ use super::slot::Slot;
 use crate::git::{self, Repo, TreeEntry};
 use crate::sys::error::{Error, Result};
 
+/// Runs the commands of one verification.
+///
 /// It locks the clean checkout when it first needs it, and unlocks it when it next uses the slot or
 /// is dropped. So a series of steps there is never interleaved with another runner's.
 pub(crate) struct Runner<'a> {
@@ -25,23 +27,24 @@ pub(crate) struct Runner<'a> {
     clean: Option<Lease<'a>>,
 }
 
-/// The slot in which a change was made, and who is told what runs there.
+/// The slot in which a change was made, with callbacks that report what runs there.
 pub(crate) struct InSlot<'a> {
     pub(crate) slot: &'a mut dyn Slot,
     pub(crate) show: &'a dyn Fn(&str),
-    /// By command, an excerpt of the output of its first run.
+    /// An excerpt of each command's output, from its first run.
     pub(crate) outputs: &'a mut BTreeMap<String, String>,
     pub(crate) after_checks: &'a mut dyn FnMut(&mut dyn Slot) -> Result<()>,
 }
 
+/// Exclusive use of the clean checkout.
 struct Lease<'a> {
     executor: MutexGuard<'a, Executor>,
-    /// The `conditions` of every key that is made while it is held.
+    /// The `conditions` of every cache key that is made while the lease is held.
     conditions: String,
 }
 
 impl<'a> Runner<'a> {
-    /// One that has only the clean checkout.
+    /// Creates a runner that has only the clean checkout.
     pub(crate) fn new(checks: &'a Checks) -> Self {
         Self { checks, slot: None, clean: None }
     }

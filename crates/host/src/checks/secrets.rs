@@ -1,4 +1,4 @@
-//! The user's secrets: where they are learnt, and keeping them out of commits and records.
+//! Finds the user's secrets, and keeps them out of commits and records.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -21,20 +21,21 @@ use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
 
-/// A larger file is data, and holds no settings.
+/// The size limit for settings files. A larger file is taken to be data.
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 
-/// What a session has found out so far.
+/// The results of a session's searches for secrets.
 #[derive(Default)]
 pub(crate) struct SecretCache {
     /// The secrets of each file, by its size and time when it was read.
     files: Mutex<BTreeMap<(RepoPath, u64, SystemTime), Vec<Secret>>>,
     /// The lines of private keys that work has added.
     keys: Mutex<BTreeSet<Secret>>,
-    held: Mutex<BTreeMap<(ObjectId, Secret), bool>>,
+    /// Whether a base commit already contains a secret.
+    in_base: Mutex<BTreeMap<(ObjectId, Secret), bool>>,
 }
 
-/// The secrets as they are now. What `base` holds is none.
+/// The currently known secrets. A value that `base` already contains does not count as one.
 pub(crate) struct Secrets<'a> {
     repo: &'a Repo,
     cache: &'a SecretCache,
@@ -53,8 +54,8 @@ impl<'a> Secrets<'a> {
             known.extend(secrets::of_setting(&name, &value, "the environment", is_key));
         }
         // A worker can read these, whether they are copied or not.
-        let beside = repo.root().read_dir_utf8().into_iter().flatten().flatten();
-        let dotenv = beside.filter(|entry| entry.file_name().starts_with(".env"));
+        let entries = repo.root().read_dir_utf8().into_iter().flatten().flatten();
+        let dotenv = entries.filter(|entry| entry.file_name().starts_with(".env"));
         let dotenv: Vec<_> = dotenv.map(|entry| RepoPath::from_git(entry.file_name())).collect();
         let may_hold_any = |path: &&RepoPath| {
             settings.project.copy.iter().any(|it| it.literal() == Some(path.as_str()))
@@ -63,28 +64,28 @@ impl<'a> Secrets<'a> {
         for path in config.copied().chain(&dotenv).filter(may_hold_any) {
             known.extend(cache.in_file(repo.root(), path).unwrap_or_default());
         }
-        // As `GOOGLE_APPLICATION_CREDENTIALS`: it says where the secret is.
+        // A path, as in `GOOGLE_APPLICATION_CREDENTIALS`, only says where the secret is.
         let is_path = |value: &str| value.contains('/') && repo.root().join(value).exists();
         let mut known: Vec<_> = known.into_iter().filter(|it| !is_path(&it.value)).collect();
-        // One value may lie within another, which must be hidden whole.
+        // Longest first: one value may lie within another, which must be hidden whole.
         known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
         Self { repo, cache, base, known }
     }
 
-    fn is_held(&self, secret: &Secret) -> Result<bool> {
+    fn is_in_base(&self, secret: &Secret) -> Result<bool> {
         let key = (self.base.clone(), secret.clone());
-        if let Some(held) = locked(&self.cache.held).get(&key) {
-            return Ok(*held);
+        if let Some(in_base) = locked(&self.cache.in_base).get(&key) {
+            return Ok(*in_base);
         }
-        let held = self.repo.holds_any(self.base, &secret.forms())?;
-        locked(&self.cache.held).insert(key, held);
-        Ok(held)
+        let in_base = self.repo.holds_any(self.base, &secret.forms())?;
+        locked(&self.cache.in_base).insert(key, in_base);
+        Ok(in_base)
     }
 
     fn in_blob(&self, blob: &ObjectId) -> Result<BTreeSet<Secret>> {
         let (mut found, mut window) = (BTreeSet::new(), Vec::new());
         self.repo.stream(blob, &mut |piece| {
-            // A secret may lie across the border of two pieces.
+            // A secret may span the boundary between two chunks.
             window.drain(..window.len().saturating_sub(LONGEST_MATCH));
             window.extend_from_slice(piece);
             found.extend(secrets::find(&self.known, &window));
@@ -103,10 +104,10 @@ impl<'a> Secrets<'a> {
                 Some(old) if !found.is_empty() => found = &found - &self.in_blob(&old.id)?,
                 Some(_) => {}
             }
-            let mut told = BTreeSet::new();
+            let mut reported = BTreeSet::new();
             for secret in found {
-                if told.contains(&secret.what) || !self.is_held(&secret)? {
-                    told.insert(secret.what.clone());
+                if reported.contains(&secret.what) || !self.is_in_base(&secret)? {
+                    reported.insert(secret.what.clone());
                     added.push((change.path.name(), secret));
                 }
             }
@@ -124,11 +125,11 @@ impl<'a> Secrets<'a> {
         let keys = secrets::private_keys(text);
         self.known.iter().chain(&keys).fold(text.to_owned(), |text, secret| {
             let hidden = secret.hide_in(&text);
-            if hidden == text || self.is_held(secret).unwrap_or(false) { text } else { hidden }
+            if hidden == text || self.is_in_base(secret).unwrap_or(false) { text } else { hidden }
         })
     }
 
-    /// Hides them in every text within `record`.
+    /// Hides the secrets in every string within `record`.
     pub(crate) fn hide_within<T: Serialize + DeserializeOwned>(&self, record: &mut T) {
         let Ok(mut value) = serde_json::to_value(&*record) else { return };
         let (mut pending, mut changed) = (vec![&mut value], false);
@@ -153,17 +154,17 @@ impl<'a> Secrets<'a> {
 impl SecretCache {
     fn in_file(&self, root: &Utf8Path, path: &RepoPath) -> Option<Vec<Secret>> {
         let file = root.join(path.as_str());
-        let facts =
+        let metadata =
             file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_SETTINGS_BYTES)?;
         let read =
             || Some(secrets::of_file(path, &encoding::readable(&fs::read(&file).ok()?, false)?));
-        let key = (path.clone(), facts.len(), facts.modified().ok()?);
+        let key = (path.clone(), metadata.len(), metadata.modified().ok()?);
         Some(locked(&self.files).entry(key).or_insert_with(|| read().unwrap_or_default()).clone())
     }
 }
 
-/// Takes the secrets out of what workers and commands have said, before it is recorded or shown.
-pub(crate) fn conceal(checks: &Checks, outcome: &mut Result<Vec<Event>>) {
+/// Removes the secrets from the output of workers and commands, before it is recorded or shown.
+pub(crate) fn redact(checks: &Checks, outcome: &mut Result<Vec<Event>>) {
     let Some(base) = checks.config.base() else { return };
     let secrets = || Secrets::new(checks, &base);
     if let Some(cause) = outcome.as_mut().err().and_then(Error::message_mut) {

@@ -12,15 +12,16 @@ use crate::sys::error::Result;
 
 /// What the gates need of a slot.
 pub(crate) trait Slot {
-    /// Fills it with that commit. Returns the `setup` that failed.
+    /// Checks out `commit` and runs `setup` if it is due. Returns the `setup` that failed.
     fn prepare(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>>;
-    /// The same for a second try: without what the first left, and with `setup` run on this tree.
+    /// Prepares the slot for a second try: removes what the first left, and makes sure that `setup`
+    /// has run on this tree.
     fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>>;
-    /// Whether `setup` is known to have run on that commit's very files.
+    /// Whether `setup` is known to have run on exactly that commit's tree.
     fn has_set_up(&self, commit: &ObjectId) -> Result<bool>;
     fn run(&mut self, command: &str) -> Result<CommandOutput>;
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>>;
-    /// Of those of the files that exist. A node's slot tells of none.
+    /// The stamp of each given file that exists. A node's slot returns none.
     fn stamps(&self, _: &[RepoPath]) -> BTreeMap<RepoPath, Stamp> {
         BTreeMap::new()
     }

@@ -17,26 +17,26 @@ use crate::git::foreign_variables;
 use crate::store::project::Project;
 use crate::sys::process::{self, Exit, Spec};
 
-const LIMIT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Gives the command one line of JSON, and waits for it. Returns a warning if that went wrong.
 #[must_use]
-fn send(settings: &Settings, root: &Utf8Path, event: &Notification) -> Option<String> {
+fn run_command(settings: &Settings, root: &Utf8Path, event: &Notification) -> Option<String> {
     let spec = Spec {
         argv: settings.notify.clone()?,
         cwd: root.into(),
         unset: foreign_variables().to_vec(),
-        timeout: LIMIT,
+        timeout: TIMEOUT,
         ..Spec::default()
     };
     let line = serde_json::to_string(event).map_err(std::io::Error::from);
     let cause = match line.and_then(|line| process::feed(spec, (line + "\n").as_bytes())) {
         Err(error) => error.to_string(),
-        Ok(ran) => match ran.exit {
+        Ok(finished) => match finished.exit {
             Exit::Code(0) => return None,
-            Exit::Code(code) => format!("it exited with {code}. {}", ran.output),
+            Exit::Code(code) => format!("it exited with {code}. {}", finished.output),
             Exit::Signal(signal) => format!("signal {signal} ended it."),
-            Exit::TimedOut | Exit::Stalled => format!("it took over {} s.", LIMIT.as_secs()),
+            Exit::TimedOut | Exit::Stalled => format!("it took over {} s.", TIMEOUT.as_secs()),
             Exit::Cancelled => "it was cancelled.".into(),
             Exit::NotStarted(why) => why,
         },
@@ -44,7 +44,7 @@ fn send(settings: &Settings, root: &Utf8Path, event: &Notification) -> Option<St
     Some(format!("`notify` failed: {}", one_line(&cause, 300)))
 }
 
-/// Tells news of a run or a task. Returns a warning if that went wrong.
+/// Sends a notification about a run or a task. Returns a warning if that went wrong.
 #[must_use]
 pub fn tell(
     settings: &Settings,
@@ -52,27 +52,32 @@ pub fn tell(
     (run, task): (Option<RunId>, Option<PacketId>),
     news: News,
 ) -> Option<String> {
-    send(settings, root, &Notification::new(news, root.to_string(), run, task, Timestamp::now()))
+    run_command(
+        settings,
+        root,
+        &Notification::new(news, root.to_string(), run, task, Timestamp::now()),
+    )
 }
 
-/// Passes workers' questions on while the run goes on. The supervisor waits for it only at the end.
+/// Sends workers' questions to the command in the background. The supervisor waits for it only at
+/// the end.
 pub(crate) struct Notifier {
-    /// Each packet with the number of the dispatch that asked.
-    told: BTreeSet<(PacketNumber, usize)>,
+    /// The questions already sent, each as its packet and the number of the dispatch that asked.
+    sent: BTreeSet<(PacketNumber, usize)>,
     calls: Vec<JoinHandle<Option<String>>>,
 }
 
 impl Notifier {
-    /// What was asked in an earlier session is no news.
+    /// Creates a notifier that skips the questions from earlier sessions.
     pub(crate) fn new(state: &State) -> Self {
-        Self { told: questions(state).map(|(key, ..)| key).collect(), calls: Vec::new() }
+        Self { sent: questions(state).map(|(key, ..)| key).collect(), calls: Vec::new() }
     }
 
     pub(crate) fn watch(&mut self, project: &Arc<Project>, state: &State) {
         if project.settings.notify.is_none() || !state.rules.publishes {
             return;
         }
-        for (_, packet, question) in questions(state).filter(|(key, ..)| self.told.insert(*key)) {
+        for (_, packet, question) in questions(state).filter(|(key, ..)| self.sent.insert(*key)) {
             let news = News::Question { packet: packet.clone(), question: question.clone() };
             let task =
                 state.session.policy.task.as_ref().map(|permissions| permissions.name.clone());

@@ -1,7 +1,7 @@
-//! The latest run's view, for a `status` that need not replay the journal.
+//! Caches the latest run's view, so that `status` need not load the journal.
 //!
-//! The supervisor stores the view with the number of the last event that it covers. It is only a
-//! cache: whenever it may be out of date, the journal is replayed.
+//! The supervisor stores the view with the number of the last event that it covers. Whenever the
+//! view may be out of date, the journal is loaded instead.
 
 use dualloop_core::run::state::State;
 use dualloop_core::view::RunView;
@@ -44,18 +44,19 @@ pub(crate) fn store(
     files::replace(&layout.overview(), serde_json::to_vec(&stored).unwrap_or_default())
 }
 
-/// What is merged changes with the branches, and no event tells of that.
+/// A fingerprint of the branch tips of a run that has ended. What counts as merged changes when
+/// they move, and no event records that.
 fn tips(layout: &Layout, view: &RunView) -> Option<String> {
     let branches = [view.target.as_deref()?, view.branch.as_deref()?];
     (!view.is_running()).then(|| reconcile::fingerprint(layout, branches))?
 }
 
-/// A view with no run in it, if there has been none.
+/// Reads the latest run's view. If there has been no run, the view has none in it.
 pub fn read(layout: &Layout) -> Result<RunView> {
     complete(latest_run(layout)?, layout)
 }
 
-/// Asks the server for its nodes, unless a running supervisor has already said who is there.
+/// Adds the server's nodes to the view, unless a running supervisor has already listed them.
 pub fn with_nodes(mut view: RunView, layout: &Layout) -> RunView {
     let settings = (!view.is_running()).then(|| input::settings(Some(layout.root())).ok());
     let remote = settings.flatten().map(|settings| settings.value.remote);
@@ -67,9 +68,9 @@ pub fn with_nodes(mut view: RunView, layout: &Layout) -> RunView {
     view
 }
 
-/// Adds what belongs to the whole checkout.
+/// Adds the actions and escalations, which belong to the whole checkout.
 pub(crate) fn complete(view: RunView, layout: &Layout) -> Result<RunView> {
-    actions::show_in(lessons::with_escalations(layout, view), layout)
+    actions::add_to_view(lessons::with_escalations(layout, view), layout)
 }
 
 /// Brings `loop_state.json` up to date with the actions, unless a supervisor is there to do it.
@@ -77,7 +78,7 @@ pub fn publish(layout: &Layout) -> Result<()> {
     publish_as(layout, &read(layout)?)
 }
 
-/// The same, with a view that has just been read.
+/// Like [`publish`], with a view that has just been read.
 pub fn publish_as(layout: &Layout, view: &RunView) -> Result<()> {
     if lock::supervisor(layout).is_some() {
         return Ok(());
@@ -93,12 +94,12 @@ pub(crate) fn publish_after(repo: &Repo, layout: &Layout, state: &State) -> Resu
     records::publish_state(layout, &complete(of_ended(layout, state)?, layout)?)
 }
 
-/// The view of the site's latest run, for its supervisor once the session has ended.
+/// The view of the instance's latest run, for its supervisor once the session has ended.
 pub fn of_ended(layout: &Layout, state: &State) -> Result<RunView> {
     with_actions(RunView::new(state, false, Timestamp::now()), layout, state.session.opened, false)
 }
 
-/// Lets the actions of the site's latest run have their say in its state.
+/// Applies the outcome of its actions to the view of the instance's latest run, if that has ended.
 pub(crate) fn with_actions(
     view: RunView,
     layout: &Layout,
@@ -110,7 +111,7 @@ pub(crate) fn with_actions(
 }
 
 fn latest_run(layout: &Layout) -> Result<RunView> {
-    // Asked first: a supervisor that leaves in good order closes its session before it lets go.
+    // Check the lock first: a supervisor that exits cleanly closes its session before it unlocks.
     let supervised = lock::supervisor(layout).is_some();
     if let Some(Stored { view, opened, .. }) = stored(layout, supervised) {
         return with_actions(view, layout, opened, supervised);

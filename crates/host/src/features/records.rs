@@ -1,4 +1,5 @@
-//! The files under `.dualloop/`. They are derived from the state, and never read back as state.
+//! Writes the files under `.dualloop/`. They are derived from the state, and never read back as
+//! state.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use crate::store::public::{ignore_itself, publish};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
-/// The view of a large plan is not worth writing after every event.
+/// The shortest time between writes. A large plan's view is too costly to write after every event.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) fn publish_state(layout: &Layout, view: &RunView) -> Result<()> {
@@ -22,9 +23,10 @@ pub(crate) fn publish_state(layout: &Layout, view: &RunView) -> Result<()> {
     files::replace_json(&layout.public().join("loop_state.json"), view)
 }
 
-/// `entry` is a heading's text and what goes below it. Runs and tasks take turns at the file.
+/// Appends to today's agenda, under a lock that runs and tasks share. `entry` is a heading's text
+/// and what goes below it.
 pub(crate) fn add_to_agenda(layout: &Layout, entry: &str) -> Result<()> {
-    let _turn = files::take_turn(&layout.shared("agenda.lock"))?;
+    let _guard = files::take_turn(&layout.shared("agenda.lock"))?;
     let local = Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
     let agenda = layout.public().join(format!("agenda/PD_{}.md", local.strftime("%Y%m%d")));
     // As bytes, since the user's editor may have saved it in any encoding.
@@ -39,7 +41,7 @@ pub(crate) struct Records {
     refreshed: Option<Instant>,
     stale: bool,
     build: Option<Build>,
-    /// Other processes decide on actions.
+    /// The revision of the actions at the last refresh. Other processes can approve or reject them.
     actions_seen: Option<std::time::SystemTime>,
 }
 

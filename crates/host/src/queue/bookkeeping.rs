@@ -1,4 +1,5 @@
-//! Makes and checks the supervisor's own commit to one file of the user's: a tick, or the lessons.
+//! Makes and checks a bookkeeping commit: the supervisor's own change to one of the user's files,
+//! which ticks off tasks or updates the lessons.
 //!
 //! Nothing here touches the user's checkout. The commit is merged like any other candidate.
 
@@ -17,16 +18,16 @@ use dualloop_gates::{Purpose, Requirements, verify};
 use super::Queue;
 use super::merge::{self, Located, MergeError};
 use crate::checks::Runner;
-use crate::checks::hooks::{Hooked, Hooks, Refusal};
+use crate::checks::hooks::{HookResult, Hooks, Refusal};
 use crate::checks::secrets::Secrets;
 use crate::git::{Change, GitPath};
 use crate::sys::error::{Error, Result};
 
-/// What a file is to hold, and the message of the commit.
-pub(super) struct Edit {
+/// A file's new content, and the message of the commit.
+pub(super) struct FileEdit {
     pub(super) content: Vec<u8>,
     pub(super) message: String,
-    /// It holds an agent's words, so the `secrets` gate and the hooks judge it.
+    /// Whether it contains an agent's text, so that the `secrets` gate and the hooks must check it.
     pub(super) is_untrusted: bool,
 }
 
@@ -37,7 +38,7 @@ pub(super) fn propose(
     base: &ObjectId,
     merged: &[Arc<Packet>],
     path: &RepoPath,
-    edit: impl FnOnce(Option<&[u8]>) -> Result<Option<Edit>>,
+    edit: impl FnOnce(Option<&[u8]>) -> Result<Option<FileEdit>>,
 ) -> Result<Result<Option<Verified>, MergeError>> {
     let repo = &queue.project.repo;
     let refs = &queue.run.refs;
@@ -58,7 +59,7 @@ pub(super) fn propose(
         return not_plain();
     }
     let before = old.as_ref().map(|old| repo.read_file(path, old)).transpose()?;
-    let Some(Edit { content, mut message, is_untrusted }) = edit(before.as_deref())? else {
+    let Some(FileEdit { content, mut message, is_untrusted }) = edit(before.as_deref())? else {
         return Ok(Ok(None));
     };
     let new = Some(repo.write_file(path, old.as_ref(), &content)?);
@@ -66,13 +67,13 @@ pub(super) fn propose(
         return not_plain();
     };
     if is_untrusted {
-        match vet(queue, &repo.work(&tree, &head)?, &message, path)? {
+        match check_untrusted(queue, &repo.work(&tree, &head)?, &message, path)? {
             Ok(passed) => (tree, message) = passed,
             Err(reason) => return refuse(reason),
         }
     } else if let Some(hooks) = Hooks::find(queue.checks, &head)? {
-        // A message that nobody can reword must not leave the file out of date for good.
-        message = hooks.fit_message(&repo.work(&tree, &head)?, &message)?.unwrap_or(message);
+        // Ignore a refusal: nobody can reword the message, and the file must not stay outdated.
+        message = hooks.conform_message(&repo.work(&tree, &head)?, &message)?.unwrap_or(message);
     }
     let commit = repo.commit_as_user(&tree, &head, &message)?;
     repo.keep(&refs.candidate(), &commit, &head)?;
@@ -88,36 +89,38 @@ pub(super) fn propose(
     refuse(format!("With that change, {failure}. Fix the check."))
 }
 
-/// The tree and the message as the hooks leave them, or why the change must not be committed.
-fn vet(
+/// Runs the hooks and the `secrets` gate on a change with an agent's text. Returns the resulting
+/// tree and message, or why the change must not be committed.
+fn check_untrusted(
     queue: &Queue,
     work: &Work,
     message: &str,
     path: &RepoPath,
 ) -> Result<Result<(ObjectId, String), String>> {
     let (repo, secrets) = (&queue.project.repo, Secrets::new(queue.checks, &work.base));
-    let mut hooked = Hooked { work: work.clone(), message: message.into(), refusals: Vec::new() };
+    let mut result =
+        HookResult { work: work.clone(), message: message.into(), refusals: Vec::new() };
     if let Some(hooks) = Hooks::find(queue.checks, &work.base)? {
         let is_own = |change: &Change| change.path.name() == *path;
-        hooked = hooks.judge(work, message, &is_own)?;
+        result = hooks.check_commit(work, message, &is_own)?;
         // No worker is there to reword it, and most such hooks ask for a Conventional Commit.
-        if hooked.refusals.iter().any(Refusal::is_of_the_message) {
-            hooked = hooks.judge(work, &commit::conventional("docs", message), &is_own)?;
+        if result.refusals.iter().any(Refusal::is_of_the_message) {
+            result = hooks.check_commit(work, &commit::conventional("docs", message), &is_own)?;
         }
     }
-    if let Some(Refusal(ran)) = hooked.refusals.first() {
-        let said = one_line(&secrets.hide(ran.excerpt()), 200);
-        return Ok(Err(format!("Your git hook refuses that: {} ({said}).", ran.account())));
+    if let Some(Refusal(output)) = result.refusals.first() {
+        let excerpt = one_line(&secrets.hide(output.excerpt()), 200);
+        return Ok(Err(format!("Your git hook refuses that: {} ({excerpt}).", output.account())));
     }
     if let Some(finding) =
-        added(&secrets.added_by(&repo.changes(&work.base, &hooked.work.commit)?)?)
+        added(&secrets.added_by(&repo.changes(&work.base, &result.work.commit)?)?)
     {
         return Ok(Err(secrets.hide(&finding.message)));
     }
-    Ok(Ok((repo.tree_of(&hooked.work.commit)?, secrets.hide(&hooked.message))))
+    Ok(Ok((repo.tree_of(&result.work.commit)?, secrets.hide(&result.message))))
 }
 
-/// The event for an update, which is complete already if it took no commit.
+/// The event for an update. One that needed no commit is complete already.
 pub(super) fn event(update: Bookkeeping, verified: Option<Verified>) -> Event {
     match verified {
         Some(verified) => {
@@ -127,7 +130,7 @@ pub(super) fn event(update: Bookkeeping, verified: Option<Verified>) -> Event {
     }
 }
 
-/// The event for whatever came of trying to update `file`.
+/// Turns the result of trying to update `file` into an event.
 pub(super) fn outcome(
     contents: Contents,
     file: &str,

@@ -1,7 +1,7 @@
-//! Puts the run's branch, as the user has edited it, on the target's latest commit.
+//! Rebases the run's branch, as the user has edited it, onto the target's latest commit.
 //!
-//! Its commits are the user's, so no worker is sent to redo them: what stands in their way stops
-//! the session, and is theirs to fix.
+//! Its commits are the user's, so no worker is sent to redo them. A conflict or a failing check
+//! stops the session, and the user has to fix it.
 
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::ObjectId;
@@ -12,7 +12,7 @@ use crate::git::{History, KnownCommit, MergeState, Repo, SoughtChange};
 use crate::sys::error::{Error, Result};
 
 pub(super) enum Rebased {
-    /// `None` if nothing is left of it.
+    /// The rebased edit, or `None` if nothing is left of it.
     Edit(Option<BranchEdit>),
     /// The user has squashed all of it into this commit of the target's.
     Merged(ObjectId),
@@ -30,12 +30,13 @@ pub(super) fn rebase(
         return match own.line().next() {
             None => Ok(Rebased::Edit(None)),
             Some(_) => Err(Error::Repository(format!(
-                "{branch} has no commit in common with your branch. Rebase it onto {}, or delete it.",
+                "{branch} has no commit in common with your branch. Rebase it onto {}, or delete \
+                 it.",
                 onto.short()
             ))),
         };
     };
-    if let Some(commit) = copy_in(&theirs, start, &edit.tip, base)? {
+    if let Some(commit) = find_equivalent(&theirs, start, &edit.tip, base)? {
         return Ok(Rebased::Merged(commit));
     }
     // Commits that the user has reset away from the target must not come back with the branch.
@@ -52,7 +53,7 @@ pub(super) fn rebase(
             // It is left out.
         } else if *parent == top && commit.parents.len() == 1 {
             top = commit.id.clone();
-        } else if copy_in(&theirs, parent, &commit.id, base)?.is_none() {
+        } else if find_equivalent(&theirs, parent, &commit.id, base)?.is_none() {
             let work = Work { base: parent.clone(), commit: commit.id.clone() };
             top = pick(repo, branch, &work, top)?;
         }
@@ -67,8 +68,8 @@ pub(super) fn rebase(
     Ok(Rebased::Edit((top != *onto).then_some(edit)))
 }
 
-/// The commit of the target's that makes the same change.
-fn copy_in(
+/// Finds a commit in the target's history that makes the same change as `from..to`.
+fn find_equivalent(
     theirs: &History,
     from: &ObjectId,
     to: &ObjectId,
@@ -86,11 +87,11 @@ fn copy_in(
     })
 }
 
-/// As `git rebase` does, it leaves out a commit that has become empty.
+/// Cherry-picks `work` onto `top`. Like `git rebase`, it skips a commit that has become empty.
 fn pick(repo: &Repo, branch: &str, work: &Work, top: ObjectId) -> Result<ObjectId> {
-    let replayed = repo.cherry_pick(work, &top)?;
-    if !replayed.conflicts.is_empty() {
-        let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
+    let picked = repo.cherry_pick(work, &top)?;
+    if !picked.conflicts.is_empty() {
+        let files = list_some(picked.conflicts.iter().map(|path| code(path)), 10);
         return Err(Error::Repository(format!(
             "You have edited {branch}, and its commit {} no longer applies in {files}, so nothing \
              was merged. Rebase that branch onto yours, without what the plan no longer has, and \
@@ -99,20 +100,20 @@ fn pick(repo: &Repo, branch: &str, work: &Work, top: ObjectId) -> Result<ObjectI
         )));
     }
     let was_empty = repo.tree_of(&work.base)? == repo.tree_of(&work.commit)?;
-    if replayed.tree == repo.tree_of(&top)? && !was_empty {
+    if picked.tree == repo.tree_of(&top)? && !was_empty {
         return Ok(top);
     }
-    repo.copy_commit(&work.commit, &replayed.tree, &top)
+    repo.copy_commit(&work.commit, &picked.tree, &top)
 }
 
 /// The error for checks that fail on the user's version of the branch.
 pub(super) fn refusal(branch: &str, findings: &[Finding]) -> Error {
-    let tell = |finding: &Finding| {
+    let describe = |finding: &Finding| {
         format!("{}\n{}\n", finding.message, finding.evidence.as_deref().unwrap_or_default())
     };
     Error::Repository(format!(
         "You have edited {branch}, and it does not pass, so nothing was merged. Fix it there, and \
          then `dualloop resume`.\n{}",
-        findings.iter().map(tell).collect::<String>().trim_end()
+        findings.iter().map(describe).collect::<String>().trim_end()
     ))
 }

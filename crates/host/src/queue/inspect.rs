@@ -1,4 +1,4 @@
-//! A look at the user's checkout: where their branch is, and whose files they are editing.
+//! Inspects the user's checkout: where their branch is, and which packets' files they are editing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,8 +10,8 @@ use dualloop_core::run::state::Owners;
 use super::Queue;
 use crate::sys::error::Result;
 
-/// Enough to tell the user what to commit.
-const PATHS_EACH: usize = 6;
+/// The most dirty paths that are listed for one packet: enough to tell the user what to commit.
+const MAX_PATHS_PER_PACKET: usize = 6;
 
 pub(crate) fn inspect(
     queue: &Queue,
@@ -29,9 +29,9 @@ pub(crate) fn inspect(
     let plan_file = plan_file.and_then(|path| Utf8Path::new(path).strip_prefix(repo.root()).ok());
     let mut dirty = BTreeMap::<_, Vec<_>>::new();
     // A task's own branch has nothing to do with the files that the user is editing.
-    let is_apart = queue.run.rules.is_scheduled
+    let is_on_other_branch = queue.run.rules.is_scheduled
         && matches!(&queue.run.target, Target::Branch(name) if status.branch.as_ref() != Some(name));
-    for path in status.dirty.iter().filter(|_| !is_apart).map(|path| path.name()) {
+    for path in status.dirty.iter().filter(|_| !is_on_other_branch).map(|path| path.name()) {
         if queue.checks.config.is_copied(&path)
             || plan_file.is_some_and(|plan| plan == path.as_str())
         {
@@ -39,7 +39,7 @@ pub(crate) fn inspect(
         }
         for owner in owners.of(&path) {
             let paths = dirty.entry(owner).or_default();
-            if paths.len() < PATHS_EACH {
+            if paths.len() < MAX_PATHS_PER_PACKET {
                 paths.push(path.clone());
             }
         }

@@ -1,4 +1,4 @@
-//! Puts packets' work on the tip, one commit each.
+//! Commits packets' work on the tip of the run's branch, one commit each.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::ObjectId;
@@ -57,8 +57,8 @@ pub(super) fn integrate(
     })
 }
 
-/// Makes the landed commits again on `onto`, as far as the first conflict. Those in the user's
-/// `edit` are there already.
+/// Recreates the landed commits on `onto`, up to the first conflict. Those in the user's `edit` are
+/// there already.
 pub(super) fn rebuild(
     queue: &Queue,
     onto: &ObjectId,
@@ -85,13 +85,15 @@ pub(super) fn rebuild(
     Ok(Event::Rebuilt { base: onto.clone(), commits })
 }
 
-/// The packet's commit on `parent`, or its rejection for a conflict or for its message.
+/// Commits the packet's work on `parent`. The inner error is its rejection, for a conflict or for
+/// its message.
 fn stack(queue: &Queue, entry: &QueueEntry, parent: &ObjectId) -> Result<Result<ObjectId, Event>> {
     let repo = &queue.project.repo;
     let refs = &queue.run.refs;
     repo.despite_gc(|| {
         let stacked = commit_on(queue, entry, parent)?;
-        // Otherwise one ref on top of the whole stack is soon enough.
+        // Protect each commit once `git gc` has been seen. Until then, one ref on top of the whole
+        // stack is enough.
         if let Ok(commit) = &stacked
             && repo.has_met_gc()
         {
@@ -106,9 +108,9 @@ fn commit_on(
     entry: &QueueEntry,
     parent: &ObjectId,
 ) -> Result<Result<ObjectId, Event>> {
-    let replayed = queue.project.repo.cherry_pick(&entry.work, parent)?;
-    if !replayed.conflicts.is_empty() {
-        let files = list_some(replayed.conflicts.iter().map(|path| code(path)), 10);
+    let picked = queue.project.repo.cherry_pick(&entry.work, parent)?;
+    if !picked.conflicts.is_empty() {
+        let files = list_some(picked.conflicts.iter().map(|path| code(path)), 10);
         let message = format!("Its changes conflict with newer commits in {files}.");
         let findings = vec![Finding::new(Gate::Integration, Severity::Critical, message)];
         return Ok(Err(Event::Rejected { packet: entry.number, findings, build: None }));
@@ -122,7 +124,7 @@ fn commit_on(
     if entry.work.commit == entry.work.base
         && let Some(hooks) = Hooks::find(queue.checks, &entry.work.base)?
     {
-        match hooks.fit_message(&entry.work, &message)? {
+        match hooks.conform_message(&entry.work, &message)? {
             Ok(accepted) => message = accepted,
             Err(refusal) => {
                 let findings = vec![refusal.finding(&message)];
@@ -131,5 +133,5 @@ fn commit_on(
         }
     }
     let message = commit::with_trailers(&message, &entry.packet);
-    queue.project.repo.commit_as_user(&replayed.tree, parent, &message).map(Ok)
+    queue.project.repo.commit_as_user(&picked.tree, parent, &message).map(Ok)
 }

@@ -1,4 +1,4 @@
-//! Commits established lessons to the task's skill or the guidance file, and takes dropped ones out.
+//! Commits established lessons to the task's skill or the guidance file, and removes dropped ones.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use dualloop_core::run::event::{Bookkeeping, Event, LessonUpdate};
 use dualloop_core::text::one_line;
 
 use super::Queue;
-use super::bookkeeping::{self, Edit};
+use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
 use crate::checks::secrets::Secrets;
 use crate::features::lessons;
@@ -24,7 +24,8 @@ pub(super) fn file_of<'a>(queue: &Queue<'a>) -> &'a RepoPath {
     skill.map_or(&queue.project.settings.project.guidance, |skill| &skill.path)
 }
 
-/// The checks of the `merged` packets must go on passing.
+/// Prepares the commit that updates the lessons. The checks of the `merged` packets must still pass
+/// on it.
 pub(super) fn make(
     queue: &Queue,
     base: &ObjectId,
@@ -44,7 +45,7 @@ pub(super) fn make(
     }
     let mut lessons = lessons::lessons_of(layout, task)?;
     let secrets = Secrets::new(queue.checks, &head);
-    // One that would be refused for good must not hold up the others.
+    // Skip lessons with secrets: they would always be refused, and hold up the others.
     for Lesson { id, .. } in
         lessons.extract_if(.., |it| it.is_to_be_added() && secrets.are_in(&it.text))
     {
@@ -61,7 +62,7 @@ pub(super) fn make(
         let text =
             text.ok_or_else(|| Error::Repository("It is not UTF-8. Save it as that.".into()))?;
         let revised = section::revised(text, &lessons);
-        Ok((revised != text).then(|| Edit {
+        Ok((revised != text).then(|| FileEdit {
             content: revised.into(),
             message: message(&update),
             is_untrusted: true,
@@ -72,7 +73,7 @@ pub(super) fn make(
         Err(error) => return Ok(Err(error)),
     };
     if verified.is_none() {
-        lessons::note_taught(layout, &update, &head)?;
+        lessons::record_committed(layout, &update, &head)?;
     }
     let update = LessonUpdate { commit: verified.as_ref().map(|it| it.commit().clone()), ..update };
     Ok(Ok(bookkeeping::event(Bookkeeping::Lessons(update), verified)))
@@ -80,8 +81,8 @@ pub(super) fn make(
 
 /// Records that the update is merged, and shows each new lesson in full. Nobody has verified them,
 /// and they steer every later worker.
-pub(super) fn note_merged(queue: &Queue, update: &LessonUpdate, commit: &ObjectId) {
-    if let Err(error) = lessons::note_taught(&queue.project.layout, update, commit) {
+pub(super) fn record_merged(queue: &Queue, update: &LessonUpdate, commit: &ObjectId) {
+    if let Err(error) = lessons::record_committed(&queue.project.layout, update, commit) {
         // The next run finds them in the file, and notes that.
         queue.run.reporter.notice(format!("The commit of the lessons was not recorded: {error}"));
     }
@@ -95,7 +96,8 @@ pub(super) fn note_merged(queue: &Queue, update: &LessonUpdate, commit: &ObjectI
     }
 }
 
-/// It names ids only: an agent's words could pass for a trailer, or close an issue.
+/// The commit message. It names only ids, since an agent's text could pass for a trailer, or close
+/// an issue.
 fn message(LessonUpdate { file, added, removed, .. }: &LessonUpdate) -> String {
     let lines = added.iter().map(|id| format!("- Add {id}\n"));
     let lines: String = lines.chain(removed.iter().map(|id| format!("- Drop {id}\n"))).collect();

@@ -1,7 +1,7 @@
 //! The one step that touches the user's checkout: a fast-forward to a verified commit.
 //!
-//! It is cleared first, and journalled, and only then made. So whatever is found half-written in
-//! the files that it changes was written by us, and can be finished.
+//! The merge is checked first, then journalled, and only then made. So any half-written file among
+//! those that it changes was written by us, and the merge can be finished.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,11 +18,12 @@ use super::obstacles::obstacles;
 use crate::git::{RefEdit, Repo};
 use crate::sys::error::{Error, Result};
 
-/// An editor or a prompt holds the index for a moment, and a commit for as long as its hooks take.
-const LOCK_PATIENCE: Duration = Duration::from_secs(15);
+/// How long to wait for git's locks. An editor or a shell prompt holds the index for a moment, and
+/// a commit for as long as its hooks take.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 const LOCK_RETRY: Duration = Duration::from_millis(100);
 
-/// Where the target is, and the checkout that has it, if any does.
+/// The target's head, and the checkout that has the target checked out, if any.
 pub(super) struct Located {
     pub(super) head: ObjectId,
     pub(super) checkout: Option<Arc<Repo>>,
@@ -30,13 +31,14 @@ pub(super) struct Located {
 
 /// Why the target was not moved.
 pub(super) enum MergeError {
+    /// The target has moved since the candidate was built.
     Overtaken,
-    /// With the advice for the user.
+    /// The merge cannot be made now. Holds the advice for the user.
     Refused(String),
 }
 
 impl MergeError {
-    /// `file` is the one that a tick or a lesson changes.
+    /// The event that reports this error. `file` is the one that a bookkeeping commit changes.
     pub(super) fn into_event(self, contents: Contents, file: &str) -> Event {
         let Self::Refused(reason) = self else { return Event::MergeOvertaken { contents } };
         let reason = match contents {
@@ -109,14 +111,14 @@ pub(super) fn locate(queue: &Queue, base: &ObjectId) -> Result<Result<Located, S
     })
 }
 
-/// Waits until nobody holds a lock that the merge needs. Returns the advice if one stays.
+/// Waits until nobody holds a lock that the merge needs. Returns advice for the user on a timeout.
 fn await_locks(queue: &Queue, checkout: Option<&Repo>) -> Result<Option<String>> {
     let began = Instant::now();
     let repo = checkout.unwrap_or(&queue.project.repo);
     while let Some(lock) = repo.locks(&queue.run.target, checkout.is_some()).pop() {
         let age = lock.metadata().and_then(|lock| lock.modified()).ok();
         let age = age.and_then(|made| made.elapsed().ok()).unwrap_or_default();
-        if age.max(began.elapsed()) > LOCK_PATIENCE {
+        if age.max(began.elapsed()) > LOCK_TIMEOUT {
             return Ok(Some(format!(
                 "Git's lock {lock} stops the merge. Let the git command that holds it end, or \
                  delete the file if none is running."
@@ -130,8 +132,9 @@ fn await_locks(queue: &Queue, checkout: Option<&Repo>) -> Result<Option<String>>
     Ok(None)
 }
 
-/// Sees whether the candidate can be merged, and touches nothing. `base` is the run's.
-pub(super) fn clear(
+/// Checks whether the candidate can be merged, without changing the user's checkout. `base` is the
+/// run's base.
+pub(super) fn check_mergeable(
     queue: &Queue,
     base: &ObjectId,
     contents: &Contents,
@@ -162,7 +165,7 @@ fn give_up(
 }
 
 pub(super) fn release_candidate(queue: &Queue) {
-    // A ref too many does no harm.
+    // A leftover ref does no harm.
     let _ = queue.project.repo.edit_refs([RefEdit::Delete(queue.run.refs.candidate())]);
 }
 
@@ -186,7 +189,7 @@ fn plan_merge(
     Ok(refusal.map_or(Ok(merge), |reason| Err(MergeError::Refused(reason))))
 }
 
-/// The advice, if files of the user's are in the way.
+/// Returns advice for the user if the merge would overwrite their files.
 fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<String>> {
     let Some(checkout) = checkout else { return Ok(None) };
     let changes = checkout.changes(&merge.from, &merge.to)?;
@@ -200,7 +203,7 @@ fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<Stri
     }))
 }
 
-/// Makes a fast-forward that is in the journal, or finishes it.
+/// Makes the fast-forward that the journal records, or finishes an interrupted one.
 fn make(queue: &Queue, merge: &Merge) -> Result<Result<(), MergeError>> {
     let repo = &queue.project.repo;
     let began = Instant::now();
@@ -233,7 +236,7 @@ fn make(queue: &Queue, merge: &Merge) -> Result<Result<(), MergeError>> {
             }
             Err(other) => return Err(other),
         };
-        if began.elapsed() > LOCK_PATIENCE * 2 {
+        if began.elapsed() > LOCK_TIMEOUT * 2 {
             return Ok(Err(MergeError::Refused(format!("Git would not merge: {stderr}"))));
         }
         std::thread::sleep(LOCK_RETRY);
@@ -256,21 +259,22 @@ pub(super) fn merge(
         return Ok(vec![give_up(queue, error, contents, update)]);
     }
     // The user's branch now holds this work. Attempts that did not land keep their refs.
-    let spent = landed.iter().flat_map(|(entry, _)| {
+    let obsolete = landed.iter().flat_map(|(entry, _)| {
         [refs.snapshot(entry.number, entry.attempt), refs.checked_work(entry.number, entry.attempt)]
     });
-    let spent = spent.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
-    // A ref too many does no harm, and the merge is made.
-    let _ = repo.edit_refs(spent);
+    let obsolete = obsolete.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
+    // A leftover ref does no harm, and the merge has succeeded.
+    let _ = repo.edit_refs(obsolete);
     if let Some(Bookkeeping::Lessons(update)) = update {
-        super::lessons::note_merged(queue, update, &merge.to);
+        super::lessons::record_merged(queue, update, &merge.to);
     }
     let merged = Event::Merged { contents: contents.clone(), commit: merge.to.clone() };
     let done = update.map(|update| Event::BookkeepingDone { update: update.clone() });
     Ok([merged].into_iter().chain(done).collect())
 }
 
-/// Does nothing, and says so, if the user has moved since the target was located.
+/// Fast-forwards the target. Does nothing, and returns `false`, if the user's HEAD has moved since
+/// the target was located.
 fn fast_forward(queue: &Queue, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
     let repo = &queue.project.repo;
     let target = &queue.run.target;

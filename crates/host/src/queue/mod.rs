@@ -1,4 +1,4 @@
-//! Takes the steps of the merge queue: everything that moves the run's branch, and then the user's.
+//! Runs the steps of the merge queue: everything that moves the run's branch, and then the user's.
 
 mod bookkeeping;
 mod edited;
@@ -36,19 +36,19 @@ pub(crate) struct Queue<'a> {
 }
 
 impl Queue<'_> {
-    /// Takes the step, and moves the run's branch to what has then been verified.
+    /// Runs the step, and moves the run's branch to what has then been verified.
     ///
-    /// `lookup` is needed for a step that [stands on the user's new commits](needs_lookup).
-    pub(crate) fn take(
+    /// `lookup` is needed for a step that [builds on the user's new commits](needs_lookup).
+    pub(crate) fn run_step(
         &self,
         step: &Step,
         branch: &BranchPosition,
         lookup: Option<&MergeLookup>,
     ) -> Result<Vec<Event>> {
-        let news =
-            lookup.map_or(Ok(Vec::new()), |it| self.look_at_target(step, &branch.base, it))?;
-        if !news.is_empty() {
-            return Ok(news);
+        let events = lookup
+            .map_or(Ok(Vec::new()), |it| self.find_merged_or_reverted(step, &branch.base, it))?;
+        if !events.is_empty() {
+            return Ok(events);
         }
         let (BranchPosition { name, base, tip, seen, .. }, mut edit) =
             (branch, branch.edit.clone());
@@ -58,7 +58,7 @@ impl Queue<'_> {
             Step::Rebuild { onto, landed } => self.rebuild(branch, onto, landed, &mut edit)?,
             Step::Recheck { landed, merged } => recheck::recheck(self, base, tip, landed, merged)?,
             Step::Tick { list, packets, merged } => {
-                let made = tick::Due { list, packets, merged }.make(self, base);
+                let made = tick::PendingTick { list, packets, merged }.make(self, base);
                 bookkeeping::outcome(Contents::Tick, list, made)?
             }
             Step::UpdateLessons { merged } => {
@@ -66,7 +66,7 @@ impl Queue<'_> {
                 bookkeeping::outcome(Contents::Lessons, lessons::file_of(self).as_str(), made)?
             }
             Step::ClearMerge { contents, verified, update } => {
-                merge::clear(self, base, contents, verified, update.as_ref())?
+                merge::check_mergeable(self, base, contents, verified, update.as_ref())?
             }
             Step::Merge { contents, merge, update, landed } => {
                 return merge::merge(self, contents, merge, update.as_ref(), landed);
@@ -104,7 +104,7 @@ impl Queue<'_> {
 
     /// Finds what the user has merged by hand, which must not land again, and what they have
     /// reverted, which must not be ticked.
-    fn look_at_target(
+    fn find_merged_or_reverted(
         &self,
         step: &Step,
         base: &ObjectId,
@@ -124,7 +124,7 @@ impl Queue<'_> {
         merged.iter().fold(suite, |suite, packet| suite.keeping(packet.all_checks()))
     }
 
-    /// Rebuilds the branch on `onto`, and leaves in `edit` what has become of the user's version.
+    /// Rebuilds the branch on `onto`, and stores the user's rebased version of it in `edit`.
     fn rebuild(
         &self,
         branch: &BranchPosition,
@@ -149,7 +149,7 @@ impl Queue<'_> {
         integrate::rebuild(self, onto, edit.as_ref(), landed)
     }
 
-    /// Where to cut the branch back to, so that it stops showing a packet as soon as that leaves.
+    /// The commit to reset the branch to, so that a rejected packet disappears from it at once.
     fn tip_without(&self, branch: &BranchPosition, entry: &QueueEntry) -> Result<Option<ObjectId>> {
         let (repo, refs) = (&self.project.repo, &self.run.refs);
         let Some(published) = repo.refs(&[&refs.published()])?.pop() else { return Ok(None) };
@@ -161,7 +161,7 @@ impl Queue<'_> {
     }
 }
 
-/// Whether the step stands on the user's new commits, and so has to look for merged work in them.
+/// Whether the step builds on the user's new commits, and so has to look for merged work in them.
 pub(crate) fn needs_lookup(step: &Step) -> bool {
     matches!(step, Step::Rebuild { .. } | Step::Tick { .. })
 }

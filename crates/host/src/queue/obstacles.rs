@@ -1,4 +1,4 @@
-//! What of the user's a merge would overwrite.
+//! Finds the user's files that a merge would overwrite.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::git::{Change, GitPath};
 use crate::sys::files;
 
-/// The paths that those changes need, and that hold something which no commit has.
+/// The paths that `changes` would write, and that hold uncommitted or untracked content.
 pub(super) fn obstacles(root: &Path, changes: &[Change], dirty: &[GitPath]) -> BTreeSet<PathBuf> {
     let dirty: BTreeSet<_> = dirty.iter().collect();
     let tracked: BTreeSet<_> =

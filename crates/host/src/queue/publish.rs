@@ -7,10 +7,12 @@ use super::Queue;
 use crate::git::RefEdit;
 use crate::sys::error::Result;
 
+/// Moves the run's branch to `tip`. Returns an event if the branch had to be renamed.
+///
 /// Moving a branch that is checked out would stage the reverse there, and moving one that the user
 /// has committed to would lose their commit. In either case the run goes on under another name.
 ///
-/// `seen` is where the user had left it when the session took their commits in.
+/// `seen` is where the user had left the branch when the session imported their commits.
 pub(super) fn publish(
     queue: &Queue,
     branch: &str,

@@ -1,4 +1,4 @@
-//! Checks of the branch as a whole: before any work, and with all of it.
+//! Checks the run's branch as a whole: once before any work, and again with all of it.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ use super::Queue;
 use crate::checks::Runner;
 use crate::sys::error::{Error, Result};
 
-/// Learns what the project's checks do without the run's work.
+/// Runs the project's checks on the base, without the run's work.
 pub(super) fn baseline(queue: &Queue, base: &ObjectId) -> Result<Event> {
-    // The user may amend or reset it away while workers stand on it.
+    // Keep a ref to the base: the user may amend or reset it away while workers build on it.
     queue.project.repo.keep(&queue.run.refs.candidate(), base, base)?;
     let requirements = Requirements::of_project(&queue.project.settings, Purpose::Merge);
     let (checks, broken) =
@@ -37,7 +37,7 @@ pub(super) fn recheck(
         landed.iter().fold(suite, |suite, (entry, _)| suite.requiring(entry.packet.all_checks()));
     let runner = &mut Runner::new(queue.checks);
     for (entry, _) in landed {
-        // An earlier session may be the one that saw its checks pass.
+        // Reuse the recorded passes of its checks, which may be from an earlier session.
         if let Some(build) = entry.verified.as_deref().map(Verified::build) {
             let own = build.checks.iter().filter(|c| entry.packet.checks.contains(&c.command));
             remember_passes(runner, &suite, own, &build.commit);

@@ -14,19 +14,20 @@ use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
 
 use super::Queue;
-use super::bookkeeping::{self, Edit};
+use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
-pub(super) struct Due<'a> {
+/// The merged packets whose items are still to be ticked off in `list`.
+pub(super) struct PendingTick<'a> {
     pub(super) list: &'a str,
     pub(super) packets: &'a [(PacketNumber, Arc<Packet>)],
     /// All the merged packets, whose checks must go on passing.
     pub(super) merged: &'a [Arc<Packet>],
 }
 
-impl Due<'_> {
+impl PendingTick<'_> {
     pub(super) fn make(&self, queue: &Queue, base: &ObjectId) -> Result<Result<Event, MergeError>> {
         let repo = &queue.project.repo;
         let head = match locate(queue, base)? {
@@ -44,7 +45,7 @@ impl Due<'_> {
         let proposed = bookkeeping::propose(queue, base, self.merged, &path, |bytes| {
             let Some(bytes) = bytes else { return Ok(None) };
             let content = self.ticked(queue, bytes, &mut items)?;
-            Ok(content.map(|content| Edit {
+            Ok(content.map(|content| FileEdit {
                 content,
                 message: self.message(&items),
                 is_untrusted: false,
@@ -56,6 +57,7 @@ impl Due<'_> {
         }))
     }
 
+    /// Ticks a list that git does not track, by editing the file directly.
     fn in_place(&self, queue: &Queue, file: &Utf8Path) -> Result<Event> {
         let mut items = Vec::new();
         match std::fs::read(file) {
@@ -70,7 +72,7 @@ impl Due<'_> {
         Ok(Event::BookkeepingDone { update: self.tick(items, None) })
     }
 
-    /// The list's new bytes, if they change. Adds what it has ticked to `items`.
+    /// Returns the list's new content, if it changes. Adds the ids that it has ticked to `items`.
     fn ticked(
         &self,
         queue: &Queue,

@@ -1,4 +1,4 @@
-//! Which run an order is for: one that goes on, or a new one.
+//! Chooses the run for a request: an unfinished one to continue, or a new one.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
@@ -16,7 +16,8 @@ use crate::store::input;
 use crate::sys::error::{Error, Result};
 
 impl Supervisor {
-    pub(super) fn settled_head(&self) -> Result<(Target, ObjectId)> {
+    /// The user's branch and its head. Fails while a merge, a rebase or the like is under way.
+    pub(super) fn head_if_idle(&self) -> Result<(Target, ObjectId)> {
         if let Some(operation) = self.repo.unfinished_operation() {
             let remedy = "Finish or abort it first";
             return Err(Error::Repository(format!(
@@ -26,7 +27,7 @@ impl Supervisor {
         self.repo.head()
     }
 
-    /// Goes on with an unfinished run of this plan, or else makes a new one.
+    /// Continues an unfinished run of this plan, or else starts a new one.
     pub(super) fn for_plan(
         &self,
         kind: RunKind,
@@ -39,18 +40,18 @@ impl Supervisor {
             |state: &State| state.target == target && state.continues(source.as_deref(), &plan);
         let found = runs::unfinished(&self.journal, fits)?;
         let new_run = || self.new_run(kind, target.clone(), head.clone());
-        let take_up = |run| -> Result<PendingSession> {
+        let continue_run = |run| -> Result<PendingSession> {
             let mut pending = PendingSession::new(run);
             pending.freeze(source.clone(), plan.clone());
             self.reconcile(&mut pending)?;
             Ok(pending)
         };
-        let mut pending = take_up(found.map_or_else(new_run, Ok)?)?;
+        let mut pending = continue_run(found.map_or_else(new_run, Ok)?)?;
         if plan.is_delegated && !pending.state.is_unfinished() {
             // The user has merged that earlier run's work by hand, and asks for the task again.
-            pending = take_up(new_run()?)?;
+            pending = continue_run(new_run()?)?;
         }
-        // The same plan again does all that is not done.
+        // Running the same plan again retries every packet that is not done.
         let failed =
             |progress: &&PacketProgress| pending.state.accepts(progress.number, &Request::Retry);
         let packets: Vec<_> =
@@ -67,16 +68,16 @@ impl Supervisor {
     ) -> Result<PendingSession> {
         let place = match branch {
             Some(name) => (Target::Branch(name.clone()), self.repo.branch_or_new(&name)?),
-            None => self.settled_head()?,
+            None => self.head_if_idle()?,
         };
         if permissions.skill.is_none() {
             let mut pending = self.for_plan(RunKind::Task, place, source, plan)?;
             let queued = pending.state.worklist.planned().filter(|p| p.phase.is_pending());
-            let barred: Vec<_> = queued
+            let forbidden: Vec<_> = queued
                 .filter(|p| permissions.forbids_all(&p.packet.files))
                 .map(|p| p.number)
                 .collect();
-            for packet in barred {
+            for packet in forbidden {
                 let reason = "Its files are out of this task's reach: outside its `writes`, or in \
                               `core`, a skill or another task's. Run it yourself.";
                 pending.record(Event::Failed { packet, reason: reason.into() });
@@ -85,7 +86,7 @@ impl Supervisor {
         }
         if let Some(latest) = self.journal.latest()? {
             let state = self.journal.load(&latest.origin)?;
-            // Its supervisor was killed, and its agent may be at work still.
+            // Its supervisor was killed, and its agent may still be running.
             if state.session.outcome.is_none() {
                 return Ok(PendingSession::new((latest.origin, state)));
             }
@@ -111,7 +112,7 @@ impl Supervisor {
             PendingSession::new(self.new_run(RunKind::Replay, self.repo.head()?.0, base)?);
         pending.freeze(None, Plan { packets: vec![packet], ..Plan::default() });
         let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
-        policy::fit_to_replay(&mut policy, replay);
+        policy::adapt_to_replay(&mut policy, replay);
         pending.record(Event::SessionOpened { policy: Box::new(policy), flags });
         Ok(pending)
     }
@@ -133,13 +134,13 @@ impl Supervisor {
 
     pub(super) fn for_resume(&self) -> Result<PendingSession> {
         let inbox = Inbox::new(&self.layout);
-        let can_go_on = |state: &State| {
+        let can_resume = |state: &State| {
             state.worklist.has_open()
                 || state.branch.has_work()
                 || state.owes_bookkeeping()
                 || !inbox.requests(&state.run).is_empty()
         };
-        let found = match runs::unfinished(&self.journal, can_go_on)? {
+        let found = match runs::unfinished(&self.journal, can_resume)? {
             Some(found) => found,
             None => {
                 let none = || {
@@ -153,13 +154,13 @@ impl Supervisor {
         };
         let mut pending = PendingSession::new(found);
         let (source, mut replaced) = (pending.state.source.clone(), None);
-        // A tick that was cut short may have left half of the list.
-        let torn =
+        // An interrupted tick may have left the list half-written.
+        let half_written =
             pending.state.queue.merging().and_then(|(candidate, _)| candidate.update.as_ref());
-        let torn = torn.map(|update| self.repo.root().join(update.file()));
+        let half_written = half_written.map(|update| self.repo.root().join(update.file()));
         if let Some(path) = source.as_deref().map(Utf8Path::new)
             && path.is_file()
-            && torn.as_deref() != Some(path)
+            && half_written.as_deref() != Some(path)
         {
             let plan = input::plan(path)?.value;
             // The file may hold another run's plan by now.
@@ -186,7 +187,8 @@ impl Supervisor {
         Ok(pending)
     }
 
-    /// Unless another run has had the file since, the user has taken all packets out of the plan.
+    /// Refuses to merge work that the plan file no longer has. Unless another run has used the file
+    /// since, the user has removed all of this run's packets from it.
     fn refuse_unplanned_merge(&self, state: &State, plan: &Utf8Path) -> Result<()> {
         let is_latest = self.journal.latest()?.is_some_and(|latest| latest.origin.run == state.run);
         if !is_latest || !state.branch.has_work() || state.queue.is_merging_branch() {

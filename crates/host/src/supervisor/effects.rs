@@ -25,11 +25,12 @@ use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::Cancel;
 use crate::sys::{disk, failpoint};
 
-/// Git fails for a moment when the user's `git gc` or `git pack-refs` is at work.
+/// The pauses before retries. Git can fail briefly while the user's `git gc` or `git pack-refs`
+/// runs.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 
-type Done = Result<Vec<Event>>;
-type Task = Box<dyn Fn(&Shared, &AtomicBool) -> Done + Send>;
+type EffectResult = Result<Vec<Event>>;
+type EffectFn = Box<dyn Fn(&Shared, &AtomicBool) -> EffectResult + Send>;
 
 /// What the effects of one session share. Each is given only the parts that it uses.
 pub(super) struct Shared {
@@ -76,12 +77,13 @@ impl Shared {
 
 pub(super) struct Effects {
     shared: Arc<Shared>,
-    /// Each with the flag that cancels its worker.
+    /// The lanes with a running effect, each with the flag that cancels its worker.
     running: BTreeMap<Lane, Arc<AtomicBool>>,
-    /// An effect that failed is still wanted, and is left for the next session.
+    /// The lanes whose effect failed. Such an effect is still wanted, and is left for the next
+    /// session.
     failed: BTreeSet<Lane>,
-    sender: Sender<(Lane, Done)>,
-    receiver: Receiver<(Lane, Done)>,
+    sender: Sender<(Lane, EffectResult)>,
+    receiver: Receiver<(Lane, EffectResult)>,
 }
 
 impl Effects {
@@ -118,45 +120,46 @@ impl Effects {
     fn spawn(&self, state: &State, effect: Effect, cancel: Arc<AtomicBool>) -> Result<()> {
         let (lane, kind) = (effect.lane(), kind(&effect));
         let bug = move || Error::Bug(format!("{lane:?}"));
-        let task = task(state, effect).ok_or_else(bug)?;
+        let body = effect_fn(state, effect).ok_or_else(bug)?;
         let (shared, sender) = (Arc::clone(&self.shared), self.sender.clone());
         let run = move || {
-            let act = || shared.project.repo.despite_gc(|| task(&shared, &cancel));
+            let act = || shared.project.repo.despite_gc(|| body(&shared, &cancel));
             let once = || catch_unwind(AssertUnwindSafe(act));
             let mut pauses = RETRY_AFTER.into_iter();
             failpoint::pass(format_args!("before-{kind}"));
-            let done = loop {
+            let result = loop {
                 match (once().unwrap_or_else(|_| Err(bug())), pauses.next()) {
                     (Err(Error::Git { .. }), Some(pause)) => std::thread::sleep(pause),
-                    (done, _) => break done,
+                    (result, _) => break result,
                 }
             };
             failpoint::pass(format_args!("after-{kind}"));
-            let mut done =
-                done.map_err(|error| disk::explain(shared.project.layout.disks(), error));
-            secrets::conceal(&shared.checks, &mut done);
-            // Before the supervisor hears of it, so that nothing of the session outlives it.
+            let mut result =
+                result.map_err(|error| disk::explain(shared.project.layout.disks(), error));
+            secrets::redact(&shared.checks, &mut result);
+            // Drop this before sending the result, so that no shared state outlives the session.
             drop(shared);
-            let _ = sender.send((lane, done));
+            let _ = sender.send((lane, result));
         };
         std::thread::Builder::new().spawn(run).map(drop).doing("start", "a thread")
     }
 
-    /// Waits for effects to end. A survey comes last, since any later event makes it stale.
-    pub(super) fn collect(&mut self, patience: Duration) -> Vec<Done> {
-        let first = self.receiver.recv_timeout(patience).ok();
+    /// Waits up to `timeout` for effects to end, and returns their results. An inspection of the
+    /// user's checkout comes last, since any later event makes it stale.
+    pub(super) fn collect(&mut self, timeout: Duration) -> Vec<EffectResult> {
+        let first = self.receiver.recv_timeout(timeout).ok();
         let mut ended: Vec<_> = first.into_iter().chain(self.receiver.try_iter()).collect();
         ended.sort_by_key(|(lane, _)| *lane == Lane::InspectCheckout);
-        for (lane, done) in &ended {
+        for (lane, result) in &ended {
             self.running.remove(lane);
-            if done.is_err() {
+            if result.is_err() {
                 self.failed.insert(*lane);
             }
         }
-        ended.into_iter().map(|(_, done)| done).collect()
+        ended.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Ends whatever still runs, and drops its results. The next session finds them again.
+    /// Cancels the running effects, and drops their results. The next session finds them again.
     pub(super) fn abandon(&mut self) {
         self.shared.checks.cancel_all();
         self.running.values().for_each(|cancel| cancel.store(true, Ordering::Relaxed));
@@ -185,19 +188,20 @@ fn kind(effect: &Effect) -> &'static str {
     }
 }
 
-/// Copies what the effect needs out of the state, which goes on changing.
-fn task(state: &State, effect: Effect) -> Option<Task> {
+/// Builds the closure that runs an effect. It copies what it needs from the state, which keeps
+/// changing.
+fn effect_fn(state: &State, effect: Effect) -> Option<EffectFn> {
     Some(match effect {
         Effect::InspectCheckout => {
             let (base, source) = (state.branch.base.clone(), state.source.clone());
             let owners = Arc::clone(state.worklist.owners());
-            // No worker starts before the session's first survey.
+            // Test the hooks in the session's first inspection, before any worker starts.
             let untried = state.worklist.planned().filter(|_| state.session.checkout.at.is_none());
             let writes =
                 untried.filter(|it| it.phase.is_open() && !it.packet.files.patterns().is_empty());
             let writes: Vec<_> = writes.map(|progress| Arc::clone(&progress.packet)).collect();
             Box::new(move |shared, _| {
-                hooks::vet(&shared.checks, &shared.run, &base, &writes)?;
+                hooks::validate(&shared.checks, &shared.run, &base, &writes)?;
                 Ok(vec![queue::inspect(&shared.for_queue(), &base, &owners, source.as_deref())?])
             })
         }
@@ -213,7 +217,8 @@ fn task(state: &State, effect: Effect) -> Option<Task> {
             let attempt = progress.latest()?.clone();
             let worker_result = attempt.worker_result.clone()?;
             let query = progress.query.as_ref();
-            let proposed = query.map(|e| proposal::judge(state, &e.purpose, &worker_result.report));
+            let proposed =
+                query.map(|it| proposal::judge(state, &it.purpose, &worker_result.report));
             Box::new(move |shared, _| {
                 Ok(vec![match &proposed {
                     Some(proposed) => attempt::verify_answer(
@@ -235,7 +240,7 @@ fn task(state: &State, effect: Effect) -> Option<Task> {
         Effect::Queue(step, branch) => {
             let lookup = queue::needs_lookup(&step).then(|| MergeLookup::of_settled(state));
             Box::new(move |shared, _| {
-                let events = shared.for_queue().take(&step, &branch, lookup.as_ref())?;
+                let events = shared.for_queue().run_step(&step, &branch, lookup.as_ref())?;
                 // A merge that ran out of space is half made, and must stay wanted to be finished.
                 if let Some(Event::MergeRefused { reason, .. }) = events.last() {
                     disk::rule_out(shared.project.layout.disks(), reason)?;

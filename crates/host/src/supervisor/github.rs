@@ -1,4 +1,4 @@
-//! A session's dealings with GitHub: a look before any worker is paid, and the delivery at its end.
+//! A session's GitHub steps: a check before any worker is paid, and the delivery at its end.
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{Event, Flags, Halt, Target};
@@ -11,8 +11,8 @@ use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
 
 impl Supervisor {
-    /// Refuses what would keep `--pr` from working. Returns a warning, if there is one.
-    pub(super) fn vet_pull_request(
+    /// Fails if `--pr` could not work. Returns a warning, if there is one.
+    pub(super) fn validate_pull_request(
         &self,
         flags: &Flags,
         target: &Target,
@@ -62,7 +62,7 @@ impl EventLoop<'_> {
                 "No verified work was on the run's branch, so no pull request was opened.".into()
             );
         }
-        // The summary is that of a session that has ended.
+        // Close the session in a copy of the state, so that the summary describes its outcome.
         let mut state = self.state.clone();
         state.apply(Timestamp::now(), &Event::SessionClosed { outcome: state.outcome() });
         let Project { repo, layout, .. } = &*self.shared.project;

@@ -1,4 +1,4 @@
-//! A checkout's supervisor: takes the lock, and holds sessions in it.
+//! Locks an instance (a lock, a journal and slots), and runs sessions in it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -31,7 +31,7 @@ use crate::sys::{disk, failpoint};
 /// How long to wait for the git commands of a supervisor that was killed.
 const ORPHAN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// A checkout of which this process is the supervisor.
+/// The handle to an instance whose lock this process holds.
 pub struct Supervisor {
     pub(crate) repo: Arc<Repo>,
     pub(super) layout: Layout,
@@ -44,7 +44,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// The site where plans are run.
+    /// Locks the main instance, where plans are run.
     pub fn take(repo: Repo, settings: Settings) -> Result<Self> {
         Self::take_at(Layout::new(&repo)?, repo, settings)
     }
@@ -55,7 +55,8 @@ impl Supervisor {
             .map_err(|error| disk::explain(layout.disks(), error))
     }
 
-    /// A site for an errand, so that any number can go on beside a plan and each other.
+    /// Locks a free instance for a query, so that any number of queries can run beside a plan and
+    /// each other.
     pub fn take_spare(repo: Repo, settings: Settings) -> Result<Self> {
         let mut number = 0;
         loop {
@@ -74,14 +75,14 @@ impl Supervisor {
         settings: Settings,
     ) -> Result<Self> {
         repo.keep_drafts_in(layout.durable());
-        // It was meant for a supervisor that has gone.
+        // Discard any stop request: it was meant for a supervisor that has exited.
         Inbox::new(&layout).take_stop();
         let path = layout.orphan_lock();
         let orphan_lock = OrphanLock::hold(&path, ORPHAN_TIMEOUT).doing("lock", &path)?;
         let TakenOver { layout, journal, set_aside } =
             state_folder::take_over(&repo, &layout, &lock)?;
         if layout.scratch().starts_with(repo.root()) {
-            // As where the home folder is the checkout: slots and logs are not the user's files.
+            // For example, the checkout is the home folder. Git must ignore our slots and logs.
             crate::sys::files::replace(&layout.scratch().join(".gitignore"), "*\n")?;
         }
         Ok(Self {
@@ -95,7 +96,7 @@ impl Supervisor {
         })
     }
 
-    /// What to tell the user, once, if the journal was found to have lost track of workers.
+    /// Returns a notice for the user, once, if the journal was found to have lost track of workers.
     pub fn take_notice(&mut self) -> Option<String> {
         let folder = self.set_aside.take()?.join(CHECKOUTS);
         Some(format!(
@@ -144,7 +145,7 @@ impl Supervisor {
             .map_err(|error| disk::explain(self.layout.disks(), error))
     }
 
-    /// Ends the workers and finishes the merge that a dead supervisor left, if it left any.
+    /// Recovers from a dead supervisor: ends its workers and finishes its merge, if it left any.
     pub fn settle(&mut self, observer: &mut dyn Observer) -> Result<Option<State>> {
         let Some(latest) = self.journal.latest()? else { return Ok(None) };
         let state = self.journal.load(&latest.origin)?;
@@ -167,10 +168,14 @@ impl Supervisor {
     }
 
     /// Saves what a dead supervisor left, and then removes all that can be made again.
-    pub fn clean(&mut self, tally: &mut tidy::Cleaned, observer: &mut dyn Observer) -> Result<()> {
-        tally.settled |= self.settle(observer)?.is_some();
+    pub fn clean(
+        &mut self,
+        cleaned: &mut tidy::Cleaned,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        cleaned.settled |= self.settle(observer)?.is_some();
         self.forget_replays()?;
-        tidy::clean(&self.repo, &self.layout, &self.journal, tally)
+        tidy::clean(&self.repo, &self.layout, &self.journal, cleaned)
     }
 
     /// Removes all that replays have left here, except in the slots.
@@ -211,16 +216,16 @@ impl Supervisor {
             actions::list(&self.layout)?;
         }
         if state.session.number > 1 && !self.settings.actions.is_empty() {
-            recorder.file_again(&shared.project, &self.journal.load(&origin)?)?;
+            recorder.restore(&shared.project, &self.journal.load(&origin)?)?;
         }
-        recorder.file(&shared.project, &state)?;
+        recorder.store(&shared.project, &state)?;
         failpoint::pass("before-opening");
         self.journal.open_session(&origin, &events)?;
         failpoint::pass("after-opening");
         events.iter().for_each(|(_, event)| observer.event(&state, event));
         let mut records = Records::default();
         records.mark_stale();
-        let supervisor = EventLoop {
+        let event_loop = EventLoop {
             recorder,
             notifier: Notifier::new(&state),
             state,
@@ -232,11 +237,11 @@ impl Supervisor {
             inbox: Inbox::new(&self.layout),
             records,
             status_writer: StatusWriter::default(),
-            disks_seen: None,
+            disks_checked: None,
             signalled,
             observer,
         };
-        let state = supervisor.run()?;
+        let state = event_loop.run()?;
         state_folder::claim(
             &self.repo,
             &self.layout,

@@ -1,4 +1,5 @@
-//! The outer loop: take in facts, decide, journal, and start the effects that the state calls for.
+//! The outer loop: collects events, decides, journals, and starts the effects that the state calls
+//! for.
 //!
 //! One thread owns the state and the journal. No effect starts before the events that call for it
 //! are on the disk.
@@ -43,7 +44,7 @@ const DISK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Shows a session to the user.
 pub trait Observer {
-    /// The state already holds the event.
+    /// Called for each event, after it has been applied to `state`.
     fn event(&mut self, state: &State, event: &Event);
     /// Called several times a second.
     fn tick(&mut self, state: &State, activities: &Activities);
@@ -61,7 +62,7 @@ struct EventLoop<'a> {
     notifier: Notifier,
     records: Records,
     status_writer: StatusWriter,
-    disks_seen: Option<Instant>,
+    disks_checked: Option<Instant>,
     signalled: &'a AtomicBool,
     observer: &'a mut dyn Observer,
 }
@@ -72,10 +73,10 @@ impl EventLoop<'_> {
         if self.shared.project.layout.public().exists() {
             crate::store::public::ignore_itself(&self.shared.project.layout)?;
         }
-        self.learn(None);
-        let result = self.turn_until_idle();
-        // After a failure to journal, nothing may go on that the journal does not know of.
-        // In a repository that has only moved, the next session adopts the workers.
+        self.record_lessons(None);
+        let result = self.run_until_idle();
+        // Cancel all effects: after a failure to journal, nothing may run that the journal does not
+        // know of. If the repository has only moved, the next session adopts the workers instead.
         if self.lock.departure() != Some(Departure::Moved) {
             self.effects.abandon();
         }
@@ -95,9 +96,9 @@ impl EventLoop<'_> {
         Ok(self.state)
     }
 
-    fn turn_until_idle(&mut self) -> Result<()> {
+    fn run_until_idle(&mut self) -> Result<()> {
         loop {
-            let was_telling = self.notifier.is_busy();
+            let was_notifying = self.notifier.is_busy();
             self.read_inbox()?;
             self.watch_disks();
             self.watch_nodes();
@@ -106,13 +107,13 @@ impl EventLoop<'_> {
                 self.record(decision);
             }
             self.save()?;
-            self.keep_to_time();
+            self.enforce_time_limit();
             self.shared.checks.config.move_base(&self.state.branch.base);
             let wanted = wanted(&self.state, now, self.effects.is_taken(Lane::Queue));
             self.effects.reconcile(&self.state, wanted);
-            // An answer often comes while the question is still being passed on.
-            let is_telling = was_telling || self.notifier.is_busy();
-            if self.effects.are_idle() && !is_paused(&self.state, now) && !is_telling {
+            // Keep going while `notify` runs: an answer often arrives before the command has ended.
+            let is_notifying = was_notifying || self.notifier.is_busy();
+            if self.effects.are_idle() && !is_paused(&self.state, now) && !is_notifying {
                 return Ok(());
             }
             self.records.refresh(&self.shared.project.layout, self.journal, &self.state)?;
@@ -122,7 +123,8 @@ impl EventLoop<'_> {
                 .post(&self.shared.project.layout, activities.live_status(&self.state));
 
             let results = self.effects.collect(TICK);
-            // Before any result is believed: a check may have failed for lack of the repository.
+            // Do this before trusting any result: a check may have failed because the repository is
+            // gone.
             self.require_repository()?;
             for notice in self.shared.take_notices() {
                 self.record(Event::Noticed { notice });
@@ -171,8 +173,8 @@ impl EventLoop<'_> {
         self.state.session.halt == Some(Halt::MaxTime)
     }
 
-    /// Past the time limit, only work that has passed in its slot is still checked.
-    fn keep_to_time(&self) {
+    /// Cancels checks once the time limit has passed, except for work that has passed in its slot.
+    fn enforce_time_limit(&self) {
         if self.is_out_of_time() {
             self.shared.checks.config.cancel_slots.cancel();
             if has_nothing_to_land(&self.state) {
@@ -188,13 +190,14 @@ impl EventLoop<'_> {
         }
     }
 
-    /// Workers would go on spending with nowhere to put their work.
+    /// Halts the session if a disk is full. Workers would otherwise go on spending with nowhere to
+    /// put their work.
     fn watch_disks(&mut self) {
-        let is_recent = self.disks_seen.is_some_and(|seen| seen.elapsed() < DISK_INTERVAL);
+        let is_recent = self.disks_checked.is_some_and(|seen| seen.elapsed() < DISK_INTERVAL);
         if is_recent || self.state.session.is_cut_short() {
             return;
         }
-        self.disks_seen = Some(Instant::now());
+        self.disks_checked = Some(Instant::now());
         if let Err(full) = disk::rule_out(self.shared.project.layout.disks(), "") {
             self.halt(Halt::Fault(full.to_string()));
         }
@@ -224,21 +227,21 @@ impl EventLoop<'_> {
     fn save(&mut self) -> Result<()> {
         if !self.unsaved.is_empty() {
             if self.unsaved.iter().any(|(_, event)| ActionRecorder::may_accept_work(event)) {
-                self.recorder.file(&self.shared.project, &self.state)?;
+                self.recorder.store(&self.shared.project, &self.state)?;
             }
             failpoint::pass("before-commit");
             self.journal.append(&self.state.run, &self.unsaved)?;
             failpoint::pass("after-commit");
             self.notifier.watch(&self.shared.project, &self.state);
             let saved = std::mem::take(&mut self.unsaved);
-            self.learn(Some(&saved));
+            self.record_lessons(Some(&saved));
         }
         Ok(())
     }
 
-    /// No run fails over its lessons.
-    fn learn(&mut self, events: Option<&[Entry]>) {
-        match lessons::take_in(&self.shared.project.layout, &self.state, events) {
+    /// Stores lessons and friction. An error becomes a notice, and never fails the run.
+    fn record_lessons(&mut self, events: Option<&[Entry]>) {
+        match lessons::update_store(&self.shared.project.layout, &self.state, events) {
             Ok(due) => due.into_iter().for_each(|event| self.record(event)),
             Err(error) => {
                 let notice = format!("Lessons and friction were not recorded: {error}");

@@ -19,7 +19,8 @@ use crate::runs::reconcile::{self, MergeLookup};
 use crate::store::journal::Entry;
 use crate::sys::error::{Error, Result};
 
-/// A run's state, with the opening events that are not yet in the journal.
+/// A session that has not begun: the run's state, and its first events, which are not yet in the
+/// journal.
 pub(super) struct PendingSession {
     pub(super) origin: Origin,
     pub(super) state: State,
@@ -45,15 +46,15 @@ impl PendingSession {
 }
 
 impl Supervisor {
-    /// Refuses now what would refuse any plan, so that no planner is paid in vain.
+    /// Checks in advance for problems that would stop any plan, so that no planner is paid in vain.
     pub fn vet(&self, flags: &Flags) -> Result<()> {
         let packet = Packet::new(PacketId::for_task("any", ""), "Any task", Scope::default());
         let packet = Packet { criteria: vec!["Any criterion".into()], ..packet };
         let plan = Plan { packets: vec![packet], ..Plan::default() };
         let PendingSession { state, .. } =
-            self.for_plan(RunKind::Plan, self.settled_head()?, None, plan)?;
+            self.for_plan(RunKind::Plan, self.head_if_idle()?, None, plan)?;
         policy::from_settings(&state, flags, &self.settings, &self.repo)?;
-        self.vet_pull_request(flags, &state.target, &state.branch.base)?;
+        self.validate_pull_request(flags, &state.target, &state.branch.base)?;
         self.repo.require_commits_on(&state.branch.base)
     }
 
@@ -66,13 +67,13 @@ impl Supervisor {
         let (mut pending, flags) = match request.subject {
             RunInput::Planned { source, plan, effort } => {
                 let mut pending =
-                    self.for_plan(RunKind::Plan, self.settled_head()?, Some(source), plan)?;
+                    self.for_plan(RunKind::Plan, self.head_if_idle()?, Some(source), plan)?;
                 pending.record(Event::Planned { calls: effort.calls });
                 time_spent = effort.time;
                 (pending, request.flags)
             }
             RunInput::Plan { source, plan } => {
-                (self.for_plan(RunKind::Plan, self.settled_head()?, source, plan)?, request.flags)
+                (self.for_plan(RunKind::Plan, self.head_if_idle()?, source, plan)?, request.flags)
             }
             RunInput::Resume => {
                 let pending = self.for_resume()?;
@@ -101,14 +102,16 @@ impl Supervisor {
         let head = head.unwrap_or_else(|| pending.state.branch.base.clone());
         let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
         if let Some(permissions) = permissions {
-            policy::fit_to_task(&mut policy, permissions, &pending.state);
+            policy::adapt_to_task(&mut policy, permissions, &pending.state);
         }
         policy.deadline = policy.deadline.map(|end| end.checked_sub(time_spent).unwrap_or(end));
         self.repo.require_checkout_of(&head)?;
         if pending.state.rules.lands {
             self.repo.require_commits_on(&head)?;
             self.refuse_checks_of_users_checkout(&pending.state, &head)?;
-            if let Some(notice) = self.vet_pull_request(&flags, &pending.state.target, &head)? {
+            if let Some(notice) =
+                self.validate_pull_request(&flags, &pending.state.target, &head)?
+            {
                 pending.record(Event::Noticed { notice });
             }
         }
@@ -124,11 +127,11 @@ impl Supervisor {
         Ok(pending)
     }
 
-    /// Takes in what the user has done since the last session: to the target, to the run's branch
-    /// and to the plan.
+    /// Records what the user has changed since the last session: in the target, in the run's branch
+    /// and in the plan.
     pub(super) fn reconcile(&self, pending: &mut PendingSession) -> Result<()> {
         let (repo, state) = (&self.repo, &pending.state);
-        // However alike two executions of a skill are, neither is the other done.
+        // Each execution of a skill is new work, however much it resembles one that was merged.
         if !state.rules.has_plan {
             return Ok(());
         }
@@ -149,7 +152,8 @@ impl Supervisor {
         Ok(())
     }
 
-    /// A check that reaches the user's files by their absolute path would pass any work.
+    /// Refuses a check that names the user's checkout by its absolute path, since it would pass any
+    /// work.
     fn refuse_checks_of_users_checkout(&self, state: &State, head: &ObjectId) -> Result<()> {
         let project = &self.settings.project;
         let of_packets = state.plan.packets.iter().flat_map(|packet| &packet.checks);

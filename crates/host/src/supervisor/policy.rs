@@ -65,7 +65,7 @@ pub(super) fn from_settings(
     Ok(Policy { aliases, nodes, smallest_caps, ..policy })
 }
 
-/// `None` without a server, in which case nothing may depend on a node.
+/// The policy for nodes. It is `None` without a server, and then nothing may depend on a node.
 fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Option<NodePolicy>> {
     const REMEDY: &str = "there are no nodes without a `server` under `[remote]` in dualloop.toml";
     if settings.remote.server.is_some() {
@@ -91,14 +91,14 @@ fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Op
     }
 }
 
-pub(super) fn fit_to_task(policy: &mut Policy, permissions: TaskPermissions, state: &State) {
-    // A plan's run goes on from one execution to the next, and each has a budget of its own.
+pub(super) fn adapt_to_task(policy: &mut Policy, permissions: TaskPermissions, state: &State) {
+    // A plan's run continues across executions, and each has a budget of its own.
     policy.budget_usd = policy.budget_usd.map(|each| each + state.usage.cost_usd.unwrap_or(0.0));
     policy.task = Some(permissions);
 }
 
-/// One attempt, with no help, whose work goes nowhere.
-pub(super) fn fit_to_replay(policy: &mut Policy, replay: Replay) {
+/// Limits a replay to one attempt, with no planner or council, whose work is not merged.
+pub(super) fn adapt_to_replay(policy: &mut Policy, replay: Replay) {
     policy.ladder.truncate(1);
     (policy.attempts, policy.slots, policy.merge, policy.deadline) =
         (1, policy.slots.min(1), false, None);

@@ -20,29 +20,29 @@ pub struct RunRequest {
 pub enum RunInput {
     /// A plan, and the file that it came from.
     Plan { source: Option<Utf8PathBuf>, plan: Plan },
-    /// A plan that a planner has just made. What that took counts towards the run's limits.
+    /// A plan that a planner has just made. Its cost and time count towards the run's limits.
     Planned { source: Utf8PathBuf, plan: Plan, effort: PlanningCost },
-    /// That of the latest unfinished run.
+    /// The plan of the latest unfinished run.
     Resume,
     /// One question, in a run of its own.
     Query(Query),
     /// An execution of a scheduled task.
     Task(Box<TaskRequest>),
-    /// A past packet, once more from the commit on which it began.
+    /// A past packet, to be run again from the commit on which it began.
     Replay { packet: Box<Packet>, base: ObjectId, replay: Replay },
 }
 
 pub struct TaskRequest {
     pub(crate) permissions: TaskPermissions,
-    /// `None` is what the user has checked out.
+    /// The branch to work on. `None` means the one that the user has checked out.
     pub(crate) branch: Option<String>,
     pub(crate) source: Option<Utf8PathBuf>,
     pub(crate) plan: Plan,
-    /// What an incomplete execution left of a skill's work.
+    /// The work that an incomplete execution of the skill left.
     pub(crate) kept: Option<Work>,
 }
 
-/// What an errand took.
+/// The agent calls and the time that a planning query took.
 pub struct PlanningCost {
     pub calls: Vec<(AgentChoice, Usage)>,
     pub time: Duration,

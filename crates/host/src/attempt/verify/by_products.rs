@@ -1,7 +1,8 @@
-//! Files that tools write: they stay out of the commit, except for the snapshots of new tests.
+//! Keeps by-products, the files that tools write, out of the commit. The snapshots of new tests are
+//! the exception.
 //!
-//! Some are known by their names. For the others there is a trial: if the checks make a file again
-//! once it has been taken away, it is theirs.
+//! Some by-products are recognized by name. The others are found by experiment: a file is a
+//! by-product if the checks create it again after it has been removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,19 +24,19 @@ use crate::git::{Change, Repo};
 use crate::sys::error::Result;
 use crate::sys::sync::locked;
 
-/// What is seen while the checks run.
+/// Tracks which files the checks write.
 #[derive(Default)]
-pub(super) struct Watch {
-    /// The new files that may be a tool's, as they were before the checks.
+pub(super) struct WriteTracker {
+    /// The stamps, from before the checks, of the new files that may be by-products.
     before: BTreeMap<RepoPath, Stamp>,
     rewritten: BTreeSet<RepoPath>,
     /// How the files differed from the work after the checks.
     written: Vec<Change>,
 }
 
-impl Watch {
-    /// Notes what the checks have written. They must just have run on that work.
-    pub(super) fn note(
+impl WriteTracker {
+    /// Records what the checks have written. They must just have run on `work`.
+    pub(super) fn record(
         &mut self,
         slot: &mut dyn Slot,
         repo: &Repo,
@@ -51,7 +52,7 @@ impl Watch {
     }
 }
 
-/// How the slot's files differ from that work.
+/// How the slot's files differ from `work`.
 fn differences(slot: &mut dyn Slot, repo: &Repo, work: &Work) -> Result<Vec<Change>> {
     let Some(now) = slot.snapshot(&work.base)? else { return Ok(Vec::new()) };
     repo.changes(&work.commit, &now.commit)
@@ -75,16 +76,16 @@ impl Pass<'_> {
         let is_junk = |path: &RepoPath| {
             proved.contains(path) || junk::is_unwanted_lock(path, &self.progress.packet)
         };
-        roots.extend(self.unnamed().into_iter().filter(is_junk));
+        roots.extend(self.unnamed_files().into_iter().filter(is_junk));
         self.leave_out(&roots)
     }
 
-    /// Leaves out the caches and backups among the files that are new since that commit.
+    /// Leaves out the caches and backups among the files that are new since `before`.
     pub(super) fn drop_scratch_since(&mut self, before: &ObjectId) -> Result<()> {
         let changes = self.context.project.repo.changes(before, &self.work.commit)?;
         let new: BTreeSet<_> =
             changes.iter().filter(|it| it.old.is_none()).map(|it| it.path.name()).collect();
-        let unnamed = self.unnamed().into_iter();
+        let unnamed = self.unnamed_files().into_iter();
         self.leave_out(
             &unnamed.filter(|it| new.contains(it) && junk::looks_like_scratch(it)).collect(),
         )
@@ -93,7 +94,7 @@ impl Pass<'_> {
     fn leave_out(&mut self, roots: &BTreeSet<RepoPath>) -> Result<()> {
         if let Some(finding) = junk::left_out(roots) {
             self.findings.push(finding);
-            self.adopt(self.without(roots)?)?;
+            self.set_work(self.without(roots)?)?;
         }
         Ok(())
     }
@@ -103,29 +104,34 @@ impl Pass<'_> {
         self.undo(&self.changes.iter().filter(is_junk).collect::<Vec<_>>())
     }
 
-    /// The new files that nothing but a glob or a folder lets the packet commit.
-    pub(super) fn unnamed(&self) -> Vec<RepoPath> {
+    /// The new files that the packet does not ask for by name, and that only a glob or a folder in
+    /// its scope allows.
+    pub(super) fn unnamed_files(&self) -> Vec<RepoPath> {
         let paths = || self.changes.iter().map(|change| (change.path.name(), change.old.is_none()));
-        let has_new_needs = paths().any(|(path, _)| is_manifest_or_lock(&path) && !is_lock(&path));
+        let changes_manifest =
+            paths().any(|(path, _)| is_manifest_or_lock(&path) && !is_lock(&path));
         let is_wanted = |path: &RepoPath| {
             self.progress.packet.files.names(path)
                 || junk::is_asked_for(path, &self.progress.packet)
                 || is_snapshot(path)
-                || has_new_needs && is_lock(path)
+                || changes_manifest && is_lock(path)
         };
         paths().filter(|(path, is_new)| *is_new && !is_wanted(path)).map(|(path, _)| path).collect()
     }
 
     pub(super) fn watch_by_products(&mut self) {
-        self.watch = Watch { before: self.slot.stamps(&self.unnamed()), ..Watch::default() };
+        self.writes = WriteTracker {
+            before: self.slot.stamps(&self.unnamed_files()),
+            ..WriteTracker::default()
+        };
     }
 
-    /// Adds the snapshots that the checks wrote, and takes their other files out. If that
-    /// changed the work, returns the files that it lost.
-    pub(super) fn settle_by_products(&mut self) -> Result<Option<BTreeSet<RepoPath>>> {
+    /// Adds the snapshots that the checks wrote to the work, and removes their other by-products.
+    /// If that changed the work, returns the removed files.
+    pub(super) fn resolve_by_products(&mut self) -> Result<Option<BTreeSet<RepoPath>>> {
         let (repo, before) = (&self.context.project.repo, self.work.commit.clone());
         let made = self.made_by_checks()?;
-        let mut snapshots = std::mem::take(&mut self.watch.written);
+        let mut snapshots = std::mem::take(&mut self.writes.written);
         snapshots.retain(|it| {
             it.old.is_none() && is_snapshot(&it.path.name()) && self.owns(&it.path.name())
         });
@@ -135,41 +141,43 @@ impl Pass<'_> {
             let names = list_some(snapshots.iter().map(|it| code(it.path.name().as_str())), 10);
             let message = format!("The snapshots that its tests wrote were added: {names}.");
             self.findings.push(Finding::new(Gate::Tests, Severity::Minor, message));
-            self.adopt(repo.work(&tree, &self.work.base)?)?;
+            self.set_work(repo.work(&tree, &self.work.base)?)?;
         }
         self.leave_out(&made)?;
         Ok((self.work.commit != before).then_some(made))
     }
 
-    fn suspects(&self) -> Result<BTreeSet<RepoPath>> {
+    /// The new files that may be by-products.
+    fn candidates(&self) -> Result<BTreeSet<RepoPath>> {
         let repo = &self.context.project.repo;
         let seen = locked(&self.context.checks.config.by_products).seen.clone();
         let series: BTreeSet<_> = seen.iter().filter_map(junk::unnumbered).collect();
-        let mut suspects = self.watch.rewritten.clone();
+        let mut candidates = self.writes.rewritten.clone();
         for Change { path, new, .. } in &self.changes {
             let path = path.name();
-            let Some(new) = new.as_ref().filter(|_| self.watch.before.contains_key(&path)) else {
+            let Some(new) = new.as_ref().filter(|_| self.writes.before.contains_key(&path)) else {
                 continue;
             };
-            // A build does not write again what is up to date.
+            // Build output counts even if it was not rewritten: a build skips what is up to date.
             let is_built = match junk::build_folder(&path) {
                 Some(folder) => !repo.has(&format!("{}:{folder}", self.work.base))?,
                 None => new.mode == "100755" && repo.is_binary(&new.id)?,
             };
             let is_in_series = junk::unnumbered(&path).is_some_and(|it| series.contains(&it));
             if is_built || is_in_series || junk::is_within(&path, &seen) {
-                suspects.insert(path);
+                candidates.insert(path);
             }
         }
-        Ok(suspects)
+        Ok(candidates)
     }
 
+    /// Runs the checks without the possible by-products, and returns those that are confirmed.
     fn made_by_checks(&mut self) -> Result<BTreeSet<RepoPath>> {
-        let (context, suspects) = (self.context, self.suspects()?);
-        if suspects.is_empty() {
-            return Ok(suspects);
+        let (context, candidates) = (self.context, self.candidates()?);
+        if candidates.is_empty() {
+            return Ok(candidates);
         }
-        let trial = self.without(&suspects)?;
+        let trial = self.without(&candidates)?;
         let failure = match self.slot.has_set_up(&trial.commit)? {
             true => self.slot.prepare(&trial.commit)?,
             false => self.slot.prepare_again(&trial.commit)?,
@@ -177,12 +185,12 @@ impl Pass<'_> {
         if failure.is_some() {
             return Ok(BTreeSet::new());
         }
-        // What is there again already, `setup` has made.
-        let installed = self.slot.stamps(&suspects.iter().cloned().collect::<Vec<_>>());
+        // The files that already exist again were created by `setup`.
+        let installed = self.slot.stamps(&candidates.iter().cloned().collect::<Vec<_>>());
         let mut made: BTreeSet<_> = installed.into_keys().collect();
         self.show("finding the files that the checks write");
         let kind = |path: &RepoPath| Utf8Path::new(path.as_str()).extension().map(str::to_owned);
-        let kinds: BTreeSet<_> = suspects.iter().map(kind).collect();
+        let kinds: BTreeSet<_> = candidates.iter().map(kind).collect();
         let tracked =
             context.project.repo.entries(&self.work.base)?.into_iter().map(|(path, _)| path.name());
         let tracked =
@@ -197,13 +205,13 @@ impl Pass<'_> {
         // A project that commits generated code has checks that write tracked files of that kind.
         let committed: BTreeSet<_> = written_since(self.slot, &tracked).iter().map(kind).collect();
         let remade = differences(self.slot, &context.project.repo, &trial)?;
-        let texts = [&self.changes, &self.watch.written, &remade].map(|changes| {
+        let texts = [&self.changes, &self.writes.written, &remade].map(|changes| {
             let blobs =
                 changes.iter().filter_map(|it| Some((it.path.name(), &it.new.as_ref()?.id)));
             blobs.collect::<BTreeMap<_, _>>()
         });
-        // A log with the time in its name comes back under another.
-        let is_new = |it: &&Change| it.old.is_none() && !suspects.contains(&it.path.name());
+        // A log with a timestamp in its name is created again under a different name.
+        let is_new = |it: &&Change| it.old.is_none() && !candidates.contains(&it.path.name());
         let series: BTreeSet<_> = remade
             .iter()
             .filter(is_new)
@@ -214,15 +222,15 @@ impl Pass<'_> {
                 && !texts[2].contains_key(*path)
                 && junk::unnumbered(path).is_some_and(|it| series.contains(&it))
         };
-        made.extend(suspects.iter().filter(is_in_series).cloned());
-        for path in suspects.into_iter().filter(|path| texts[2].contains_key(path)) {
+        made.extend(candidates.iter().filter(is_in_series).cloned());
+        for path in candidates.into_iter().filter(|path| texts[2].contains_key(path)) {
             let [workers, checked, remade] = texts.each_ref().map(|blobs| {
                 blobs.get(&path).map_or(Ok(None), |blob| context.project.repo.text(blob.as_str()))
             });
             let (workers, checked, remade) = (workers?, checked?, remade?.unwrap_or_default());
             let is_workers = workers.is_some_and(|it| {
                 junk::has_own_words(&it, checked.as_deref(), &remade)
-                    || !self.watch.rewritten.contains(&path)
+                    || !self.writes.rewritten.contains(&path)
                         && junk::is_filled_in(&path, &it, &remade)
             });
             if !is_workers && !committed.contains(&kind(&path)) {

@@ -1,4 +1,4 @@
-//! Takes what the packet does not own out of its work, and applies the project's `fix` commands.
+//! Reverts changes outside the packet's scope, and applies the project's `fix` commands.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
@@ -12,22 +12,23 @@ use crate::store::project::Project;
 use crate::sys::error::Result;
 
 impl Pass<'_> {
-    /// The work without those of its changes.
+    /// Returns the work with `changes` reverted.
     pub(super) fn undo(&self, changes: &[&Change]) -> Result<Work> {
         let Project { repo, layout, .. } = self.context.project;
         let index = layout.checkout_notes().join(format!("undo-{}", self.progress.number));
         repo.undo(&self.work, changes, &index)
     }
 
-    /// A worker that ticked the list could tick off the work of others.
-    fn is_list(&self, path: &RepoPath) -> bool {
+    /// Whether `path` is the run's task list, and the packet does not name it. A worker that could
+    /// edit the list could tick off the work of others.
+    fn is_task_list(&self, path: &RepoPath) -> bool {
         self.context.run.list.as_deref() == Some(path.as_str())
             && !self.progress.packet.files.names(path)
     }
 
     pub(super) fn owns(&self, path: &RepoPath) -> bool {
         self.progress.packet.files.contains(path)
-            && !self.is_list(path)
+            && !self.is_task_list(path)
             && self
                 .context
                 .run
@@ -36,20 +37,22 @@ impl Pass<'_> {
                 .is_none_or(|permissions| permissions.allow(path))
     }
 
-    /// Puts back whatever lies outside the packet's files, and says what that was.
+    /// Reverts the changes outside the packet's files, and returns findings that list them.
     pub(super) fn undo_out_of_scope(&mut self) -> Result<Vec<Finding>> {
-        let is_list = |path: &RepoPath| self.is_list(path);
-        let strays: Vec<_> = self.changes.iter().filter(|c| !self.owns(&c.path.name())).collect();
-        if strays.is_empty() {
+        let is_task_list = |path: &RepoPath| self.is_task_list(path);
+        let outside: Vec<_> = self.changes.iter().filter(|c| !self.owns(&c.path.name())).collect();
+        if outside.is_empty() {
             return Ok(Vec::new());
         }
         let names = |tracked: bool| -> Vec<_> {
-            let paths = strays.iter().filter(|c| c.old.is_some() == tracked).map(|c| c.path.name());
-            paths.filter(|path| !is_list(path)).collect()
+            let paths =
+                outside.iter().filter(|c| c.old.is_some() == tracked).map(|c| c.path.name());
+            paths.filter(|path| !is_task_list(path)).collect()
         };
         let mut findings = scope::strays(&names(true), &names(false));
-        findings.extend(strays.iter().map(|c| c.path.name()).find(is_list).map(scope::ticked));
-        self.adopt(self.undo(&strays)?)?;
+        findings
+            .extend(outside.iter().map(|c| c.path.name()).find(is_task_list).map(scope::ticked));
+        self.set_work(self.undo(&outside)?)?;
         Ok(findings)
     }
 
@@ -57,17 +60,17 @@ impl Pass<'_> {
         let Project { settings, repo, .. } = self.context.project;
         for command in &settings.project.fix {
             self.show(command);
-            let ran = self.slot.run(command)?;
-            if !ran.passed() {
+            let output = self.slot.run(command)?;
+            if !output.passed() {
                 let finding =
-                    Finding::new(Gate::Style, Severity::Minor, format!("{}.", ran.account()));
-                self.findings.push(finding.with_evidence(ran.transcript()));
+                    Finding::new(Gate::Style, Severity::Minor, format!("{}.", output.account()));
+                self.findings.push(finding.with_evidence(output.transcript()));
             }
         }
         let before = self.work.commit.clone();
         let Some(fixed) = self.slot.snapshot(&self.work.base)? else { return Ok(()) };
-        self.adopt(fixed)?;
-        // A formatter goes over the whole project, and the rest of that is not the worker's doing.
+        self.set_work(fixed)?;
+        // A formatter covers the whole project. The worker is not blamed for its other changes.
         self.undo_out_of_scope()?;
         self.drop_scratch_since(&before)?;
         let touched = repo.changes(&before, &self.work.commit)?;

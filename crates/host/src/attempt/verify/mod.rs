@@ -43,7 +43,7 @@ pub(crate) fn verify(
                 show("waiting to be checked here", Default::default());
                 let spare = context.checks.pool.spare_slot();
                 let spare = &mut *locked(&spare);
-                spare.forget_tenant()?;
+                spare.clear_previous_work()?;
                 gates(spare)?
             }
             Err(error) => return Err(error),
@@ -60,13 +60,13 @@ pub(crate) fn verify(
 /// Whether the gates need not run again here, after they ran with a node's help.
 fn is_conclusive(first: &PassResult, context: &Context, progress: &PacketProgress) -> bool {
     let project = &context.project.settings.project;
-    let mut objections = first.findings.iter().filter(|finding| finding.rejects()).peekable();
-    if objections.peek().is_some() {
-        let rests_on_the_node =
+    let mut rejections = first.findings.iter().filter(|finding| finding.rejects()).peekable();
+    if rejections.peek().is_some() {
+        let depends_on_node =
             |f: &Finding| matches!(f.gate, Gate::Checks | Gate::Tests | Gate::Rules);
-        let can_afford_it =
+        let can_spare_an_attempt =
             context.project.settings.attempts > 1 && progress.spent().next().is_none();
-        return can_afford_it || !objections.all(rests_on_the_node);
+        return can_spare_an_attempt || !rejections.all(depends_on_node);
     }
     // The clean checkout runs the checks again in any case, but none of the rest. Hooks, and the
     // gates that read the work, never ran on the node.
@@ -82,16 +82,17 @@ fn is_conclusive(first: &PassResult, context: &Context, progress: &PacketProgres
 fn was_rejected_before(repo: &Repo, progress: &PacketProgress, work: &Work) -> Result<bool> {
     let latest = progress.latest().map(|attempt| attempt.number);
     let earlier = progress.spent().filter(|attempt| Some(attempt.number) != latest);
-    // Other words may satisfy a `commit-msg` hook.
-    let words = |attempt: &Attempt| {
+    // Work that a hook rejected is no repeat if its message differs, since a `commit-msg` hook may
+    // accept the new one.
+    let message_of = |attempt: &Attempt| {
         attempt
             .worker_result
             .as_ref()
             .map(|it| (it.report.subject.clone(), it.report.summary.clone()))
     };
-    let said = progress.latest().and_then(words);
+    let message = progress.latest().and_then(message_of);
     let by_hooks = |attempt: &Attempt| attempt.findings.iter().any(|it| it.gate == Gate::Hooks);
-    let earlier = earlier.filter(|attempt| !by_hooks(attempt) || words(attempt) == said);
+    let earlier = earlier.filter(|attempt| !by_hooks(attempt) || message_of(attempt) == message);
     for rejected in earlier.filter_map(|attempt| attempt.checked_work.as_ref()) {
         if repo.has(rejected.commit.as_str())?
             && repo.changes(&rejected.commit, &work.commit)?.is_empty()

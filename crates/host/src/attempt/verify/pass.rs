@@ -15,7 +15,7 @@ use dualloop_core::text::{code, list_some};
 use dualloop_gates::check::{Failure, Suite};
 use dualloop_gates::{Change, Purpose, Report, Requirements, Stage, blame, verify};
 
-use super::by_products::Watch;
+use super::by_products::WriteTracker;
 use crate::attempt::Context;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
@@ -39,20 +39,20 @@ pub(super) struct Pass<'a> {
     pub(super) findings: Vec<Finding>,
     checks: Vec<CheckRecord>,
     notes: Vec<GateNote>,
-    /// By command, from the first time that it ran. No hidden check runs in a slot.
+    /// An excerpt of each command's output, from its first run. No hidden check runs in a slot.
     outputs: BTreeMap<String, String>,
-    pub(super) watch: Watch,
-    /// The message that the hooks have accepted, if there are any.
+    pub(super) writes: WriteTracker,
+    /// The commit message that the hooks have accepted. `None` if there are no hooks.
     message: Option<String>,
 }
 
-/// The work as a pass leaves it, and its findings.
+/// The work after a pass, and the findings about it.
 pub(super) struct PassResult {
     pub(super) work: Work,
     pub(super) findings: Vec<Finding>,
     pub(super) checks: Vec<CheckRecord>,
     pub(super) notes: Vec<GateNote>,
-    /// It adds files that the packet does not name, which a check may have written.
+    /// Whether the work adds files that the packet does not name, which a check may have written.
     pub(super) may_hold_by_products: bool,
 }
 
@@ -64,7 +64,7 @@ pub(super) fn run(
     slot: &mut dyn Slot,
 ) -> Result<PassResult> {
     let base = &attempt.dispatch.base;
-    // With its folder gone, the attempt has only what it started from.
+    // If the slot's folder is gone, the attempt has only the work that it started from.
     let work = match worker_result.work.as_ref().or(progress.work()) {
         Some(work) => work.clone(),
         None => Work { base: base.clone(), commit: base.clone() },
@@ -80,16 +80,16 @@ pub(super) fn run(
         checks: Vec::new(),
         notes: Vec::new(),
         outputs: BTreeMap::new(),
-        watch: Watch::default(),
+        writes: WriteTracker::default(),
         message: None,
     };
     pass.drop_known_junk()?;
-    let strays = pass.undo_out_of_scope()?;
-    pass.findings.extend(strays);
+    let out_of_scope = pass.undo_out_of_scope()?;
+    pass.findings.extend(out_of_scope);
     let claims_done = matches!(worker_result.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
-    let can_be_checked = claims_done && worker_result.work.is_some() && pass.make_ready()?;
+    let can_be_checked = claims_done && worker_result.work.is_some() && pass.prepare_and_fix()?;
     let change =
-        if can_be_checked { pass.try_out(&worker_result.report.checks)? } else { pass.change() };
+        if can_be_checked { pass.check_work(&worker_result.report.checks)? } else { pass.change() };
     if claims_done && worker_result.work.is_some() {
         pass.require_a_change();
     }
@@ -98,14 +98,14 @@ pub(super) fn run(
     }
     pass.read_diff(&change)?;
     if let Some(message) = pass.message.take().filter(|_| !pass.changes.is_empty()) {
-        pass.adopt(context.project.repo.with_message(&pass.work, &message)?)?;
+        pass.set_work(context.project.repo.with_message(&pass.work, &message)?)?;
     }
     pass.hidden_checks()?;
-    let may_hold_by_products = !pass.unnamed().is_empty();
+    let may_hold_by_products = !pass.unnamed_files().is_empty();
     let Pass { work, findings, checks, notes, mut outputs, .. } = pass;
     if !outputs.is_empty() {
         Secrets::new(context.checks, &work.base).hide_within(&mut outputs);
-        // It is only ever shown, so the work does not fail for lack of it.
+        // This file is only for display, so a failure to write it does not fail the work.
         let file = context.project.layout.check_output(&context.run.id, progress.number, attempt);
         _ = files::replace_json(&file, &outputs);
     }
@@ -121,8 +121,8 @@ impl Pass<'_> {
         Change::new(&self.work.base, &self.work.commit)
     }
 
-    /// Makes that the work, and keeps it from git's garbage collection.
-    pub(super) fn adopt(&mut self, work: Work) -> Result<()> {
+    /// Replaces the work, and protects its commit from git's garbage collection with a ref.
+    pub(super) fn set_work(&mut self, work: Work) -> Result<()> {
         let repo = &self.context.project.repo;
         repo.keep(&self.keep_as, &work.commit, &work.base)?;
         self.changes = repo.changes(&work.base, &work.commit)?;
@@ -130,8 +130,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Sets the slot up and runs `fix`. Says whether there is work on which checks can run.
-    fn make_ready(&mut self) -> Result<bool> {
+    /// Prepares the slot and runs `fix`. Returns whether there is work on which checks can run.
+    fn prepare_and_fix(&mut self) -> Result<bool> {
         let mut ready = !self.changes.is_empty() && self.prepare()?;
         if ready && !self.context.project.settings.project.fix.is_empty() {
             self.fix_style()?;
@@ -149,13 +149,13 @@ impl Pass<'_> {
         }
     }
 
-    /// Puts the work through the hooks and the checks, and again if it has to gain or lose files
-    /// that the checks write. It does not change after this.
-    fn try_out(&mut self, claimed: &[String]) -> Result<Change> {
+    /// Runs the hooks and the checks, and runs them again if files that the checks write have to be
+    /// added to the work or removed from it. The work's files are final after this.
+    fn check_work(&mut self, claimed: &[String]) -> Result<Change> {
         let before = self.findings.len();
         let change = self.hooks_and_checks(claimed)?;
         let (first, judged) = (self.work.clone(), self.findings.len());
-        let Some(left_out) = self.settle_by_products()? else { return Ok(change) };
+        let Some(left_out) = self.resolve_by_products()? else { return Ok(change) };
         let earlier: Vec<_> = self.findings.drain(before..judged).collect();
         let kept = (take(&mut self.checks), take(&mut self.notes), self.message.take());
         let is_ready = !self.changes.is_empty() && self.prepare()?;
@@ -165,10 +165,10 @@ impl Pass<'_> {
             locked(&self.context.checks.config.by_products).proved.extend(left_out);
             return Ok(again);
         }
-        // The checks want those files committed.
+        // The checks fail without those files, so go back to the work that includes them.
         self.findings.splice(before.., earlier);
         (self.checks, self.notes, self.message) = kept;
-        self.adopt(first).map(|()| change)
+        self.set_work(first).map(|()| change)
     }
 
     fn hooks_and_checks(&mut self, claimed: &[String]) -> Result<Change> {
@@ -184,7 +184,7 @@ impl Pass<'_> {
         Ok(change)
     }
 
-    /// Says whether they changed the work.
+    /// Runs the git hooks. Returns whether they changed the work.
     fn run_hooks(&mut self) -> Result<bool> {
         let Project { repo, settings, .. } = self.context.project;
         let Some(hooks) = Hooks::find(self.context.checks, &self.work.base)? else {
@@ -194,20 +194,21 @@ impl Pass<'_> {
         let message =
             commit::message(&settings.project, &self.progress.packet, &self.progress.description());
         let message = Secrets::new(self.context.checks, &self.work.base).hide(&message);
-        let hooked = hooks.judge(&self.work, &message, &|change| self.owns(&change.path.name()))?;
-        self.findings.extend(hooked.refusals.iter().map(|refusal| refusal.finding(&message)));
-        self.message = Some(hooked.message);
-        let touched = repo.changes(&self.work.commit, &hooked.work.commit)?;
+        let result =
+            hooks.check_commit(&self.work, &message, &|change| self.owns(&change.path.name()))?;
+        self.findings.extend(result.refusals.iter().map(|refusal| refusal.finding(&message)));
+        self.message = Some(result.message);
+        let touched = repo.changes(&self.work.commit, &result.work.commit)?;
         if !touched.is_empty() {
             let names = list_some(touched.iter().map(|c| code(c.path.name().as_str())), 10);
             let message = format!("The project's git hooks changed {names}.");
             self.findings.push(Finding::new(Gate::Hooks, Severity::Minor, message));
-            self.adopt(hooked.work)?;
+            self.set_work(result.work)?;
         }
         Ok(!touched.is_empty())
     }
 
-    /// Whether the slot is now ready for checks.
+    /// Prepares the slot for checks. Returns `false`, and adds a finding, if `setup` fails.
     fn prepare(&mut self) -> Result<bool> {
         self.show("preparing the checks");
         let Some(failure) = self.slot.prepare(&self.work.commit)? else { return Ok(true) };
@@ -228,7 +229,9 @@ impl Pass<'_> {
             slot: self.slot,
             show: &|doing| context.run.reporter.show(packet, doing, Usage::default()),
             outputs: &mut self.outputs,
-            after_checks: &mut |slot| self.watch.note(slot, &context.project.repo, work, changes),
+            after_checks: &mut |slot| {
+                self.writes.record(slot, &context.project.repo, work, changes)
+            },
         };
         let report =
             verify(change, &requirements, &mut Runner::with_slot(context.checks, in_slot))?;
@@ -262,7 +265,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Runs the checks of a scheduled task that changed nothing. They may ask for a change.
+    /// Runs the checks of a scheduled task that changed nothing. They may show that a change is
+    /// due.
     fn check_unchanged(&mut self, status: Status) -> Result<()> {
         let checks = &self.progress.packet.checks;
         if checks.is_empty() || status == Status::NothingNew || !self.prepare()? {
@@ -279,7 +283,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// They run last, and only on work with no other fault, since each verdict gives something away.
+    /// Runs the hidden checks. They run last, and only on work with no other fault, since each
+    /// verdict reveals something about them.
     fn hidden_checks(&mut self) -> Result<()> {
         let packet = &self.progress.packet;
         if packet.hidden_checks.is_empty() || self.findings.iter().any(Finding::rejects) {

@@ -1,7 +1,8 @@
-//! Finds work that leads to files which only a slot has.
+//! Rejects work that refers to files which exist only in a slot.
 //!
-//! The sandbox keeps the deciding checks from reading those. This covers a check that only looks
-//! whether one is there, work that no check exercises, and a machine with no sandbox.
+//! The sandbox keeps checks in the clean checkout from reading such files. This module covers the
+//! other cases: a check that only tests whether a file exists, work that no check exercises, and a
+//! machine with no sandbox.
 
 use camino::Utf8Path;
 use dualloop_core::base::finding::{Finding, Gate, Severity};

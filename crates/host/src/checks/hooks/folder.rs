@@ -1,4 +1,4 @@
-//! Where the user's hooks are, and putting them into a checkout of ours.
+//! Finds the user's hooks folder, and installs the hooks in one of our checkouts.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::{fs, io};
@@ -12,7 +12,8 @@ use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
 const IN_GIT: &str = ".git/hooks";
-/// With these, git would reach the user's remotes or files. Hooks see the rest, as their own.
+/// The sections of the user's git settings that hooks do not get, since git would reach the user's
+/// remotes or files with them. Hooks get all the others.
 const WITHHELD_SETTINGS: &[&str] = &[
     "branch",
     "core",
@@ -31,16 +32,16 @@ const WITHHELD_SETTINGS: &[&str] = &[
     "url",
 ];
 
-pub(super) struct Folder {
+pub(super) struct HooksFolder {
     users: Utf8PathBuf,
-    /// Where it is for a checkout of ours. Relative, unless it lies outside the user's checkout.
+    /// The folder's path in our checkouts. Relative, unless it lies outside the user's checkout.
     pub(super) ours: Utf8PathBuf,
 }
 
-impl Folder {
-    /// `None` if git would run neither hook.
+impl HooksFolder {
+    /// Finds the hooks folder. `None` if git would run neither hook.
     pub(super) fn find(repo: &Repo, base: &ObjectId) -> Result<Option<Self>> {
-        // The last one is ours, which keeps git from running hooks.
+        // Skip the last value: it is our override, which keeps git from running hooks.
         let setting = repo.config()?.iter().rev().filter(|(key, _)| key == "core.hookspath").nth(1);
         let usual = repo.common_dir().join("hooks");
         let users = match setting {
@@ -76,8 +77,8 @@ impl Folder {
         of(PRE_COMMIT) + &of(COMMIT_MSG)
     }
 
-    /// Gives the checkout at `root` those of the folder's files that no commit has, and the user's
-    /// git settings. Its next reset takes them out of its `.git` again.
+    /// Copies the folder's untracked files and the user's git settings into the checkout at `root`.
+    /// The next reset removes them from its `.git` again.
     pub(super) fn install(&self, repo: &Repo, root: &Utf8Path) -> Result<()> {
         let names: Vec<Utf8PathBuf> = if self.ours == IN_GIT {
             files_in(&self.users).filter(|name| name.extension() != Some("sample")).collect()
@@ -122,7 +123,8 @@ fn files_in(folder: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> {
     found.into_iter()
 }
 
-/// A link into the user's checkout leads to our own copy of that file, if there is one.
+/// Copies a file or a link. A link into the user's checkout is redirected to our own copy of its
+/// target, if there is one.
 fn copy(from: &Utf8Path, to: &Utf8Path, users: &Utf8Path, ours: &Utf8Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     if !from.is_symlink() {

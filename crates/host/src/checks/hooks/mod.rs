@@ -1,7 +1,7 @@
-//! The `hooks` gate: the user's `pre-commit` and `commit-msg` hooks judge a commit.
+//! The `hooks` gate: runs the user's `pre-commit` and `commit-msg` hooks on a commit.
 //!
-//! They run in the sandbox, in checkouts where no worker has been, and never on a node. Whatever
-//! says what they do is as at the base, so work cannot turn off its own judge.
+//! They run in the sandbox, in checkouts that no worker has used, and never on a node. Their
+//! scripts and settings are taken from the base, so work cannot turn off the hooks that check it.
 
 mod folder;
 mod trial;
@@ -15,8 +15,8 @@ use dualloop_core::text::shell_word;
 use dualloop_gates::check::CommandOutput;
 use dualloop_gates::cleanup::hooks;
 
-use self::folder::{Folder, is_executable};
-pub(crate) use self::trial::vet;
+use self::folder::{HooksFolder, is_executable};
+pub(crate) use self::trial::validate;
 use super::Checks;
 use crate::checkout::Checkout;
 use crate::git::{Change, Git};
@@ -28,16 +28,17 @@ const PRE_COMMIT: &str = "pre-commit";
 const COMMIT_MSG: &str = "commit-msg";
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
-/// A hook that fixes files and then fails is run again, on what it has fixed.
-const MOST_ROUNDS: usize = 3;
+/// The most runs of `pre-commit`. A hook that fixes files and then fails is run again on the fixed
+/// files.
+const MAX_ROUNDS: usize = 3;
 
 pub(crate) struct Hooks<'a> {
     checks: &'a Checks,
-    folder: Folder,
+    folder: HooksFolder,
 }
 
-/// What the hooks made of a commit.
-pub(crate) struct Hooked {
+/// The work and the commit message after the hooks have run, and the hooks' refusals.
+pub(crate) struct HookResult {
     pub(crate) work: Work,
     pub(crate) message: String,
     pub(crate) refusals: Vec<Refusal>,
@@ -51,37 +52,39 @@ impl Refusal {
     }
 
     pub(crate) fn finding(&self, message: &str) -> Finding {
-        let mut said = format!("The project's git hooks refuse the commit: {}.", self.0.account());
+        let mut summary =
+            format!("The project's git hooks refuse the commit: {}.", self.0.account());
         let mut evidence = self.0.transcript();
         if self.is_of_the_message() {
-            said += " The message is made from the `subject` and the `summary` in your result.";
+            summary += " The message is made from the `subject` and the `summary` in your result.";
             evidence = format!("$ cat {MESSAGE_FILE}\n{message}\n{evidence}");
         }
-        let finding = Finding::new(Gate::Hooks, Severity::Moderate, said);
+        let finding = Finding::new(Gate::Hooks, Severity::Moderate, summary);
         finding.about([&self.0.command]).with_evidence(evidence)
     }
 }
 
 impl<'a> Hooks<'a> {
-    /// `None` if there are none, or they are turned off.
+    /// Finds the user's hooks. `None` if there are none, or they are turned off.
     pub(crate) fn find(checks: &'a Checks, base: &ObjectId) -> Result<Option<Self>> {
         if !checks.project.settings.project.hooks {
             return Ok(None);
         }
-        Ok(Folder::find(&checks.project.repo, base)?.map(|folder| Self { checks, folder }))
+        Ok(HooksFolder::find(&checks.project.repo, base)?.map(|folder| Self { checks, folder }))
     }
 
-    /// What they rewrite is kept in the files that `may_change`.
-    pub(crate) fn judge(
+    /// Runs both hooks on the work and its message. Their edits are kept in the files for which
+    /// `may_change` is true.
+    pub(crate) fn check_commit(
         &self,
         work: &Work,
         message: &str,
         may_change: &dyn Fn(&Change) -> bool,
-    ) -> Result<Hooked> {
+    ) -> Result<HookResult> {
         let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
-        let mut hooked =
-            Hooked { work: work.clone(), message: message.into(), refusals: Vec::new() };
+        let mut result =
+            HookResult { work: work.clone(), message: message.into(), refusals: Vec::new() };
         let text = self.text(&work.base)?;
         // A file that a hook names may be its script, or may be what it checks. So if the work
         // changes one, the hooks must pass both with the old and with the new.
@@ -89,43 +92,43 @@ impl<'a> Hooks<'a> {
         let is_named = |it: &Change| it.old.is_some() && hooks::names(&text, &it.path.name());
         if changes.iter().any(|change| is_named(change) && !self.is_setting(change)) {
             let shown = self.with_old_hooks(work, &text, &is_named, slot)?;
-            let ran = match self.stage(slot, &shown)? {
+            let output = match self.stage(slot, &shown)? {
                 Some(set_up) => Some(set_up),
                 None => self.run(slot, PRE_COMMIT)?,
             };
-            // One that has fixed something is judged below, on what it has fixed.
-            if let Some(ran) = ran.filter(|ran| !accepts(ran))
+            // A hook that has fixed files is run again below, on the fixed files.
+            if let Some(output) = output.filter(|output| !accepts(output))
                 && self.rewrites(slot, &shown)?.is_empty()
             {
-                hooked.refusals.push(Refusal(ran));
-                return Ok(hooked);
+                result.refusals.push(Refusal(output));
+                return Ok(result);
             }
         }
-        for round in 1..=MOST_ROUNDS {
-            let shown = self.with_old_hooks(&hooked.work, &text, &|_| false, slot)?;
+        for round in 1..=MAX_ROUNDS {
+            let shown = self.with_old_hooks(&result.work, &text, &|_| false, slot)?;
             if let Some(set_up) = self.stage(slot, &shown)? {
-                hooked.refusals.push(Refusal(set_up));
-                return Ok(hooked);
+                result.refusals.push(Refusal(set_up));
+                return Ok(result);
             }
-            let Some(ran) = self.run(slot, PRE_COMMIT)? else { break };
-            let rewritten = self.keep_rewrites(slot, &shown, &mut hooked.work, may_change)?;
-            if accepts(&ran) {
+            let Some(output) = self.run(slot, PRE_COMMIT)? else { break };
+            let rewritten = self.keep_rewrites(slot, &shown, &mut result.work, may_change)?;
+            if accepts(&output) {
                 break;
-            } else if !rewritten || round == MOST_ROUNDS {
-                hooked.refusals.push(Refusal(ran));
+            } else if !rewritten || round == MAX_ROUNDS {
+                result.refusals.push(Refusal(output));
                 break;
             }
         }
-        match self.judge_message(slot, message)? {
-            Ok(message) => hooked.message = message,
-            Err(refusal) => hooked.refusals.push(refusal),
+        match self.check_message(slot, message)? {
+            Ok(message) => result.message = message,
+            Err(refusal) => result.refusals.push(refusal),
         }
-        Ok(hooked)
+        Ok(result)
     }
 
-    /// For a commit with no worker to reword it: the message as `commit-msg` leaves it, as a
-    /// Conventional Commit if it has to be.
-    pub(crate) fn fit_message(
+    /// Runs `commit-msg` for a commit that has no worker to reword it, and returns the resulting
+    /// message. If the hook refuses, tries the message again as a Conventional Commit.
+    pub(crate) fn conform_message(
         &self,
         work: &Work,
         message: &str,
@@ -135,20 +138,20 @@ impl<'a> Hooks<'a> {
         if let Some(set_up) = self.stage(slot, work)? {
             return Ok(Err(Refusal(set_up)));
         }
-        Ok(match self.judge_message(slot, message)? {
+        Ok(match self.check_message(slot, message)? {
             Err(refusal) => {
-                self.judge_message(slot, &commit::conventional("chore", message))?.or(Err(refusal))
+                self.check_message(slot, &commit::conventional("chore", message))?.or(Err(refusal))
             }
             accepted => accepted,
         })
     }
 
-    /// The message as `commit-msg` leaves it. Something must be staged in the slot.
-    fn judge_message(&self, slot: &mut Checkout, message: &str) -> Result<Result<String, Refusal>> {
+    /// Runs `commit-msg`, and returns the resulting message. Something must be staged in the slot.
+    fn check_message(&self, slot: &mut Checkout, message: &str) -> Result<Result<String, Refusal>> {
         let file = slot.path().join(MESSAGE_FILE);
         files::replace(&file, message)?;
-        if let Some(ran) = self.run(slot, COMMIT_MSG)?.filter(|ran| !accepts(ran)) {
-            return Ok(Err(Refusal(ran)));
+        if let Some(output) = self.run(slot, COMMIT_MSG)?.filter(|output| !accepts(output)) {
+            return Ok(Err(Refusal(output)));
         }
         let read =
             files::open_untrusted(&file).and_then(|it| files::read_at_most(it, MAX_MESSAGE_BYTES));
@@ -162,7 +165,7 @@ impl<'a> Hooks<'a> {
         hooks::is_setting(&path) || file.starts_with(folder) || folder.starts_with(file)
     }
 
-    /// The hooks and their settings, in which to look for the names of scripts.
+    /// The text of the hooks and their settings, in which to look for the names of scripts.
     fn text(&self, base: &ObjectId) -> Result<String> {
         let mut text = self.folder.text();
         for name in
@@ -179,21 +182,22 @@ impl<'a> Hooks<'a> {
         Ok(text + "\n" + &scripts)
     }
 
-    /// The work, without its changes to the hooks' settings and to what else `is_theirs`.
+    /// Returns the work without its changes to the hooks' settings, and without those for which
+    /// `is_hook_file` is true.
     fn with_old_hooks(
         &self,
         work: &Work,
         text: &str,
-        is_theirs: &dyn Fn(&Change) -> bool,
+        is_hook_file: &dyn Fn(&Change) -> bool,
         slot: &Checkout,
     ) -> Result<Work> {
         let repo = &self.checks.project.repo;
         let changes = repo.changes(&work.base, &work.commit)?;
-        let (theirs, rest): (Vec<_>, Vec<_>) =
-            changes.iter().partition(|change| self.is_setting(change) || is_theirs(change));
+        let (hook_files, rest): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| self.is_setting(change) || is_hook_file(change));
         let mut shown = work.clone();
-        if !theirs.is_empty() {
-            shown = repo.undo(work, &theirs, &slot.spare_index())?;
+        if !hook_files.is_empty() {
+            shown = repo.undo(work, &hook_files, &slot.spare_index())?;
         }
         if let Some(Change { path, old: Some(old), new: Some(new) }) =
             rest.into_iter().find(|change| change.path.bytes() == b"package.json")
@@ -213,7 +217,7 @@ impl<'a> Hooks<'a> {
         Ok(shown)
     }
 
-    /// Leaves the slot as it is when `git commit` is typed. Returns the `setup` that failed.
+    /// Stages the work in the slot, as just before `git commit`. Returns the `setup` that failed.
     fn stage(&self, slot: &mut Checkout, work: &Work) -> Result<Option<CommandOutput>> {
         if let Some(failure) = slot.prepare(&work.commit)? {
             return Ok(Some(failure));
@@ -222,20 +226,20 @@ impl<'a> Hooks<'a> {
         self.folder.install(&self.checks.project.repo, slot.path()).map(|()| None)
     }
 
-    /// `None` if there is no such hook.
+    /// Runs the hook of that name. `None` if there is no such hook.
     fn run(&self, slot: &mut Checkout, name: &str) -> Result<Option<CommandOutput>> {
         let hook = Utf8Path::new(".").join(&self.folder.ours).join(name);
         if !is_executable(&slot.path().join(&hook)) {
             return Ok(None);
         }
         let argument = if name == COMMIT_MSG { MESSAGE_FILE } else { "" };
-        let mut ran =
+        let mut output =
             slot.run(&format!("GIT_EDITOR=: {} {argument}", shell_word(hook.as_str())))?;
-        name.clone_into(&mut ran.command);
-        Ok(Some(ran))
+        name.clone_into(&mut output.command);
+        Ok(Some(output))
     }
 
-    /// What has become of the files of `shown`, and the new files that a hook has staged.
+    /// The hooks' changes to the files of `shown`, and the new files that a hook has staged.
     fn rewrites(&self, slot: &mut Checkout, shown: &Work) -> Result<Vec<Change>> {
         let repo = &self.checks.project.repo;
         let Some(after) = slot.snapshot(&shown.base)? else { return Ok(Vec::new()) };
@@ -248,7 +252,7 @@ impl<'a> Hooks<'a> {
         Ok(changes)
     }
 
-    /// Says whether there were any.
+    /// Applies the hooks' permitted edits to `work`. Returns whether there were any.
     fn keep_rewrites(
         &self,
         slot: &mut Checkout,
@@ -257,9 +261,9 @@ impl<'a> Hooks<'a> {
         may_change: &dyn Fn(&Change) -> bool,
     ) -> Result<bool> {
         let repo = &self.checks.project.repo;
-        let taken_back = repo.changes(&work.commit, &shown.commit)?;
+        let reverted = repo.changes(&work.commit, &shown.commit)?;
         let mut edits = self.rewrites(slot, shown)?;
-        edits.retain(|edit| may_change(edit) && taken_back.iter().all(|it| it.path != edit.path));
+        edits.retain(|edit| may_change(edit) && reverted.iter().all(|it| it.path != edit.path));
         let tree = if edits.is_empty() { None } else { repo.apply(&work.commit, &edits)? };
         let Some(tree) = tree else { return Ok(false) };
         *work = repo.work(&tree, &work.base)?;
@@ -267,6 +271,6 @@ impl<'a> Hooks<'a> {
     }
 }
 
-fn accepts(ran: &CommandOutput) -> bool {
-    ran.passed() && !hooks::was_skipped(ran.excerpt())
+fn accepts(output: &CommandOutput) -> bool {
+    output.passed() && !hooks::was_skipped(output.excerpt())
 }

@@ -1,4 +1,4 @@
-//! Tries the hooks before any worker is paid, since no worker can fix one that does not work.
+//! Tests the hooks before any worker is paid, since no worker can fix a broken hook.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,13 +18,14 @@ use crate::store::run::Run;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
 
-/// How many kinds of file the hooks are shown.
-const MOST_SAMPLES: usize = 20;
+/// The most kinds of file that are staged for the test.
+const MAX_SAMPLES: usize = 20;
 
-const LACKS: &str = "A slot has only committed files: have `setup` or `copy` give it what it needs";
+const MISSING_FILES_REMEDY: &str =
+    "A slot has only committed files: have `setup` or `copy` give it what it needs";
 
-/// Fails if a hook lacks something in a slot, or refuses whatever these packets would give it.
-pub(crate) fn vet(
+/// Fails if a hook cannot work in a slot, or would refuse any commit of these packets.
+pub(crate) fn validate(
     checks: &Checks,
     run: &Run,
     base: &ObjectId,
@@ -37,11 +38,11 @@ pub(crate) fn vet(
         (true, repo) => repo.target_head(&run.target, base, &repo.status()?)?,
         (false, _) => None,
     };
-    hooks.try_out(head.as_ref().unwrap_or(base), first, packets)
+    hooks.dry_run(head.as_ref().unwrap_or(base), first, packets)
 }
 
 impl Hooks<'_> {
-    fn try_out(&self, base: &ObjectId, first: &Packet, packets: &[Arc<Packet>]) -> Result<()> {
+    fn dry_run(&self, base: &ObjectId, first: &Packet, packets: &[Arc<Packet>]) -> Result<()> {
         let repo = &self.checks.project.repo;
         let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
@@ -51,34 +52,40 @@ impl Hooks<'_> {
                 .map_or(Ok(()), |set_up| Err(Error::from(set_up.as_set_up_error())))
         };
         stage(slot, &samples)?;
-        if let Some(ran) =
-            self.run(slot, PRE_COMMIT)?.filter(|ran| !accepts(ran) && !is_red_suite(ran))
+        if let Some(output) = self
+            .run(slot, PRE_COMMIT)?
+            .filter(|output| !accepts(output) && !has_failing_tests(output))
         {
-            if is_broken(&ran) {
-                return Err(unusable(&ran, "cannot work in a slot", LACKS));
+            if is_broken(&output) {
+                return Err(unusable(&output, "cannot work in a slot", MISSING_FILES_REMEDY));
             }
-            // It may object only to those very files.
+            // The hook may object only to those particular files, so try it with no change.
             stage(slot, &Work { base: base.clone(), commit: base.clone() })?;
-            if let Some(ran) = self.run(slot, PRE_COMMIT)?.filter(|ran| !accepts(ran)) {
-                return Err(unusable(&ran, "fails in a slot even with no change", LACKS));
+            if let Some(output) = self.run(slot, PRE_COMMIT)?.filter(|output| !accepts(output)) {
+                return Err(unusable(
+                    &output,
+                    "fails in a slot even with no change",
+                    MISSING_FILES_REMEDY,
+                ));
             }
         }
         let project = &self.checks.project.settings.project;
-        let account = Description { subject: None, summary: Some(String::new()) };
-        match self.judge_message(slot, &commit::message(project, first, &account))? {
-            Err(Refusal(ran)) if is_broken(&ran) => {
-                Err(unusable(&ran, "cannot work in a slot", LACKS))
+        let description = Description { subject: None, summary: Some(String::new()) };
+        match self.check_message(slot, &commit::message(project, first, &description))? {
+            Err(Refusal(output)) if is_broken(&output) => {
+                Err(unusable(&output, "cannot work in a slot", MISSING_FILES_REMEDY))
             }
-            Err(Refusal(ran)) if !project.commit.contains(SUBJECT) => {
-                let way_out = "Put `{subject}` into `commit` under `[project]`, so that workers can satisfy it";
-                Err(unusable(&ran, "refuses the subject that your settings give", way_out))
+            Err(Refusal(output)) if !project.commit.contains(SUBJECT) => {
+                let remedy = "Put `{subject}` into `commit` under `[project]`, so that workers \
+                              can satisfy it";
+                Err(unusable(&output, "refuses the subject that your settings give", remedy))
             }
             Ok(_) | Err(_) => Ok(()),
         }
     }
 
-    /// The base without one file of each kind that the packets may write. Hooks often pick their
-    /// tools by what is staged.
+    /// Returns a commit like `base`, without one file of each kind that the packets may write.
+    /// Hooks often pick their tools by what is staged.
     fn without_samples(&self, base: &ObjectId, packets: &[Arc<Packet>]) -> Result<ObjectId> {
         let repo = &self.checks.project.repo;
         let kind = |name: &str| name.rsplit(['.', '/']).next().unwrap_or_default().to_owned();
@@ -86,12 +93,12 @@ impl Hooks<'_> {
         let named: BTreeSet<_> = patterns().map(|it| kind(it.as_str())).collect();
         let wide: Vec<_> = patterns()
             .filter(|it| it.literal().is_none_or(|path| !path.contains('.')))
-            .take(MOST_SAMPLES)
+            .take(MAX_SAMPLES)
             .collect();
         let mut samples = BTreeMap::new();
         for (path, entry) in repo.entries(base)?.into_iter().filter(|(_, entry)| entry.is_file()) {
             let (kind, name) = (kind(path.name().as_str()), path.name());
-            if samples.len() < MOST_SAMPLES
+            if samples.len() < MAX_SAMPLES
                 && !samples.contains_key(&kind)
                 && (named.contains(&kind) || wide.iter().any(|pattern| pattern.matches(&name)))
             {
@@ -104,20 +111,20 @@ impl Hooks<'_> {
     }
 }
 
-fn is_broken(ran: &CommandOutput) -> bool {
-    !ran.has_verdict() || lacks_something(ran.excerpt())
+fn is_broken(output: &CommandOutput) -> bool {
+    !output.has_verdict() || lacks_something(output.excerpt())
 }
 
-/// The hook runs tests, and some fail. A packet may be there to fix them.
-fn is_red_suite(ran: &CommandOutput) -> bool {
-    ran.tests().is_some_and(|tests| !tests.failures().is_empty())
+/// Whether the hook runs tests and some fail. A packet's job may be to fix them.
+fn has_failing_tests(output: &CommandOutput) -> bool {
+    output.tests().is_some_and(|tests| !tests.failures().is_empty())
 }
 
-fn unusable(ran: &CommandOutput, fault: &str, way_out: &str) -> Error {
+fn unusable(output: &CommandOutput, fault: &str, remedy: &str) -> Error {
     Error::Settings(format!(
-        "Your git hook {fault}: {}. {way_out}. Or set `hooks = false` under `[project]` in \
+        "Your git hook {fault}: {}. {remedy}. Or set `hooks = false` under `[project]` in \
          dualloop.toml.\n{}",
-        ran.account(),
-        ran.transcript()
+        output.account(),
+        output.transcript()
     ))
 }

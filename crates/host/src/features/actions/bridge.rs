@@ -1,7 +1,8 @@
-//! The host's side of actions. It reads neither the checkout's settings nor its git directory.
+//! The bridge, which runs on the host the actions that a checkout requests. It reads neither the
+//! checkout's settings nor its git directory.
 //!
-//! What it has started is remembered outside the shared folder: a file for each request, which
-//! is empty until the start, then holds a blank, and at last the outcome.
+//! It records what it has started outside the shared folder, in one file for each request. The file
+//! is empty until the start, then holds a space, and finally the outcome.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
@@ -20,22 +21,23 @@ use crate::sys::{failpoint, files, places};
 pub struct Bridge {
     root: Utf8PathBuf,
     spool: Spool,
-    memory: Utf8PathBuf,
+    records: Utf8PathBuf,
 }
 
-/// A request that the bridge has not seen the end of.
+/// A request that has not been run or rejected yet.
 pub struct Waiting {
-    /// Made from all that is shown, so that approving by it allows nothing else.
+    /// A digest of all that the user is shown, so that approving this id allows nothing else.
     pub id: String,
     pub spooled: SpooledRequest,
-    /// The bridge's own, if it has one of that name.
+    /// The bridge's own definition of the action, if it has one of that name.
     pub declared: Option<ActionDefinition>,
 }
 
+/// What one poll of the spool found.
 #[derive(Default)]
 pub struct Round {
     pub waiting: Vec<Waiting>,
-    /// Requests that had been started before, and were answered from memory.
+    /// Requests that had been started before, and were answered with their recorded outcome.
     pub recalled: Vec<(SpooledRequest, End)>,
     pub warnings: Vec<String>,
 }
@@ -51,17 +53,18 @@ impl Bridge {
                 "{folder} is in no checkout. Name the shared one: `dualloop bridge FOLDER`."
             ))
         })?;
-        // Not among the sites' folders, which `clean` may remove.
-        let memory = places::user_state()?.join("dualloop-bridge");
-        files::make_folder(&memory)?;
-        Ok(Self { root: root.into(), spool: Spool::at(root), memory })
+        // Not among the instances' folders, which `clean` may remove.
+        let records = places::user_state()?.join("dualloop-bridge");
+        files::make_folder(&records)?;
+        Ok(Self { root: root.into(), spool: Spool::at(root), records })
     }
 
     pub fn root(&self) -> &Utf8Path {
         &self.root
     }
 
-    /// `own` are the settings of the bridge's user alone.
+    /// Reads the spool, and answers the requests that were started before. `own` holds only the
+    /// settings of the bridge's user.
     pub fn look(&self, own: &Settings) -> Result<Round> {
         let mut round = Round::default();
         for path in [self.spool.files(TAKEN)?, self.spool.files(REQUEST)?].concat() {
@@ -75,7 +78,7 @@ impl Bridge {
                     continue;
                 }
             };
-            match self.recall(&spooled)? {
+            match self.lock_record(&spooled)? {
                 Some((_, Some(end))) => {
                     self.spool.answer(&spooled.token, &end)?;
                     round.recalled.push((spooled, end));
@@ -83,21 +86,21 @@ impl Bridge {
                 Some((_, None)) if path.extension() == Some(REQUEST) => {
                     round.waiting.push(self.waiting(spooled, own));
                 }
-                // Another bridge is at it.
+                // Another bridge is handling it.
                 _ => {}
             }
         }
         Ok(round)
     }
 
-    /// `None` if it was withdrawn, or another bridge was first.
+    /// Runs the action. `None` if the request was withdrawn, or another bridge took it first.
     pub fn run(&self, Waiting { spooled, declared, .. }: &Waiting) -> Result<Option<End>> {
         let action = declared.as_ref().ok_or_else(|| Error::Usage(undeclared(&spooled.name)))?;
-        self.settle(spooled, || perform(&action.command, &spooled.input, &self.root))
+        self.finish(spooled, || perform(&action.command, &spooled.input, &self.root))
     }
 
     pub fn reject(&self, waiting: &Waiting) -> Result<Option<End>> {
-        self.settle(&waiting.spooled, || End::rejected("It was rejected on the host."))
+        self.finish(&waiting.spooled, || End::rejected("It was rejected on the host."))
     }
 
     fn waiting(&self, spooled: SpooledRequest, own: &Settings) -> Waiting {
@@ -110,43 +113,47 @@ impl Bridge {
         Waiting { id, spooled, declared }
     }
 
-    fn settle(&self, spooled: &SpooledRequest, act: impl FnOnce() -> End) -> Result<Option<End>> {
-        let Some((mut note, None)) = self.recall(spooled)? else { return Ok(None) };
-        let mut remember = |text: &[u8]| {
-            let written = note.write_all(text).and_then(|()| note.sync_all());
-            written.and_then(|()| File::open(&self.memory)?.sync_all()).doing("write", &self.memory)
+    fn finish(&self, spooled: &SpooledRequest, act: impl FnOnce() -> End) -> Result<Option<End>> {
+        let Some((mut record, None)) = self.lock_record(spooled)? else { return Ok(None) };
+        let mut write_synced = |text: &[u8]| {
+            let written = record.write_all(text).and_then(|()| record.sync_all());
+            written
+                .and_then(|()| File::open(&self.records)?.sync_all())
+                .doing("write", &self.records)
         };
-        remember(b" ")?;
+        write_synced(b" ")?;
         let taken = self.spool.take(&spooled.token);
         if !matches!(taken, Ok(true)) {
-            note.set_len(0).doing("write", &self.memory)?;
+            record.set_len(0).doing("write", &self.records)?;
             return taken.map(|_| None);
         }
         let end = act();
         failpoint::pass("action-performed");
-        remember(&serde_json::to_vec(&end).unwrap_or_default())?;
+        write_synced(&serde_json::to_vec(&end).unwrap_or_default())?;
         self.spool.answer(&spooled.token, &end)?;
         Ok(Some(end))
     }
 
-    /// The request's note, locked, and its end if it was ever started. `None` if the note is in use.
-    fn recall(&self, spooled: &SpooledRequest) -> Result<Option<(File, Option<End>)>> {
-        let path = self.memory.join(&spooled.token);
-        let note = File::options().read(true).append(true).create(true).open(&path);
-        let mut note = note.doing("open", &path)?;
-        match note.try_lock() {
+    /// Locks the request's record, and returns it with the outcome if the request was ever started.
+    /// `None` if another process has the lock.
+    fn lock_record(&self, spooled: &SpooledRequest) -> Result<Option<(File, Option<End>)>> {
+        let path = self.records.join(&spooled.token);
+        let record = File::options().read(true).append(true).create(true).open(&path);
+        let mut record = record.doing("open", &path)?;
+        match record.try_lock() {
             Err(std::fs::TryLockError::WouldBlock) => return Ok(None),
             locked => locked.map_err(Into::into).doing("lock", &path)?,
         }
         let mut text = Vec::new();
-        note.read_to_end(&mut text).doing("read", &path)?;
-        let cut_off = |_| End::unknown("the bridge was ended while it ran");
-        let end = (!text.is_empty()).then(|| serde_json::from_slice(&text).unwrap_or_else(cut_off));
-        Ok(Some((note, end)))
+        record.read_to_end(&mut text).doing("read", &path)?;
+        let interrupted = |_| End::unknown("the bridge was ended while it ran");
+        let end =
+            (!text.is_empty()).then(|| serde_json::from_slice(&text).unwrap_or_else(interrupted));
+        Ok(Some((record, end)))
     }
 }
 
-/// Why the bridge cannot run an action of that name, and the way out.
+/// The message for an action that the bridge's settings do not declare, with the remedy.
 pub fn undeclared(name: &str) -> String {
     let file = places::user_settings().unwrap_or_else(|| "your config.toml".into());
     format!(

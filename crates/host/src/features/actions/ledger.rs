@@ -12,7 +12,8 @@ use crate::sys::sqlite::{Format, Store, unreadable};
 
 const FORMAT: Format = Format {
     migrations: MIGRATIONS,
-    loss: "Without it, pending actions are forgotten, and those of a resumed run wait for your approval.",
+    loss: "Without it, pending actions are forgotten, and those of a resumed run wait for \
+           your approval.",
 };
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE actions (
@@ -20,8 +21,8 @@ const MIGRATIONS: &[&str] = &["
     );
     CREATE INDEX open_actions ON actions (open);"];
 
-/// How many actions that have ended are still listed.
-const REMEMBERED: u32 = 50;
+/// How many ended actions are still listed.
+const MAX_ENDED_LISTED: u32 = 50;
 
 pub(super) struct Ledger {
     store: Store,
@@ -45,7 +46,7 @@ impl Ledger {
         self.store.with(|db| select(db, "true", [])).map(drop)
     }
 
-    /// Returns the action that has the request's key, be it new or not.
+    /// Stores the request unless its key is known. Returns the action with that key, new or not.
     pub fn add(
         &mut self,
         layout: &Layout,
@@ -85,15 +86,16 @@ impl Ledger {
 
     pub fn current(&self) -> Result<Vec<Action>> {
         let latest = "SELECT id FROM actions WHERE open = 0 ORDER BY id DESC LIMIT ?";
-        self.store.with(|db| select(db, &format!("open = 1 OR id IN ({latest})"), [REMEMBERED]))
+        self.store
+            .with(|db| select(db, &format!("open = 1 OR id IN ({latest})"), [MAX_ENDED_LISTED]))
     }
 
-    /// All that the run's workers have asked for.
+    /// All the actions that the run's workers have requested.
     pub fn of_run(&self, run: &RunId) -> Result<Vec<Action>> {
         self.store.with(|db| select(db, "key GLOB ?", [format!("{run}/*")]))
     }
 
-    /// `change` sees the action as it is now, and no other process changes it meanwhile.
+    /// Applies `change` to the action's current state. No other process can change it meanwhile.
     pub fn update(
         &mut self,
         id: u32,

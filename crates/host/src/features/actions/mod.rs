@@ -1,7 +1,8 @@
 //! The requested actions of a checkout. Each runs at most once.
 //!
-//! A start is on the disk before the command runs, and whoever runs it holds the action's lock. An
-//! action that is started, has no end and is not locked was therefore cut off by a crash.
+//! The start is recorded on disk before the command runs, and whoever runs it holds the action's
+//! lock. An action that is started, has no end and is not locked was therefore interrupted by a
+//! crash.
 
 pub mod bridge;
 mod ledger;
@@ -30,19 +31,20 @@ use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
 use crate::sys::{failpoint, files};
 
-/// Stores the supervisor's own request, unless its key is known. If it needs no answer, it is run.
+/// Stores a request of the supervisor's own, unless its key is known. Runs it if it needs no
+/// approval.
 pub fn request(layout: &Layout, request: Request) -> Result<()> {
     let mut ledger = Ledger::open(layout)?;
     let action = ledger.add(layout, request, false, None)?;
     if action.request.on_host {
-        bring_up_to_date(layout, &mut ledger, action)?;
+        refresh(layout, &mut ledger, action)?;
     } else if action.awaits_approval() && !action.request.confirm {
         run_once(layout, &mut ledger, action.id)?;
     }
     Ok(())
 }
 
-/// Takes back the supervisor's request if it is pending and outdated, and frees its key.
+/// Withdraws the supervisor's request if it is pending and outdated, and frees its key.
 pub(crate) fn withdraw(
     layout: &Layout,
     key: &str,
@@ -52,7 +54,7 @@ pub(crate) fn withdraw(
     let Some(mut ledger) = Ledger::open_existing(layout)? else { return Ok(()) };
     let outdated = ledger.with_key(key)?.filter(|it| it.end.is_none() && is_outdated(&it.request));
     let Some(action) = outdated else { return Ok(()) };
-    let take_back = |action: &mut Action| {
+    let cancel = |action: &mut Action| {
         let is_open = action.end.is_none() && !action.started;
         if is_open && (!action.request.on_host || Spool::of(layout).withdraw(action)?) {
             action.end = Some(End::rejected(reason));
@@ -60,29 +62,29 @@ pub(crate) fn withdraw(
         }
         Ok(())
     };
-    ledger.update(action.id, take_back).map(drop)
+    ledger.update(action.id, cancel).map(drop)
 }
 
-/// Keeps the latest outcome of something that the supervisor does itself, and is safe to repeat.
+/// Records the latest outcome of a repeatable step that the supervisor performs itself.
 pub(crate) fn record(layout: &Layout, request: Request, end: End) -> Result<()> {
     let mut ledger = Ledger::open(layout)?;
-    // It is filed as ended, so that nobody can approve it meanwhile.
+    // It is stored as ended, so that nobody can approve it meanwhile.
     let id = ledger.add(layout, request, false, Some("It was not begun.".into()))?.id;
-    let settle = |action: &mut Action| {
+    let set_end = |action: &mut Action| {
         (action.started, action.end) = (true, Some(end));
         Ok(())
     };
-    ledger.update(id, settle).map(drop)
+    ledger.update(id, set_end).map(drop)
 }
 
-/// All that are pending and the latest of the others, oldest first.
+/// Lists all pending actions and the most recently requested of the others, oldest first.
 pub fn list(layout: &Layout) -> Result<Vec<Action>> {
     let Some(mut ledger) = Ledger::open_existing(layout)? else { return Ok(Vec::new()) };
     let actions = ledger.current()?.into_iter();
-    actions.map(|action| bring_up_to_date(layout, &mut ledger, action)).collect()
+    actions.map(|action| refresh(layout, &mut ledger, action)).collect()
 }
 
-/// Runs the site's actions that were allowed in advance.
+/// Runs the instance's actions that were allowed in advance.
 pub fn advance(layout: &Layout, settings: &Settings, signalled: &AtomicBool) -> Result<()> {
     for action in list(layout)? {
         let is_ours = action.instance.as_deref() == layout.instance();
@@ -93,12 +95,13 @@ pub fn advance(layout: &Layout, settings: &Settings, signalled: &AtomicBool) -> 
     Ok(())
 }
 
-/// Runs it, and returns it as it ended.
+/// Runs the pending action `id`, and returns it with its outcome.
 pub fn approve(layout: &Layout, settings: &Settings, id: &str) -> Result<Action> {
     let (mut ledger, action) = pending(layout, id)?;
     if action.request.on_host {
         return Err(Error::Usage(format!(
-            "action {id} runs on the host, and is approved there. Run `dualloop bridge` on the host."
+            "action {id} runs on the host, and is approved there. Run `dualloop bridge` on the \
+             host."
         )));
     }
     if let Some(drift) = action.drift(settings) {
@@ -108,7 +111,7 @@ pub fn approve(layout: &Layout, settings: &Settings, id: &str) -> Result<Action>
             action.request.name
         )));
     }
-    run_once(layout, &mut ledger, action.id)?.ok_or_else(|| overtaken(id))
+    run_once(layout, &mut ledger, action.id)?.ok_or_else(|| already_decided(id))
 }
 
 pub fn reject(layout: &Layout, id: &str) -> Result<Action> {
@@ -116,14 +119,14 @@ pub fn reject(layout: &Layout, id: &str) -> Result<Action> {
     ledger.update(action.id, |action| {
         let is_open = action.end.is_none() && !action.started;
         if !is_open || (action.request.on_host && !Spool::of(layout).withdraw(action)?) {
-            return Err(overtaken(id));
+            return Err(already_decided(id));
         }
         action.end = Some(End::rejected("You rejected it."));
         Ok(())
     })
 }
 
-/// Notes that the user has been told of it.
+/// Records that the user has been notified of the action.
 pub fn mark_announced(layout: &Layout, action: &Action) -> Result<()> {
     let mark = |action: &mut Action| {
         action.announced = true;
@@ -132,8 +135,11 @@ pub fn mark_announced(layout: &Layout, action: &Action) -> Result<()> {
     Ledger::open(layout)?.update(action.id, mark).map(drop)
 }
 
-/// How the actions stand that the run answers for: all that its workers asked for and, if it is the
-/// site's latest, those of the supervisor's that were open in the session that began then.
+/// The combined outcome of the actions that a run is responsible for.
+///
+/// Those are all that its workers requested. For the instance's latest run, `latest_session` is
+/// when its last session began, and the supervisor's own actions that were open in that session
+/// count too.
 pub fn outcome_of(
     layout: &Layout,
     run: &RunId,
@@ -153,7 +159,7 @@ pub fn outcome_of(
 }
 
 /// Adds the checkout's actions to a run's view.
-pub(crate) fn show_in(mut view: RunView, layout: &Layout) -> Result<RunView> {
+pub(crate) fn add_to_view(mut view: RunView, layout: &Layout) -> Result<RunView> {
     let actions = list(layout)?;
     view.actions = actions.iter().map(Action::view).collect();
     view.next.extend(next_steps(&actions));
@@ -165,7 +171,7 @@ pub(crate) fn verify(layout: &Layout) -> Result<()> {
     Ledger::open_existing(layout)?.map_or(Ok(()), |ledger| ledger.verify())
 }
 
-/// Changes whenever an action does.
+/// The ledger's modification time, which changes whenever an action does.
 pub(crate) fn revision(layout: &Layout) -> Option<std::time::SystemTime> {
     Ledger::path(layout).metadata().and_then(|file| file.modified()).ok()
 }
@@ -176,7 +182,7 @@ fn pending(layout: &Layout, id: &str) -> Result<(Ledger, Action)> {
     };
     let mut ledger = Ledger::open_existing(layout)?.ok_or_else(unknown)?;
     let action = ledger.find(id.parse().map_err(|_| unknown())?)?.ok_or_else(unknown)?;
-    let action = bring_up_to_date(layout, &mut ledger, action)?;
+    let action = refresh(layout, &mut ledger, action)?;
     if action.end.is_none() && !action.started {
         return Ok((ledger, action));
     }
@@ -185,14 +191,14 @@ fn pending(layout: &Layout, id: &str) -> Result<(Ledger, Action)> {
     Err(Error::Usage(format!("action {id} needs no answer: its state is `{state}`. {reason}")))
 }
 
-fn overtaken(id: &str) -> Error {
+fn already_decided(id: &str) -> Error {
     Error::Usage(format!("action {id} has just been decided elsewhere. See `dualloop status`."))
 }
 
-/// `None` if another process was first.
+/// Runs the action under its lock. `None` if another process started or rejected it first.
 fn run_once(layout: &Layout, ledger: &mut Ledger, id: u32) -> Result<Option<Action>> {
     let lock = lock_of(layout, id);
-    let _turn = files::take_turn(&lock)?;
+    let _guard = files::take_turn(&lock)?;
     let mut is_ours = false;
     let action = ledger.update(id, |action| {
         is_ours = action.awaits_approval();
@@ -211,8 +217,8 @@ fn run_once(layout: &Layout, ledger: &mut Ledger, id: u32) -> Result<Option<Acti
     files::remove(&lock).map(|()| Some(action))
 }
 
-/// Takes in what the bridge has said, and what a crash has left.
-fn bring_up_to_date(layout: &Layout, ledger: &mut Ledger, action: Action) -> Result<Action> {
+/// Updates an action with the bridge's answer, or marks it as interrupted after a crash.
+fn refresh(layout: &Layout, ledger: &mut Ledger, action: Action) -> Result<Action> {
     if action.end.is_some() || action.awaits_approval() {
         return Ok(action);
     }

@@ -1,7 +1,7 @@
-//! Files the requests of accepted work.
+//! Stores the action requests of accepted work in the ledger.
 //!
-//! It does so before the acceptance is journalled. After a kill the run therefore either comes to
-//! the same keys again, or has filed them.
+//! It does so before the acceptance is journalled. After a kill, the run has therefore either
+//! stored the requests already, or will produce the same keys again.
 
 use std::collections::BTreeSet;
 
@@ -17,11 +17,12 @@ use crate::sys::failpoint;
 
 #[derive(Default)]
 pub(crate) struct ActionRecorder {
-    filed: BTreeSet<PacketNumber>,
+    stored: BTreeSet<PacketNumber>,
 }
 
 impl ActionRecorder {
-    /// [`Self::file`] looks at every packet, so it is worth calling only after such an event.
+    /// Whether this event can accept work. [`Self::store`] looks at every packet, so it is worth
+    /// calling only after such an event.
     pub(crate) fn may_accept_work(event: &Event) -> bool {
         matches!(
             event,
@@ -29,26 +30,32 @@ impl ActionRecorder {
         )
     }
 
-    pub(crate) fn file(&mut self, project: &Project, state: &State) -> Result<()> {
-        self.file_as(project, state, false)
+    pub(crate) fn store(&mut self, project: &Project, state: &State) -> Result<()> {
+        self.store_requests(project, state, false)
     }
 
-    /// For the state that the journal had before this session. Its requests were filed, so one that
-    /// is missing was lost with the ledger and may have run. It waits for the user's word.
-    pub(crate) fn file_again(&mut self, project: &Project, journalled: &State) -> Result<()> {
-        self.file_as(project, journalled, true)
+    /// Restores the requests of the state that the journal had before this session. They were all
+    /// stored, so a missing one was lost with the ledger and may have run. It therefore waits for
+    /// the user's approval.
+    pub(crate) fn restore(&mut self, project: &Project, journalled: &State) -> Result<()> {
+        self.store_requests(project, journalled, true)
     }
 
-    fn file_as(&mut self, project: &Project, state: &State, must_ask: bool) -> Result<()> {
+    fn store_requests(
+        &mut self,
+        project: &Project,
+        state: &State,
+        must_confirm: bool,
+    ) -> Result<()> {
         let Project { layout, settings, .. } = project;
         for progress in state.worklist.planned() {
             let requests = accepted(state, progress, settings);
-            if requests.is_empty() || !self.filed.insert(progress.number) {
+            if requests.is_empty() || !self.stored.insert(progress.number) {
                 continue;
             }
             let mut ledger = Ledger::open(layout)?;
             for (mut request, refusal) in requests {
-                request.confirm |= must_ask;
+                request.confirm |= must_confirm;
                 failpoint::pass("before-action-filed");
                 ledger.add(layout, request, true, refusal)?;
                 failpoint::pass("after-action-filed");

@@ -1,4 +1,4 @@
-//! `.dualloop/bridge/`: the files through which a checkout and its bridge talk.
+//! The spool, `.dualloop/bridge/`: the files through which a checkout and its bridge communicate.
 //!
 //! The two may share nothing but this folder, so each step is a plain rename or a whole new file.
 //! The checkout writes `TOKEN.request`. The bridge renames it to `TOKEN.taken`, writes
@@ -25,10 +25,10 @@ pub(super) const REQUEST: &str = "request";
 pub(super) const TAKEN: &str = "taken";
 const OUTCOME: &str = "outcome";
 
-/// A request as it crosses. It has no command.
+/// An action request as it is written to the spool. It has no command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SpooledRequest {
-    /// Names the request for good, wherever the folder is mounted.
+    /// The request's permanent id, which does not depend on where the folder is mounted.
     pub(super) token: String,
     pub name: String,
     pub input: String,
@@ -48,10 +48,11 @@ impl Spool {
         Self { root: root.into() }
     }
 
-    /// The checkout's side: takes in an outcome, or sees to it that the request is there.
+    /// The checkout's side of the protocol: reads the outcome if there is one, or else makes sure
+    /// that the request is in the spool.
     pub fn exchange(&self, action: &mut Action) -> Result<()> {
         let token = token(action);
-        // Looked for in the order in which they appear, so that one on its way is not missed.
+        // Test for the stages in order, so that a request that is moving on is not missed.
         let is_there = |stage| files::exists(self.path(&token, stage));
         if action.end.is_some() {
             return Ok(());
@@ -68,7 +69,8 @@ impl Spool {
         if is_queued || is_taken {
             return Ok(());
         }
-        // New, or lost to a `git clean`. A bridge that has run it answers from its memory.
+        // The request is new, or was lost to a `git clean`. A bridge that has already run it
+        // answers with the recorded outcome.
         let request = action.request.clone();
         let path = self.path(&token, REQUEST);
         let spooled = SpooledRequest {
@@ -81,7 +83,7 @@ impl Spool {
         files::replace_json(&path, &spooled)
     }
 
-    /// Whether that came before the bridge took it.
+    /// Removes the request. Returns `false` if it is gone, as when the bridge has taken it.
     pub fn withdraw(&self, action: &Action) -> Result<bool> {
         let path = self.path(&token(action), REQUEST);
         Ok(if_present(fs::remove_file(&path)).doing("remove", path)?.is_some())
@@ -101,7 +103,7 @@ impl Spool {
         Ok(found)
     }
 
-    /// Whether that came before the checkout withdrew it, or another bridge took it.
+    /// Claims the request. Returns `false` if the checkout withdrew it, or another bridge took it.
     pub fn take(&self, token: &str) -> Result<bool> {
         self.refuse_links()?;
         let path = self.path(token, REQUEST);
@@ -116,7 +118,8 @@ impl Spool {
         remove(REQUEST).and(remove(TAKEN)).map(drop).doing("tidy", self.root.join(FOLDER))
     }
 
-    /// Whoever can write the checkout can write the tray, as far as we may arrange that.
+    /// Creates the folder. It gets the checkout's owner and permissions where possible, so that
+    /// whoever can write the checkout can write the spool.
     fn make(&self) -> Result<()> {
         let folder = self.root.join(FOLDER);
         if !files::exists(&folder) {

@@ -15,7 +15,8 @@ use crate::sys::error::Result;
 const ACTION: &str = "close-issue";
 const OUTDATED: &str = "It was withdrawn, since the commits that it names are no longer merged.";
 
-/// Safe to repeat, in this run or another: each request has a lasting key.
+/// Requests the closing of each solved issue, and withdraws outdated requests. It is safe to
+/// repeat, in this run or another, since each request has a stable key.
 pub(crate) fn request_closings(layout: &Layout, settings: &Settings, state: &State) -> Result<()> {
     let merged = solved(state).into_iter().filter(|solved| solved.is_merged);
     let due: Vec<_> = merged.map(|solved| closing(&solved, settings)).collect();

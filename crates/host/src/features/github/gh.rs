@@ -14,19 +14,19 @@ use crate::git::{Repo, foreign_variables};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::capture;
 
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
-/// `gh help exit-codes`.
+const TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// The exit code for a missing login. See `gh help exit-codes`.
 const NEEDS_LOGIN: i32 = 4;
 
-/// The repository that `gh` takes a checkout to mean. In a fork, that is the one upstream.
-pub(super) struct Project {
-    /// As in `acme/shop`.
+/// The GitHub repository that `gh` resolves a checkout to. For a fork, that is the upstream one.
+pub(super) struct GitHubRepo {
+    /// The owner and the name, as in `acme/shop`.
     pub(super) name: String,
     host: String,
     gh: Gh,
 }
 
-impl Project {
+impl GitHubRepo {
     pub(super) fn of(repo: &Repo) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -47,7 +47,7 @@ impl Project {
         Ok(Self { name: view.name_with_owner, host, gh })
     }
 
-    /// Every page of one of its lists.
+    /// Fetches every page of one of the repository's list endpoints.
     pub(super) fn list<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -94,7 +94,7 @@ impl Gh {
             command.env_remove(name);
         }
         let name = format!("`gh {}`", arguments[..2].join(" "));
-        let output = match capture(&mut command, input.as_bytes(), Some(PATIENCE)) {
+        let output = match capture(&mut command, input.as_bytes(), Some(TIMEOUT)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(Error::Environment(
                     "gh, the GitHub CLI, is not on PATH. Install it, then run `gh auth login`."
@@ -106,18 +106,19 @@ impl Gh {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        let mut said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        // Why GitHub refused is only in its answer.
+        let mut message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        // GitHub's reason for a refusal is only in the response body.
         let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let cause = answer["errors"][0]["message"].as_str().filter(|cause| !said.contains(cause));
-        said.extend(cause.map(|cause| format!(": {cause}")));
-        let said = shorten(&printable(&said), 1_000);
+        let cause =
+            answer["errors"][0]["message"].as_str().filter(|cause| !message.contains(cause));
+        message.extend(cause.map(|cause| format!(": {cause}")));
+        let message = shorten(&printable(&message), 1_000);
         Err(Error::Environment(match output.status.code() {
             Some(NEEDS_LOGIN) => "gh is not logged in. Run `gh auth login`.".into(),
-            _ if said.contains("HTTP 401") => {
+            _ if message.contains("HTTP 401") => {
                 "GitHub does not accept gh's login. Run `gh auth login`, or renew GH_TOKEN.".into()
             }
-            _ => format!("{name} failed: {said}"),
+            _ => format!("{name} failed: {message}"),
         }))
     }
 }

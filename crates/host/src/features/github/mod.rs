@@ -1,4 +1,4 @@
-//! GitHub, through the user's own `gh` and its login.
+//! The GitHub integration, which works through the user's own `gh` and its login.
 
 mod closing;
 mod gh;
@@ -12,22 +12,23 @@ use dualloop_core::text::{code, list_some};
 
 pub(crate) use self::closing::request_closings;
 pub use self::closing::withdraw_reverted_closings;
-use self::gh::Project;
+use self::gh::GitHubRepo;
 pub(crate) use self::pull_request::{Destination, deliver};
 use crate::git::Repo;
 use crate::store::input;
 use crate::sys::error::{Error, Result};
 
-/// The open issues that have all of these labels, as a plan that grants none of `core`.
+/// Imports the open issues that have all of `labels` as a plan. Paths that `core` covers are
+/// removed from the files of its packets.
 pub fn open_issues(repo: &Repo, labels: &[String], core: &[Pattern]) -> Result<Imported> {
-    let project = Project::of(repo)?;
+    let project = GitHubRepo::of(repo)?;
     let wanted = labels.join(",");
     let mut query = vec![("state", "open"), ("direction", "asc")];
     query.extend((!labels.is_empty()).then_some(("labels", wanted.as_str())));
     let listed: Vec<Listed> = project.list("issues", &query)?;
     let tracked = input::tracked(repo)?;
-    let around = ListContext::new(None, tracked.split_terminator('\0'));
-    let mut imported = github::plan(&project.name, &listed, &around)?;
+    let context = ListContext::new(None, tracked.split_terminator('\0'));
+    let mut imported = github::plan(&project.name, &listed, &context)?;
     if imported.plan.packets.is_empty() {
         let name = &project.name;
         return Err(Error::Usage(match list_some(labels.iter().map(|label| code(label)), 20) {

@@ -1,5 +1,5 @@
-//! Pushes a run's branch and opens its pull request. Each step looks before it acts, so all of it
-//! is safe to repeat.
+//! Pushes a run's branch and opens its pull request. Each step checks the current state first, so
+//! all of it is safe to repeat.
 
 use dualloop_core::action::{ActionState, End};
 use dualloop_core::base::id::ObjectId;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::gh::Project;
+use super::gh::GitHubRepo;
 use super::remote::Remote;
 use crate::features::actions::{self, Request};
 use crate::git::{Repo, RunRefs};
@@ -21,7 +21,7 @@ use crate::sys::failpoint;
 
 /// Where a pull request goes.
 pub(crate) struct Destination {
-    project: Project,
+    project: GitHubRepo,
     base: String,
     base_remote: Remote,
     base_head: ObjectId,
@@ -30,7 +30,7 @@ pub(crate) struct Destination {
 }
 
 #[derive(Deserialize)]
-struct Opened {
+struct ApiPullRequest {
     number: u64,
     html_url: String,
     state: String,
@@ -51,11 +51,11 @@ impl Destination {
                     .into(),
             ));
         };
-        let project = Project::of(repo)?;
+        let project = GitHubRepo::of(repo)?;
         let remotes = Remote::all(repo)?;
         let named = remotes.iter().find(|it| it.project.eq_ignore_ascii_case(&project.name));
         let pushed = Remote::for_pushes(repo, &remotes, base)?;
-        // No URL names a repository that has been renamed.
+        // If the repository was renamed, no remote's URL matches its name. Use the push remote.
         let Some((base_remote, push_remote)) = named.or(pushed).zip(pushed.or(named)) else {
             return Err(Error::Repository(format!(
                 "no remote leads to {}. Add it with `git remote add origin URL`.",
@@ -74,7 +74,8 @@ impl Destination {
         Ok(Self { project, base: base.clone(), base_remote, base_head, push_remote })
     }
 
-    /// A warning, if work that stands on `head` would bring commits of the user's along.
+    /// Returns a warning if a pull request based on `head` would include the user's unpushed
+    /// commits.
     pub(crate) fn unpushed(&self, repo: &Repo, head: &ObjectId) -> Result<Option<String>> {
         let Self { base, base_remote: Remote { name: remote, .. }, .. } = self;
         // The remote may be ahead of what was last fetched.
@@ -93,17 +94,17 @@ impl Destination {
     fn push_and_open(&self, repo: &Repo, layout: &Layout, state: &State) -> Result<String> {
         let (branch, tip) = (remote_branch(state), state.branch.tip());
         let head = format!("{}:{branch}", self.owner_of_branch());
-        let known: Vec<Opened> =
+        let known: Vec<ApiPullRequest> =
             self.project.list("pulls", &[("head", &head), ("state", "all")])?;
         let open = known.iter().find(|known| known.state == "open");
-        // Merged or turned down, it has had its answer.
+        // A pull request for this commit was already merged or closed, so open no new one.
         if let (None, Some(closed)) = (open, known.iter().find(|it| it.head.sha == tip.as_str())) {
             return Ok(format!("{} (closed)", closed.html_url));
         }
         self.push_remote.push(repo, &RunRefs::new(&state.run), tip, &branch)?;
         failpoint::pass("branch-pushed");
         let PullRequest { title, body } = text(repo, layout, state);
-        let opened: Opened = if let Some(Opened { number, .. }) = open {
+        let opened: ApiPullRequest = if let Some(ApiPullRequest { number, .. }) = open {
             self.project.send("PATCH", &format!("pulls/{number}"), &json!({ "body": body }))?
         } else {
             let new = json!({ "title": title, "body": body, "head": head, "base": self.base });
@@ -120,7 +121,8 @@ impl Destination {
     }
 }
 
-/// Returns the pull request's address. How it went is kept as the run's one action `pr`.
+/// Opens or updates the run's pull request, and returns its URL. The outcome is recorded as the
+/// run's single `pr` action.
 pub(crate) fn deliver(repo: &Repo, layout: &Layout, state: &State) -> Result<String> {
     let request = Request {
         key: format!("pr {}", state.run),
@@ -144,7 +146,8 @@ pub(crate) fn deliver(repo: &Repo, layout: &Layout, state: &State) -> Result<Str
     actions::record(layout, request, end).and(delivered)
 }
 
-/// The local branch gets another name if the user takes it over. A pull request's cannot.
+/// The name of the pull request's branch. It is fixed, whereas the local branch gets another name
+/// if the user takes it over.
 fn remote_branch(state: &State) -> String {
     format!("dualloop/{}", state.run)
 }

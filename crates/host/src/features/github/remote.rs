@@ -9,8 +9,8 @@ use crate::git::{RefEdit, Repo, RunRefs, users_git};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::capture;
 
-const LOOK_PATIENCE: Duration = Duration::from_secs(60);
-const PUSH_PATIENCE: Duration = Duration::from_secs(30 * 60);
+const LS_REMOTE_TIMEOUT: Duration = Duration::from_secs(60);
+const PUSH_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone)]
 pub(super) struct Remote {
@@ -31,7 +31,7 @@ impl Remote {
         repo.git(&["remote"]).text()?.lines().map(remote).collect()
     }
 
-    /// Where the user has said that pushes go, or else `origin`.
+    /// The remote that the user has configured for pushes, or else `origin`.
     pub(super) fn for_pushes<'a>(
         repo: &Repo,
         all: &'a [Self],
@@ -43,16 +43,17 @@ impl Remote {
         Ok(all.iter().find(|remote| remote.name == chosen))
     }
 
-    /// Where the branch is there now.
+    /// The commit that `branch` currently points to on the remote.
     pub(super) fn head(&self, repo: &Repo, branch: &str) -> Result<Option<ObjectId>> {
         let name = format!("refs/heads/{branch}");
-        let listed = repo.git(&["ls-remote", "--", &self.name, &name]).timeout(LOOK_PATIENCE);
+        let listed = repo.git(&["ls-remote", "--", &self.name, &name]).timeout(LS_REMOTE_TIMEOUT);
         let listed = listed.text()?;
         let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
         Ok(refs.find(|(_, found)| *found == name).and_then(|(id, _)| ObjectId::parse(id)))
     }
 
-    /// Overwrites only a commit that this run put there, as after its branch was rebuilt.
+    /// Pushes `tip` to `branch`. It force-pushes only over a commit that this run put there, as is
+    /// needed after the run's branch was rebuilt.
     pub(super) fn push(
         &self,
         repo: &Repo,
@@ -65,7 +66,7 @@ impl Remote {
             return Ok(());
         }
         repo.edit_refs([RefEdit::Set(refs.pushed(tip), tip.clone())])?;
-        // With the user's hooks: Git LFS uploads its files from `pre-push`.
+        // Run the user's hooks: Git LFS uploads its files from `pre-push`.
         let mut push = users_git();
         push.current_dir(repo.root()).env("GIT_TERMINAL_PROMPT", "0");
         push.args(["push", "--quiet", "--no-follow-tags"]);
@@ -75,7 +76,7 @@ impl Remote {
             push.arg(format!("--force-with-lease=refs/heads/{branch}:{there}"));
         }
         push.args(["--", &self.name, &format!("{tip}:refs/heads/{branch}")]);
-        let output = capture(&mut push, &[], Some(PUSH_PATIENCE)).doing("run", "`git push`")?;
+        let output = capture(&mut push, &[], Some(PUSH_TIMEOUT)).doing("run", "`git push`")?;
         if output.status.success() {
             return Ok(());
         }

@@ -27,7 +27,8 @@ pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&PacketProgress]) 
     })
 }
 
-/// The most frequent first, each in the words in which it was first met.
+/// Lists the friction that has reached the threshold, the most frequent first. Each has the text
+/// with which it was first reported.
 pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
     let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
     store.with(|db| {
@@ -42,7 +43,8 @@ pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
     })
 }
 
-/// A store that cannot be read hides no run.
+/// Adds the escalations to the view. If the store cannot be read, adds a notice instead, so that
+/// the run is still shown.
 pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
     match escalations(layout) {
         Ok(escalations) => view.escalations = escalations,
@@ -51,7 +53,7 @@ pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
     view
 }
 
-/// From now on it counts afresh. Says whether there was any such friction.
+/// Marks the friction as resolved, so that its count starts again. Returns whether any has that id.
 pub fn deal_with(layout: &Layout, id: &str) -> Result<bool> {
     let Some(store) = open_existing(layout)? else { return Ok(false) };
     store.with(|db| {

@@ -1,7 +1,7 @@
 //! Keeps the lessons and the friction of all of a checkout's runs and tasks.
 //!
 //! The store is written after the journal, and from the state alone. So writing it again changes
-//! nothing, and each session begins by making up for what a kill may have left out.
+//! nothing, and each session begins by writing whatever a kill may have left out.
 
 mod friction;
 mod stored;
@@ -17,7 +17,7 @@ use dualloop_core::run::state::{PacketProgress, State};
 
 pub use self::friction::{deal_with, escalations, with_escalations};
 pub use self::stored::{add, drop_lesson, lessons};
-pub(crate) use self::stored::{lessons_of, note_taught};
+pub(crate) use self::stored::{lessons_of, record_committed};
 use crate::store::journal::Entry;
 use crate::store::layout::Layout;
 use crate::store::project::Project;
@@ -59,16 +59,17 @@ pub(crate) fn verify(layout: &Layout) -> Result<()> {
     lessons(layout).and(escalations(layout)).map(drop)
 }
 
-/// Whose lessons a run reads and gives: its task's if that has a skill, or else the project's.
+/// The task whose lessons a run reads and adds to, if that task has a skill. `None` means the
+/// project's lessons.
 pub(crate) fn owner(permissions: Option<&TaskPermissions>) -> Option<&PacketId> {
     permissions
         .filter(|permissions| permissions.skill.is_some())
         .map(|permissions| &permissions.name)
 }
 
-/// Stores what the events have taught or, with none given, all that the run has. Returns
-/// [`Event::LessonsDue`] if they are.
-pub(crate) fn take_in(
+/// Stores the lessons and friction of the packets that `events` concern or, given `None`, of the
+/// whole run. Returns [`Event::LessonsDue`] if lessons are due to be committed or removed.
+pub(crate) fn update_store(
     layout: &Layout,
     state: &State,
     events: Option<&[Entry]>,
@@ -78,7 +79,7 @@ pub(crate) fn take_in(
     }
     let packets: Vec<&PacketProgress> = match events {
         Some(events) => {
-            let numbers: BTreeSet<_> = events.iter().flat_map(|(_, e)| concerned(e)).collect();
+            let numbers: BTreeSet<_> = events.iter().flat_map(|(_, e)| packets_of(e)).collect();
             numbers.into_iter().map(|number| &state.worklist[number]).collect()
         }
         None => state.worklist.planned().collect(),
@@ -86,15 +87,15 @@ pub(crate) fn take_in(
     friction::record(layout, &state.run, &packets)?;
 
     let task = owner(state.session.policy.task.as_ref());
-    let teachers: Vec<_> = packets.into_iter().filter(|p| lesson::has_any(p)).collect();
-    if !teachers.is_empty() {
-        stored::record(layout, task, state, &teachers)?;
+    let with_lessons: Vec<_> = packets.into_iter().filter(|p| lesson::has_any(p)).collect();
+    if !with_lessons.is_empty() {
+        stored::record(layout, task, state, &with_lessons)?;
     } else if events.is_some() {
         return Ok(None);
     }
     let lessons = lessons_of(layout, task)?;
-    if teachers.is_empty() && !lessons.is_empty() {
-        // A kill or a `git clean` may have come since it was written.
+    if with_lessons.is_empty() && !lessons.is_empty() {
+        // Write the listing again: a kill or a `git clean` may have lost it.
         stored::publish(layout)?;
     }
     let is_due = |lesson: &Lesson| lesson.is_to_be_added() || lesson.is_to_be_removed();
@@ -116,17 +117,17 @@ pub(crate) fn briefing(
         let read_at = skill.map_or_else(|| Ok(base.clone()), |_| repo.head().map(|(_, id)| id));
         read_at.and_then(|read_at| repo.is_ancestor(commit, &read_at)).unwrap_or(false)
     };
-    let is_news = |lesson: &&Lesson| {
+    let is_missing_from_file = |lesson: &&Lesson| {
         lesson.state != LessonState::Dropped
             && !section::holds(file, &lesson.id)
             && !lesson.commit.as_ref().is_some_and(was_deleted)
     };
-    // The session began with a notice if they cannot be read.
+    // If they cannot be read, the session has already given a notice.
     let lessons = lessons_of(layout, owner(permissions)).unwrap_or_default();
-    lesson::briefing(lessons.iter().filter(is_news))
+    lesson::briefing(lessons.iter().filter(is_missing_from_file))
 }
 
-fn concerned(event: &Event) -> Vec<PacketNumber> {
+fn packets_of(event: &Event) -> Vec<PacketNumber> {
     match event {
         Event::WorkerEnded { packet, .. }
         | Event::GatesRan { packet, .. }

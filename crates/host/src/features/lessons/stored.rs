@@ -1,4 +1,4 @@
-//! Counts lessons: once for each run, or each execution of a task.
+//! Stores lessons and counts their confirmations: once for each run, or each execution of a task.
 
 use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::learning::THRESHOLD;
@@ -13,9 +13,10 @@ use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
-const INTRODUCE: &str = "INSERT OR IGNORE INTO lessons (id, task, text) VALUES (?, ?, ?)";
+const INSERT_LESSON: &str = "INSERT OR IGNORE INTO lessons (id, task, text) VALUES (?, ?, ?)";
 
-/// The user's own first, then the best confirmed, then the most recent. Dropped ones are included.
+/// Lists all lessons, including dropped ones: the user's own first, then the most confirmed, then
+/// the most recent.
 pub fn lessons(layout: &Layout) -> Result<Vec<Lesson>> {
     let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
     store.with(|db| {
@@ -55,7 +56,8 @@ pub(crate) fn lessons_of(layout: &Layout, task: Option<&PacketId>) -> Result<Vec
     Ok(all)
 }
 
-/// What the user says needs no confirming, and brings back one that was dropped or deleted.
+/// Adds a lesson from the user, and returns its id. It needs no confirmation, and restores a lesson
+/// that was dropped or deleted.
 pub fn add(layout: &Layout, task: Option<&PacketId>, text: &str) -> Result<String> {
     let fits = one_line(text, usize::MAX).chars().count() <= MAX_CHARACTERS;
     let Some(Given::Words { id, text }) = Given::read(task, text).filter(|_| fits) else {
@@ -65,7 +67,7 @@ pub fn add(layout: &Layout, task: Option<&PacketId>, text: &str) -> Result<Strin
         )));
     };
     change(layout, |db| {
-        db.execute(INTRODUCE, params![id, task.map(PacketId::as_str), text])?;
+        db.execute(INSERT_LESSON, params![id, task.map(PacketId::as_str), text])?;
         let establish =
             "UPDATE lessons SET by_user = 1, dropped = 0, committed = NULL WHERE id = ?";
         db.execute(establish, [&id]).map(drop)
@@ -73,7 +75,7 @@ pub fn add(layout: &Layout, task: Option<&PacketId>, text: &str) -> Result<Strin
     Ok(id)
 }
 
-/// Returns it as it was.
+/// Marks a lesson as dropped, and returns it as it was before.
 pub fn drop_lesson(layout: &Layout, id: &str) -> Result<Lesson> {
     let found = lessons(layout)?.into_iter().find(|lesson| lesson.id.eq_ignore_ascii_case(id));
     let lesson = found.ok_or_else(|| {
@@ -85,7 +87,8 @@ pub fn drop_lesson(layout: &Layout, id: &str) -> Result<Lesson> {
     Ok(lesson)
 }
 
-/// Work that is rejected after it has landed takes its lessons with it.
+/// Replaces the confirmations from these packets. So work that is rejected after it has landed
+/// loses its lessons.
 pub(super) fn record(
     layout: &Layout,
     task: Option<&PacketId>,
@@ -98,14 +101,14 @@ pub(super) fn record(
             let (run, packet) = (state.run.as_str(), progress.number.to_string());
             let forget = "DELETE FROM confirmations WHERE run GLOB ? || '*' AND packet = ?";
             db.execute(forget, [run, &packet])?;
-            // A task that has a plan goes on with one run, in a session for each execution.
+            // A task with a plan continues one run, with a session for each execution.
             let run = match progress.latest().filter(|_| state.rules.is_scheduled) {
                 Some(attempt) => format!("{run}/{}", attempt.session),
                 None => run.to_owned(),
             };
             for given in lesson::taught_by(progress).filter_map(|text| Given::read(task, text)) {
                 if let Given::Words { id, text } = &given {
-                    db.execute(INTRODUCE, params![id, owner, text])?;
+                    db.execute(INSERT_LESSON, params![id, owner, text])?;
                 }
                 let (Given::Words { id, .. } | Given::Id(id)) = given;
                 db.execute(
@@ -119,8 +122,12 @@ pub(super) fn record(
     })
 }
 
-/// The file is as that teaching left it, at `commit`.
-pub(crate) fn note_taught(layout: &Layout, update: &LessonUpdate, commit: &ObjectId) -> Result<()> {
+/// Records that `commit` has the file with this lesson update applied.
+pub(crate) fn record_committed(
+    layout: &Layout,
+    update: &LessonUpdate,
+    commit: &ObjectId,
+) -> Result<()> {
     let added = update.added.iter().map(|id| (id, Some(commit.as_str())));
     let removed = update.removed.iter().map(|id| (id, None));
     change(layout, |db| {
@@ -136,9 +143,10 @@ fn change(layout: &Layout, edit: impl FnOnce(&Connection) -> rusqlite::Result<()
     publish(layout)
 }
 
-/// Runs and tasks take turns, so that the last to write has read the latest.
+/// Writes `task_lessons.md`. It holds a lock, so that the last run or task to write the file has
+/// read the latest lessons.
 pub(super) fn publish(layout: &Layout) -> Result<()> {
-    let _turn = files::take_turn(&layout.shared("lessons.lock"))?;
+    let _guard = files::take_turn(&layout.shared("lessons.lock"))?;
     let listing = lesson::listing(&lessons(layout)?);
     crate::store::public::publish(layout, &layout.public().join("task_lessons.md"), listing)
 }

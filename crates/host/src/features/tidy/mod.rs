@@ -1,4 +1,4 @@
-//! Gives the disk back: all at once for `clean`, and a little when a new run starts.
+//! Frees disk space: all at once for `clean`, and a little when a new run starts.
 //!
 //! Nothing here removes the only copy of any work. The caller holds the supervisor's lock.
 
@@ -21,26 +21,27 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 /// A finished run's logs and handoffs expire once it is both this old and behind this many runs.
-const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+const RETENTION: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const LATEST_RUNS: usize = 20;
 
 /// What `clean` did. Sizes are in bytes.
 #[derive(Default)]
 pub struct Cleaned {
-    /// It first had to save the work that a dead supervisor left.
+    /// Whether it first had to save the work that a dead supervisor left.
     pub settled: bool,
     pub checkouts: u64,
     pub logs: u64,
-    /// The state folders of repositories that are gone.
+    /// The size of the removed state folders of repositories that are gone.
     pub abandoned: u64,
     pub refs: Pruned,
-    /// Runs that keep their logs.
+    /// The number of unfinished runs, which keep their logs.
     pub unfinished: usize,
     /// Folders that may hold a worker's files of which there is no other copy.
     pub unsaved: Vec<Utf8PathBuf>,
 }
 
-/// The latest run must have been settled.
+/// Removes the checkouts, the merged refs and the logs of finished runs. Whatever a dead supervisor
+/// left of the latest run must have been recovered first.
 pub(crate) fn clean(
     repo: &Repo,
     layout: &Layout,
@@ -49,7 +50,7 @@ pub(crate) fn clean(
 ) -> Result<()> {
     let runs = journal.runs()?;
     refs::prune(repo, &runs, &mut cleaned.refs)?;
-    // The notes go first, so that a crash cannot leave them describing an empty folder.
+    // The metadata goes first, so that a crash cannot leave it describing an empty folder.
     for folder in [layout.checkout_notes(), layout.checkouts(), layout.temporary().into()] {
         cleaned.checkouts += reclaim(folder)?;
     }
@@ -90,7 +91,7 @@ pub(crate) fn expire(
     runs.retain(|listed| listed.origin.run != *current);
     let is_old = |folder: &Utf8PathBuf| {
         let age = folder.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
-        matches!(age, Ok(Ok(age)) if age > SHELF_LIFE)
+        matches!(age, Ok(Ok(age)) if age > RETENTION)
     };
     for listed in runs.iter().skip(LATEST_RUNS - 1).filter(|listed| !listed.unfinished) {
         let folders = [layout.logs_of(&listed.origin.run), layout.handoffs(&listed.origin.run)];
@@ -108,7 +109,7 @@ fn reclaim(folder: impl AsRef<Path>) -> Result<u64> {
         if found.is_dir() {
             pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|e| e.path()));
         }
-        // Cargo and pnpm give a file several names, and each takes its share.
+        // Cargo and pnpm use hard links, so each link counts for its share of the file's size.
         bytes += found.blocks() * 512 / if found.is_dir() { 1 } else { found.nlink().max(1) };
     }
     files::remove(folder).map(|()| bytes)

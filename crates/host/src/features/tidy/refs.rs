@@ -1,4 +1,4 @@
-//! Deletes the refs of earlier runs whose commits the user's branch holds.
+//! Deletes the refs of earlier runs whose commits are merged into the user's branch.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,8 @@ use crate::git::{RefEdit, Repo, RunRefs};
 use crate::store::journal::Listed;
 use crate::sys::error::Result;
 
-const OURS: [&str; 3] = ["refs/dualloop", "refs/heads/dualloop", "refs/heads/dualloop-runs"];
+const OUR_PREFIXES: [&str; 3] =
+    ["refs/dualloop", "refs/heads/dualloop", "refs/heads/dualloop-runs"];
 
 #[derive(Default)]
 pub struct Pruned {
@@ -25,10 +26,11 @@ pub enum KeptBranch {
     CheckedOut,
 }
 
-/// Looks only at these runs: a linked worktree's runs share the refs, but not the journal.
+/// Deletes the merged refs of `runs`, and of no others: a linked worktree's runs share the refs,
+/// but not the journal.
 pub(super) fn prune(repo: &Repo, runs: &[Listed], pruned: &mut Pruned) -> Result<()> {
-    let mut spent = Vec::new();
-    let all = if runs.is_empty() { Vec::new() } else { repo.refs(&OURS)? };
+    let mut obsolete = Vec::new();
+    let all = if runs.is_empty() { Vec::new() } else { repo.refs(&OUR_PREFIXES)? };
     let mut merged_by_target = BTreeMap::new();
     for Listed { origin, unfinished } in runs {
         let refs = RunRefs::new(&origin.run);
@@ -52,27 +54,27 @@ pub(super) fn prune(repo: &Repo, runs: &[Listed], pruned: &mut Pruned) -> Result
                 }
                 Some(_) => {
                     pruned.branches += 1;
-                    spent.push(found.name.clone());
+                    obsolete.push(found.name.clone());
                 }
                 None if helpers.contains(&found.name) || found.name == refs.pushed(&found.id) => {
-                    spent.extend((is_merged && !unfinished).then(|| found.name.clone()));
+                    obsolete.extend((is_merged && !unfinished).then(|| found.name.clone()));
                 }
                 None => pruned.kept_attempts += usize::from(!found.name.ends_with("-audited")),
             }
         }
     }
-    if !spent.is_empty() {
-        repo.edit_refs(spent.into_iter().map(RefEdit::Delete))?;
+    if !obsolete.is_empty() {
+        repo.edit_refs(obsolete.into_iter().map(RefEdit::Delete))?;
     }
     Ok(())
 }
 
-/// If the user has deleted that branch, what they have checked out stands in for it.
+/// Lists our refs that are merged into `target`, or into HEAD if the user has deleted that branch.
 fn merged_into(repo: &Repo, target: &str) -> Result<BTreeSet<String>> {
     let target = if repo.has(target)? { target } else { "HEAD" };
     if !repo.has(target)? {
         return Ok(BTreeSet::new());
     }
     let list = repo.git(&["for-each-ref", "--format=%(refname)", "--merged", target]);
-    Ok(list.args(OURS).text()?.lines().map(Into::into).collect())
+    Ok(list.args(OUR_PREFIXES).text()?.lines().map(Into::into).collect())
 }
