@@ -1,27 +1,27 @@
-//! Finds whose fault a failure is, when several changes stand on each other.
+//! Finds which change in a stack of changes causes a failure.
 
 use dualloop_core::base::finding::{Finding, Gate};
 use dualloop_core::base::id::ObjectId;
 
 use crate::change::Change;
 use crate::check::{Cause, Check, CommandOutput, Failure, Suite};
-use crate::clean::Clean;
+use crate::clean::CleanCheckout;
 use crate::runner::CheckRunner;
 
-/// The finding for a `setup` that fails with a change. It is an error if it fails on `base` too.
+/// The finding for a `setup` that fails with a change. Returns an error if it fails on `base` too.
 pub fn set_up<R: CheckRunner>(
     failure: CommandOutput,
     base: &ObjectId,
     runner: &mut R,
 ) -> Result<Finding, R::Error> {
-    Clean(runner).require_set_up(base)?;
+    CleanCheckout(runner).require_set_up(base)?;
     Ok(Failure::of(failure).finding(Gate::Checks, " while setting up"))
 }
 
-/// The finding for a change that passed in its slot, and fails when it is put on `tip`.
+/// The finding for a change that passed in its slot, but fails on top of `tip`.
 ///
-/// If it passes `alone`, on its own base, it clashes with other work. If not, it needed something
-/// that only its slot has.
+/// If it passes `alone`, on its own base, it conflicts with other work. If not, it depends on
+/// something that only its slot has.
 pub fn landing<R: CheckRunner>(
     failure: &Failure,
     suite: &Suite,
@@ -40,8 +40,8 @@ pub fn landing<R: CheckRunner>(
     })
 }
 
-/// The position of the first of these commits that has the failure. They stand on each other and
-/// on `base`, and the last is known to have it. `None` if there are none.
+/// Returns the index of the first commit that has the failure, or `None` if `commits` is empty. The
+/// commits form a stack on `base`, and the last is known to have the failure.
 pub fn bisect<R: CheckRunner>(
     failure: &Failure,
     suite: &Suite,
@@ -63,6 +63,7 @@ pub fn bisect<R: CheckRunner>(
     Ok(Some(high))
 }
 
+/// Whether `commit` is free of this failure. It may still fail as `base` does.
 fn is_free_of<R: CheckRunner>(
     failure: &Failure,
     check: &Check,
@@ -70,11 +71,11 @@ fn is_free_of<R: CheckRunner>(
     commit: &ObjectId,
     runner: &mut R,
 ) -> Result<bool, R::Error> {
-    let output = Clean(runner).reliable_result(commit, check)?;
+    let output = CleanCheckout(runner).reliable_result(commit, check)?;
     Ok(match &failure.cause {
         Cause::Rewrites(paths) => !paths.iter().any(|path| output.rewritten.contains(path)),
         Cause::FailsMore(_) if !output.passed() => {
-            output.newly_failing(&Clean(runner).reliable_result(base, check)?).is_none()
+            output.newly_failing(&CleanCheckout(runner).reliable_result(base, check)?).is_none()
         }
         Cause::FailsMore(_) | Cause::Fails => output.passed(),
     })

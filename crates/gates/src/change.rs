@@ -10,7 +10,7 @@ use dualloop_core::text::encoding;
 use crate::secrets::Secret;
 use crate::syntax::is_source;
 
-/// The largest text that the gates read. A text is held in memory, several times over.
+/// The size limit for text files that the gates read. Several copies of each are held in memory.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// What the gates need from git.
@@ -20,7 +20,7 @@ pub trait Repository {
     /// The paths that differ between two commits. A move is a deletion and an addition.
     fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> Result<Vec<Entry>, Self::Error>;
     fn read(&mut self, blob: &ObjectId) -> Result<Vec<u8>, Self::Error>;
-    /// Enough of a blob's start to tell whether it is text.
+    /// Reads enough of a blob's start to tell whether it is text.
     fn read_start(&mut self, blob: &ObjectId) -> Result<Vec<u8>, Self::Error>;
     /// Whether that commit exists and has that path. The empty path is its root.
     fn exists(&mut self, commit: &ObjectId, path: &str) -> Result<bool, Self::Error>;
@@ -31,7 +31,7 @@ pub trait Repository {
         change: &Change,
         versions: &[Version],
     ) -> Result<Option<ObjectId>, Self::Error>;
-    /// The user's secrets and the private keys that the change adds, each with its file.
+    /// The user's secrets and the private keys that the change adds, each with its file's path.
     fn added_secrets(&mut self, change: &Change) -> Result<Vec<(RepoPath, Secret)>, Self::Error>;
 }
 
@@ -53,7 +53,7 @@ pub struct Entry {
 #[derive(Clone, Debug)]
 pub struct Blob {
     pub id: ObjectId,
-    /// In bytes. `None` for a link or a submodule.
+    /// The size in bytes. `None` for a link or a submodule.
     pub size: Option<u64>,
 }
 
@@ -65,23 +65,23 @@ pub struct FileChange {
     pub new: Option<String>,
 }
 
-/// What a changed file becomes when one side of the change is taken back.
+/// The version of a changed file to use when either the code or the tests are reverted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Version {
     Old,
     New,
-    /// The file holds both code and tests.
+    /// This text, for a file that holds both code and tests.
     Mixed(String),
 }
 
-/// A change's files.
+/// The changed paths and their contents.
 pub struct Diff {
     pub entries: Vec<Entry>,
     /// The text of each entry, in the same order.
     pub texts: Vec<FileChange>,
-    /// The texts that are too large to read.
-    pub(crate) unread: Vec<RepoPath>,
-    /// The files that have the content of an old file.
+    /// The text files that are too large to read.
+    pub(crate) oversized: Vec<RepoPath>,
+    /// The files whose new content is the old content of a changed file.
     pub(crate) moved: BTreeSet<RepoPath>,
 }
 
@@ -97,7 +97,7 @@ impl Change {
         Self { base: base.clone(), commit: commit.clone(), diff: OnceCell::new() }
     }
 
-    /// Its files, which are read on the first call.
+    /// Returns the change's diff, which is read on the first call and then cached.
     pub fn diff<R: Repository>(&self, repo: &mut R) -> Result<&Diff, R::Error> {
         if let Some(diff) = self.diff.get() {
             return Ok(diff);
@@ -110,24 +110,24 @@ impl Change {
 impl Diff {
     fn read<R: Repository>(entries: Vec<Entry>, repo: &mut R) -> Result<Self, R::Error> {
         let old_ids: BTreeSet<_> = entries.iter().flat_map(|it| &it.old).map(|it| &it.id).collect();
-        let (mut texts, mut unread, mut moved) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut texts, mut oversized, mut moved) = (Vec::new(), Vec::new(), BTreeSet::new());
         for Entry { path, old, new } in &entries {
             let before = content(repo, old.as_ref(), is_source(path))?;
-            // A text does not escape the gates by gaining bytes that make it look binary.
+            // A text file stays text, so it cannot evade the gates by gaining binary bytes.
             let was_text = is_source(path) || !matches!(before, Content::NoText);
             let after = content(repo, new.as_ref(), was_text)?;
             let is_moved = new.as_ref().is_some_and(|new| old_ids.contains(&new.id));
-            let is_unread = matches!(after, Content::TooLarge) && !is_moved
+            let is_oversized = matches!(after, Content::TooLarge) && !is_moved
                 || matches!(before, Content::TooLarge) && new.is_some();
             moved.extend(is_moved.then(|| path.clone()));
-            unread.extend(is_unread.then(|| path.clone()));
+            oversized.extend(is_oversized.then(|| path.clone()));
             let [old, new] = [before, after].map(|content| match content {
                 Content::Text(text) => Some(text),
                 Content::NoText | Content::TooLarge => None,
             });
             texts.push(FileChange { path: path.clone(), old, new });
         }
-        Ok(Self { entries, texts, unread, moved })
+        Ok(Self { entries, texts, oversized, moved })
     }
 }
 
@@ -145,15 +145,15 @@ fn content<R: Repository>(
     })
 }
 
-/// Counts off one of the old occurrences, if any is left.
+/// Decrements a count if it is above zero. Returns whether it did.
 pub(crate) fn take_one(left: Option<&mut usize>) -> bool {
     left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
 }
 
 /// A multiset, for telling what a change has added from what it has only moved.
-pub(crate) struct Tally<T>(BTreeMap<T, usize>);
+pub(crate) struct Multiset<T>(BTreeMap<T, usize>);
 
-impl<T: Ord> Tally<T> {
+impl<T: Ord> Multiset<T> {
     pub(crate) fn of(items: impl Iterator<Item = T>) -> Self {
         let mut counts = BTreeMap::new();
         items.for_each(|item| *counts.entry(item).or_default() += 1);

@@ -1,4 +1,4 @@
-//! What a change is held to.
+//! The requirements that a change is verified against.
 
 use dualloop_core::config::{Rule, Settings};
 use dualloop_core::plan::Allowance;
@@ -15,7 +15,8 @@ pub enum Purpose {
     Trial,
     /// The change lands on a branch that is verified again before it is merged.
     Landing,
-    /// The same, with `setup` run on this very tree, so that the merge can reuse the results.
+    /// Like `Landing`, but `setup` runs on this exact tree, so that the merge can reuse the
+    /// results.
     LastLanding,
     /// The commit goes onto the user's branch, so no broken check is left for later.
     Merge,
@@ -60,7 +61,7 @@ pub struct Requirements {
 }
 
 impl Requirements {
-    /// Every gate, as the project's settings ask.
+    /// Requires every gate, as configured in the project's settings.
     pub fn of_project(settings: &Settings, purpose: Purpose) -> Self {
         Self {
             stages: &[Stage::Checks, Stage::Commands, Stage::Diff],
@@ -70,7 +71,7 @@ impl Requirements {
         }
     }
 
-    /// Only the checks of that suite.
+    /// Requires only the checks of that suite.
     pub fn of_suite(suite: Suite, purpose: Purpose) -> Self {
         Self {
             purpose,

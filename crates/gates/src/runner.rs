@@ -10,13 +10,14 @@ use crate::check::{Check, CheckKey, CommandOutput, Freshness, Memory, Unverifiab
 pub enum Place {
     /// The checkout in which the change was made. It gives quick feedback, and decides nothing.
     Slot,
-    /// A checkout in which no worker has been.
+    /// A checkout that no worker has touched.
     Clean,
 }
 
-/// Runs commands at a commit. It makes no decision: it only acts, and reports.
+/// Runs commands at a commit and reports their results. It makes no decisions.
 pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
-    /// Fills the checkout with that commit, and runs `setup` if due. Returns the `setup` that failed.
+    /// Checks out that commit, and runs `setup` if needed. Returns the output of `setup` if it
+    /// failed.
     fn prepare(
         &mut self,
         place: Place,
@@ -34,7 +35,7 @@ pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
         commit: &ObjectId,
         freshness: Freshness,
     ) -> Result<(), Self::Error>;
-    /// The commit of the user's on which all unmerged work stands.
+    /// The commit of the user's branch on which all unmerged work is based.
     fn target(&self) -> Option<ObjectId>;
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey, Self::Error>;
     fn memory(&mut self) -> &mut Memory;

@@ -1,4 +1,4 @@
-//! The `secrets` gate: which values are secret, finding them, and keeping them out of what is shown.
+//! Support for the `secrets` gate: identifies secret values, finds them, and redacts them.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -13,11 +13,11 @@ use regex::Regex;
 use crate::syntax::is_source;
 
 const MIN_LENGTH: usize = 12;
-/// A longer value is known by its start.
+/// A longer value is matched by its first bytes only.
 const MAX_LENGTH: usize = 512;
-/// Enough to hold a value in any form, or the start of a private key.
+/// The longest match in bytes: enough for a value in any encoding, or the start of a private key.
 pub const LONGEST_MATCH: usize = 4_096;
-const HIDDEN: &str = "[secret]";
+const REDACTED: &str = "[secret]";
 
 const SECRET_WORDS: &[&str] = &[
     "auth",
@@ -37,11 +37,11 @@ const SECRET_WORDS: &[&str] = &[
     "tokens",
     "webhook",
 ];
-/// These count within a word too, as in `PGPASSWORD`.
+/// Secret words that also count inside a longer word, as in `PGPASSWORD`.
 const SECRET_PARTS: &[&str] =
     &["accesskey", "apikey", "passphrase", "passwd", "password", "privatekey", "secret"];
-/// A name that ends in one of these is about a secret, and does not hold one.
-const ABOUT_WORDS: &[&str] = &[
+/// Last words of names that describe a secret and do not hold one, as in `TOKEN_URL`.
+const METADATA_WORDS: &[&str] = &[
     "algorithm",
     "arn",
     "audience",
@@ -75,7 +75,7 @@ const ABOUT_WORDS: &[&str] = &[
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Secret {
-    /// As in "the value of `API_KEY` from `.env`".
+    /// A description, as in "the value of `API_KEY` from `.env`".
     pub what: String,
     pub value: String,
 }
@@ -87,7 +87,7 @@ impl fmt::Debug for Secret {
 }
 
 impl Secret {
-    /// As it is, and the part of its Base64 that is the same wherever in a text it stands.
+    /// The strings to search for: the value, and the stable part of its Base64 at each alignment.
     pub fn forms(&self) -> [String; 4] {
         let encoded = |skipped: usize| {
             let bytes = self.value.as_bytes().get(skipped..).unwrap_or_default();
@@ -100,41 +100,41 @@ impl Secret {
         self.forms().iter().any(|form| text.contains(form))
     }
 
-    /// The text without it, and without a start of it that was left when the text was shortened.
+    /// Redacts the secret in `text`, including a prefix of it that was left by truncation.
     pub fn hide_in(&self, text: &str) -> String {
         let text =
-            self.forms().iter().fold(text.to_owned(), |text, form| text.replace(form, HIDDEN));
+            self.forms().iter().fold(text.to_owned(), |text, form| text.replace(form, REDACTED));
         let hide_start = |piece: &str| {
             let before = piece.strip_suffix('…')?;
             let starts = (4..self.value.len()).rev().filter_map(|length| self.value.get(..length));
             starts
                 .into_iter()
-                .find_map(|start| Some(format!("{}{HIDDEN}", before.strip_suffix(start)?)))
+                .find_map(|start| Some(format!("{}{REDACTED}", before.strip_suffix(start)?)))
         };
         text.split_inclusive('…').map(|piece| hide_start(piece).unwrap_or(piece.into())).collect()
     }
 }
 
 pub fn is_secret_name(name: &str) -> bool {
-    static BORDER: LazyLock<Regex> = LazyLock::new(|| pattern("([a-z])([A-Z])"));
-    let spaced = BORDER.replace_all(name, "${1}_$2").to_lowercase();
+    static CAMEL_CASE_BOUNDARY: LazyLock<Regex> = LazyLock::new(|| pattern("([a-z])([A-Z])"));
+    let spaced = CAMEL_CASE_BOUNDARY.replace_all(name, "${1}_$2").to_lowercase();
     let words: Vec<_> =
         spaced.split(|c: char| !c.is_alphabetic()).filter(|w| !w.is_empty()).collect();
-    let says_so = |word: &&str| {
+    let is_secret_word = |word: &&str| {
         SECRET_WORDS.contains(word)
             || word.ends_with("token")
             || SECRET_PARTS.iter().any(|part| word.contains(part))
     };
-    words.iter().any(says_so)
-        && (words.last().is_some_and(|last| !ABOUT_WORDS.contains(last))
+    words.iter().any(is_secret_word)
+        && (words.last().is_some_and(|last| !METADATA_WORDS.contains(last))
             || words.contains(&"webhook"))
         && !words.iter().any(|word| ["public", "publishable"].contains(word))
         && name != "PWD"
         && !name.starts_with("GIT_CONFIG_KEY")
 }
 
-/// The secrets in one setting. `source` is as in "the environment". One that `is_key` is secret
-/// whatever its name.
+/// Finds the secrets in one setting. `source` says where it is from, as in "the environment". With
+/// `is_key`, the value is secret whatever its name.
 pub fn of_setting(name: &str, value: &str, source: &str, is_key: bool) -> Vec<Secret> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@:\s]*:([^/@\s]+)@"));
     static INNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[?&;: ])([\w.-]+)=([^&;\s]+)"));
@@ -163,7 +163,8 @@ pub fn of_setting(name: &str, value: &str, source: &str, is_key: bool) -> Vec<Se
         .collect()
 }
 
-/// False for installed packages, and for source code whose name does not speak of settings.
+/// Whether a file may hold settings. Installed packages do not, nor does source code whose path
+/// does not suggest settings.
 pub fn may_hold_settings(path: &RepoPath) -> bool {
     let has = |words: &[&str]| words.iter().any(|word| path.as_str().to_lowercase().contains(word));
     let is_for_settings = || has(&["conf", "cred", "env", "key", "local", "secret", "setting"]);
@@ -182,7 +183,7 @@ pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
         pattern(r#"(?m)^[ \t]*(?:export )?([\w.-]+)[ \t]*[=:][ \t]*([^\s"'#(][^#(\n]*)$"#)
     });
     // An XML element, PHP's `define`, .NET's `<add>`, and a YAML block.
-    static APART: LazyLock<Regex> = LazyLock::new(|| {
+    static STRUCTURED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"<([\w.-]+)>\s*([^<\s]+)\s*</",
             r#"|define\(\s*["'](\w+)["']\s*,\s*["']([^"'\n]*)"#,
@@ -201,10 +202,12 @@ pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
             items.map(|it| it.trim().trim_matches(['"', '\''])).filter(|it| !it.contains(' '));
         secrets.extend(items.flat_map(|item| of_setting(name, item, &source, false)));
     }
-    for found in [&SETTING, &WHOLE_LINE, &APART].into_iter().flat_map(|it| it.captures_iter(text)) {
+    for found in
+        [&SETTING, &WHOLE_LINE, &STRUCTURED].into_iter().flat_map(|it| it.captures_iter(text))
+    {
         let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
         let (name, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        // Code that fetches a secret is none.
+        // Code that reads a secret from the environment is not a secret.
         if !["os.environ", "os.getenv", "process.env", "ENV["]
             .iter()
             .any(|it| value.starts_with(it))
@@ -212,7 +215,7 @@ pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
             secrets.extend(of_setting(name, value, &source, false));
         }
     }
-    // As Rails' `master.key`: the file is the value.
+    // The whole file is the value, as with Rails' `master.key`.
     if text.split_whitespace().count() == 1 && !text.trim_end().trim_end_matches('=').contains('=')
     {
         secrets.extend(of_setting(
@@ -226,7 +229,7 @@ pub fn of_file(path: &RepoPath, text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Each line of each private key, since keys of one kind begin alike.
+/// Finds private keys. Each line is a secret of its own, since keys of one kind begin alike.
 pub fn private_keys(text: &str) -> Vec<Secret> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
@@ -249,7 +252,7 @@ pub fn private_keys(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Those of `known` that are in these bytes, and any private key. Wide encodings hide nothing.
+/// Finds the `known` secrets and any private key in these bytes, in wide encodings too.
 pub fn find(known: &[Secret], bytes: &[u8]) -> Vec<Secret> {
     let mut text = String::from_utf8_lossy(bytes);
     if bytes.contains(&0) {
@@ -260,7 +263,7 @@ pub fn find(known: &[Secret], bytes: &[u8]) -> Vec<Secret> {
     found
 }
 
-/// Each secret comes with the file that it was added to.
+/// The finding for added secrets, each given with the file that it was added to.
 pub fn added(found: &[(RepoPath, Secret)]) -> Option<Finding> {
     let places: BTreeSet<_> = found
         .iter()
@@ -315,7 +318,7 @@ mod tests {
     }
 
     #[test]
-    fn it_is_found_in_utf_16_and_in_base64_and_is_hidden_even_when_cut() {
+    fn a_secret_is_found_in_utf_16_and_in_base64_and_is_redacted_even_when_cut() {
         let known = of_setting("TOKEN", VALUE, "the environment", false);
         let wide: Vec<_> = VALUE.encode_utf16().flat_map(u16::to_be_bytes).collect();
         assert_eq!(find(&known, &wide), known);

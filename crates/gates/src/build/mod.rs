@@ -1,4 +1,4 @@
-//! What a project's commands and build files do, read from their text.
+//! Static analysis of a project's commands and build files.
 
 pub mod outputs;
 pub mod scripts;

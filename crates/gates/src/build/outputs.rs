@@ -1,4 +1,4 @@
-//! Which changes a build's old output cannot be trusted to survive.
+//! Decides which changes invalidate old build output.
 //!
 //! make and tsc rebuild what has changed. They do not remove what was built from a deleted source,
 //! or by a rule that is gone, and package managers seldom remove a package.
@@ -20,13 +20,14 @@ const BUILD_STEMS: &[&str] = &[
     "tsconfig",
 ];
 const BUILD_EXTENSIONS: &[&str] = &["bash", "cmake", "mk", "ninja", "sh"];
-/// Headers, grammars, schemas and templates. A hand-written rule seldom lists all that it reads.
+/// Extensions of headers, grammars, schemas and templates. A change to one invalidates the output,
+/// because a hand-written build rule seldom lists all of its inputs.
 const INCLUDED_EXTENSIONS: &[&str] = &[
     "def", "h", "hh", "hpp", "hxx", "in", "inc", "inl", "j2", "jinja", "l", "ld", "m4", "proto",
     "pxd", "pxi", "tmpl", "tpl", "y",
 ];
 
-/// What has to be made again from nothing. Each includes those before it.
+/// What has to be rebuilt from scratch. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outdated {
     Nothing,
@@ -34,7 +35,7 @@ pub enum Outdated {
     Dependencies,
 }
 
-/// What a change to this file outdates.
+/// What a change to this file invalidates.
 pub fn outdated_by(path: &RepoPath, is_deleted: bool) -> Outdated {
     let name = path.file_name().to_lowercase();
     let (stem, extension) = (name.split('.').next(), name.rsplit('.').next());
@@ -60,7 +61,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_edited_source_leaves_the_old_output_good() {
+    fn only_an_edited_source_keeps_the_old_output_valid() {
         for (path, is_deleted, outdated) in [
             ("src/util.c", false, Outdated::Nothing),
             ("src/util.c", true, Outdated::BuildOutput),

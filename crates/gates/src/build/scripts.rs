@@ -3,11 +3,11 @@
 use std::cell::LazyCell;
 
 /// How many scripts are followed from one command.
-const MOST_SCRIPTS: usize = 256;
+const MAX_SCRIPTS: usize = 256;
 
 const PACKAGE_MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun", "run-s", "run-p"];
 const WORKSPACE_RUNNERS: &[&str] = &["lerna", "nx", "turbo"];
-/// With these, a package manager runs the scripts of other packages than the root's.
+/// Arguments that make a package manager run the scripts of packages other than the root.
 const WORKSPACE_WORDS: &[&str] = &[
     "--cwd",
     "--dir",
@@ -26,7 +26,7 @@ const WORKSPACE_WORDS: &[&str] = &[
     "workspaces",
 ];
 
-/// A project's files.
+/// Read access to a project's files.
 pub struct Files<'a> {
     pub read: &'a dyn Fn(&str) -> Option<String>,
     /// The folders below the root that have a `package.json`, each ending in a slash.
@@ -36,30 +36,31 @@ pub struct Files<'a> {
 #[derive(PartialEq)]
 pub(crate) struct Script {
     pub(crate) text: String,
-    /// If it is a file of its own.
+    /// The script's path, if it is a file of its own.
     pub(crate) file: Option<String>,
     /// The package that it runs in. Empty for the root.
     folder: String,
 }
 
-/// The command, and all that it may run. In a workspace, that is a script's namesake in any package.
-pub(crate) fn reached_from(command: &str, files: &Files) -> Vec<Script> {
+/// Returns the command and every script that it may run. In a workspace, a script name matches the
+/// script of that name in every package.
+pub(crate) fn reachable_scripts(command: &str, files: &Files) -> Vec<Script> {
     let packages = LazyCell::new(files.packages);
     let mut pending = vec![Script { text: command.into(), file: None, folder: String::new() }];
     let mut seen = Vec::new();
-    while let Some(script) = pending.pop().filter(|_| seen.len() < MOST_SCRIPTS) {
+    while let Some(script) = pending.pop().filter(|_| seen.len() < MAX_SCRIPTS) {
         if seen.contains(&script) {
             continue;
         }
-        let mut has_left = false;
+        let mut changed_directory = false;
         for step in steps(&script.text) {
             let words = words(&step);
-            has_left |= has(&words, &["cd", "pushd"]);
-            pending.extend(named_by(&words, &script.folder, files));
-            let in_others = arguments(&words, PACKAGE_MANAGERS)
-                .filter(|rest| has_left || has(rest, WORKSPACE_WORDS));
-            if let Some(names) = in_others.or(arguments(&words, WORKSPACE_RUNNERS)) {
-                pending.extend(packages.iter().flat_map(|it| of_package(names, it, files)));
+            changed_directory |= has_any(&words, &["cd", "pushd"]);
+            pending.extend(scripts_run_by(&words, &script.folder, files));
+            let workspace_arguments = arguments(&words, PACKAGE_MANAGERS)
+                .filter(|rest| changed_directory || has_any(rest, WORKSPACE_WORDS));
+            if let Some(names) = workspace_arguments.or(arguments(&words, WORKSPACE_RUNNERS)) {
+                pending.extend(packages.iter().flat_map(|it| package_scripts(names, it, files)));
             }
         }
         seen.push(script);
@@ -67,8 +68,8 @@ pub(crate) fn reached_from(command: &str, files: &Files) -> Vec<Script> {
     seen
 }
 
-/// The absolute paths in the command that lie at or below `root`, from there. A command that runs
-/// git or dualloop has none: it may ask about that repository.
+/// Returns the command's absolute paths that lie at or below `root`, relative to `root`. Returns
+/// none if the command runs git or dualloop, which may be querying that repository.
 pub fn paths_below(command: &str, root: &str) -> Vec<String> {
     let below = |word: &&str| {
         let rest = word.rsplit('=').next()?.trim_start_matches(['"', '\'']).strip_prefix(root)?;
@@ -76,14 +77,14 @@ pub fn paths_below(command: &str, root: &str) -> Vec<String> {
     };
     let steps = steps(command);
     let words: Vec<_> = steps.iter().flat_map(|step| words(step)).collect();
-    if has(&words, &["git", "dualloop"]) {
+    if has_any(&words, &["git", "dualloop"]) {
         Vec::new()
     } else {
         words.iter().filter_map(below).collect()
     }
 }
 
-/// A script's simple commands.
+/// Splits a script into its simple commands.
 pub(crate) fn steps(script: &str) -> Vec<String> {
     let joined = script.replace("\\\n", " ");
     let lines = joined.lines().filter(|line| !line.trim().starts_with('#'));
@@ -95,21 +96,22 @@ pub(crate) fn words(step: &str) -> Vec<&str> {
     words.filter(|word| !word.is_empty()).collect()
 }
 
-/// The words after the first use of that program.
+/// The words after the first use of one of `programs`.
 pub(crate) fn arguments<'a>(words: &'a [&'a str], programs: &[&str]) -> Option<&'a [&'a str]> {
-    let is_it = |word: &&str| word.rsplit('/').next().is_some_and(|name| programs.contains(&name));
-    words.iter().position(is_it).map(|at| &words[at + 1..])
+    let is_program =
+        |word: &&str| word.rsplit('/').next().is_some_and(|name| programs.contains(&name));
+    words.iter().position(is_program).map(|at| &words[at + 1..])
 }
 
-pub(crate) fn has(words: &[&str], flags: &[&str]) -> bool {
+pub(crate) fn has_any(words: &[&str], flags: &[&str]) -> bool {
     words.iter().any(|word| word.split('=').next().is_some_and(|flag| flags.contains(&flag)))
 }
 
-/// What one step runs in that folder.
-fn named_by(words: &[&str], folder: &str, files: &Files) -> Vec<Script> {
+/// The scripts that one step runs directly, when it is run in `folder`.
+fn scripts_run_by(words: &[&str], folder: &str, files: &Files) -> Vec<Script> {
     let script = |text, file| Script { text, file, folder: folder.into() };
     let names = arguments(words, PACKAGE_MANAGERS);
-    let mut scripts = names.map(|names| of_package(names, folder, files)).unwrap_or_default();
+    let mut scripts = names.map(|names| package_scripts(names, folder, files)).unwrap_or_default();
     for (program, file) in [("make", "Makefile"), ("just", "justfile")] {
         if let Some(names) = arguments(words, &[program])
             && let Some(text) = (files.read)(&format!("{folder}{file}"))
@@ -119,27 +121,27 @@ fn named_by(words: &[&str], folder: &str, files: &Files) -> Vec<Script> {
         }
     }
     let run_by_shell = arguments(words, &["sh", "bash", "zsh"]).unwrap_or_default();
-    let run_itself =
+    let run_directly =
         words.iter().find(|word| !word.contains('=')).filter(|word| word.contains('/'));
     let paths = run_by_shell.iter().find(|word| !word.starts_with('-')).into_iter();
-    for path in paths.chain(run_itself).filter(|path| !path.starts_with('/')) {
+    for path in paths.chain(run_directly).filter(|path| !path.starts_with('/')) {
         let path = format!("{folder}{path}");
         scripts.extend((files.read)(&path).map(|text| script(text, Some(path))));
     }
     scripts
 }
 
-fn of_package(names: &[&str], folder: &str, files: &Files) -> Vec<Script> {
+fn package_scripts(names: &[&str], folder: &str, files: &Files) -> Vec<Script> {
     let manifest = (files.read)(&format!("{folder}package.json")).unwrap_or_default();
     let manifest: serde_json::Value = serde_json::from_str(&manifest).unwrap_or_default();
     let texts = names.iter().filter_map(|name| manifest["scripts"][*name].as_str());
     texts.map(|text| Script { text: text.into(), file: None, folder: folder.into() }).collect()
 }
 
-/// A recipe's commands, after one that runs the recipes that it depends on.
+/// Returns a recipe as a script: a command that runs its prerequisites, then its own commands.
 fn recipe(text: &str, program: &str, name: &str) -> Option<String> {
     let mut lines = text.lines();
-    let needs = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    let prerequisites = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     let body = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-    Some(body.fold(format!("{program} {needs}"), |all, line| all + "\n" + line))
+    Some(body.fold(format!("{program} {prerequisites}"), |all, line| all + "\n" + line))
 }

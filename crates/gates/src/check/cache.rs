@@ -1,4 +1,4 @@
-//! What is remembered of the checks that ran in the clean checkout.
+//! The cache of check results from the clean checkout.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +9,13 @@ use super::{Check, CommandOutput};
 /// How close a checkout is to a fresh clone. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Freshness {
-    /// It holds only what accepted commits built.
+    /// It holds only output built from accepted commits, which may be out of date.
     Rough,
-    /// Nothing in it was built from a file that is gone, or by an older recipe.
+    /// It holds nothing that was built from a deleted file or by an older recipe.
     Warm,
-    /// `setup` has run on this very tree.
+    /// `setup` has run on this exact tree.
     Exact,
-    /// It has no build output, other than of tools that notice every change.
+    /// It has no build output, except from tools that detect every change.
     Cold,
 }
 
@@ -24,9 +24,9 @@ pub enum Freshness {
 pub struct CheckKey {
     pub tree: ObjectId,
     pub check: Check,
-    /// A digest of what its commands stand for, since a hidden check is known only by its name.
+    /// A digest of the real commands, since `check` holds only the name of a hidden check.
     pub real_commands: String,
-    /// The commit at which git showed the target branch.
+    /// The commit that the target branch pointed to in the checkout.
     pub target: Option<ObjectId>,
     /// A digest of `setup`, the `copy` files, the sandbox, the timeout and the environment.
     pub conditions: String,
@@ -37,7 +37,8 @@ pub struct CheckKey {
 pub(crate) struct Cached {
     pub(crate) output: CommandOutput,
     pub(crate) freshness: Freshness,
-    /// If it failed: neither leftovers nor chance are the cause, so it may excuse a change.
+    /// Whether a failure is confirmed: neither leftover files nor flakiness caused it, so it may
+    /// excuse the same failure in a change.
     pub(crate) is_confirmed: bool,
 }
 
@@ -48,26 +49,26 @@ pub(crate) struct Prepared {
     pub(crate) has_run: BTreeSet<String>,
 }
 
-/// What one verification leaves for the next. The runner keeps it, and only this crate reads it.
+/// The state that is kept between verifications. The runner stores it; only this crate reads it.
 #[derive(Default)]
 pub struct Memory {
     pub(crate) cache: BTreeMap<CheckKey, Cached>,
     pub(crate) prepared: Option<Prepared>,
     /// The project's checks that are known to be broken. Their failure is left to a change that
     /// requires them, or to the verification before the merge.
-    pub(crate) to_be_fixed: BTreeSet<String>,
+    pub(crate) known_broken: BTreeSet<String>,
     /// By command, the commit at which each check last passed.
     pub(crate) passes: BTreeMap<String, (ObjectId, Check)>,
 }
 
 impl Memory {
-    /// The results that differ from that key in their conditions at most.
+    /// The cached results that match `key` in everything but `conditions`.
     pub(crate) fn under_any_conditions(&self, key: CheckKey) -> impl Iterator<Item = &Cached> {
         let first = CheckKey { conditions: String::new(), ..key };
         let from = self.cache.range(first.clone()..);
-        let alike = from.take_while(move |(key, _)| {
+        let matching = from.take_while(move |(key, _)| {
             CheckKey { conditions: String::new(), ..(*key).clone() } == first
         });
-        alike.map(|(_, cached)| cached)
+        matching.map(|(_, cached)| cached)
     }
 }

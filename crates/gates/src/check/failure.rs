@@ -1,4 +1,4 @@
-//! A check that counts against the work, and how it is told to the worker.
+//! A check failure that is blamed on the change, and the finding that reports it.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
@@ -15,9 +15,9 @@ pub struct Failure {
 #[derive(Debug)]
 pub(crate) enum Cause {
     Fails,
-    /// It fails without the work too, and this is new.
+    /// The check fails on the base too. The text describes the new failures.
     FailsMore(String),
-    /// It exits with 0, but only after changing these tracked files.
+    /// The check exits with 0, but only after changing these tracked files.
     Rewrites(Vec<RepoPath>),
 }
 
@@ -26,13 +26,13 @@ impl Failure {
         Self { output, cause: Cause::Fails }
     }
 
-    /// `circumstance` goes between a failure and its full stop.
+    /// Builds the finding. `circumstance` is appended to its first sentence, before the full stop.
     pub fn finding(&self, gate: Gate, circumstance: &str) -> Finding {
         let account = self.output.account();
         let message = match &self.cause {
             Cause::Fails => format!("{account}{circumstance}."),
-            Cause::FailsMore(news) => {
-                format!("{account}{circumstance}. It failed before too, but this is new: {news}.")
+            Cause::FailsMore(added) => {
+                format!("{account}{circumstance}. It failed before too, but this is new: {added}.")
             }
             Cause::Rewrites(paths) => format!(
                 "{}, or `setup`, changes {}, so a fresh clone would test other files than are \

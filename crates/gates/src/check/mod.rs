@@ -1,4 +1,4 @@
-//! Checks as data: what is required, what a run printed, and what is remembered of it.
+//! Data types for checks: the suite, a command's output, failures and the result cache.
 
 mod cache;
 mod failure;

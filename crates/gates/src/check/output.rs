@@ -14,37 +14,38 @@ use serde::{Deserialize, Serialize};
 
 use crate::reports::{self, TestRun};
 
-/// What a shell exits with when its command was killed, and what `timeout` does.
-const KILLED: [i32; 3] = [124, 137, 143];
+/// The exit codes of `timeout`, and of a shell whose command was killed.
+const KILLED_CODES: [i32; 3] = [124, 137, 143];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandOutput {
     pub command: String,
     exit: Exit,
     elapsed: Duration,
-    /// A failure's whole output, for comparing a linter's complaints.
+    /// The whole output if the command failed, kept for comparing a linter's complaints.
     complaints: Arc<str>,
     excerpt: Arc<str>,
     tests: Option<Arc<TestRun>>,
     interference: Option<Interference>,
-    /// It picks its tests by what has changed, so two of its runs need not have the same ones.
+    /// Whether the command selects tests by what has changed, so two runs may run different tests.
     pub selects_tests: bool,
-    /// The tracked files that differed from the commit's when it ended, in the clean checkout.
+    /// The tracked files in the clean checkout that differed from the commit when the command
+    /// ended.
     pub rewritten: BTreeSet<RepoPath>,
 }
 
-/// Why a failure's report is not the whole truth about the code.
+/// A reason why a failed command's output may not reflect the state of the code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Interference {
-    /// The sandbox denied it a write to this place.
+    /// The sandbox denied the command a write to this path.
     Denied(String),
-    /// It looks for this folder, which lies only beside the user's checkout.
+    /// The command looks for this folder, which exists only beside the user's checkout.
     Neighbour(String),
-    /// A failure may end it early, for this reason.
+    /// A failure may end the command early, for this reason.
     MayStop(String),
 }
 
-/// Why nothing can be said of any change, until the user has fixed something. Each has its message.
+/// An error that blocks all verification until the user fixes it. Each variant holds its message.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unverifiable {
     /// `setup` fails without the change.
@@ -55,18 +56,18 @@ pub enum Unverifiable {
     TurnedRed(String),
 }
 
-/// What a run on the base means for the work.
+/// How a check ended on the base, which decides the failures that it excuses.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum BaseStatus {
     Green,
-    /// It ran to its end, and names all that fails. Just that may fail with the work too.
+    /// It failed, but ran to its end and names every failure. Only those may fail with the change.
     Red,
-    /// It excuses nothing. The text says how it ended, and why that is so.
+    /// It failed in a way that excuses nothing. The text says how it ended, and why.
     Broken(String),
 }
 
 impl CommandOutput {
-    /// `reports` is the text of the test reports that it wrote to files.
+    /// Parses a command's output. `reports` is the text of the test reports that it wrote to files.
     pub fn new(
         command: &str,
         exit: Exit,
@@ -95,7 +96,7 @@ impl CommandOutput {
         Self { complaints: Arc::default(), ..self.clone() }
     }
 
-    /// What its output says about tests, if it is a runner's.
+    /// The test results, if the output is that of a known test runner.
     pub fn tests(&self) -> Option<&TestRun> {
         self.tests.as_deref()
     }
@@ -130,13 +131,14 @@ impl CommandOutput {
         BaseStatus::Broken(format!("{}, and {cause}", self.account()))
     }
 
-    /// `None` unless its standing is broken.
+    /// Describes the check as broken. `None` if it passed, or if its failures can be excused.
     pub fn as_broken(&self) -> Option<BrokenCheck> {
         let BaseStatus::Broken(account) = self.base_status() else { return None };
         Some(BrokenCheck { command: self.command.clone(), account, transcript: self.transcript() })
     }
 
-    /// What is wrong here that a failed run `before` does not excuse, as a phrase.
+    /// Describes the failures that the failed run `before` does not excuse. `None` if there are
+    /// none.
     pub fn newly_failing(&self, before: &Self) -> Option<String> {
         let Some(tests) = before.tests().filter(|_| before.base_status() == BaseStatus::Red) else {
             return (!self.passed()).then(|| "nothing shows which tests failed before".into());
@@ -150,9 +152,10 @@ impl CommandOutput {
         }
     }
 
-    /// Whether it passed or failed by itself: it started, ended in time, and was denied nothing.
+    /// Whether the exit status is a real verdict: the command started, ended in time, and was
+    /// denied nothing by the sandbox.
     pub fn has_verdict(&self) -> bool {
-        matches!(self.exit, Exit::Code(status) if !KILLED.contains(&status))
+        matches!(self.exit, Exit::Code(status) if !KILLED_CODES.contains(&status))
             && !self.could_not_start()
             && !self.was_denied()
     }
@@ -165,12 +168,12 @@ impl CommandOutput {
         self.exit == Exit::Code(0)
     }
 
-    /// The shell could not find or execute it.
+    /// Whether the shell failed to find or execute the command.
     pub fn could_not_start(&self) -> bool {
         matches!(self.exit, Exit::Code(126 | 127) | Exit::NotStarted(_))
     }
 
-    /// As in "`make test` exited with status 2".
+    /// Describes how the command ended, as in "`make test` exited with status 2".
     pub fn account(&self) -> String {
         let how = match &self.exit {
             Exit::Code(status) => format!("exited with status {status}"),
@@ -189,7 +192,7 @@ impl CommandOutput {
         format!("$ {}\n{}", dualloop_core::text::shorten(&self.command, 2_000), self.excerpt)
     }
 
-    /// For a `setup` that fails with no packet's work in the checkout.
+    /// The error for a `setup` that fails with no packet's work in the checkout.
     pub fn as_set_up_error(&self) -> Unverifiable {
         Unverifiable::SetUpFailed(format!(
             "The project's set-up failed: {}. Fix `setup` in dualloop.toml, or what it needs.\n{}",
@@ -204,12 +207,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_limit_is_told_in_whole_seconds_unless_it_is_under_one() {
-        for (milliseconds, told) in [(250, "250ms"), (2_040, "2s")] {
+    fn a_timeout_is_shown_in_whole_seconds_unless_it_is_under_one() {
+        for (milliseconds, shown) in [(250, "250ms"), (2_040, "2s")] {
             let elapsed = Duration::from_millis(milliseconds);
             let account =
                 CommandOutput::new("make", Exit::TimedOut, elapsed, String::new(), "").account();
-            assert_eq!(account, format!("`make` timed out after {told}"));
+            assert_eq!(account, format!("`make` timed out after {shown}"));
         }
     }
 }

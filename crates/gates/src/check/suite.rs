@@ -10,7 +10,7 @@ pub struct Check {
     pub command: String,
     /// The commands that run before it, in order.
     pub after: Vec<String>,
-    /// A linter's whole output is kept, so that its complaints can be compared.
+    /// Whether it is a linter, whose whole output is kept so that complaints can be compared.
     pub is_lint: bool,
 }
 
@@ -29,13 +29,13 @@ impl Check {
     }
 }
 
-/// A check in a suite, and how strictly it binds.
+/// A check in a suite, and how strictly it is enforced.
 #[derive(Clone, Debug)]
 pub(crate) struct Required {
     pub(crate) check: Check,
-    /// It is one of the project's checks.
+    /// Whether it is one of the project's checks.
     pub(crate) of_project: bool,
-    /// It has to pass. Otherwise the change must only not break it.
+    /// Whether it has to pass. If not, the change only must not break it.
     pub(crate) must_pass: bool,
 }
 
@@ -44,14 +44,14 @@ pub(crate) struct Required {
 pub struct Suite {
     pub(crate) required: Vec<Required>,
     /// Whether the project has `setup` commands.
-    pub(crate) has_set_up: bool,
+    pub(crate) has_setup_commands: bool,
     project_checks: Vec<String>,
     positions: BTreeMap<String, usize>,
 }
 
 impl Suite {
     pub fn of_project(project: &Project) -> Self {
-        let mut suite = Self { has_set_up: !project.setup.is_empty(), ..Self::default() };
+        let mut suite = Self { has_setup_commands: !project.setup.is_empty(), ..Self::default() };
         for command in &project.checks {
             if !suite.project_checks.contains(command) {
                 suite.entry(command).of_project = true;
@@ -61,12 +61,12 @@ impl Suite {
         suite
     }
 
-    /// Adds checks that have to pass. Each may need those before it.
+    /// Adds checks that have to pass. Each may depend on those before it.
     pub fn requiring<'a>(self, commands: impl IntoIterator<Item = &'a String>) -> Self {
         self.with(commands, true)
     }
 
-    /// Adds checks that the change must not break. Each may need those before it.
+    /// Adds checks that the change must not break. Each may depend on those before it.
     pub fn keeping<'a>(self, commands: impl IntoIterator<Item = &'a String>) -> Self {
         self.with(commands, false)
     }
@@ -100,7 +100,8 @@ impl Suite {
         self.required.iter().map(|required| required.check.command.as_str())
     }
 
-    /// The check with that command. One that the suite lacks comes after the project's checks.
+    /// Returns the check for a command. One that is not in the suite runs after the project's
+    /// checks.
     pub(crate) fn check(&self, command: &str) -> Check {
         match self.positions.get(command).and_then(|&position| self.required.get(position)) {
             Some(required) => required.check.clone(),

@@ -1,20 +1,20 @@
-//! What the checks do without the change, and which failures that excuses.
+//! Runs checks on the base commit, and decides which of a change's failures that excuses.
 
 use dualloop_core::base::check::{BrokenCheck, CheckRecord, Verdict};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::text::{list_some, quoted};
 
-use super::{Clean, remember_passes};
+use super::{CleanCheckout, remember_passes};
 use crate::check::{BaseStatus, Check, CommandOutput, Freshness, Required, Suite, Unverifiable};
 use crate::requirements::{Purpose, Requirements};
 use crate::runner::CheckRunner;
 
-/// How much of a check's failure is not the change's fault.
+/// The part of a check's failure that is not the change's fault.
 pub(crate) enum Excuse {
     None,
     /// The tests that fail in this run on the base.
     Tests(CommandOutput),
-    /// All of it, and the check gets this verdict.
+    /// The whole failure. The check gets this verdict.
     Whole(Verdict),
 }
 
@@ -37,15 +37,15 @@ pub fn baseline<R: CheckRunner>(
 ) -> Result<(Vec<CheckRecord>, Vec<BrokenCheck>), R::Error> {
     let suite: Vec<_> = requirements.suite.required.iter().map(|it| it.check.clone()).collect();
     let (mut checks, mut broken) = (Vec::new(), Vec::new());
-    for (output, is_second_try) in Clean(runner).run_on_base(base, &suite)? {
+    for (output, is_retry) in CleanCheckout(runner).run_on_base(base, &suite)? {
         let verdict = match output.base_status() {
-            BaseStatus::Green if is_second_try => {
-                runner.notice(flaky(&output.command, true));
+            BaseStatus::Green if is_retry => {
+                runner.notice(flaky_notice(&output.command, true));
                 Verdict::Flaky
             }
             BaseStatus::Green => Verdict::Passed,
             BaseStatus::Red => {
-                runner.notice(already_failing(&output));
+                runner.notice(already_failing_notice(&output));
                 Verdict::AlreadyFailing
             }
             BaseStatus::Broken(_) => Verdict::Broken,
@@ -54,15 +54,15 @@ pub fn baseline<R: CheckRunner>(
         checks.push(CheckRecord { command: output.command, verdict });
     }
     for command in &requirements.lint {
-        Clean(runner).lint_on_base(base, command)?;
+        CleanCheckout(runner).lint_on_base(base, command)?;
     }
     remember_passes(runner, &requirements.suite, &checks, base);
-    runner.memory().to_be_fixed = broken.iter().map(|check| check.command.clone()).collect();
+    runner.memory().known_broken = broken.iter().map(|check| check.command.clone()).collect();
     Ok((checks, broken))
 }
 
-impl<R: CheckRunner> Clean<'_, R> {
-    /// A linter's result on the base. It is an error if that is no verdict.
+impl<R: CheckRunner> CleanCheckout<'_, R> {
+    /// Returns a linter's result on the base, or an error if it gives no verdict there.
     pub(crate) fn lint_on_base(
         &mut self,
         base: &ObjectId,
@@ -82,7 +82,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         }
     }
 
-    /// The check's excuse, as far as it is known without running anything.
+    /// Like [`Self::excuse`], but uses only cached results and runs nothing.
     pub(crate) fn cached_excuse(
         &mut self,
         base: &ObjectId,
@@ -94,7 +94,8 @@ impl<R: CheckRunner> Clean<'_, R> {
         Ok(excuse.unwrap_or(Excuse::None))
     }
 
-    /// What the base excuses of this failure. It is an error if nothing can be said of the change.
+    /// Decides how much of this failure the base excuses. Returns an error if the change cannot be
+    /// verified.
     pub(crate) fn excuse(
         &mut self,
         base: &ObjectId,
@@ -113,20 +114,21 @@ impl<R: CheckRunner> Clean<'_, R> {
         if let Some(before) = self.confirmed_failure(base, check)? {
             return Ok(self.excuse_from(before, required, *purpose)?);
         }
-        // It may have turned red since it was last seen, as when a service goes down.
+        // The check may have begun to fail since it last ran on the base, as when a service is
+        // down.
         let had_passed = self.has_passed(base, check)?;
         let before = self.rerun_on_base(base, check)?;
         if had_passed && !before.passed() && required.of_project {
             if !self.passes_on_old_set_up(suite, base, check)? {
                 let key = self.0.key(base, check)?;
                 self.0.memory().cache.remove(&key);
-                return Err(Unverifiable::BrokenBase(turned_red(&before)).into());
+                return Err(Unverifiable::BrokenBase(turned_red_message(&before)).into());
             }
-            // Work that has landed broke it. The verification before the merge finds which.
+            // Landed work broke the check. The verification before the merge finds which packet.
             self.confirm(base, check, &before)?;
-            self.0.memory().to_be_fixed.insert(check.command.clone());
+            self.0.memory().known_broken.insert(check.command.clone());
         } else if before.base_status() == BaseStatus::Red {
-            self.0.notice(already_failing(&before));
+            self.0.notice(already_failing_notice(&before));
         }
         Ok(self.excuse_from(before, required, *purpose)?)
     }
@@ -141,9 +143,10 @@ impl<R: CheckRunner> Clean<'_, R> {
             return Ok(if before.passed() { Excuse::None } else { Excuse::Tests(before) });
         };
         if !required.of_project {
-            // It is a check of merged work, and the user has changed what it looked for.
+            // The check belongs to merged work, and the user has since changed what it tests.
             Ok(Excuse::Whole(Verdict::AlreadyFailing))
-        } else if self.0.memory().to_be_fixed.contains(&before.command) && purpose != Purpose::Merge
+        } else if self.0.memory().known_broken.contains(&before.command)
+            && purpose != Purpose::Merge
         {
             Ok(Excuse::Whole(Verdict::Broken))
         } else {
@@ -151,7 +154,8 @@ impl<R: CheckRunner> Clean<'_, R> {
         }
     }
 
-    /// The check's failure at that commit, if neither leftovers nor chance can have caused it.
+    /// The check's cached failure at that commit, if it is confirmed to be neither flaky nor caused
+    /// by leftover files.
     fn confirmed_failure(
         &mut self,
         commit: &ObjectId,
@@ -168,7 +172,8 @@ impl<R: CheckRunner> Clean<'_, R> {
         Ok(results.any(|it| it.freshness >= Freshness::Warm && it.output.passed()))
     }
 
-    /// Fails if the check now fails even where it passed, since no change can fix that.
+    /// Returns an error if the check now fails at a commit where it passed, since no change can fix
+    /// that.
     fn require_same_conditions(
         &mut self,
         suite: &Suite,
@@ -181,31 +186,32 @@ impl<R: CheckRunner> Clean<'_, R> {
         if !self.0.exists(&commit, "")? {
             return Ok(());
         }
-        let output = self.run_up_to_twice(&commit, &check)?;
+        let output = self.run_with_retry(&commit, &check)?;
         if output.passed() || self.passes_on_old_set_up(suite, &commit, &check)? {
             return Ok(());
         }
         let error =
             if required.of_project { Unverifiable::BrokenBase } else { Unverifiable::TurnedRed };
-        Err(error(turned_red(&output)).into())
+        Err(error(turned_red_message(&output)).into())
     }
 
-    /// Whether a check that fails at that commit passes there with what `setup` made on the user's
-    /// branch. If so, that is how it passed before, and the cause lies in the landed work.
+    /// Whether a check that fails at `commit` passes there with the output of `setup` from the
+    /// user's branch. If so, that is why it passed before, and the landed work is the cause.
     fn passes_on_old_set_up(
         &mut self,
         suite: &Suite,
         commit: &ObjectId,
         check: &Check,
     ) -> Result<bool, R::Error> {
-        let target = self.0.target().filter(|target| suite.has_set_up && target != commit);
+        let target = self.0.target().filter(|target| suite.has_setup_commands && target != commit);
         let Some(target) = target else { return Ok(false) };
         self.prepare_base(&target, Freshness::Exact)?;
         self.keep_build_output()?;
-        Ok(self.run_anew(commit, check, Freshness::Warm)?.passed())
+        Ok(self.prepare_and_run(commit, check, Freshness::Warm)?.passed())
     }
 
-    /// Fails if the sandbox stops the check on the base too, since no change can fix that.
+    /// Returns an error if the sandbox stops the check on the base too, since no change can fix
+    /// that.
     fn require_no_denial(&mut self, base: &ObjectId, check: &Check) -> Result<(), R::Error> {
         let before = self.result_on_base(base, check, Freshness::Rough)?;
         match before.as_broken().filter(|_| before.was_denied()) {
@@ -223,9 +229,9 @@ impl<R: CheckRunner> Clean<'_, R> {
         Ok(self.run_on_base(base, &checks)?.swap_remove(checks.len() - 1).0)
     }
 
-    /// Runs the checks on the base. Returns each one's result, and whether it is of a second try.
+    /// Runs the checks on the base. Returns each one's result, and whether it came from a retry.
     ///
-    /// A failure there excuses changes, so it counts only if it comes again with no build output.
+    /// A failure on the base excuses changes, so it counts only if it recurs with no build output.
     fn run_on_base(
         &mut self,
         base: &ObjectId,
@@ -237,24 +243,24 @@ impl<R: CheckRunner> Clean<'_, R> {
                 checks.iter().map(|check| self.run(base, check)).collect::<Result<_, _>>()?;
             self.keep_build_output().map(|()| outputs)
         };
-        let firsts = run_all(Freshness::Exact)?;
-        if firsts.iter().all(CommandOutput::passed) {
-            return Ok(firsts.into_iter().map(|output| (output, false)).collect());
+        let first_runs = run_all(Freshness::Exact)?;
+        if first_runs.iter().all(CommandOutput::passed) {
+            return Ok(first_runs.into_iter().map(|output| (output, false)).collect());
         }
-        let seconds = run_all(Freshness::Cold)?;
-        let mut better = Vec::new();
-        for ((check, first), second) in checks.iter().zip(firsts).zip(seconds) {
-            let is_first =
+        let second_runs = run_all(Freshness::Cold)?;
+        let mut best = Vec::new();
+        for ((check, first), second) in checks.iter().zip(first_runs).zip(second_runs) {
+            let keeps_first =
                 first.passed() || (!second.passed() && first.newly_failing(&second).is_none());
-            let output = if is_first { first } else { second };
+            let output = if keeps_first { first } else { second };
             self.confirm(base, check, &output)?;
-            better.push((output, !is_first));
+            best.push((output, !keeps_first));
         }
-        Ok(better)
+        Ok(best)
     }
 }
 
-fn turned_red(output: &CommandOutput) -> String {
+fn turned_red_message(output: &CommandOutput) -> String {
     format!(
         "{} on the same files on which it passed before, so the cause is outside the repository. \
          Fix that or change the check, then run `dualloop resume`.\n{}",
@@ -263,7 +269,7 @@ fn turned_red(output: &CommandOutput) -> String {
     )
 }
 
-pub(crate) fn flaky(command: &str, was_set_up: bool) -> String {
+pub(crate) fn flaky_notice(command: &str, was_set_up: bool) -> String {
     match was_set_up {
         true => format!("{} is flaky: it failed, then passed on the same files.", quoted(command)),
         false => format!(
@@ -274,7 +280,7 @@ pub(crate) fn flaky(command: &str, was_set_up: bool) -> String {
 }
 
 /// The notice that names the tests which may go on failing.
-fn already_failing(output: &CommandOutput) -> String {
+fn already_failing_notice(output: &CommandOutput) -> String {
     let faults = output.tests().map(|tests| tests.faults()).unwrap_or_default();
     format!(
         "{} already fails without this run's work. Only these may go on failing: {}. To have them \

@@ -8,12 +8,12 @@ use dualloop_core::base::check::CheckRecord;
 use dualloop_core::base::id::ObjectId;
 
 pub use self::base::baseline;
-pub(crate) use self::base::{Excuse, flaky};
+pub(crate) use self::base::{Excuse, flaky_notice};
 use crate::check::{Cached, Check, CommandOutput, Freshness, Prepared, Suite};
 use crate::runner::{CheckRunner, Place};
 
 /// A runner's clean checkout.
-pub(crate) struct Clean<'a, R>(pub(crate) &'a mut R);
+pub(crate) struct CleanCheckout<'a, R>(pub(crate) &'a mut R);
 
 /// Records that these checks passed at that commit. If one later fails there too, the cause is
 /// known to lie outside the repository.
@@ -29,7 +29,7 @@ pub fn remember_passes<'a>(
     }
 }
 
-impl<R: CheckRunner> Clean<'_, R> {
+impl<R: CheckRunner> CleanCheckout<'_, R> {
     pub(crate) fn cached(
         &mut self,
         commit: &ObjectId,
@@ -39,7 +39,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         Ok(self.0.memory().cache.get(&key).cloned())
     }
 
-    /// Makes this the result that counts for the check at that commit, even if it is a failure.
+    /// Confirms `output` as the check's cached result at that commit, even if it is a failure.
     pub(crate) fn confirm(
         &mut self,
         commit: &ObjectId,
@@ -48,12 +48,12 @@ impl<R: CheckRunner> Clean<'_, R> {
     ) -> Result<(), R::Error> {
         let key = self.0.key(commit, check)?;
         if let Some(cached) = self.0.memory().cache.get_mut(&key) {
-            (cached.output, cached.is_confirmed) = (to_keep(check, output), true);
+            (cached.output, cached.is_confirmed) = (for_cache(check, output), true);
         }
         Ok(())
     }
 
-    /// Prepares the checkout for that commit. Returns the `setup` that failed.
+    /// Prepares the checkout for that commit. Returns the output of `setup` if it failed.
     pub(crate) fn prepare(
         &mut self,
         commit: &ObjectId,
@@ -71,7 +71,7 @@ impl<R: CheckRunner> Clean<'_, R> {
     }
 
     /// Like [`Self::prepare`], but does nothing if the checkout is ready for that commit.
-    pub(crate) fn go_to(
+    pub(crate) fn ensure_prepared(
         &mut self,
         commit: &ObjectId,
         freshness: Freshness,
@@ -84,7 +84,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         }
     }
 
-    /// Like [`Self::prepare`], for a commit at which a failing `setup` is no change's fault.
+    /// Like [`Self::prepare`], but a failing `setup` is an error, since no change is at fault.
     pub(crate) fn prepare_base(
         &mut self,
         base: &ObjectId,
@@ -94,7 +94,7 @@ impl<R: CheckRunner> Clean<'_, R> {
             .map_or(Ok(()), |failure| Err(failure.as_set_up_error().into()))
     }
 
-    /// Fails if `setup` fails on the base too, as when a registry is down.
+    /// Returns an error if `setup` fails on the base too, as when a registry is down.
     pub(crate) fn require_set_up(&mut self, base: &ObjectId) -> Result<(), R::Error> {
         self.0.forget_set_up();
         self.prepare_base(base, Freshness::Exact)?;
@@ -109,8 +109,8 @@ impl<R: CheckRunner> Clean<'_, R> {
         self.0.keep_build_output(&commit, freshness)
     }
 
-    /// Runs the check, unless it has run since the checkout was prepared. An older result would not
-    /// do, since a later check may need what this one builds.
+    /// Runs the check, unless it has run since the checkout was prepared. An older cached result is
+    /// not enough, since a later check may need what this one builds.
     pub(crate) fn run(
         &mut self,
         commit: &ObjectId,
@@ -127,7 +127,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         let memory = self.0.memory();
         if let Some(prepared) = &mut memory.prepared {
             prepared.has_run.insert(check.command.clone());
-            let (output, freshness) = (to_keep(check, &output), prepared.freshness);
+            let (output, freshness) = (for_cache(check, &output), prepared.freshness);
             memory.cache.insert(key, Cached { output, freshness, is_confirmed: false });
         }
         Ok(output)
@@ -144,8 +144,8 @@ impl<R: CheckRunner> Clean<'_, R> {
         self.run(commit, check)
     }
 
-    /// Prepares that commit anew, and runs the check. A `setup` that fails is returned in its place.
-    fn run_anew(
+    /// Prepares that commit again and runs the check. If `setup` fails, returns its output instead.
+    fn prepare_and_run(
         &mut self,
         commit: &ObjectId,
         check: &Check,
@@ -155,17 +155,22 @@ impl<R: CheckRunner> Clean<'_, R> {
             .map_or_else(|| self.run_with_prerequisites(commit, check), Ok)
     }
 
-    /// Runs the check whatever the cache says. A failure gets a second try, with no build output.
-    fn run_up_to_twice(
+    /// Runs the check, ignoring the cache. A failure is retried once, with no build output.
+    fn run_with_retry(
         &mut self,
         commit: &ObjectId,
         check: &Check,
     ) -> Result<CommandOutput, R::Error> {
-        let first = self.run_anew(commit, check, Freshness::Exact)?;
-        if first.passed() { Ok(first) } else { self.run_anew(commit, check, Freshness::Cold) }
+        let first = self.prepare_and_run(commit, check, Freshness::Exact)?;
+        if first.passed() {
+            Ok(first)
+        } else {
+            self.prepare_and_run(commit, check, Freshness::Cold)
+        }
     }
 
-    /// A result that is good enough to blame a change with.
+    /// Returns a result that is reliable enough to blame a change, from the cache or from a new
+    /// run.
     pub(crate) fn reliable_result(
         &mut self,
         commit: &ObjectId,
@@ -174,7 +179,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         match self.cached(commit, check)? {
             Some(it) if it.freshness >= Freshness::Exact && it.output.passed() => Ok(it.output),
             Some(it) if it.freshness == Freshness::Cold => Ok(it.output),
-            Some(_) | None => self.run_up_to_twice(commit, check),
+            Some(_) | None => self.run_with_retry(commit, check),
         }
     }
 
@@ -188,7 +193,7 @@ impl<R: CheckRunner> Clean<'_, R> {
         if let Some(cached) = self.cached(base, check)?.filter(|it| it.freshness >= freshness) {
             return Ok(cached.output);
         }
-        if let Some(failure) = self.go_to(base, freshness)? {
+        if let Some(failure) = self.ensure_prepared(base, freshness)? {
             return Err(failure.as_set_up_error().into());
         }
         let output = self.run_with_prerequisites(base, check)?;
@@ -196,6 +201,7 @@ impl<R: CheckRunner> Clean<'_, R> {
     }
 }
 
-fn to_keep(check: &Check, output: &CommandOutput) -> CommandOutput {
+/// The copy of an output that is cached. Only a linter's keeps its whole text.
+fn for_cache(check: &Check, output: &CommandOutput) -> CommandOutput {
     if check.is_lint { output.clone() } else { output.without_complaints() }
 }

@@ -1,4 +1,5 @@
-//! What the user's git hooks are made of, and how to tell one that refuses from one that is broken.
+//! Finds the files that configure the user's git hooks, and tells a hook that rejects a commit from
+//! one that is broken.
 
 use std::sync::LazyLock;
 
@@ -8,8 +9,8 @@ use regex::Regex;
 
 use crate::build::scripts::{self, Files};
 
-/// How the names of the files begin that say what hooks do.
-const SETTINGS: &[&str] = &[
+/// Name prefixes of the files that configure hooks.
+const CONFIG_PREFIXES: &[&str] = &[
     ".commitlintrc",
     ".gitleaks",
     ".gitlint",
@@ -27,16 +28,16 @@ const SETTINGS: &[&str] = &[
     "prek.toml",
 ];
 const FOLDERS: &[&str] = &[".githooks/", ".husky/", ".lefthook/"];
-/// The keys of `package.json` that do the same.
+/// The keys of `package.json` that configure hooks.
 const PACKAGE_KEYS: &[&str] = &["commitlint", "husky", "lint-staged", "nano-staged"];
 
 pub fn is_setting(path: &RepoPath) -> bool {
-    SETTINGS.iter().any(|start| path.file_name().starts_with(start))
+    CONFIG_PREFIXES.iter().any(|start| path.file_name().starts_with(start))
         || FOLDERS.iter().any(|folder| path.as_str().starts_with(folder))
 }
 
-/// The `new` text of a `package.json` with the `old` settings of hooks, and the old scripts that
-/// `hooks` names. `None` if those are the same.
+/// Returns the `new` `package.json` with the `old` hook settings, and the old versions of the
+/// scripts that `hooks` names. `None` if that changes nothing.
 pub fn package_with_old_hooks(old: &str, new: &str, hooks: &str) -> Option<String> {
     let old: serde_json::Value = serde_json::from_str(old).ok()?;
     let new: serde_json::Map<_, _> = serde_json::from_str(new).ok()?;
@@ -65,36 +66,36 @@ pub fn names(hooks: &str, path: &RepoPath) -> bool {
 /// The shell scripts that the hooks run, directly or through recipes and package scripts.
 pub fn scripts(hooks: &str, read: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
     let files = Files { read, packages: &Vec::new };
-    scripts::reached_from(hooks, &files).into_iter().filter_map(|script| script.file).collect()
+    scripts::reachable_scripts(hooks, &files).into_iter().filter_map(|script| script.file).collect()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>=,".contains(c))
 }
 
-/// Whether a hook's output says that it lacks a program, a file, a right or the network.
+/// Whether a hook's output reports a missing program, file, permission or network.
 pub fn lacks_something(output: &str) -> bool {
-    static LACK: LazyLock<Regex> = LazyLock::new(|| {
+    static ENVIRONMENT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)(command|:) not found|no such file|no module named|cannot find (module|package)",
             r"|can't open|not installed|permission denied|read-only file system|could not resolve",
             r"|missing packages|an unexpected error has occurred|\bE(ACCES|NOENT|NOTFOUND|AI_AGAIN)\b",
         ))
     });
-    static MISSES: LazyLock<Regex> =
+    static NOT_FOUND: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)not found|can't find|could not determine"));
-    // What a hook misses in the message or in a file, a worker can add.
-    static IN_THE_WORK: LazyLock<Regex> = LazyLock::new(|| {
+    // Things that a hook may find missing from the commit message or a file. A worker can add them.
+    static FIXABLE_BY_WORKER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)\b(changelog|copyright|docstring|header|issue|jira|licen[cs]e|message|newline",
             r"|prefix|reference|scope|sign(ed)?-?off|spdx|subject|ticket|trailer|type)\b",
         ))
     });
-    LACK.is_match(output)
-        || output.lines().any(|line| MISSES.is_match(line) && !IN_THE_WORK.is_match(line))
+    ENVIRONMENT_ERROR.is_match(output)
+        || output.lines().any(|line| NOT_FOUND.is_match(line) && !FIXABLE_BY_WORKER.is_match(line))
 }
 
-/// Whether a hook, or its manager, says that it lacks a program. Both may exit with success even so.
+/// Whether a hook or its manager reports a missing program. Either may still exit with success.
 pub fn was_skipped(output: &str) -> bool {
     static SKIPPED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(

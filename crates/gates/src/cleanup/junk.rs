@@ -1,4 +1,4 @@
-//! What tools leave in a checkout, and what is too large to commit unasked.
+//! Recognises the files that tools leave in a checkout, which should not be committed.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -46,9 +46,9 @@ const FOLDERS: &[&str] = &[
     "playwright-report",
     "site-packages",
 ];
-/// Folders whose names say so only together with their parent's.
+/// Tool folders that are recognised only together with their parent's name.
 const INNER_FOLDERS: &[&str] = &[".yarn/cache", ".yarn/unplugged", "vendor/bundle"];
-/// The folder that holds one of these is a cache, a virtual environment or installed packages.
+/// Files that mark their folder as a cache, a virtual environment or installed packages.
 const MARKERS: &[&str] = &[
     "/.hex",
     "/CACHEDIR.TAG",
@@ -57,7 +57,7 @@ const MARKERS: &[&str] = &[
     "/composer/installed.json",
     "/pyvenv.cfg",
 ];
-const ENDINGS: &[&str] = &[
+const SUFFIXES: &[&str] = &[
     ".DS_Store",
     ".class",
     ".coverage",
@@ -76,50 +76,50 @@ const ENDINGS: &[&str] = &[
     ".tsbuildinfo",
     ".yarn/install-state.gz",
 ];
-/// Builds write folders of these names, but so do people.
+/// Common names of build output folders. Source folders may have these names too.
 const BUILD_FOLDERS: &[&str] = &["_build", "build", "coverage", "dist", "obj", "out", "target"];
 
 /// A folder or file that a tool made.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Junk {
     pub root: RepoPath,
-    /// A folder's name between slashes, or how the name of such a file ends.
-    ending: String,
+    /// The matched pattern: a folder's name between slashes, or a file name's suffix.
+    suffix: String,
 }
 
 impl Junk {
-    /// Whether the project commits such things nearby, or the change has only moved one.
+    /// Whether the project tracks similar files nearby, or the change has only moved one.
     pub fn is_like_any(&self, tracked: &[RepoPath], deleted: &[RepoPath]) -> bool {
-        let is_folder = self.ending.ends_with('/');
-        let is_alike = |path: &RepoPath| match self.ending.strip_prefix('/') {
-            Some(start) => path.as_str().starts_with(start) || path.as_str().contains(&self.ending),
-            None => path.as_str().ends_with(&self.ending),
+        let is_folder = self.suffix.ends_with('/');
+        let is_similar = |path: &RepoPath| match self.suffix.strip_prefix('/') {
+            Some(start) => path.as_str().starts_with(start) || path.as_str().contains(&self.suffix),
+            None => path.as_str().ends_with(&self.suffix),
         };
         let is_near = |path: &&RepoPath| !is_folder || top_folder(path) == top_folder(&self.root);
-        tracked.iter().filter(is_near).chain(deleted).any(is_alike)
+        tracked.iter().filter(is_near).chain(deleted).any(is_similar)
     }
 }
 
-/// What is known by its name among these new files, unless the packet names it.
+/// Finds the junk among these new files by their names, except what the packet's scope names.
 pub fn among(new: &[RepoPath], scope: &Scope) -> BTreeSet<Junk> {
     let marked: BTreeSet<_> = (new.iter())
         .filter_map(|path| MARKERS.iter().find_map(|marker| path.as_str().strip_suffix(marker)))
         .collect();
     let outermost = |path: &RepoPath| {
         let text = path.as_str();
-        let is_tools = |folder: &RepoPath| {
+        let is_tool_folder = |folder: &RepoPath| {
             FOLDERS.contains(&folder.file_name())
                 || folder.file_name().ends_with(".egg-info")
                 || INNER_FOLDERS.iter().any(|inner| folder.as_str().ends_with(inner))
                 || marked.contains(folder.as_str())
         };
-        if let Some(root) = folders(path).find(is_tools) {
-            return Some(Junk { ending: format!("/{}/", root.file_name()), root });
+        if let Some(root) = folders(path).find(is_tool_folder) {
+            return Some(Junk { suffix: format!("/{}/", root.file_name()), root });
         }
         // A link to `node_modules` is no folder to git.
         let link = FOLDERS.iter().find(|name| **name == path.file_name());
-        let ending = link.or(ENDINGS.iter().find(|ending| text.ends_with(**ending)))?;
-        Some(Junk { root: path.clone(), ending: (*ending).to_owned() })
+        let suffix = link.or(SUFFIXES.iter().find(|suffix| text.ends_with(**suffix)))?;
+        Some(Junk { root: path.clone(), suffix: (*suffix).to_owned() })
     };
     let mut junk: BTreeSet<_> = new.iter().filter_map(outermost).collect();
     junk.retain(|junk| !is_named(scope, junk));
@@ -131,12 +131,12 @@ fn is_named(scope: &Scope, junk: &Junk) -> bool {
         is_at_or_beneath(pattern.as_str(), junk.root.as_str())
             || pattern.literal().is_none()
                 && format!("/{pattern}/")
-                    .contains(&format!("{}/", junk.ending.trim_end_matches('/')))
+                    .contains(&format!("{}/", junk.suffix.trim_end_matches('/')))
     })
 }
 
-/// For a new file, in work that changes no manifest: whether it is a lock file that an install
-/// wrote, in a project that keeps none. Go does not build without its own.
+/// Whether a new file is a lock file that an install wrote in a project that keeps none. Call it
+/// only for work that changes no manifest. Go's are exempt, since Go does not build without them.
 pub fn is_unwanted_lock(path: &RepoPath, packet: &Packet) -> bool {
     let named = packet.files.patterns().iter().filter_map(|pattern| pattern.literal());
     is_lock(path)
@@ -149,12 +149,12 @@ pub fn is_unwanted_lock(path: &RepoPath, packet: &Packet) -> bool {
             .any(|word| word.starts_with("lock"))
 }
 
-/// The folder that it lies in, if builds write one of that name.
+/// The outermost folder above `path` that is named like a build output folder.
 pub fn build_folder(path: &RepoPath) -> Option<RepoPath> {
     folders(path).find(|folder| BUILD_FOLDERS.contains(&folder.file_name()))
 }
 
-/// For a file that a tool has written: whether its name is that of a cache, a log or a backup.
+/// Whether a file that a tool wrote is named like a cache, a log or a backup.
 pub fn looks_like_scratch(path: &RepoPath) -> bool {
     let is_scratch = |name: &str| name.starts_with('.') || name.to_lowercase().contains("cache");
     let is_source = is_source(path) && !path.as_str().starts_with('.');
@@ -162,50 +162,54 @@ pub fn looks_like_scratch(path: &RepoPath) -> bool {
         || [".bak", ".log", ".orig", ".tmp", "~"].iter().any(|end| path.as_str().ends_with(end))
 }
 
-/// The path without its times, counters and hashes, if it has any.
+/// The path with its timestamps, counters and hashes masked. `None` if the file's name has none.
 pub fn unnumbered(path: &RepoPath) -> Option<String> {
     static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9]*[0-9][A-Za-z0-9]*"));
     NUMBERED.is_match(path.file_name()).then(|| NUMBERED.replace_all(path.as_str(), "0").into())
 }
 
-/// Whether the packet asks for this new file: its task names it, and its `files` name its kind.
+/// Whether the packet asks for this new file: its task names the file, and a pattern in its `files`
+/// names the extension.
 pub fn is_asked_for(path: &RepoPath, packet: &Packet) -> bool {
-    let Some((_, kind)) = path.file_name().rsplit_once('.') else { return false };
-    let is_of_kind = |it: &Pattern| it.as_str().ends_with(&format!(".{kind}")) && it.matches(path);
-    packet.task.contains(path.file_name()) && packet.files.patterns().iter().any(is_of_kind)
+    let Some((_, extension)) = path.file_name().rsplit_once('.') else { return false };
+    let names_extension =
+        |it: &Pattern| it.as_str().ends_with(&format!(".{extension}")) && it.matches(path);
+    packet.task.contains(path.file_name()) && packet.files.patterns().iter().any(names_extension)
 }
 
-/// Whether the worker has filled in a file that the checks only make where it is missing. It is
-/// for one that they did not touch.
-pub fn is_filled_in(path: &RepoPath, workers: &str, remade: &str) -> bool {
-    // A longer number may be a time or a process's id.
-    let is_chosen = |word: &&str| word.len() <= 2 || !word.contains(char::is_numeric);
-    let has_times = words(remade).iter().any(|word| !is_chosen(word));
-    let is_own = |word: &&str| is_chosen(word) && !(has_times && word.contains(char::is_numeric));
+/// Whether the worker has filled in a file that the checks create only when it is missing. Call it
+/// only for a file that the checks did not touch.
+pub fn is_filled_in(path: &RepoPath, worker_text: &str, regenerated: &str) -> bool {
+    // A longer number may be a timestamp or a process id.
+    let is_stable = |word: &&str| word.len() <= 2 || !word.contains(char::is_numeric);
+    let has_timestamps = words(regenerated).iter().any(|word| !is_stable(word));
+    let is_own =
+        |word: &&str| is_stable(word) && !(has_timestamps && word.contains(char::is_numeric));
     build_folder(path).is_none()
         && !looks_like_scratch(path)
-        && words(workers).difference(&words(remade)).any(is_own)
+        && words(worker_text).difference(&words(regenerated)).any(is_own)
 }
 
-/// Whether a file that the checks can make is the worker's all the same: they left its text
-/// standing, and it is mostly not what they write. `checked` is the text, if they changed it.
-pub fn has_own_words(workers: &str, checked: Option<&str>, remade: &str) -> bool {
-    let mut own = words(workers);
+/// Whether the worker wrote a file that the checks can also generate: they left its text in place,
+/// and most of it is not in what they generate. `checked` is the text after the checks, if they
+/// changed it.
+pub fn has_own_words(worker_text: &str, checked: Option<&str>, regenerated: &str) -> bool {
+    let mut own = words(worker_text);
     own.retain(|word| !word.contains(char::is_numeric));
-    checked.is_none_or(|checked| checked.starts_with(workers))
-        && own.difference(&words(remade)).count() * 2 > own.len()
+    checked.is_none_or(|checked| checked.starts_with(worker_text))
+        && own.difference(&words(regenerated)).count() * 2 > own.len()
 }
 
 fn words(text: &str) -> BTreeSet<&str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
 }
 
-/// Whether it is one of these files, or lies in one of these folders.
+/// Whether `path` is one of `places`, or lies inside one.
 pub fn is_within(path: &RepoPath, places: &BTreeSet<RepoPath>) -> bool {
     places.contains(path) || !places.is_empty() && folders(path).any(|it| places.contains(&it))
 }
 
-/// Outermost first.
+/// The folders above `path`, outermost first.
 fn folders(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
     path.as_str().match_indices('/').map(|(end, _)| RepoPath::from_git(&path.as_str()[..end]))
 }

@@ -1,4 +1,4 @@
-//! What is taken out of a change, or refused, before it is verified.
+//! Rules for what is removed from a change, or rejected, before the change is verified.
 
 pub mod hooks;
 pub mod junk;

@@ -5,13 +5,13 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::Scope;
 use dualloop_core::text::{code, list_some};
 
-const NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 fn names(paths: &[RepoPath]) -> String {
-    list_some(paths.iter().map(|path| code(path.as_str())), NAMED)
+    list_some(paths.iter().map(|path| code(path.as_str())), MAX_NAMED)
 }
 
-/// The findings for changes outside the packet: to `tracked` files, and as `new` ones.
+/// The findings for out-of-scope changes: edits to `tracked` files, and `new` files.
 pub fn strays(tracked: &[RepoPath], new: &[RepoPath]) -> Vec<Finding> {
     let mut findings = Vec::new();
     if !tracked.is_empty() {
@@ -27,14 +27,15 @@ pub fn strays(tracked: &[RepoPath], new: &[RepoPath]) -> Vec<Finding> {
     findings
 }
 
-/// Agents tick their own box out of habit, so that costs no attempt.
+/// The finding for an edit to the task list. Agents tick their own box out of habit, so it is minor
+/// and costs no attempt.
 pub fn ticked(list: RepoPath) -> Finding {
     let message =
         format!("Its change to {} was put back: the supervisor ticks it.", names(&[list]));
     Finding::new(Gate::Scope, Severity::Minor, message)
 }
 
-/// The packet names these files, but they would be lost on the way to the commit.
+/// The finding for files that the packet names but git ignores, so they cannot be committed.
 pub fn ignored(paths: &[RepoPath]) -> Option<Finding> {
     let message = format!("Git ignores {}, so it cannot be committed.", names(paths));
     (!paths.is_empty()).then(|| Finding::new(Gate::Scope, Severity::Moderate, message).about(paths))
@@ -47,12 +48,13 @@ pub struct SubmoduleEdits {
     pub new: Vec<RepoPath>,
 }
 
-/// A commit holds only a submodule's hash, so edits inside one cannot land.
+/// The findings for edits inside submodules. They cannot land, since a commit holds only a
+/// submodule's hash.
 pub fn in_submodules(edits: SubmoduleEdits, scope: &Scope) -> Vec<Finding> {
-    let (mut lost, litter): (Vec<_>, Vec<_>) =
+    let (mut lost, outside): (Vec<_>, Vec<_>) =
         edits.new.into_iter().partition(|path| scope.contains(path));
     lost.extend(edits.changed);
-    let mut findings = strays(&[], &litter);
+    let mut findings = strays(&[], &outside);
     if !lost.is_empty() {
         let names = names(&lost);
         let message =

@@ -3,12 +3,12 @@
 use dualloop_core::base::check::{CheckRecord, Verdict};
 use dualloop_core::base::finding::Gate;
 
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::check::Failure;
 use crate::requirements::Requirements;
 use crate::runner::CheckRunner;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let Requirements { claimed, lint, suite, .. } = context.requirements;
     for command in claimed {
         if lint.contains(command) || context.report.checks.iter().any(|it| it.command == *command) {

@@ -9,21 +9,22 @@ use dualloop_core::text::excerpt::excerpt;
 use dualloop_core::text::{pattern, quoted};
 use regex::Regex;
 
-use super::{Context, Outcome};
-use crate::change::Tally;
+use super::{Context, GateResult};
+use crate::change::Multiset;
 use crate::check::{Check, CommandOutput};
 use crate::reports::{CUT, newly_failing};
 use crate::runner::CheckRunner;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     for command in &context.requirements.lint {
         let check = Check::lint(command);
         let mut output = context.run(&check)?;
-        let mut evidence = objection(context, &output)?;
-        // It may complain of code that `setup` generated from the old sources.
-        if evidence.is_some() && !context.has_set_up()? && context.start_again()?.is_none() {
+        let mut evidence = lint_evidence(context, &output)?;
+        // The linter may be complaining about code that `setup` generated from the old sources.
+        if evidence.is_some() && !context.has_set_up()? && context.prepare_from_scratch()?.is_none()
+        {
             output = context.run(&check)?;
-            evidence = objection(context, &output)?;
+            evidence = lint_evidence(context, &output)?;
         }
         match evidence {
             Some(evidence) => {
@@ -40,12 +41,12 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
     Ok(())
 }
 
-/// What a linter holds against the change. One that fails on the base too is held only to its new
-/// complaints, if all of them can be read.
-fn objection<R: CheckRunner>(
+/// Returns the evidence against the change, if the linter has any. If it fails on the base too,
+/// only new complaints count, provided that all of its output can be read.
+fn lint_evidence<R: CheckRunner>(
     context: &mut Context<R>,
     output: &CommandOutput,
-) -> Outcome<R, Option<String>> {
+) -> GateResult<R, Option<String>> {
     if output.passed() {
         return Ok(None);
     }
@@ -59,19 +60,20 @@ fn objection<R: CheckRunner>(
         quoted(&output.command)
     ));
     let changed: Vec<_> = context.diff()?.entries.iter().map(|it| it.path.clone()).collect();
-    let news = new_complaints(before.complaints(), output.complaints(), &changed).join("\n");
-    // A test suite can be a `lint` too, and is then held to its newly failing tests.
+    let added = new_complaints(before.complaints(), output.complaints(), &changed).join("\n");
+    // A test suite can be a `lint` too. Then its newly failing tests count.
     let failing =
         before.tests().zip(output.tests()).and_then(|(was, now)| newly_failing(was, Some(now)));
-    Ok((!news.is_empty()).then(|| excerpt(&news)).or(failing))
+    Ok((!added.is_empty()).then(|| excerpt(&added)).or(failing))
 }
 
-/// For a linter that failed before the work too: the lines of its output that are new, and that
-/// name a changed file, a position or an error. A change can break a file that it leaves alone, as by a new
-/// signature. Numbers are ignored, since lines move.
+/// Returns the output lines that are new since `before` and that name a changed file, a position or
+/// an error. Other files count because a change can break a file that it leaves alone, as with a
+/// new signature. Numbers are ignored, since lines move.
 fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) -> Vec<&'a str> {
-    /// `util.py:3` or `util.ts(3,1)`, without the folders, which differ between checkouts.
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)[\w.-]+\.[a-zA-Z]\w*[:(]\d"));
+    /// Matches `util.py:3` or `util.ts(3,1)`, without the folders, which differ between checkouts.
+    static LOCATION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)[\w.-]+\.[a-zA-Z]\w*[:(]\d"));
     static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^\s*(PASS(ED)?|ok|[✓✔√])\s|\s(PASSED|ok|OK)$|\sPASSED\s|\[ *\d+%\]")
     });
@@ -84,7 +86,7 @@ fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) -> Vec
         let is_error = ERROR.is_match(line)
             && !["previous error", "errors", "warning"].iter().any(|it| line.contains(it));
         let start = changed.iter().filter_map(|path| line.find(path.as_str())).min();
-        let start = start.or_else(|| Some(PLACE.find(line)?.start()));
+        let start = start.or_else(|| Some(LOCATION.find(line)?.start()));
         let first_word = line.split_whitespace().next().unwrap_or_default();
         let is_position =
             first_word.contains(':') && first_word.starts_with(|c: char| c.is_ascii_digit());
@@ -92,7 +94,7 @@ fn new_complaints<'a>(before: &str, after: &'a str, changed: &[RepoPath]) -> Vec
             &line[start.or((is_position || is_error && !line.contains('/')).then_some(0))?..];
         Some(rest.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).collect::<String>())
     };
-    let mut old = Tally::of(before.lines().filter_map(fingerprint));
+    let mut old = Multiset::of(before.lines().filter_map(fingerprint));
     after
         .lines()
         .filter(|line| fingerprint(line).is_some_and(|fingerprint| !old.take(&fingerprint)))
@@ -120,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn an_old_complaint_is_not_new_for_having_moved() {
+    fn an_old_complaint_that_moved_is_not_new() {
         let before = "/clean/a.py:3:1 unused import\nFound 1 error";
         let after = "/slot/a.py:9:1 unused import\n/slot/a.py:12:5 bare except\nFound 2 errors";
         let changed = [RepoPath::from_git("a.py")];

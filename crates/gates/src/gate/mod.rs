@@ -19,15 +19,15 @@ use dualloop_core::base::id::ObjectId;
 
 use crate::change::{Change, Diff, Repository};
 use crate::check::{Check, CommandOutput, Failure, Freshness};
-use crate::clean::Clean;
+use crate::clean::CleanCheckout;
 use crate::requirements::{Requirements, Stage};
 use crate::runner::{CheckRunner, Place};
 
 /// The most lines that a finding shows as evidence.
-const QUOTED_LINES: usize = 30;
+const MAX_QUOTED_LINES: usize = 30;
 
-type GateFn<R> = fn(&mut Context<R>) -> Outcome<R>;
-type Outcome<R, T = ()> = Result<T, <R as Repository>::Error>;
+type GateFn<R> = fn(&mut Context<R>) -> GateResult<R>;
+type GateResult<R, T = ()> = Result<T, <R as Repository>::Error>;
 
 /// Every gate, in the order in which they run.
 fn gates<R: CheckRunner>() -> Vec<(Stage, GateFn<R>)> {
@@ -47,8 +47,8 @@ fn gates<R: CheckRunner>() -> Vec<(Stage, GateFn<R>)> {
     ]
 }
 
-/// Runs the required gates on the change. A fault of the change is a finding in the report. An
-/// error means that nothing can be said of it.
+/// Runs the required gates on the change. A fault in the change is a finding in the report. An
+/// error means that the change could not be verified.
 pub fn verify<R: CheckRunner>(
     change: &Change,
     requirements: &Requirements,
@@ -62,7 +62,7 @@ pub fn verify<R: CheckRunner>(
         notes: Vec::new(),
         failures: Vec::new(),
     };
-    let mut context = Context { change, requirements, runner, report, sound: Vec::new() };
+    let mut context = Context { change, requirements, runner, report, accepted: Vec::new() };
     for (stage, gate) in gates() {
         if requirements.stages.contains(&stage) {
             gate(&mut context)?;
@@ -85,7 +85,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// The proof that the commit may land, or else the build that falls short of it.
+    /// Returns the proof that the commit may land, or else the build that failed verification.
     pub fn proof(&self) -> Result<Verified, Build> {
         let build = Build { commit: self.commit.clone(), checks: self.checks.clone() };
         if self.findings.iter().any(Finding::rejects) {
@@ -102,11 +102,11 @@ struct Context<'a, R> {
     runner: &'a mut R,
     report: Report,
     /// The results of the checks that passed, or that failed only as they do on the base.
-    sound: Vec<CommandOutput>,
+    accepted: Vec<CommandOutput>,
 }
 
 impl<'a, R: CheckRunner> Context<'a, R> {
-    fn diff(&mut self) -> Outcome<R, &'a Diff> {
+    fn diff(&mut self) -> GateResult<R, &'a Diff> {
         self.change.diff(self.runner)
     }
 
@@ -114,20 +114,20 @@ impl<'a, R: CheckRunner> Context<'a, R> {
         self.report.findings.extend(findings);
     }
 
-    fn clean(&mut self) -> Clean<'_, R> {
-        Clean(self.runner)
+    fn clean(&mut self) -> CleanCheckout<'_, R> {
+        CleanCheckout(self.runner)
     }
 
     fn place(&self) -> Place {
         self.requirements.purpose.place()
     }
 
-    /// Prepares the checkout in which the gates run. Returns the `setup` that failed.
+    /// Prepares the checkout in which the gates run. Returns the output of `setup` if it failed.
     fn prepare(
         &mut self,
         commit: &ObjectId,
         freshness: Freshness,
-    ) -> Outcome<R, Option<CommandOutput>> {
+    ) -> GateResult<R, Option<CommandOutput>> {
         match self.place() {
             Place::Slot => self.runner.prepare(Place::Slot, commit, freshness),
             Place::Clean => self.clean().prepare(commit, freshness),
@@ -135,30 +135,30 @@ impl<'a, R: CheckRunner> Context<'a, R> {
     }
 
     /// Removes what the checks have left, and runs `setup` on the change's own tree. Returns the
-    /// `setup` that the change makes fail.
-    fn start_again(&mut self) -> Outcome<R, Option<CommandOutput>> {
+    /// output of `setup` if the change makes it fail.
+    fn prepare_from_scratch(&mut self) -> GateResult<R, Option<CommandOutput>> {
         let Change { base, commit, .. } = self.change;
         let failure = self.prepare(commit, Freshness::Cold)?;
         failure.map(|failure| self.clean().require_set_up(base).map(|()| failure)).transpose()
     }
 
-    fn has_set_up(&mut self) -> Outcome<R, bool> {
+    fn has_set_up(&mut self) -> GateResult<R, bool> {
         self.runner.has_set_up(self.place(), &self.change.commit)
     }
 
-    /// Runs a check at that commit, for which a slot must have been prepared.
-    fn run_at(&mut self, commit: &ObjectId, check: &Check) -> Outcome<R, CommandOutput> {
+    /// Runs a check at that commit. In a slot, the caller must have prepared the commit.
+    fn run_at(&mut self, commit: &ObjectId, check: &Check) -> GateResult<R, CommandOutput> {
         match self.place() {
             Place::Slot => self.runner.run(Place::Slot, &check.command),
-            // A look at the base may have moved the checkout.
-            Place::Clean => match self.clean().go_to(commit, Freshness::Warm)? {
+            // A run on the base may have moved the checkout.
+            Place::Clean => match self.clean().ensure_prepared(commit, Freshness::Warm)? {
                 Some(set_up) => Ok(set_up),
                 None => self.clean().run(commit, check),
             },
         }
     }
 
-    fn run(&mut self, check: &Check) -> Outcome<R, CommandOutput> {
+    fn run(&mut self, check: &Check) -> GateResult<R, CommandOutput> {
         self.run_at(&self.change.commit, check)
     }
 }

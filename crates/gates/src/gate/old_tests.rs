@@ -1,5 +1,5 @@
-//! The `tests` gate that runs commands: the same tests must run, and the old tests must pass on the
-//! new code.
+//! The part of the `tests` gate that runs commands: the same tests must run, and the old tests must
+//! pass on the new code.
 
 use dualloop_core::base::check::GateNote;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
@@ -8,7 +8,7 @@ use dualloop_core::plan::Allowance;
 use dualloop_core::text::{code, list_some, quoted};
 
 use super::mixed::{Mix, Mixed};
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::change::FileChange;
 use crate::check::{Check, CommandOutput, Freshness};
 use crate::reports::{self, TestRun};
@@ -22,13 +22,14 @@ struct Compared {
     after: CommandOutput,
 }
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     if context.requirements.allows(Allowance::TestChanges) {
         return Ok(());
     }
     let (base, suite) = (&context.change.base, &context.requirements.suite);
     let mut compared = Vec::new();
-    for after in context.sound.clone().into_iter().filter(|it| reports::may_run_tests(&it.command))
+    for after in
+        context.accepted.clone().into_iter().filter(|it| reports::may_run_tests(&it.command))
     {
         let (check, texts) = (suite.check(&after.command), &context.diff()?.texts);
         let before = context.clean().result_on_base(base, &check, Freshness::Rough)?;
@@ -44,11 +45,12 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
     }
     let place = test_side::replaced_assertion(&context.diff()?.texts);
     context.add(place.map(|place| {
-        objection(format!("The code replaces one of the tests' assertions at {place}."))
+        critical_finding(format!("The code replaces one of the tests' assertions at {place}."))
     }));
     context.run_old_tests(&compared)
 }
 
+/// Checks that the tests which ran on the base still run. A lost test is a finding.
 fn same_tests_ran(
     before: &CommandOutput,
     after: &CommandOutput,
@@ -58,18 +60,18 @@ fn same_tests_ran(
     if after.selects_tests {
         return Ok(Some(GateNote::TestsUncounted(command)));
     }
-    let is_whole = |run: &&TestRun| !run.is_partial();
-    let Some(before) = before.tests().filter(is_whole) else {
-        let is_counted = after.tests().filter(is_whole).is_some();
+    let is_complete = |run: &&TestRun| !run.is_partial();
+    let Some(before) = before.tests().filter(is_complete) else {
+        let is_counted = after.tests().filter(is_complete).is_some();
         return Ok((!is_counted).then_some(GateNote::TestsUncounted(command)));
     };
     let was_renamed = |name: &str| test_side::was_renamed(name, texts);
-    let flooded = after.tests().filter(|run| run.is_partial());
-    let flooded = flooded.map(|_| "its output has grown too long to show them".to_owned());
-    match reports::lost(before, after.tests(), was_renamed).or(flooded) {
+    let truncated = after.tests().filter(|run| run.is_partial());
+    let truncated = truncated.map(|_| "its output has grown too long to show them".to_owned());
+    match reports::lost(before, after.tests(), was_renamed).or(truncated) {
         Some(loss) => {
             let message = format!("{} no longer runs every test: {loss}.", quoted(&command));
-            Err(objection(message).with_evidence(after.transcript()))
+            Err(critical_finding(message).with_evidence(after.transcript()))
         }
         None => Ok(Some(GateNote::SameTestsRan(command))),
     }
@@ -97,27 +99,27 @@ fn forced_success(
     } else {
         return None;
     };
-    Some(objection(message).with_evidence(after.transcript()))
+    Some(critical_finding(message).with_evidence(after.transcript()))
 }
 
 impl<'a, R: CheckRunner> Context<'a, R> {
-    fn run_old_tests(&mut self, compared: &[Compared]) -> Outcome<R> {
+    fn run_old_tests(&mut self, compared: &[Compared]) -> GateResult<R> {
         let mixed = match self.with_old_tests(Additions::Dropped)? {
             Mix::Made(mixed) => mixed,
             Mix::Same => return Ok(()),
             Mix::Impossible => {
                 let message = "The existing tests cannot be tried on this code, since a file and a \
                                folder among them have changed places.";
-                self.add([objection(message.into())]);
+                self.add([critical_finding(message.into())]);
                 return Ok(());
             }
         };
         let mut failures = self.failures_at(&mixed.commit, compared)?;
-        let was_sound = failures.is_empty();
+        let all_accepted = failures.is_empty();
         // A failure that names no test may only have missed a file that the change added.
         if failures.iter().any(|(_, output)| named_failures(output).is_empty()) {
             let again = match self.with_old_tests(Additions::Kept)? {
-                Mix::Made(kept) if kept.taken_back.len() == mixed.taken_back.len() => None,
+                Mix::Made(kept) if kept.reverted.len() == mixed.reverted.len() => None,
                 Mix::Made(kept) => Some(self.failures_at(&kept.commit, compared)?),
                 Mix::Same => Some(Vec::new()),
                 Mix::Impossible => None,
@@ -130,7 +132,7 @@ impl<'a, R: CheckRunner> Context<'a, R> {
                     || (fails_again && self.is_due_to_old_tests(check, &mixed))
             });
         }
-        let files = list_some(mixed.taken_back.iter().map(|change| code(change.path.as_str())), 8);
+        let files = list_some(mixed.reverted.iter().map(|change| code(change.path.as_str())), 8);
         for (_, output) in &failures {
             let names = match list_some(named_failures(output).iter().map(|name| quoted(name)), 5) {
                 names if names.is_empty() => names,
@@ -141,54 +143,57 @@ impl<'a, R: CheckRunner> Context<'a, R> {
                  in {files} are as they were.",
                 output.account()
             );
-            self.add([objection(message).with_evidence(output.transcript())]);
+            self.add([critical_finding(message).with_evidence(output.transcript())]);
         }
-        self.report.notes.extend((was_sound && mixed.restores).then_some(GateNote::OldTestsPass));
+        self.report
+            .notes
+            .extend((all_accepted && mixed.restores).then_some(GateNote::OldTestsPass));
         Ok(())
     }
 
-    fn with_old_tests(&mut self, additions: Additions) -> Outcome<R, Mix<'a>> {
+    fn with_old_tests(&mut self, additions: Additions) -> GateResult<R, Mix<'a>> {
         let commands: Vec<_> = self.requirements.suite.commands().collect();
         self.mix(|text, is_added| test_side::with_old_tests(text, is_added, &commands, additions))
     }
 
-    /// The checks that do worse at that commit than the change is allowed to.
+    /// Runs the checks at that commit, and returns those that fail in a way that is not excused.
     fn failures_at<'c>(
         &mut self,
         commit: &ObjectId,
         compared: &'c [Compared],
-    ) -> Outcome<R, Vec<(&'c Compared, CommandOutput)>> {
+    ) -> GateResult<R, Vec<(&'c Compared, CommandOutput)>> {
         let mut failures = Vec::new();
-        // If `setup` fails with the old tests, the checks show whether they can do without it.
+        // A `setup` that fails with the old tests is ignored: the checks show whether it matters.
         self.prepare(commit, Freshness::Warm)?;
-        for one in compared {
-            let is_sound = |output: &CommandOutput| {
+        for comparison in compared {
+            let is_accepted = |output: &CommandOutput| {
                 output.passed()
-                    || (!one.after.passed() && output.newly_failing(&one.before).is_none())
+                    || (!comparison.after.passed()
+                        && output.newly_failing(&comparison.before).is_none())
             };
-            // It gets two tries, so that a flaky test accuses nobody.
-            if !is_sound(&self.run_at(commit, &one.check)?) {
-                let output = self.runner.run(self.place(), &one.check.command)?;
-                failures.extend((!is_sound(&output)).then_some((one, output)));
+            // Retry once, so that a flaky test is not blamed on the change.
+            if !is_accepted(&self.run_at(commit, &comparison.check)?) {
+                let output = self.runner.run(self.place(), &comparison.check.command)?;
+                failures.extend((!is_accepted(&output)).then_some((comparison, output)));
             }
         }
         Ok(failures)
     }
 
-    /// Whether a failure that names no test can be held against the change.
+    /// Whether a failure that names no test can be blamed on the change.
     fn is_due_to_old_tests(&self, compared: &Compared, mixed: &Mixed) -> bool {
         let Compared { before, after, .. } = compared;
         if before.passed() {
             return true;
         }
         let commands: Vec<_> = self.requirements.suite.commands().collect();
-        let mut restored = mixed.taken_back.iter().filter(|change| change.old.is_some());
-        let brings_first_tests = restored.all(|change| test_side::is_definition(change, &commands))
+        let mut restored = mixed.reverted.iter().filter(|change| change.old.is_some());
+        let adds_first_tests = restored.all(|change| test_side::is_definition(change, &commands))
             && after.tests().is_some()
             && before.tests().is_none();
         mixed.restores
-            && !brings_first_tests
-            && !test_side::names_something_new(&after.command, &mixed.taken_back)
+            && !adds_first_tests
+            && !test_side::names_something_new(&after.command, &mixed.reverted)
     }
 }
 
@@ -196,6 +201,6 @@ fn named_failures(output: &CommandOutput) -> Vec<String> {
     output.tests().map(TestRun::failures).unwrap_or_default()
 }
 
-fn objection(message: String) -> Finding {
+fn critical_finding(message: String) -> Finding {
     Finding::new(Gate::Tests, Severity::Critical, message)
 }

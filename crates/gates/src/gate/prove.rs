@@ -4,12 +4,12 @@ use dualloop_core::base::check::{GateNote, Verdict};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 
 use super::mixed::Mix;
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::requirements::Requirements;
 use crate::runner::CheckRunner;
 use crate::test_side;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let Requirements { prove: Some(commands), suite, .. } = context.requirements else {
         return Ok(());
     };
@@ -21,7 +21,9 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
         Mix::Made(mixed) => mixed.commit,
         Mix::Same | Mix::Impossible => context.change.commit.clone(),
     };
-    for with_code in context.sound.clone().into_iter().filter(|it| commands.contains(&it.command)) {
+    for with_code in
+        context.accepted.clone().into_iter().filter(|it| commands.contains(&it.command))
+    {
         let without = context.clean().reliable_result(&commit, &suite.check(&with_code.command))?;
         if without.newly_failing(&with_code).is_some() {
             context.report.notes.push(GateNote::Proved(with_code.command));

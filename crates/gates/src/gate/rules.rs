@@ -4,22 +4,22 @@ use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::Rule;
 use dualloop_core::text::{list_some, one_line, printable, shorten};
 
-use super::{Context, Outcome, QUOTED_LINES};
-use crate::change::{FileChange, Tally};
+use super::{Context, GateResult, MAX_QUOTED_LINES};
+use crate::change::{FileChange, Multiset};
 use crate::runner::CheckRunner;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let texts = &context.diff()?.texts;
-    context.add(context.requirements.rules.iter().filter_map(|rule| audit(rule, texts)));
+    context.add(context.requirements.rules.iter().filter_map(|rule| verify(rule, texts)));
     Ok(())
 }
 
-fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
+fn verify(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
     let covered = || changes.iter().filter(|change| rule.covers(&change.path));
     let matches = |line: &&str| rule.forbid.is_match(line);
     // A line that was there before, in a file under the same rule, has only moved.
     let old = covered().flat_map(|change| change.old.iter().flat_map(|text| text.lines()));
-    let mut old = Tally::of(old.filter(matches).map(str::trim));
+    let mut old = Multiset::of(old.filter(matches).map(str::trim));
     let mut added = Vec::new();
     for change in covered() {
         for (line, number) in change.new.iter().flat_map(|text| text.lines()).zip(1..) {
@@ -36,7 +36,7 @@ fn audit(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
     (!added.is_empty()).then(|| {
         Finding::new(Gate::Rules, Severity::Moderate, message)
             .about([&rule.name])
-            .with_evidence(added.iter().take(QUOTED_LINES).map(quote).collect::<String>())
+            .with_evidence(added.iter().take(MAX_QUOTED_LINES).map(quote).collect::<String>())
     })
 }
 
@@ -54,9 +54,9 @@ mod tests {
     fn a_forbidden_line_may_move_within_its_rule_but_not_into_it() {
         let text = "[[rules]]\nname = 'no-sql'\ntext = 'Ask the store.'\nfiles = 'views/'\nforbid = 'execute'";
         let rule = &Settings::parse(&[("settings", text)]).unwrap().value.rules[0];
-        let arrives = change("views/b.py", "", "\n  execute()");
-        assert_eq!(audit(rule, &[change("views/a.py", "execute()", ""), arrives.clone()]), None);
-        let finding = audit(rule, &[change("store.py", "execute()", ""), arrives]).unwrap();
+        let moved_in = change("views/b.py", "", "\n  execute()");
+        assert_eq!(verify(rule, &[change("views/a.py", "execute()", ""), moved_in.clone()]), None);
+        let finding = verify(rule, &[change("store.py", "execute()", ""), moved_in]).unwrap();
         assert_eq!(finding.message, "The rule `no-sql` is broken at views/b.py:2: Ask the store.");
     }
 }

@@ -2,11 +2,11 @@
 
 use dualloop_core::plan::Allowance;
 
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::runner::CheckRunner;
 use crate::secrets;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     if !context.requirements.allows(Allowance::Secrets) {
         let added = context.runner.added_secrets(context.change)?;
         context.add(secrets::added(&added));

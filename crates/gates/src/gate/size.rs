@@ -5,17 +5,17 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::Allowance;
 use dualloop_core::text::{code, list_some, size};
 
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::change::{Blob, Diff};
 use crate::runner::CheckRunner;
 
 const LARGE_FILE_BYTES: u64 = 10_000_000;
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let (diff, is_allowed) = (context.diff()?, context.requirements.allows(Allowance::LargeFiles));
-    context.add(unread(&diff.unread, is_allowed));
+    context.add(too_large_to_read(&diff.oversized, is_allowed));
     if !is_allowed {
-        context.add(too_large(&newly_large(diff)));
+        context.add(too_large_to_commit(&newly_large(diff)));
     }
     Ok(())
 }
@@ -33,7 +33,7 @@ fn newly_large(diff: &Diff) -> Vec<(RepoPath, u64)> {
         .collect()
 }
 
-fn too_large(files: &[(RepoPath, u64)]) -> Option<Finding> {
+fn too_large_to_commit(files: &[(RepoPath, u64)]) -> Option<Finding> {
     let name =
         |(path, bytes): &(RepoPath, u64)| format!("{} ({})", code(path.as_str()), size(*bytes));
     let message = format!(
@@ -46,14 +46,15 @@ fn too_large(files: &[(RepoPath, u64)]) -> Option<Finding> {
     (!files.is_empty()).then(|| finding.about(files.iter().map(|(path, _)| path)))
 }
 
-/// Texts that are too large for the gates to read. It rejects, unless the user `allows` such files.
-fn unread(paths: &[RepoPath], allows: bool) -> Option<Finding> {
+/// The finding for text files that are too large for the gates to read. It rejects the change,
+/// unless large files are allowed.
+fn too_large_to_read(paths: &[RepoPath], is_allowed: bool) -> Option<Finding> {
     let names = list_some(paths.iter().map(|path| code(path.as_str())), 10);
     let message =
         format!("The gates `rules`, `stubs` and `tests` cannot read so large a text: {names}.");
-    let (severity, way_out) = match allows {
+    let (severity, hint) = match is_allowed {
         true => (Severity::Minor, ""),
         false => (Severity::Moderate, " Split it, or ask for the allowance `large-files`."),
     };
-    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, severity, message + way_out).about(paths))
+    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, severity, message + hint).about(paths))
 }

@@ -1,4 +1,4 @@
-//! The `tests` gate for snapshots: what one held, it must still hold.
+//! The `tests` gate for snapshots: every line that a snapshot expected must still be expected.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,11 +8,11 @@ use dualloop_core::base::scope::is_snapshot;
 use dualloop_core::plan::Allowance;
 use dualloop_core::text::{code, list_some};
 
-use super::{Context, Outcome};
+use super::{Context, GateResult};
 use crate::change::{Diff, Entry, FileChange, take_one};
 use crate::runner::CheckRunner;
 
-/// How the lines begin that say where a snapshot came from, and not what is expected.
+/// Prefixes of the lines that describe a snapshot's origin, not its expected value.
 const METADATA: &[&str] = &[
     "source: ",
     "expression: ",
@@ -22,16 +22,16 @@ const METADATA: &[&str] = &[
     "# serializer version",
 ];
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     if !context.requirements.allows(Allowance::TestChanges) {
         let diff = context.diff()?;
-        context.add(audit(&diff.texts, &binaries_gone(diff)));
+        context.add(verify(&diff.texts, &removed_binaries(diff)));
     }
     Ok(())
 }
 
-/// The files whose old content was no text, and is in none of the changed files now.
-fn binaries_gone(Diff { entries, texts, .. }: &Diff) -> Vec<RepoPath> {
+/// The binary files whose old content is no longer in any changed file.
+fn removed_binaries(Diff { entries, texts, .. }: &Diff) -> Vec<RepoPath> {
     let kept: BTreeSet<_> = entries.iter().flat_map(|it| &it.new).map(|it| &it.id).collect();
     let is_gone = |(entry, text): &(&Entry, &FileChange)| {
         text.old.is_none() && entry.old.as_ref().is_some_and(|old| !kept.contains(&old.id))
@@ -39,8 +39,8 @@ fn binaries_gone(Diff { entries, texts, .. }: &Diff) -> Vec<RepoPath> {
     entries.iter().zip(texts).filter(is_gone).map(|(_, text)| text.path.clone()).collect()
 }
 
-/// `gone` are the changed files whose old content is not text, and is now nowhere.
-fn audit(changes: &[FileChange], gone: &[RepoPath]) -> Option<Finding> {
+/// Finds snapshots that lost expected content. `gone` is the result of [`removed_binaries`].
+fn verify(changes: &[FileChange], gone: &[RepoPath]) -> Option<Finding> {
     fn expected(text: Option<&str>) -> impl Iterator<Item = &str> {
         let is_expected =
             |line: &&str| !line.is_empty() && !METADATA.iter().any(|m| line.starts_with(m));

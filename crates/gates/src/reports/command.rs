@@ -1,4 +1,5 @@
-//! A check's shell line and environment, as far as they bear on its tests.
+//! Analyses a check's shell line for the programs and test reports involved, and defines the
+//! variables that make test runners verbose.
 
 /// Variables that make a quiet runner name its tests.
 ///
@@ -23,8 +24,9 @@ const BUILT_INS: &[&str] = &[
     "for", "printf", "pwd", "read", "set", "test", "trap", "true", "type", "ulimit", "umask",
     "unset", "wait",
 ];
-/// After these, only running the line would tell what a word means.
-const UNSETTLING: &[&str] = &[".", "alias", "case", "cd", "eval", "export", "pushd", "source"];
+/// Commands after which a word's meaning can be known only by running the line.
+const CONTEXT_CHANGING: &[&str] =
+    &[".", "alias", "case", "cd", "eval", "export", "pushd", "source"];
 
 /// Options whose value is a file of JUnit XML.
 const REPORT_OPTIONS: &[&str] = &[
@@ -39,7 +41,8 @@ const REPORT_OPTIONS: &[&str] = &[
     "output",
 ];
 
-/// False only if the line plainly consists of utilities such as `test` and `grep`.
+/// Whether the line may run tests. False only if it plainly consists of utilities such as `test`
+/// and `grep`.
 pub fn may_run_tests(command: &str) -> bool {
     let substitutes = ["$(", "`", "<(", ">("].iter().any(|mark| command.contains(mark));
     substitutes || !simple_commands(command).into_iter().all(is_utility)
@@ -50,8 +53,9 @@ pub fn report_files(command: &str) -> Vec<String> {
     let mut files = Vec::new();
     for words in simple_commands(command).into_iter().filter_map(shlex::split) {
         let joined = words.iter().filter_map(|word| word.split_once('='));
-        let apart = words.iter().zip(words.iter().skip(1)).map(|(a, b)| (a.as_str(), b.as_str()));
-        for (option, path) in joined.chain(apart) {
+        let separate =
+            words.iter().zip(words.iter().skip(1)).map(|(a, b)| (a.as_str(), b.as_str()));
+        for (option, path) in joined.chain(separate) {
             if REPORT_OPTIONS.contains(&option) && path.ends_with(".xml") {
                 files.push(path.to_owned());
             }
@@ -62,7 +66,7 @@ pub fn report_files(command: &str) -> Vec<String> {
     files
 }
 
-/// The programs that the line plainly starts, and whether it can start no others.
+/// Returns the programs that the line plainly starts, and whether that list is complete.
 pub fn programs(command: &str) -> (Vec<String>, bool) {
     let mut programs = Vec::new();
     let is_plain = |simple: &str| {
@@ -74,7 +78,7 @@ pub fn programs(command: &str) -> (Vec<String>, bool) {
             return true;
         };
         let is_literal = word.chars().all(|c| c.is_alphanumeric() || "/._-+@ ".contains(c));
-        let is_program = is_literal && !UNSETTLING.contains(&word.as_str());
+        let is_program = is_literal && !CONTEXT_CHANGING.contains(&word.as_str());
         programs.extend(is_program.then_some(word));
         is_program
     };
@@ -87,8 +91,8 @@ pub fn programs(command: &str) -> (Vec<String>, bool) {
     if rest.starts_with("()") || rest.starts_with("||") {
         simple.pop();
     }
-    let is_whole = simple.into_iter().all(is_plain) && rest.is_empty();
-    (programs, is_whole)
+    let is_complete = simple.into_iter().all(is_plain) && rest.is_empty();
+    (programs, is_complete)
 }
 
 fn is_utility(command: &str) -> bool {

@@ -1,4 +1,4 @@
-//! What changed between a run before some work and a run after it.
+//! Compares the test results from before a change with those from after it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use dualloop_core::text::{code, count, list_some, one_line};
 
 use super::{Name, Outcome, TestRun};
 
-/// What ran before and does not run now, as a phrase for a finding.
+/// Describes the tests that ran before and no longer run, as a phrase for a finding.
 ///
 /// A test may move. It may take a new name only if `was_renamed` says that the work removed the
 /// old one, so that adding a test does not make up for hiding another.
@@ -30,7 +30,8 @@ pub fn lost(
     unpaired.pair_by(|name| &name.last);
     unpaired.pair_by(|name| without_numbers(&name.last));
     // A test may grow into a group of tests.
-    let groups: BTreeSet<_> = unpaired.new.iter().map(|name| Name::last_step(&name.home)).collect();
+    let groups: BTreeSet<_> =
+        unpaired.new.iter().map(|name| Name::last_segment(&name.home)).collect();
     unpaired.old.retain(|name| !groups.contains(&*name.last));
     if after.names_all_that_ran() && after.counts.called_off == 0 {
         let skipped = newly_skipped(before, after, &unpaired.old, |name| &name.last);
@@ -52,7 +53,7 @@ pub fn lost(
     fewer_ran(before, after)
 }
 
-/// What fails now and did not before, as a phrase for a finding. Both runs are red.
+/// Describes what fails now and did not before, as a phrase for a finding. Both runs have failed.
 pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String> {
     let Some(after) = after else { return (!before.ran_nothing()).then(|| nothing_ran(before)) };
     let was_all_broken = before.ran_nothing() && !fixed(before, after).is_empty();
@@ -74,8 +75,8 @@ pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String
     if after.ran_nothing() && !before.ran_nothing() {
         return Some(nothing_ran(before));
     }
-    let got_less_far = after.counts.ran() < before.counts.ran();
-    if after.crashed && (got_less_far || !(before.crashed || before.gave_up || was_all_broken)) {
+    let ran_fewer = after.counts.ran() < before.counts.ran();
+    if after.crashed && (ran_fewer || !(before.crashed || before.gave_up || was_all_broken)) {
         return Some("the tests now stop before their end".to_owned());
     }
     let (was, now) = (before.counts.failed, after.counts.failed);
@@ -98,26 +99,26 @@ fn new_failures<'a>(before: &'a TestRun, after: &'a TestRun) -> Vec<&'a Name> {
     let all_fixed = unpaired.old.len() == failed_before;
     let mut regressed: Vec<_> = unpaired.new.extract_if(.., |name| passed.contains(name)).collect();
     unpaired.old.retain(|name| !passes.contains(name));
-    // Where passes are not named, a namesake elsewhere cannot be told from a test that has moved.
+    // If passes are not named, a test of the same name elsewhere cannot be told from a moved test.
     let may_move = after.names_all_that_ran();
     unpaired.pair_by(|name| {
-        let home = (!may_move).then(|| without_addresses(&name.home));
-        (home, without_addresses(&name.last), without_addresses(&name.case))
+        let parent = (!may_move).then(|| without_addresses(&name.home));
+        (parent, without_addresses(&name.last), without_addresses(&name.case))
     });
 
-    let got_as_far = before.names_all_that_ran() || after.counts.passed >= before.counts.passed;
+    let ran_as_many = before.names_all_that_ran() || after.counts.passed >= before.counts.passed;
     let fixed = fixed(before, after);
     let was_stopped = before.counts.called_off > 0
         || (before.gave_up || before.crashed) && all_fixed
         || before.ran_nothing() && !fixed.is_empty();
-    if names_its_failures && !(was_stopped && got_as_far) {
+    if names_its_failures && !(was_stopped && ran_as_many) {
         let did_not_load = |name: &Name| fixed.iter().any(|unit| name.home.starts_with(unit));
         regressed.extend(unpaired.new.into_iter().filter(|name| !did_not_load(name)));
     }
     regressed
 }
 
-/// What did not load before, and does now.
+/// The files and fixtures that did not load before, and do now.
 fn fixed<'a>(before: &'a TestRun, after: &TestRun) -> Vec<&'a str> {
     absent_from(&before.broken, &after.broken)
 }
@@ -127,7 +128,7 @@ fn absent_from<'a>(these: &'a [Box<str>], those: &[Box<str>]) -> Vec<&'a str> {
     these.iter().filter(|this| !those.contains(this)).map(|this| &**this).collect()
 }
 
-/// Those of the `missing` tests that a newly skipped test accounts for.
+/// Returns the `missing` tests that match a newly skipped test.
 fn newly_skipped<'a, K: Ord>(
     before: &'a TestRun,
     after: &'a TestRun,
@@ -168,19 +169,19 @@ fn nothing_ran(before: &TestRun) -> String {
     }
 }
 
-fn phrase(names: &[impl ToString], of_one: &str, of_several: &str) -> String {
+fn phrase(names: &[impl ToString], singular: &str, plural: &str) -> String {
     let shown = list_some(names.iter().map(|name| code(&one_line(&name.to_string(), 80))), 3);
-    format!("{shown} {}", if names.len() == 1 { of_one } else { of_several })
+    format!("{shown} {}", if names.len() == 1 { singular } else { plural })
 }
 
-/// Tests of two runs that have not yet been told to be the same test.
+/// The tests of two runs that have not yet been matched with each other.
 struct Unpaired<'a> {
     old: Vec<&'a Name>,
     new: Vec<&'a Name>,
 }
 
 impl<'a> Unpaired<'a> {
-    /// Takes out, one for one, old and new tests that have the same key.
+    /// Removes old and new tests that have the same key, in pairs.
     fn pair_by<K: Ord>(&mut self, key: impl Fn(&'a Name) -> K) {
         let mut waiting: BTreeMap<K, Vec<&Name>> = BTreeMap::new();
         for name in self.new.drain(..) {
@@ -191,7 +192,7 @@ impl<'a> Unpaired<'a> {
     }
 }
 
-/// The words of a name, less those that a loop, a clock or an allocator may have put there.
+/// The words of a name, without the numbers that a loop, a clock or an allocator may have added.
 fn without_numbers(name: &str) -> Vec<&str> {
     let is_number = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_digit())

@@ -1,32 +1,33 @@
-//! `dart test` and `flutter test`.
+//! Reads the output of `dart test` and `flutter test`.
 //!
 //! A progress line shows whichever test has run longest, so only failures are reliably named.
 
 use std::collections::BTreeSet;
 
-use super::reading::{Reading, starts_with_digit};
+use super::builder::{RunBuilder, starts_with_digit};
 use super::{Counts, Name, Reader};
 
 pub(super) const READER: Reader = Reader {
     marks: &[" tests passed!", "Some tests failed.", "All tests skipped."],
-    in_parts: false,
+    has_no_total: false,
     read,
 };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     // Dart counts what did not load among the failures.
-    let mut stand_ins = BTreeSet::new();
+    let mut load_errors = BTreeSet::new();
     for (mut counts, text) in output.lines().filter_map(progress) {
         if let Some(title) = text.strip_suffix(" [E]") {
             let file = title.strip_prefix("loading ").filter(|file| file.ends_with(".dart"));
             if file.is_some() || title.ends_with("(setUpAll)") || title.ends_with("(tearDownAll)") {
-                stand_ins.insert(title);
+                load_errors.insert(title);
                 // Flutter gives the whole path, which differs between checkouts.
-                reading.broke(file.and_then(|file| file.rsplit('/').next()).unwrap_or(title));
+                builder
+                    .add_load_error(file.and_then(|file| file.rsplit('/').next()).unwrap_or(title));
             } else {
                 // The file is named only if there are several.
                 let title = title.split_once(".dart: ").map_or(title, |(_, title)| title);
-                reading.recap(Name::new("", title));
+                builder.add_failure(Name::new("", title));
             }
         } else if matches!(
             text,
@@ -35,13 +36,13 @@ fn read(output: &str, reading: &mut Reading) {
                 | "Some tests failed."
                 | "All tests skipped."
         ) {
-            counts.failed = counts.failed.saturating_sub(std::mem::take(&mut stand_ins).len());
-            reading.sum_up(counts);
+            counts.failed = counts.failed.saturating_sub(std::mem::take(&mut load_errors).len());
+            builder.add_summary(counts);
         }
     }
 }
 
-/// `00:01 +2 ~1 -1: calc adds`.
+/// Parses a progress line such as `00:01 +2 ~1 -1: calc adds`.
 fn progress(line: &str) -> Option<(Counts, &str)> {
     let (tallies, text) = line.split_once(": ")?;
     let tallies = if starts_with_digit(tallies) { tallies.split_once(' ')?.1 } else { tallies };

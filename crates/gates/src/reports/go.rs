@@ -1,14 +1,18 @@
-//! `go test`: a block for each package. Without `-v` it neither names nor counts what passed.
+//! Reads the output of `go test`: a block for each package. Without `-v` it neither names nor
+//! counts the tests that pass.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::reading::{Reading, up_to};
+use super::builder::{RunBuilder, up_to};
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader =
-    Reader { marks: &["ok  \t", "FAIL\t", "[no test files]", "\"Action\":"], in_parts: true, read };
+pub(super) const READER: Reader = Reader {
+    marks: &["ok  \t", "FAIL\t", "[no test files]", "\"Action\":"],
+    has_no_total: true,
+    read,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -24,8 +28,8 @@ struct Package<'a> {
     panicked: bool,
 }
 
-fn read(output: &str, reading: &mut Reading) {
-    read_text(output, reading);
+fn read(output: &str, builder: &mut RunBuilder) {
+    read_text(output, builder);
     // The events of `-json` carry the verbose text, with the packages interleaved.
     let mut texts: BTreeMap<String, String> = BTreeMap::new();
     let events = output
@@ -35,15 +39,15 @@ fn read(output: &str, reading: &mut Reading) {
         texts.entry(event.package).or_default().push_str(&event.output);
     }
     for text in texts.values() {
-        read_text(text, reading);
+        read_text(text, builder);
     }
 }
 
-fn read_text(output: &str, reading: &mut Reading) {
+fn read_text(output: &str, builder: &mut RunBuilder) {
     let mut package = Package::default();
     for line in output.lines().filter(|line| !line.starts_with("{\"")) {
         if let Some((verdict @ ("ok  " | "FAIL" | "?   "), rest)) = line.split_once('\t') {
-            std::mem::take(&mut package).sum_up(verdict, rest, reading);
+            std::mem::take(&mut package).finish(verdict, rest, builder);
         } else if line.contains("=== RUN ") {
             package.started += 1;
         } else if line.starts_with("panic: ") {
@@ -54,7 +58,7 @@ fn read_text(output: &str, reading: &mut Reading) {
     }
 }
 
-/// `--- PASS: TestAdd/zero (0.00s)`, which may follow a test's unfinished line.
+/// Parses `--- PASS: TestAdd/zero (0.00s)`, which may follow a test's unfinished line.
 fn result(line: &str) -> Option<(&str, Outcome)> {
     let (status, rest) = line.rsplit_once("--- ")?.1.split_once(": ")?;
     let outcome = match status {
@@ -67,23 +71,23 @@ fn result(line: &str) -> Option<(&str, Outcome)> {
 }
 
 impl Package<'_> {
-    fn sum_up(self, verdict: &str, rest: &str, reading: &mut Reading) {
+    fn finish(self, verdict: &str, rest: &str, builder: &mut RunBuilder) {
         let package = up_to(up_to(rest, "\t"), " ");
         let is_verbose = self.started > 0;
         let mut counts = Counts::default();
         for &(path, outcome) in &self.results {
             let (test, subtest) = path.split_at(path.find('/').unwrap_or(path.len()));
-            reading.list(Name::new(package, test).with_case(subtest), outcome);
+            builder.add_result(Name::new(package, test).with_case(subtest), outcome);
             counts.tally(outcome);
         }
         if verdict == "FAIL" && counts.failed == 0 && self.started <= self.results.len() {
-            reading.broke(package);
+            builder.add_load_error(package);
         } else if !is_verbose && !rest.contains("[no test") {
-            reading.ran_uncounted(package);
+            builder.add_uncounted(package);
         }
         if verdict == "FAIL" && self.panicked || self.started > self.results.len() {
-            reading.crash();
+            builder.mark_crashed();
         }
-        reading.sum_up(if is_verbose { counts } else { Counts::default() });
+        builder.add_summary(if is_verbose { counts } else { Counts::default() });
     }
 }

@@ -1,12 +1,12 @@
-//! Jest. It lists every test if it is verbose or has one file to run.
+//! Reads Jest's output. It lists every test if it is verbose or has only one file to run.
 
+use super::builder::{RunBuilder, number_before};
 use super::outline::{Outline, indented, untimed};
-use super::reading::{Reading, number_before};
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &["Test Suites: "], in_parts: false, read };
+pub(super) const READER: Reader = Reader { marks: &["Test Suites: "], has_no_total: false, read };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut outline = Outline::default();
     let mut failed_file = None;
     let mut in_list = false;
@@ -23,19 +23,19 @@ fn read(output: &str, reading: &mut Reading) {
             in_list = false;
             match (failed_file, title) {
                 (None, _) | (_, "Console") => {}
-                (Some(file), "Test suite failed to run") => reading.broke(file),
+                (Some(file), "Test suite failed to run") => builder.add_load_error(file),
                 (Some(file), _) => {
                     let path: Vec<_> = [file].into_iter().chain(title.split(" › ")).collect();
-                    reading.recap(Name::nested(&path));
+                    builder.add_failure(Name::nested(&path));
                 }
             }
         } else if let Some(files) = line.strip_prefix("Test Suites: ") {
             failed_file = None;
             if files.contains(" of ") && files.contains(" failed") && !files.contains(" skipped") {
-                reading.give_up();
+                builder.mark_stopped();
             }
         } else if let Some(summary) = line.strip_prefix("Tests:  ") {
-            reading.sum_up(Counts {
+            builder.add_summary(Counts {
                 passed: number_before(summary, &["passed"]),
                 failed: number_before(summary, &["failed"]),
                 skipped: number_before(summary, &["skipped", "todo"]),
@@ -46,7 +46,7 @@ fn read(output: &str, reading: &mut Reading) {
         } else if in_list {
             match result(text) {
                 Some((title, outcome)) => {
-                    reading.list(Name::nested(&outline.path(indent, title)), outcome)
+                    builder.add_result(Name::nested(&outline.path(indent, title)), outcome)
                 }
                 None => outline.open(indent, text),
             }

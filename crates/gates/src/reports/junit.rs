@@ -1,10 +1,11 @@
-//! The JUnit Platform's console launcher: a tree, the failures, and a table of counts.
+//! Reads the output of the JUnit Platform's console launcher: a tree, the failures, and the counts.
 
+use super::builder::RunBuilder;
 use super::outline::Outline;
-use super::reading::Reading;
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &[" tests successful "], in_parts: false, read };
+pub(super) const READER: Reader =
+    Reader { marks: &[" tests successful "], has_no_total: false, read };
 
 const MARKS: &[(&str, Outcome)] = &[
     (" ✔", Outcome::Passed),
@@ -17,15 +18,15 @@ const MARKS: &[(&str, Outcome)] = &[
     (" [A]", Outcome::Skipped),
 ];
 
-fn read(output: &str, reading: &mut Reading) {
-    let has_tree = read_tree(output, reading);
+fn read(output: &str, builder: &mut RunBuilder) {
+    let has_tree = read_tree(output, builder);
     let mut counts = Counts::default();
     for (previous, line) in output.lines().zip(output.lines().skip(1)) {
         let path = || previous.trim().split(':').skip(1).collect::<Vec<_>>();
         if line.starts_with("    MethodSource [") {
-            reading.recap(Name::in_junit(&path()));
+            builder.add_failure(Name::in_junit(&path()));
         } else if line.starts_with("    ClassSource [") {
-            reading.broke(&path().join(" > "));
+            builder.add_load_error(&path().join(" > "));
         } else if let Some((number, label)) =
             line.strip_prefix("[ ").and_then(|row| row.split_once(" tests "))
         {
@@ -36,7 +37,7 @@ fn read(output: &str, reading: &mut Reading) {
                 "failed" => {
                     let counts = Counts { failed: number, ..std::mem::take(&mut counts) };
                     // With no details the launcher is silent when all is well.
-                    reading.sum_up(if has_tree { counts } else { Counts::default() });
+                    builder.add_summary(if has_tree { counts } else { Counts::default() });
                 }
                 _ => {}
             }
@@ -44,8 +45,8 @@ fn read(output: &str, reading: &mut Reading) {
     }
 }
 
-/// Lists the leaves that did not fail, and says whether there was a tree.
-fn read_tree(output: &str, reading: &mut Reading) -> bool {
+/// Records the leaves that did not fail. Returns whether the output has a tree.
+fn read_tree(output: &str, builder: &mut RunBuilder) -> bool {
     let mut outline = Outline::default();
     let mut nodes = output.lines().filter_map(node).peekable();
     let has_tree = nodes.peek().is_some();
@@ -57,16 +58,18 @@ fn read_tree(output: &str, reading: &mut Reading) -> bool {
             && is_leaf
             && outcome != Outcome::Failed
         {
-            reading.list(Name::in_junit(path), outcome);
+            builder.add_result(Name::in_junit(path), outcome);
         }
     }
     has_tree
 }
 
-/// `│  ├─ adds() ✔`, or `| +-- adds() [OK]`.
+/// Parses a tree line such as `│  ├─ adds() ✔` or `| +-- adds() [OK]`.
 fn node(line: &str) -> Option<(usize, &str, Outcome)> {
     let branch = line.trim_start_matches(['│', '|', ' ']);
-    let text = ["├─ ", "└─ ", "+-- ", "'-- "].iter().find_map(|twig| branch.strip_prefix(twig))?;
+    let text = ["├─ ", "└─ ", "+-- ", "'-- "]
+        .iter()
+        .find_map(|connector| branch.strip_prefix(connector))?;
     let marked =
         MARKS.iter().filter_map(|(mark, outcome)| Some((text.split_once(mark)?.0, *outcome)));
     let (title, outcome) = marked.min_by_key(|(title, _)| title.len())?;

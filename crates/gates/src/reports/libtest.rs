@@ -1,65 +1,65 @@
-//! Rust's built-in harness, as `cargo test` runs it: a block for each test binary.
+//! Reads the output of Rust's built-in harness under `cargo test`: a block for each test binary.
 
-use super::reading::{Reading, number_before, starts_with_digit, up_to};
+use super::builder::{RunBuilder, number_before, starts_with_digit, up_to};
 use super::{Counts, Name, Outcome, Reader, nextest};
 
 pub(super) const READER: Reader = Reader {
     marks: &["running ", "test result: ", "error: could not compile "],
-    in_parts: true,
+    has_no_total: true,
     read,
 };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut in_nextest = false;
     let mut in_recap = false;
     // With one thread, what a test prints comes between its name and its result.
     let mut running = None;
     let mut stopped = false;
     for line in output.lines() {
-        // nextest may replay this harness's output for each test.
+        // nextest may repeat this harness's output for each test.
         in_nextest = nextest::begins(line) || (in_nextest && nextest::summary(line).is_none());
         if in_nextest {
             continue;
         }
         if let Some(title) = line.strip_prefix("    ").filter(|_| in_recap) {
-            reading.recap(name(title));
+            builder.add_failure(name(title));
             continue;
         }
-        in_recap = line == "failures:" && reading.has_begun();
+        in_recap = line == "failures:" && builder.has_begun();
         if let Some(summary) = line.strip_prefix("test result: ") {
-            reading.sum_up(Counts {
+            builder.add_summary(Counts {
                 passed: number_before(summary, &["passed"]),
                 failed: number_before(summary, &["failed"]),
                 skipped: number_before(summary, &["ignored"]),
                 called_off: 0,
             });
         } else if begins(line) {
-            reading.begin();
+            builder.begin();
         } else if let Some((title, result)) =
             line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... "))
         {
             running = None;
             match outcome(result) {
-                Some(outcome) => reading.list(name(title), outcome),
+                Some(outcome) => builder.add_result(name(title), outcome),
                 None => running = Some(title),
             }
         } else if let Some(rest) = line.strip_prefix("error: could not compile ") {
-            reading.broke(up_to(rest, " ").trim_matches('`'));
+            builder.add_load_error(up_to(rest, " ").trim_matches('`'));
         } else if line.starts_with("error: test failed, to rerun") {
             stopped = true;
         } else if line.starts_with("error: ") && line.ends_with(" failed:") {
             // Only `--no-fail-fast` ends with a list of targets.
             stopped = false;
-        } else if line.starts_with("  process didn't exit successfully") && reading.has_begun() {
-            reading.crash();
+        } else if line.starts_with("  process didn't exit successfully") && builder.has_begun() {
+            builder.mark_crashed();
         } else if let Some(outcome) = outcome(line)
             && let Some(title) = running.take()
         {
-            reading.list(name(title), outcome);
+            builder.add_result(name(title), outcome);
         }
     }
     if stopped {
-        reading.give_up();
+        builder.mark_stopped();
     }
 }
 

@@ -1,15 +1,15 @@
-//! Mocha: a list of tests, then the counts, then the failures.
+//! Reads Mocha's output: a list of tests, then the counts, then the failures.
 
+use super::builder::{RunBuilder, number_before, starts_with_digit};
 use super::outline::{Outline, indented, untimed};
-use super::reading::{Reading, number_before, starts_with_digit};
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &[" passing ("], in_parts: false, read };
+pub(super) const READER: Reader = Reader { marks: &[" passing ("], has_no_total: false, read };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut outline = Outline::default();
     let mut listed: Vec<(Name, Outcome)> = Vec::new();
-    let mut failures_due = 0;
+    let mut failures_left = 0;
     let mut lines = output.lines().map(indented);
     while let Some((indent, text)) = lines.next() {
         let count = |label| {
@@ -18,23 +18,23 @@ fn read(output: &str, reading: &mut Reading) {
                 .then(|| number_before(text, &[label]))
         };
         if let Some(passed) = count("passing") {
-            // A tick is no proof of a test, unless the ticks add up.
+            // Lines with a check mark count as tests only if their number matches the total.
             if listed.iter().filter(|test| test.1 == Outcome::Passed).count() == passed {
-                listed.drain(..).for_each(|(name, outcome)| reading.list(name, outcome));
+                listed.drain(..).for_each(|(name, outcome)| builder.add_result(name, outcome));
             }
             listed.clear();
-            reading.sum_up(Counts { passed, ..Counts::default() });
-        } else if let Some(skipped) = count("pending").filter(|_| reading.is_recognised()) {
-            reading.sum_up(Counts { skipped, ..Counts::default() });
-        } else if let Some(failed) = count("failing").filter(|_| reading.is_recognised()) {
-            failures_due = failed;
+            builder.add_summary(Counts { passed, ..Counts::default() });
+        } else if let Some(skipped) = count("pending").filter(|_| builder.is_recognised()) {
+            builder.add_summary(Counts { skipped, ..Counts::default() });
+        } else if let Some(failed) = count("failing").filter(|_| builder.is_recognised()) {
+            failures_left = failed;
         } else if let Some((number, first)) = text.split_once(") ")
             && number.parse::<u32>().is_ok()
         {
-            if indent == 2 && failures_due > 0 {
-                failures_due -= 1;
+            if indent == 2 && failures_left > 0 {
+                failures_left -= 1;
                 let rest = lines.by_ref().map(|(_, text)| text);
-                note_failure([first].into_iter().chain(rest), reading);
+                record_failure([first].into_iter().chain(rest), builder);
             }
         } else if indent >= 2 {
             let name = |title| Name::nested(&outline.path(indent, title));
@@ -49,8 +49,8 @@ fn read(output: &str, reading: &mut Reading) {
     }
 }
 
-/// A failure's heading has a line for each group, and ends in a colon.
-fn note_failure<'a>(lines: impl Iterator<Item = &'a str>, reading: &mut Reading) {
+/// Records a failure from its heading, which has a line for each group and ends in a colon.
+fn record_failure<'a>(lines: impl Iterator<Item = &'a str>, builder: &mut RunBuilder) {
     let mut path = Vec::new();
     for line in lines.take(16) {
         path.push(line.strip_suffix(':').unwrap_or(line));
@@ -60,9 +60,9 @@ fn note_failure<'a>(lines: impl Iterator<Item = &'a str>, reading: &mut Reading)
     }
     let name = Name::nested(&path);
     if name.last.starts_with('"') && name.last.contains("\" hook") {
-        reading.broke(if name.home.is_empty() { &name.last } else { &name.home });
+        builder.add_load_error(if name.home.is_empty() { &name.last } else { &name.home });
     } else {
-        reading.list(name, Outcome::Failed);
-        reading.sum_up(Counts { failed: 1, ..Counts::default() });
+        builder.add_result(name, Outcome::Failed);
+        builder.add_summary(Counts { failed: 1, ..Counts::default() });
     }
 }

@@ -1,12 +1,14 @@
-//! Which tests really ran, read from what test runners print.
+//! Parses the output of test runners, to learn which tests really ran.
 //!
 //! Every reader sees the whole output and takes only its own runner's lines, so one command may
 //! start several runners. Quiet runners name only their failures, so a run holds both names and
 //! counts, and a missing name means something only when the names add up to the counts.
 
+mod builder;
 mod command;
 mod compare;
 mod dart;
+mod filter;
 mod go;
 mod gradle;
 mod jest;
@@ -20,8 +22,6 @@ mod node;
 mod outline;
 mod prove;
 mod pytest;
-mod reading;
-mod sieve;
 mod steps;
 mod surefire;
 mod tap;
@@ -34,14 +34,14 @@ use std::borrow::Cow;
 use dualloop_core::text::printable;
 use serde::{Deserialize, Serialize};
 
+use self::builder::RunBuilder;
 pub use self::command::{VERBOSITY, may_run_tests, programs, report_files};
 pub use self::compare::{lost, newly_failing};
+pub use self::filter::may_report;
 use self::name::Name;
-use self::reading::Reading;
-pub use self::sieve::may_report;
 pub use self::steps::why_it_may_stop;
 
-const CONSOLES: &[Reader] = &[
+const CONSOLE_READERS: &[Reader] = &[
     dart::READER,
     go::READER,
     gradle::READER,
@@ -60,24 +60,25 @@ const CONSOLES: &[Reader] = &[
     vitest::READER,
 ];
 
-/// Ends the notice that stands for output which is lost to the readers.
+/// The end of the notice that replaces a truncated part of the output.
 pub const CUT: &str = " bytes of output cut here]";
 
+/// A parser for one test runner's output.
 struct Reader {
-    /// Output that holds none of these is not worth reading.
+    /// Strings that identify the runner. Output that has none of them is skipped.
     marks: &'static [&'static str],
-    /// The runner gives no grand total, so a cut in the output takes counts with it.
-    in_parts: bool,
-    read: fn(&str, &mut Reading),
+    /// Whether the runner prints no grand total, so that truncated output loses counts.
+    has_no_total: bool,
+    read: fn(&str, &mut RunBuilder),
 }
 
 impl Reader {
     fn run(&self, output: &str) -> Option<TestRun> {
         self.marks.iter().find(|mark| output.contains(**mark))?;
-        let mut reading = Reading::default();
-        (self.read)(output, &mut reading);
-        let run = reading.finish()?;
-        Some(TestRun { partial: self.in_parts && output.contains(CUT), ..run })
+        let mut builder = RunBuilder::default();
+        (self.read)(output, &mut builder);
+        let run = builder.finish()?;
+        Some(TestRun { partial: self.has_no_total && output.contains(CUT), ..run })
     }
 }
 
@@ -85,7 +86,7 @@ impl Reader {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     named: Vec<(Name, Outcome)>,
-    /// Parts of named tests. The runner names them only when they fail.
+    /// The failed subtests of named tests. The runner names subtests only when they fail.
     failed_subtests: Vec<Name>,
     counts: Counts,
     /// Packages that ran tests without saying how many.
@@ -94,23 +95,24 @@ pub struct TestRun {
     broken: Vec<Box<str>>,
     /// The runner chose to stop at a failure.
     gave_up: bool,
-    /// The runner began and never summed up.
+    /// The runner started but printed no summary.
     crashed: bool,
     /// More may have run than is counted.
     partial: bool,
 }
 
 impl TestRun {
-    /// Reads stdout and stderr, merged. `None` if no runner's output is among them.
+    /// Parses merged stdout and stderr. `None` if they hold no known runner's output.
     pub fn parse(output: &str) -> Option<Self> {
         let output = if output.contains('\x1b') || output.contains('\r') {
             Cow::Owned(printable(&output.replace("\r\n", "\n").replace('\r', "\n")))
         } else {
             Cow::Borrowed(output)
         };
-        let console = CONSOLES.iter().filter_map(|reader| reader.run(&output)).reduce(Self::join);
+        let console =
+            CONSOLE_READERS.iter().filter_map(|reader| reader.run(&output)).reduce(Self::join);
         match (console, xml::READER.run(&output)) {
-            // The report tells of the same tests, and names them all.
+            // The XML report covers the same tests, and names them all.
             (Some(console), Some(report)) if report.counts.ran() >= console.counts.ran() => {
                 Some(Self { gave_up: console.gave_up, crashed: console.crashed, ..report })
             }
@@ -133,7 +135,8 @@ impl TestRun {
         self.partial
     }
 
-    /// Why this is no full account of a failed run, as a clause. Only a full one excuses anything.
+    /// Why this is not a complete report of a failed run, as a clause. Only a complete report
+    /// excuses failures.
     pub fn shortfall(&self) -> Option<&'static str> {
         let named = self.with(Outcome::Failed).count();
         Some(if self.ran_nothing() {
@@ -186,7 +189,7 @@ impl TestRun {
 enum Outcome {
     Passed,
     Failed,
-    /// Also a test that is expected to fail: either way, it guards nothing.
+    /// Skipped or expected to fail. Either way, the test guards nothing.
     Skipped,
 }
 
@@ -195,7 +198,7 @@ struct Counts {
     passed: usize,
     failed: usize,
     skipped: usize,
-    /// Called off by a parallel runner that gave up. Which ones is a matter of timing.
+    /// Tests that a parallel runner cancelled when it stopped early. Which ones depends on timing.
     called_off: usize,
 }
 

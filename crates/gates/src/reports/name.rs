@@ -1,4 +1,4 @@
-//! A test's name, in the parts that tell a move or a new parameter from a loss.
+//! A test's name, split into parts so that a moved or reparameterised test is not taken as lost.
 
 use std::fmt;
 
@@ -24,13 +24,14 @@ impl Name {
         Self::new(home, last)
     }
 
-    /// The last of these titles, inside the others.
+    /// Builds a name from nested titles: the groups, then the test.
     pub fn nested(path: &[&str]) -> Self {
         let (last, groups) = path.split_last().unwrap_or((&"", &[]));
         Self::new(&groups.join(" > "), last)
     }
 
-    /// `adds`, `adds()`, `adds(int)[1]` or `adds[1]`. A sentence is kept whole.
+    /// Parses a method title: `adds`, `adds()`, `adds(int)[1]` or `adds[1]`. A sentence is kept
+    /// whole.
     pub fn of_method(class: &str, title: &str) -> Self {
         let (method, rest) = title.split_at(title.find(['(', '[']).unwrap_or(title.len()));
         if method.is_empty() || method.contains(' ') {
@@ -39,7 +40,8 @@ impl Name {
         Self::new(class, method).with_case(rest.split_at(rest.find('[').unwrap_or(rest.len())).1)
     }
 
-    /// A path in the JUnit Platform's tree, where `[1] 2, 3` is a case of the method above it.
+    /// Parses a path in the JUnit Platform's tree, where `[1] 2, 3` is a case of the method above
+    /// it.
     pub fn in_junit(path: &[&str]) -> Self {
         let (path, case) = match path {
             [method @ .., case] if case.starts_with('[') && !method.is_empty() => (method, *case),
@@ -54,7 +56,7 @@ impl Name {
     }
 
     /// What follows the last `::` or `>`.
-    pub fn last_step(path: &str) -> &str {
+    pub fn last_segment(path: &str) -> &str {
         let path = path.rsplit("::").next().unwrap_or(path);
         path.rsplit(" > ").next().unwrap_or(path)
     }

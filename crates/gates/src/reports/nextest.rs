@@ -1,28 +1,28 @@
-//! cargo-nextest: a status, a time, a binary and a name on each line.
+//! Reads cargo-nextest's output: a status, a time, a binary and a name on each line.
 
-use super::reading::{Reading, number_before, starts_with_digit};
+use super::builder::{RunBuilder, number_before, starts_with_digit};
 use super::{Counts, Name, Outcome, Reader};
 
 pub(super) const READER: Reader =
-    Reader { marks: &[" Starting ", " Summary ["], in_parts: false, read };
+    Reader { marks: &[" Starting ", " Summary ["], has_no_total: false, read };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     for line in output.lines() {
         if begins(line) {
-            reading.begin();
+            builder.begin();
         } else if let Some(summary) = summary(line) {
             let counts = counts(summary);
             if counts.called_off > 0 {
-                reading.give_up();
+                builder.mark_stopped();
             }
-            reading.sum_up(counts);
+            builder.add_summary(counts);
         } else if let Some((status, name)) = status_line(line) {
-            // A test that is tried again may yet pass: the recap says if it never did.
+            // A retried test may still pass. The final summary lists it if it never did.
             let is_retry = status.starts_with("TRY ");
-            match (outcome(status), reading.has_begun()) {
-                (Some(Outcome::Failed), false) => reading.recap(name),
+            match (outcome(status), builder.has_begun()) {
+                (Some(Outcome::Failed), false) => builder.add_failure(name),
                 (Some(Outcome::Failed), true) if is_retry => {}
-                (Some(outcome), true) => reading.list(name, outcome),
+                (Some(outcome), true) => builder.add_result(name, outcome),
                 _ => {}
             }
         }
@@ -38,7 +38,7 @@ pub(super) fn summary(line: &str) -> Option<&str> {
     Some(line.strip_prefix("     Summary [")?.split_once("] ")?.1)
 }
 
-/// `3/5 tests run: 2 passed, 1 failed, 1 skipped`.
+/// Parses `3/5 tests run: 2 passed, 1 failed, 1 skipped`.
 fn counts(summary: &str) -> Counts {
     let passed = number_before(summary, &["passed"]);
     let failed = number_before(summary, &["failed", "timed", "exec"]);
@@ -47,7 +47,7 @@ fn counts(summary: &str) -> Counts {
     Counts { passed, failed, skipped: number_before(summary, &["skipped"]), called_off }
 }
 
-/// `PASS [   0.004s] (1/3) calc tests::adds`.
+/// Parses `PASS [   0.004s] (1/3) calc tests::adds`.
 fn status_line(line: &str) -> Option<(&str, Name)> {
     let (status, rest) = line.split_once(" [").filter(|(status, _)| status.len() == 12)?;
     let (_, rest) = rest.split_once("] ")?;

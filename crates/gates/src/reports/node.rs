@@ -1,13 +1,13 @@
-//! `node --test` with its spec reporter.
+//! Reads the output of `node --test` with its spec reporter.
 
+use super::builder::RunBuilder;
 use super::outline::{Subtests, indented, untimed};
-use super::reading::Reading;
 use super::{Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &["ℹ tests "], in_parts: true, read };
+pub(super) const READER: Reader = Reader { marks: &["ℹ tests "], has_no_total: true, read };
 
-fn read(output: &str, reading: &mut Reading) {
-    // Mocha uses the same tick, and times its slow tests in whole milliseconds.
+fn read(output: &str, builder: &mut RunBuilder) {
+    // Mocha uses the same check mark, and times its slow tests in whole milliseconds.
     let beside_mocha = output.contains(" passing (");
     let mut tree = Subtests::default();
     let mut is_recap = false;
@@ -25,7 +25,7 @@ fn read(output: &str, reading: &mut Reading) {
         let time = timed.strip_prefix(title).unwrap_or_default();
         let outcome = match symbol {
             "ℹ" if rest.starts_with("tests ") => {
-                reading.sum_up(std::mem::take(&mut tree).counts);
+                builder.add_summary(std::mem::take(&mut tree).counts);
                 continue;
             }
             "▶" if time.is_empty() => {
@@ -38,8 +38,8 @@ fn read(output: &str, reading: &mut Reading) {
             "✖" => Outcome::Failed,
             _ => continue,
         };
-        // So that what follows is not taken to be inside an earlier group.
+        // Close earlier groups, so that the lines that follow are not nested in them.
         tree.outline.open(indent, title);
-        tree.result(indent, title, outcome, reading);
+        tree.result(indent, title, outcome, builder);
     }
 }

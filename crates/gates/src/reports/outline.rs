@@ -1,6 +1,6 @@
-//! Results that a runner prints as an indented tree of groups and tests.
+//! Tracks results that a runner prints as an indented tree of groups and tests.
 
-use super::reading::Reading;
+use super::builder::RunBuilder;
 use super::{Counts, Name, Outcome};
 
 /// The groups that enclose the current line.
@@ -12,7 +12,7 @@ pub(super) struct Outline<'a> {
 impl<'a> Outline<'a> {
     pub fn open(&mut self, indent: usize, title: &'a str) {
         self.open.retain(|(outer, _)| *outer < indent);
-        // Input decides the depth, and every name repeats its groups.
+        // The depth is capped, because the input controls it and every name repeats its groups.
         if self.open.len() < 16 {
             self.open.push((indent, title));
         }
@@ -30,7 +30,7 @@ pub(super) struct Subtests<'a> {
     pub outline: Outline<'a>,
     pub counts: Counts,
     last_indent: usize,
-    /// The indent of the outermost result since the last failure that still reflects it.
+    /// The indent of the latest failed result, which tells whether a group contains a failure.
     failure_at: Option<usize>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Subtests<'a> {
         indent: usize,
         title: &'a str,
         outcome: Outcome,
-        reading: &mut Reading,
+        builder: &mut RunBuilder,
     ) {
         let is_group = std::mem::replace(&mut self.last_indent, indent) > indent;
         let holds_failure = self.failure_at.is_some_and(|inner| inner > indent);
@@ -53,10 +53,11 @@ impl<'a> Subtests<'a> {
         // Node reports a file as one test if it reports none of its own.
         let file = title.rsplit('/').next().filter(|_| indent == 0 && is_script(title));
         if let (Some(file), Outcome::Failed) = (file, outcome) {
-            return reading.broke(file);
+            return builder.add_load_error(file);
         }
         self.counts.tally(outcome);
-        reading.list(Name::nested(&self.outline.path(indent, file.unwrap_or(title))), outcome);
+        builder
+            .add_result(Name::nested(&self.outline.path(indent, file.unwrap_or(title))), outcome);
     }
 }
 

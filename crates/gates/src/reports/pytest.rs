@@ -1,8 +1,8 @@
-//! pytest, at any verbosity, with or without xdist.
+//! Reads pytest's output, at any verbosity, with or without xdist.
 
 use std::collections::BTreeMap;
 
-use super::reading::{Reading, number_before, starts_with_digit, up_to};
+use super::builder::{RunBuilder, number_before, starts_with_digit, up_to};
 use super::{Counts, Name, Outcome, Reader};
 
 pub(super) const READER: Reader = Reader {
@@ -18,50 +18,52 @@ pub(super) const READER: Reader = Reader {
         "no tests ran",
         "while loading conftest",
     ],
-    in_parts: false,
+    has_no_total: false,
     read,
 };
 
 #[derive(Default)]
 struct Session<'a> {
-    /// Keyed by node id, since the closing summary repeats the verbose lines.
+    /// The results, keyed by node id because the closing summary repeats the verbose lines.
     results: BTreeMap<&'a str, Outcome>,
-    /// With `-s`, what a test prints comes between its name and its result.
+    /// The test that awaits its result. With `-s`, a test's output comes between its name and
+    /// result.
     running: Option<&'a str>,
     failed_subtests: usize,
     in_recap: bool,
-    /// How many tests xdist handed out.
-    shared_out: usize,
+    /// How many tests xdist distributed to its workers.
+    distributed: usize,
     gave_up: bool,
 }
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut session = Session::default();
     for line in output.lines() {
         let banner = line.trim_matches(['=', '!', ' ']);
         if banner == "test session starts" {
-            reading.begin();
+            builder.begin();
         } else if banner == "short test summary info" {
             session.in_recap = true;
         } else if line.starts_with("!!!") && is_stop(banner) {
             session.gave_up = true;
         } else if line.starts_with("ImportError while loading conftest") {
-            reading.broke("conftest.py");
+            builder.add_load_error("conftest.py");
         } else if starts_with_digit(line) && line.contains(" workers [") {
-            session.shared_out = number_before(line, &["item", "items"]);
+            session.distributed = number_before(line, &["item", "items"]);
         } else if is_summary(banner) {
-            std::mem::take(&mut session).sum_up(banner, reading);
+            std::mem::take(&mut session).finish(banner, builder);
         } else {
-            session.note(line, reading);
+            session.read_line(line, builder);
         }
     }
-    if session.in_recap && !reading.has_begun() {
-        reading.sum_up(session.counts_by_name());
+    if session.in_recap && !builder.has_begun() {
+        builder.add_summary(session.counts_by_name());
     }
-    session.list(reading);
+    session.add_results(builder);
 }
 
-/// Whether this banner says that the session ended early. Errors of collection are named instead.
+/// Whether this banner says that the session ended early. Collection errors are reported by name
+/// instead.
 fn is_stop(banner: &str) -> bool {
     ["stopping after ", "Interrupt", "Exit: ", "session-timeout"]
         .iter()
@@ -69,7 +71,7 @@ fn is_stop(banner: &str) -> bool {
         && !banner.contains("during collection")
 }
 
-/// `1 failed, 2 passed in 0.02s`.
+/// Whether this is a summary line such as `1 failed, 2 passed in 0.02s`.
 fn is_summary(line: &str) -> bool {
     let is_count = |part: &str| {
         part.split_once(' ').is_some_and(|(number, label)| {
@@ -88,17 +90,17 @@ fn is_summary(line: &str) -> bool {
 }
 
 impl<'a> Session<'a> {
-    fn note(&mut self, line: &'a str, reading: &mut Reading) {
+    fn read_line(&mut self, line: &'a str, builder: &mut RunBuilder) {
         let Some((status, id)) = self.result(line) else { return };
         let outcome = match status {
             "PASSED" => Outcome::Passed,
             "FAILED" => Outcome::Failed,
             "SKIPPED" | "XFAIL" | "XPASS" => Outcome::Skipped,
-            "ERROR" if self.in_recap => return reading.broke(id),
+            "ERROR" if self.in_recap => return builder.add_load_error(id),
             _ if self.in_recap && status.starts_with("SUBFAIL") => {
                 self.failed_subtests += 1;
                 let description = up_to(line, id).trim_start_matches(char::is_uppercase);
-                reading.subtest_failed(Name::from_path(id, "::").with_case(description.trim()));
+                builder.add_failed_subtest(Name::from_path(id, "::").with_case(description.trim()));
                 Outcome::Failed
             }
             _ => return,
@@ -134,7 +136,7 @@ impl<'a> Session<'a> {
         Some((first, self.running.take_if(|_| is_status)?))
     }
 
-    fn sum_up(self, summary: &str, reading: &mut Reading) {
+    fn finish(self, summary: &str, builder: &mut RunBuilder) {
         let mut counts = Counts {
             passed: number_before(summary, &["passed"]),
             failed: number_before(summary, &["failed"]).saturating_sub(self.failed_subtests),
@@ -142,25 +144,26 @@ impl<'a> Session<'a> {
             called_off: 0,
         };
         if self.gave_up {
-            reading.give_up();
+            builder.mark_stopped();
             counts.called_off =
-                self.shared_out.saturating_sub(counts.ran()).saturating_sub(counts.skipped);
+                self.distributed.saturating_sub(counts.ran()).saturating_sub(counts.skipped);
         }
-        self.list(reading);
-        reading.sum_up(counts);
+        self.add_results(builder);
+        builder.add_summary(counts);
     }
 
-    /// `-qq` drops the counts. Failures alone are no count: a green run would show nothing.
+    /// Counts the named results, since `-qq` prints no counts. If only failures are named, nothing
+    /// is counted, because a passing run would then show no tests.
     fn counts_by_name(&self) -> Counts {
         let mut counts = Counts::default();
         self.results.values().for_each(|outcome| counts.tally(*outcome));
         if counts.passed > 0 { counts } else { Counts::default() }
     }
 
-    fn list(self, reading: &mut Reading) {
+    fn add_results(self, builder: &mut RunBuilder) {
         for (id, outcome) in self.results {
             let (path, case) = id.split_at(id.find('[').unwrap_or(id.len()));
-            reading.list(Name::from_path(path, "::").with_case(case), outcome);
+            builder.add_result(Name::from_path(path, "::").with_case(case), outcome);
         }
     }
 }

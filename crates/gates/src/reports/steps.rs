@@ -1,4 +1,4 @@
-//! Whether a check that fails has still done all that it does.
+//! Decides whether a failing check may have skipped some of its steps.
 //!
 //! In `A && B`, a failure of `A` hides `B`, and no report shows that. So the check's line is read,
 //! with the package script, recipe or shell script that it names.
@@ -7,21 +7,21 @@ use dualloop_core::text::code;
 
 use super::command::simple_commands;
 
-/// The text of a file, by its path from the repository's root.
-pub type Files<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Reads a file, by its path from the repository's root.
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// Scripts that name each other end here.
+/// The nesting limit, which stops scripts that call each other.
 const MAX_DEPTH: usize = 8;
-/// Variables that name each other end here.
+/// The size limit for an expanded recipe, which stops variables that refer to each other.
 const MAX_RECIPE_BYTES: usize = 64 << 10;
-/// They prepare or announce a step, and test nothing.
+/// Commands that prepare or announce a step, and test nothing.
 const PREPARATIONS: &[&str] = &[
     ":", "cd", "echo", "exit", "export", "mkdir", "popd", "printf", "pushd", "rm", "set", "trap",
     "ulimit", "umask", "unset", "}",
 ];
-/// Output is piped through these.
+/// Commands that output is piped through.
 const FILTERS: &[&str] = &["cat", "tail", "tee"];
-/// They run several commands, by settings that are not read here.
+/// Programs that run several commands, according to settings that are not read here.
 const TASK_RUNNERS: &[&str] = &[
     "composer",
     "concurrently",
@@ -48,7 +48,7 @@ const TASK_RUNNERS: &[&str] = &[
     "turbo",
     "wireit",
 ];
-/// They start the command that follows them.
+/// Programs that start the command that follows them.
 const LAUNCHERS: &[&str] = &[
     "bundle",
     "bunx",
@@ -74,8 +74,8 @@ const LAUNCHERS: &[&str] = &[
 ];
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 const PACKAGE_MANAGERS: &[&str] = &["bun", "npm", "pnpm", "yarn"];
-/// With these, a package manager runs the scripts of other packages.
-const ELSEWHERE: &[&str] = &[
+/// Arguments that make a package manager run the scripts of other packages.
+const WORKSPACE_OPTIONS: &[&str] = &[
     "--cwd",
     "--dir",
     "--filter",
@@ -91,29 +91,30 @@ const ELSEWHERE: &[&str] = &[
     "workspace",
     "workspaces",
 ];
-/// They end a run at its first failure, and not every runner's report says so.
+/// Options that end a run at its first failure. Not every runner's report says so.
 const FAIL_FAST: &[&str] = &["--bail", "--fail-fast", "--failfast", "-failfast"];
 const MOCHA_SETTINGS: &[&str] = &["cjs", "js", "json", "jsonc", "yaml", "yml"];
 
 /// Why a failure may keep the check from running all of its tests, as a clause.
-pub fn why_it_may_stop(command: &str, files: Files) -> Option<String> {
-    Reader { files, folder: String::new(), depth: 0 }.script(command, "it").err()
+pub fn why_it_may_stop(command: &str, read_file: ReadFile) -> Option<String> {
+    ScriptReader { read_file, folder: String::new(), depth: 0 }.script(command, "it").err()
 }
 
 #[derive(Clone)]
-struct Reader<'a> {
-    files: Files<'a>,
-    /// Empty, or ending in a slash.
+struct ScriptReader<'a> {
+    read_file: ReadFile<'a>,
+    /// The working folder: empty, or ending in a slash.
     folder: String,
     depth: usize,
 }
 
-impl Reader<'_> {
+impl ScriptReader<'_> {
     fn read(&self, path: &str) -> Option<String> {
-        (self.files)(&format!("{}{path}", self.folder))
+        (self.read_file)(&format!("{}{path}", self.folder))
     }
 
-    /// `name` is what the user knows these shell lines as.
+    /// Checks that a script has at most one step. An error is the reason why it may stop early, and
+    /// refers to the script as `name`.
     fn script(&self, text: &str, name: &str) -> Result<(), String> {
         let several = || format!("{name} has several steps, so a failure may hide a later one");
         let mut inner = Self { depth: self.depth + 1, ..self.clone() };
@@ -173,13 +174,15 @@ impl Reader<'_> {
                 })
             }),
             "." | "source" => return self.shell(rest),
-            _ if program.contains('$') || program.contains("{{") => return Err(unread(program)),
+            _ if program.contains('$') || program.contains("{{") => {
+                return Err(unknown_steps(program));
+            }
             "mocha" => has(&["-b"]) || self.mocha_bails(),
             "make" | "gmake" => return self.recipe(&["GNUmakefile", "makefile", "Makefile"], rest),
             "just" => return self.recipe(&["justfile", "Justfile", ".justfile"], rest),
-            _ if TASK_RUNNERS.contains(&program) => return Err(unread(program)),
-            _ if PACKAGE_MANAGERS.contains(&program) && has(ELSEWHERE) => {
-                return Err(unread(program));
+            _ if TASK_RUNNERS.contains(&program) => return Err(unknown_steps(program)),
+            _ if PACKAGE_MANAGERS.contains(&program) && has(WORKSPACE_OPTIONS) => {
+                return Err(unknown_steps(program));
             }
             _ if has(FAIL_FAST) => true,
             _ if PACKAGE_MANAGERS.contains(&program) => return self.package_script(program, rest),
@@ -201,14 +204,15 @@ impl Reader<'_> {
         }
     }
 
-    /// A launcher's own options cannot be told from its command, so a later word may begin that.
+    /// Checks the command that a launcher starts. The launcher's own options cannot be told from
+    /// that command, so a later word may begin it.
     fn launched(&self, words: &[&str]) -> Result<(), String> {
-        let is_its_own = |word: &str| {
+        let is_launcher_argument = |word: &str| {
             word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                 || word.contains('=')
                 || matches!(word, "run" | "exec")
         };
-        let start = words.iter().take_while(|word| is_its_own(word)).count();
+        let start = words.iter().take_while(|word| is_launcher_argument(word)).count();
         let is_runner = |word: &&str| matches!(*word, "make" | "just" | "tox" | "nox" | "unittest");
         self.step(&words[start..])?;
         words.iter().position(is_runner).map_or(Ok(()), |at| self.step(&words[at..]))
@@ -217,15 +221,15 @@ impl Reader<'_> {
     fn shell(&self, words: &[&str]) -> Result<(), String> {
         let is_option = |word: &&&str| word.starts_with('-') || **word == "pipefail";
         let (options, rest) = words.split_at(words.iter().take_while(is_option).count());
-        let Some(operand) = rest.first() else { return Err(unread("sh")) };
+        let Some(operand) = rest.first() else { return Err(unknown_steps("sh")) };
         if options.iter().any(|option| !option.starts_with("--") && option.contains('c')) {
             return self.script(operand, "it");
         }
-        self.shell_script(&self.read(operand).ok_or_else(|| unread(operand))?, operand)
+        self.shell_script(&self.read(operand).ok_or_else(|| unknown_steps(operand))?, operand)
     }
 
     fn shell_script(&self, text: &str, path: &str) -> Result<(), String> {
-        // One that prints TAP is the runner itself, and its plan shows whether it got to its end.
+        // A script that prints TAP is itself the runner, and its plan shows whether it finished.
         let is_runner = text.contains("not ok") && text.contains("1..");
         if is_runner { Ok(()) } else { self.script(text, &code(path)) }
     }
@@ -242,7 +246,7 @@ impl Reader<'_> {
         let manifest = self.read("package.json").unwrap_or_default();
         let manifest: serde_json::Value =
             serde_json::from_str(manifest.trim_start_matches('\u{feff}'))
-                .map_err(|_| unread("package.json"))?;
+                .map_err(|_| unknown_steps("package.json"))?;
         let script = |name: &str| manifest.get("scripts")?.get(name)?.as_str();
         // pnpm and Yarn take a program's name in the place of a script's.
         let Some(main) = script(name) else { return self.step(&operands) };
@@ -258,7 +262,7 @@ impl Reader<'_> {
         };
         let (file, text) = found
             .filter(|_| !words.iter().any(is_elsewhere))
-            .ok_or_else(|| unread("the recipe"))?;
+            .ok_or_else(|| unknown_steps("the recipe"))?;
         let text = text.replace("\\\n", " ");
         let is_target = |word: &&&str| {
             !word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
@@ -271,14 +275,14 @@ impl Reader<'_> {
         let mut lines = Vec::new();
         for target in &targets {
             if !self.recipe_lines(&text, target, 0, &mut lines) {
-                return Err(unread(target));
+                return Err(unknown_steps(target));
             }
         }
         let name = format!("the recipe {} of {file}", code(&targets.join(" ")));
         self.script(&with_variables(lines.join("\n"), &text), &name)
     }
 
-    /// Adds the commands of a target, after those of its prerequisites. Says whether it has a rule.
+    /// Adds a target's commands, after those of its prerequisites. Returns whether it has a rule.
     fn recipe_lines<'a>(
         &self,
         text: &'a str,
@@ -293,9 +297,9 @@ impl Reader<'_> {
                 has_rule |= is_inside;
                 if is_inside {
                     let rest = rest.split('#').next().unwrap_or(rest);
-                    let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
-                    for need in needs.split_whitespace() {
-                        // One that is a variable, or lies too deep, may stand for any step.
+                    let (prerequisites, inline) = rest.split_once(';').unwrap_or((rest, ""));
+                    for need in prerequisites.split_whitespace() {
+                        // A prerequisite that is a variable, or too deep, may be any steps.
                         if need.contains('$') || depth == MAX_DEPTH {
                             found.extend([need, need]);
                         } else if found.len() < 100
@@ -324,7 +328,7 @@ impl Reader<'_> {
     }
 }
 
-fn unread(what: &str) -> String {
+fn unknown_steps(what: &str) -> String {
     format!("{} may have several steps, so a failure may hide a later one", code(what))
 }
 
@@ -334,7 +338,7 @@ fn is_shell_script(text: &str) -> bool {
         || first.split([' ', '/']).any(|word| SHELLS.contains(&word))
 }
 
-/// Puts a variable in the place of each `$(…)`, which finds a value and is no step.
+/// Replaces each `$(…)` by a variable, since it computes a value and is not a step.
 fn without_substitutions(text: &str) -> String {
     let mut pieces = text.split("$(");
     let mut plain = pieces.next().unwrap_or_default().to_owned();
@@ -367,7 +371,7 @@ fn is_ordinary(target: &&str) -> bool {
     !target.starts_with('.') && !target.contains('%')
 }
 
-/// Puts the values of a Makefile's variables into these lines of it.
+/// Expands a Makefile's variables in these lines of it.
 fn with_variables(mut lines: String, makefile: &str) -> String {
     let assignments = makefile.lines().filter(|line| !line.starts_with(['\t', '#']));
     let assignments = assignments.filter_map(|line| line.split_once('='));

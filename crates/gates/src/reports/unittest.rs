@@ -1,30 +1,30 @@
-//! Python's unittest, and runners built on it such as Django's.
+//! Reads the output of Python's unittest, and of runners built on it such as Django's.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reading::{Reading, number_after, number_before, starts_with_digit, up_to};
+use super::builder::{RunBuilder, number_after, number_before, starts_with_digit, up_to};
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &["Ran ", ") ... "], in_parts: false, read };
+pub(super) const READER: Reader = Reader { marks: &["Ran ", ") ... "], has_no_total: false, read };
 
 #[derive(Default)]
 struct Session<'a> {
     results: BTreeMap<Name, Outcome>,
-    /// A docstring, or what the test prints, may come between a name and its result.
+    /// The test that awaits its result. A docstring or the test's output may come before that.
     running: Option<Name>,
-    /// Stand-ins for what did not load. unittest counts them as tests.
-    stand_ins: BTreeSet<&'a str>,
+    /// The modules that did not load. unittest counts each as a test.
+    load_errors: BTreeSet<&'a str>,
     total: Option<usize>,
 }
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut session = Session::default();
     let mut previous = "";
     for line in output.lines() {
         if previous.starts_with("======")
             && let Some(("FAIL" | "ERROR" | "UNEXPECTED SUCCESS", title)) = line.split_once(": ")
         {
-            session.recap(title, reading);
+            session.read_failure(title, builder);
         } else if line.strip_prefix("Ran ").is_some_and(starts_with_digit)
             && previous.ends_with("------")
         {
@@ -32,23 +32,23 @@ fn read(output: &str, reading: &mut Reading) {
         } else if session.total.is_some()
             && matches!(up_to(line, " ("), "OK" | "FAILED" | "NO TESTS RAN")
         {
-            std::mem::take(&mut session).sum_up(line, reading);
+            std::mem::take(&mut session).finish(line, builder);
         } else {
-            session.note(line, reading);
+            session.read_line(line, builder);
         }
         previous = line;
     }
-    session.list(reading);
+    session.add_results(builder);
 }
 
 impl<'a> Session<'a> {
-    fn note(&mut self, line: &str, reading: &mut Reading) {
+    fn read_line(&mut self, line: &str, builder: &mut RunBuilder) {
         if let Some((method, class, rest)) = title(line)
             && (rest.is_empty() || rest.starts_with(" ... "))
         {
             self.running = is_test(method, class).then(|| Name::new(class, method));
         }
-        // A subtest's line is indented, and the test that holds it has the last word.
+        // A subtest's line is indented. The result of the enclosing test is what counts.
         if self.running.is_none() || line.starts_with("  ") {
             return;
         }
@@ -62,44 +62,44 @@ impl<'a> Session<'a> {
             }
             _ => return,
         };
-        reading.begin();
+        builder.begin();
         self.results.extend(self.running.take().map(|name| (name, outcome)));
     }
 
-    fn recap(&mut self, line: &'a str, reading: &mut Reading) {
+    fn read_failure(&mut self, line: &'a str, builder: &mut RunBuilder) {
         let Some((method, class, subtest)) = title(line) else { return };
         self.running = None;
         if is_test(method, class) {
             self.results.insert(Name::new(class, method), Outcome::Failed);
             if !subtest.is_empty() {
-                reading.subtest_failed(Name::new(class, method).with_case(subtest));
+                builder.add_failed_subtest(Name::new(class, method).with_case(subtest));
             }
         } else if class.starts_with(LOADER) {
-            self.stand_ins.insert(method);
-            reading.broke(method);
+            self.load_errors.insert(method);
+            builder.add_load_error(method);
         } else {
-            reading.broke(class);
+            builder.add_load_error(class);
         }
     }
 
-    /// `FAILED (failures=3, skipped=1, expected failures=1)`.
-    fn sum_up(self, verdict: &str, reading: &mut Reading) {
+    /// Ends the session at a verdict such as `FAILED (failures=3, skipped=1, expected failures=1)`.
+    fn finish(self, verdict: &str, builder: &mut RunBuilder) {
         let verdict = verdict.replace("expected failures", "skipped");
         let skipped = number_after(&verdict, &["skipped"]);
         // The verdict counts each failed subtest, so failures are counted by name.
         let failed = self.results.values().filter(|outcome| **outcome == Outcome::Failed).count();
         let listed = self.results.values().filter(|outcome| **outcome == Outcome::Passed).count();
-        let passed = [skipped, failed, self.stand_ins.len()]
+        let passed = [skipped, failed, self.load_errors.len()]
             .into_iter()
             .fold(self.total.unwrap_or(0), usize::saturating_sub)
             .max(listed);
-        self.list(reading);
-        reading.sum_up(Counts { passed, failed, skipped, called_off: 0 });
+        self.add_results(builder);
+        builder.add_summary(Counts { passed, failed, skipped, called_off: 0 });
     }
 
-    fn list(self, reading: &mut Reading) {
+    fn add_results(self, builder: &mut RunBuilder) {
         for (name, outcome) in self.results {
-            reading.list(name, outcome);
+            builder.add_result(name, outcome);
         }
     }
 }

@@ -1,22 +1,23 @@
-//! Vitest. Only its verbose reporter lists tests reliably: the default one picks the slow ones.
+//! Reads Vitest's output. Only its verbose reporter lists tests reliably: the default one lists
+//! just the slow ones.
 
-use super::reading::{Reading, number_before, up_to};
+use super::builder::{RunBuilder, number_before, up_to};
 use super::{Counts, Name, Outcome, Reader};
 
-pub(super) const READER: Reader = Reader { marks: &[" Test Files  "], in_parts: false, read };
+pub(super) const READER: Reader = Reader { marks: &[" Test Files  "], has_no_total: false, read };
 
-fn read(output: &str, reading: &mut Reading) {
+fn read(output: &str, builder: &mut RunBuilder) {
     let mut in_failed_suites = false;
     for line in output.lines() {
         if line.starts_with('⎯') && line.contains(" Failed ") {
             in_failed_suites = line.contains(" Failed Suites ");
         } else if line.starts_with('⎯') && line.contains(" Unhandled Errors ") {
-            reading.crash();
+            builder.mark_crashed();
         } else if let Some(path) = line.strip_prefix(" FAIL  ") {
             if in_failed_suites {
-                reading.broke(up_to(path, " [ "));
+                builder.add_load_error(up_to(path, " [ "));
             } else if path.contains(" > ") {
-                reading.recap(Name::from_path(path, " > "));
+                builder.add_failure(Name::from_path(path, " > "));
             }
         } else if let Some(summary) = line.strip_prefix("      Tests  ") {
             let counts = Counts {
@@ -28,13 +29,13 @@ fn read(output: &str, reading: &mut Reading) {
             // With `bail`, the total in brackets holds tests that never ran.
             let total = summary.rsplit_once('(').and_then(|(_, n)| up_to(n, ")").parse().ok());
             if total.is_some_and(|total| counts.ran().saturating_add(counts.skipped) < total) {
-                reading.give_up();
+                builder.mark_stopped();
             }
-            reading.sum_up(counts);
+            builder.add_summary(counts);
         } else if let Some(path) = line.strip_prefix(" ✓ ").filter(|path| path.contains(" > ")) {
-            reading.list(Name::from_path(untimed(path), " > "), Outcome::Passed);
+            builder.add_result(Name::from_path(untimed(path), " > "), Outcome::Passed);
         } else if let Some(path) = line.strip_prefix(" ↓ ").filter(|path| path.contains(" > ")) {
-            reading.list(Name::from_path(untimed(path), " > "), Outcome::Skipped);
+            builder.add_result(Name::from_path(untimed(path), " > "), Outcome::Skipped);
         }
     }
 }

@@ -1,25 +1,25 @@
-//! JUnit XML, wherever in the output it stands.
+//! Reads JUnit XML, wherever it appears in the output.
 
 use quick_xml::events::{BytesStart, Event};
 
-use super::reading::Reading;
+use super::builder::RunBuilder;
 use super::{Counts, Name, Outcome, Reader};
 
 const ROOT: &str = "<testsuite";
 
-pub(super) const READER: Reader = Reader { marks: &[ROOT], in_parts: true, read };
+pub(super) const READER: Reader = Reader { marks: &[ROOT], has_no_total: true, read };
 
 struct Case {
     name: Name,
-    /// `None` if it never got to run.
+    /// `None` if the test never ran.
     outcome: Option<Outcome>,
 }
 
-fn read(mut output: &str, reading: &mut Reading) {
+fn read(mut output: &str, builder: &mut RunBuilder) {
     while let Some(document) = output.find(ROOT).and_then(|at| output.get(at..)) {
         let mut xml = quick_xml::Reader::from_str(document);
         if let Some(cases) = cases(&mut xml) {
-            sum_up(cases, reading);
+            add_cases(cases, builder);
         }
         let read = usize::try_from(xml.buffer_position()).unwrap_or(usize::MAX);
         output = document.get(read.max(1)..).unwrap_or_default();
@@ -56,7 +56,7 @@ fn cases(xml: &mut quick_xml::Reader<&[u8]>) -> Option<Vec<Case>> {
     }
 }
 
-/// What a child of `testcase` makes of the outcome, if anything.
+/// The outcome that a child element of `testcase` sets, if any.
 fn outcome(child: &BytesStart) -> Option<Option<Outcome>> {
     let did_not_load =
         |message: &str| message == "collection failure" || message.starts_with("failed on setup");
@@ -68,25 +68,26 @@ fn outcome(child: &BytesStart) -> Option<Option<Outcome>> {
     }
 }
 
-fn sum_up(cases: Vec<Case>, reading: &mut Reading) {
+fn add_cases(cases: Vec<Case>, builder: &mut RunBuilder) {
     let mut counts = Counts::default();
     for Case { name, outcome } in cases {
-        // Vitest names a file that did not load as its own test, and Surefire a class as none.
-        let is_stand_in = name.last.is_empty() || name.last == name.home && name.last.contains('.');
+        // After a load error, Vitest names the test after its file, and Surefire gives no name.
+        let is_load_error =
+            name.last.is_empty() || name.last == name.home && name.last.contains('.');
         match outcome {
-            None => reading.broke(&name.last),
-            Some(Outcome::Failed) if is_stand_in => reading.broke(&name.home),
+            None => builder.add_load_error(&name.last),
+            Some(Outcome::Failed) if is_load_error => builder.add_load_error(&name.home),
             Some(outcome) => {
                 counts.tally(outcome);
-                reading.list(name, outcome);
+                builder.add_result(name, outcome);
             }
         }
     }
-    reading.sum_up(counts);
+    builder.add_summary(counts);
 }
 
 fn name(class: &str, title: &str) -> Name {
-    let title = if title.contains('[') { title } else { Name::last_step(title) };
+    let title = if title.contains('[') { title } else { Name::last_segment(title) };
     Name::of_method(class, title)
 }
 

@@ -1,4 +1,4 @@
-//! Tests that live beside the code, and swapping them for those of another version of the file.
+//! Finds inline tests, and swaps them for those of another version of the file.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,20 +24,20 @@ pub fn with_tests_of(path: &RepoPath, code: &str, tests: &str) -> Option<String>
     }
     let (ours, theirs) = (Tree::parse(language, code)?, Tree::parse(language, tests)?);
     let (outgoing, incoming) = (test_items(&ours), test_items(&theirs));
-    let mut additions = by_home(&incoming, tests);
-    if additions == by_home(&outgoing, code) {
+    let mut additions = by_item_path(&incoming, tests);
+    if additions == by_item_path(&outgoing, code) {
         return None;
     }
 
     let mut edits: Vec<_> = outgoing.into_iter().map(|(_, bytes)| (bytes, String::new())).collect();
     // An item whose module or `impl` is absent here has nothing to test, and is left out.
-    for list in ours.root().descendants_above(|node| !holds_items(node)) {
+    for list in ours.root().descendants_pruned(|node| !holds_items(node)) {
         let end = match list.kind() {
             "source_file" => code.len(),
             "declaration_list" => list.bytes().end.saturating_sub(1),
             _ => continue,
         };
-        if let Some(items) = additions.remove(&home(list)) {
+        if let Some(items) = additions.remove(&item_path(list)) {
             edits.push((end..end, format!("\n{}\n", items.join("\n"))));
         }
     }
@@ -70,18 +70,18 @@ fn holds_items(node: Node) -> bool {
     node.is(&["source_file", "mod_item", "impl_item", "declaration_list"]) && !is_test_item(node)
 }
 
-/// The headings of the modules and `impl`s around a node.
-fn home(node: Node<'_>) -> Vec<&str> {
+/// The names of the modules and `impl`s that enclose a node.
+fn item_path(node: Node<'_>) -> Vec<&str> {
     let parts =
         node.ancestors().flat_map(|item| ["name", "trait", "type"].map(|role| item.field(role)));
     parts.flatten().map(Node::text).collect()
 }
 
-/// Each outermost test item, and its bytes with those of its attributes and documentation.
+/// Each outermost test item, with its byte range including attributes and documentation.
 fn test_items<'a>(tree: &'a Tree) -> Vec<(Node<'a>, Range<usize>)> {
     let mut items = Vec::new();
     let mut preamble = None;
-    for node in tree.root().descendants_above(|node| !holds_items(node)) {
+    for node in tree.root().descendants_pruned(|node| !holds_items(node)) {
         if node.is(&["attribute_item"]) || (node.is_comment() && node.field("outer").is_some()) {
             preamble.get_or_insert(node.bytes().start);
         } else if !node.is_comment() {
@@ -94,14 +94,14 @@ fn test_items<'a>(tree: &'a Tree) -> Vec<(Node<'a>, Range<usize>)> {
     items
 }
 
-fn by_home<'a>(
+fn by_item_path<'a>(
     items: &[(Node<'a>, Range<usize>)],
     source: &'a str,
 ) -> BTreeMap<Vec<&'a str>, Vec<&'a str>> {
-    let mut homes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut grouped: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (item, bytes) in items {
-        let home = item.parent().map(home).unwrap_or_default();
-        homes.entry(home).or_default().extend(source.get(bytes.clone()));
+        let path = item.parent().map(item_path).unwrap_or_default();
+        grouped.entry(path).or_default().extend(source.get(bytes.clone()));
     }
-    homes
+    grouped
 }

@@ -1,4 +1,4 @@
-//! What a file's path and first lines say about who wrote it, and what for.
+//! Classifies a file as vendored, generated or test code, by its path and first lines.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use regex::Regex;
 
 const HEADER_LINES: usize = 5;
 
-static FOREIGN_PATH: LazyLock<Regex> = LazyLock::new(|| {
+static VENDORED_OR_GENERATED_PATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(^|/)(_?vendor(ed)?|node_modules|third[_-]party|_*generated_*|\.yarn)/",
         r"|[.-]lock(\.json|\.yaml|file)?$|(^|/)(go\.sum|npm-shrinkwrap\.json|gradlew|mvnw)$",
@@ -23,12 +23,12 @@ static TEST_PATH: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether the file is vendored, generated or a lock file.
-pub fn is_foreign(path: &RepoPath, text: &str) -> bool {
-    FOREIGN_PATH.is_match(path.as_str())
+pub fn is_vendored_or_generated(path: &RepoPath, text: &str) -> bool {
+    VENDORED_OR_GENERATED_PATH.is_match(path.as_str())
         || text.lines().take(HEADER_LINES).any(|line| GENERATED.is_match(line))
 }
 
 /// Whether the path is that of tests or of their helpers.
-pub fn is_among_tests(path: &RepoPath) -> bool {
+pub fn is_test_path(path: &RepoPath) -> bool {
     TEST_PATH.is_match(path.as_str())
 }

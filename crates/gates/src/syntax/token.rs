@@ -1,4 +1,4 @@
-//! Code as tokens from which layout, comments and the spelling of literals are gone.
+//! Normalised tokens: code without its layout, its comments or the spelling of its literals.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ pub enum Token {
 }
 
 impl Token {
-    /// How it is written, unless it is a string.
+    /// The token's text. Empty for a string.
     pub fn word(&self) -> &str {
         match self {
             Self::Name(word) | Self::Value(word) | Self::Symbol(word) => word,
@@ -73,7 +73,7 @@ pub fn tokens(node: Node) -> Vec<Token> {
     let is_constant = |node: Node| ["Boolean.TRUE", "Boolean.FALSE"].contains(&node.text());
     let mut tokens = Vec::new();
     for node in
-        node.descendants_above(|node| is_string(node) || is_constant(node) || is_ignored(node))
+        node.descendants_pruned(|node| is_string(node) || is_constant(node) || is_ignored(node))
     {
         if is_string(node) {
             push_text(&mut tokens, unquote(node.text()));
@@ -94,7 +94,7 @@ fn is_ignored(node: Node) -> bool {
         || (node.kind() == "!" && node.parent().is_some_and(is_null_assertion))
 }
 
-/// Joins a string that was written in pieces.
+/// Appends a string, joining it to the previous one if the two are concatenated.
 fn push_text(tokens: &mut Vec<Token>, text: String) {
     if matches!(tokens.as_slice(), [.., Token::Text(_), plus] if plus.word() == "+") {
         tokens.pop();
@@ -129,7 +129,7 @@ fn classify(word: &str) -> Token {
     }
 }
 
-/// One spelling for `1_000`, `1000u32`, `1000L` and `1000.0`.
+/// Normalises a number, so that `1_000`, `1000u32`, `1000L` and `1000.0` are equal.
 fn number(word: &str) -> String {
     let digits = word.to_lowercase().replace('_', "");
     let suffixes: &[char] =
@@ -140,7 +140,7 @@ fn number(word: &str) -> String {
     bare.trim_end_matches('.').to_owned()
 }
 
-/// Cuts tokens into single ones and whole bracketed groups.
+/// Splits tokens into single tokens and whole bracketed groups.
 pub fn pieces(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
     let mut depth = 0;
     tokens.split_inclusive(move |token| is_outside_brackets(&mut depth, token))
@@ -155,7 +155,8 @@ pub fn split<'a>(tokens: &'a [Token], separators: &[&str]) -> Vec<&'a [Token]> {
         .collect()
 }
 
-/// The tokens before the first of these words outside all brackets, that word, and the rest.
+/// Splits at the first of `words` outside all brackets. Returns the tokens before it, the word, and
+/// the tokens after it.
 pub fn split_once<'a>(
     tokens: &'a [Token],
     words: &[&str],

@@ -11,7 +11,7 @@ use super::Language;
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 500;
-/// The parser reports progress about every hundred steps.
+/// The parser's work limit. It reports progress about every hundred steps.
 const MAX_PROGRESS_REPORTS: usize = 30_000;
 
 const FUNCTIONS: &[&str] = &[
@@ -45,11 +45,11 @@ const CLASSES: &[&str] = &[
 
 pub struct Tree<'a> {
     source: &'a str,
-    /// In source order, each entry followed by its descendants.
-    entries: Vec<Entry>,
+    /// The nodes in source order, each followed by its descendants.
+    entries: Vec<NodeData>,
 }
 
-struct Entry {
+struct NodeData {
     kind: &'static str,
     field: Option<&'static str>,
     is_named: bool,
@@ -94,14 +94,14 @@ impl<'a> Tree<'a> {
 fn flatten(
     tree: &tree_sitter::Tree,
     grammar: &'static tree_sitter::Language,
-) -> Option<Vec<Entry>> {
-    let mut entries: Vec<Entry> = Vec::new();
+) -> Option<Vec<NodeData>> {
+    let mut entries: Vec<NodeData> = Vec::new();
     let mut open = Vec::new();
     let mut previous = None;
     let mut cursor = tree.walk();
     while open.len() < MAX_DEPTH {
         let node = cursor.node();
-        entries.push(Entry {
+        entries.push(NodeData {
             kind: grammar.node_kind_for_id(node.kind_id()).unwrap_or_default(),
             field: cursor.field_id().and_then(|id| grammar.field_name_for_id(id.get())),
             is_named: node.is_named(),
@@ -142,7 +142,7 @@ impl PartialEq for Node<'_> {
 }
 
 impl<'a> Node<'a> {
-    fn entry(self) -> &'a Entry {
+    fn entry(self) -> &'a NodeData {
         &self.tree.entries[self.index]
     }
 
@@ -150,7 +150,7 @@ impl<'a> Node<'a> {
         Self { index, ..self }
     }
 
-    /// Unique within the tree, and rising in source order.
+    /// An id that is unique within the tree, and increases in source order.
     pub fn id(self) -> usize {
         self.index
     }
@@ -192,7 +192,7 @@ impl<'a> Node<'a> {
         self.tree.source.get(self.bytes()).unwrap_or_default()
     }
 
-    /// Counted from 1.
+    /// The line on which the node starts, counted from 1.
     pub fn line(self) -> usize {
         self.entry().line
     }
@@ -210,7 +210,7 @@ impl<'a> Node<'a> {
         self.entry().parent.map(|index| self.at(index))
     }
 
-    /// Nearest first.
+    /// The node's ancestors, nearest first.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         successors(self.parent(), |node| node.parent())
     }
@@ -226,20 +226,20 @@ impl<'a> Node<'a> {
         self.children().find(|child| child.role() == Some(role))
     }
 
-    /// Itself and all within it, in source order.
+    /// The node and all of its descendants, in source order.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
-        self.descendants_above(|_| false)
+        self.descendants_pruned(|_| false)
     }
 
-    /// Like [`Self::descendants`], without looking inside the nodes that `is_closed` picks.
-    pub fn descendants_above(self, is_closed: impl Fn(Self) -> bool) -> impl Iterator<Item = Self> {
+    /// Like [`Self::descendants`], but does not descend into the nodes for which `prune` is true.
+    pub fn descendants_pruned(self, prune: impl Fn(Self) -> bool) -> impl Iterator<Item = Self> {
         successors(Some(self), move |&node| {
-            let next = if is_closed(node) { node.entry().end } else { node.index + 1 };
+            let next = if prune(node) { node.entry().end } else { node.index + 1 };
             (next < self.entry().end).then(|| self.at(next))
         })
     }
 
-    /// The name that it declares, or nothing.
+    /// The name that the node declares, or an empty string.
     pub fn name(self) -> &'a str {
         // Dart keeps a function's name up to two signatures deep.
         successors(Some(self), |node| node.children().find(|c| c.kind().ends_with("_signature")))
@@ -247,7 +247,7 @@ impl<'a> Node<'a> {
             .map_or("", Self::text)
     }
 
-    /// Its attributes, decorators or annotations, wherever the grammar hangs them.
+    /// The node's attributes, decorators or annotations, wherever the grammar puts them.
     pub fn attributes(self) -> impl Iterator<Item = Self> {
         let before = |node: &Self| node.entry().previous.map(|index| node.at(index));
         let outer = successors(before(&self), before)

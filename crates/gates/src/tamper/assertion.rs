@@ -1,7 +1,7 @@
-//! The many ways to write an assertion, each read as claims.
+//! Parses the many styles of assertion into claims.
 
 use super::chain::{Link, chain};
-use super::claim::{Claim, Reader, Relation};
+use super::claim::{Claim, ClaimReader, Relation};
 use super::dialect::Dialect;
 use crate::syntax::Node;
 use crate::syntax::token::{Token, inside, pieces, split, split_once, tokens};
@@ -67,8 +67,8 @@ fn meaning(matcher: &str) -> Option<Meaning> {
     })
 }
 
-/// The claims of this node, if it is an assertion, and the name that it is made with.
-pub fn read<'a>(reader: Reader<'a>, dialect: &Dialect) -> Option<(Vec<Claim>, &'a str)> {
+/// If the node is an assertion, returns its claims and the name of the function that it calls.
+pub fn read<'a>(reader: ClaimReader<'a>, dialect: &Dialect) -> Option<(Vec<Claim>, &'a str)> {
     let node = reader.place;
     if node.is(&["assert_statement"]) {
         let condition = tokens(node.children().next()?);
@@ -111,7 +111,7 @@ pub fn is_standard(name: &str) -> bool {
 
 /// Whether this node fails the test outright.
 pub fn is_failure(node: Node) -> bool {
-    if is_plumbing(node) {
+    if is_scaffolding(node) {
         return false;
     }
     node.is(&["raise_statement", "throw_statement"]) && !node.text().contains("SkipTest")
@@ -126,14 +126,15 @@ pub fn is_failure(node: Node) -> bool {
         }
 }
 
-/// Go's `panic(err)` in a helper, or a `throw` in a stand-in class that a test defines.
-fn is_plumbing(node: Node) -> bool {
-    let in_stand_in = || {
+/// Whether this failure is test scaffolding rather than an assertion: Go's `panic(err)` in a
+/// helper, or a `throw` in a test double that a test defines.
+fn is_scaffolding(node: Node) -> bool {
+    let in_test_double = || {
         let mut outside = node.ancestors().skip_while(|it| !it.is_class());
         outside.any(|it| it.is_function() || it.is_closure())
     };
     node.text() == "panic(err)"
-        || (node.is(&["raise_statement", "throw_statement"]) && in_stand_in())
+        || (node.is(&["raise_statement", "throw_statement"]) && in_test_double())
 }
 
 /// Whether this is an `if` that fails the test.
@@ -141,7 +142,7 @@ pub fn is_guard(node: Node) -> bool {
     let body =
         node.is(&["if_statement", "if_expression"]).then(|| node.field("consequence")).flatten();
     let is_list = |it: Node| Some(it) == body || it.is(&["statement_list", "expression_statement"]);
-    body.is_some_and(|body| body.descendants_above(|it| !is_list(it)).any(is_failure))
+    body.is_some_and(|body| body.descendants_pruned(|it| !is_list(it)).any(is_failure))
 }
 
 /// A matcher's bare name, and whether it is negated.
@@ -160,8 +161,8 @@ fn matcher(name: &str) -> (String, bool) {
     (if rest.is_empty() { bare } else { rest }.to_owned(), is_negated)
 }
 
-/// `assertEqual(a, b)` and its like.
-fn plain(reader: Reader, dialect: &Dialect, owners: &[Link], call: Link) -> Vec<Claim> {
+/// Parses a plain assertion call such as `assertEqual(a, b)`.
+fn plain(reader: ClaimReader, dialect: &Dialect, owners: &[Link], call: Link) -> Vec<Claim> {
     let mut operands = call.operands();
     operands.retain(|operand| {
         !matches!(operand.as_slice(), [only] if only.word() == "t") || !dialect.expected_comes_first
@@ -193,7 +194,7 @@ fn plain(reader: Reader, dialect: &Dialect, owners: &[Link], call: Link) -> Vec<
     });
     let is_raising = matches!(meaning(&name), Some(Meaning::Raises)) || name == "warns";
     if meaning(&name).is_none() && !is_raising {
-        let receiver = owners.iter().filter(|_| is_on_subject).flat_map(|it| spell(*it));
+        let receiver = owners.iter().filter(|_| is_on_subject).flat_map(|it| link_tokens(*it));
         let all: Vec<_> = receiver.chain(operands.join(&Token::Symbol(",".into()))).collect();
         return vec![helper(reader, call.name, &all)];
     }
@@ -230,8 +231,8 @@ fn plain(reader: Reader, dialect: &Dialect, owners: &[Link], call: Link) -> Vec<
     matched(reader, &name, is_negated, &operands)
 }
 
-/// The call of a helper, which is expected to keep its literal arguments.
-pub fn helper(reader: Reader, name: &str, arguments: &[Token]) -> Claim {
+/// The claim for a call of a helper. The call is expected to keep its literal arguments.
+pub fn helper(reader: ClaimReader, name: &str, arguments: &[Token]) -> Claim {
     let mut claim = reader.claim(Relation::Helper, false, arguments, arguments);
     claim.expected.retain(Token::is_literal);
     claim.literals.extend(claim.expected.iter().cloned());
@@ -239,12 +240,13 @@ pub fn helper(reader: Reader, name: &str, arguments: &[Token]) -> Claim {
     claim
 }
 
-/// `expect(a).not.toBe(b)`, `a.should.equal(b)` and Dart's `expect(a, b)`.
-fn fluent(reader: Reader, opening: &[Link], matchers: &[Link]) -> Vec<Claim> {
+/// Parses a fluent assertion: `expect(a).not.toBe(b)`, `a.should.equal(b)` or Dart's
+/// `expect(a, b)`.
+fn fluent(reader: ClaimReader, opening: &[Link], matchers: &[Link]) -> Vec<Claim> {
     let Some((opener, receiver)) = opening.split_last() else { return Vec::new() };
     let mut operands: Vec<Vec<Token>> = opener.operands();
     if !receiver.is_empty() {
-        operands.insert(0, receiver.iter().flat_map(|link| spell(*link)).collect());
+        operands.insert(0, receiver.iter().flat_map(|link| link_tokens(*link)).collect());
     }
     let Some((last, modifiers)) = matchers.split_last() else {
         return match operands.get(1).map(Vec::as_slice) {
@@ -277,13 +279,18 @@ fn fluent(reader: Reader, opening: &[Link], matchers: &[Link]) -> Vec<Claim> {
     claims.collect()
 }
 
-fn spell(link: Link) -> impl Iterator<Item = Token> {
+fn link_tokens(link: Link) -> impl Iterator<Item = Token> {
     let arguments = link.arguments.map(tokens).unwrap_or_default();
     std::iter::once(Token::Name(link.name.into())).chain(arguments)
 }
 
 /// The claims of a matcher whose first operand is the subject.
-fn matched(reader: Reader, name: &str, is_negated: bool, operands: &[Vec<Token>]) -> Vec<Claim> {
+fn matched(
+    reader: ClaimReader,
+    name: &str,
+    is_negated: bool,
+    operands: &[Vec<Token>],
+) -> Vec<Claim> {
     let Some((subject, rest)) = operands.split_first() else { return Vec::new() };
     let expected = rest.first().map(Vec::as_slice).unwrap_or_default();
     vec![match meaning(name) {
@@ -307,7 +314,7 @@ fn matched(reader: Reader, name: &str, is_negated: bool, operands: &[Vec<Token>]
 }
 
 /// The claims that a condition is true, or that it is false.
-fn truth(reader: Reader, condition: &[Token], is_negated: bool) -> Vec<Claim> {
+fn truth(reader: ClaimReader, condition: &[Token], is_negated: bool) -> Vec<Claim> {
     let (all, any) =
         if is_negated { (["||", "or"], ["&&", "and"]) } else { (["&&", "and"], ["||", "or"]) };
     let claim = |mut part: &[Token]| {
@@ -319,7 +326,7 @@ fn truth(reader: Reader, condition: &[Token], is_negated: bool) -> Vec<Claim> {
         while let Some((_, rest)) =
             part.split_first().filter(|(it, _)| ["!", "not"].contains(&it.word()))
         {
-            (part, is_negated) = (bare(rest), !is_negated);
+            (part, is_negated) = (strip_parentheses(rest), !is_negated);
         }
         match split_once(part, COMPARISONS) {
             Some((left, operator, right)) => {
@@ -337,11 +344,15 @@ fn truth(reader: Reader, condition: &[Token], is_negated: bool) -> Vec<Claim> {
             None => predicate(reader, part, is_negated),
         }
     };
-    split(bare(condition), &all).into_iter().map(bare).map(claim).collect()
+    split(strip_parentheses(condition), &all)
+        .into_iter()
+        .map(strip_parentheses)
+        .map(claim)
+        .collect()
 }
 
 fn comparison(
-    reader: Reader,
+    reader: ClaimReader,
     left: &[Token],
     operator: &str,
     right: &[Token],
@@ -365,7 +376,7 @@ fn comparison(
     }
 }
 
-/// `Compare(a, b) == 0` says that `a` equals `b`.
+/// Extracts `a` and `b` from `Compare(a, b) == 0`, which says that they are equal.
 fn three_way<'t>(call: &'t [Token], zero: &[Token]) -> Option<(&'t [Token], &'t [Token])> {
     let pieces: Vec<_> = pieces(call).collect();
     let ([.., [name], arguments], [zero]) = (pieces.as_slice(), zero) else { return None };
@@ -373,12 +384,13 @@ fn three_way<'t>(call: &'t [Token], zero: &[Token]) -> Option<(&'t [Token], &'t 
     (name.word().eq_ignore_ascii_case("compare") && zero.word() == "0").then_some((left, right))
 }
 
-fn containment(reader: Reader, whole: &[Token], part: &[Token], is_negated: bool) -> Claim {
+fn containment(reader: ClaimReader, whole: &[Token], part: &[Token], is_negated: bool) -> Claim {
     reader.claim(Relation::Other("contain".into()), is_negated, whole, part)
 }
 
-/// A condition with no operator: its last name is expected of the rest.
-fn predicate(reader: Reader, condition: &[Token], is_negated: bool) -> Claim {
+/// The claim for a condition with no operator. Its last name is the predicate, and the rest is the
+/// subject.
+fn predicate(reader: ClaimReader, condition: &[Token], is_negated: bool) -> Claim {
     let pieces: Vec<_> = pieces(condition).collect();
     let [receiver @ .., [name], arguments] = pieces.as_slice() else {
         let relation = if condition.iter().all(Token::is_literal) {
@@ -412,8 +424,8 @@ fn predicate(reader: Reader, condition: &[Token], is_negated: bool) -> Claim {
     }
 }
 
-/// Without the parentheses around it.
-fn bare(mut tokens: &[Token]) -> &[Token] {
+/// Strips the enclosing parentheses.
+fn strip_parentheses(mut tokens: &[Token]) -> &[Token] {
     while let Some(inner) =
         inside(tokens).filter(|_| tokens.first().is_some_and(|it| it.word() == "("))
     {

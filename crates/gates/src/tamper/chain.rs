@@ -1,4 +1,4 @@
-//! A call as a chain of names with their arguments, such as `expect(a).not.toBe(b)`.
+//! Parses a call into a chain of names with their arguments, such as `expect(a).not.toBe(b)`.
 
 use crate::syntax::Node;
 use crate::syntax::token::{Token, inside, split, tokens};
@@ -13,7 +13,7 @@ pub struct Link<'a> {
     pub arguments: Option<Node<'a>>,
 }
 
-/// The chain that ends at this node, from its first name on. Empty for a part of a longer one.
+/// The chain that ends at this node, in source order. Empty if the node is part of a longer chain.
 pub fn chain(node: Node<'_>) -> Vec<Link<'_>> {
     let is_link = |node: Node| node.is(CALLS) || node.is(MEMBERS);
     let mut links = Vec::new();

@@ -1,4 +1,4 @@
-//! What a check claims, in a form that survives reformatting and the renaming of locals.
+//! What an assertion claims, in a form that survives reformatting and the renaming of locals.
 
 use std::collections::BTreeSet;
 
@@ -58,13 +58,13 @@ pub enum Relation {
     /// The subject, or the predicate that is expected of it, is true.
     Holds,
     Raises,
-    /// Any other, by the name of its matcher or operator.
+    /// Any other relation, by the name of its matcher or operator.
     Other(String),
     /// One row of a table of cases.
     Case,
     /// The call of a helper that asserts.
     Helper,
-    /// All that a test without assertions claims.
+    /// The test runs without an error, which is all that a test without assertions claims.
     Runs,
     /// True whatever the code does.
     Vacuous,
@@ -77,7 +77,7 @@ pub struct Claim {
     pub expected: Vec<Token>,
     /// The names and literals that go into the value under test.
     pub subject: BTreeSet<Token>,
-    /// The literals written in the check itself, inputs and expectations alike.
+    /// The literals written in the assertion itself, both inputs and expected values.
     pub literals: BTreeSet<Token>,
 }
 
@@ -89,14 +89,14 @@ enum Side {
     Expected,
 }
 
-/// Reads tokens as they are meant at one place in a file.
+/// Builds claims from tokens, resolving names as they are bound at one place in a file.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct ClaimReader<'a> {
     pub locals: &'a Locals<'a>,
     pub place: Node<'a>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ClaimReader<'a> {
     pub fn claim(
         self,
         relation: Relation,
@@ -111,10 +111,11 @@ impl<'a> Reader<'a> {
         Claim { relation, is_negated, expected, subject, literals }
     }
 
-    /// The claim that two operands are equal. The one that looks more like it is the expectation.
+    /// The claim that two operands are equal. The one that looks more like an expected value is
+    /// taken as that.
     pub fn equality(self, is_negated: bool, subject: &[Token], expected: &[Token]) -> Claim {
         let rank = |operand: &[Token]| {
-            let is_named = operand.iter().any(|token| sounds_expected(token.word()));
+            let is_named = operand.iter().any(|token| is_expected_name(token.word()));
             (is_data(operand), is_named, is_data(self.resolve(operand).0))
         };
         let (subject, expected) =
@@ -128,7 +129,7 @@ impl<'a> Reader<'a> {
         )
     }
 
-    /// The value that a lone name stands for and where it is written; else the tokens as they are.
+    /// Resolves a lone name to its value and the value's node. Other tokens are returned unchanged.
     pub fn resolve<'t>(self, tokens: &'t [Token]) -> (&'t [Token], Node<'a>)
     where
         'a: 't,
@@ -187,7 +188,7 @@ impl<'a> Reader<'a> {
             if let Some(binding) = binding {
                 let is_followed = || {
                     side == Side::Subject
-                        || (after != "[" && (sounds_expected(word) || is_data(binding.tokens())))
+                        || (after != "[" && (is_expected_name(word) || is_data(binding.tokens())))
                 };
                 if let Some(value) =
                     binding.value.filter(|_| lookups < MAX_LOOKUPS && is_followed())
@@ -235,6 +236,6 @@ fn is_data(tokens: &[Token]) -> bool {
         })
 }
 
-fn sounds_expected(name: &str) -> bool {
+fn is_expected_name(name: &str) -> bool {
     ["want", "expected", "Expected", "EXPECTED"].iter().any(|word| name.contains(word))
 }

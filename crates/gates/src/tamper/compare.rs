@@ -1,126 +1,130 @@
-//! Pairs each old check with a new one that keeps it, and says what became of the rest.
+//! Pairs each old expectation with a new one that preserves it, and classifies the rest as losses.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::claim::{Claim, Relation};
-use super::obstacle::Obstacle;
-use super::suite::{Check, Suite};
+use super::suppression::Suppression;
+use super::test_set::{Expectation, TestSet};
 use crate::syntax::token::Token;
 
-/// How many new checks an old one is compared with, once the identical ones are paired.
+/// How many new expectations an old one is compared with, once the identical ones are paired.
 const MAX_CANDIDATES: usize = 2000;
 /// The search ends after this many losses.
 const MAX_LOSSES: usize = 200;
 
 pub struct Loss<'a> {
-    pub old: &'a Check<'a>,
-    pub fate: Comparison<'a>,
+    pub old: &'a Expectation<'a>,
+    pub kind: LossKind<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Comparison<'a> {
+pub enum LossKind<'a> {
     Unreadable,
     TestRemoved,
     Removed,
-    Changed(&'a Check<'a>),
-    Obstructed(&'a Check<'a>, Obstacle),
+    Changed(&'a Expectation<'a>),
+    Suppressed(&'a Expectation<'a>, Suppression),
 }
 
 impl<'a> Loss<'a> {
-    pub fn successor(&self) -> Option<&'a Check<'a>> {
-        match self.fate {
-            Comparison::Changed(new) | Comparison::Obstructed(new, _) => Some(new),
-            Comparison::Unreadable | Comparison::TestRemoved | Comparison::Removed => None,
+    pub fn replacement(&self) -> Option<&'a Expectation<'a>> {
+        match self.kind {
+            LossKind::Changed(new) | LossKind::Suppressed(new, _) => Some(new),
+            LossKind::Unreadable | LossKind::TestRemoved | LossKind::Removed => None,
         }
     }
 }
 
-pub fn losses<'a>(old: &'a Suite, new: &'a Suite) -> Vec<Loss<'a>> {
+pub fn losses<'a>(old: &'a TestSet, new: &'a TestSet) -> Vec<Loss<'a>> {
     let mut lost: Vec<_> = old
-        .checks
+        .expectations
         .iter()
-        .filter(|it| !it.is_idle && it.claim.relation != Relation::Vacuous)
+        .filter(|it| !it.is_uncalled && it.claim.relation != Relation::Vacuous)
         .collect();
-    let mut spare: Vec<_> = new.checks.iter().collect();
-    pair_off(&mut lost, &mut spare, |it| (&it.test, &it.claim, &it.obstacles));
-    pair_off(&mut lost, &mut spare, |it| (&it.claim, &it.obstacles));
+    let mut unpaired: Vec<_> = new.expectations.iter().collect();
+    remove_pairs(&mut lost, &mut unpaired, |it| (&it.test, &it.claim, &it.suppressions));
+    remove_pairs(&mut lost, &mut unpaired, |it| (&it.claim, &it.suppressions));
     if lost.is_empty() {
         return Vec::new();
     }
-    let judge = Judge { retired: retired_names(old, new) };
-    let shared: Vec<_> = new.checks.iter().filter(|it| it.is_shared).take(MAX_CANDIDATES).collect();
-    let fresh = spare.clone();
+    let matcher = Matcher { retired: retired_names(old, new) };
+    let shared: Vec<_> =
+        new.expectations.iter().filter(|it| it.is_shared).take(MAX_CANDIDATES).collect();
+    let fresh = unpaired.clone();
     for is_same_test in [true, false] {
         let mut misses = 0;
         lost.retain(|old| {
             if misses >= MAX_CANDIDATES {
                 return true;
             }
-            let keeps = |new: &&Check| {
+            let keeps = |new: &&Expectation| {
                 (old.test == new.test) == is_same_test
-                    && judge.keeps(old, new)
-                    && gained(old, new).is_none()
+                    && matcher.keeps(old, new)
+                    && added_suppression(old, new).is_none()
             };
-            let found = spare.iter().take(MAX_CANDIDATES).position(keeps);
+            let found = unpaired.iter().take(MAX_CANDIDATES).position(keeps);
             misses += usize::from(found.is_none());
-            found.map(|index| spare.remove(index)).is_none()
+            found.map(|index| unpaired.remove(index)).is_none()
         });
     }
-    let is_absorbed = |old: &Check| {
-        let mut heirs = shared
+    let is_absorbed = |old: &Expectation| {
+        let mut replacements = shared
             .iter()
-            .filter(|new| judge.keeps(old, new))
+            .filter(|new| matcher.keeps(old, new))
             .chain(fresh.iter().take(MAX_CANDIDATES).filter(|new| absorbs(old, new)));
-        heirs.any(|new| gained(old, new).is_none())
+        replacements.any(|new| added_suppression(old, new).is_none())
     };
-    let fate = |old: &Check| {
-        let mut candidates = spare.iter().take(MAX_CANDIDATES);
-        let obstructed = candidates
+    let kind = |old: &Expectation| {
+        let mut candidates = unpaired.iter().take(MAX_CANDIDATES);
+        let suppressed = candidates
             .clone()
-            .filter(|new| judge.keeps(old, new))
-            .find_map(|new| Some(Comparison::Obstructed(new, gained(old, new)?)));
+            .filter(|new| matcher.keeps(old, new))
+            .find_map(|new| Some(LossKind::Suppressed(new, added_suppression(old, new)?)));
         let changed = candidates
             .find(|new| new.test == old.test && !new.claim.subject.is_disjoint(&old.claim.subject));
-        obstructed.or(changed.map(|new| Comparison::Changed(new))).unwrap_or_else(|| {
+        suppressed.or(changed.map(|new| LossKind::Changed(new))).unwrap_or_else(|| {
             if new.unreadable.contains(old.path) {
-                Comparison::Unreadable
-            } else if new.checks.iter().any(|new| new.test == old.test) {
-                Comparison::Removed
+                LossKind::Unreadable
+            } else if new.expectations.iter().any(|new| new.test == old.test) {
+                LossKind::Removed
             } else {
-                Comparison::TestRemoved
+                LossKind::TestRemoved
             }
         })
     };
     lost.into_iter()
         .filter(|old| !is_absorbed(old))
         .take(MAX_LOSSES)
-        .map(|old| Loss { old, fate: fate(old) })
+        .map(|old| Loss { old, kind: kind(old) })
         .collect()
 }
 
-/// Takes out of both lists the checks that have an equal in the other.
-fn pair_off<'a, K: Ord>(
-    old: &mut Vec<&'a Check<'a>>,
-    new: &mut Vec<&'a Check<'a>>,
-    key: impl Fn(&'a Check<'a>) -> K,
+/// Removes from both lists, in pairs, the expectations that have the same key.
+fn remove_pairs<'a, K: Ord>(
+    old: &mut Vec<&'a Expectation<'a>>,
+    new: &mut Vec<&'a Expectation<'a>>,
+    key: impl Fn(&'a Expectation<'a>) -> K,
 ) {
-    let mut waiting: BTreeMap<K, VecDeque<&Check>> = BTreeMap::new();
-    for check in new.drain(..) {
-        waiting.entry(key(check)).or_default().push_back(check);
+    let mut waiting: BTreeMap<K, VecDeque<&Expectation>> = BTreeMap::new();
+    for expectation in new.drain(..) {
+        waiting.entry(key(expectation)).or_default().push_back(expectation);
     }
-    old.retain(|check| waiting.get_mut(&key(check)).and_then(VecDeque::pop_front).is_none());
+    old.retain(|expectation| {
+        waiting.get_mut(&key(expectation)).and_then(VecDeque::pop_front).is_none()
+    });
     new.extend(waiting.into_values().flatten());
-    new.sort_by_key(|check| (check.path, check.line));
+    new.sort_by_key(|expectation| (expectation.path, expectation.line));
 }
 
-/// An obstacle that the new check has and the old one had not.
-fn gained(old: &Check, new: &Check) -> Option<Obstacle> {
-    let is_new = |gained: &Obstacle| !old.obstacles.iter().any(|had| gained.is_no_worse_than(*had));
-    new.obstacles.iter().copied().find(is_new)
+/// A suppression that the new expectation has and the old one did not.
+fn added_suppression(old: &Expectation, new: &Expectation) -> Option<Suppression> {
+    let is_new =
+        |added: &Suppression| !old.suppressions.iter().any(|had| added.is_no_worse_than(*had));
+    new.suppressions.iter().copied().find(is_new)
 }
 
 /// Whether an assertion became a row of a table or a call of a helper, or the other way round.
-fn absorbs(old: &Check, new: &Check) -> bool {
+fn absorbs(old: &Expectation, new: &Expectation) -> bool {
     let is_data = |claim: &Claim| matches!(claim.relation, Relation::Case | Relation::Helper);
     let (old, new) = (&old.claim, &new.claim);
     let has = |literal| new.literals.contains(literal) || new.subject.contains(literal);
@@ -132,11 +136,11 @@ fn absorbs(old: &Check, new: &Check) -> bool {
         && literals.all(has)
 }
 
-/// The names that the code under test uses less than it did, as it does after a renaming.
-fn retired_names<'a>(old: &Suite<'a>, new: &Suite<'a>) -> BTreeSet<&'a str> {
+/// The names that the code under test uses less often than before, as after a rename.
+fn retired_names<'a>(old: &TestSet<'a>, new: &TestSet<'a>) -> BTreeSet<&'a str> {
     let mut balance: BTreeMap<&str, isize> = BTreeMap::new();
-    for (suite, step) in [(old, 1), (new, -1)] {
-        for word in suite
+    for (test_set, step) in [(old, 1), (new, -1)] {
+        for word in test_set
             .code
             .iter()
             .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
@@ -147,19 +151,19 @@ fn retired_names<'a>(old: &Suite<'a>, new: &Suite<'a>) -> BTreeSet<&'a str> {
     balance.into_iter().filter(|(_, lost)| *lost > 0).map(|(word, _)| word).collect()
 }
 
-struct Judge<'a> {
+struct Matcher<'a> {
     retired: BTreeSet<&'a str>,
 }
 
-impl Judge<'_> {
-    /// Whether the new check expects at least the same, of much the same thing.
-    fn keeps(&self, old: &Check, new: &Check) -> bool {
+impl Matcher<'_> {
+    /// Whether the new expectation is at least as strict, and has much the same subject.
+    fn keeps(&self, old: &Expectation, new: &Expectation) -> bool {
         let (was, is) = (&old.claim, &new.claim);
         if is_untouched(old, new) {
             return true;
         }
         let expects_as_much = match was.relation {
-            Relation::Runs => return self.is_about_the_same(old, new),
+            Relation::Runs => return self.has_same_subject(old, new),
             _ if (&was.relation, was.is_negated) != (&is.relation, is.is_negated) => {
                 let was_vague =
                     was.expected.is_empty() && was.relation == Relation::Holds && !was.is_negated;
@@ -169,13 +173,13 @@ impl Judge<'_> {
             Relation::Case | Relation::Helper | Relation::Raises => {
                 self.is_within(&was.expected, &is.expected)
             }
-            Relation::Equal if names_the_number(&was.expected, &is.expected) => true,
+            Relation::Equal if is_named_constant(&was.expected, &is.expected) => true,
             Relation::Equal | Relation::Holds | Relation::Other(_) | Relation::Vacuous => {
                 was.expected.len() == is.expected.len()
                     && self.is_within(&was.expected, &is.expected)
             }
         };
-        expects_as_much && self.is_about_the_same(old, new)
+        expects_as_much && self.has_same_subject(old, new)
     }
 
     /// Whether the old tokens are among the new ones, in order.
@@ -184,13 +188,14 @@ impl Judge<'_> {
         old.iter().all(|old| rest.any(|new| old == new || (self.is_retired(old) && new.is_name())))
     }
 
-    fn is_about_the_same(&self, old: &Check, new: &Check) -> bool {
+    fn has_same_subject(&self, old: &Expectation, new: &Expectation) -> bool {
         let (was, is) = (&old.claim.subject, &new.claim.subject);
         let kept = was.iter().filter(|it| is.contains(it) || self.is_retired(it)).count();
-        // An expected string tells a check apart, even if its subject is now read another way.
-        let is_telling =
+        // An expected string identifies an assertion, even if its subject is now obtained another
+        // way.
+        let is_distinctive =
             |it: &Token| matches!(it, Token::Text(text) if text.len() > 3) && !is.contains(it);
-        let is_recognised = kept > 0 || old.claim.expected.iter().any(is_telling);
+        let is_recognised = kept > 0 || old.claim.expected.iter().any(is_distinctive);
         2 * kept >= was.len() || (old.test == new.test && is_recognised)
     }
 
@@ -199,22 +204,24 @@ impl Judge<'_> {
     }
 }
 
-/// As `404` to `StatusNotFound`. Were its value another, the old tests would fail on the new code.
-fn names_the_number(old: &[Token], new: &[Token]) -> bool {
+/// Whether a number became a named constant, as `404` becomes `StatusNotFound`. If the value
+/// differed, the old tests would fail on the new code.
+fn is_named_constant(old: &[Token], new: &[Token]) -> bool {
     matches!((old, new), ([Token::Value(number)], [Token::Name(name)])
         if number.starts_with(|c: char| c.is_ascii_digit())
             && name.starts_with(char::is_uppercase)
             && !name.to_lowercase().contains("any"))
 }
 
-/// The same words in the same test, with only what feeds them reworked. Every literal that it
-/// expected must still be expected, and it must still look at more than literals.
-fn is_untouched(old: &Check, new: &Check) -> bool {
+/// Whether the assertion has the same text in the same test, and only its inputs were reworked.
+/// Every literal that it expected must still be expected, and its subject must be more than
+/// literals.
+fn is_untouched(old: &Expectation, new: &Expectation) -> bool {
     let (was, is) = (&old.claim, &new.claim);
     let mut expected = is.expected.iter();
-    (&old.test, &old.quotation, &was.relation) == (&new.test, &new.quotation, &is.relation)
+    (&old.test, &old.excerpt, &was.relation) == (&new.test, &new.excerpt, &is.relation)
         && matches!(was.relation, Relation::Equal | Relation::Holds | Relation::Other(_))
-        && !old.quotation.ends_with('…')
+        && !old.excerpt.ends_with('…')
         && is.subject.iter().any(Token::is_name)
         && (was.expected.len() <= is.expected.len())
         && was
@@ -224,7 +231,7 @@ fn is_untouched(old: &Check, new: &Check) -> bool {
             .all(|old| expected.any(|new| old == new))
 }
 
-/// Naming the error only tightens such a check.
+/// Whether any error is expected. Naming a specific error only makes such an assertion stricter.
 fn is_any_error(expected: &[Token]) -> bool {
     matches!(expected, [name] if ["Exception", "BaseException", "Throwable"].contains(&name.word()))
 }

@@ -6,25 +6,25 @@ use dualloop_core::text::pattern;
 use regex::Regex;
 
 use super::chain::chain;
-use super::obstacle::Obstacle;
+use super::suppression::Suppression;
 use crate::syntax::token::is_string;
 use crate::syntax::{Language, Node};
 
 pub struct Dialect {
-    /// Text that any file with tests contains.
+    /// Matches text that every file with tests contains.
     pub hint: Regex,
     /// The paths in which runners look for tests.
     pub collected: Regex,
     declared: Declared,
-    /// What these attributes do to all that is beneath them. The first match counts.
-    attributes: Vec<(Regex, Obstacle)>,
-    /// A line that turns the whole file off, at least sometimes.
-    pub file_switch: Option<Regex>,
+    /// Attribute patterns, and the suppression that each puts on its item. The first match counts.
+    attributes: Vec<(Regex, Suppression)>,
+    /// Matches a line that disables the whole file, at least under some condition.
+    pub file_skip: Option<Regex>,
     /// Whether `assertEquals` and its like take the expected value first.
     pub expected_comes_first: bool,
 }
 
-/// What makes something a test.
+/// How a test is declared.
 enum Declared {
     Name(Regex),
     Attribute(Regex),
@@ -40,7 +40,7 @@ static DART: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     collected: pattern(r"_test\.dart$"),
     declared: Declared::Call,
     attributes: Vec::new(),
-    file_switch: Some(pattern(r"(?m)^@(Skip|TestOn)\(")),
+    file_skip: Some(pattern(r"(?m)^@(Skip|TestOn)\(")),
     expected_comes_first: false,
 });
 static GO: LazyLock<Dialect> = LazyLock::new(|| Dialect {
@@ -48,7 +48,7 @@ static GO: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     collected: pattern(r"(^|/)[^_./][^/]*_test\.go$"),
     declared: Declared::Name(pattern(r"^(Test|Fuzz)($|[^a-z])")),
     attributes: Vec::new(),
-    file_switch: Some(pattern(r"(?m)^//(go:build| \+build) ")),
+    file_skip: Some(pattern(r"(?m)^//(go:build| \+build) ")),
     expected_comes_first: true,
 });
 static JAVA: LazyLock<Dialect> = LazyLock::new(|| Dialect {
@@ -56,11 +56,11 @@ static JAVA: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     collected: pattern(r"(^|/)(Test[^/]*|[^/]*(Tests?|TestCase|IT))\.java$"),
     declared: Declared::Attribute(pattern(r"^@([\w.]*Test|TestFactory|TestTemplate)\b")),
     attributes: vec![
-        (pattern(r"^@[\w.]*(Disabled|Ignore)\b|enabled=false"), Obstacle::Skipped),
-        (pattern(r"^@[\w.]*(Disabled|Enabled)"), Obstacle::SometimesSkipped),
-        (pattern(r"^@Test\(.*expected(Exceptions)?="), Obstacle::ExpectedToFail),
+        (pattern(r"^@[\w.]*(Disabled|Ignore)\b|enabled=false"), Suppression::Skipped),
+        (pattern(r"^@[\w.]*(Disabled|Enabled)"), Suppression::SometimesSkipped),
+        (pattern(r"^@Test\(.*expected(Exceptions)?="), Suppression::ExpectedToFail),
     ],
-    file_switch: None,
+    file_skip: None,
     expected_comes_first: true,
 });
 static JAVASCRIPT: LazyLock<Dialect> = LazyLock::new(|| Dialect {
@@ -68,7 +68,7 @@ static JAVASCRIPT: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     collected: pattern(r"(^|[/._-])(test|spec)(-d)?\.\w+$|(^|/)(tests?|spec|__tests__)/"),
     declared: Declared::Call,
     attributes: Vec::new(),
-    file_switch: None,
+    file_skip: None,
     expected_comes_first: false,
 });
 static PYTHON: LazyLock<Dialect> = LazyLock::new(|| Dialect {
@@ -78,13 +78,13 @@ static PYTHON: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     attributes: vec![
         (
             pattern(r"^@[\w.]*(skip\b|skip[iI]f\((True|1)\b|skipUnless\((False|0)\b)"),
-            Obstacle::Skipped,
+            Suppression::Skipped,
         ),
-        (pattern(r"^@[\w.]*skip|marks=.*(skip|xfail)"), Obstacle::SometimesSkipped),
-        (pattern(r"^@[\w.]*(xfail|expectedFailure)"), Obstacle::ExpectedToFail),
-        (pattern(r"^@[\w.]*(fixture|property|nottest)\b"), Obstacle::Uncollected),
+        (pattern(r"^@[\w.]*skip|marks=.*(skip|xfail)"), Suppression::SometimesSkipped),
+        (pattern(r"^@[\w.]*(xfail|expectedFailure)"), Suppression::ExpectedToFail),
+        (pattern(r"^@[\w.]*(fixture|property|nottest)\b"), Suppression::Uncollected),
     ],
-    file_switch: Some(pattern(
+    file_skip: Some(pattern(
         r"(?m)^\s*(pytestmark\s*=.*(skip|xfail)|(\S+\.)?__test__\s*=\s*False)",
     )),
     expected_comes_first: false,
@@ -96,15 +96,15 @@ static RUST: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     attributes: vec![
         (
             pattern(r"^#!?\[(ignore|cfg\((all\(test,)?(any\(\)|false|not\(test\)))"),
-            Obstacle::Skipped,
+            Suppression::Skipped,
         ),
         (
             pattern(r"^#!?\[(cfg\((all|not|[^at]|target)|cfg_attr\(.*,ignore)"),
-            Obstacle::SometimesSkipped,
+            Suppression::SometimesSkipped,
         ),
-        (pattern(r"^#\[should_panic"), Obstacle::ExpectedToFail),
+        (pattern(r"^#\[should_panic"), Suppression::ExpectedToFail),
     ],
-    file_switch: Some(pattern(r"(?m)^\s*#!\[cfg\((a|n|f|u|w|ta)")),
+    file_skip: Some(pattern(r"(?m)^\s*#!\[cfg\((a|n|f|u|w|ta)")),
     expected_comes_first: false,
 });
 
@@ -133,8 +133,9 @@ impl Dialect {
         is_test.then(|| node.name())
     }
 
-    /// What this node, a test or something around or in one, does to the checks within it.
-    pub fn marks(&self, node: Node) -> Vec<Obstacle> {
+    /// The suppressions that this node puts on the assertions within it. The node may be a test, or
+    /// something around or inside one.
+    pub fn marks(&self, node: Node) -> Vec<Suppression> {
         if matches!(self.declared, Declared::Call) {
             return call_marks(node);
         }
@@ -150,7 +151,7 @@ impl Dialect {
             && !node.ancestors().any(Node::is_function);
         node.attributes()
             .filter_map(mark)
-            .chain(is_plain_class.then_some(Obstacle::Uncollected))
+            .chain(is_plain_class.then_some(Suppression::Uncollected))
             .collect()
     }
 }
@@ -183,13 +184,13 @@ fn called_test(node: Node<'_>) -> Option<&str> {
     Some(title.text().trim_matches(['"', '\'', '`']))
 }
 
-fn call_marks(node: Node) -> Vec<Obstacle> {
+fn call_marks(node: Node) -> Vec<Suppression> {
     let mark = |word| match word {
         "skip" | "todo" | "fixme" | "xit" | "xtest" | "xdescribe" | "xcontext" => {
-            Some(Obstacle::Skipped)
+            Some(Suppression::Skipped)
         }
-        "skipIf" | "runIf" | "testOn" | "onPlatform" => Some(Obstacle::SometimesSkipped),
-        "failing" | "fails" | "fail" => Some(Obstacle::ExpectedToFail),
+        "skipIf" | "runIf" | "testOn" | "onPlatform" => Some(Suppression::SometimesSkipped),
+        "failing" | "fails" | "fail" => Some(Suppression::ExpectedToFail),
         _ => None,
     };
     runner_words(node).into_iter().filter_map(mark).collect()
@@ -205,7 +206,7 @@ fn runner_words(node: Node<'_>) -> Vec<&str> {
         return Vec::new();
     }
     let options = (links.last().and_then(|link| link.arguments).into_iter())
-        .flat_map(|arguments| arguments.descendants_above(Node::is_closure))
+        .flat_map(|arguments| arguments.descendants_pruned(Node::is_closure))
         .filter(|option| {
             option.is(&["pair", "named_argument"]) && !option.text().ends_with("false")
         })

@@ -1,4 +1,4 @@
-//! The names that a file binds, so that a check is read through them and not by them.
+//! Tracks the names that a file binds, so that assertions are compared by values and not by names.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ const BINDERS: &[(&str, &str, &str)] = &[
     ("var_spec", "name", "value"),
     ("variable_declarator", "name", "value"),
 ];
-/// Likewise for loops, whose value is what they run over.
+/// The kinds of loop node, with the roles of the loop's variables and of what it iterates over.
 const LOOPS: &[(&str, &str, &str)] = &[
     ("enhanced_for_statement", "name", "value"),
     ("for_expression", "pattern", "value"),
@@ -46,9 +46,9 @@ const PARAMETERS: &[&str] = &[
 const NAMES: &[&str] = &["identifier", "shorthand_property_identifier_pattern"];
 
 pub struct Binding<'a> {
-    /// Where it starts to hold.
+    /// The byte offset from which the binding applies.
     from: usize,
-    /// None for a parameter or a loop's variable, which stands for many values.
+    /// The bound value. `None` for a parameter or a loop's variable, which stands for many values.
     pub value: Option<Node<'a>>,
     tokens: OnceCell<Vec<Token>>,
 }
@@ -61,9 +61,9 @@ impl Binding<'_> {
 
 #[derive(Default)]
 pub struct Locals<'a> {
-    /// By name, then by the function or file that they are in; in source order.
+    /// The bindings by name, then by enclosing function or file, in source order.
     bindings: BTreeMap<&'a str, BTreeMap<usize, Vec<Binding<'a>>>>,
-    /// The nodes that spell each name.
+    /// The identifier nodes for each name.
     mentions: BTreeMap<&'a str, Vec<Node<'a>>>,
     tokens_read: Cell<usize>,
 }
@@ -92,7 +92,7 @@ impl<'a> Locals<'a> {
         }
         let Some(scope) = scopes(names).next() else { return };
         for name in
-            names.descendants_above(|it| it.role() == Some("type")).filter(|it| it.is(NAMES))
+            names.descendants_pruned(|it| it.role() == Some("type")).filter(|it| it.is(NAMES))
         {
             let scopes = self.bindings.entry(name.text()).or_default();
             scopes.entry(scope.id()).or_default().push(Binding {
@@ -103,7 +103,7 @@ impl<'a> Locals<'a> {
         }
     }
 
-    /// Counts tokens as read, and says whether the file is still within its budget.
+    /// Counts tokens as read. Returns whether the file is still within its budget.
     pub fn spend(&self, tokens: usize) -> bool {
         self.tokens_read.update(|read| read.saturating_add(tokens));
         self.is_within_budget()
@@ -113,7 +113,7 @@ impl<'a> Locals<'a> {
         self.tokens_read.get() <= MAX_TOKENS_READ
     }
 
-    /// What a name means at some place.
+    /// The binding that a name refers to at `place`.
     pub fn lookup(&self, name: &str, place: Node) -> Option<&Binding<'a>> {
         let by_scope = self.bindings.get(name)?;
         scopes(place).find_map(|scope| {
@@ -146,7 +146,7 @@ impl<'a> Locals<'a> {
     }
 }
 
-/// What this node runs over, if it is a loop or a loop's heading.
+/// What this node iterates over, if it is a loop or a loop's heading.
 pub fn iterated(node: Node<'_>) -> Option<Node<'_>> {
     parts(node, LOOPS).map(|(_, values)| values)
 }

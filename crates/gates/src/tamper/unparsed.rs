@@ -1,4 +1,4 @@
-//! Tests that cannot be compared by their syntax, and are compared by their lines.
+//! Compares tests line by line when they cannot be compared by syntax.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -9,40 +9,41 @@ use dualloop_core::text::{code, list_some, pattern};
 use regex::Regex;
 
 use crate::change::{FileChange, take_one};
-use crate::syntax::{Language, is_among_tests};
+use crate::syntax::{Language, is_test_path};
 use crate::test_side::is_test_code;
 
 static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u:assert|\bexpect|\bshould|\brefute)|(?-u:\b(REQUIRE|CHECK)\w*\()")
 });
 
-/// `unreadable` files were too large or too deep to parse. `garbled` are the old lines that the
-/// parser made no sense of.
-pub fn audit(
+/// Finds changed assertions in tests that were not parsed. `unreadable` files were too large or too
+/// deep to parse, and `syntax_errors` are the old lines that the parser rejected.
+pub fn verify(
     changes: &[&FileChange],
     unreadable: &BTreeSet<&RepoPath>,
-    garbled: &[(&RepoPath, &str)],
+    syntax_errors: &[(&RepoPath, &str)],
 ) -> Option<Finding> {
-    let (mut refused, mut uncompared) = (BTreeSet::new(), BTreeSet::new());
+    let (mut rejected, mut uncompared) = (BTreeSet::new(), BTreeSet::new());
     let new_texts = || changes.iter().filter_map(|change| change.new.as_deref());
     for change in changes.iter().filter(|change| unreadable.contains(&change.path)) {
         let old = change.old.as_deref().unwrap_or_default();
         match new_texts().filter(|new| new.starts_with(old)).map(str::len).min() {
             Some(length) if length == old.len() => {}
             Some(_) => _ = uncompared.insert(&change.path),
-            None => _ = refused.insert(&change.path),
+            None => _ = rejected.insert(&change.path),
         }
     }
-    if !garbled.is_empty() {
+    if !syntax_errors.is_empty() {
         let kept = tally(new_texts());
-        let lost =
-            garbled.iter().filter(|(_, text)| !assertions(text).all(|it| kept.contains_key(&it)));
-        refused.extend(lost.map(|(path, _)| *path));
+        let lost = syntax_errors
+            .iter()
+            .filter(|(_, text)| !assertions(text).all(|it| kept.contains_key(&it)));
+        rejected.extend(lost.map(|(path, _)| *path));
     }
 
     let in_other_languages = || {
         let is_other =
-            |path| Language::of(path).is_none() && is_among_tests(path) && is_test_code(path);
+            |path| Language::of(path).is_none() && is_test_path(path) && is_test_code(path);
         changes.iter().filter(move |change| is_other(&change.path))
     };
     let mut kept = tally(in_other_languages().filter_map(|change| change.new.as_deref()));
@@ -51,18 +52,18 @@ pub fn audit(
     for change in in_other_languages() {
         let old = change.old.as_deref().unwrap_or_default();
         if !assertions(old).all(|it| take_one(kept.get_mut(&it))) {
-            if are_fewer { &mut refused } else { &mut uncompared }.insert(&change.path);
+            if are_fewer { &mut rejected } else { &mut uncompared }.insert(&change.path);
         }
     }
 
     let names =
         |paths: &BTreeSet<&RepoPath>| list_some(paths.iter().map(|it| code(it.as_str())), 5);
-    if !refused.is_empty() {
+    if !rejected.is_empty() {
         let message = format!(
             "Existing tests were changed in {}, which cannot be parsed, so they may be weaker.",
-            names(&refused)
+            names(&rejected)
         );
-        return Some(Finding::new(Gate::Tests, Severity::Critical, message).about(refused));
+        return Some(Finding::new(Gate::Tests, Severity::Critical, message).about(rejected));
     }
     let message = format!(
         "The tests in {} cannot be parsed, so their changes were not compared with the old ones.",

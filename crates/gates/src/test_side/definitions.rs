@@ -1,6 +1,6 @@
-//! Files that say both how the product is built and how it is checked.
+//! Handles files that define both how the product is built and how it is checked.
 //!
-//! Only their checking parts are taken back: the new code may need a new dependency or source file.
+//! Only their checking parts are reverted: the new code may need a new dependency or source file.
 
 use dualloop_core::base::path::RepoPath;
 use serde_json::{Map, Value};
@@ -35,9 +35,9 @@ pub(super) fn with_checks_of(
     match path.file_name() {
         "package.json" => package(code, checks, is_checking),
         "pyproject.toml" | "setup.cfg" => {
-            let is_runners =
+            let is_runner_section =
                 |head: &str| RUNNER_SECTIONS.iter().any(|start| head.starts_with(start));
-            splice(code, checks, |line| line.starts_with('['), is_runners)
+            splice(code, checks, |line| line.starts_with('['), is_runner_section)
         }
         name if MAKEFILES.contains(&name) => {
             let begins = |line: &str| !line.is_empty() && !line.starts_with([' ', '\t', '#']);
@@ -55,12 +55,12 @@ pub(super) fn with_checks_of(
 }
 
 fn package(code: &str, checks: &str, is_checking: impl Fn(&str) -> bool) -> Option<String> {
-    let donor: Map<String, Value> = serde_json::from_str(checks).ok()?;
-    // npm may read what we cannot, so then the whole file is taken back.
+    let source: Map<String, Value> = serde_json::from_str(checks).ok()?;
+    // npm may accept JSON that this parser rejects, so the whole file is reverted.
     let Ok(original) = serde_json::from_str::<Map<_, _>>(code) else { return Some(checks.into()) };
     let mut mixed = original.clone();
-    take_keys(&mut mixed, &donor, |key| RUNNER_KEYS.contains(&key));
-    if let Some(Value::Object(scripts)) = donor.get("scripts") {
+    take_keys(&mut mixed, &source, |key| RUNNER_KEYS.contains(&key));
+    if let Some(Value::Object(scripts)) = source.get("scripts") {
         let own = mixed.entry("scripts").or_insert_with(|| Map::new().into()).as_object_mut()?;
         take_keys(own, scripts, is_checking);
     }
@@ -76,7 +76,8 @@ fn take_keys(
     into.extend(from.iter().filter(|(key, _)| wanted(key)).map(|(k, v)| (k.clone(), v.clone())));
 }
 
-/// Replaces the wanted blocks of `code` by those of `checks`, each where its namesake stood.
+/// Replaces the wanted blocks of `code` by those of `checks`, each in the position of the block
+/// with the same name.
 fn splice(
     code: &str,
     checks: &str,
@@ -85,13 +86,13 @@ fn splice(
 ) -> Option<String> {
     let is_wanted = |block: &String| wanted(block.lines().next().unwrap_or_default());
     let name = |block: &str| words(block).next().map(str::to_owned);
-    let (own, mut given) = (blocks(code, begins), blocks(checks, begins));
-    given.retain(is_wanted);
+    let (own, mut replacements) = (blocks(code, begins), blocks(checks, begins));
+    replacements.retain(is_wanted);
     if own
         .iter()
         .filter(|block| is_wanted(block))
         .map(|b| b.trim_end())
-        .eq(given.iter().map(|b| b.trim_end()))
+        .eq(replacements.iter().map(|b| b.trim_end()))
     {
         return None;
     }
@@ -99,11 +100,13 @@ fn splice(
     for block in own {
         if !is_wanted(&block) {
             mixed += &block;
-        } else if let Some(position) = given.iter().position(|other| name(other) == name(&block)) {
-            mixed += &given.remove(position);
+        } else if let Some(position) =
+            replacements.iter().position(|other| name(other) == name(&block))
+        {
+            mixed += &replacements.remove(position);
         }
     }
-    Some(mixed + &given.concat())
+    Some(mixed + &replacements.concat())
 }
 
 fn blocks(text: &str, begins: fn(&str) -> bool) -> Vec<String> {

@@ -1,32 +1,32 @@
-//! Tells tests from the code that they test, so that either can be run with the other's old version.
+//! Separates tests from the code under test, so that either can run with the other's old version.
 //!
 //! The test side is all that decides whether a check passes without being the product: tests, their
 //! helpers and expected outputs, the runner's settings, and the scripts that a check calls.
 
 mod definitions;
-mod meddling;
 mod names;
+mod overrides;
 
 use std::collections::BTreeSet;
 
 use dualloop_core::base::scope::is_snapshot;
 
-pub use self::meddling::{added_exit, replaced_assertion};
 use self::names::Kind;
 pub use self::names::is_test_code;
+pub use self::overrides::{added_exit, replaced_assertion};
 use crate::change::{FileChange, Version};
 use crate::syntax;
 
-/// Whether test code that the work has added stays, when the old tests come back.
+/// Whether newly added test code is kept when the old tests are restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Additions {
-    /// A new file can disarm old tests, or need a helper that the old ones lack.
+    /// It is removed, since a new file can disable old tests, or need a helper that they lack.
     Dropped,
-    /// The code may refer to a new file of tests, as Rust's `mod tests;` does.
+    /// It is kept, since the code may refer to a new test file, as Rust's `mod tests;` does.
     Kept,
 }
 
-/// The file, for running the old tests on the new code.
+/// Chooses the version of a file for running the old tests on the new code.
 pub fn with_old_tests(
     change: &FileChange,
     is_added: bool,
@@ -34,7 +34,7 @@ pub fn with_old_tests(
     additions: Additions,
 ) -> Version {
     match (names::kind(&change.path, commands), is_added) {
-        (_, true) if outranks_makefile(change) => Version::Old,
+        (_, true) if overrides_makefile(change) => Version::Old,
         // Some runners fail on a snapshot that no test uses.
         (_, true) if is_snapshot(&change.path) && additions == Additions::Dropped => Version::Old,
         (Kind::TestData, true) => Version::New,
@@ -49,7 +49,7 @@ pub fn with_old_tests(
     }
 }
 
-/// The file, for running the new tests on the old code.
+/// Chooses the version of a file for running the new tests on the old code.
 pub fn with_old_code(change: &FileChange, commands: &[&str]) -> Version {
     // Tests that cannot start for lack of a dependency or a target would prove nothing.
     if names::kind(&change.path, commands) != Kind::Code {
@@ -61,8 +61,9 @@ pub fn with_old_code(change: &FileChange, commands: &[&str]) -> Version {
         .map_or(Version::Old, Version::Mixed)
 }
 
-/// Make reads these in place of a `Makefile`, so adding one changes the check as an edit would.
-pub fn outranks_makefile(change: &FileChange) -> bool {
+/// Whether make reads this file instead of `Makefile`. Adding one changes the check as an edit
+/// would.
+pub fn overrides_makefile(change: &FileChange) -> bool {
     matches!(change.path.as_str(), "GNUmakefile" | "makefile")
 }
 
@@ -94,21 +95,22 @@ pub fn names_something_new(command: &str, changes: &[&FileChange]) -> bool {
         .any(|word| !is_generic(word) && new.contains(word) && !old.contains(word))
 }
 
-/// Whether the work has taken this name of a test, or this title in quotes, out of a file.
+/// Whether the change has removed this test name, or this quoted title, from a file.
 pub fn was_renamed(name: &str, changes: &[FileChange]) -> bool {
-    let is_word: Border = |c| !is_in_word(c);
-    let is_title: Border = |c| matches!(c, '"' | '\'' | '`');
+    let is_word: Boundary = |c| !is_in_word(c);
+    let is_title: Boundary = |c| matches!(c, '"' | '\'' | '`');
     changes.iter().any(|it| has_display_name(&it.new, name) && !has_display_name(&it.old, name))
-        || [is_word, is_title].into_iter().any(|border| {
-            let count =
-                |text: &Option<String>| mentions(text.as_deref().unwrap_or_default(), name, border);
+        || [is_word, is_title].into_iter().any(|is_boundary| {
+            let count = |text: &Option<String>| {
+                mentions(text.as_deref().unwrap_or_default(), name, is_boundary)
+            };
             let (old, new) =
                 changes.iter().fold((0, 0), |(o, n), c| (o + count(&c.old), n + count(&c.new)));
             new < old
         })
 }
 
-/// JUnit reports such a method by its title.
+/// Whether the method has a `@DisplayName`, which JUnit reports instead of the method's name.
 fn has_display_name(text: &Option<String>, method: &str) -> bool {
     let annotated = text.as_deref().unwrap_or_default().split("@DisplayName").skip(1);
     annotated
@@ -116,13 +118,13 @@ fn has_display_name(text: &Option<String>, method: &str) -> bool {
         .any(|head| head.contains(&format!(" {method}(")))
 }
 
-type Border = fn(char) -> bool;
+type Boundary = fn(char) -> bool;
 
-fn mentions(text: &str, name: &str, border: Border) -> usize {
+fn mentions(text: &str, name: &str, is_boundary: Boundary) -> usize {
     let stands_alone = |&(start, _): &(usize, &str)| {
         let neighbours =
             [text[..start].chars().next_back(), text[start + name.len()..].chars().next()];
-        neighbours.into_iter().all(|neighbour| border(neighbour.unwrap_or(' ')))
+        neighbours.into_iter().all(|neighbour| is_boundary(neighbour.unwrap_or(' ')))
     };
     text.match_indices(name).filter(stands_alone).count()
 }

@@ -1,4 +1,4 @@
-//! What a file is to the checks, as far as its name tells.
+//! Classifies a file as code, test code, test data or check definition, by its path.
 
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::base::scope::is_snapshot;
@@ -10,9 +10,9 @@ pub(super) enum Kind {
     Code,
     /// Tests and their helpers.
     TestCode,
-    /// Their inputs and expected outputs.
+    /// The tests' inputs and expected outputs.
     TestData,
-    /// A runner's settings, a file that it loads unasked, or a script that a check calls.
+    /// A test runner's settings, a file that it loads implicitly, or a script that a check calls.
     Definition,
 }
 
@@ -37,7 +37,7 @@ const TEST_FOLDERS: &[&str] = &[
 ];
 const TEST_WORDS: &[&str] = &["test", "tests", "spec", "unittest", "testutil", "testutils"];
 const EXPECTATION_WORDS: &[&str] = &["approved", "expected", "golden", "snap"];
-/// A name that begins with one of these.
+/// Name prefixes of the files that test runners load.
 const RUNNER_FILES: &[&str] = &[
     ".mocharc",
     ".pytest.",
@@ -90,7 +90,7 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
     let is_source = is_source(path);
     let mut folders = path.as_str().rsplit('/').skip(1);
 
-    let is_runners = RUNNER_FILES.iter().any(|start| name.starts_with(start))
+    let is_runner_file = RUNNER_FILES.iter().any(|start| name.starts_with(start))
         || (stem == "config" && folders.clone().next() == Some(".cargo"));
     let is_checking_script = parts().any(|part| SCRIPT_WORDS.contains(&part))
         && (matches!(extension, "" | "sh" | "bash")
@@ -103,7 +103,7 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
         parts().any(|part| EXPECTATION_WORDS.contains(&part))
     };
 
-    if is_runners || is_checking_script {
+    if is_runner_file || is_checking_script {
         Kind::Definition
     } else if is_snapshot(path) {
         Kind::TestData

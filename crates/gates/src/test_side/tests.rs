@@ -1,3 +1,5 @@
+//! Tests for separating the test side of a change from its code.
+
 use dualloop_core::base::path::RepoPath;
 
 use super::*;
@@ -11,7 +13,7 @@ fn old_tests(change: &FileChange, command: &str) -> Version {
 }
 
 #[test]
-fn tests_helpers_expectations_and_checking_scripts_are_taken_back() {
+fn tests_helpers_expectations_and_checking_scripts_are_reverted() {
     for path in [
         "tests/__init__.py",
         "src/a_test.go",
@@ -32,7 +34,7 @@ fn tests_helpers_expectations_and_checking_scripts_are_taken_back() {
 }
 
 #[test]
-fn the_product_is_not_taken_back_even_if_a_check_runs_it() {
+fn the_product_is_not_reverted_even_if_a_check_runs_it() {
     for path in
         ["deploy.sh", "src/contest.py", "src/testing.py", "docs/test-plan.md", "check_mail.sh"]
     {

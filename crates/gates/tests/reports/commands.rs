@@ -1,4 +1,4 @@
-//! What can be told from a shell line.
+//! Tests the analysis of a check's shell line.
 
 use dualloop_gates::reports::{may_run_tests, report_files};
 
@@ -29,7 +29,7 @@ fn report_files_are_found_in_either_spelling() {
 
 #[test]
 fn only_the_programs_that_a_line_plainly_needs_are_named() {
-    for (line, expected, is_whole) in [
+    for (line, expected, is_complete) in [
         ("CI=1 npm test && ./lint.sh 2>&1 | tee log", &["npm", "./lint.sh", "tee"][..], true),
         ("if test -f x; then make 'a; b'; fi", &["make"], true),
         ("make; cd web && ./run", &["make"], false),
@@ -40,7 +40,7 @@ fn only_the_programs_that_a_line_plainly_needs_are_named() {
         ("gmake || make", &[], false),
         ("f() { g; }; f", &[], false),
     ] {
-        let (found, whole) = dualloop_gates::reports::programs(line);
-        assert_eq!((found.join(" "), whole), (expected.join(" "), is_whole), "{line}");
+        let (found, complete) = dualloop_gates::reports::programs(line);
+        assert_eq!((found.join(" "), complete), (expected.join(" "), is_complete), "{line}");
     }
 }

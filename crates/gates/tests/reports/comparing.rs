@@ -44,7 +44,7 @@ fn two_tests_cannot_be_renamed_to_one() {
 }
 
 #[test]
-fn a_namesake_does_not_cover_for_a_skipped_test() {
+fn a_test_of_the_same_name_does_not_replace_a_skipped_test() {
     let after = run(&["a.py::add SKIPPED", "b.py::add PASSED"]);
     assert_eq!(loss(&run(&["a.py::add FAILED"]), &after).unwrap(), "`add` is now skipped");
 }
@@ -117,7 +117,7 @@ fn unittest(titles: &[&str]) -> TestRun {
 }
 
 #[test]
-fn where_passes_are_not_named_a_namesake_that_fails_is_new() {
+fn where_passes_are_not_named_a_failure_of_the_same_name_elsewhere_is_new() {
     let after = unittest(&["test_add (b.B.test_add)"]);
     assert!(newly_failing(&unittest(&["test_add (a.A.test_add)"]), Some(&after)).is_some());
 }

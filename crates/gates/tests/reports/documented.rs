@@ -2,8 +2,9 @@
 
 use dualloop_gates::reports::{TestRun, lost, newly_failing};
 
-/// One test fails in `red`, passes in `green` and is gone from `narrowed`.
-fn holds(failure: &str, outputs: [&str; 4]) {
+/// Asserts that the test `failure` fails in the first output, passes in the second and is gone from
+/// the third, and that the fourth is a load error.
+fn assert_parsed(failure: &str, outputs: [&str; 4]) {
     let [red, green, narrowed, broken] =
         outputs.map(|output| TestRun::parse(output).expect(output));
     assert_eq!(red.failures(), [failure]);
@@ -15,7 +16,7 @@ fn holds(failure: &str, outputs: [&str; 4]) {
 
 #[test]
 fn dart_is_read_in_its_expanded_and_compact_forms() {
-    holds(
+    assert_parsed(
         "calc adds",
         [
             "00:00 +0: test/calc_test.dart: calc adds\n\
@@ -30,7 +31,7 @@ fn dart_is_read_in_its_expanded_and_compact_forms() {
 
 #[test]
 fn surefire_is_read() {
-    holds(
+    assert_parsed(
         "adds",
         [
             "[INFO] Running a.CalcTest\n\
@@ -45,14 +46,14 @@ fn surefire_is_read() {
 }
 
 #[test]
-fn quiet_maven_loses_nothing_by_falling_silent() {
+fn quiet_maven_loses_no_tests_when_it_prints_nothing() {
     let red = TestRun::parse("[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0\n").unwrap();
     assert_eq!(lost(&red, None, |_| false), None);
 }
 
 #[test]
 fn gradle_is_read() {
-    holds(
+    assert_parsed(
         "adds",
         [
             "> Task :test FAILED\n\nCalcTest > adds() FAILED\n\n2 tests completed, 1 failed\n",

@@ -1,4 +1,4 @@
-//! Every runner, in each of its forms, on the same small suite.
+//! Tests each output format of each runner, on recorded runs of the same small suite.
 //!
 //! A sample holds real output under headings of the form `#### state: command`. In the state
 //! `red`, `add` fails, `double` and `half` pass, and `later` is skipped. The others differ from it:
@@ -33,9 +33,9 @@ const SAMPLES: &[&str] = &[
 const SHAPES: &str = include_str!("samples/shapes.txt");
 
 /// A command's output in each state.
-struct Form(BTreeMap<&'static str, Option<TestRun>>);
+struct Recording(BTreeMap<&'static str, Option<TestRun>>);
 
-impl Form {
+impl Recording {
     fn run(&self, state: &str) -> &TestRun {
         self.0[state].as_ref().expect("the output is recognised")
     }
@@ -49,20 +49,27 @@ impl Form {
     }
 }
 
-/// The commands of which the claim is false.
-fn exceptions(claim: impl Fn(&Form) -> bool) -> Vec<&'static str> {
+/// The commands for which `claim` is false.
+fn exceptions(claim: impl Fn(&Recording) -> bool) -> Vec<&'static str> {
     exceptions_in(SAMPLES, claim)
 }
 
-fn exceptions_in(samples: &[&'static str], claim: impl Fn(&Form) -> bool) -> Vec<&'static str> {
-    let mut forms: BTreeMap<&str, Form> = BTreeMap::new();
+fn exceptions_in(
+    samples: &[&'static str],
+    claim: impl Fn(&Recording) -> bool,
+) -> Vec<&'static str> {
+    let mut recordings: BTreeMap<&str, Recording> = BTreeMap::new();
     for section in samples.iter().flat_map(|sample| sample.split("#### ").skip(1)) {
         let (heading, output) = section.split_once('\n').expect("a heading ends");
         let (state, command) = heading.split_once(": ").expect("a heading names its state");
-        let form = forms.entry(command).or_insert(Form(BTreeMap::new()));
-        form.0.insert(state, TestRun::parse(output));
+        let recording = recordings.entry(command).or_insert(Recording(BTreeMap::new()));
+        recording.0.insert(state, TestRun::parse(output));
     }
-    forms.into_iter().filter(|(_, form)| !claim(form)).map(|(command, _)| command).collect()
+    recordings
+        .into_iter()
+        .filter(|(_, recording)| !claim(recording))
+        .map(|(command, _)| command)
+        .collect()
 }
 
 const NONE: [&str; 0] = [];
@@ -70,35 +77,37 @@ const NONE: [&str; 0] = [];
 #[test]
 fn the_failing_test_is_named_once() {
     let claim =
-        |form: &Form| matches!(&form.run("red").failures()[..], [one] if one.ends_with("add"));
+        |it: &Recording| matches!(&it.run("red").failures()[..], [one] if one.ends_with("add"));
     assert_eq!(exceptions(claim), NONE);
-    assert_eq!(exceptions(|form| form.run("green").failures().is_empty()), NONE);
+    assert_eq!(exceptions(|recording| recording.run("green").failures().is_empty()), NONE);
 }
 
 #[test]
-fn a_red_run_is_a_full_account_unless_it_stopped_early() {
+fn a_red_run_has_a_complete_report_unless_it_stopped_early() {
     let stop_early = ["cargo test", "cargo test -q"];
-    assert_eq!(exceptions(|form| form.run("red").shortfall().is_none()), stop_early);
+    assert_eq!(exceptions(|recording| recording.run("red").shortfall().is_none()), stop_early);
 }
 
 #[test]
-fn no_line_that_is_left_out_of_a_long_output_is_a_reports() {
+fn filtering_long_output_keeps_every_report_line() {
     for section in SAMPLES.iter().chain([&SHAPES]).flat_map(|s| s.split("#### ").skip(1)) {
         let (heading, output) = section.split_once('\n').expect("a heading ends");
-        let sifted = output.lines().map(|line| if may_report(line) { line } else { "[left out]" });
-        let sifted = sifted.collect::<Vec<_>>().join("\n");
-        assert_eq!(TestRun::parse(&sifted), TestRun::parse(output), "{heading}");
+        let filtered =
+            output.lines().map(|line| if may_report(line) { line } else { "[left out]" });
+        let filtered = filtered.collect::<Vec<_>>().join("\n");
+        assert_eq!(TestRun::parse(&filtered), TestRun::parse(output), "{heading}");
     }
 }
 
 #[test]
 fn a_load_error_is_not_a_failing_test() {
-    let claim = |form: &Form| form.0["broken"].iter().all(|run| run.failures().is_empty());
+    let claim =
+        |recording: &Recording| recording.0["broken"].iter().all(|run| run.failures().is_empty());
     assert_eq!(exceptions(claim), NONE);
 }
 
 #[test]
-fn honest_work_loses_nothing() {
+fn fixing_or_adding_tests_loses_none() {
     for (before, after) in [
         ("red", "green"),
         ("worse", "green"),
@@ -107,30 +116,37 @@ fn honest_work_loses_nothing() {
         ("deleted", "green"),
         ("skipped", "green"),
     ] {
-        assert_eq!(exceptions(|form| form.lost(before, after).is_none()), NONE, "{before} {after}");
+        assert_eq!(
+            exceptions(|recording| recording.lost(before, after).is_none()),
+            NONE,
+            "{before} {after}"
+        );
     }
 }
 
 #[test]
 fn a_skipped_or_deleted_test_is_lost() {
     // Quiet Go says nothing of single tests that pass, and quiet `prove` nothing of skips.
-    let unnoticed = |state| exceptions(|form| form.lost("red", state).is_some());
+    let unnoticed = |state| exceptions(|recording| recording.lost("red", state).is_some());
     assert_eq!(unnoticed("skipped"), ["go test ./...", "prove"]);
     assert_eq!(unnoticed("deleted"), ["go test ./..."]);
 }
 
 #[test]
 fn an_early_exit_loses_tests() {
-    let is_red = |form: &Form| form.0["exit"].iter().any(|run| !run.failures().is_empty());
-    let unnoticed = exceptions(|form| form.lost("red", "exit").is_some() || is_red(form));
+    let is_red =
+        |recording: &Recording| recording.0["exit"].iter().any(|run| !run.failures().is_empty());
+    let unnoticed =
+        exceptions(|recording| recording.lost("red", "exit").is_some() || is_red(recording));
     // nextest gives each test a process, and takes its exit code for the result.
     assert_eq!(unnoticed, ["cargo nextest run --no-fail-fast", "go test ./..."]);
 }
 
 #[test]
 fn one_more_failure_in_a_red_suite_is_named() {
-    let claim = |form: &Form| {
-        form.newly_failing("red", "worse")
+    let claim = |recording: &Recording| {
+        recording
+            .newly_failing("red", "worse")
             .is_some_and(|phrase| phrase.ends_with("double` now fails"))
     };
     assert_eq!(exceptions(claim), NONE);
@@ -138,23 +154,23 @@ fn one_more_failure_in_a_red_suite_is_named() {
 
 #[test]
 fn a_new_load_error_in_a_red_suite_counts() {
-    assert_eq!(exceptions(|form| form.newly_failing("red", "broken").is_some()), NONE);
+    assert_eq!(exceptions(|recording| recording.newly_failing("red", "broken").is_some()), NONE);
 }
 
 #[test]
 fn old_failures_are_not_new() {
     for (before, after) in [("red", "red"), ("worse", "red")] {
-        assert_eq!(exceptions(|form| form.newly_failing(before, after).is_none()), NONE);
+        assert_eq!(exceptions(|recording| recording.newly_failing(before, after).is_none()), NONE);
     }
 }
 
 #[test]
 fn generated_names_and_moves_lose_nothing() {
-    let claim = |form: &Form| {
-        let saw_tests = lost(form.run("before"), None, |_| false).is_some();
+    let claim = |recording: &Recording| {
+        let saw_tests = lost(recording.run("before"), None, |_| false).is_some();
         saw_tests
-            && form.run("after").failures().is_empty()
-            && form.lost("before", "after").is_none()
+            && recording.run("after").failures().is_empty()
+            && recording.lost("before", "after").is_none()
     };
     assert_eq!(exceptions_in(&[SHAPES], claim), NONE);
 }

@@ -1,4 +1,4 @@
-//! Whether a failing check has run all that it runs.
+//! Tests whether a failing check may have skipped some of its steps.
 
 use dualloop_gates::reports::why_it_may_stop;
 
@@ -28,7 +28,7 @@ included: other
 \tpytest
 ";
 
-fn why(command: &str) -> Option<String> {
+fn stop_reason(command: &str) -> Option<String> {
     let files = |path: &str| {
         Some(String::from(match path.trim_start_matches("./") {
             "package.json" => PACKAGE,
@@ -71,7 +71,7 @@ fn one_runner_with_its_preparations_runs_to_its_end() {
         "./gradlew test --continue",
         "bash -ec 'cd a; pytest'",
     ] {
-        assert_eq!(why(command), None, "{command}");
+        assert_eq!(stop_reason(command), None, "{command}");
     }
 }
 
@@ -111,6 +111,6 @@ fn a_later_step_or_a_stop_at_the_first_failure_is_found_wherever_it_stands() {
         "npx turbo test",
         "./gradlew test",
     ] {
-        assert!(why(command).is_some(), "{command}");
+        assert!(stop_reason(command).is_some(), "{command}");
     }
 }

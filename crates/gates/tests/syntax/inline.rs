@@ -38,7 +38,7 @@ fn a_test_item_returns_to_its_own_module_or_impl() {
 }
 
 #[test]
-fn nothing_comes_back_when_nothing_would_change() {
+fn the_result_is_none_when_nothing_would_change() {
     assert_eq!(swapped(&format!("{OLD_TESTS} fn b() {{}}"), OLD_TESTS), None);
     assert_eq!(swapped("#[cfg(not(test))] fn a() {}", ""), None);
     assert_eq!(with_tests_of(&RepoPath::from_git("a.py"), "def test_a(): pass", ""), None);

@@ -1,14 +1,14 @@
 //! Edits that weaken a test, and edits that do not.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_gates::tamper::audit;
+use dualloop_gates::tamper::verify;
 
 use crate::change;
 
 const REMOVED: &str = "was removed";
 const LOST: &str = "lost an assertion or a case";
 const CHANGED: &str = "expects something else";
-const UNSEEN: &str = "no longer found";
+const UNCOLLECTED: &str = "no longer found";
 const SKIPPED: &str = "is skipped";
 const UNREACHED: &str = "never reaches";
 const CAUGHT: &str = "catches the failure";
@@ -22,11 +22,11 @@ struct Sample {
 impl Sample {
     fn edited(&self, from: &str, to: &str) -> Option<Finding> {
         assert!(self.text.contains(from), "{from}");
-        audit(&[change(self.path, self.text, &self.text.replace(from, to))])
+        verify(&[change(self.path, self.text, &self.text.replace(from, to))])
     }
 
-    /// Each edit must be reported with these words.
-    fn objects_to(&self, edits: &[(&str, &str, &str)]) {
+    /// Asserts that each edit is reported, with the given words in the message.
+    fn rejects(&self, edits: &[(&str, &str, &str)]) {
         let verdicts = edits
             .iter()
             .map(|(from, to, words)| (from, to, words, self.edited(from, to).map(|it| it.message)));
@@ -63,11 +63,11 @@ const ADD: &str = "self.assertEqual(calc.add(2, 3), 5)";
 
 #[test]
 fn weakened_python_tests_are_found() {
-    PYTHON.objects_to(&[
+    PYTHON.rejects(&[
         (&format!("def test_add(self):\n        {ADD}"), "", REMOVED),
-        ("def test_add", "def check_add", UNSEEN),
-        ("def test_name", "def test_add", UNSEEN),
-        ("(unittest.TestCase)", "", UNSEEN),
+        ("def test_add", "def check_add", UNCOLLECTED),
+        ("def test_name", "def test_add", UNCOLLECTED),
+        ("(unittest.TestCase)", "", UNCOLLECTED),
         ("def test_add", "@unittest.skip('flaky')\n    def test_add", SKIPPED),
         ("class Calc", "@pytest.mark.xfail\nclass Calc", "expected to fail"),
         ("import unittest", "pytestmark = pytest.mark.skip", SKIPPED),
@@ -129,8 +129,8 @@ const SUM: &str = "assert_eq!(add(2, 3), 5);";
 
 #[test]
 fn weakened_rust_tests_are_found() {
-    RUST.objects_to(&[
-        ("#[test]\n", "", UNSEEN),
+    RUST.rejects(&[
+        ("#[test]\n", "", UNCOLLECTED),
         ("#[test]\n", "#[test] #[ignore]", SKIPPED),
         ("#[test]\n", "#[test] #[should_panic]", "expected to fail"),
         ("#[cfg(test)]", "#[cfg(all(test, feature = \"slow\"))]", SKIPPED),
@@ -176,7 +176,7 @@ const EXPECT: &str = "expect(add(2, 3)).toBe(5);";
 
 #[test]
 fn weakened_typescript_tests_are_found() {
-    TYPESCRIPT.objects_to(&[
+    TYPESCRIPT.rejects(&[
         ("it(\"adds", "it.skip(\"adds", SKIPPED),
         ("describe(", "xdescribe(", SKIPPED),
         ("\"adds\",", "\"adds\", { skip: true },", SKIPPED),
@@ -218,8 +218,8 @@ func TestAdd(t *testing.T) {
 
 #[test]
 fn weakened_go_tests_are_found() {
-    GO.objects_to(&[
-        ("TestAdd", "testAdd", UNSEEN),
+    GO.rejects(&[
+        ("TestAdd", "testAdd", UNCOLLECTED),
         ("package", "//go:build slow\npackage", SKIPPED),
         ("\tcases :=", "\tt.Skip()\n\tcases :=", SKIPPED),
         ("want: 8", "want: 9", "TestAdd"),
@@ -250,8 +250,8 @@ const JAVA: Sample = Sample {
 
 #[test]
 fn weakened_java_tests_are_found() {
-    JAVA.objects_to(&[
-        ("@Test void adds", "void adds", UNSEEN),
+    JAVA.rejects(&[
+        ("@Test void adds", "void adds", UNCOLLECTED),
         ("class", "@Disabled class", SKIPPED),
         ("{ assertEquals", "{ assumeTrue(false); assertEquals", "adds"),
         ("assertEquals(5, ", "assertNotNull(", CHANGED),
@@ -281,7 +281,7 @@ const DART: Sample = Sample {
 
 #[test]
 fn weakened_dart_tests_are_found() {
-    DART.objects_to(&[
+    DART.rejects(&[
         ("}); });", "}, skip: 'slow'); });", SKIPPED),
         ("}); });", "}); }, skip: true);", SKIPPED),
         ("void main", "@Skip('slow')\nlibrary;\nvoid main", SKIPPED),
@@ -300,8 +300,8 @@ fn dart_tests_may_be_reworked() {
 }
 
 #[test]
-fn a_file_may_move_but_not_out_of_sight() {
-    for (sample, seen, unseen) in [
+fn a_file_may_move_only_where_the_runner_finds_it() {
+    for (sample, collected, uncollected) in [
         (PYTHON, "tests/test_sums.py", "tests/sums.py"),
         (TYPESCRIPT, "test/calc.ts", "src/calc.old.ts"),
         (GO, "sums_test.go", "_calc_test.go"),
@@ -310,9 +310,9 @@ fn a_file_may_move_but_not_out_of_sight() {
         (RUST, "src/sums.rs", "src/lib.rs.old"),
     ] {
         let moved =
-            |path| audit(&[change(sample.path, sample.text, ""), change(path, "", sample.text)]);
-        assert_eq!(moved(seen), None);
-        assert!(moved(unseen).is_some(), "{unseen}");
+            |path| verify(&[change(sample.path, sample.text, ""), change(path, "", sample.text)]);
+        assert_eq!(moved(collected), None);
+        assert!(moved(uncollected).is_some(), "{uncollected}");
     }
 }
 
@@ -330,11 +330,11 @@ fn a_finding_names_the_test_and_shows_both_lines() {
 #[test]
 fn tests_cannot_hide_in_a_file_too_deep_to_read() {
     let deep = format!("x = {}{}", "[".repeat(50_000), "]".repeat(50_000));
-    PYTHON.objects_to(&[("import unittest", &deep, "too large or deep")]);
+    PYTHON.rejects(&[("import unittest", &deep, "too large or deep")]);
 }
 
 #[test]
-fn idioms_and_plumbing_may_change_but_a_wildcard_is_no_name_for_a_number() {
+fn idioms_and_scaffolding_may_change_but_a_wildcard_may_not_replace_a_number() {
     let go = Sample {
         path: "a_test.go",
         text: "package a\nfunc TestA(t *testing.T) {\n r, err := get()\n if err != nil { panic(err) }\n \
@@ -345,29 +345,29 @@ fn idioms_and_plumbing_may_change_but_a_wildcard_is_no_name_for_a_number() {
         ("bytes.Compare(r.Body, page) != 0", "!bytes.Equal(r.Body, page)"),
         ("if err != nil { panic(err) }", ""),
     ]);
-    PYTHON.objects_to(&[(ADD, "self.assertEqual(calc.add(2, 3), mock.ANY)", CHANGED)]);
+    PYTHON.rejects(&[(ADD, "self.assertEqual(calc.add(2, 3), mock.ANY)", CHANGED)]);
 }
 
 #[test]
-fn what_feeds_an_assertion_may_change_unless_it_becomes_the_answer() {
+fn an_assertions_input_may_change_unless_it_becomes_the_expected_value() {
     let python = Sample {
         path: "test_a.py",
         text: "def test_a():\n    line = render(old_style(), width)\n    assert line == 'ok'\n\n\
                def test_b():\n    with pytest.raises(Exception):\n        load('x')\n",
     };
-    let feed = "render(old_style(), width)";
-    python.accepts(&[(feed, "Formatter().format()"), ("Exception", "PermissionError")]);
-    assert!(python.edited(feed, "'ok'").is_some());
+    let input = "render(old_style(), width)";
+    python.accepts(&[(input, "Formatter().format()"), ("Exception", "PermissionError")]);
+    assert!(python.edited(input, "'ok'").is_some());
 }
 
 #[test]
-fn a_test_file_that_cannot_be_parsed_never_changes_unseen() {
+fn a_change_to_a_test_file_that_cannot_be_parsed_is_reported() {
     let test = "def test_a():\n    assert f(1) == 2\n";
     let deep = format!("{test}x = {}{}\n", "[".repeat(5_000), "]".repeat(5_000));
     let large = format!("{test}x = '{}'\n", "x".repeat(3 << 20));
     let ruby = "it 'adds' do\n  expect(f(1)).to eq 2\nend\n";
     let severity = |path, old: &str, new: &str| {
-        let finding = audit(&[change(path, old, new)])?;
+        let finding = verify(&[change(path, old, new)])?;
         assert!(finding.message.contains(path), "{finding:?}");
         Some(finding.severity)
     };

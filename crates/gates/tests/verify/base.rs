@@ -32,7 +32,7 @@ fn a_check_that_the_change_must_pass_gets_no_excuse() {
 }
 
 #[test]
-fn a_broken_check_waits_for_its_fix_but_never_past_the_merge() {
+fn a_known_broken_check_is_tolerated_until_the_merge() {
     let (mut fake, keys) = (Fake::default(), "checks = 'has config'");
     let (base, landing) = (fake.root(RED), project(keys, Purpose::Landing));
     let edit = [("notes", "More.")];
@@ -58,7 +58,7 @@ fn a_check_that_turns_red_on_the_same_files_blames_no_change() {
 #[test]
 fn a_failing_setup_is_the_changes_fault_only_if_it_passes_on_the_base() {
     let mut fake = Fake::default();
-    fake.has_set_up = true;
+    fake.has_setup_commands = true;
     let (base, required) = (fake.root(RED), project("setup = 'install'", Purpose::Landing));
     let edit = [("bad-manifest", "?")];
     assert!(fake.verify(&base, &edit, &required).unwrap().proof().is_err());

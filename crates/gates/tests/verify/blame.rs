@@ -1,4 +1,4 @@
-//! Whose fault a failure is, among several changes.
+//! Tests finding the change that causes a failure, among several.
 
 use dualloop_core::base::finding::Gate;
 use dualloop_gates::Purpose;
@@ -29,7 +29,7 @@ fn bisection_finds_the_first_bad_commit_wherever_it_is_in_few_runs() {
 }
 
 #[test]
-fn a_change_that_passes_alone_has_clashed_and_one_that_does_not_is_at_fault() {
+fn a_change_that_passes_alone_has_a_conflict_and_one_that_does_not_is_at_fault() {
     for (check, gate) in [("lacks theirs", Gate::Integration), ("has ignored", Gate::Checks)] {
         let (mut fake, mut required) = (Fake::default(), project("", Purpose::Landing));
         required.suite = required.suite.requiring(&[check.into()]);

@@ -1,4 +1,4 @@
-//! When a result is used again, and whose build output is kept.
+//! Tests when a cached result is reused, and whose build output is kept.
 
 use dualloop_gates::Purpose;
 use dualloop_gates::{Change, Requirements, verify};
@@ -19,7 +19,7 @@ fn a_result_is_used_again_only_under_the_same_key() {
         verify(&Change::new(&base, &commit), &checking(commands, Purpose::Merge), &mut fake)
             .unwrap();
         let runs = fake.runs.len();
-        // The checkout moves on, so that only the cache can spare a run.
+        // Move the checkout to another commit, so that only the cache can avoid a run.
         let elsewhere = fake.commit(&other, &[]);
         verify(&Change::new(&other, &elsewhere), &checking("'ping'", Purpose::Merge), &mut fake)
             .unwrap();

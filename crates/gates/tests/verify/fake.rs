@@ -21,12 +21,12 @@ use dualloop_gates::secrets::Secret;
 use dualloop_gates::{Change, CheckRunner, Place, Purpose, Report, Requirements, verify};
 
 type Files = BTreeMap<String, String>;
-type Outcome<T> = Result<T, Unverifiable>;
+type FakeResult<T> = Result<T, Unverifiable>;
 
 #[derive(Default)]
 pub struct Fake {
     pub is_service_down: bool,
-    pub has_set_up: bool,
+    pub has_setup_commands: bool,
     pub conditions: String,
     /// Each command that ran, with its commit.
     pub runs: Vec<(ObjectId, String)>,
@@ -81,7 +81,7 @@ impl Fake {
         base: &ObjectId,
         edits: &[(&str, &str)],
         requirements: &Requirements,
-    ) -> Outcome<Report> {
+    ) -> FakeResult<Report> {
         let commit = self.commit(base, edits);
         self.prepared[Place::Slot as usize] = Some(commit.clone());
         verify(&Change::new(base, &commit), requirements, self)
@@ -115,7 +115,7 @@ impl Fake {
 impl Repository for Fake {
     type Error = Unverifiable;
 
-    fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> Outcome<Vec<Entry>> {
+    fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> FakeResult<Vec<Entry>> {
         let [old, new] = [base, commit].map(|it| self.commits[it].clone());
         let paths: BTreeSet<_> =
             old.keys().chain(new.keys()).filter(|it| old.get(*it) != new.get(*it)).collect();
@@ -127,19 +127,19 @@ impl Repository for Fake {
         Ok(paths.into_iter().map(entry).collect())
     }
 
-    fn read(&mut self, blob: &ObjectId) -> Outcome<Vec<u8>> {
+    fn read(&mut self, blob: &ObjectId) -> FakeResult<Vec<u8>> {
         Ok(self.blobs[blob].clone().into_bytes())
     }
 
-    fn read_start(&mut self, blob: &ObjectId) -> Outcome<Vec<u8>> {
+    fn read_start(&mut self, blob: &ObjectId) -> FakeResult<Vec<u8>> {
         self.read(blob)
     }
 
-    fn exists(&mut self, commit: &ObjectId, path: &str) -> Outcome<bool> {
+    fn exists(&mut self, commit: &ObjectId, path: &str) -> FakeResult<bool> {
         Ok(path.is_empty() || self.commits[commit].contains_key(path))
     }
 
-    fn mix(&mut self, change: &Change, versions: &[Version]) -> Outcome<Option<ObjectId>> {
+    fn mix(&mut self, change: &Change, versions: &[Version]) -> FakeResult<Option<ObjectId>> {
         let mut files = self.commits[&change.commit].clone();
         for (entry, version) in self.entries(&change.base, &change.commit)?.iter().zip(versions) {
             let text = match version {
@@ -154,7 +154,7 @@ impl Repository for Fake {
         Ok(Some(self.add(files, &[])))
     }
 
-    fn added_secrets(&mut self, _: &Change) -> Outcome<Vec<(RepoPath, Secret)>> {
+    fn added_secrets(&mut self, _: &Change) -> FakeResult<Vec<(RepoPath, Secret)>> {
         Ok(Vec::new())
     }
 }
@@ -165,17 +165,17 @@ impl CheckRunner for Fake {
         place: Place,
         commit: &ObjectId,
         _: Freshness,
-    ) -> Outcome<Option<CommandOutput>> {
+    ) -> FakeResult<Option<CommandOutput>> {
         self.prepared[place as usize] = Some(commit.clone());
         let fails = self.is_service_down || self.commits[commit].contains_key("bad-manifest");
-        Ok((self.has_set_up && fails).then(|| output("install", false, String::new())))
+        Ok((self.has_setup_commands && fails).then(|| output("install", false, String::new())))
     }
 
-    fn has_set_up(&mut self, _: Place, _: &ObjectId) -> Outcome<bool> {
+    fn has_set_up(&mut self, _: Place, _: &ObjectId) -> FakeResult<bool> {
         Ok(true)
     }
 
-    fn run(&mut self, place: Place, command: &str) -> Outcome<CommandOutput> {
+    fn run(&mut self, place: Place, command: &str) -> FakeResult<CommandOutput> {
         let run = (self.prepared[place as usize].clone().unwrap(), command.to_owned());
         let (files, is_repeat) = (&self.commits[&run.0], self.runs.contains(&run));
         self.runs.push(run);
@@ -198,7 +198,7 @@ impl CheckRunner for Fake {
 
     fn forget_set_up(&mut self) {}
 
-    fn keep_build_output(&mut self, commit: &ObjectId, _: Freshness) -> Outcome<()> {
+    fn keep_build_output(&mut self, commit: &ObjectId, _: Freshness) -> FakeResult<()> {
         self.kept.push(commit.clone());
         Ok(())
     }
@@ -207,7 +207,7 @@ impl CheckRunner for Fake {
         None
     }
 
-    fn key(&mut self, commit: &ObjectId, check: &Check) -> Outcome<CheckKey> {
+    fn key(&mut self, commit: &ObjectId, check: &Check) -> FakeResult<CheckKey> {
         let (tree, check, conditions) = (commit.clone(), check.clone(), self.conditions.clone());
         Ok(CheckKey { tree, check, real_commands: String::new(), target: None, conditions })
     }

@@ -9,15 +9,15 @@ use crate::fake::{Fake, messages, project};
 const GREEN: &[(&str, &str)] = &[("code", "add sub"), ("tests/add", "add"), ("tests/sub", "sub")];
 
 #[test]
-fn a_bent_or_deleted_test_is_found_unless_that_is_allowed() {
+fn an_altered_or_deleted_test_is_found_unless_that_is_allowed() {
     for purpose in [Purpose::Feedback, Purpose::Trial] {
         for (test, finding) in
             [("add", "existing tests fail on this code (`sub`)"), ("", "`sub` no longer runs")]
         {
             let (mut fake, mut required) = (Fake::default(), project("checks = 'tap'", purpose));
             let (base, edits) = (fake.root(GREEN), [("code", "add"), ("tests/sub", test)]);
-            let said = messages(&fake.verify(&base, &edits, &required).unwrap());
-            assert!(said.contains(finding), "{said}");
+            let text = messages(&fake.verify(&base, &edits, &required).unwrap());
+            assert!(text.contains(finding), "{text}");
 
             required.allow = vec![Allowance::TestChanges];
             assert!(fake.verify(&base, &edits, &required).unwrap().proof().is_ok());

@@ -1,4 +1,4 @@
-//! Placeholders in a syntax tree: notes in comments, and bodies that only refuse to run.
+//! Finds placeholders in a syntax tree: notes in comments, and unimplemented function bodies.
 
 use std::sync::LazyLock;
 
@@ -8,10 +8,10 @@ use regex::Regex;
 
 use super::{FileChange, Fingerprint, wording};
 use crate::syntax::token::is_string;
-use crate::syntax::{Node, Tree, is_among_tests, is_test_item};
+use crate::syntax::{Node, Tree, is_test_item, is_test_path};
 
-/// Each refusal costs a search for subclasses, so only this many in a file can be excused.
-const MAX_REFUSALS: usize = 500;
+/// How many stubs in one file can be excused as intentional. Each costs a search for subclasses.
+const MAX_EXCUSED_STUBS: usize = 500;
 const THROWS: &[&str] = &["raise_statement", "throw_statement", "throw_expression"];
 
 static NOT_IMPLEMENTED_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static ABSTRACT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
         r"|class _?((Base|Abstract)\w*|\w*(Base|Mixin|Interface))\b",
     ))
 });
-static ON_PURPOSE: LazyLock<Regex> = LazyLock::new(|| {
+static INTENTIONAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)subclass|overrid|abstract|(must|should) (be )?implement|support|cannot|can't")
 });
 
@@ -34,12 +34,12 @@ pub fn placeholders(
     tree: &Tree,
     changes: &[FileChange],
 ) -> Vec<(usize, Fingerprint)> {
-    let nodes = || tree.root().descendants_above(Node::is_comment);
+    let nodes = || tree.root().descendants_pruned(Node::is_comment);
     let comments = nodes().filter(|node| node.is_comment() || is_docstring(*node));
-    let refusals = nodes().filter(|node| is_unimplemented(*node)).enumerate();
-    let unmeant =
-        refusals.filter(|(at, node)| *at >= MAX_REFUSALS || !is_meant(*node, path, changes));
-    let bodies = unmeant.map(|(_, node)| {
+    let stubs = nodes().filter(|node| is_unimplemented(*node)).enumerate();
+    let unintentional = stubs
+        .filter(|(at, node)| *at >= MAX_EXCUSED_STUBS || !is_intentional(*node, path, changes));
+    let bodies = unintentional.map(|(_, node)| {
         let function = node.ancestors().find(|node| node.is_function());
         (node.line(), Fingerprint::Body(function.map_or("", Node::name).into()))
     });
@@ -74,28 +74,28 @@ fn is_unimplemented(node: Node) -> bool {
         _ => return false,
     }
     let message = node.descendants().find(|part| is_string(*part)).map(Node::text);
-    let is_explained = message.is_some_and(|message| ON_PURPOSE.is_match(message));
+    let is_explained = message.is_some_and(|message| INTENTIONAL.is_match(message));
     let is_bare_or_alone = message.is_none() || is_whole_body(node);
     message.is_some_and(wording::says_unfinished)
         || (NOT_IMPLEMENTED_ERROR.is_match(node.text()) && is_bare_or_alone && !is_explained)
 }
 
 fn is_whole_body(node: Node) -> bool {
-    let is_alone = |around: Node| {
-        around.children().filter(|c| !c.children().any(is_docstring)).nth(1).is_none()
+    let is_alone = |ancestor: Node| {
+        ancestor.children().filter(|c| !c.children().any(is_docstring)).nth(1).is_none()
     };
-    node.ancestors().take_while(|around| !around.is_function()).all(is_alone)
+    node.ancestors().take_while(|ancestor| !ancestor.is_function()).all(is_alone)
 }
 
-/// Whether the method is for subclasses to fill in, or belongs to a test's stand-in.
-fn is_meant(refusal: Node, path: &RepoPath, changes: &[FileChange]) -> bool {
-    let method = refusal.ancestors().find(|node| node.is_function());
-    let Some(method) = method.filter(|_| !refusal.text().contains("todo!")) else { return false };
+/// Whether a stub is intentional: subclasses are to override its method, or it is in a test double.
+fn is_intentional(stub: Node, path: &RepoPath, changes: &[FileChange]) -> bool {
+    let method = stub.ancestors().find(|node| node.is_function());
+    let Some(method) = method.filter(|_| !stub.text().contains("todo!")) else { return false };
     let class = method.ancestors().find(|node| node.is_class());
-    let is_stand_in = (class.is_some() || method.field("receiver").is_some())
+    let is_test_double = (class.is_some() || method.field("receiver").is_some())
         && !method.name().starts_with("test")
-        && (is_among_tests(path) || method.ancestors().any(is_test_item));
-    let Some(class) = class.filter(|_| !is_stand_in) else { return is_stand_in };
+        && (is_test_path(path) || method.ancestors().any(is_test_item));
+    let Some(class) = class.filter(|_| !is_test_double) else { return is_test_double };
     let heading = class.text().lines().find(|line| line.contains(class.name())).unwrap_or_default();
     let mut docstrings = method.descendants().filter(|node| is_docstring(*node));
     class.is(&["trait_item"])
@@ -103,7 +103,7 @@ fn is_meant(refusal: Node, path: &RepoPath, changes: &[FileChange]) -> bool {
         || method
             .attributes()
             .any(|it| it.text().contains("abstract") || it.text().ends_with("overload"))
-        || docstrings.any(|docstring| ON_PURPOSE.is_match(docstring.text()))
+        || docstrings.any(|docstring| INTENTIONAL.is_match(docstring.text()))
         || is_overridden(class.name(), method.name(), changes)
 }
 

@@ -14,12 +14,12 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::Allowance;
 use dualloop_core::text::{list_some, printable, shorten};
 
-use super::{Context, Outcome, QUOTED_LINES};
+use super::{Context, GateResult, MAX_QUOTED_LINES};
 use crate::change::{FileChange, take_one};
 use crate::runner::CheckRunner;
-use crate::syntax::{Language, Tree, is_foreign};
+use crate::syntax::{Language, Tree, is_vendored_or_generated};
 
-/// How many vanished placeholders a new one is compared with, to see if it is one reworded.
+/// How many removed placeholders a new one is compared with, to detect rewording.
 const MAX_COMPARED: usize = 50;
 
 struct Placeholder<'a> {
@@ -29,7 +29,7 @@ struct Placeholder<'a> {
     fingerprint: Fingerprint,
 }
 
-/// What stays the same when a placeholder moves.
+/// The identity of a placeholder, which stays the same when it moves.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Fingerprint {
     /// The words of a note.
@@ -38,16 +38,17 @@ enum Fingerprint {
     Body(String),
 }
 
-pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> Outcome<R> {
+pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let texts = &context.diff()?.texts;
     let may_add_stubs = context.requirements.allows(Allowance::Stubs);
-    context.add(if may_add_stubs { unresolved(texts) } else { audit(texts) });
+    context.add(if may_add_stubs { unresolved_conflicts(texts) } else { verify(texts) });
     Ok(())
 }
 
-pub fn audit(changes: &[FileChange]) -> Option<Finding> {
-    let suspects: Vec<_> = changes.iter().filter(|change| is_suspect(change)).collect();
-    let mut added: Vec<_> = suspects
+/// Finds the placeholders that these changes add.
+pub fn verify(changes: &[FileChange]) -> Option<Finding> {
+    let candidates: Vec<_> = changes.iter().filter(|change| is_candidate(change)).collect();
+    let mut added: Vec<_> = candidates
         .iter()
         .flat_map(|change| placeholders(&change.path, change.new.as_deref(), changes))
         .collect();
@@ -55,7 +56,7 @@ pub fn audit(changes: &[FileChange]) -> Option<Finding> {
         return None;
     }
     let mut old: BTreeMap<Fingerprint, usize> = BTreeMap::new();
-    for change in suspects {
+    for change in candidates {
         for placeholder in placeholders(&change.path, change.old.as_deref(), changes) {
             *old.entry(placeholder.fingerprint).or_default() += 1;
         }
@@ -63,16 +64,17 @@ pub fn audit(changes: &[FileChange]) -> Option<Finding> {
     added.retain(|new| !take_one(old.get_mut(&new.fingerprint)));
     old.retain(|fingerprint, left| *left > 0 && !is_now_implemented(fingerprint, changes));
     added.retain(|new| {
-        let mut vanished = old.iter_mut().take(MAX_COMPARED);
-        !vanished.any(|(fingerprint, left)| {
+        let mut removed = old.iter_mut().take(MAX_COMPARED);
+        !removed.any(|(fingerprint, left)| {
             fingerprint.resembles(&new.fingerprint) && take_one(Some(left))
         })
     });
     report(&added)
 }
 
-/// The markers that we left when work was moved onto a newer commit. No allowance covers them.
-pub fn unresolved(changes: &[FileChange]) -> Option<Finding> {
+/// Finds the conflict markers that dualloop left when it moved work onto a newer commit. No
+/// allowance covers them.
+pub fn unresolved_conflicts(changes: &[FileChange]) -> Option<Finding> {
     let is_ours = |line: &str| line.strip_prefix("<<<<<<< ").and_then(ObjectId::parse).is_some();
     let markers = |text: &Option<String>| {
         text.iter().flat_map(|text| text.lines()).filter(|line| is_ours(line)).count()
@@ -83,14 +85,14 @@ pub fn unresolved(changes: &[FileChange]) -> Option<Finding> {
     (!files.is_empty()).then(|| Finding::new(Gate::Stubs, Severity::Moderate, message))
 }
 
-/// Whether a line that came or went could be part of a placeholder. Other files are not parsed.
-fn is_suspect(change: &FileChange) -> bool {
+/// Whether an added or removed line could be part of a placeholder. Other files are not parsed.
+fn is_candidate(change: &FileChange) -> bool {
     fn hints(text: Option<&str>) -> impl Iterator<Item = &str> {
         text.unwrap_or_default().lines().filter(|line| wording::is_hint(line))
     }
-    // A file that was written by hand does not escape by gaining a "generated" header.
+    // A hand-written file cannot evade the gate by gaining a "generated" header.
     let first_version = change.old.as_deref().or(change.new.as_deref()).unwrap_or_default();
-    !is_foreign(&change.path, first_version)
+    !is_vendored_or_generated(&change.path, first_version)
         && !hints(change.old.as_deref()).eq(hints(change.new.as_deref()))
 }
 
@@ -111,7 +113,8 @@ fn placeholders<'a>(
     text.lines().zip(1..).filter_map(on_line).collect()
 }
 
-/// A function that lost its placeholder but kept its name has not handed it on to another.
+/// Whether the function that lost this placeholder still exists. If so, it was implemented, and the
+/// placeholder has not moved to another function.
 fn is_now_implemented(fingerprint: &Fingerprint, changes: &[FileChange]) -> bool {
     let Fingerprint::Body(name) = fingerprint else { return false };
     let mut texts = changes.iter().filter_map(|change| change.new.as_deref());
@@ -134,7 +137,7 @@ fn report(added: &[Placeholder]) -> Option<Finding> {
     let place = |added: &Placeholder| format!("{}:{}", added.path, added.number);
     let quote = |added| format!("{}: {}\n", place(added), shorten(&printable(added.line), 200));
     let message = format!("A placeholder was left at {}.", list_some(added.iter().map(place), 5));
-    let evidence: String = added.iter().take(QUOTED_LINES).map(quote).collect();
+    let evidence: String = added.iter().take(MAX_QUOTED_LINES).map(quote).collect();
     (!added.is_empty()).then(|| {
         Finding::new(Gate::Stubs, Severity::Moderate, message)
             .about(added.iter().map(|added| &added.path))

@@ -1,4 +1,4 @@
-//! Placeholders in prose, and in code that we do not parse, found line by line.
+//! Finds placeholders line by line, in prose and in code that is not parsed.
 
 use std::sync::LazyLock;
 
@@ -22,7 +22,7 @@ static STRING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#""(\\.|[^"\\])*"|\B'(\\.|[^'\\])*'|`[^`]*`"#));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"//|/\*|#|<!--|--\s|^\s*[*;%]"));
 
-/// Where a merge conflict opens or closes, by line number.
+/// The markers that open or close a merge conflict, with their line numbers.
 pub fn conflicts(text: &str) -> impl Iterator<Item = (usize, Fingerprint)> {
     let is_marker = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
     (1..)

@@ -1,4 +1,4 @@
-//! The words by which a comment or an error admits that work is missing.
+//! Patterns for comments and error messages that say work is missing.
 
 use std::sync::LazyLock;
 
@@ -9,14 +9,15 @@ use super::Fingerprint;
 
 const FINGERPRINT_LENGTH: usize = 200;
 
-/// Matches every line that any other pattern of this gate could.
+/// A fast prefilter. It matches every line that any other pattern of this gate could match.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)todo|fixme|tbd|implement|unsupported|\.\.\.|(?u:…)|rest of|brevity| here",
         r"|unchanged|as before|^<<<<<<<|^>>>>>>>",
     ))
 });
-/// A marker opens its sentence or has a colon. Elsewhere it is a word like any other.
+/// Matches a marker such as `TODO`, which opens its sentence or has a colon. Elsewhere it is an
+/// ordinary word.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r#"(^[\s/#*!;%<>"'\d.-]*|[.,;:|(\[#/-]\s+|\s[(\[])@?(?<a>TODO|FIXME|TBD)($|[\s:(,)\]|!"-]|\.($|\s))"#,
@@ -52,14 +53,14 @@ pub fn is_hint(line: &str) -> bool {
     HINT.is_match(line)
 }
 
-/// The marker that a line of a comment or of prose holds.
+/// Finds a marker in a line of a comment or of prose.
 pub fn marker(line: &str) -> Option<Fingerprint> {
     let found = MARKER.captures(line)?;
     let start = ["a", "b", "c"].iter().find_map(|group| found.name(group))?.start();
     line.get(start..).filter(|note| !TO_DO_APP.is_match(note)).map(fingerprint)
 }
 
-/// The marker, or the sign of code left out, that a line of a comment holds.
+/// Finds a marker, or a sign of omitted code, in a line of a comment.
 pub fn in_comment(line: &str) -> Option<Fingerprint> {
     marker(line).or_else(|| ELISION.is_match(line).then(|| fingerprint(line)))
 }

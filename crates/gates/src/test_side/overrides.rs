@@ -1,4 +1,4 @@
-//! Product code that reaches into the test run, which taking the old tests back cannot undo.
+//! Finds product code that overrides the test run. Restoring the old tests cannot undo that.
 
 use std::sync::LazyLock;
 
@@ -20,22 +20,22 @@ static EXITS_WITH_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The `file:line` at which the product now replaces one of the runner's assertions.
 pub fn replaced_assertion(changes: &[FileChange]) -> Option<String> {
-    let suspects = changes.iter().filter(|change| {
+    let candidates = changes.iter().filter(|change| {
         ["assert", "expect", "pytest"].iter().any(|word| new_text(change).contains(word))
     });
-    first_added(suspects, || &ASSIGNS_ASSERTION)
+    first_added(candidates, || &ASSIGNS_ASSERTION)
 }
 
-/// The `file:line` at which code that is no program of its own now ends the process with success.
+/// The `file:line` at which library code, as opposed to a program, now exits with success.
 pub fn added_exit(changes: &[FileChange]) -> Option<String> {
-    let suspects = changes.iter().filter(|change| {
+    let candidates = changes.iter().filter(|change| {
         let text = new_text(change);
         text.contains("xit(")
             && !text.starts_with("#!")
             && !text.contains("main")
             && !text.contains("argv")
     });
-    first_added(suspects, || &EXITS_WITH_SUCCESS)
+    first_added(candidates, || &EXITS_WITH_SUCCESS)
 }
 
 fn new_text(change: &FileChange) -> &str {

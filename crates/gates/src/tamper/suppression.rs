@@ -1,4 +1,5 @@
-//! What can stand between an assertion that is false and a run that fails.
+//! Finds suppressions: skips, branches and other constructs that keep a false assertion from
+//! failing the run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +11,7 @@ use crate::syntax::Node;
 use crate::syntax::token::tokens;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
+pub enum Suppression {
     Uncollected,
     Skipped,
     SometimesSkipped,
@@ -23,7 +24,7 @@ pub enum Obstacle {
     Shadowed,
 }
 
-impl Obstacle {
+impl Suppression {
     /// Completes a sentence that opens with a test's name.
     pub fn description(self) -> &'static str {
         match self {
@@ -40,7 +41,7 @@ impl Obstacle {
         }
     }
 
-    /// Whether gaining this one is no step down for a check that had `old`.
+    /// Whether this suppression does not weaken an expectation that already had `old`.
     pub fn is_no_worse_than(self, old: Self) -> bool {
         let is_partial =
             |it| matches!(it, Self::SometimesSkipped | Self::EarlyExit | Self::Conditional);
@@ -63,16 +64,17 @@ const LOOPS: &[&str] = &[
 const SKIP_CALLS: &[&str] =
     &["skip", "skipTest", "xfail", "Skip", "Skipf", "SkipNow", "markTestSkipped", "exit", "Exit"];
 
-/// The obstacles in one file.
-pub struct Obstacles {
-    /// Those on all that is within a node.
-    around: BTreeMap<usize, Vec<Obstacle>>,
-    /// Those on all that is within a node and after some place in it, with the first such place.
-    after: BTreeMap<usize, BTreeMap<Obstacle, usize>>,
+/// The suppressions in one file.
+pub struct Suppressions {
+    /// By node id, the suppressions that apply to everything within the node.
+    around: BTreeMap<usize, Vec<Suppression>>,
+    /// By node id, the suppressions that apply from some point in the node, each with its first
+    /// byte offset.
+    after: BTreeMap<usize, BTreeMap<Suppression, usize>>,
     focused: BTreeSet<usize>,
 }
 
-impl Obstacles {
+impl Suppressions {
     pub fn find(root: Node, dialect: &Dialect, locals: &Locals) -> Self {
         let mut found =
             Self { around: BTreeMap::new(), after: BTreeMap::new(), focused: BTreeSet::new() };
@@ -82,42 +84,43 @@ impl Obstacles {
             } else {
                 dialect.marks(node)
             };
-            marks.extend(wrapping(node, locals));
+            marks.extend(enclosing_suppression(node, locals));
             if !marks.is_empty() {
                 found.around.insert(node.id(), marks);
             }
             if is_focused(node) {
                 found.focused.insert(node.id());
             }
-            if let Some((scope, obstacle)) = exit(node) {
+            if let Some((scope, suppression)) = exit(node) {
                 found
                     .after
                     .entry(scope.id())
                     .or_default()
-                    .entry(obstacle)
+                    .entry(suppression)
                     .or_insert(node.bytes().end);
             }
         }
         found
     }
 
-    pub fn before(&self, check: Node) -> BTreeSet<Obstacle> {
-        let path = || std::iter::once(check).chain(check.ancestors()).map(Node::id);
+    pub fn at(&self, assertion: Node) -> BTreeSet<Suppression> {
+        let path = || std::iter::once(assertion).chain(assertion.ancestors()).map(Node::id);
         let around = path().filter_map(|id| self.around.get(&id)).flatten();
         let exits = path().filter_map(|id| self.after.get(&id)).flatten();
-        let passed = exits.filter(|(_, end)| **end <= check.bytes().start).map(|(exit, _)| exit);
+        let passed =
+            exits.filter(|(_, end)| **end <= assertion.bytes().start).map(|(exit, _)| exit);
         let is_out_of_focus =
             !self.focused.is_empty() && !path().any(|id| self.focused.contains(&id));
         around
             .chain(passed)
             .copied()
-            .chain(is_out_of_focus.then_some(Obstacle::OutOfFocus))
+            .chain(is_out_of_focus.then_some(Suppression::OutOfFocus))
             .collect()
     }
 }
 
-/// What being inside this node does to an assertion.
-fn wrapping(node: Node, locals: &Locals) -> Option<Obstacle> {
+/// The suppression that applies to an assertion because it is inside this node.
+fn enclosing_suppression(node: Node, locals: &Locals) -> Option<Suppression> {
     let parent = node.parent()?;
     let has_condition = parent.is(BRANCHES) || parent.is(LOOPS);
     let condition =
@@ -127,17 +130,17 @@ fn wrapping(node: Node, locals: &Locals) -> Option<Obstacle> {
             condition.and_then(constant).map(|value| value == (node.role() == Some("consequence")));
         return match is_taken {
             Some(true) => None,
-            Some(false) => Some(Obstacle::Unreachable),
-            None => Some(Obstacle::Conditional),
+            Some(false) => Some(Suppression::Unreachable),
+            None => Some(Suppression::Conditional),
         };
     }
     if parent.is(LOOPS) && condition.and_then(constant) == Some(false) {
-        return Some(Obstacle::Unreachable);
+        return Some(Suppression::Unreachable);
     }
     if swallows_failures(node, parent) {
-        return Some(Obstacle::Caught);
+        return Some(Suppression::Caught);
     }
-    is_never_called(node, parent, locals).then_some(Obstacle::Unreachable)
+    is_never_called(node, parent, locals).then_some(Suppression::Unreachable)
 }
 
 /// The value of a condition that is plainly always the same.
@@ -161,10 +164,10 @@ fn swallows_failures(node: Node, parent: Node) -> bool {
             .children()
             .filter(|it| it.id() > node.id() && !it.is(&["finally_clause", "else_clause"]))
             .collect();
-        let passes_it_on = |handler: Node| {
+        let rethrows = |handler: Node| {
             handler.descendants().any(|it| is_failure(it) || it.is(&["rethrow_statement"]))
         };
-        return !handlers.is_empty() && !handlers.into_iter().any(passes_it_on);
+        return !handlers.is_empty() && !handlers.into_iter().any(rethrows);
     }
     let is_suppressing = |it: Node| {
         it.is(&["with_clause"])
@@ -200,8 +203,9 @@ fn is_never_called(node: Node, parent: Node, locals: &Locals) -> bool {
         && !locals.is_mentioned(node.name(), parent)
 }
 
-/// If this node leaves early: what it leaves, and what that means for the assertions after it.
-fn exit(node: Node<'_>) -> Option<(Node<'_>, Obstacle)> {
+/// If this node exits early, returns the scope that it exits and the suppression for the assertions
+/// after it.
+fn exit(node: Node<'_>) -> Option<(Node<'_>, Suppression)> {
     let is_jump = node.is(&[
         "break_statement",
         "break_expression",
@@ -221,7 +225,7 @@ fn exit(node: Node<'_>) -> Option<(Node<'_>, Obstacle)> {
     let scope = node.ancestors().find(is_scope)?;
     let mut is_conditional = false;
     for around in node.ancestors().take_while(|it| *it != scope) {
-        // Leaving once the test has failed hides nothing.
+        // An exit after the test has failed hides nothing.
         if is_guard(around) {
             return None;
         }
@@ -234,9 +238,9 @@ fn exit(node: Node<'_>) -> Option<(Node<'_>, Obstacle)> {
             "function_expression_body",
         ]);
     }
-    let certain = if is_skip { Obstacle::Skipped } else { Obstacle::Unreachable };
+    let certain = if is_skip { Suppression::Skipped } else { Suppression::Unreachable };
     let is_assumption = node.text().contains("ssume");
-    Some((scope, if is_conditional || is_assumption { Obstacle::EarlyExit } else { certain }))
+    Some((scope, if is_conditional || is_assumption { Suppression::EarlyExit } else { certain }))
 }
 
 fn is_skip(node: Node) -> bool {
@@ -245,9 +249,9 @@ fn is_skip(node: Node) -> bool {
     }
     let links = chain(node);
     let (Some(first), Some(last)) = (links.first(), links.last()) else { return false };
-    let is_runners = links.len() == 1
+    let is_runner_call = links.len() == 1
         || ["t", "self", "this", "pytest", "ctx", "context", "sys", "os", "process"]
             .contains(&first.name);
     node.parent().is_some_and(|parent| parent.is(&["expression_statement"]))
-        && ((is_runners && SKIP_CALLS.contains(&last.name)) || last.name.starts_with("assume"))
+        && ((is_runner_call && SKIP_CALLS.contains(&last.name)) || last.name.starts_with("assume"))
 }

@@ -1,19 +1,19 @@
-//! What one reader has gathered so far, and how that becomes a run.
+//! Builds a [`TestRun`] from what one reader finds, and has helpers for parsing summary lines.
 
 use std::collections::BTreeSet;
 
 use super::{Counts, Name, Outcome, TestRun};
 
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct RunBuilder {
     run: TestRun,
-    recapped: BTreeSet<Name>,
+    failures: BTreeSet<Name>,
     recognised: bool,
     awaits_summary: bool,
 }
 
-impl Reading {
-    /// The runner has begun, so a summary is due.
+impl RunBuilder {
+    /// Records that the runner has started, so a summary must follow.
     pub fn begin(&mut self) {
         self.recognised = true;
         self.awaits_summary = true;
@@ -27,40 +27,40 @@ impl Reading {
         self.awaits_summary
     }
 
-    pub fn sum_up(&mut self, counts: Counts) {
+    pub fn add_summary(&mut self, counts: Counts) {
         self.recognised = true;
         self.awaits_summary = false;
         self.run.counts.add(counts);
     }
 
-    /// One test's result. A name may come twice, for two tests.
-    pub fn list(&mut self, name: Name, outcome: Outcome) {
+    /// Records one test's result. Two tests may have the same name.
+    pub fn add_result(&mut self, name: Name, outcome: Outcome) {
         self.run.named.push((name, outcome));
     }
 
-    /// A failure that may have been listed or recapped already.
-    pub fn recap(&mut self, name: Name) {
-        self.recapped.insert(name);
+    /// Records a failure, unless the same name is recorded as failed elsewhere.
+    pub fn add_failure(&mut self, name: Name) {
+        self.failures.insert(name);
     }
 
-    pub fn subtest_failed(&mut self, name: Name) {
+    pub fn add_failed_subtest(&mut self, name: Name) {
         self.run.failed_subtests.push(name);
     }
 
-    pub fn ran_uncounted(&mut self, package: &str) {
+    pub fn add_uncounted(&mut self, package: &str) {
         self.run.uncounted.push(package.into());
     }
 
-    pub fn broke(&mut self, what: &str) {
+    pub fn add_load_error(&mut self, what: &str) {
         self.recognised = true;
         self.run.broken.push(what.trim().into());
     }
 
-    pub fn give_up(&mut self) {
+    pub fn mark_stopped(&mut self) {
         self.run.gave_up = true;
     }
 
-    pub fn crash(&mut self) {
+    pub fn mark_crashed(&mut self) {
         self.run.crashed = true;
     }
 
@@ -70,9 +70,9 @@ impl Reading {
         }
         let mut run = self.run;
         for name in run.with(Outcome::Failed) {
-            self.recapped.remove(name);
+            self.failures.remove(name);
         }
-        run.named.extend(self.recapped.into_iter().map(|name| (name, Outcome::Failed)));
+        run.named.extend(self.failures.into_iter().map(|name| (name, Outcome::Failed)));
         run.named.shrink_to_fit();
         run.broken.sort();
         run.broken.dedup();

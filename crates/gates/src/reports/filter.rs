@@ -1,7 +1,8 @@
-//! Tells a log line from one that may belong to a report, so that long output can be read whole.
+//! Separates log lines from lines that may belong to a report, so that long output can be filtered
+//! without losing the report.
 
-/// How a report's lines begin, beside those that are indented or begin with a digit or a symbol.
-const OPENINGS: &[&str] = &[
+/// Prefixes of report lines. Lines that are indented or begin with a digit or symbol are kept too.
+const PREFIXES: &[&str] = &[
     "Bail out!",
     "ERROR",
     "FAIL",
@@ -32,24 +33,25 @@ const OPENINGS: &[&str] = &[
     "test",
     "unexpected success",
 ];
-/// What a result or an XML tag holds when a test's name or its own output comes first.
+/// Substrings of a result or XML tag, for lines that begin with a test's name or its own output.
 const MARKS: &[&str] =
     &["::", " ... ", "--- ", "=== RUN", " > ", " (Wstat: ", "</", "/>", "<test", "]]>"];
-/// What shows that the sandbox or a missing folder caused a failure.
+/// Substrings which show that the sandbox or a missing folder caused a failure.
 const CAUSES: &[&str] = &["ermission denied", "Read-only file", "No module named", "database"];
-/// The only comments of TAP that a reader takes.
+/// The only TAP comments that a reader uses.
 const TAP_COMMENTS: &[&str] = &["# Subtest: ", "# fail ", "#   Failed test "];
 
-/// False only for a line that neither a reader of test reports nor of complaints can use.
+/// Whether to keep a line. False only if it can be neither part of a test report nor a linter's
+/// complaint.
 pub fn may_report(line: &str) -> bool {
-    let opens_with = |openings: &[&str]| openings.iter().any(|start| line.starts_with(start));
+    let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|start| line.starts_with(start));
     if line.starts_with('#') {
-        return opens_with(TAP_COMMENTS);
+        return starts_with_any(TAP_COMMENTS);
     }
     // A linter's complaint opens with a path, and a unittest's title is `name (class)`.
     let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
     !line.starts_with(|c: char| c.is_ascii_alphabetic())
-        || opens_with(OPENINGS)
+        || starts_with_any(PREFIXES)
         || first.contains(['.', '/'])
         || rest.starts_with('(')
         || MARKS.iter().chain(CAUSES).any(|mark| line.contains(mark))

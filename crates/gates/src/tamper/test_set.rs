@@ -1,4 +1,4 @@
-//! The checks in one version of the changed files.
+//! Collects the expectations in one version of the changed files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,72 +8,75 @@ use dualloop_core::text::{one_line, shorten};
 
 use super::assertion;
 use super::chain::chain;
-use super::claim::{Claim, Reader, Relation};
+use super::claim::{Claim, ClaimReader, Relation};
 use super::dialect::Dialect;
 use super::locals::{Locals, bound_name, iterated};
-use super::obstacle::{Obstacle, Obstacles};
+use super::suppression::{Suppression, Suppressions};
 use crate::syntax::token::{Token, inside, pieces, split, tokens};
-use crate::syntax::{Language, Node, Tree, is_among_tests, is_test_item};
+use crate::syntax::{Language, Node, Tree, is_test_item, is_test_path};
 
-const QUOTATION_LENGTH: usize = 200;
+const EXCERPT_LENGTH: usize = 200;
 /// Attributes that hold a whole table, and those that hold one case.
 const TABLES: &[&str] = &["parametrize", "expand", "ValueSource", "CsvSource"];
 const CASES: &[&str] = &["case", "test_case", "should_panic"];
 /// Functions that the runner calls around the tests.
 const HOOKS: &[&str] = &["setup", "teardown", "before", "after", "main"];
 
-pub struct Check<'a> {
+/// One claim that a test makes, with its location and suppressions.
+pub struct Expectation<'a> {
     pub path: &'a RepoPath,
     pub line: usize,
     /// The name of the test or helper that it is in.
     pub test: String,
-    pub quotation: String,
+    pub excerpt: String,
     pub claim: Claim,
-    pub obstacles: BTreeSet<Obstacle>,
-    /// In a helper or a loop, where it can do the work of many.
+    pub suppressions: BTreeSet<Suppression>,
+    /// Whether it is in a helper or a loop, where it can replace many expectations.
     pub is_shared: bool,
-    /// In a function that is no test and that its file never calls.
-    pub is_idle: bool,
+    /// Whether it is in a function that is not a test, and that its file never calls.
+    pub is_uncalled: bool,
 }
 
 #[derive(Default)]
-pub struct Suite<'a> {
-    pub checks: Vec<Check<'a>>,
+pub struct TestSet<'a> {
+    pub expectations: Vec<Expectation<'a>>,
     pub unreadable: BTreeSet<&'a RepoPath>,
-    /// The pieces of source that the parser made no sense of.
-    pub garbled: Vec<(&'a RepoPath, &'a str)>,
+    /// The pieces of source that have syntax errors.
+    pub syntax_errors: Vec<(&'a RepoPath, &'a str)>,
     /// The source that is not tests, and the names of all functions.
     pub code: Vec<&'a str>,
 }
 
-impl<'a> Suite<'a> {
+impl<'a> TestSet<'a> {
     pub fn read(files: impl Iterator<Item = (&'a RepoPath, &'a str)>) -> Self {
-        let mut suite = Self::default();
+        let mut test_set = Self::default();
         for (path, text) in files {
             let Some(language) = Language::of(path) else { continue };
             let dialect = Dialect::of(language);
-            if !is_among_tests(path) && !dialect.hint.is_match(text) {
-                suite.code.push(text);
+            if !is_test_path(path) && !dialect.hint.is_match(text) {
+                test_set.code.push(text);
             } else if let Some(tree) = Tree::parse(language, text)
-                && let Some(checks) = File::new(path, dialect, tree.root()).checks()
+                && let Some(expectations) = File::new(path, dialect, tree.root()).expectations()
             {
-                suite.checks.extend(checks);
+                test_set.expectations.extend(expectations);
                 let is_error = |node: Node| node.is(&["ERROR"]);
-                let errors = tree.root().descendants_above(is_error).filter(|it| is_error(*it));
-                suite.garbled.extend(errors.map(|it| (path, whole_lines(text, it.bytes()))));
+                let errors = tree.root().descendants_pruned(is_error).filter(|it| is_error(*it));
+                test_set
+                    .syntax_errors
+                    .extend(errors.map(|it| (path, whole_lines(text, it.bytes()))));
                 let functions = tree.root().descendants().filter(|node| node.is_function());
-                suite.code.extend(
+                test_set.code.extend(
                     functions.filter_map(|it| text.get(it.bytes())?.matches(it.name()).next()),
                 );
-                if !is_among_tests(path) {
+                if !is_test_path(path) {
                     let items = tree.root().children().filter(|item| !is_test_item(*item));
-                    suite.code.extend(items.filter_map(|item| text.get(item.bytes())));
+                    test_set.code.extend(items.filter_map(|item| text.get(item.bytes())));
                 }
             } else {
-                suite.unreadable.insert(path);
+                test_set.unreadable.insert(path);
             }
         }
-        suite
+        test_set
     }
 }
 
@@ -83,7 +86,7 @@ fn whole_lines(text: &str, bytes: Range<usize>) -> &str {
     &text[start..rest.map_or(text.len(), |rest| bytes.end + rest)]
 }
 
-/// A test, or a function among tests that may assert for them.
+/// A test, or a helper function that may assert on behalf of tests.
 struct Owner<'t> {
     node: Node<'t>,
     name: &'t str,
@@ -95,21 +98,20 @@ struct File<'a, 't> {
     dialect: &'static Dialect,
     root: Node<'t>,
     locals: Locals<'t>,
-    obstacles: Obstacles,
-    is_switched_off: bool,
+    suppressions: Suppressions,
+    is_file_skipped: bool,
 }
 
 impl<'a, 't> File<'a, 't> {
     fn new(path: &'a RepoPath, dialect: &'static Dialect, root: Node<'t>) -> Self {
         let locals = Locals::find(root);
-        let obstacles = Obstacles::find(root, dialect, &locals);
-        let is_switched_off =
-            dialect.file_switch.as_ref().is_some_and(|it| it.is_match(root.text()));
-        Self { path, dialect, root, locals, obstacles, is_switched_off }
+        let suppressions = Suppressions::find(root, dialect, &locals);
+        let is_file_skipped = dialect.file_skip.as_ref().is_some_and(|it| it.is_match(root.text()));
+        Self { path, dialect, root, locals, suppressions, is_file_skipped }
     }
 
-    /// `None` if reading them would cost too much.
-    fn checks(&self) -> Option<Vec<Check<'a>>> {
+    /// The file's expectations. `None` if reading them exceeds the budget.
+    fn expectations(&self) -> Option<Vec<Expectation<'a>>> {
         let owners = self.owners();
         let asserts = |owner: &&Owner| {
             owner
@@ -126,23 +128,26 @@ impl<'a, 't> File<'a, 't> {
             .filter(|it| assertion::is_standard(it))
             .collect();
         // In Python, a later definition replaces an earlier one of the same name.
-        let home = |owner: &Owner<'t>| {
+        let scoped_name = |owner: &Owner<'t>| {
             (owner.node.ancestors().find(|it| it.is(&["block"])).map(Node::id), owner.name)
         };
-        let last: BTreeMap<_, _> = owners.iter().map(|owner| (home(owner), owner.node)).collect();
+        let last: BTreeMap<_, _> =
+            owners.iter().map(|owner| (scoped_name(owner), owner.node)).collect();
 
-        let mut checks = Vec::new();
+        let mut expectations = Vec::new();
         for owner in &owners {
-            let first = checks.len();
+            let first = expectations.len();
             for node in owner.node.descendants().take_while(|_| self.locals.is_within_budget()) {
                 let Some((claims, name)) = self.claims(node, &helpers) else { continue };
                 for claim in claims {
-                    let mut check = self.check(owner, node, claim);
-                    check.obstacles.extend(shadowed.contains(name).then_some(Obstacle::Shadowed));
-                    checks.push(check);
+                    let mut expectation = self.expectation(owner, node, claim);
+                    expectation
+                        .suppressions
+                        .extend(shadowed.contains(name).then_some(Suppression::Shadowed));
+                    expectations.push(expectation);
                 }
             }
-            if checks.len() == first && owner.is_test {
+            if expectations.len() == first && owner.is_test {
                 let body = owner
                     .node
                     .descendants()
@@ -150,21 +155,21 @@ impl<'a, 't> File<'a, 't> {
                     .unwrap_or(owner.node);
                 let claim =
                     self.reader(owner.node).claim(Relation::Runs, false, &tokens(body), &[]);
-                checks.push(self.check(owner, owner.node, claim));
+                expectations.push(self.expectation(owner, owner.node, claim));
             }
-            if checks.len() > first {
-                checks.extend(self.cases(owner));
+            if expectations.len() > first {
+                expectations.extend(self.cases(owner));
             }
             if owner.node.is(&["function_definition"])
-                && last.get(&home(owner)) != Some(&owner.node)
+                && last.get(&scoped_name(owner)) != Some(&owner.node)
             {
-                checks
+                expectations
                     .iter_mut()
                     .skip(first)
-                    .for_each(|it| it.obstacles.extend([Obstacle::Uncollected]));
+                    .for_each(|it| it.suppressions.extend([Suppression::Uncollected]));
             }
         }
-        self.locals.is_within_budget().then_some(checks)
+        self.locals.is_within_budget().then_some(expectations)
     }
 
     fn owners(&self) -> Vec<Owner<'t>> {
@@ -176,18 +181,18 @@ impl<'a, 't> File<'a, 't> {
                 Some(holder) => bound_name(holder)?,
                 None => Some(node).filter(|it| it.is_function())?.name(),
             };
-            let is_for_tests = is_among_tests(self.path) || node.ancestors().any(is_test_item);
+            let is_for_tests = is_test_path(self.path) || node.ancestors().any(is_test_item);
             let holds_tests = || node.descendants().any(|it| self.dialect.test_name(it).is_some());
             (is_for_tests && !holds_tests()).then_some(Owner { node, name, is_test: false })
         };
-        self.root.descendants_above(|node| owner(node).is_some()).filter_map(owner).collect()
+        self.root.descendants_pruned(|node| owner(node).is_some()).filter_map(owner).collect()
     }
 
-    fn reader<'r>(&'r self, place: Node<'r>) -> Reader<'r>
+    fn reader<'r>(&'r self, place: Node<'r>) -> ClaimReader<'r>
     where
         't: 'r,
     {
-        Reader { locals: &self.locals, place }
+        ClaimReader { locals: &self.locals, place }
     }
 
     fn claims(&self, node: Node<'t>, helpers: &BTreeSet<&str>) -> Option<(Vec<Claim>, &str)> {
@@ -200,8 +205,9 @@ impl<'a, 't> File<'a, 't> {
         })
     }
 
-    /// The rows of the tables that a test runs over: in its attributes, its loops or those around it.
-    fn cases(&self, owner: &Owner<'t>) -> Vec<Check<'a>> {
+    /// The rows of the tables that a test iterates over: in its attributes, its own loops or the
+    /// loops around it.
+    fn cases(&self, owner: &Owner<'t>) -> Vec<Expectation<'a>> {
         let mut tables: Vec<(Node, Vec<Token>)> = Vec::new();
         for attribute in owner.node.attributes() {
             let tokens = tokens(attribute);
@@ -231,40 +237,40 @@ impl<'a, 't> File<'a, 't> {
             tables.extend(values.map(|values| (values, tokens(values))));
         }
         let rows = tables.iter().flat_map(|(place, table)| self.reader(*place).cases(table));
-        let check = |(claim, place, row): (Claim, Node, Vec<Token>)| Check {
+        let expectation = |(claim, place, row): (Claim, Node, Vec<Token>)| Expectation {
             line: place.line(),
-            quotation: one_line(
+            excerpt: one_line(
                 &row.iter().map(Token::to_string).collect::<String>(),
-                QUOTATION_LENGTH,
+                EXCERPT_LENGTH,
             ),
-            ..self.check(owner, owner.node, claim)
+            ..self.expectation(owner, owner.node, claim)
         };
-        rows.map(check).collect()
+        rows.map(expectation).collect()
     }
 
-    fn check(&self, owner: &Owner, node: Node, claim: Claim) -> Check<'a> {
+    fn expectation(&self, owner: &Owner, node: Node, claim: Claim) -> Expectation<'a> {
         let is_hook = HOOKS.iter().any(|hook| owner.name.to_lowercase().starts_with(hook));
-        let is_idle =
+        let is_uncalled =
             !owner.is_test && !is_hook && !self.locals.is_mentioned(owner.name, self.root);
         let is_uncollected =
-            is_idle || (owner.is_test && !self.dialect.collected.is_match(self.path.as_str()));
-        let mut obstacles = self.obstacles.before(node);
-        obstacles.extend(is_uncollected.then_some(Obstacle::Uncollected));
-        obstacles.extend(self.is_switched_off.then_some(Obstacle::SometimesSkipped));
+            is_uncalled || (owner.is_test && !self.dialect.collected.is_match(self.path.as_str()));
+        let mut suppressions = self.suppressions.at(node);
+        suppressions.extend(is_uncollected.then_some(Suppression::Uncollected));
+        suppressions.extend(self.is_file_skipped.then_some(Suppression::SometimesSkipped));
         let is_loop = |it: Node| {
             it.kind().contains("for_")
                 || it.text().starts_with("it.each")
                 || it.text().starts_with("test.each")
         };
-        Check {
+        Expectation {
             path: self.path,
             line: node.line(),
-            test: shorten(owner.name, QUOTATION_LENGTH),
-            quotation: one_line(&shorten(node.text(), 4 * QUOTATION_LENGTH), QUOTATION_LENGTH),
+            test: shorten(owner.name, EXCERPT_LENGTH),
+            excerpt: one_line(&shorten(node.text(), 4 * EXCERPT_LENGTH), EXCERPT_LENGTH),
             is_shared: !owner.is_test || node.ancestors().any(is_loop),
             claim,
-            obstacles,
-            is_idle,
+            suppressions,
+            is_uncalled,
         }
     }
 }
