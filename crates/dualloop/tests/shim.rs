@@ -1,4 +1,4 @@
-//! The process layer, against real processes that misbehave.
+//! Tests the process layer against real processes that misbehave.
 
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
@@ -16,16 +16,16 @@ use dualloop_host::sys::process::{
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// Reached only by a test that is failing.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The timeout for every wait. Only a failing test reaches it.
+const TIMEOUT: Duration = Duration::from_secs(60);
 const SHORT: Duration = Duration::from_millis(200);
 const TOOLS: &str = "cat env grep head ls setsid sh sleep touch yes";
 
 const HANG: &str = "touch ready; sleep 600";
 const UNTIL_GO: &str = "touch ready; until [ -e go ]; do sleep 0.01; done";
-/// Leaves processes that hold the output pipe, change session, ignore TERM, drop their
-/// environment, stop, and keep forking.
-const MENAGERIE: &str = r#"
+/// A script that leaves processes that hold the output pipe, change session, ignore TERM, drop
+/// their environment, stop, and keep forking.
+const SPAWN_STUBBORN: &str = r#"
     sleep 600 &
     (setsid sh -c 'trap "" TERM HUP; touch 1; env -i "$(command -v sleep)" 600' &)
     sh -c 'touch 2; kill -STOP $$' &
@@ -33,7 +33,7 @@ const MENAGERIE: &str = r#"
     until [ -e 1 ] && [ -e 2 ] && [ -e 3 ]; do sleep 0.01; done
 "#;
 
-/// A scratch folder with its own `PATH`, in whose `work` every command runs.
+/// A scratch folder with its own `PATH`. Every command runs in its `work` subfolder.
 struct World {
     root: Utf8PathBuf,
     scratch: Option<tempfile::TempDir>,
@@ -64,7 +64,7 @@ impl World {
             argv: vec!["sh".into(), "-c".into(), script.into()],
             cwd: self.root.join("work"),
             env: env.map(|(name, path)| (name.into(), path.into())).into(),
-            timeout: 2 * PATIENCE,
+            timeout: 2 * TIMEOUT,
             ..Spec::default()
         }
     }
@@ -86,11 +86,11 @@ impl World {
     }
 
     /// Starts `spec` from another process, which ignores some signals and holds [`OrphanLock`].
-    fn supervisor(&self, how: &str, spec: &Spec) -> Child {
+    fn supervisor(&self, mode: &str, spec: &Spec) -> Child {
         fs::write(self.root.join("spec"), serde_json::to_vec(spec).unwrap()).unwrap();
-        self.sh(r#"trap "" HUP INT QUIT; exec "$0" --ignored --exact play_supervisor 7</dev/null"#)
+        self.sh(r#"trap "" HUP INT QUIT; exec "$0" --ignored --exact fake_supervisor 7</dev/null"#)
             .arg(env::current_exe().unwrap())
-            .envs([("WORLD", self.root.as_str()), ("HOW", how)])
+            .envs([("WORLD", self.root.as_str()), ("HOW", mode)])
             .current_dir(&self.root)
             .process_group(0)
             .stdout(Stdio::null())
@@ -132,13 +132,13 @@ impl Drop for World {
 fn eventually(condition: impl Fn() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < PATIENCE, "it never happened");
+        assert!(began.elapsed() < TIMEOUT, "it never happened");
         thread::sleep(Duration::from_millis(5));
     }
 }
 
 fn exit_of(job: &Job) -> Exit {
-    match job.wait(PATIENCE).unwrap() {
+    match job.wait(TIMEOUT).unwrap() {
         Status::Ended(outcome) => outcome.exit,
         other => panic!("the job is {other:?}"),
     }
@@ -150,17 +150,17 @@ fn kill(mut supervisor: Child) {
 }
 
 #[test]
-#[ignore = "a part that other tests start, not a test"]
-fn play_supervisor() {
+#[ignore = "a helper that other tests start, not a test"]
+fn fake_supervisor() {
     let Ok(root) = env::var("WORLD") else { return };
     let world = World { root: root.into(), scratch: None };
     use_shim_at(env!("CARGO_BIN_EXE_dualloop").into());
     let spec = serde_json::from_slice(&fs::read(world.root.join("spec")).unwrap()).unwrap();
-    let _orphan_lock = OrphanLock::hold(world.root.join("strays"), PATIENCE).unwrap();
+    let _orphan_lock = OrphanLock::hold(world.root.join("strays"), TIMEOUT).unwrap();
     match env::var("HOW").unwrap().as_str() {
         "job" => _ = exit_of(&world.start(&spec)),
         "run" => _ = run(&spec, &Cancel::default()),
-        "under fire" => {
+        "interrupted" => {
             // Caught rather than ignored, since a child would inherit the ignoring.
             signal_hook::flag::register(Signal::INT.as_raw(), Default::default()).unwrap();
             fs::write(world.work("ready"), "").unwrap();
@@ -168,7 +168,7 @@ fn play_supervisor() {
                 assert_eq!(run(&spec, &Cancel::default()).unwrap().exit, Exit::Code(0));
             }
         }
-        other => panic!("no part is called {other}"),
+        other => panic!("no mode is called {other}"),
     }
 }
 
@@ -218,7 +218,7 @@ mod a_job {
     }
 
     #[test]
-    fn hears_a_cancel_sent_the_instant_after_it_starts() {
+    fn obeys_a_cancel_sent_the_instant_after_it_starts() {
         let world = World::new();
         let job = world.start(&world.spec(HANG));
         job.cancel();
@@ -267,7 +267,7 @@ mod a_job {
     #[test]
     fn leaves_no_process_behind_and_no_zombie_shim() {
         let world = World::new();
-        let job = world.start(&world.spec(&format!("{MENAGERIE} printf $PPID")));
+        let job = world.start(&world.spec(&format!("{SPAWN_STUBBORN} printf $PPID")));
         assert_eq!(exit_of(&job), Exit::Code(0));
         assert_eq!(world.processes(), []);
         assert!(!Utf8Path::new("/proc").join(job.stdout()).exists());
@@ -334,7 +334,7 @@ mod a_job {
     #[test]
     fn times_out_with_no_supervisor() {
         let world = World::new();
-        let spec = world.spec(&format!("touch ready; {MENAGERIE} trap '' TERM; yes"));
+        let spec = world.spec(&format!("touch ready; {SPAWN_STUBBORN} trap '' TERM; yes"));
         let supervisor = world.supervisor("job", &Spec { timeout: 10 * SHORT, ..spec });
         world.await_ready();
         kill(supervisor);
@@ -370,12 +370,12 @@ mod a_job {
     fn whose_shim_was_killed_is_ended_by_its_adopter_and_stays_lost() {
         let (world, bystander) = (World::new(), World::new());
         let other = bystander.start(&bystander.spec(HANG));
-        let spec = world.spec(&format!("echo $PPID > shim; {MENAGERIE} {HANG}"));
+        let spec = world.spec(&format!("echo $PPID > shim; {SPAWN_STUBBORN} {HANG}"));
         let supervisor = world.supervisor("job", &spec);
         world.await_ready();
         kill(supervisor);
         world.signal_shim(Signal::KILL);
-        assert_eq!(world.job().wait(PATIENCE).unwrap(), Status::Lost);
+        assert_eq!(world.job().wait(TIMEOUT).unwrap(), Status::Lost);
         assert_eq!(world.processes(), []);
 
         assert_eq!(world.job().start(&spec).unwrap_err().kind(), ErrorKind::AlreadyExists);
@@ -389,19 +389,19 @@ mod a_job {
         let job = world.start(&world.spec(HANG));
         world.await_ready();
         fs::remove_dir_all(world.root.join("job")).unwrap();
-        assert_eq!(job.wait(PATIENCE).unwrap(), Status::Lost);
+        assert_eq!(job.wait(TIMEOUT).unwrap(), Status::Lost);
         assert_eq!(world.processes(), []);
     }
 }
 
-mod a_tethered_command {
+mod an_attached_command {
     use super::*;
 
     #[test]
     fn returns_both_streams_in_order_and_leaves_no_process() {
         let world = World::new();
         let spec =
-            world.spec(&format!("{{ {MENAGERIE} }} 2>&-; echo a; echo b >&2; echo c; exit 4"));
+            world.spec(&format!("{{ {SPAWN_STUBBORN} }} 2>&-; echo a; echo b >&2; echo c; exit 4"));
         let finished = run(&spec, &Cancel::default()).unwrap();
         assert_eq!((finished.exit, finished.output), (Exit::Code(4), "a\nb\nc\n".into()));
         assert_eq!(world.processes(), []);
@@ -440,13 +440,13 @@ mod a_tethered_command {
     #[test]
     fn ends_with_its_supervisor_before_the_next_one_begins() {
         let world = World::new();
-        let spec = world.spec(&format!("ls /proc/self/fd > open; {MENAGERIE} {HANG}"));
+        let spec = world.spec(&format!("ls /proc/self/fd > open; {SPAWN_STUBBORN} {HANG}"));
         let supervisor = world.supervisor("run", &spec);
         world.await_ready();
         kill(supervisor);
-        let _orphan_lock = OrphanLock::hold(world.root.join("strays"), PATIENCE).unwrap();
+        let _orphan_lock = OrphanLock::hold(world.root.join("strays"), TIMEOUT).unwrap();
         assert_eq!(world.processes(), []);
-        // The fourth is the listing itself.
+        // The fourth descriptor is the one that `ls` opens for the listing.
         assert_eq!(fs::read_to_string(world.work("open")).unwrap(), "0\n1\n2\n3\n");
     }
 
@@ -470,16 +470,16 @@ mod a_tethered_command {
             return std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
         }
         let test =
-            "a_tethered_command::whose_shim_was_killed_is_ended_even_without_its_environment";
-        let ran = inside(&env::current_exe().unwrap()).args(["--exact", test]).output().unwrap();
-        let output = String::from_utf8_lossy(&ran.stdout);
+            "an_attached_command::whose_shim_was_killed_is_ended_even_without_its_environment";
+        let result = inside(&env::current_exe().unwrap()).args(["--exact", test]).output().unwrap();
+        let output = String::from_utf8_lossy(&result.stdout);
         assert!(output.contains("1 passed"), "{output}");
     }
 
     #[test]
     fn is_not_hit_by_ctrl_c_while_it_starts() {
         let world = World::new();
-        let mut supervisor = world.supervisor("under fire", &world.spec("true"));
+        let mut supervisor = world.supervisor("interrupted", &world.spec("true"));
         world.await_ready();
         while supervisor.try_wait().unwrap().is_none() {
             _ = kill_process_group(Pid::from_child(&supervisor), Signal::INT);
@@ -505,7 +505,7 @@ mod a_tool {
     fn is_done_when_it_exits_though_its_daemon_holds_the_pipes() {
         let world = World::new();
         let mut command = world.sh("exec 3<&0; sleep 600 <&3 & echo done");
-        let output = capture(&mut command, &[0; 1_000_000], Some(PATIENCE)).unwrap();
+        let output = capture(&mut command, &[0; 1_000_000], Some(TIMEOUT)).unwrap();
         assert_eq!(output.stdout, b"done\n");
     }
 
@@ -518,7 +518,7 @@ mod a_tool {
     }
 
     #[test]
-    fn holds_the_strays_lock_but_its_daemon_cannot_block_the_next_supervisor() {
+    fn holds_the_orphan_lock_but_its_daemon_cannot_block_the_next_supervisor() {
         let world = World::new();
         let path = world.root.join("strays");
         let first = OrphanLock::hold(&path, Duration::ZERO).unwrap();
@@ -550,7 +550,7 @@ mod a_tool {
     }
 
     #[test]
-    fn that_ends_early_is_quoted() {
+    fn that_ends_early_has_its_stderr_quoted() {
         let world = World::new();
         let mut tool = Coprocess::start(&mut world.sh("echo ok; echo fatal: no >&2")).unwrap();
         assert_eq!(tool.read_line().unwrap(), "ok");

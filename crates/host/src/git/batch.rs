@@ -1,4 +1,4 @@
-//! The git processes that stay, and answer one question after another.
+//! Long-lived git processes, which answer one request after another.
 
 use std::io;
 use std::sync::Mutex;
@@ -8,7 +8,7 @@ use crate::sys::error::{Error, Result};
 use crate::sys::process::Coprocess;
 use crate::sys::sync::locked;
 
-/// Starting git costs more than most of what we ask of it, so these stay for the session.
+/// The processes that are kept for the session, since starting git costs more than most requests.
 #[derive(Default)]
 pub(super) struct BatchProcesses {
     pub(super) reader: BatchProcess,
@@ -32,7 +32,7 @@ impl BatchProcess {
         let mut batch = locked(&self.0);
         let mut process = match batch.take() {
             Some(process) => process,
-            None => git().keep_running()?,
+            None => git().start_coprocess()?,
         };
         let answer = exchange(&mut process)
             .map_err(|error| Error::Git { command: name.into(), stderr: error.to_string() })?;

@@ -19,15 +19,16 @@ impl Repo {
         })
     }
 
-    /// Hands over the content piece by piece, and then the file that it stands for in Git LFS.
-    pub(crate) fn stream(&self, blob: &ObjectId, take: &mut dyn FnMut(&[u8])) -> Result<()> {
+    /// Passes the blob's content to `consume` in pieces. For a Git LFS pointer, the file that it
+    /// points to follows.
+    pub(crate) fn stream(&self, blob: &ObjectId, consume: &mut dyn FnMut(&[u8])) -> Result<()> {
         let mut stored = None;
         self.ask_reader(&format!("contents {blob}"), |reader, object| {
             let mut left = object.ok_or(ErrorKind::NotFound)?.size;
             while left > 0 {
                 let piece = reader.read_exact(left.min(PIECE_BYTES))?;
                 stored = stored.take().or_else(|| lfs_object(&piece));
-                take(&piece);
+                consume(&piece);
                 left -= piece.len();
             }
             reader.read_exact(1).map(drop)
@@ -41,11 +42,11 @@ impl Repo {
             if (&file).take(PIECE_BYTES as u64).read_to_end(&mut piece).doing("read", &path)? == 0 {
                 return Ok(());
             }
-            take(&piece);
+            consume(&piece);
         }
     }
 
-    /// Whether some file of the commit has one of these lines in it.
+    /// Whether any file of the commit contains one of these lines.
     pub(crate) fn holds_any(&self, commit: &ObjectId, lines: &[String]) -> Result<bool> {
         // Any process can read another's arguments, so they go through standard input.
         let git =
@@ -54,7 +55,7 @@ impl Repo {
     }
 }
 
-/// Where in the git directory the file is kept that a pointer names.
+/// The path, within the git directory, of the file that an LFS pointer names.
 fn lfs_object(pointer: &[u8]) -> Option<String> {
     let text = str::from_utf8(pointer.strip_prefix(LFS_POINTER)?).ok()?;
     let id = ObjectId::parse(text.lines().find_map(|line| line.strip_prefix("oid sha256:"))?)?;

@@ -1,4 +1,4 @@
-//! Bundles, in which commits go from one repository to another on a different machine.
+//! Git bundles, which carry commits to a repository on another machine.
 
 use camino::Utf8Path;
 use dualloop_core::base::id::ObjectId;
@@ -8,7 +8,8 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 impl Repo {
-    /// A repository with no files of its own, which is made if it is not there.
+    /// Opens a repository with no checked-out files. If it is missing, it is created with the hash
+    /// format of `like`.
     pub(crate) fn mirror(folder: &Utf8Path, like: &ObjectId) -> Result<Self> {
         if !files::exists(folder.join(".git/HEAD")) {
             files::make_folder(folder)?;
@@ -17,12 +18,13 @@ impl Repo {
             Git::in_folder(folder).args(init).run()?;
         }
         let repo = Self::discover(folder)?;
-        files::make_folder(&repo.drafts)?;
+        files::make_folder(&repo.temp_folder)?;
         Ok(repo)
     }
 
-    /// Bundles `commit` under the ref `name`, less what a repository with `basis` has already.
-    /// One that has nothing gets the tags in that history too, as `git describe` needs them.
+    /// Bundles `commit` under the ref `name`, without what a repository that has `basis` already
+    /// holds. With an empty `basis`, the tags in that history are included too, as `git describe`
+    /// needs them.
     pub(crate) fn bundle(
         &self,
         name: &str,
@@ -40,7 +42,7 @@ impl Repo {
         self.git(&["bundle", "create", "-q", file.as_str(), "--stdin"]).input(wanted).run()
     }
 
-    /// Takes in a bundle from a supervisor, with its tags, and keeps its commit under `name`.
+    /// Imports a supervisor's bundle and its tags, and points the ref `name` at `commit`.
     pub(crate) fn unbundle(&self, file: &Utf8Path, name: &str, commit: &ObjectId) -> Result<()> {
         let listed = self.git(&["bundle", "unbundle", file.as_str()]).text()?;
         let tags = listed.lines().filter_map(|line| {
@@ -50,24 +52,26 @@ impl Repo {
         self.edit_refs(tags.chain([RefEdit::Set(name.to_owned(), commit.clone())]))
     }
 
-    /// Takes in a bundle's objects if they are well formed and whole, and none of its refs.
+    /// Imports a bundle's objects if they are well formed and complete. Its refs are ignored.
     pub(crate) fn unbundle_untrusted(&self, bundle: &[u8]) -> Result<()> {
         // Before 2.46, git's own ways to read a bundle check nothing in it.
         let header = bundle.windows(2).position(|pair| pair == b"\n\n").map_or(0, |end| end + 2);
         self.git(&["unpack-objects", "-q", "--strict"]).input(&bundle[header..]).run()
     }
 
-    /// Each bundle leaves a pack, and every pack slows every lookup.
+    /// Repacks once there are many packs. Each bundle leaves a pack, and every pack slows every
+    /// lookup.
     pub(crate) fn merge_packs(&self) -> Result<()> {
-        const MOST_FILES: usize = 100;
+        const MAX_PACK_FILES: usize = 100;
         let packs = self.common_dir().join("objects/pack").read_dir();
-        match packs.map_or(0, Iterator::count) > MOST_FILES {
+        match packs.map_or(0, Iterator::count) > MAX_PACK_FILES {
             true => self.git(&["repack", "-q", "-d", "--geometric=2"]).run(),
             false => Ok(()),
         }
     }
 
-    /// The name of a filter, such as LFS, through which files of that commit pass here.
+    /// The name of a filter, such as LFS, that is configured here and applies to files of that
+    /// commit.
     pub(crate) fn filter_in(&self, commit: &ObjectId) -> Result<Option<String>> {
         let search = ["grep", "-h", "-F", "filter=", commit.as_str(), "--"];
         let search = self.git(&search).args([".gitattributes", "*/.gitattributes"]);

@@ -14,10 +14,12 @@ use super::GitPath;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{Coprocess, capture};
 
-/// Long enough to fetch large files, but a filter that hangs does not hold a run for ever.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// The default timeout. It is long enough to fetch large files, and keeps a hung filter from
+/// blocking a run for ever.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-const ALWAYS: &[&str] = &[
+/// The settings for every git command.
+const BASE_CONFIG: &[&str] = &[
     // Plumbing runs hooks too: reference-transaction, post-index-change.
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -32,8 +34,9 @@ const ALWAYS: &[&str] = &[
     "log.showSignature=false",
 ];
 
-/// For a checkout of our own, which is whole and whose index believes only what it has seen.
-const PRIVATE: &[&str] = &[
+/// The settings for a checkout of our own: it is never sparse, and its index takes no shortcuts in
+/// detecting changes.
+const PRIVATE_CONFIG: &[&str] = &[
     "core.sparseCheckout=false",
     "index.sparse=false",
     "core.splitIndex=false",
@@ -44,8 +47,9 @@ const PRIVATE: &[&str] = &[
     "core.safecrlf=false",
 ];
 
-/// These say who the user is and where their settings are. They name no repository.
-const PERSONAL: &[&str] = &[
+/// Prefixes of the variables that say who the user is and where their settings are. None of them
+/// selects a repository.
+const USER_VARIABLES: &[&str] = &[
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
     "GIT_COMMITTER_NAME",
@@ -57,8 +61,9 @@ const PERSONAL: &[&str] = &[
     "GIT_SSL_CA",
 ];
 
-/// These let our own git fetch what a partial clone or LFS lacks. Workers do not get them.
-const CONNECTING: &[&str] = &[
+/// Prefixes of the variables that let our own git fetch what a partial clone or LFS lacks. Workers
+/// do not get them.
+const FETCH_VARIABLES: &[&str] = &[
     "GIT_SSH",
     "GIT_SSL",
     "GIT_ASKPASS",
@@ -71,7 +76,9 @@ const CONNECTING: &[&str] = &[
 pub(crate) fn foreign_variables() -> &'static [String] {
     static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        names.filter(|name| name.starts_with("GIT_") && !starts_with_any(name, PERSONAL)).collect()
+        names
+            .filter(|name| name.starts_with("GIT_") && !starts_with_any(name, USER_VARIABLES))
+            .collect()
     });
     &NAMES
 }
@@ -80,12 +87,13 @@ fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Git with the user's settings and hooks, but with no inherited word on which repository to use.
+/// A git command with the user's settings and hooks, but without the inherited variables that
+/// select a repository.
 pub(crate) fn users_git() -> Command {
     static PROGRAM: LazyLock<OsString> =
         LazyLock::new(|| which::which("git").map_or("git".into(), Into::into));
     let mut command = Command::new(&*PROGRAM);
-    for name in foreign_variables().iter().filter(|name| !starts_with_any(name, CONNECTING)) {
+    for name in foreign_variables().iter().filter(|name| !starts_with_any(name, FETCH_VARIABLES)) {
         command.env_remove(name);
     }
     command
@@ -105,17 +113,19 @@ impl Git {
         command.arg("-C").arg(folder).envs([
             ("LC_ALL", "C"),
             ("GIT_LITERAL_PATHSPECS", "1"),
-            // Looking must never make the user's own git find its index locked.
+            // A read must never make the user's own git find its index locked.
             ("GIT_OPTIONAL_LOCKS", "0"),
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_NO_REPLACE_OBJECTS", "1"),
         ]);
-        Self { command, words: Vec::new(), input: Vec::new(), timeout: PATIENCE }.config(ALWAYS)
+        Self { command, words: Vec::new(), input: Vec::new(), timeout: DEFAULT_TIMEOUT }
+            .config(BASE_CONFIG)
     }
 
-    /// The user's git directory, and so their filters and objects, on our files and our index.
+    /// Git on our own work tree and index, with the user's git directory and so their filters and
+    /// objects.
     pub(crate) fn on_private(git_dir: &Utf8Path, files: &Utf8Path, index: &Utf8Path) -> Self {
-        let git = Self::in_folder(files).config(PRIVATE);
+        let git = Self::in_folder(files).config(PRIVATE_CONFIG);
         git.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", files).env("GIT_INDEX_FILE", index)
     }
 
@@ -141,7 +151,7 @@ impl Git {
         Self { input: input.into(), ..self }
     }
 
-    /// Input for `-z --stdin`.
+    /// Sets the input to these paths, in the format of `-z --stdin`.
     pub(crate) fn input_paths<'a>(self, paths: impl IntoIterator<Item = &'a GitPath>) -> Self {
         self.input(
             paths
@@ -156,7 +166,7 @@ impl Git {
         Self { timeout, ..self }
     }
 
-    /// The output, if the exit status is one of those given.
+    /// Runs the command, and fails unless its exit status is one of `statuses`.
     pub(crate) fn output(mut self, statuses: &[i32]) -> Result<Output> {
         let name = shorten(&self.words.join(" "), 200);
         let output = match capture(&mut self.command, &self.input, Some(self.timeout)) {
@@ -185,7 +195,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
 
-    /// For questions to which exit status 1 means "no".
+    /// Runs a command whose exit status 1 means "no", and returns `None` for that.
     pub(crate) fn answer(self) -> Result<Option<String>> {
         let output = self.output(&[0, 1])?;
         let text = String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned();
@@ -196,7 +206,7 @@ impl Git {
         object_id(&self.text()?)
     }
 
-    /// The output of `-z`.
+    /// Runs a command with `-z`, and returns the paths that it lists.
     pub(crate) fn paths(self) -> Result<Vec<GitPath>> {
         Ok(fields(&self.bytes()?).map(GitPath::new).collect())
     }
@@ -207,7 +217,7 @@ impl Git {
         Ok(git.env("GIT_LITERAL_PATHSPECS", "0").output(&[0, 1, 128])?.status.success())
     }
 
-    pub(super) fn keep_running(mut self) -> Result<Coprocess> {
+    pub(super) fn start_coprocess(mut self) -> Result<Coprocess> {
         Coprocess::start(&mut self.command).doing("start", "git")
     }
 }

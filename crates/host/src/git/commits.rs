@@ -1,4 +1,4 @@
-//! Making commits, and putting work on other commits. None of it touches a checkout.
+//! Creates commits, and cherry-picks work onto other commits. None of it touches a checkout.
 
 use std::time::Duration;
 
@@ -13,35 +13,36 @@ use super::{Change, Git, Repo};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
-/// Time enough to touch a hardware key.
-const SIGNER_PATIENCE: Duration = Duration::from_secs(30);
+/// The timeout for signing, which leaves time to touch a hardware key.
+const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 
-const OURSELVES: &str = "dualloop <dualloop@localhost>";
-const NO_MESSAGE: &str = "An attempt\n";
+const DUALLOOP_IDENTITY: &str = "dualloop <dualloop@localhost>";
+const PLACEHOLDER_MESSAGE: &str = "An attempt\n";
 
-/// Work that was put on another commit. Files in conflict have markers in the tree.
+/// The result of a cherry-pick. Files in conflict have markers in the tree.
 pub(crate) struct CherryPicked {
     pub(crate) tree: ObjectId,
     pub(crate) conflicts: Vec<String>,
 }
 
 impl Repo {
-    /// Records files as work on `base`. It is never signed, since it never reaches a branch.
+    /// Commits `tree` as work on `base`. The commit is never signed, since it never reaches a
+    /// branch.
     pub(crate) fn work(&self, tree: &ObjectId, base: &ObjectId) -> Result<Work> {
         Ok(Work {
             base: base.clone(),
-            commit: self.commit(tree, base, [OURSELVES; 2], NO_MESSAGE)?,
+            commit: self.commit(tree, base, [DUALLOOP_IDENTITY; 2], PLACEHOLDER_MESSAGE)?,
         })
     }
 
-    /// The same work, with the message that it is to land with.
+    /// A copy of the work, with the commit message that it is to land with.
     pub(crate) fn with_message(&self, work: &Work, message: &str) -> Result<Work> {
         let commit =
-            self.commit(&self.tree_of(&work.commit)?, &work.base, [OURSELVES; 2], message)?;
+            self.commit(&self.tree_of(&work.commit)?, &work.base, [DUALLOOP_IDENTITY; 2], message)?;
         Ok(Work { base: work.base.clone(), commit })
     }
 
-    /// What [`Self::with_message`] gave it.
+    /// The message that [`Self::with_message`] gave the work, if any.
     pub(crate) fn message_of(&self, work: &Work) -> Result<Option<String>> {
         // Work that changes nothing is the user's own commit.
         if work.commit == work.base {
@@ -49,7 +50,7 @@ impl Repo {
         }
         let text = String::from_utf8_lossy(&self.contents(&work.commit)?).into_owned();
         let message = text.split_once("\n\n").map(|(_, message)| message);
-        Ok(message.filter(|message| *message != NO_MESSAGE).map(Into::into))
+        Ok(message.filter(|message| *message != PLACEHOLDER_MESSAGE).map(Into::into))
     }
 
     fn commit(
@@ -62,7 +63,8 @@ impl Repo {
         let now = Timestamp::now().to_zoned_datetime(TimeZone::system());
         let when = now.strftime("%s %z");
         let text = format!(
-            "tree {tree}\nparent {parent}\nauthor {author} {when}\ncommitter {committer} {when}\n\n{message}"
+            "tree {tree}\nparent {parent}\nauthor {author} {when}\n\
+             committer {committer} {when}\n\n{message}"
         );
         self.store(&self.batch_processes.commit_writer, "commit", text.as_bytes())
     }
@@ -83,7 +85,7 @@ impl Repo {
         }
         let git = self.git(&["commit-tree", "-p", parent.as_str(), tree.as_str()]).input(message);
         // Unlike `commit`, `commit-tree` ignores commit.gpgsign.
-        git.args(["-S"]).timeout(SIGNER_PATIENCE).id().map_err(|error| {
+        git.args(["-S"]).timeout(SIGNING_TIMEOUT).id().map_err(|error| {
             Error::Repository(format!(
                 "you sign your commits, and signing failed: {error}\n\
                  dualloop cannot ask for a passphrase. Unlock your key in its agent, and try again."
@@ -91,7 +93,7 @@ impl Repo {
         })
     }
 
-    /// The work without those of its changes. `index` is a file that nothing else uses meanwhile.
+    /// A copy of the work without `changes`. `index` is a file that nothing else uses meanwhile.
     pub(crate) fn undo(&self, work: &Work, changes: &[&Change], index: &Utf8Path) -> Result<Work> {
         let git = |args: &[&str]| Git::on_private(self.git_dir(), self.root(), index).args(args);
         let mut instructions = Vec::new();
@@ -113,7 +115,7 @@ impl Repo {
         self.work(&tree, &work.base)
     }
 
-    /// Applies the difference that `work` makes to another commit.
+    /// Applies the changes of `work` on top of another commit.
     pub(crate) fn cherry_pick(&self, work: &Work, onto: &ObjectId) -> Result<CherryPicked> {
         if work.base == *onto {
             return Ok(CherryPicked { tree: self.tree_of(&work.commit)?, conflicts: Vec::new() });

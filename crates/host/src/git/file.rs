@@ -1,4 +1,4 @@
-//! One tracked file, read and stored so that whatever is not edited stays the same.
+//! Reads and stores one tracked file, so that whatever is not edited stays the same.
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
@@ -8,7 +8,7 @@ use super::objects::TreeEntry;
 use crate::sys::error::Result;
 
 impl Repo {
-    /// Whether the user's index has it.
+    /// Whether the user's index has this path.
     pub(crate) fn tracks(&self, path: &RepoPath) -> Result<bool> {
         Ok(!self.git(&["ls-files", "--", path.as_str()]).bytes()?.is_empty())
     }
@@ -21,7 +21,8 @@ impl Repo {
         Ok(ObjectId::parse(id).map(|id| TreeEntry { mode: mode.into(), id }))
     }
 
-    /// As it is stored, unless a filter such as LFS stores something else in its place.
+    /// The file's content as it is stored. If a filter such as LFS applies, the filtered content
+    /// instead.
     pub(crate) fn read_file(&self, path: &RepoPath, entry: &TreeEntry) -> Result<Vec<u8>> {
         if !self.is_filtered(path)? {
             return self.contents(&entry.id);

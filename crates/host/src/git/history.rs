@@ -10,7 +10,7 @@ use dualloop_core::commit::merged::{Key, Message};
 use super::Repo;
 use crate::sys::error::Result;
 
-/// Keeps the start of a run quick in a history of a million commits.
+/// Limits each search, to keep the start of a run quick in a history of a million commits.
 pub(super) const SEARCH_DEPTH: &str = "--max-count=50000";
 
 pub(crate) struct Commit {
@@ -24,7 +24,7 @@ pub(super) struct Step {
     pub(super) commit: usize,
     /// That commit, and those that it merged.
     pub(super) brought: Vec<usize>,
-    /// It brought nothing but packets' work.
+    /// Whether the step brought only packets' work.
     pub(super) is_by_packets: bool,
 }
 
@@ -35,14 +35,14 @@ pub(crate) struct History<'a> {
     pub(super) commits: Vec<Commit>,
     /// Oldest first.
     pub(super) steps: Vec<Step>,
-    /// The step that brought each commit.
-    pub(super) arrivals: HashMap<usize, usize>,
+    /// The step that brought each commit, by the commit's position.
+    pub(super) step_by_commit: HashMap<usize, usize>,
     pub(super) positions: HashMap<String, usize>,
     /// The commits that have each packet's trailers, newest first.
-    pub(super) carriers: BTreeMap<Key, Vec<usize>>,
+    pub(super) commits_by_key: BTreeMap<Key, Vec<usize>>,
     /// The latest step that brought anything but packets' work.
     pub(super) last_by_user: Option<usize>,
-    /// For a commit, the first step that it does not hold.
+    /// Caches the results of [`Self::fork`].
     forks: RefCell<HashMap<String, usize>>,
 }
 
@@ -71,7 +71,8 @@ impl Repo {
         Ok(git.args(revisions).args(["--"]).text()?.split('\0').filter_map(read).collect())
     }
 
-    /// A squash may list both a packet's commit and its revert.
+    /// Removes from a squash's message the packets that it also reverts. A squash may list both a
+    /// packet's commit and its revert.
     fn apply_inner_reverts(&self, squash: &mut Message) -> Result<()> {
         for hash in &squash.reverts {
             let reverted = self.log(["--no-walk".into(), hash.clone()])?;
@@ -95,7 +96,8 @@ impl Repo {
         Ok(found.as_deref().and_then(ObjectId::parse))
     }
 
-    /// Starts no process. `None` for a root commit, and if git has pruned either.
+    /// The commit's first parent, read without starting a process. `None` for a root commit, and if
+    /// git has pruned either commit.
     pub(super) fn surviving_parent(&self, commit: &ObjectId) -> Result<Option<ObjectId>> {
         if !self.has(&format!("{commit}^^{{tree}}"))? {
             return Ok(None);
@@ -104,13 +106,13 @@ impl Repo {
         Ok(text.lines().find_map(|line| ObjectId::parse(line.strip_prefix("parent ")?)))
     }
 
-    /// Its author and the time of writing, which an amendment or a rebase keeps.
+    /// The commit's author and author date, which an amend or a rebase keeps.
     pub(super) fn author_line(&self, commit: &ObjectId) -> Result<Option<String>> {
         let text = String::from_utf8_lossy(&self.contents(commit)?).into_owned();
         Ok(text.lines().find(|line| line.starts_with("author ")).map(Into::into))
     }
 
-    /// The commit again, with its author and its message, on another parent.
+    /// Creates a commit of `tree` on `parent`, with the author and the message of `commit`.
     pub(crate) fn copy_commit(
         &self,
         commit: &ObjectId,
@@ -140,12 +142,12 @@ impl<'a> History<'a> {
         let position = |id: &ObjectId| positions.get(id.as_str()).copied();
         let first_parent = |&commit: &usize| position(commits[commit].parents.first()?);
         let line: Vec<_> = std::iter::successors(position(&head), first_parent).collect();
-        let (mut steps, mut arrivals) = (Vec::new(), HashMap::new());
+        let (mut steps, mut step_by_commit) = (Vec::new(), HashMap::new());
         for commit in line.into_iter().rev() {
             let (mut brought, mut pending) = (Vec::new(), vec![commit]);
             while let Some(next) = pending.pop() {
-                if let Entry::Vacant(arrival) = arrivals.entry(next) {
-                    arrival.insert(steps.len());
+                if let Entry::Vacant(vacant) = step_by_commit.entry(next) {
+                    vacant.insert(steps.len());
                     brought.push(next);
                     pending.extend(commits[next].parents.iter().filter_map(position));
                 }
@@ -158,10 +160,10 @@ impl<'a> History<'a> {
             });
             steps.push(Step { commit, brought, is_by_packets });
         }
-        let mut carriers = BTreeMap::<_, Vec<_>>::new();
+        let mut commits_by_key = BTreeMap::<_, Vec<_>>::new();
         for (position, commit) in commits.iter().enumerate() {
             for key in commit.message.keys() {
-                carriers.entry(key.clone()).or_default().push(position);
+                commits_by_key.entry(key.clone()).or_default().push(position);
             }
         }
         let last_by_user = steps.iter().rposition(|step| !step.is_by_packets);
@@ -170,9 +172,9 @@ impl<'a> History<'a> {
             head,
             commits,
             steps,
-            arrivals,
+            step_by_commit,
             positions,
-            carriers,
+            commits_by_key,
             last_by_user,
             forks: RefCell::default(),
         }
@@ -185,12 +187,12 @@ impl<'a> History<'a> {
 
     /// The newest commit with that packet's trailers, whatever has become of its change.
     pub(crate) fn carrier(&self, key: &Key) -> Option<&Commit> {
-        Some(&self.commits[*self.carriers.get(key)?.first()?])
+        Some(&self.commits[*self.commits_by_key.get(key)?.first()?])
     }
 
-    /// Where on the first-parent line the commit came in, from 0.
+    /// The index of the step that brought the commit, from 0.
     pub(crate) fn arrival(&self, commit: &ObjectId) -> Option<usize> {
-        self.arrivals.get(self.positions.get(commit.as_str())?).copied()
+        self.step_by_commit.get(self.positions.get(commit.as_str())?).copied()
     }
 
     /// The first step that `commit` does not hold.

@@ -1,4 +1,4 @@
-//! Which new files are a tool's, going by their names and by what the project commits.
+//! Finds the new files that a tool generated, going by their names and by what the project commits.
 
 use std::collections::BTreeSet;
 

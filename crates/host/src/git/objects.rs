@@ -14,6 +14,7 @@ use super::batch::BatchProcess;
 use super::call::{fields, object_id};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
+use crate::sys::process::Coprocess;
 
 /// Larger files are data, not source.
 const MAX_TEXT_BYTES: usize = 8 << 20;
@@ -35,7 +36,8 @@ impl GitPath {
         Path::new(OsStr::from_bytes(&self.0))
     }
 
-    /// For matching and showing. Git lists a folder with a closing slash, which this drops.
+    /// The path as text, for matching and display. Git lists a folder with a trailing slash, which
+    /// this drops.
     pub(crate) fn name(&self) -> RepoPath {
         RepoPath::from_git(String::from_utf8_lossy(&self.0).trim_end_matches('/'))
     }
@@ -89,7 +91,7 @@ impl Repo {
     pub(super) fn ask_reader<T>(
         &self,
         request: &str,
-        read: impl FnOnce(&mut crate::sys::process::Coprocess, Option<Object>) -> std::io::Result<T>,
+        read: impl FnOnce(&mut Coprocess, Option<Object>) -> std::io::Result<T>,
     ) -> Result<T> {
         let start = || self.git(&["cat-file", "--batch-command"]);
         self.batch_processes.reader.ask(start, "cat-file", |reader| {
@@ -111,12 +113,12 @@ impl Repo {
         self.ask_reader(&format!("info {name}"), |_, object| Ok(object))
     }
 
-    /// Takes a hash, or `HASH:PATH`.
+    /// Whether the object exists. `name` is a hash, or `HASH:PATH`.
     pub(crate) fn has(&self, name: &str) -> Result<bool> {
         Ok(self.look_up(name)?.is_some())
     }
 
-    /// Whether it is a commit whose only parent is its base, and which brings no message of its own.
+    /// Whether the work is one commit whose only parent is its base, with no message of its own.
     pub(crate) fn is_work(&self, work @ Work { base, commit }: &Work) -> Result<bool> {
         let is = |name: &str, id: &ObjectId| -> Result<bool> {
             Ok(self.look_up(&format!("{commit}{name}"))?.is_some_and(|found| found.id == *id))
@@ -129,7 +131,8 @@ impl Repo {
 
     pub(crate) fn tree_of(&self, commit: &ObjectId) -> Result<ObjectId> {
         let tree = self.look_up(&format!("{commit}^{{tree}}"))?;
-        // As a git error it is tried again: `git gc` may have taken a commit that had no ref yet.
+        // Reported as a git error so that it is retried: `git gc` may have pruned a commit that had
+        // no ref yet.
         let missing = || Error::Git {
             command: "cat-file".into(),
             stderr: format!("the repository no longer has commit {commit}."),
@@ -146,7 +149,8 @@ impl Repo {
         Ok((!is_binary).then(|| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// Unlike git, it goes by the share of NUL bytes, so that one cannot hide a source file.
+    /// Whether the blob is binary. Unlike git, this goes by the share of NUL and invalid bytes, so
+    /// that a single NUL cannot hide a source file.
     pub(crate) fn is_binary(&self, blob: &ObjectId) -> Result<bool> {
         let bytes = self.contents(blob)?;
         let start = bytes.get(..8_000).unwrap_or(&bytes);
@@ -178,8 +182,8 @@ impl Repo {
         let start =
             || self.git(&["hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths"]);
         object_id(&writer.ask(start, "hash-object", |writer| {
-            // One file for all, since making one costs more than storing the object.
-            let path = self.drafts.join(format!("next-{kind}"));
+            // The file is reused, since creating one costs more than storing the object.
+            let path = self.temp_folder.join(format!("next-{kind}"));
             files::overwrite(&path, content)?;
             writer.send(format!("{path}\n").as_bytes())?;
             writer.read_line()
@@ -193,7 +197,8 @@ impl Repo {
             || self.git(&["diff-tree"]).args(how),
             "diff-tree",
             |differ| {
-                // It echoes a line that is no hash, and an empty one marks the end of its answer.
+                // `diff-tree` echoes any line that is not a hash, so an empty line marks the end of
+                // its answer.
                 differ.send(format!("{trees}\n\n").as_bytes())?;
                 if differ.read_line()? != trees {
                     return Err(ErrorKind::NotFound.into());
@@ -225,7 +230,7 @@ impl Repo {
         self.git(&["diff-tree", "-r", "-p", "--binary", "--no-renames", from, to]).bytes()
     }
 
-    /// For reading, not for `git apply`: it shows renames, and only names a binary file.
+    /// A patch for reading, not for `git apply`: it shows renames, and only names a binary file.
     pub fn readable_patch(&self, from: &str, to: &str) -> Result<Vec<u8>> {
         let diff = ["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "--find-renames"];
         self.git(&diff).args([from, to]).bytes()

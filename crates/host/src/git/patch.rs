@@ -7,8 +7,8 @@ use super::objects::TreeEntry;
 use super::{Change, Repo};
 use crate::sys::error::Result;
 
-/// A commit's parent, and the commit.
-pub(super) type Move<'a> = (&'a ObjectId, &'a ObjectId);
+/// Two commits to compare, from and to: usually a commit's parent and the commit.
+pub(super) type CommitPair<'a> = (&'a ObjectId, &'a ObjectId);
 
 pub(super) struct Patch<'a> {
     repo: &'a Repo,
@@ -16,11 +16,11 @@ pub(super) struct Patch<'a> {
 }
 
 impl<'a> Patch<'a> {
-    pub(super) fn new(repo: &'a Repo, (from, to): Move) -> Result<Self> {
+    pub(super) fn new(repo: &'a Repo, (from, to): CommitPair) -> Result<Self> {
         Ok(Self { repo, files: repo.changes(from, to)? })
     }
 
-    /// The same files, changed on to what they are at a later commit.
+    /// A patch of the same files that ends at their content in a later commit.
     pub(super) fn extended_to(&self, later: &ObjectId) -> Result<Self> {
         let mut files = Vec::new();
         for file in &self.files {
@@ -35,7 +35,7 @@ impl<'a> Patch<'a> {
         self.all(|file| Ok(self.repo.entry_at(commit, &file.path)? == file.new))
     }
 
-    pub(super) fn is_touched_by(&self, (from, to): Move) -> Result<bool> {
+    pub(super) fn is_touched_by(&self, (from, to): CommitPair) -> Result<bool> {
         Ok(!self.files.is_empty() && !self.is_alike_at(from, to)?)
     }
 
@@ -44,16 +44,17 @@ impl<'a> Patch<'a> {
         self.all(|file| Ok(entry(one, file)? == entry(other, file)?))
     }
 
-    pub(super) fn is_made_by(&self, step: Move) -> Result<bool> {
+    pub(super) fn is_made_by(&self, step: CommitPair) -> Result<bool> {
         self.all(|file| self.reaches(file, step, &file.new, |edit, change| edit.makes(change)))
     }
 
-    pub(super) fn is_undone_by(&self, step: Move) -> Result<bool> {
+    pub(super) fn is_undone_by(&self, step: CommitPair) -> Result<bool> {
         self.all(|file| self.reaches(file, step, &file.old, |edit, change| edit.undoes(change)))
     }
 
-    /// Whether the commit has put what it took from these files into others, as a rename does.
-    pub(super) fn is_moved_by(&self, (from, to): Move) -> Result<bool> {
+    /// Whether the commit moved what it removed from these files into other files, as a rename
+    /// does.
+    pub(super) fn is_moved_by(&self, (from, to): CommitPair) -> Result<bool> {
         let is_ours = |edit: &Change| self.files.iter().any(|file| file.path == edit.path);
         let (ours, others): (Vec<_>, Vec<_>) =
             self.repo.changes(from, to)?.into_iter().partition(is_ours);
@@ -70,7 +71,8 @@ impl<'a> Patch<'a> {
         Ok(has_moved(&taken, &others))
     }
 
-    /// False for an empty patch, of which no commit can tell.
+    /// Whether `holds` is true of every file. False for an empty patch, which no commit can be
+    /// shown to make or undo.
     fn all(&self, holds: impl Fn(&Change) -> Result<bool>) -> Result<bool> {
         for file in &self.files {
             if !holds(file)? {
@@ -83,7 +85,7 @@ impl<'a> Patch<'a> {
     fn reaches(
         &self,
         file: &Change,
-        (from, to): Move,
+        (from, to): CommitPair,
         goal: &Option<TreeEntry>,
         by_lines: fn(&FileEdit, &FileEdit) -> bool,
     ) -> Result<bool> {
@@ -99,7 +101,7 @@ impl<'a> Patch<'a> {
         }))
     }
 
-    /// Each text file, before and after.
+    /// The content of each text file, before and after.
     fn texts(&self, files: &[Change]) -> Result<Vec<(String, String)>> {
         let mut texts = Vec::new();
         for file in files {

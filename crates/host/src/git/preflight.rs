@@ -1,4 +1,5 @@
-//! Finds at the start of a session what would otherwise fail after workers have been paid.
+//! Checks at the start of a session for problems that would otherwise show only after workers have
+//! cost money.
 
 use camino::Utf8Path;
 use dualloop_core::base::id::ObjectId;
@@ -6,7 +7,7 @@ use dualloop_core::base::id::ObjectId;
 use super::{Git, Repo};
 use crate::sys::error::{Error, Result};
 
-/// `merge-tree --write-tree` came with this release.
+/// The oldest supported git, which introduced `merge-tree --write-tree`.
 pub(crate) const OLDEST_GIT: (u32, u32) = (2, 38);
 
 impl Repo {
@@ -24,7 +25,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Large files and submodules. Unlike the rest of the preflight, this only looks.
+    /// Fails unless the commit's LFS files and submodules are available. Unlike the rest of the
+    /// preflight, this changes nothing.
     pub(crate) fn require_contents(&self, commit: &ObjectId) -> Result<()> {
         self.require_lfs(commit)?;
         self.require_submodules(commit)
@@ -50,10 +52,12 @@ impl Repo {
         Ok(self.identity.get_or_init(|| identity))
     }
 
-    /// A slot is whole, so it needs what a partial clone's sparse checkout has never asked for.
+    /// Fetches the files that a sparse checkout of a partial clone lacks, since a slot is a full
+    /// checkout.
     fn fetch_missing_files(&self, commit: &ObjectId) -> Result<()> {
-        let is_promise = |key: &str| key.ends_with(".promisor") || key == "extensions.partialclone";
-        if !self.config()?.iter().any(|(key, _)| is_promise(key)) {
+        let is_promisor =
+            |key: &str| key.ends_with(".promisor") || key == "extensions.partialclone";
+        if !self.config()?.iter().any(|(key, _)| is_promisor(key)) {
             return Ok(());
         }
         let list = ["rev-list", "--objects", "--no-walk", "--no-object-names", "--missing=print"];
@@ -61,8 +65,8 @@ impl Repo {
             return Ok(());
         }
         // A diff fetches all that it lacks in one request.
-        let nothing = self.git(&["hash-object", "-t", "tree", "--stdin"]).id()?;
-        let diff = ["diff-tree", "-r", "--shortstat", nothing.as_str(), commit.as_str()];
+        let empty_tree = self.git(&["hash-object", "-t", "tree", "--stdin"]).id()?;
+        let diff = ["diff-tree", "-r", "--shortstat", empty_tree.as_str(), commit.as_str()];
         self.git(&diff).run().map_err(|error| {
             Error::Repository(format!(
                 "this partial clone lacks files that a slot needs, and cannot fetch them. Make its \
@@ -71,7 +75,8 @@ impl Repo {
         })
     }
 
-    /// Slots are filled from the user's copies, so those must have the recorded commits.
+    /// Fails unless the user's submodules have the recorded commits, since slots are filled from
+    /// them.
     fn require_submodules(&self, commit: &ObjectId) -> Result<()> {
         if !self.has(&format!("{commit}:.gitmodules"))? {
             return Ok(());
@@ -85,7 +90,7 @@ impl Repo {
         Ok(())
     }
 
-    /// For a submodule: the commit that its parent records for it.
+    /// Fails unless this submodule has the commit that its parent records for it.
     pub(crate) fn require_recorded(&self, commit: &ObjectId) -> Result<()> {
         self.has(commit.as_str())?.then_some(()).ok_or_else(|| {
             Error::Repository(format!(
@@ -96,7 +101,8 @@ impl Repo {
         })
     }
 
-    /// Without its filter, workers would see pointers, and large files would be committed whole.
+    /// Fails if the commit uses Git LFS and it is not set up. Workers would see pointers, and large
+    /// files would be committed whole.
     fn require_lfs(&self, commit: &ObjectId) -> Result<()> {
         let search = ["grep", "-q", "-E", "^[^#]*[[:space:]]filter=lfs([[:space:]]|$)"];
         let within = [commit.as_str(), "--", ".gitattributes", "*/.gitattributes"];

@@ -1,4 +1,4 @@
-//! Refs: the user's branches, and ours, which keep `git gc` away from work.
+//! Reads and edits refs: the user's branches, and our own refs, which protect work from `git gc`.
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
@@ -40,7 +40,7 @@ impl RunRefs {
         format!("{}/{packet}-{attempt}", self.0)
     }
 
-    /// The same after the supervisor's fixing, where there was any.
+    /// The snapshot after the supervisor's fixes, if it made any.
     pub(crate) fn checked_work(&self, packet: PacketNumber, attempt: u32) -> String {
         format!("{}-audited", self.snapshot(packet, attempt))
     }
@@ -50,7 +50,7 @@ impl RunRefs {
         format!("{}/candidate", self.0)
     }
 
-    /// The landed commits after they were made again, until they are on the branch.
+    /// The landed commits after a rebuild, until they are on the branch.
     pub(crate) fn rebuilt(&self) -> String {
         format!("{}/rebuilt", self.0)
     }
@@ -60,12 +60,12 @@ impl RunRefs {
         format!("{}/published", self.0)
     }
 
-    /// What is being sent to that node.
+    /// The commit that is being sent to that node.
     pub(crate) fn sent(&self, node: &NodeName) -> String {
         format!("{}/sent-{node}", self.0)
     }
 
-    /// A commit that we have pushed, and so may push over.
+    /// A commit that we have pushed, and so may overwrite with another push.
     pub(crate) fn pushed(&self, commit: &ObjectId) -> String {
         format!("{}/pushed-{commit}", self.0)
     }
@@ -89,7 +89,8 @@ impl Repo {
         Ok(self.refs(&[&name])?.into_iter().find(|found| found.name == name))
     }
 
-    /// The branch's commit. One that does not exist is made, from a remote's or else at HEAD.
+    /// The branch's commit. A missing branch is created from a remote's branch of that name, or
+    /// else at HEAD.
     pub(crate) fn branch_or_new(&self, name: &str) -> Result<ObjectId> {
         if let Some(branch) = self.branch(name)? {
             return Ok(branch.id);
@@ -103,7 +104,7 @@ impl Repo {
         Ok(head)
     }
 
-    /// Makes all of the edits or none.
+    /// Applies the edits in one transaction.
     pub(crate) fn edit_refs(&self, edits: impl IntoIterator<Item = RefEdit>) -> Result<()> {
         let lines = edits.into_iter().map(|edit| match edit {
             RefEdit::Set(name, to) => format!("update {name} {to}\n"),
@@ -122,7 +123,8 @@ impl Repo {
         self.edit_refs(self.refs(&[&refs.0])?.into_iter().map(|found| RefEdit::Delete(found.name)))
     }
 
-    /// Removes the locks that a power cut left on this run's refs. The user's are not ours to break.
+    /// Removes the lock files that a power cut left on this run's refs and branch. Locks on the
+    /// user's refs are left alone.
     pub(crate) fn unlock_refs(&self, refs: &RunRefs, branch: &str) -> Result<()> {
         let ours = self.common_dir().join(&refs.0).read_dir_utf8().into_iter().flatten().flatten();
         let branch = self.common_dir().join(format!("refs/heads/{branch}.lock"));

@@ -18,22 +18,23 @@ pub struct Repo {
     git_dir: Utf8PathBuf,
     common_dir: Utf8PathBuf,
     /// Where an object is written before git stores it. No other process may use the folder.
-    pub(super) drafts: Utf8PathBuf,
+    pub(super) temp_folder: Utf8PathBuf,
     config: OnceLock<Vec<(String, String)>>,
     version: OnceLock<(u32, u32)>,
     pub(super) batch_processes: BatchProcesses,
     pub(super) identity: OnceLock<[String; 2]>,
     pub(super) hides_files: OnceLock<bool>,
-    pub(super) met_gc: AtomicBool,
+    pub(super) seen_gc: AtomicBool,
 }
 
 impl Repo {
-    /// The checkout that holds this folder.
+    /// Opens the checkout that holds this folder.
     pub fn discover(folder: &Utf8Path) -> Result<Self> {
         let ask = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
         let found = match Git::in_folder(folder).args(["rev-parse"]).args(ask).bytes() {
             Err(Error::Git { stderr, .. }) => Err(Error::Repository(format!(
-                "dualloop works in a git checkout, and git does not see one in {folder}:\n{stderr}\n\
+                "dualloop works in a git checkout, and git does not see one in {folder}:\n\
+                 {stderr}\n\
                  Change to your project's folder, or run `git init` there."
             ))),
             other => other,
@@ -41,7 +42,8 @@ impl Repo {
         let lines: Vec<_> = str::from_utf8(&found).unwrap_or_default().lines().collect();
         let [root, git_dir, common_dir] = lines[..] else {
             return Err(Error::Repository(format!(
-                "dualloop needs git {}.{} or later, and a checkout whose path is UTF-8 on one line.",
+                "dualloop needs git {}.{} or later, and a checkout whose path is UTF-8 \
+                 on one line.",
                 OLDEST_GIT.0, OLDEST_GIT.1
             )));
         };
@@ -49,13 +51,13 @@ impl Repo {
             root: root.into(),
             git_dir: git_dir.into(),
             common_dir: common_dir.into(),
-            drafts: Utf8Path::new(git_dir).join("dualloop"),
+            temp_folder: Utf8Path::new(git_dir).join("dualloop"),
             config: OnceLock::new(),
             version: OnceLock::new(),
             batch_processes: BatchProcesses::default(),
             identity: OnceLock::new(),
             hides_files: OnceLock::new(),
-            met_gc: AtomicBool::new(false),
+            seen_gc: AtomicBool::new(false),
         })
     }
 
@@ -76,14 +78,14 @@ impl Repo {
         Self::discover(folder)
     }
 
-    /// `None` if the user has not checked it out.
+    /// Opens the submodule at that path. `None` if the user has not checked it out.
     pub(crate) fn submodule(&self, path: &RepoPath) -> Result<Option<Self>> {
         let folder = self.root.join(path.as_str());
         folder.join(".git").exists().then(|| Self::discover(&folder)).transpose()
     }
 
     pub(crate) fn keep_drafts_in(&mut self, folder: &Utf8Path) {
-        self.drafts = folder.to_owned();
+        self.temp_folder = folder.to_owned();
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -104,7 +106,7 @@ impl Repo {
         Git::in_folder(&self.root).args(args)
     }
 
-    /// The user's settings as they were when first asked for. Later ones rank higher.
+    /// The user's git config, cached at the first call. Later entries override earlier ones.
     pub(crate) fn config(&self) -> Result<&[(String, String)]> {
         if let Some(config) = self.config.get() {
             return Ok(config);
@@ -155,7 +157,7 @@ impl Repo {
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(Into::into)))
     }
 
-    /// What the user is in the middle of in this checkout.
+    /// The git operation, such as a rebase, that is in progress in this checkout.
     pub(crate) fn unfinished_operation(&self) -> Option<&'static str> {
         // With reftable, some of these are refs and not files.
         let has_reftable = self.git_dir.join("reftable").is_dir();

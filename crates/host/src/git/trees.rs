@@ -16,7 +16,8 @@ type Entries = BTreeMap<Vec<u8>, TreeEntry>;
 type Edit<'a> = (&'a [u8], &'a Change);
 
 impl Repo {
-    /// The commit's tree with those changes made. `None` if one does not find its `old` in place.
+    /// The commit's tree with those changes applied. `None` if a change's `old` entry does not
+    /// match.
     pub(crate) fn apply(&self, commit: &ObjectId, changes: &[Change]) -> Result<Option<ObjectId>> {
         let mut entries = self.read_tree(&self.tree_of(commit)?)?;
         let edits = changes.iter().map(|change| (change.path.bytes(), change)).collect();
@@ -33,7 +34,8 @@ impl Repo {
         Ok(found.filter(|entry| entry.mode != FOLDER))
     }
 
-    /// Removes first and adds last, so that a file and a folder can change places.
+    /// Applies the edits, and returns whether they all matched. It removes first and adds last, so
+    /// that a file can replace a folder, or a folder a file.
     fn edit(&self, entries: &mut Entries, edits: Vec<Edit>) -> Result<bool> {
         let mut here = Vec::new();
         let mut below = BTreeMap::<_, Vec<Edit>>::new();
@@ -90,7 +92,7 @@ impl Repo {
     }
 }
 
-/// Each entry is `MODE NAME`, a NUL, and the hash in binary.
+/// Parses a tree object. Each entry is `MODE NAME`, a NUL, and the hash in binary.
 fn parse(mut raw: &[u8], hash_length: usize) -> Option<Entries> {
     let mut entries = Entries::new();
     while !raw.is_empty() {

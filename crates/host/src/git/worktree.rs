@@ -1,4 +1,4 @@
-//! A checkout of the user's: looking at it without locking it, and moving it forward.
+//! Inspects a checkout of the user's without locking it, and fast-forwards it.
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::ObjectId;
@@ -14,7 +14,7 @@ pub(crate) struct Status {
     pub(crate) head: Option<ObjectId>,
     /// `None` when HEAD is detached.
     pub(crate) branch: Option<String>,
-    /// Edited, staged, deleted or untracked.
+    /// The paths that are edited, staged, deleted or untracked.
     pub(crate) dirty: Vec<GitPath>,
 }
 
@@ -44,7 +44,7 @@ impl Repo {
 
     /// Edits that `assume-unchanged` or `skip-worktree` keeps out of `git status`.
     fn hidden_edits(&self) -> Result<Vec<GitPath>> {
-        // Few checkouts have any, and one look is enough to know that.
+        // Few checkouts have such files, so the search is not repeated if the first finds none.
         if self.hides_files.get() == Some(&false) {
             return Ok(Vec::new());
         }
@@ -63,7 +63,7 @@ impl Repo {
         if hidden.is_empty() {
             return Ok(Vec::new());
         }
-        // In an index of their own they lack the marks, so git compares them.
+        // In a separate index the entries lack those flags, so git compares them.
         let scratch = tempfile::tempdir().doing("create", "a temporary folder")?;
         let index = Utf8PathBuf::try_from(scratch.path().join("index"));
         let index = index.map_err(|error| error.into_io_error()).doing("use", "TMPDIR")?;
@@ -81,7 +81,7 @@ impl Repo {
         own.chain(shared).filter(|lock| lock.exists()).collect()
     }
 
-    /// Where the target is now. A detached HEAD counts only while it goes on from `base`.
+    /// The target's current commit. A detached HEAD counts only while it descends from `base`.
     pub(crate) fn target_head(
         &self,
         target: &Target,
@@ -112,20 +112,20 @@ impl Repo {
         })
     }
 
-    /// Git itself refuses to overwrite anything uncommitted.
+    /// Fast-forwards the checkout to `to`. Git itself refuses to overwrite anything uncommitted.
     pub(crate) fn fast_forward(&self, target: &Target, to: &ObjectId) -> Result<()> {
         // The branch's merge options and `pull.twohead` can ask for a squash or a merge commit,
         // and some of them win over `--ff-only`.
         let no_options = format!("--config-env=branch.{target}.mergeOptions=DUALLOOP_NOTHING");
-        let plainly = ["--strategy=ort", "--no-verify-signatures", "--no-stat", "-q"];
-        let gently = ["--ff-only", "--no-overwrite-ignore", "--no-autostash"];
+        let basic_flags = ["--strategy=ort", "--no-verify-signatures", "--no-stat", "-q"];
+        let safety_flags = ["--ff-only", "--no-overwrite-ignore", "--no-autostash"];
         let git = self.git(&[&no_options, "merge"]).env("DUALLOOP_NOTHING", "");
-        let git = git.args(plainly).args(gently).args([to.as_str()]);
+        let git = git.args(basic_flags).args(safety_flags).args([to.as_str()]);
         git.env("GIT_REFLOG_ACTION", "dualloop").run()
     }
 
-    /// Removes a file that holds the new version or the start of it, for git to write again.
-    /// Anything else is the user's, and stays.
+    /// Removes a file that an interrupted merge wrote in full or in part, so that git can write it
+    /// again. A file with any other content is the user's, and stays.
     pub(crate) fn take_back_half_merged(&self, change: &Change) -> Result<()> {
         let path = self.root().as_std_path().join(change.path.as_path());
         let Some(new) = &change.new else { return Ok(()) };

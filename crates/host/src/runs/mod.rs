@@ -19,31 +19,33 @@ use crate::sys::error::{Error, Result};
 
 const STOP_POLL: Duration = Duration::from_millis(20);
 
-/// The latest unfinished run that fits.
+/// The latest unfinished run that `matches`.
 pub(crate) fn unfinished(
     journal: &Journal,
-    fits: impl Fn(&State) -> bool,
+    matches: impl Fn(&State) -> bool,
 ) -> Result<Option<(Origin, State)>> {
     for listed in journal.runs()?.into_iter().filter(|listed| listed.unfinished) {
         let state = journal.load(&listed.origin)?;
-        if state.is_unfinished() && fits(&state) {
+        if state.is_unfinished() && matches(&state) {
             return Ok(Some((listed.origin, state)));
         }
     }
     Ok(None)
 }
 
-/// The latest run that fits, as it will be once a supervisor has looked at git and read the inbox.
-pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<State>> {
+/// The latest run that `matches`, as it will be once a supervisor has reconciled it with git and
+/// read the inbox.
+pub fn latest(layout: &Layout, matches: impl Fn(&State) -> bool) -> Result<Option<State>> {
     let Some(journal) = Journal::read(layout)? else { return Ok(None) };
     for listed in journal.runs()? {
         // Read first: a request leaves the inbox only after it has entered the journal.
         let requests = Inbox::new(layout).requests(&listed.origin.run);
         let mut state = journal.load(&listed.origin)?;
         requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
-        if fits(&state) {
+        if matches(&state) {
             reconcile::preview(layout, &mut state);
-            // One may be about a packet that has only now failed. None counts twice.
+            // Applied again, since a request may be about a packet that has only now failed. No
+            // request takes effect twice.
             requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
             return Ok(Some(state));
         }
@@ -51,7 +53,7 @@ pub fn latest(layout: &Layout, fits: impl Fn(&State) -> bool) -> Result<Option<S
     Ok(None)
 }
 
-/// Asks the running supervisor to stop, and waits until it has. Says whether there was one.
+/// Asks the running supervisor to stop, and waits until it has. Returns whether one was running.
 pub fn stop(layout: &Layout) -> Result<bool> {
     let Some(pid) = lock::supervisor(layout) else { return Ok(false) };
     while lock::supervisor(layout) == Some(pid) {
@@ -61,8 +63,8 @@ pub fn stop(layout: &Layout) -> Result<bool> {
     Ok(true)
 }
 
-/// The latest run that has this packet, with its site and the number that it has there.
-/// A plan's run ranks above a task's.
+/// The latest run that has this packet, with its instance's layout and the packet's number in it. A
+/// plan's run takes precedence over a task's.
 pub fn with_packet(repo: &Repo, id: &str) -> Result<(Layout, State, PacketNumber)> {
     for layout in Layout::all(repo)? {
         if let Some(state) = latest(&layout, |state| state.worklist.find(id).is_some())?

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Place;
 use crate::sys::places::path_in;
 
-/// With these, Cargo keeps two builds from changing its cache at once.
+/// The lock files with which Cargo keeps two builds from changing its cache at once.
 const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
 
 /// The caches that exist, and those that a tool on the `PATH` would make.

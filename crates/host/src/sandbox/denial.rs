@@ -1,6 +1,6 @@
 //! Finds denied writes in a command's output, and tells the user how to allow them.
 //!
-//! The kernel reports nothing to us, so the tools' own complaints are all there is.
+//! The kernel does not report denials to us, so the tools' error messages are the only source.
 
 use std::collections::BTreeSet;
 
@@ -11,36 +11,36 @@ use rustix::fs::{Access, access};
 use super::{Sandbox, resolve};
 use crate::sys::sync::locked;
 
-/// The last is how codex's sandbox refuses.
-const COMPLAINTS: &[&str] =
+/// The messages for a denied write. The last one comes from codex's sandbox.
+const DENIAL_MESSAGES: &[&str] =
     &["Permission denied", "permission denied", "AccessDeniedException", "Read-only file system"];
 /// Cargo names the path this many lines before the cause.
 const LINES_BEFORE: usize = 3;
-const MOST_NOTICES: usize = 5;
-const MOST_PATHS: usize = 100;
+const MAX_NOTICES: usize = 5;
+const MAX_PATHS: usize = 100;
 
 impl Sandbox {
     /// The places to which this output shows that a write was denied.
     pub(crate) fn denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-        if !self.is_enforced || !complains(output) {
+        if !self.is_enforced || !mentions_denial(output) {
             return Vec::new();
         }
         let writable: Vec<_> = self.writable(own, &[]).iter().map(|path| resolve(path)).collect();
         let is_denied = |path: &Utf8PathBuf| {
             !writable.iter().any(|place| path.starts_with(place)) && user_can_write(path)
         };
-        let paths = paths_complained_of(output);
-        paths.iter().take(MOST_PATHS).map(|path| resolve(path)).filter(is_denied).collect()
+        let paths = denied_paths(output);
+        paths.iter().take(MAX_PATHS).map(|path| resolve(path)).filter(is_denied).collect()
     }
 
-    /// A notice for each denied place that the user has not been told of.
+    /// A notice for each denied path that has not been reported to the user yet.
     pub(crate) fn explain_denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<String> {
         let denials = self.denials(output, own);
-        let mut told = locked(&self.told);
+        let mut reported = locked(&self.reported);
         let mut notices = Vec::new();
         for path in denials {
-            let place = self.place_for(&path);
-            if told.len() < MOST_NOTICES && told.insert(place.to_owned()) {
+            let place = self.suggested_grant(&path);
+            if reported.len() < MAX_NOTICES && reported.insert(place.to_owned()) {
                 let path_shown = self.show(&path);
                 let remedy = self.remedy(place);
                 notices.push(format!("The sandbox denied a write to {path_shown}. {remedy}"));
@@ -50,17 +50,17 @@ impl Sandbox {
     }
 
     /// The narrowest grant that is likely to be enough.
-    fn place_for<'a>(&self, path: &'a Utf8Path) -> &'a Utf8Path {
+    fn suggested_grant<'a>(&self, path: &'a Utf8Path) -> &'a Utf8Path {
         let outermost_missing = path.ancestors().take_while(|path| !path.exists()).last();
         match (outermost_missing, path.parent()) {
             (Some(missing), _) if missing != path => missing,
-            (_, Some(folder)) if !path.is_dir() && self.can_be_given_whole(folder) => folder,
+            (_, Some(folder)) if !path.is_dir() && self.can_grant_whole(folder) => folder,
             _ => path,
         }
     }
 
     fn remedy(&self, place: &Utf8Path) -> String {
-        if self.deny_list.encloses(place) {
+        if self.deny_list.denies(place) {
             return "Your checkout, other slots and dualloop's records are never writable, and the \
                     deciding checks can neither read a slot nor import from your checkout."
                 .into();
@@ -76,30 +76,30 @@ impl Sandbox {
     }
 }
 
-fn complains(text: &str) -> bool {
-    COMPLAINTS.iter().any(|complaint| text.contains(complaint))
+fn mentions_denial(text: &str) -> bool {
+    DENIAL_MESSAGES.iter().any(|message| text.contains(message))
 }
 
-/// If not, the sandbox was not the cause.
+/// Whether the user could write there outside the sandbox. If not, the sandbox was not the cause.
 fn user_can_write(path: &Utf8Path) -> bool {
     let existing = path.ancestors().find(|path| path.exists());
     existing.is_some_and(|path| access(path.as_std_path(), Access::WRITE_OK).is_ok())
 }
 
-fn paths_complained_of(output: &str) -> BTreeSet<Utf8PathBuf> {
+fn denied_paths(output: &str) -> BTreeSet<Utf8PathBuf> {
     // An agent's events hold its commands' output as JSON strings.
     let output = output.replace("\\n", "\n").replace("\\\"", "\"");
     let lines: Vec<_> = output.lines().collect();
-    let complaints = lines.iter().enumerate().filter(|(_, line)| complains(line));
+    let denials = lines.iter().enumerate().filter(|(_, line)| mentions_denial(line));
     let path = |(number, line): (usize, &&str)| {
         let is_bare_cause = line.trim_start().starts_with(char::is_uppercase);
-        let reach = if is_bare_cause { LINES_BEFORE } else { 0 };
-        lines.get(number.saturating_sub(reach)..=number)?.iter().rev().find_map(|l| last_path(l))
+        let lookback = if is_bare_cause { LINES_BEFORE } else { 0 };
+        lines.get(number.saturating_sub(lookback)..=number)?.iter().rev().find_map(|l| last_path(l))
     };
-    complaints.filter_map(path).collect()
+    denials.filter_map(path).collect()
 }
 
-/// The last, because a line often opens with the path of the program that complains.
+/// The last absolute path in the line. The first is often the path of the program that printed it.
 fn last_path(line: &str) -> Option<Utf8PathBuf> {
     let is_quote = |c: char| "'\"`‘’".contains(c);
     let path = line.rmatch_indices('/').find_map(|(start, _)| {
@@ -107,7 +107,7 @@ fn last_path(line: &str) -> Option<Utf8PathBuf> {
         match before.chars().next_back() {
             Some(quote) if is_quote(quote) => rest.split(is_quote).next()?.split(": ").next(),
             Some(' ') => rest.split(": ").next()?.split(" (").next()?.split(is_quote).next(),
-            // This is the program's name, unless nothing but the complaint follows.
+            // A leading path is the program's name, unless only the error message follows it.
             None => rest.split_once(": ").filter(|(_, rest)| !rest.contains(": ")).map(|p| p.0),
             Some(_) => None,
         }
@@ -132,18 +132,18 @@ mod tests {
             "error: failed to open `/data/a b`\n\nCaused by:\n  Permission denied (os error 13)",
             r#"{"cwd":"/slot","output":"touch: cannot touch '/data/a b': Read-only file system\n"}"#,
         ] {
-            assert_eq!(paths_complained_of(output), ["/data/a b".into()].into(), "{output}");
+            assert_eq!(denied_paths(output), ["/data/a b".into()].into(), "{output}");
         }
     }
 
     #[test]
-    fn a_complaint_with_no_absolute_path_names_nothing() {
+    fn a_denial_with_no_absolute_path_names_nothing() {
         for output in [
             "/bin/sh: 1: ./test.sh: Permission denied",
             "in /data\ngit@host: Permission denied (publickey).",
             "cannot open /data/a: No such file or directory",
         ] {
-            assert_eq!(paths_complained_of(output), BTreeSet::new(), "{output}");
+            assert_eq!(denied_paths(output), BTreeSet::new(), "{output}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps protected folders out of what is granted.
+//! The deny list, which keeps protected folders out of the sandbox's write grants.
 //!
 //! A grant covers all that lies beneath it, with no exceptions. So a folder that holds a protected
 //! one is granted entry by entry, and nothing new can be made directly in it.
@@ -10,7 +10,8 @@ use super::Place;
 #[derive(Clone)]
 pub(super) struct DenyList {
     protected: Vec<Utf8PathBuf>,
-    /// The checkouts' temporary folders. They alone divide nothing, or `/tmp` could never be given.
+    /// The parent of the checkouts' temporary folders. It is denied, but does not by itself cause a
+    /// folder above it to be split, or `/tmp` could never be granted.
     temporary: Utf8PathBuf,
 }
 
@@ -19,42 +20,45 @@ impl DenyList {
         Self { protected: Vec::new(), temporary: resolve(temporary) }
     }
 
-    pub(super) fn around<'a>(mut self, folders: impl IntoIterator<Item = &'a Utf8Path>) -> Self {
+    pub(super) fn with_protected<'a>(
+        mut self,
+        folders: impl IntoIterator<Item = &'a Utf8Path>,
+    ) -> Self {
         self.protected.extend(folders.into_iter().map(resolve));
         self
     }
 
-    pub(super) fn encloses(&self, path: &Utf8Path) -> bool {
+    pub(super) fn denies(&self, path: &Utf8Path) -> bool {
         self.protected.iter().chain([&self.temporary]).any(|folder| path.starts_with(folder))
     }
 
-    pub(super) fn divides(&self, folder: &Utf8Path) -> bool {
+    pub(super) fn holds_protected(&self, folder: &Utf8Path) -> bool {
         self.protected.iter().any(|protected| protected.starts_with(folder))
     }
 
-    /// Makes the places that are missing, and returns the parts of them that may be granted.
-    pub(super) fn admit(&self, places: impl Iterator<Item = Place>) -> Vec<Utf8PathBuf> {
-        let allowed = places.filter(|place| !self.encloses(&resolve(place.path())));
-        // All are made first, so that a divided folder's entries include them.
+    /// Creates the places that are missing, and returns the parts of them that may be granted.
+    pub(super) fn grantable(&self, places: impl Iterator<Item = Place>) -> Vec<Utf8PathBuf> {
+        let allowed = places.filter(|place| !self.denies(&resolve(place.path())));
+        // All are created first, so that the entries of a split folder include them.
         let made: Vec<_> = allowed.inspect(Place::make).collect();
         let real = made.iter().flat_map(|place| place.path().canonicalize_utf8());
-        real.flat_map(|path| self.carve(path, false)).collect()
+        real.flat_map(|path| self.split_grant(path, false)).collect()
     }
 
-    fn carve(&self, path: Utf8PathBuf, is_entry: bool) -> Vec<Utf8PathBuf> {
-        if self.encloses(&path) {
+    fn split_grant(&self, path: Utf8PathBuf, is_entry: bool) -> Vec<Utf8PathBuf> {
+        if self.denies(&path) {
             return Vec::new();
         }
-        if !(self.divides(&path) || is_entry && self.temporary.starts_with(&path)) {
+        if !(self.holds_protected(&path) || is_entry && self.temporary.starts_with(&path)) {
             return vec![path];
         }
         let entries = path.read_dir_utf8().into_iter().flatten().flatten();
         let real = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-        real.flat_map(|entry| self.carve(entry.into_path(), true)).collect()
+        real.flat_map(|entry| self.split_grant(entry.into_path(), true)).collect()
     }
 }
 
-/// The path without links, as far as it exists.
+/// The path with its links resolved, as far as it exists.
 pub(super) fn resolve(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),

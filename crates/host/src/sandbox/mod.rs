@@ -1,4 +1,5 @@
-//! Where workers and checks may write. `docs/security.md` describes it, and `process` enforces it.
+//! Decides where workers and checks may write. `docs/security.md` describes it, and `sys::process`
+//! enforces it.
 
 mod caches;
 mod denial;
@@ -31,10 +32,12 @@ const DEVICES: &[&str] = &[
     "/dev/urandom",
     "/dev/zero",
 ];
-/// Programs make new files directly in these, so they are of use only when whole.
+/// The shared-memory folders. Programs create files directly in them, so only a grant of the whole
+/// folder is useful.
 const SHARED_MEMORY: &[&str] = &["/dev/mqueue", "/dev/shm"];
 
-/// A place that a tool expects to write. It is made if it is missing, as the tool cannot make it.
+/// A file or folder that a tool expects to write. It is created if it is missing, since the
+/// sandboxed tool cannot create it.
 enum Place {
     Folder(Utf8PathBuf),
     File(Utf8PathBuf),
@@ -46,7 +49,7 @@ impl Place {
         path
     }
 
-    /// If this fails, the tool would have failed too, and it will say so.
+    /// Creates it. A failure is ignored: the tool would have failed too, and will report it.
     fn make(&self) {
         _ = match self {
             Self::Folder(path) => fs::DirBuilder::new().recursive(true).mode(0o700).create(path),
@@ -55,12 +58,13 @@ impl Place {
     }
 }
 
-/// What confines commands under this mode, as in "Landlock ABI 6".
+/// The name of the sandbox in effect under this mode, as in "Landlock ABI 6".
 pub(crate) fn level(mode: SandboxMode) -> Option<String> {
     (mode != SandboxMode::Off).then(process::sandbox)?.ok()
 }
 
-/// Refuses if a sandbox is required and there is none. Returns a warning if it is only missed.
+/// Fails if a sandbox is required and there is none. Returns a warning if there is none and it is
+/// optional.
 pub(crate) fn vet(mode: SandboxMode) -> Result<Option<String>> {
     if mode == SandboxMode::Off {
         return Ok(None);
@@ -81,16 +85,16 @@ pub(crate) fn vet(mode: SandboxMode) -> Result<Option<String>> {
 pub(crate) struct Sandbox {
     mode: SandboxMode,
     is_enforced: bool,
-    /// Around what no worker or check may write.
+    /// The folders that no worker or check may write.
     deny_list: DenyList,
-    /// Around that and the programs on `PATH`, for places that the user did not name.
-    tools_fence: DenyList,
+    /// `deny_list` plus the folders on `PATH`. It applies to places that the user did not list.
+    tools_deny_list: DenyList,
     home: Option<Utf8PathBuf>,
     /// The tool caches, and what the user listed.
     shared: Vec<Utf8PathBuf>,
     devices: Vec<Utf8PathBuf>,
-    /// The denied places that the user has been told of.
-    told: Mutex<BTreeSet<Utf8PathBuf>>,
+    /// The denied places that have been reported to the user.
+    reported: Mutex<BTreeSet<Utf8PathBuf>>,
 }
 
 impl Sandbox {
@@ -98,30 +102,33 @@ impl Sandbox {
         let home = path_in("HOME").map(|home| resolve(&home));
         let all_repositories = layout.scratch().parent().unwrap_or(layout.scratch());
         let ours = [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories];
-        let deny_list = DenyList::new(layout.temporary()).around(ours);
-        // Where the home folder is the checkout, the tools' own places in it are still theirs.
+        let deny_list = DenyList::new(layout.temporary()).with_protected(ours);
+        // If the home folder is the checkout, the tools' own folders in it must stay writable.
         let is_home = home.as_ref().is_some_and(|home| home.starts_with(repo.root()));
         let search_path = env::var("PATH").unwrap_or_default();
         let programs = search_path.split(':').map(Utf8Path::new).filter(|path| path.is_absolute());
         let mut sandbox = Self {
             mode: settings.mode,
             is_enforced: level(settings.mode).is_some(),
-            tools_fence: deny_list.clone().around(programs).around((!is_home).then(|| repo.root())),
-            deny_list: deny_list.around([repo.root()]),
+            tools_deny_list: deny_list
+                .clone()
+                .with_protected(programs)
+                .with_protected((!is_home).then(|| repo.root())),
+            deny_list: deny_list.with_protected([repo.root()]),
             home,
             shared: Vec::new(),
             devices: DEVICES.iter().map(Into::into).collect(),
-            told: Mutex::default(),
+            reported: Mutex::default(),
         };
         let memory = SHARED_MEMORY.iter().map(|path| resolve(Utf8Path::new(path)));
-        let memory: Vec<_> = memory.filter(|path| sandbox.can_be_given_whole(path)).collect();
+        let memory: Vec<_> = memory.filter(|path| sandbox.can_grant_whole(path)).collect();
         sandbox.devices.extend(memory);
 
         let listed =
-            settings.writable.iter().map(|typed| Place::Folder(typed_path(typed, repo.root())));
+            settings.writable.iter().map(|path| Place::Folder(typed_path(path, repo.root())));
         let caches = sandbox.home.as_deref().map(caches::of_tools).unwrap_or_default();
-        let mut shared = sandbox.deny_list.admit(listed);
-        shared.extend(sandbox.admit_for_tools(caches));
+        let mut shared = sandbox.deny_list.grantable(listed);
+        shared.extend(sandbox.grantable_for_tools(caches));
         sandbox.shared = deny_list::outermost(shared);
         sandbox
     }
@@ -141,17 +148,18 @@ impl Sandbox {
     /// All that a command may write, given its checkout's folders and its agent's state.
     pub(crate) fn writable(&self, own: &[Utf8PathBuf], state: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
         let state = state.iter().cloned().map(Place::Folder);
-        [own, &self.shared, &self.devices, &self.admit_for_tools(state)].concat()
+        [own, &self.shared, &self.devices, &self.grantable_for_tools(state)].concat()
     }
 
-    /// A variable that names the home folder as a cache does not open the user's settings.
-    fn admit_for_tools(&self, places: impl IntoIterator<Item = Place>) -> Vec<Utf8PathBuf> {
+    /// The parts of the tools' places that may be granted. A place that holds the home folder is
+    /// dropped, so that a cache variable set to it does not make the user's settings writable.
+    fn grantable_for_tools(&self, places: impl IntoIterator<Item = Place>) -> Vec<Utf8PathBuf> {
         let places = places.into_iter().filter(|place| !self.holds_home(&resolve(place.path())));
-        self.tools_fence.admit(places)
+        self.tools_deny_list.grantable(places)
     }
 
-    fn can_be_given_whole(&self, folder: &Utf8Path) -> bool {
-        !self.holds_home(folder) && !self.deny_list.divides(folder)
+    fn can_grant_whole(&self, folder: &Utf8Path) -> bool {
+        !self.holds_home(folder) && !self.deny_list.holds_protected(folder)
     }
 
     fn holds_home(&self, folder: &Utf8Path) -> bool {

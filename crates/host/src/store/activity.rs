@@ -1,4 +1,5 @@
-//! What is going on in the slots at this moment. It is shown, and never enters the journal.
+//! The live status: what the slots are doing at this moment. It is only displayed, and never enters
+//! the journal.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -16,7 +17,7 @@ use super::layout::Layout;
 use crate::sys::files;
 use crate::sys::sync::locked;
 
-const POST_INTERVAL: Duration = Duration::from_millis(500);
+const WRITE_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
@@ -32,7 +33,7 @@ pub struct Activities {
     pub(crate) clean: Option<String>,
 }
 
-/// Takes what effects have to tell the user, for the supervisor to pick up.
+/// Collects the activities and notices that effects report, for the supervisor to pick up.
 #[derive(Default)]
 pub(crate) struct Reporter {
     activities: Mutex<Activities>,
@@ -58,7 +59,7 @@ impl Reporter {
         locked(&self.activities).clone()
     }
 
-    /// Tells the user something that blames no packet.
+    /// Queues a notice for the user that is not any packet's fault.
     pub(crate) fn notice(&self, notice: String) {
         locked(&self.notices).push(notice);
     }
@@ -68,10 +69,10 @@ impl Reporter {
     }
 }
 
-/// The live lines of the terminal and of the dashboard.
+/// The live status that the terminal and the dashboard show.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LiveStatus {
-    /// In the order of their slots.
+    /// The busy slots, in slot order.
     pub slots: Vec<BusySlot>,
     pub clean: Option<String>,
     /// What the run has used, counting the workers that have not ended.
@@ -86,7 +87,7 @@ pub struct BusySlot {
     #[schemars(with = "String")]
     pub started: Timestamp,
     pub doing: String,
-    /// The packet's, counting its running worker.
+    /// What the packet has used, counting its running worker.
     pub usage: Usage,
 }
 
@@ -126,14 +127,14 @@ impl Activities {
 }
 
 impl LiveStatus {
-    /// The latest that was posted. It says nothing once its supervisor is gone.
+    /// Reads the status that was written last. It is stale once its supervisor is gone.
     pub(crate) fn read(layout: &Layout) -> Self {
-        let posted = std::fs::read(layout.activities()).unwrap_or_default();
-        serde_json::from_slice(&posted).unwrap_or_default()
+        let json = std::fs::read(layout.activities()).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
     }
 }
 
-/// Leaves the bulletin where other processes find it.
+/// Writes the live status to a file that other processes read.
 #[derive(Default)]
 pub(crate) struct StatusWriter {
     last: Option<(Instant, LiveStatus)>,
@@ -142,9 +143,9 @@ pub(crate) struct StatusWriter {
 impl StatusWriter {
     pub fn post(&mut self, layout: &Layout, live_status: LiveStatus) {
         let is_due =
-            |(at, last): &(Instant, _)| at.elapsed() >= POST_INTERVAL && *last != live_status;
+            |(at, last): &(Instant, _)| at.elapsed() >= WRITE_INTERVAL && *last != live_status;
         if self.last.as_ref().is_none_or(is_due) {
-            // No run fails because nobody can watch it.
+            // A run must not fail because its status cannot be written.
             _ = files::replace_json(&layout.activities(), &live_status);
             self.last = Some((Instant::now(), live_status));
         }

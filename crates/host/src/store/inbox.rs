@@ -39,16 +39,17 @@ impl Inbox {
         paths.retain(|path| path.extension() == Some("json"));
         paths.sort();
         let read = |path: Utf8PathBuf| {
-            let letter: InboxMessage = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
+            let message: InboxMessage = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
             let (id, InboxMessage { packet, request, .. }) =
-                (path.file_stem()?.to_owned(), &letter);
+                (path.file_stem()?.to_owned(), &message);
             let event = Event::Requested { id, packet: *packet, request: request.clone() };
-            (letter.run == *run).then_some((path, event))
+            (message.run == *run).then_some((path, event))
         };
         paths.into_iter().filter_map(read).collect()
     }
 
-    /// Asks the running supervisor to stop. Needs no free disk space beyond a name.
+    /// Asks the running supervisor to stop. The file is empty, so this needs no disk space beyond a
+    /// directory entry.
     pub(crate) fn ask_to_stop(&self) -> Result<()> {
         files::make_folder(&self.folder)?;
         std::fs::File::create(self.stop_file()).map(drop).doing("write", self.stop_file())

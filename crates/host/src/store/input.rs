@@ -20,7 +20,7 @@ pub fn plan(path: &Utf8Path) -> Result<Parsed<Plan>> {
     Ok(Parsed { value: value.plan, warnings })
 }
 
-/// A TOML plan, or the open items of any task list. A finished list gives no packets.
+/// Reads a TOML plan, or the open items of any task list. A finished list gives no packets.
 pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
     let (name, text) = (path.as_str(), text(path)?);
     let Some(list) = List::parse(name, &text) else {
@@ -30,12 +30,12 @@ pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
         return Ok(Parsed { value: Imported { plan, unplaced: Vec::new() }, warnings });
     };
     let Parsed { value: list, warnings } = list?;
-    // A list can be checked anywhere.
+    // A list can be checked outside a repository too.
     let repo = Repo::discover(Utf8Path::new(".")).ok();
     let tracked = repo.as_ref().map(tracked).transpose()?.unwrap_or_default();
-    let place = place_of(path, repo.as_ref());
-    let around = ListContext::new(place.as_deref(), tracked.split_terminator('\0'));
-    let value = list.plan(name, &around)?;
+    let location = location_of(path, repo.as_ref());
+    let context = ListContext::new(location.as_deref(), tracked.split_terminator('\0'));
+    let value = list.plan(name, &context)?;
     Ok(Parsed { value, warnings })
 }
 
@@ -44,19 +44,20 @@ pub(crate) fn tracked(repo: &Repo) -> Result<String> {
     Ok(String::from_utf8_lossy(&repo.git(&["ls-files", "-z"]).bytes()?).into_owned())
 }
 
-/// From the root of the checkout that we are in, or else absolute. A pipe has no place.
-fn place_of(file: &Utf8Path, repo: Option<&Repo>) -> Option<String> {
+/// The file's path, relative to the current checkout if it is inside, or else absolute. `None` for
+/// a pipe.
+fn location_of(file: &Utf8Path, repo: Option<&Repo>) -> Option<String> {
     let file = file.canonicalize_utf8().ok().filter(|file| file.is_file())?;
     let inside = repo.and_then(|repo| file.strip_prefix(repo.root()).ok());
     Some(inside.unwrap_or(&file).to_string())
 }
 
-/// The user's own settings, and above them those of the checkout at `root`.
+/// The user's own settings, overridden by those of the checkout at `root`.
 pub fn settings(root: Option<&Utf8Path>) -> Result<Parsed<Settings>> {
     SettingsSnapshot::take(root)?.settings()
 }
 
-/// Those that exist, lowest in rank first.
+/// The settings files that exist, lowest precedence first.
 pub(crate) fn settings_files(root: Option<&Utf8Path>) -> impl Iterator<Item = Utf8PathBuf> {
     let paths = [places::user_settings(), root.map(|root| root.join(SETTINGS_FILE))];
     paths.into_iter().flatten().filter(|path| files::exists(path))

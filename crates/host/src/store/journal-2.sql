@@ -25,7 +25,8 @@ UPDATE events SET event = json_set(event, '$.merge_refused.contents', 'branch')
 UPDATE events SET event = '{"merge_overtaken":{"contents":"branch"}}'
     WHERE event = '"merge_overtaken"';
 
--- Ticks and lessons use the same events. One that was overtaken is the last that began.
+-- Ticks and lessons use the same events.
+-- An overtaken event refers to the last merge that began.
 UPDATE events SET event = json_object('merge_overtaken', json_object('contents', coalesce(
         (SELECT 'lessons' FROM (
             SELECT began.event FROM events AS began

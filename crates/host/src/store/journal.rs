@@ -1,4 +1,5 @@
-//! The record of every run in a checkout: SQLite, written only by the holder of the lock.
+//! The journal: the record of every run in a checkout. It is a SQLite file that only the holder of
+//! the supervisor lock writes.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::RunId;
@@ -16,7 +17,8 @@ use crate::sys::sqlite::{Format, Store, unreadable};
 
 const FORMAT: Format = Format {
     migrations: MIGRATIONS,
-    loss: "Without it, earlier runs cannot be shown or resumed. Merged packets are still known, and workers' files are kept.",
+    loss: "Without it, earlier runs cannot be shown or resumed. \
+           Merged packets are still known, and workers' files are kept.",
 };
 const MIGRATIONS: &[&str] = &[
     "
@@ -34,7 +36,7 @@ pub struct Journal {
     position: Utf8PathBuf,
 }
 
-/// A run, as listed without replaying it.
+/// A run as it is listed, without loading its events.
 pub struct Listed {
     pub origin: Origin,
     pub unfinished: bool,
@@ -55,30 +57,31 @@ impl Journal {
         Ok(Self { store, position: layout.journal_position() })
     }
 
-    /// `None` before the first run.
+    /// Opens the journal for reading. `None` before the first run.
     pub fn read(layout: &Layout) -> Result<Option<Self>> {
         let store = Store::open_existing(&layout.journal(), &FORMAT)?;
         Ok(store.map(|store| Self { store, position: layout.journal_position() }))
     }
 
-    /// Reads all of it, and fails if any is damaged.
+    /// Reads the whole journal, and fails if any of it is damaged.
     pub(crate) fn verify(&self) -> Result<()> {
         self.store.verify()?;
         self.runs()?.iter().try_for_each(|listed| self.load(&listed.origin).map(drop))
     }
 
-    /// Whether it has the event that [`Self::last_event`] once gave.
+    /// Whether the journal has the event that [`Self::last_event`] once returned.
     pub(crate) fn holds(&self, (seq, at): (i64, i64)) -> Result<bool> {
         let query = "SELECT 1 FROM events WHERE seq = ? AND at = ?";
         self.store.with(|db| Ok(db.query_row(query, [seq, at], |_| Ok(())).optional()?.is_some()))
     }
 
-    /// What [`Self::last_event`] gave when a journal was last written beside this state folder.
-    pub(crate) fn noted_position(layout: &Layout) -> Option<(i64, i64)> {
+    /// The position saved in this state folder: what [`Self::last_event`] returned when a journal
+    /// was last written with it.
+    pub(crate) fn saved_position(layout: &Layout) -> Option<(i64, i64)> {
         serde_json::from_slice(&std::fs::read(layout.journal_position()).ok()?).ok()
     }
 
-    /// The run that was last worked on comes first.
+    /// All runs, starting with the one that was last worked on.
     pub fn runs(&self) -> Result<Vec<Listed>> {
         self.store.with(|db| {
             let mut query =
@@ -99,7 +102,8 @@ impl Journal {
         Ok(self.runs()?.into_iter().next())
     }
 
-    /// Tells this moment in this journal from any other.
+    /// The sequence number and time of the latest event. Together they tell this point in this
+    /// journal from any other.
     pub(crate) fn last_event(&self) -> Result<(i64, i64)> {
         let query = "SELECT seq, at FROM events ORDER BY seq DESC LIMIT 1";
         self.store.with(|db| Ok(db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?))
@@ -111,7 +115,7 @@ impl Journal {
         Ok(state)
     }
 
-    /// Applies the run's events that come after the bookmark, and moves that along.
+    /// Applies the run's events that come after the bookmark, and advances the bookmark.
     pub(crate) fn catch_up(&self, state: &mut State, bookmark: &mut Bookmark) -> Result<()> {
         let query = "SELECT seq, at, event FROM events WHERE run = ? AND seq > ? ORDER BY seq";
         self.store.with(|db| {
@@ -129,7 +133,7 @@ impl Journal {
         })
     }
 
-    /// Each version of the run's plan, without the cost of a replay.
+    /// Each version of the run's plan, without the cost of loading the run.
     pub(crate) fn plans(&self, run: &RunId) -> Result<Vec<Plan>> {
         let query = r#"SELECT event FROM events WHERE run = ? AND event GLOB '{"plan_frozen"*'"#;
         self.store.with(|db| {
@@ -143,37 +147,41 @@ impl Journal {
         })
     }
 
-    /// The number of the run's latest event.
+    /// The sequence number of the run's latest event, or 0.
     pub(crate) fn end_of(&self, run: &RunId) -> Result<i64> {
         let query = "SELECT coalesce(max(seq), 0) FROM events WHERE run = ?";
         self.store.with(|db| Ok(db.query_row(query, [run.as_str()], |row| row.get(0))?))
     }
 
-    /// Makes this the latest run, and stores the events that open its session along with that.
+    /// Makes this the latest run, and stores the events that open its session in the same
+    /// transaction.
     pub(crate) fn open_session(&mut self, origin: &Origin, events: &[Entry]) -> Result<()> {
         self.store.change(|db| {
-        db.execute(
-            "INSERT OR REPLACE INTO runs VALUES (?, ?, (SELECT coalesce(max(opened), 0) + 1 FROM runs), 1)",
-            [origin.run.as_str(), &serde_json::to_string(origin).map_err(unreadable)?],
-        )?;
-insert(db, &origin.run, events)})?;
-        self.note_position()
+            db.execute(
+                "INSERT OR REPLACE INTO runs VALUES \
+                 (?, ?, (SELECT coalesce(max(opened), 0) + 1 FROM runs), 1)",
+                [origin.run.as_str(), &serde_json::to_string(origin).map_err(unreadable)?],
+            )?;
+            insert(db, &origin.run, events)
+        })?;
+        self.save_position()
     }
 
     /// Stores all of the events or none. They are on the disk when it returns.
     pub(crate) fn append(&mut self, run: &RunId, events: &[Entry]) -> Result<()> {
         self.store.change(|db| insert(db, run, events))?;
-        self.note_position()
+        self.save_position()
     }
 
-    /// An older note is still true, so a full disk is no reason to fail.
-    fn note_position(&self) -> Result<()> {
+    /// Saves the position in the state folder. A failed write, as on a full disk, is ignored, since
+    /// an older position is still valid.
+    fn save_position(&self) -> Result<()> {
         let (seq, at) = self.last_event()?;
         _ = files::overwrite(&self.position, format!("[{seq},{at}]").as_bytes());
         Ok(())
     }
 
-    /// Makes the plans that lay in the folder `from` those in `to`, where the checkout is now.
+    /// Rewrites the paths of plans under `from` to lie under `to`, where the checkout is now.
     pub(crate) fn move_plans(&mut self, from: &Utf8Path, to: &Utf8Path) -> Result<()> {
         const SOURCE: &str = "'$.plan_frozen.source'";
         self.store.change(|db| {

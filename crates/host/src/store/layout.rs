@@ -1,6 +1,6 @@
-//! Where everything is kept.
+//! The paths of everything that dualloop keeps on disk.
 //!
-//! What must last (the journal, the inbox) is in the git directory, beside the refs that it names.
+//! What must last (the journal, the inbox) is in the git directory, with the refs that it names.
 //! What can be made again (slots, logs) is under the user's state directory, where no tool that
 //! walks up from a slot finds the user's checkout.
 
@@ -17,14 +17,15 @@ use crate::sys::error::{Doing, Error, Result};
 use crate::sys::files;
 use crate::sys::places::user_state;
 
-/// A socket's path has room for about 100 bytes, and tools need half of them.
+/// The longest system temporary path that is used. A socket's path has room for about 100 bytes,
+/// and tools need half of them.
 const LONGEST_SYSTEM_TEMPORARY: usize = 36;
 
 /// Folders in a state folder.
 pub(crate) const CHECKOUTS: &str = "slots";
 pub(super) const LOGS: &str = "logs";
 
-const BESIDE: &str = "beside";
+const INSTANCES: &str = "beside";
 const TASK: &str = "task-";
 const REPLAYS: &str = "replays";
 
@@ -34,11 +35,12 @@ pub struct Layout {
     scratch: Utf8PathBuf,
     temporary: Utf8PathBuf,
     public: Utf8PathBuf,
-    /// The main site's `durable`.
+    /// The main instance's `durable`.
     shared: Utf8PathBuf,
 }
 
-/// Makes one checkout's folder in [`Layout::temporary`], which no other user may have prepared.
+/// Creates one checkout's folder in [`Layout::temporary`]. Fails unless that is a real folder that
+/// the current user owns.
 pub(crate) fn make_temporary(folder: &Utf8Path) -> Result<()> {
     let parent = folder.parent().unwrap_or(folder);
     DirBuilder::new().recursive(true).mode(0o700).create(parent).doing("create", parent)?;
@@ -61,7 +63,8 @@ fn temporary_for(scratch: &Utf8Path, checkout: &Utf8Path) -> Utf8PathBuf {
     system.unwrap_or_else(|| "/tmp".into()).join(format!("dl-{}", &digest(scratch.as_str())[..8]))
 }
 
-/// A name for a site's state folder, by where the repository is. Each `number` gives another.
+/// A name for an instance's state folder, derived from the repository's path. Each `number` gives a
+/// different name.
 pub(crate) fn folder_name(repo: &Repo, instance: Option<&str>, number: u32) -> String {
     // Plain letters only: many build tools trip over a space in a path.
     let name = repo.root().file_name().unwrap_or_default().chars();
@@ -78,12 +81,13 @@ pub(crate) fn folder_name(repo: &Repo, instance: Option<&str>, number: u32) -> S
 }
 
 impl Layout {
-    /// Where the checkout's plans are run.
+    /// The layout of the main instance, which runs the checkout's plans.
     pub fn new(repo: &Repo) -> Result<Self> {
         Self::of(repo, None)
     }
 
-    /// A site of that name, with its own lock, journal and slots, for work that goes on beside a plan.
+    /// The layout of a named instance, with its own lock, journal and slots, for work that goes on
+    /// alongside a plan.
     pub(crate) fn beside(repo: &Repo, name: &str) -> Result<Self> {
         Self::of(repo, Some(name))
     }
@@ -92,12 +96,13 @@ impl Layout {
         Self::beside(repo, &format!("{TASK}{task}"))
     }
 
-    /// Where past packets are tried again. What a run would show the user stays in its `scratch`.
+    /// The layout of the instance that replays past packets. Its `.dualloop/` folder is in its
+    /// `scratch`, not in the user's checkout.
     pub(crate) fn for_replays(repo: &Repo) -> Result<Self> {
         Self::beside(repo, REPLAYS)
     }
 
-    /// Keeps everything in that folder, as a node does for each supervisor.
+    /// A layout that keeps everything in one folder, as a node does for each supervisor.
     pub(crate) fn in_folder(folder: &Utf8Path) -> Self {
         Self {
             durable: folder.into(),
@@ -108,18 +113,20 @@ impl Layout {
         }
     }
 
-    /// The main site, and each that has been used beside it.
+    /// The layouts of the main instance, and of each named instance that has been used.
     pub fn all(repo: &Repo) -> Result<Vec<Self>> {
         let main = Self::new(repo)?;
-        let instances = main.durable.join(BESIDE).read_dir_utf8().into_iter().flatten().flatten();
+        let instances =
+            main.durable.join(INSTANCES).read_dir_utf8().into_iter().flatten().flatten();
         let mut names: Vec<_> = instances.map(|instance| instance.file_name().to_owned()).collect();
-        // Errands come before replays: `improve` holds that site while it waits for its planner.
+        // Query instances (`errand-N`) sort before `replays`, which `improve` holds while it waits
+        // for its planner.
         names.sort();
         [Ok(main)].into_iter().chain(names.iter().map(|name| Self::beside(repo, name))).collect()
     }
 
-    /// The same site, with the state folder that is its own by now.
-    pub(crate) fn afresh(&self, repo: &Repo) -> Result<Self> {
+    /// The same instance's layout, with its state folder looked up again.
+    pub(crate) fn refreshed(&self, repo: &Repo) -> Result<Self> {
         Self::of(repo, self.instance())
     }
 
@@ -127,7 +134,8 @@ impl Layout {
         let shared = repo.git_dir().join("dualloop");
         let with = |scratch: Utf8PathBuf| Self {
             shared: shared.clone(),
-            durable: instance.map_or(shared.clone(), |instance| shared.join(BESIDE).join(instance)),
+            durable: instance
+                .map_or(shared.clone(), |instance| shared.join(INSTANCES).join(instance)),
             temporary: temporary_for(&scratch, repo.root()),
             public: if instance == Some(REPLAYS) { &scratch } else { repo.root() }
                 .join(".dualloop"),
@@ -146,7 +154,7 @@ impl Layout {
         self.durable == self.shared
     }
 
-    /// The name of a site beside the main one.
+    /// The instance's name. `None` for the main instance.
     pub fn instance(&self) -> Option<&str> {
         self.durable.file_name().filter(|_| !self.is_main())
     }
@@ -164,7 +172,7 @@ impl Layout {
         self.instance() == Some(REPLAYS)
     }
 
-    /// A lasting file that all of the checkout's sites have in common.
+    /// A durable file that all of the checkout's instances share.
     pub(crate) fn shared(&self, name: &str) -> Utf8PathBuf {
         self.shared.join(name)
     }
@@ -177,22 +185,24 @@ impl Layout {
         self.durable.join("journal.db")
     }
 
-    /// How far the journal had got when the state folder was last used.
+    /// The file that holds the journal's position as of the last use of the state folder.
     pub(crate) fn journal_position(&self) -> Utf8PathBuf {
         self.scratch.join("position.json")
     }
 
-    /// Named for the release, since another one may show the same journal differently.
+    /// The cached overview. Its name includes the release, since another release may show the same
+    /// journal differently.
     pub(crate) fn overview(&self) -> Utf8PathBuf {
         self.scratch.join(concat!("view-", env!("CARGO_PKG_VERSION"), ".json"))
     }
 
-    /// What the slots are doing, for those who look on from another process.
+    /// The live status file, for followers in other processes.
     pub(crate) fn activities(&self) -> Utf8PathBuf {
         self.scratch.join("activities.json")
     }
 
-    /// What planners have proposed. The user edits these, and `resume` reads them again.
+    /// The folder of plans that planners have proposed. The user edits these, and `resume` reads
+    /// them again.
     pub(crate) fn plans(&self) -> Utf8PathBuf {
         self.durable.join("plans")
     }
@@ -213,7 +223,7 @@ impl Layout {
         &self.scratch
     }
 
-    /// What the latest supervisor with no terminal of its own has said.
+    /// The output of the latest supervisor that was started without a terminal.
     pub fn launch_log(&self) -> Utf8PathBuf {
         self.scratch.join("supervisor.log")
     }
@@ -223,7 +233,7 @@ impl Layout {
         self.scratch.join(CHECKOUTS)
     }
 
-    /// What the supervisor knows of each checkout, where no worker may write.
+    /// The supervisor's own files about each checkout, where no worker may write.
     pub(crate) fn checkout_notes(&self) -> Utf8PathBuf {
         self.checkouts().join("private")
     }
@@ -241,7 +251,7 @@ impl Layout {
         self.logs_of(run).join(format!("{packet}-{}", attempt.label()))
     }
 
-    /// What the checks printed in the attempt's slot.
+    /// The file that holds what the checks printed in the attempt's slot.
     pub(crate) fn check_output(
         &self,
         run: &RunId,
@@ -251,7 +261,8 @@ impl Layout {
         self.attempt(run, packet, attempt).join("checks.json")
     }
 
-    /// `.dualloop/`, for people and pollers. Only the bridge's answers are read back.
+    /// The `.dualloop/` folder, for people and for programs that poll it. Only the bridge's answers
+    /// are read back.
     pub fn public(&self) -> &Utf8Path {
         &self.public
     }

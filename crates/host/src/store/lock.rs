@@ -31,7 +31,7 @@ impl SupervisorLock {
         })
     }
 
-    /// The lock, or the pid of the process that has it.
+    /// Returns the lock, or the pid of the process that holds it.
     pub(crate) fn try_take(layout: &Layout) -> Result<Result<Self, i32>> {
         files::make_folder(layout.durable())?;
         let path = layout.supervisor_lock();
@@ -53,12 +53,12 @@ impl SupervisorLock {
     }
 }
 
-/// What has become of a repository, seen from a lock in it that is no longer at its path.
-/// Whoever holds that lock must leave: each path that they know leads nowhere, or to a stranger.
+/// What has happened to a repository whose lock file is no longer at its path. The holder of that
+/// lock must exit: every path that it knows is now missing, or belongs to another repository.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Departure {
     Moved,
-    /// Or moved to another file system.
+    /// Deleted, or moved to another file system.
     Deleted,
 }
 

@@ -1,4 +1,4 @@
-//! What is kept on disk: where it lies, the journal, the inbox and the user's input files.
+//! Storage on disk: its layout, the journal, the inbox and the user's input files.
 
 pub(crate) mod activity;
 pub mod inbox;

@@ -1,4 +1,4 @@
-//! Keeps what planners have proposed, where `git status` does not see it and `git clean` spares it.
+//! Stores the plans that planners have proposed, out of reach of `git status` and `git clean`.
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::PacketId;

@@ -6,7 +6,7 @@ use super::layout::Layout;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
-/// Writes a file under `.dualloop/`, which a `git clean` may have removed a moment ago.
+/// Writes a file under `.dualloop/`, recreating that folder if a `git clean` has removed it.
 pub(crate) fn publish(layout: &Layout, path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
     ignore_itself(layout)?;
     files::replace(path, content)

@@ -17,11 +17,11 @@ pub(crate) struct Run {
     pub(crate) rules: Rules,
     pub(crate) target: Target,
     pub(crate) refs: RunRefs,
-    /// Set in a scheduled task's run.
+    /// The task permissions, if this is a scheduled task's run.
     pub(crate) permissions: Option<TaskPermissions>,
     /// The plan's task list, which the supervisor ticks.
     pub(crate) list: Option<String>,
-    /// What a replayed packet is told, in place of the guidance file and the lessons.
+    /// The guidance for a replayed packet, in place of the guidance file and the lessons.
     pub(crate) guidance: Option<String>,
     pub(crate) reporter: Arc<Reporter>,
 }

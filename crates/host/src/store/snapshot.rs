@@ -1,4 +1,4 @@
-//! The settings as they were at one instant. The daemon's executions run on these.
+//! A snapshot of the settings files. The daemon's task executions run with these settings.
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::input;
 use crate::sys::error::{Error, Result};
 
-/// Each file's name and text, lowest in rank first.
+/// Each file's name and text, lowest precedence first.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SettingsSnapshot(Vec<(String, String)>);
 

@@ -1,23 +1,23 @@
-//! Tells a full disk from bad work.
+//! Detects a full disk, so that the failures it causes are not blamed on a worker.
 
 use camino::Utf8Path;
 
 use super::error::{Error, Result};
 use super::process::{Exit, Finished};
 
-/// With less than this a disk counts as full: the last blocks are seldom usable.
-const LEAST_BYTES: u64 = 256 << 10;
-const LEAST_FILES: u64 = 8;
-/// A tool that runs out of space often removes what it wrote, so its complaint is believed while
-/// less than this is free. Above it, the words are more likely those of a test.
+/// A disk with less free space than this counts as full: the last blocks are seldom usable.
+const MIN_FREE_BYTES: u64 = 256 << 10;
+const MIN_FREE_INODES: u64 = 8;
+/// An out-of-space message is believed while less than this is free, since a tool that runs out of
+/// space often removes what it wrote. With more free, the message more likely comes from a test.
 pub(crate) const AMPLE_BYTES: u64 = 2 << 30;
-/// As the C library, Node, Go and SQLite put it.
-const COMPLAINTS: &[&str] =
+/// The out-of-space messages of the C library, Node, Go and SQLite, in lower case.
+const NO_SPACE_MESSAGES: &[&str] =
     &["no space left on device", "enospc", "disk quota exceeded", "disk is full"];
 
-/// Whether the disk that holds `path` has no room left.
+/// Whether the disk that holds `path` has no space left.
 pub(crate) fn is_full(path: &Utf8Path) -> bool {
-    room(path).is_some_and(|bytes| bytes < LEAST_BYTES)
+    room(path).is_some_and(|bytes| bytes < MIN_FREE_BYTES)
 }
 
 /// Fails if one of these disks is full, or if `output` credibly says that one was.
@@ -25,25 +25,27 @@ pub(crate) fn rule_out<'a>(
     paths: impl IntoIterator<Item = &'a Utf8Path>,
     output: &str,
 ) -> Result<()> {
-    let tightest = paths.into_iter().filter_map(|path| Some((room(path)?, path))).min();
-    let complains = || {
+    let fullest = paths.into_iter().filter_map(|path| Some((room(path)?, path))).min();
+    let reports_no_space = || {
         let output = output.to_lowercase();
-        COMPLAINTS.iter().any(|complaint| output.contains(complaint))
+        NO_SPACE_MESSAGES.iter().any(|message| output.contains(message))
     };
-    match tightest {
-        Some((bytes, path)) if bytes < LEAST_BYTES || (bytes < AMPLE_BYTES && complains()) => {
+    match fullest {
+        Some((bytes, path))
+            if bytes < MIN_FREE_BYTES || (bytes < AMPLE_BYTES && reports_no_space()) =>
+        {
             Err(Error::DiskFull(path.into()))
         }
         _ => Ok(()),
     }
 }
 
-/// A command that failed for lack of space has given no verdict.
+/// Fails if the command failed for lack of space, since its exit status then means nothing.
 pub(crate) fn excuse(finished: &Finished, paths: [&Utf8Path; 3]) -> Result<()> {
     if finished.exit == Exit::Code(0) { Ok(()) } else { rule_out(paths, &finished.output) }
 }
 
-/// Names the full disk in place of an error that is only its symptom.
+/// Replaces an error that a full disk caused with [`Error::DiskFull`].
 pub(crate) fn explain(paths: [&Utf8Path; 4], error: Error) -> Error {
     match error {
         Error::Io { .. } | Error::Git { .. } | Error::Store(_) => {
@@ -63,10 +65,10 @@ pub(crate) fn explain(paths: [&Utf8Path; 4], error: Error) -> Error {
     }
 }
 
-/// The bytes that we may still write, if the file system tells. The path need not exist yet.
+/// The free bytes available to us, if the file system reports them. The path need not exist yet.
 pub(crate) fn room(path: &Utf8Path) -> Option<u64> {
     let disk = path.ancestors().find_map(|path| rustix::fs::statvfs(path.as_std_path()).ok())?;
-    let has_files = disk.f_files == 0 || disk.f_ffree >= LEAST_FILES;
+    let has_inodes = disk.f_files == 0 || disk.f_ffree >= MIN_FREE_INODES;
     let blocks = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-    (disk.f_blocks > 0).then(|| if has_files { blocks.saturating_mul(disk.f_frsize) } else { 0 })
+    (disk.f_blocks > 0).then(|| if has_inodes { blocks.saturating_mul(disk.f_frsize) } else { 0 })
 }

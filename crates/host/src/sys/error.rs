@@ -1,4 +1,4 @@
-//! What can go wrong on the machine. A failing check or a bad worker is a finding, not an error.
+//! The host's error type. A failing check or a bad worker is a finding, not an error.
 
 use std::fmt::Display;
 use std::io;
@@ -26,14 +26,15 @@ pub enum Error {
     /// The machine lacks something, such as a program, a login or a free lock.
     #[error("{0}")]
     Environment(String),
-    /// A check can say nothing about any work, until the user or a packet has fixed it.
+    /// A check is broken on the base commit, so it cannot judge any work until the user or a packet
+    /// has fixed it.
     #[error("{0}")]
     BrokenBase(String),
     #[error("cannot {action}: {source}")]
     Io { action: String, source: io::Error },
     #[error("`git {command}` failed: {stderr}")]
     Git { command: String, stderr: String },
-    /// The journal, or one of the other SQLite files.
+    /// The journal or another SQLite file cannot be used.
     #[error("{0}")]
     Store(crate::sys::sqlite::StoreError),
     #[error(
@@ -44,7 +45,7 @@ pub enum Error {
     /// The NATS server cannot be used.
     #[error("{0}")]
     Server(String),
-    /// A node did not do as it was asked. Another may.
+    /// A node failed to carry out a request. Another node may succeed.
     #[error("{0}")]
     Node(crate::sys::node_fault::NodeFault),
     /// The session is ending, and this work is left for the next.
@@ -75,7 +76,7 @@ impl Error {
         }
     }
 
-    /// The message of an error that has nothing but a message for the user.
+    /// The message, for the variants that hold only a message for the user.
     pub(crate) fn message_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Usage(message)
@@ -107,7 +108,7 @@ impl From<Unverifiable> for Error {
 }
 
 pub(crate) trait Doing<T> {
-    /// Says what was being done, as in `.doing("read", path)`.
+    /// Converts an I/O error, adding the action that failed, as in `.doing("read", path)`.
     fn doing(self, verb: &str, object: impl Display) -> Result<T>;
 }
 

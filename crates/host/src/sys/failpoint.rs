@@ -1,4 +1,5 @@
-//! Named instants at which a test can have the supervisor killed. A release build has none.
+//! Fail points: named places at which a test can have the supervisor killed. A release build has
+//! none.
 //!
 //! `DUALLOOP_FAILPOINT=NAME:N` kills it the Nth time that it passes NAME, and
 //! `DUALLOOP_FAILPOINT_TRACE=FILE` lists every point that it passes.

@@ -1,4 +1,4 @@
-//! File operations that hold up against crashes, and against whatever a worker left behind.
+//! File operations that are safe against crashes, and against whatever a worker left behind.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::error::{Doing, Result};
 
-/// `None` in place of the error that the file is not there.
+/// Turns a "not found" error into `None`.
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -18,7 +18,7 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Replaces a file in one step, making its folder if need be.
+/// Replaces a file atomically, creating its folder if needed.
 pub(crate) fn replace(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
@@ -31,7 +31,8 @@ pub(crate) fn replace(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> 
     write().doing("write", path)
 }
 
-/// Replaces a file of the user's in one step. It keeps its mode, and survives a power cut.
+/// Replaces a file of the user's atomically. It keeps its mode, and is synced to survive a power
+/// cut.
 pub(crate) fn revise(path: &Utf8Path, content: &[u8]) -> Result<()> {
     let write = || {
         let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
@@ -57,7 +58,7 @@ pub(crate) fn overwrite(path: &Utf8Path, content: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
-/// Leaves an empty folder there. One that is empty already is kept, which is cheaper.
+/// Makes `path` an empty folder. One that is empty already is kept, which is cheaper.
 pub(crate) fn empty(path: &Utf8Path) -> Result<()> {
     if is_folder(path) && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
         return fs::set_permissions(path, Permissions::from_mode(0o700)).doing("unlock", path);
@@ -66,7 +67,7 @@ pub(crate) fn empty(path: &Utf8Path) -> Result<()> {
     make_folder(path)
 }
 
-/// Waits for that lock file, which is held until the result is dropped.
+/// Waits for an exclusive lock on that file. The lock is held until the result is dropped.
 pub(crate) fn take_turn(path: &Utf8Path) -> Result<File> {
     let file = File::options().create(true).append(true).open(path);
     file.and_then(|file| file.lock().map(|()| file)).doing("lock", path)
@@ -93,7 +94,7 @@ pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
     removed.doing("remove", path.display())
 }
 
-/// Gives the owner back access to a tree. What cannot be fixed shows in the next operation.
+/// Restores the owner's access to a tree. Failures are ignored: the next operation reports them.
 pub(crate) fn unlock(root: &Path) {
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
@@ -114,17 +115,17 @@ pub(crate) fn exists(path: impl AsRef<Path>) -> bool {
 }
 
 /// Whether both paths lead to one file.
-pub(crate) fn are_the_same(one: &Utf8Path, other: &Utf8Path) -> bool {
+pub(crate) fn is_same_file(one: &Utf8Path, other: &Utf8Path) -> bool {
     let inode = |path: &Utf8Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
     inode(one).is_some_and(|one| Some(one) == inode(other))
 }
 
-/// A folder, and not a link to one.
+/// Whether the path is a folder, and not a link to one.
 pub(crate) fn is_folder(path: impl AsRef<Path>) -> bool {
     fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
 }
 
-/// Whether every folder between the root and the file is a real one.
+/// Whether every folder between the root and the file is a real folder, and not a link.
 pub(crate) fn is_reachable(root: &Utf8Path, file: &Path) -> bool {
     file.ancestors().skip(1).all(|folder| is_folder(root.as_std_path().join(folder)))
 }
@@ -136,7 +137,8 @@ pub(crate) fn read_at_most(file: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 
-/// Opens a file that a worker made. It may be a pipe that would block, or a link to a secret.
+/// Opens a file that a worker made, if it is a regular file. A pipe would block, and a link could
+/// lead to a secret.
 pub(crate) fn open_untrusted(path: &Utf8Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path.as_std_path(), flags, Mode::empty())?);

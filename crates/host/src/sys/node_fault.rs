@@ -4,16 +4,16 @@ use dualloop_core::base::agent::{Outage, OutageKind};
 use dualloop_core::run::event::Ending;
 use serde::{Deserialize, Serialize};
 
-/// Why an order came to nothing. None of these is the packet's fault.
+/// Why a request to a node failed. None of these is the packet's fault.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum NodeFault {
-    /// It died, fell silent or is leaving.
+    /// The node died, stopped answering or is shutting down.
     #[error("{0}")]
     Gone(String),
-    /// It cannot serve this project until someone fixes it.
+    /// The node cannot serve this project until someone fixes it.
     #[error("{0}")]
     Unfit(String),
-    /// It failed in a way that may pass.
+    /// The node failed in a way that may be temporary.
     #[error("{0}")]
     Trouble(String),
     #[error("it was cancelled")]

@@ -1,4 +1,4 @@
-//! The user's own folders, and paths as they type them.
+//! The user's config and state folders, and paths from settings and flags.
 
 use std::env;
 
@@ -23,20 +23,20 @@ pub(crate) fn user_state() -> Result<Utf8PathBuf> {
     })
 }
 
-/// The absolute path in that variable.
+/// The value of that environment variable, if it is an absolute path.
 pub(crate) fn path_in(variable: &str) -> Option<Utf8PathBuf> {
     env::var(variable).ok().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
 }
 
-/// The path that the user typed in a setting or a flag. A relative one starts at `root`.
-pub(crate) fn typed_path(typed: &str, root: &Utf8Path) -> Utf8PathBuf {
-    root.join(expand_home(typed))
+/// Resolves a path from a setting or a flag. A relative one starts at `root`.
+pub(crate) fn typed_path(path: &str, root: &Utf8Path) -> Utf8PathBuf {
+    root.join(expand_home(path))
 }
 
-/// Puts the home folder in the place of a leading `~`.
-pub(crate) fn expand_home(typed: &str) -> Utf8PathBuf {
-    match (Utf8Path::new(typed).strip_prefix("~"), path_in("HOME")) {
+/// Replaces a leading `~` with the home folder.
+pub(crate) fn expand_home(path: &str) -> Utf8PathBuf {
+    match (Utf8Path::new(path).strip_prefix("~"), path_in("HOME")) {
         (Ok(rest), Some(home)) => home.join(rest),
-        _ => typed.into(),
+        _ => path.into(),
     }
 }

@@ -1,6 +1,7 @@
 //! A SQLite file with a format version. The kernel and SQLite keep its writers apart.
 //!
-//! Its connection is only lent out, so that every failure names the file and the way out.
+//! The connection is reachable only through closures, so that every error names the file and says
+//! how to recover.
 
 use std::fmt;
 
@@ -11,13 +12,13 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use super::error::{Error, Result};
 use super::files;
 
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+const BUSY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub(crate) struct Format {
-    /// The SQL that takes a file from each format to the next, the first from nothing. Only ever
-    /// add to it.
+    /// The SQL that migrates a file from each format to the next, starting from an empty file. Only
+    /// ever append to it.
     pub migrations: &'static [&'static str],
-    /// A sentence on what it means to go on without the file.
+    /// A sentence that tells the user what is lost without the file.
     pub loss: &'static str,
 }
 
@@ -28,12 +29,12 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    /// Makes the file if need be.
+    /// Opens the file, creating it if needed.
     pub(crate) fn open(path: &Utf8Path, format: &'static Format) -> Result<Self> {
         Self::open_with(path, format, "")
     }
 
-    /// The same, with settings that must come before any migration.
+    /// Like [`Self::open`], with pragmas that must run before any migration.
     pub(crate) fn open_with(
         path: &Utf8Path,
         format: &'static Format,
@@ -45,7 +46,7 @@ impl Store {
         store.migrate()
     }
 
-    /// `None` if nothing has been stored yet.
+    /// Opens the file without creating it. `None` if nothing has been stored yet.
     pub(crate) fn open_existing(path: &Utf8Path, format: &'static Format) -> Result<Option<Self>> {
         if !path.exists() {
             return Ok(None);
@@ -58,10 +59,10 @@ impl Store {
     }
 
     pub(crate) fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        work(&self.db).map_err(|error| name(error, &self.path, self.format))
+        work(&self.db).map_err(|error| add_file_context(error, &self.path, self.format))
     }
 
-    /// Makes all of the changes or none, while no other process makes any.
+    /// Runs `work` in a transaction that excludes other writers.
     pub(crate) fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with(|db| {
             let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
@@ -83,15 +84,15 @@ impl Store {
 
     fn connect(path: &Utf8Path, format: &'static Format, flags: OpenFlags) -> Result<Self> {
         let db = Connection::open_with_flags(path, flags)
-            .and_then(|db| db.busy_timeout(PATIENCE).map(|()| db))
-            .map_err(|error| name(error.into(), path, format))?;
+            .and_then(|db| db.busy_timeout(BUSY_TIMEOUT).map(|()| db))
+            .map_err(|error| add_file_context(error.into(), path, format))?;
         Ok(Self { db, path: path.into(), format })
     }
 
     fn migrate(self) -> Result<Self> {
         if !self.pending()?.is_empty() {
             self.change(|db| {
-                // Asked again, since another process may have been first.
+                // Checked again, since another process may have migrated it first.
                 db.execute_batch(&self.pending()?.concat())?;
                 Ok(db.pragma_update(None, "user_version", self.format.migrations.len() as i64)?)
             })?;
@@ -116,16 +117,16 @@ impl Store {
 pub struct StoreError {
     kind: Kind,
     cause: String,
-    /// Its path and its [`Format::loss`], once the error has left the [`Store`].
+    /// The file's path and [`Format::loss`], filled in when the error leaves the [`Store`].
     file: Option<(Utf8PathBuf, &'static str)>,
 }
 
 #[derive(Debug)]
 enum Kind {
-    /// The machine is in the way, as with a lock or a full disk.
+    /// The cause lies outside the file, as with a lock or a full disk.
     Unusable,
     Damaged,
-    /// A record in it makes no sense to this release.
+    /// This release cannot parse one of its records.
     Unreadable,
     Newer,
 }
@@ -146,7 +147,8 @@ impl fmt::Display for StoreError {
             Kind::Damaged => write!(f, "{path} is damaged: {cause}. Restore")?,
             Kind::Unreadable => write!(
                 f,
-                "{path} is damaged, or a newer dualloop wrote it: {cause}. Upgrade dualloop, restore"
+                "{path} is damaged, or a newer dualloop wrote it: {cause}. \
+                 Upgrade dualloop, restore"
             )?,
         }
         let (from, to) = (shell_word(path), shell_word(format!("{path}.damaged")));
@@ -157,7 +159,7 @@ impl fmt::Display for StoreError {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let kind = match error.sqlite_error_code() {
-            // Our statements are sound, so a missing table or a wrong type is the file's fault.
+            // Our statements are correct, so a missing table or a wrong type means damage.
             None
             | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) => {
                 Kind::Damaged
@@ -172,7 +174,7 @@ pub(crate) fn unreadable(error: impl fmt::Display) -> Error {
     StoreError::of(Kind::Unreadable, error)
 }
 
-fn name(mut error: Error, path: &Utf8Path, format: &Format) -> Error {
+fn add_file_context(mut error: Error, path: &Utf8Path, format: &Format) -> Error {
     if let Error::Store(StoreError { file, .. }) = &mut error {
         file.get_or_insert_with(|| (path.into(), format.loss));
     }

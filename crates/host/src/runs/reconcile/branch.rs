@@ -1,4 +1,4 @@
-//! What the user has done to the run's branch and to its plan between two sessions.
+//! Detects what the user has done to the run's branch and to its plan between two sessions.
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::Key;
@@ -7,12 +7,12 @@ use dualloop_core::run::event::{BranchEdit, Event, Landing, Withdrawal};
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::text::code;
 
-use super::target::sought;
+use super::target::sought_change;
 use crate::git::{History, MergeState, Repo, RunRefs};
 use crate::store::input;
 use crate::sys::error::{Error, Result};
 
-/// Takes the run's branch as it stands, if it is not where the run left it.
+/// Events that adopt the run's branch as it is now, if it is not where the run left it.
 pub(crate) fn users_edits(repo: &Repo, state: &State, head: &ObjectId) -> Result<Vec<Event>> {
     let branch = &state.branch;
     if !branch.has_work() || state.queue.is_merging_branch() {
@@ -40,7 +40,7 @@ pub(crate) fn users_edits(repo: &Repo, state: &State, head: &ObjectId) -> Result
     Ok(gone.into_iter().chain([Event::BranchEdited { seen, edit }]).collect())
 }
 
-/// `None` if the branch holds nothing that the target lacks.
+/// Describes the branch as the user edited it. `None` if it holds nothing that the target lacks.
 fn read_edit(state: &State, history: &History) -> Result<Option<BranchEdit>> {
     let Some(tip) = history.line().last() else { return Ok(None) };
     let landed = state.branch.landed.iter().map(|landing| &state.worklist[landing.packet]);
@@ -48,12 +48,12 @@ fn read_edit(state: &State, history: &History) -> Result<Option<BranchEdit>> {
     let ready = state.worklist.active().filter(|p| p.phase == Phase::Integrating);
     let mut packets = Vec::new();
     for progress in landed.chain(ready) {
-        if let MergeState::Merged(commit) = history.standing(&sought(state, progress))? {
+        if let MergeState::Merged(commit) = history.standing(&sought_change(state, progress))? {
             packets.push(Landing { packet: progress.number, commit });
         }
     }
     packets.sort_by_key(|landing| history.arrival(&landing.commit));
-    // The branch may not have been moved since these left the plan.
+    // The branch may not have been moved since these packets were removed from the plan.
     let left = state.worklist.planned().filter(|p| p.retired && !p.phase.is_landed());
     let dropped = left.filter_map(|progress| own_commit(history, progress)).collect();
     Ok(Some(BranchEdit { tip: tip.id.clone(), packets, dropped }))
@@ -65,7 +65,7 @@ fn own_commit(history: &History, progress: &PacketProgress) -> Option<ObjectId> 
     history.line().filter(|commit| commit.message.packets == key).last().map(|it| it.id.clone())
 }
 
-/// Takes off the branch what the plan no longer has.
+/// An event that withdraws the landed packets that the plan no longer has.
 pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
     refuse_files_out_of_plan(repo, state)?;
     let branch = &state.branch;
@@ -74,7 +74,7 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
     if gone.is_empty() || state.queue.is_merging_branch() {
         return Ok(None);
     }
-    // To tick an item off by hand is to say that it is done, not that it is unwanted.
+    // An item that the user ticked off is done, not unwanted, so its work stays.
     let ticked = finished_items(repo, state);
     gone.retain(|progress| {
         !ticked.contains(&state.worklist.root_of(progress).packet.id.to_string())
@@ -97,7 +97,8 @@ pub(crate) fn out_of_plan(repo: &Repo, state: &State) -> Result<Option<Event>> {
     Ok((!packets.is_empty()).then_some(Event::Withdrawn { packets, cause: Withdrawal::OutOfPlan }))
 }
 
-/// Part of a commit cannot be taken off unasked. One that the user has edited is theirs.
+/// Fails if a landed commit changes a file that the plan no longer gives its packet, since only the
+/// user can take out part of a commit. Commits that the user has edited are not checked.
 fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
     let branch = &state.branch;
     for landing in branch.landed.iter().filter(|_| !state.queue.is_merging_branch()) {

@@ -1,18 +1,18 @@
-//! What earlier runs know of a packet's change.
+//! Looks up a packet's change in earlier runs.
 
 use std::collections::BTreeMap;
 
 use dualloop_core::commit::merged::Key;
 
-use super::target::sought;
+use super::target::sought_change;
 use crate::git::SoughtChange;
 use crate::store::journal::Journal;
 use crate::sys::error::Result;
 
-/// Keeps the start of a run quick however many there have been.
+/// How many runs are searched. The limit keeps the start of a run quick.
 const LATEST_RUNS: usize = 50;
 
-/// Gives each packet the change that the latest run to land it made.
+/// Fills in each packet's change from the latest run that landed it.
 pub(super) fn fill_in<'a>(
     journal: &Journal,
     unknown: impl Iterator<Item = &'a mut SoughtChange>,
@@ -31,7 +31,7 @@ pub(super) fn fill_in<'a>(
         let state = journal.load(&listed.origin)?;
         for progress in state.worklist.planned().filter(|p| p.own_commit.is_some()) {
             if let Some(wanted) = unknown.remove(&Key::of(&progress.packet)) {
-                let SoughtChange { holder, known, .. } = sought(&state, progress);
+                let SoughtChange { holder, known, .. } = sought_change(&state, progress);
                 (wanted.holder, wanted.known) = (wanted.holder.take().or(holder), known);
             }
         }

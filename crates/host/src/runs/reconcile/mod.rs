@@ -1,4 +1,4 @@
-//! Brings a run's state into line with git, which outranks the journal.
+//! Reconciles a run's state with git, which takes precedence over the journal.
 //!
 //! Nothing here changes the repository. The events are journalled by a supervisor, and only
 //! applied in memory by `status`.
@@ -28,7 +28,7 @@ pub(crate) fn head_of(repo: &Repo, state: &State) -> Result<ObjectId> {
     Ok(head.unwrap_or_else(|| state.branch.base.clone()))
 }
 
-/// What the user has done to the target since the run last stood on it.
+/// Events for what the user has done to the target since the run's base commit.
 pub(crate) fn since_base(repo: &Repo, state: &State) -> Result<Vec<Event>> {
     if !state.rules.has_plan {
         return Ok(Vec::new());
@@ -41,26 +41,26 @@ pub(crate) fn since_base(repo: &Repo, state: &State) -> Result<Vec<Event>> {
     }
 }
 
-/// Shows an ended run as its next session will find it.
+/// Updates an ended run's state to what its next session will find.
 pub(crate) fn preview(layout: &Layout, state: &mut State) {
     let has_landed =
         state.worklist.planned().any(|p| p.own_commit.is_some() || p.phase.is_landed());
     if state.session.outcome.is_none() || !has_landed || !state.rules.has_plan {
         return;
     }
-    let mut look = || -> Result<()> {
+    let mut reconcile = || -> Result<()> {
         let (repo, now) = (Repo::discover(layout.root())?, Timestamp::now());
         since_base(&repo, state)?.iter().for_each(|event| state.apply(now, event));
         let edits = users_edits(&repo, state, &head_of(&repo, state)?)?;
         edits.iter().for_each(|event| state.apply(now, event));
         Ok(())
     };
-    if let Err(error) = look() {
+    if let Err(error) = reconcile() {
         state.notices.push(format!("Git could not say what is merged by now: {error}"));
     }
 }
 
-/// Changes whenever [`preview`] may come out otherwise.
+/// A value that changes whenever the result of [`preview`] may change.
 pub(crate) fn fingerprint(layout: &Layout, branches: [&str; 2]) -> Option<String> {
     let list = ["rev-list", "--no-walk=unsorted", "--ignore-missing"];
     let refs = branches.map(|name| format!("refs/heads/{name}"));

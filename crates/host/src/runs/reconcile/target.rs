@@ -1,4 +1,4 @@
-//! Which of a run's packets the target holds today.
+//! Finds which of a run's packets the target branch holds now.
 
 use dualloop_core::base::id::{ObjectId, PacketNumber};
 use dualloop_core::commit::merged::Key;
@@ -10,7 +10,7 @@ use crate::git::{History, KnownCommit, MergeState, Repo, SoughtChange};
 use crate::store::journal::Journal;
 use crate::sys::error::Result;
 
-/// The packets to ask git about, with all that this needs from the state.
+/// The packets to look up in git, with everything that the lookup needs from the state.
 pub(crate) struct MergeLookup {
     packets: Vec<(PacketNumber, Phase, SoughtChange)>,
     base: ObjectId,
@@ -18,7 +18,7 @@ pub(crate) struct MergeLookup {
     since: Option<ObjectId>,
 }
 
-pub(super) fn sought(state: &State, progress: &PacketProgress) -> SoughtChange {
+pub(super) fn sought_change(state: &State, progress: &PacketProgress) -> SoughtChange {
     let (branch, commit) = (&state.branch, progress.own_commit.clone());
     let known = commit.map(|commit| KnownCommit {
         from: None,
@@ -34,12 +34,13 @@ pub(super) fn sought(state: &State, progress: &PacketProgress) -> SoughtChange {
 }
 
 impl MergeLookup {
-    /// For a session that is opening.
+    /// The lookup for a pending session: every packet that is neither being worked on nor replaced.
     pub(crate) fn of_all(state: &State) -> Self {
         Self::new(state, |progress| !matches!(progress.phase, Phase::Working | Phase::Replaced))
     }
 
-    /// Leaves out the packets that may be at work.
+    /// The lookup for landed packets, and for given-up ones that have a commit. It leaves out those
+    /// that may be in progress.
     pub(crate) fn of_settled(state: &State) -> Self {
         Self::new(state, |progress| {
             progress.phase.is_landed()
@@ -51,7 +52,7 @@ impl MergeLookup {
         let asked = state.worklist.planned().filter(|progress| is_asked(progress));
         let is_own_work = state.plan.is_delegated || asked.clone().all(|p| p.own_commit.is_some());
         Self {
-            packets: asked.map(|p| (p.number, p.phase.clone(), sought(state, p))).collect(),
+            packets: asked.map(|p| (p.number, p.phase.clone(), sought_change(state, p))).collect(),
             base: state.branch.base.clone(),
             since: is_own_work.then(|| state.branch.first_base.clone()),
         }
@@ -64,7 +65,8 @@ impl MergeLookup {
         self.answer(repo, &self.history(repo, head)?)
     }
 
-    /// Also knows the work of earlier runs, where the user has squashed or amended it.
+    /// Like [`Self::ask`], but also recognises the work of earlier runs that the user has squashed
+    /// or amended.
     pub(crate) fn ask_with(
         mut self,
         repo: &Repo,
@@ -93,8 +95,8 @@ impl MergeLookup {
                     }
                 }
                 (_, Phase::Landed { merged: true, .. }) => packets.push(*packet),
-                // The user merged it by hand, and thought better of it. An older revert is of
-                // older work.
+                // The user merged it by hand, and then reverted it. A revert from before the base
+                // concerns older work.
                 (MergeState::Reverted(commit), Phase::Landed { .. })
                     if repo.has(self.base.as_str())?
                         && !repo.is_ancestor(&commit, &self.base)? =>

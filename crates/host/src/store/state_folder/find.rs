@@ -1,4 +1,4 @@
-//! Which state folder is a site's. Nothing here writes.
+//! Finds an instance's state folder. Nothing here writes.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -9,7 +9,8 @@ use crate::store::journal::Journal;
 use crate::store::layout::{CHECKOUTS, LOGS, Layout, folder_name};
 use crate::sys::files;
 
-/// The one that the site has used, or else one that nobody has. `layout` may have any.
+/// The state folder that the instance has used, or else an unused one. The one in `layout` is only
+/// a starting point.
 pub(crate) fn find(repo: &Repo, layout: &Layout) -> Utf8PathBuf {
     let named = |name: &str| layout.scratch().with_file_name(name);
     let used = match Pointer::read(layout.durable()) {
@@ -33,7 +34,8 @@ pub(super) fn with_latest_run(layout: &Layout) -> Vec<(Utf8PathBuf, Label)> {
     found
 }
 
-/// A repository that was moved may, and a copy may not while its original exists.
+/// Whether the instance may go on using this folder. A moved repository may, and a copy may not
+/// while its original exists.
 fn may_keep(folder: &Utf8Path, repo: &Repo, layout: &Layout) -> bool {
     Label::read(folder).is_none_or(|label| {
         !label.is_set_aside
@@ -45,7 +47,7 @@ fn may_keep(folder: &Utf8Path, repo: &Repo, layout: &Layout) -> bool {
 fn is_used_at_its_old_path(folder: &Utf8Path, label: &Label, repo: &Repo, layout: &Layout) -> bool {
     let has_moved_away =
         label.stamp == stamp(repo.git_dir()) && label.stamp != stamp(&label.git_dir);
-    if has_moved_away || files::are_the_same(&label.git_dir, repo.git_dir()) {
+    if has_moved_away || files::is_same_file(&label.git_dir, repo.git_dir()) {
         return false;
     }
     let there =
@@ -56,7 +58,8 @@ fn is_used_at_its_old_path(folder: &Utf8Path, label: &Label, repo: &Repo, layout
     }
 }
 
-/// It may if the folder is empty, or is this very repository's and not an earlier one's at its path.
+/// Whether the instance may take this folder. It must be empty, or belong to this very repository
+/// and not to an earlier one at the same path.
 fn may_take(folder: &Utf8Path, repo: &Repo, layout: &Layout) -> bool {
     let Some(label) = Label::read(folder) else { return !files::exists(folder.join(CHECKOUTS)) };
     let has_no_runs = || {

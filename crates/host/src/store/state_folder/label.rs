@@ -1,4 +1,4 @@
-//! The note in a state folder that says whose it is.
+//! The label file in a state folder, which says which repository it belongs to.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -26,7 +26,7 @@ pub(super) struct Label {
     #[serde(default)]
     #[serde(rename = "site")]
     pub instance: Option<String>,
-    /// Its journal has lost track of it, so nobody uses it again.
+    /// The folder's journal has lost track of it, so it is never used again.
     #[serde(default)]
     pub is_set_aside: bool,
 }
@@ -53,10 +53,11 @@ impl Label {
     }
 }
 
-/// Stays the same when the folder is renamed, and differs for a copy or a new one in its place.
+/// An identity for a folder. It stays the same when the folder is renamed, and differs for a copy
+/// or a new folder at the same path.
 pub(super) fn stamp(folder: &Utf8Path) -> Option<String> {
     let found = folder.metadata().ok()?;
-    // An inode's number is used again at once, and a device's may change with a reboot.
-    let born = found.created().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
-    Some(format!("{} {}", found.ino(), born.unwrap_or_default()))
+    // Inode numbers are reused at once, and a device number may change with a reboot.
+    let created = found.created().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
+    Some(format!("{} {}", found.ino(), created.unwrap_or_default()))
 }

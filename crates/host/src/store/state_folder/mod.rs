@@ -1,8 +1,9 @@
-//! Ties a site's state folder, with its slots and workers, to the one journal that describes it.
+//! Ties an instance's state folder, with its slots and workers, to the one journal that describes
+//! it.
 //!
 //! A path cannot do that: repositories are renamed, copied, cloned anew and restored. So a pointer
 //! beside the journal names the folder, and a label in the folder names the repository. A folder
-//! that knows more than its journal does is set aside whole, and the site starts with another.
+//! that is ahead of its journal is set aside whole, and the instance starts with another.
 
 mod find;
 mod label;
@@ -25,8 +26,8 @@ use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::process::{Job, Status};
 
-/// Longer than a shim takes to end its processes.
-const ENDING_PATIENCE: Duration = Duration::from_secs(40);
+/// How long to wait for a cancelled worker. It is longer than a shim takes to end its processes.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(40);
 
 pub(crate) struct TakenOver {
     pub layout: Layout,
@@ -35,13 +36,14 @@ pub(crate) struct TakenOver {
     pub set_aside: Option<Utf8PathBuf>,
 }
 
-/// Opens the site's journal, and finds it a state folder that agrees with it.
+/// Opens the instance's journal, and finds it a state folder that agrees with it.
 pub(crate) fn take_over(repo: &Repo, layout: &Layout, lock: &SupervisorLock) -> Result<TakenOver> {
-    let layout = layout.afresh(repo)?;
+    let layout = layout.refreshed(repo)?;
     let mut journal = Journal::write(&layout, lock)?;
     moved::move_plans(repo, &layout, &mut journal)?;
     let Some(label) = Label::read(layout.scratch()) else {
-        // With no pointer, this journal would seem to own an older folder that is named for its path.
+        // With no pointer, this journal would seem to own an older folder that is named for its
+        // path.
         _ = Pointer::new(repo, &layout).write(&layout);
         return Ok(TakenOver { layout, journal, set_aside: None });
     };
@@ -51,10 +53,10 @@ pub(crate) fn take_over(repo: &Repo, layout: &Layout, lock: &SupervisorLock) -> 
         Label { is_set_aside: true, ..Label::new(repo, &layout, label.busy) }
             .write(layout.scratch())?;
         pointer::unlink(layout.scratch())?;
-        let layout = layout.afresh(repo)?;
+        let layout = layout.refreshed(repo)?;
         return Ok(TakenOver { journal: Journal::write(&layout, lock)?, layout, set_aside });
     }
-    // `clean` must work on a full disk, and a session claims the folder again.
+    // Errors are ignored: `clean` must work on a full disk, and a session claims the folder again.
     if label.git_dir != repo.git_dir() {
         _ = moved::move_objects(repo, &layout);
     }
@@ -62,7 +64,8 @@ pub(crate) fn take_over(repo: &Repo, layout: &Layout, lock: &SupervisorLock) -> 
     Ok(TakenOver { layout, journal, set_aside: None })
 }
 
-/// Marks the folder as this site's. `busy` is the run whose workers may have unsaved files in it.
+/// Marks the folder as this instance's. `busy` is the run whose workers may have unsaved files in
+/// it.
 pub(crate) fn claim(repo: &Repo, layout: &Layout, busy: Option<&RunId>) -> Result<()> {
     let (label, before) = (Label::new(repo, layout, busy.cloned()), Label::read(layout.scratch()));
     if before.as_ref() != Some(&label) {
@@ -75,7 +78,8 @@ pub(crate) fn claim(repo: &Repo, layout: &Layout, busy: Option<&RunId>) -> Resul
     Ok(())
 }
 
-/// A machine that clones anew for each job would otherwise fill up with slots.
+/// Removes the idle state folders of earlier repositories at the same path. A machine that clones
+/// anew for each job would otherwise fill up with slots.
 fn remove_predecessors(layout: &Layout, ours: &Label) {
     for (folder, label) in Label::all(layout) {
         if folder != layout.scratch()
@@ -90,9 +94,10 @@ fn remove_predecessors(layout: &Layout, ours: &Label) {
     }
 }
 
-/// Whether the journal has lost events that the folder has seen: it was emptied, deleted or restored.
+/// Whether the journal has lost events that the folder has seen, because it was emptied, deleted or
+/// restored.
 fn is_ahead_of(journal: Option<&Journal>, layout: &Layout) -> Result<bool> {
-    if let Some(position) = Journal::noted_position(layout) {
+    if let Some(position) = Journal::saved_position(layout) {
         return journal.map_or(Ok(true), |journal| journal.holds(position).map(|holds| !holds));
     }
     let Some(run) = busy(layout).filter(|run| files::exists(layout.logs_of(run))) else {
@@ -101,19 +106,20 @@ fn is_ahead_of(journal: Option<&Journal>, layout: &Layout) -> Result<bool> {
     journal.map_or(Ok(true), |journal| Ok(journal.end_of(&run)? == 0))
 }
 
-/// Whether the site's slots may have workers, or their files, that its journal does not know of.
+/// Whether the instance's slots may have workers, or their files, that its journal does not know
+/// of.
 pub fn has_lost_workers(layout: &Layout) -> Result<bool> {
     let is_left_busy = busy(layout).is_some() && lock::supervisor(layout).is_none();
     Ok(is_left_busy && is_ahead_of(Journal::read(layout)?.as_ref(), layout)?)
 }
 
-/// The run whose workers may be running in the site's slots, or have left unsaved files there.
+/// The run whose workers may be running in the instance's slots, or have left unsaved files there.
 fn busy(layout: &Layout) -> Option<RunId> {
     Label::read(layout.scratch())?.busy
 }
 
-/// Ends the site's workers without its journal, and leaves their files in the slots. No other
-/// supervisor may be running. Says whether there were any.
+/// Ends the instance's workers without its journal, and leaves their files in the slots. No other
+/// supervisor may be running. Returns whether any worker was running.
 pub fn end_workers(layout: &Layout) -> Result<bool> {
     let Some(logs) = busy(layout).map(|run| layout.logs_of(&run)) else { return Ok(false) };
     let folders = logs.read_dir_utf8().into_iter().flatten().flatten().map(Utf8DirEntry::into_path);
@@ -125,24 +131,24 @@ pub fn end_workers(layout: &Layout) -> Result<bool> {
         }
     }
     for job in &running {
-        job.wait(ENDING_PATIENCE).doing("end a worker in", &logs)?;
+        job.wait(CANCEL_TIMEOUT).doing("end a worker in", &logs)?;
     }
     Ok(!running.is_empty())
 }
 
-/// A state folder that no site at the path on its label uses.
+/// A state folder that no instance at the path on its label uses.
 pub(crate) struct Abandoned {
     pub folder: Utf8PathBuf,
     /// It may hold the only copy of a worker's files.
     pub is_busy: bool,
-    /// It was used at the path of the repository that asks.
+    /// It was used at the current repository's path.
     pub was_here: bool,
 }
 
-/// Those of all the user's repositories.
+/// The abandoned state folders of all of the user's repositories.
 pub(crate) fn abandoned(repo: &Repo) -> Result<Vec<Abandoned>> {
     let instances = Layout::all(repo)?;
-    let judge = |(folder, label): (Utf8PathBuf, Label)| {
+    let if_abandoned = |(folder, label): (Utf8PathBuf, Label)| {
         let was_here = label.git_dir == repo.git_dir();
         let is_gone = matches!(label.git_dir.try_exists(), Ok(false));
         let is_ours = instances.iter().any(|instance| instance.scratch() == folder);
@@ -152,5 +158,5 @@ pub(crate) fn abandoned(repo: &Repo) -> Result<Vec<Abandoned>> {
             was_here,
         })
     };
-    Ok(instances.iter().take(1).flat_map(Label::all).filter_map(judge).collect())
+    Ok(instances.iter().take(1).flat_map(Label::all).filter_map(if_abandoned).collect())
 }

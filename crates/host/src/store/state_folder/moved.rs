@@ -1,4 +1,4 @@
-//! Brings the paths that were written down up to date, once a repository is in another place.
+//! Updates the recorded paths after a repository has moved.
 
 use camino::Utf8Path;
 
@@ -10,7 +10,7 @@ use crate::store::layout::Layout;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// Runs go on with the plan files of this checkout, and not with those at its old path.
+/// Points the journal's runs at the plan files of this checkout, and not at those at its old path.
 pub(super) fn move_plans(repo: &Repo, layout: &Layout, journal: &mut Journal) -> Result<()> {
     let mut moves = Vec::new();
     if let Some(Pointer { root, git_dir, .. }) = Pointer::read(layout.durable()) {
@@ -26,7 +26,8 @@ pub(super) fn move_plans(repo: &Repo, layout: &Layout, journal: &mut Journal) ->
     moves.iter().try_for_each(|(from, to)| journal.move_plans(from, to))
 }
 
-/// Lets git find the user's objects again in the slots, where workers may still be running.
+/// Points the slots' git alternates at the user's objects again. Workers may still be running
+/// there.
 pub(super) fn move_objects(repo: &Repo, layout: &Layout) -> Result<()> {
     let alternates = Utf8Path::new(".git/objects/info/alternates");
     for slot in layout.checkouts().read_dir_utf8().into_iter().flatten().flatten() {

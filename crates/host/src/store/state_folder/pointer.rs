@@ -1,4 +1,5 @@
-//! The note beside a journal that names its state folder. It moves and is copied with the journal.
+//! The pointer file beside a journal, which names its state folder. It is moved and copied with the
+//! journal.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -12,8 +13,8 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 const NAME: &str = "state-folder.json";
-/// A hard link to it in the state folder. Its count of names says whether the original still
-/// exists, wherever that has been moved. There is none if the two are on different file systems.
+/// A hard link to the pointer, in the state folder. Its link count says whether the original still
+/// exists, wherever that has been moved. There is no link if the two are on different file systems.
 const LINK: &str = "owner.json";
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -32,7 +33,7 @@ impl Pointer {
 
     pub fn read(durable: &Utf8Path) -> Option<Self> {
         let pointer: Self = serde_json::from_slice(&fs::read(durable.join(NAME)).ok()?).ok()?;
-        // `clean` removes what is in that folder, so it must be no path to another place.
+        // `clean` removes what is in that folder, so it must be a plain name, and not a path.
         (Utf8Path::new(&pointer.folder).file_name() == Some(&pointer.folder)).then_some(pointer)
     }
 
@@ -42,7 +43,7 @@ impl Pointer {
             unlink(layout.scratch())?;
             files::replace_json(&path, self)?;
         }
-        if !files::are_the_same(&path, &link) {
+        if !files::is_same_file(&path, &link) {
             unlink(layout.scratch())?;
             _ = fs::hard_link(path, link);
         }
@@ -50,11 +51,11 @@ impl Pointer {
     }
 }
 
-/// Whether the folder's owner is known to exist, and to be another than that site.
+/// Whether the folder's owner is known to exist, and is not this instance.
 pub(super) fn is_linked_elsewhere(folder: &Utf8Path, layout: &Layout) -> bool {
     let link = folder.join(LINK);
     link.metadata().is_ok_and(|link| link.nlink() > 1)
-        && !files::are_the_same(&link, &layout.durable().join(NAME))
+        && !files::is_same_file(&link, &layout.durable().join(NAME))
 }
 
 pub(super) fn unlink(folder: &Utf8Path) -> Result<()> {

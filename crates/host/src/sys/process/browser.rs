@@ -1,10 +1,11 @@
-//! Opens an address in the user's browser, which is theirs to end.
+//! Opens an address in the user's browser. dualloop never ends that process.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::{env, io, thread};
 
-/// Fails where there is no screen: `xdg-open` would start a text browser in our terminal there.
+/// Starts the browser. Fails if there is no display, since `xdg-open` would then start a text
+/// browser in our terminal.
 pub fn open_in_browser(address: &str) -> io::Result<()> {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty());
     let program = match set("BROWSER") {

@@ -1,6 +1,7 @@
-//! A command's output, in memory: its head, its tail, and between them what may be a report.
+//! Captures a command's output in memory: its head, its tail, and the lines between them that may
+//! belong to a test report.
 //!
-//! The middle is sifted as it streams, so that a cap on log lines hides no test from the gates.
+//! The middle is filtered as it streams, so that a cap on log lines hides no test from the gates.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -9,15 +10,15 @@ use dualloop_gates::reports::may_report;
 
 use super::log::{Sink, cut_notice};
 
-/// Of the head, and of the tail.
+/// The size of the head, and of the tail.
 const END_BYTES: usize = 2 << 20;
 /// The most that is kept of the middle, and how many of its lines are looked at. Beyond either, the
 /// rest is cut, and the readers know that their report is partial.
 const MIDDLE_BYTES: usize = 32 << 20;
 const MIDDLE_LINES: usize = 2_000_000;
-/// A longer line of the middle is kept by its start.
+/// Lines of the middle are truncated to this length.
 const LINE_BYTES: usize = 4 << 10;
-/// Stands for log lines in a row.
+/// Replaces each run of log lines that were filtered out.
 const LEFT_OUT: &[u8] = b"[dualloop: log lines left out]\n";
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl Capture {
         self.kept
     }
 
-    fn sift(&mut self, mut bytes: &[u8]) {
+    fn filter_middle(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             if self.kept.len() > END_BYTES + MIDDLE_BYTES || self.lines >= MIDDLE_LINES {
                 self.cut += bytes.len() as u64;
@@ -62,7 +63,7 @@ impl Capture {
     }
 
     fn end_line(&mut self) {
-        // The first is the rest of the head's last line.
+        // The first line is always kept: it is the rest of the head's last line.
         if self.lines == 0 || may_report(&String::from_utf8_lossy(&self.line)) {
             self.kept.extend(&self.line);
             self.kept.push(b'\n');
@@ -84,7 +85,7 @@ impl Sink for Capture {
         let mut middle = vec![0; excess];
         // Reading from memory cannot fail.
         _ = self.tail.read_exact(&mut middle);
-        self.sift(&middle);
+        self.filter_middle(&middle);
     }
 }
 

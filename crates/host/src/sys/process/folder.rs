@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Outcome;
 use crate::sys::files::if_present;
 
-/// Room for any outcome but one with a very long reason.
+/// Enough space for any outcome, except one with a very long reason.
 const RESERVED_BYTES: usize = 1024;
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ impl Folder {
         self.0.join("spec.json")
     }
 
-    /// Locked for as long as the job runs.
+    /// The file that is locked for as long as the job runs.
     pub fn lock(&self) -> Utf8PathBuf {
         self.0.join("lock")
     }
@@ -42,7 +42,7 @@ impl Folder {
         self.0.join("outcome.draft")
     }
 
-    /// Takes the outcome's disk space in advance, in case the disk fills up meanwhile.
+    /// Reserves disk space for the outcome, in case the disk fills up during the job.
     pub fn reserve_outcome(&self) -> io::Result<()> {
         fs::write(self.draft(), [b' '; RESERVED_BYTES])
     }
@@ -53,7 +53,7 @@ impl Folder {
         fs::rename(self.draft(), self.outcome())
     }
 
-    /// An outcome torn by a power cut is the same as none.
+    /// Reads the outcome. One that a power cut left incomplete counts as missing.
     pub fn read_outcome(&self) -> io::Result<Option<Outcome>> {
         let bytes = if_present(fs::read(self.outcome()))?;
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))

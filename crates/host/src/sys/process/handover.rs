@@ -1,5 +1,5 @@
-//! The signals that stop a session, and the time between two sessions in which the user has the
-//! terminal, and perhaps an editor.
+//! Handles the signals that stop a session, and hands the terminal to the user or their editor
+//! between two sessions.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -14,8 +14,8 @@ use rustix::termios::{QueueSelector, tcflush};
 use super::inherit::is_ignored;
 use crate::sys::error::{Doing, Error, Result};
 
-/// Sets the flag on SIGINT, SIGTERM and SIGHUP. One that we were started to ignore, as by `nohup`,
-/// stays ignored.
+/// Sets the flag on SIGINT, SIGTERM and SIGHUP. A signal that was ignored at startup, as under
+/// `nohup`, stays ignored.
 pub fn flag_stop_signals(flag: &Arc<AtomicBool>) -> io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         if !is_ignored(signal) {
@@ -25,8 +25,8 @@ pub fn flag_stop_signals(flag: &Arc<AtomicBool>) -> io::Result<()> {
     Ok(())
 }
 
-/// A session's signal handlers cannot be removed. While this lives, the signals end the process
-/// again, as if there had been no session.
+/// A guard under which the stop signals end the process again, as they do by default. It is needed
+/// because a session's signal handlers cannot be removed.
 pub struct TerminalHandover {
     interrupt_ends: Arc<AtomicBool>,
     others_end: Arc<AtomicBool>,
@@ -34,7 +34,7 @@ pub struct TerminalHandover {
 }
 
 impl TerminalHandover {
-    /// `signalled` is the flag that those handlers set.
+    /// Begins the handover. `signalled` is the flag that the session's signal handlers set.
     pub fn begin(signalled: &Arc<AtomicBool>) -> Result<Self> {
         let [interrupt_ends, others_end] = [true; 2].map(|ends| Arc::new(AtomicBool::new(ends)));
         let signals = [(SIGINT, &interrupt_ends), (SIGTERM, &others_end), (SIGHUP, &others_end)];
@@ -53,12 +53,13 @@ impl TerminalHandover {
 
     /// Opens the file in `$VISUAL`, `$EDITOR` or `vi`, and waits.
     ///
-    /// Ctrl-C is the editor's meanwhile, since some use it. It cancels only if it ends the editor.
+    /// Ctrl-C is left to the editor meanwhile, since some use it. It cancels only if it ends the
+    /// editor.
     pub fn edit(&self, path: &Utf8Path) -> Result<()> {
         let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
         let editor = named.chain(["vi".to_owned()]).find(|editor| !editor.trim().is_empty());
         let editor = editor.unwrap_or_default();
-        // It is a shell line, as in `code --wait`. The trap keeps the shell waiting for it.
+        // The editor is a shell line, as in `code --wait`. The trap keeps the shell waiting.
         let line = format!("trap : INT; {editor} \"$@\"");
         self.interrupt_ends.store(false, Ordering::SeqCst);
         let status = Command::new("sh").args(["-c", &line, "sh", path.as_str()]).status();

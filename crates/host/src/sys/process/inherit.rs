@@ -1,6 +1,7 @@
 //! The system calls that std and rustix have no safe form of. All of dualloop's `unsafe` is here.
 //!
-//! Most shed what a process inherits by accident: descriptors, ignored signals and the signal mask.
+//! Most of them reset what a process inherits by accident: descriptors, ignored signals and the
+//! signal mask.
 
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
@@ -8,12 +9,12 @@ use std::{fs, io};
 
 use libc::{SIG_DFL, SIG_IGN, c_int, sighandler_t};
 
-/// What a terminal sends to its whole foreground group.
+/// The signals that a terminal sends to its whole foreground group.
 const TERMINAL_SIGNALS: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP];
 
 /// Runs `spawn` with the terminal's signals blocked in this thread. The child inherits the mask,
 /// which protects it until it has called [`leave_terminal`].
-pub fn shielded<T>(spawn: impl FnOnce() -> T) -> T {
+pub fn with_terminal_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     let before = block_only(&TERMINAL_SIGNALS);
     let spawned = spawn();
     block_only(&before);
@@ -37,7 +38,7 @@ pub fn leave_terminal() -> io::Result<()> {
     Ok(())
 }
 
-/// Starts the command in a session of its own, where no terminal reaches it and it reaches none.
+/// Makes the command start in a new session, with no controlling terminal.
 #[allow(unsafe_code)]
 pub fn without_terminal(command: &mut std::process::Command) {
     use std::os::unix::process::CommandExt;
@@ -58,8 +59,8 @@ pub fn end_with_parent(command: &mut std::process::Command) {
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
-/// Applies the rules in the child alone. A restricted thread could spawn it without `unsafe`, but
-/// the kernel would take that thread's end for the parent's death.
+/// Applies the Landlock rules in the child alone. A restricted thread could spawn it without
+/// `unsafe`, but that thread's exit would trigger the parent-death signal.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 pub fn restrict_before_exec(command: &mut std::process::Command, rules: landlock::RulesetCreated) {
@@ -82,7 +83,7 @@ pub enum Descriptors {
 }
 
 impl Descriptors {
-    /// Call it before this process opens anything.
+    /// Applies this to every such descriptor. Call it before this process opens anything.
     #[allow(unsafe_code)]
     pub fn apply(self) {
         let open: Vec<RawFd> = match fs::read_dir("/dev/fd") {

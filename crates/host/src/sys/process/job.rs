@@ -1,7 +1,7 @@
 //! Detached jobs, as a supervisor sees them.
 //!
-//! A job is its folder: any process can wait for it, read it or cancel it. It is alive exactly
-//! while its lock is held.
+//! All of a job's state is in its folder, so any process can wait for it, read it or cancel it. It
+//! is alive exactly while its lock is held.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -23,7 +23,7 @@ use super::{Outcome, Spec, launch, pipe, platform};
 use crate::sys::files::if_present;
 use crate::sys::sync::locked;
 
-/// How often to try the lock when the control pipe cannot tell of the shim's end.
+/// How often to try the lock when the control pipe cannot signal the shim's exit.
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 /// A command under a shim that outlives its supervisor.
@@ -45,15 +45,16 @@ impl Job {
         Self { folder: Folder(dir.into()) }
     }
 
-    /// Fails with [`io::ErrorKind::AlreadyExists`] if it was started before, even if it was lost.
+    /// Starts the job. Fails with [`io::ErrorKind::AlreadyExists`] if it was started before, even
+    /// if it was lost.
     pub fn start(&self, spec: &Spec) -> io::Result<()> {
         let folder = &self.folder;
         fs::create_dir_all(folder.path())?;
         let lock = self.claim()?;
         let control = self.create_control()?;
         folder.reserve_outcome()?;
-        let order = ShimRequest::encode(spec.clone(), Mark::of_job(folder.path()))?;
-        let shim = fs::write(folder.spec(), order)
+        let request = ShimRequest::encode(spec.clone(), Mark::of_job(folder.path()))?;
+        let shim = fs::write(folder.spec(), request)
             .and_then(|()| {
                 launch::shim(
                     Some(folder.path()),
@@ -106,7 +107,7 @@ impl Job {
         Follower::new(Log::stdout(self.folder.path()))
     }
 
-    /// The same, of standard error.
+    /// Reads standard error as it appears, from its beginning.
     pub fn follow_stderr(&self) -> Follower {
         Follower::new(Log::stderr(self.folder.path()))
     }
@@ -121,7 +122,7 @@ impl Job {
         Log::stderr(self.folder.path()).text()
     }
 
-    /// Starts its output over, for a job that runs on another machine.
+    /// Clears the logs and returns a writer for them, for a job that runs on another machine.
     pub(crate) fn echo(&self) -> io::Result<LogMirror> {
         fs::create_dir_all(self.folder.path())?;
         LogMirror::new(self.folder.path())
@@ -150,7 +151,8 @@ impl Job {
         }
     }
 
-    /// Opened before the shim exists, so that an early cancel waits in the pipe.
+    /// Creates and opens the control pipe. This precedes the shim, so that an early cancel waits in
+    /// the pipe.
     fn create_control(&self) -> io::Result<File> {
         let path = self.folder.control();
         if_present(fs::remove_file(&path))?;
@@ -160,7 +162,7 @@ impl Job {
         File::options().read(true).write(true).open(path)
     }
 
-    /// Fails when no shim is reading.
+    /// Opens the control pipe for writing. Fails when no shim is reading.
     fn open_control(&self) -> io::Result<File> {
         File::options().write(true).custom_flags(libc::O_NONBLOCK).open(self.folder.control())
     }
@@ -184,7 +186,8 @@ fn own_shims() -> MutexGuard<'static, BTreeMap<Utf8PathBuf, Child>> {
     locked(&SHIMS)
 }
 
-/// A shim without its lock has nothing left to do, so the kill only ensures a short wait.
+/// Kills and reaps a shim that has released its lock. It has nothing left to do, so the kill only
+/// keeps the wait short.
 fn reap(mut shim: Child) {
     _ = shim.kill();
     _ = shim.wait();

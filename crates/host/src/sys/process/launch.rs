@@ -20,7 +20,7 @@ pub fn use_shim_at(program: &Utf8Path) {
     PROGRAM.get_or_init(|| program.into());
 }
 
-/// Starts the shim for the job in `dir`, or a tethered one.
+/// Starts the shim for the job in `dir`, or an attached shim if there is no `dir`.
 pub(super) fn shim(
     dir: Option<&Utf8Path>,
     run_tag: Option<&RunTag>,
@@ -31,6 +31,6 @@ pub(super) fn shim(
     let mut command = Command::new(program);
     command.arg0("dualloop").arg(SUBCOMMAND).args(dir).args(run_tag.map(RunTag::word));
     command.stdin(stdin).stdout(stdout).stderr(Stdio::null());
-    inherit::shielded(|| command.spawn())
+    inherit::with_terminal_signals_blocked(|| command.spawn())
         .map_err(|error| io::Error::new(error.kind(), format!("cannot start a shim: {error}")))
 }

@@ -11,7 +11,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 const SEGMENT_BYTES: usize = 2 << 20;
 const SEGMENT: u64 = SEGMENT_BYTES as u64;
 
-/// Takes a command's output. It cannot fail, since the command must be drained whatever happens.
+/// Receives a command's output. It cannot fail, since the pipe must be drained whatever happens.
 pub(super) trait Sink {
     fn record(&mut self, bytes: &[u8]);
 }
@@ -44,7 +44,7 @@ impl Log {
         String::from_utf8_lossy(&self.read_from(&mut 0)).into_owned()
     }
 
-    /// What is kept from `offset` on, with a notice in place of what is not. Moves `offset` past it.
+    /// Reads from `offset` on, with a notice in place of each gap, and advances `offset`.
     fn read_from(&self, offset: &mut u64) -> Vec<u8> {
         let mut kept = Vec::new();
         for (start, bytes) in self.pieces_from(*offset) {
@@ -73,7 +73,7 @@ impl Log {
         numbers
     }
 
-    /// What is kept from `offset` on, each piece with its place in the stream.
+    /// The data that is kept from `offset` on, each piece with its offset in the stream.
     fn pieces_from(&self, offset: u64) -> impl Iterator<Item = (u64, Vec<u8>)> {
         let numbers = self.numbers().into_iter().filter(move |&number| number >= offset / SEGMENT);
         numbers.filter_map(move |number| {
@@ -97,7 +97,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// Leaves in `bytes` whatever could not be written.
+    /// Writes `bytes`, and leaves in it whatever could not be written.
     fn append(&mut self, bytes: &mut &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             let mut segment = self.segment.take().map_or_else(|| self.next_segment(), Ok)?;
@@ -135,7 +135,7 @@ impl Sink for Writer {
     }
 }
 
-/// Writes down the output of a job that runs elsewhere.
+/// Records the output of a job that runs on another machine.
 pub(crate) struct LogMirror([Writer; 2]);
 
 impl LogMirror {

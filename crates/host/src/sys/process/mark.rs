@@ -1,8 +1,8 @@
 //! Recognises a command's processes after their shim was killed.
 //!
-//! A recorded pid may since have gone to a stranger, so each command gets an environment variable
-//! of its own instead. The *name* is the unique part, so that marks add up when dualloop runs
-//! under dualloop.
+//! A recorded pid may since have been reused, so each command is marked with an environment
+//! variable of its own instead. The *name* is the unique part, so that marks accumulate when
+//! dualloop runs under dualloop.
 
 use std::os::unix::ffi::OsStrExt;
 use std::process::{self, Child};
@@ -16,13 +16,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::platform;
-use super::tree::KILL_PATIENCE;
+use super::tree::KILL_TIMEOUT;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Mark(String);
 
 impl Mark {
-    /// The mark of the job in `dir`. A copy of the folder has another, and cannot end the original.
+    /// The mark of the job in `dir`. A copy of the folder has a different mark, so it cannot end
+    /// the original's processes.
     pub fn of_job(dir: &Utf8Path) -> Self {
         let dir = fs::canonicalize(dir).unwrap_or_else(|_| dir.into());
         Self::from_seed(dir.as_os_str().as_bytes())
@@ -44,12 +45,12 @@ impl Mark {
         &self.0
     }
 
-    /// Kills what a dead shim left behind. While `shim` is not reaped, its pid cannot be reused,
-    /// so the session of that number is ours too.
+    /// Kills the processes that a dead shim left behind. Until `shim` is reaped its pid cannot be
+    /// reused, so the session with that id is ours too.
     pub fn end_orphans(&self, shim: Option<&Child>) {
         let began = Instant::now();
         let mut orphans = platform::Orphans::new(&self.0, shim.map(Pid::from_child));
-        while orphans.kill_some() && began.elapsed() < KILL_PATIENCE {
+        while orphans.kill_round() && began.elapsed() < KILL_TIMEOUT {
             thread::sleep(Duration::from_millis(2));
         }
     }

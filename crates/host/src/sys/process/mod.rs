@@ -4,13 +4,14 @@
 //! supervisor, and a command given to [`run`] ends with it. Trusted tools such as git need no
 //! shim, and go through [`capture`] or a [`Coprocess`].
 
+mod attached;
 mod browser;
 mod capture;
 mod detached;
-mod feed;
 mod folder;
 mod handover;
 mod inherit;
+mod input;
 mod job;
 mod launch;
 mod log;
@@ -24,15 +25,15 @@ mod shim;
 mod spec;
 mod stall;
 mod stopwatch;
-mod tether;
 mod tool;
 mod tree;
 
+pub use self::attached::{Cancel, Finished, run};
 pub use self::browser::open_in_browser;
 pub(crate) use self::detached::Detached;
 pub use self::detached::detach_main;
-pub(crate) use self::feed::feed;
 pub use self::handover::{TerminalHandover, flag_stop_signals};
+pub(crate) use self::input::feed;
 pub use self::job::{Job, Status};
 pub use self::launch::use_shim_at;
 pub use self::log::Follower;
@@ -43,5 +44,4 @@ pub use self::run_tag::RunTag;
 pub use self::shim::shim_main;
 pub use self::spec::{Exit, Outcome, Spec};
 pub(crate) use self::stall::LINGER;
-pub use self::tether::{Cancel, Finished, run};
 pub use self::tool::{Coprocess, capture};

@@ -1,4 +1,4 @@
-//! Makes a new supervisor wait for the children that a dead one left at work.
+//! Makes a new supervisor wait for the children that a dead one left running.
 
 use std::fs::{self, File, TryLockError};
 use std::time::{Duration, Instant};
@@ -9,16 +9,16 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 const RETRY: Duration = Duration::from_millis(5);
 
-/// A lock that tools and tethered shims inherit, so it stays held until the last of them is gone.
+/// A lock that tools and attached shims inherit, so it stays held until the last of them is gone.
 /// Detached shims, workers and checks do not hold it.
 #[derive(Debug)]
 pub struct OrphanLock(File);
 
 impl OrphanLock {
-    /// Waits up to `patience` for earlier holders, then takes the lock.
+    /// Waits up to `timeout` for earlier holders, then takes the lock.
     ///
     /// The caller must be the only live supervisor.
-    pub fn hold(path: impl AsRef<Utf8Path>, patience: Duration) -> io::Result<Self> {
+    pub fn hold(path: impl AsRef<Utf8Path>, timeout: Duration) -> io::Result<Self> {
         let path = path.as_ref();
         let began = Instant::now();
         let mut lock = File::create(path)?;
@@ -26,9 +26,9 @@ impl OrphanLock {
             match lock.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if began.elapsed() < patience => thread::sleep(RETRY),
+                Err(TryLockError::WouldBlock) if began.elapsed() < timeout => thread::sleep(RETRY),
                 Err(TryLockError::WouldBlock) => {
-                    // A daemon, such as gpg-agent, has inherited it for good: leave it that file.
+                    // A daemon such as gpg-agent has inherited the lock for good. Use a new file.
                     fs::remove_file(path)?;
                     lock = File::create(path)?;
                 }

@@ -1,4 +1,4 @@
-//! Another dualloop, which minds its own limits and children, and so needs no shim.
+//! Runs another dualloop process. It manages its own limits and children, so it needs no shim.
 
 use std::fs::File;
 use std::io;
@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{capture, inherit, platform};
 
-/// It has its own session, and goes on if this process is killed.
+/// A dualloop process in its own session, which keeps running if this process is killed.
 pub(crate) struct Peer(Child);
 
 pub(super) fn command(arguments: &[&str], cwd: &Utf8Path) -> io::Result<Command> {
@@ -26,7 +26,7 @@ impl Peer {
         command.stdin(input).stdout(log.try_clone()?).stderr(log).spawn().map(Self)
     }
 
-    /// Runs one to its end. What it says is read by a program, so it has no colours.
+    /// Runs dualloop to completion. Colours are off, since a program reads the output.
     pub fn call(arguments: &[&str], cwd: &Utf8Path) -> io::Result<Output> {
         capture(command(arguments, cwd)?.env("NO_COLOR", "1"), &[], None)
     }
@@ -36,7 +36,7 @@ impl Peer {
     }
 
     pub fn ask_to_stop(&mut self) {
-        // Until it is reaped, its pid cannot pass to a stranger.
+        // Until it is reaped, its pid cannot be reused.
         if matches!(self.ended(), Ok(None)) {
             _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
         }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 
-/// What a pipe holds, unless its writer has enlarged it.
+/// The capacity of a pipe, unless its writer has enlarged it.
 const CAPACITY: usize = 64 << 10;
 
-/// Some systems refuse a very long timeout.
+/// The cap on one `poll`, since some systems refuse a very long timeout.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// Waits for an event on one of `fds`. It may return early, so callers loop.
@@ -43,7 +43,7 @@ impl PipeReader {
         self.fd.as_ref().map(|fd| PollFd::new(fd, PollFlags::IN))
     }
 
-    /// Some of the bytes that are ready, if any are.
+    /// Reads some of the bytes that are ready, without blocking.
     pub fn read(&mut self) -> &[u8] {
         let Some(fd) = &self.fd else { return &[] };
         match read(fd, self.buffer.as_mut_slice()) {
@@ -56,7 +56,7 @@ impl PipeReader {
         }
     }
 
-    /// What the pipe holds now, and no more: a daemon could go on writing for ever.
+    /// Reads what the pipe holds now, and no more: a daemon could go on writing for ever.
     pub fn read_rest(&mut self) -> &[u8] {
         let held = self.fd.as_ref().and_then(|fd| ioctl_fionread(fd).ok()).unwrap_or(0) as usize;
         if held > self.buffer.len() {

@@ -1,8 +1,9 @@
-//! Tells a process whose work it is doing, even if its environment was emptied on the way.
+//! Run tags tell a process which repository's run it belongs to, even if its environment was
+//! cleared.
 //!
-//! A badge is one word. The shim wears it among its arguments, which any descendant can read, and
-//! gives it to the command as the name of a variable, which reaches into a pid namespace. Badges
-//! add up when dualloop runs under dualloop.
+//! A run tag is one word. The shim has it among its arguments, which any descendant can read, and
+//! gives it to the command as the name of a variable, which reaches into a pid namespace. Tags
+//! accumulate when dualloop runs under dualloop.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -20,12 +21,12 @@ const PREFIX: &str = "DUALLOOP_WORKS_FOR_";
 pub struct RunTag(String);
 
 impl RunTag {
-    /// For the repository with this git directory, which all its worktrees share.
+    /// The tag of the repository with this git directory, which all its worktrees share.
     pub(crate) fn of(common_dir: &Utf8Path) -> Self {
         Self(format!("{PREFIX}{}", digest(common_dir.as_str()).to_uppercase()))
     }
 
-    /// Those of this process, and of every shim above it.
+    /// The tags of this process, and of every shim among its ancestors.
     pub(crate) fn worn() -> BTreeSet<Self> {
         let is_shim = |arguments: &Vec<String>| {
             arguments.get(1).is_some_and(|first| first == launch::SUBCOMMAND)

@@ -1,10 +1,10 @@
-//! The shim's `main`: where its order comes from, and where its outcome goes.
+//! The shim's `main`: where its request comes from, and where its outcome goes.
 //!
-//! | | detached | tethered |
+//! | | detached | attached |
 //! |---|---|---|
 //! | argument | the job's folder | none |
-//! | standard input | the job's lock | orders, and the tether |
-//! | standard output | the job's control pipe | for each, its outcome and output |
+//! | standard input | the job's lock | requests; closing it cancels the command |
+//! | standard output | the job's control pipe | each request's outcome and output |
 
 use std::io::{self, BufRead, Write};
 use std::os::fd::AsFd;
@@ -23,45 +23,45 @@ use super::{RunTag, launch, tree};
 
 /// Runs the shim if this process was started as one. `main` calls this before anything else.
 pub fn shim_main() -> Option<ExitCode> {
-    // A badge is there for its descendants to see.
+    // A run tag among the arguments is only there for descendants to read.
     let mut args = env::args_os().skip(1).filter(|word| RunTag::read(word).is_none());
     if args.next()? != launch::SUBCOMMAND {
         return None;
     }
     let served = inherit::leave_terminal().and_then(|()| match args.next() {
         Some(dir) => detached(&Folder(PathBuf::from(dir).try_into().map_err(io::Error::other)?)),
-        None => tethered(),
+        None => attached(),
     });
     Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn detached(folder: &Folder) -> io::Result<()> {
-    // Among them is the strays' lock, which a job that is meant to outlive its supervisor must
-    // not hold.
+    // The inherited descriptors include the orphan lock, which a job that is meant to outlive its
+    // supervisor must not hold.
     Descriptors::Close.apply();
     let (lock, control) = (io::stdin(), io::stdout());
-    let order = fs::read(folder.spec()).and_then(|line| ShimRequest::decode(&line));
+    let request = fs::read(folder.spec()).and_then(|line| ShimRequest::decode(&line));
     let mut stdout = Log::stdout(folder.path()).writer();
     let mut stderr = Log::stderr(folder.path()).writer();
-    let outcome = tree::supervise(order, control.as_fd(), &mut stdout, &mut stderr);
+    let outcome = tree::supervise(request, control.as_fd(), &mut stdout, &mut stderr);
     folder.publish_outcome(&outcome)?;
-    // A pipe would trip up whoever copies or searches the folder later.
+    // A leftover named pipe would block tools that copy or search the folder later.
     _ = fs::remove_file(folder.control());
     // Our exit wakes the waiters, who must find the lock free by then.
     Ok(flock(lock, FlockOperation::Unlock)?)
 }
 
-fn tethered() -> io::Result<()> {
+fn attached() -> io::Result<()> {
     Descriptors::KeepFromChildren.apply();
-    let mut tether = io::stdin().lock();
+    let mut control = io::stdin().lock();
     loop {
         let mut line = Vec::new();
-        if tether.read_until(b'\n', &mut line)? == 0 {
+        if control.read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }
         let (mut merged, mut unused) = (Capture::default(), Capture::default());
         let outcome =
-            tree::supervise(ShimRequest::decode(&line), tether.as_fd(), &mut merged, &mut unused);
+            tree::supervise(ShimRequest::decode(&line), control.as_fd(), &mut merged, &mut unused);
         let output = merged.into_bytes();
         let header = serde_json::to_string(&(outcome, output.len()))? + "\n";
         let mut stdout = io::stdout().lock();

@@ -1,4 +1,4 @@
-//! What a shim is told, and what it answers.
+//! The request that a shim receives, and the outcome that it returns.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,7 +18,7 @@ const FORMAT: u32 = 1;
 pub struct Spec {
     pub argv: Vec<String>,
     pub cwd: Utf8PathBuf,
-    /// Added to the inherited environment, which is never written down.
+    /// Added to the inherited environment, which is never written to disk.
     pub env: BTreeMap<String, String>,
     /// Removed from the inherited environment, before `env` is added.
     pub unset: Vec<String>,
@@ -27,7 +27,8 @@ pub struct Spec {
     pub timeout: Duration,
     /// How long the command may go with no output and no change to a file under `cwd`.
     pub stall: Option<Duration>,
-    /// Where the command writes its result. Once that is whole, a much shorter silence is a stall.
+    /// Where the command writes its result. Once that file is complete, a much shorter silence
+    /// counts as a stall.
     #[serde(default)]
     pub result: Option<Utf8PathBuf>,
     /// Sends standard error into standard output, in order.
@@ -38,18 +39,18 @@ pub struct Spec {
     /// Files and folders that its sandbox keeps it from reading, except where it may write.
     #[serde(default)]
     pub unreadable: Vec<Utf8PathBuf>,
-    /// Whom it works for, if it is a worker or runs a worker's code.
+    /// The tag of the run that this command belongs to, if it is a worker or runs a worker's code.
     #[serde(default)]
     #[serde(rename = "badge")]
     pub run_tag: Option<RunTag>,
 }
 
-/// A shim's last word, given once the command and all of its descendants are gone.
+/// How a command ended. The shim reports it once the command and all of its descendants are gone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     pub exit: Exit,
     pub elapsed: Duration,
-    /// The disk under the command's folder had no room left as it ended, or before it failed.
+    /// The disk that holds the command's folder was full when it ended, or before it failed.
     #[serde(default)]
     pub disk_was_full: bool,
 }
@@ -70,13 +71,13 @@ impl ShimRequest {
     }
 
     pub fn decode(line: &[u8]) -> io::Result<Self> {
-        let order: Self = serde_json::from_slice(line)?;
-        if order.format != FORMAT {
-            let theirs = order.format;
+        let request: Self = serde_json::from_slice(line)?;
+        if request.format != FORMAT {
+            let theirs = request.format;
             return Err(io::Error::other(format!(
                 "the spec has format {theirs} and this dualloop reads {FORMAT}; restart dualloop"
             )));
         }
-        Ok(order)
+        Ok(request)
     }
 }

@@ -1,4 +1,4 @@
-//! Tells a stalled command from a quiet one that is changing files.
+//! Detects a stalled command. A quiet one that is changing files has not stalled.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -19,10 +19,10 @@ pub struct StallWatch {
     limit: Duration,
     root: Utf8PathBuf,
     result: Option<Utf8PathBuf>,
-    /// As the command's [`Stopwatch`] read then.
+    /// The reading of the command's [`Stopwatch`] at the last output or file change.
     last_activity: Duration,
-    /// The files are not looked at again before it reads this.
-    next_look: Duration,
+    /// The stopwatch reading before which the files are not scanned again.
+    next_check: Duration,
 }
 
 impl StallWatch {
@@ -32,7 +32,7 @@ impl StallWatch {
             root: spec.cwd.clone(),
             result: spec.result.clone(),
             last_activity: Duration::ZERO,
-            next_look: Duration::ZERO,
+            next_check: Duration::ZERO,
         }
     }
 
@@ -40,27 +40,27 @@ impl StallWatch {
         self.last_activity = clock.elapsed();
     }
 
-    /// How long until it is worth asking again, which is zero if the command has stalled.
+    /// The time until the next check is due. Zero if the command has stalled.
     pub(super) fn time_left(&mut self, clock: &mut Stopwatch) -> Duration {
-        let mut left = self.next_look.saturating_sub(clock.elapsed());
+        let mut left = self.next_check.saturating_sub(clock.elapsed());
         if left.is_zero() {
-            left = self.look(clock);
-            self.next_look = clock.elapsed().saturating_add(left);
+            left = self.check(clock);
+            self.next_check = clock.elapsed().saturating_add(left);
         }
         left
     }
 
-    fn look(&mut self, clock: &mut Stopwatch) -> Duration {
+    fn check(&mut self, clock: &mut Stopwatch) -> Duration {
         let Some(result) = &self.result else { return self.time_until(self.limit, clock) };
         let linger = LINGER.min(self.limit);
         match linger.checked_sub(self.silence(clock)) {
             Some(left) if !left.is_zero() => left,
-            _ if is_whole_and_older(result, linger, clock) => self.time_until(linger, clock),
+            _ if is_complete_and_older(result, linger, clock) => self.time_until(linger, clock),
             _ => self.time_until(self.limit, clock).min(linger),
         }
     }
 
-    /// Looks at files only when that time is up.
+    /// The time left until the silence reaches `limit`. Files are scanned only once it has.
     fn time_until(&mut self, limit: Duration, clock: &mut Stopwatch) -> Duration {
         if self.silence(clock) >= limit
             && let Some(changed) = newest_change(self.root.as_std_path())
@@ -76,7 +76,7 @@ impl StallWatch {
     }
 }
 
-fn is_whole_and_older(result: &Utf8Path, than: Duration, clock: &mut Stopwatch) -> bool {
+fn is_complete_and_older(result: &Utf8Path, than: Duration, clock: &mut Stopwatch) -> bool {
     let mut report = || {
         let file = files::open_untrusted(result).ok()?;
         clock.age_of(changed_at(&file.metadata().ok()?)?).filter(|age| *age >= than)?;
@@ -85,7 +85,7 @@ fn is_whole_and_older(result: &Utf8Path, than: Duration, clock: &mut Stopwatch) 
     report().is_some()
 }
 
-/// Walks `root` without following links.
+/// The time of the latest change under `root`. Links are not followed.
 fn newest_change(root: &Path) -> Option<SystemTime> {
     let mut newest = fs::metadata(root).ok().and_then(|root| changed_at(&root));
     let mut dirs = vec![root.to_owned()];
@@ -101,8 +101,8 @@ fn newest_change(root: &Path) -> Option<SystemTime> {
     newest
 }
 
-/// The ctime moves with every write, rename and new mtime, and no program can choose it. One in
-/// the future means that the clock was set back, and proves nothing.
+/// The file's ctime, which changes with every write, rename and new mtime, and which no program can
+/// set. One in the future is ignored, since it means that the clock was set back.
 fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
     let seconds = Duration::from_secs(metadata.ctime().try_into().ok()?);
     let nanos = Duration::from_nanos(metadata.ctime_nsec().try_into().ok()?);

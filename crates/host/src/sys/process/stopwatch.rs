@@ -1,12 +1,12 @@
 //! Measures the time during which this process could run.
 //!
-//! Limits are kept by it, so a command is not blamed for a suspend or a paused container. No clock
-//! leaves out a SIGSTOP or a frozen cgroup. So the watch is read at short intervals, and a much
-//! longer one between two readings is taken for a pause.
+//! Time limits use it, so that a command is not blamed for a suspend or a paused container. No
+//! system clock excludes a SIGSTOP or a frozen cgroup. So the stopwatch is read at short intervals,
+//! and a much longer gap between two readings counts as a pause.
 
 use std::time::{Duration, Instant, SystemTime};
 
-/// How long its owner may wait between two readings.
+/// The longest that a caller may wait between two readings.
 pub(super) const READING_INTERVAL: Duration = Duration::from_millis(250);
 /// At most this much of an interval counts.
 const LONGEST_INTERVAL: Duration = READING_INTERVAL.saturating_mul(2);
@@ -14,7 +14,7 @@ const LONGEST_INTERVAL: Duration = READING_INTERVAL.saturating_mul(2);
 pub(super) struct Stopwatch {
     elapsed: Duration,
     last_reading: (Instant, SystemTime),
-    /// When each pause ended, and how long it was, both by the calendar's clock.
+    /// When each pause ended, and how long it was, both by the wall clock.
     pauses: Vec<(SystemTime, Duration)>,
 }
 
@@ -28,7 +28,7 @@ impl Stopwatch {
         self.read_at(Instant::now(), SystemTime::now())
     }
 
-    /// How long ago that was, not counting pauses. `None` if it is in the future.
+    /// How long ago `time` was, not counting pauses. `None` if it is in the future.
     pub(super) fn age_of(&mut self, time: SystemTime) -> Option<Duration> {
         self.elapsed();
         self.age_at_last_reading(time)
@@ -43,7 +43,7 @@ impl Stopwatch {
     fn read_at(&mut self, instant: Instant, time: SystemTime) -> Duration {
         let (last_instant, last_time) = std::mem::replace(&mut self.last_reading, (instant, time));
         let counted = instant.duration_since(last_instant).min(LONGEST_INTERVAL);
-        // A suspend shows only on the calendar's clock.
+        // A suspend shows only on the wall clock.
         let passed = time.duration_since(last_time).unwrap_or_default();
         if passed > LONGEST_INTERVAL {
             self.pauses.push((time, passed - counted));

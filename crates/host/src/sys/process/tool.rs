@@ -20,10 +20,10 @@ use super::stopwatch::{READING_INTERVAL, Stopwatch};
 
 /// Time for a tool to finish by itself, and again for git to remove its lock files after TERM.
 const GRACE: Duration = Duration::from_secs(1);
-/// How often to ask after a tool where the system has no descriptor for its exit.
-const EXIT_TICK: Duration = Duration::from_millis(2);
-/// How much of a long-lived tool's standard error is kept for its last words.
-const LAST_WORDS_BYTES: usize = 16 << 10;
+/// How often to poll for a tool's exit where the system has no descriptor for it.
+const EXIT_POLL: Duration = Duration::from_millis(2);
+/// How much of a long-lived tool's standard error is kept, to quote if it ends early.
+const STDERR_TAIL_BYTES: usize = 16 << 10;
 
 /// Runs `command` on `input`, and returns its output as soon as it has exited.
 ///
@@ -35,7 +35,8 @@ pub fn capture(
 ) -> io::Result<Output> {
     let limit = timeout.unwrap_or(Duration::MAX);
     let output = capture_once(command, input, limit)?;
-    // A terminal reaches a tool only in the instant before it leaves our group, so it has not run.
+    // A terminal signal can reach a tool only in the instant before it leaves our group. So the
+    // tool has not run yet, and it is safe to start it again.
     match output.status.signal() {
         Some(libc::SIGINT | libc::SIGHUP) => capture_once(command, input, limit),
         _ => Ok(output),
@@ -44,7 +45,7 @@ pub fn capture(
 
 fn capture_once(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     let mut tool = Tool::spawn(command)?;
-    if !tool.run_out(input, limit)? {
+    if !tool.finish(input, limit)? {
         let message = format!("`{}` did not finish within {limit:?}", tool.name);
         return Err(io::Error::new(ErrorKind::TimedOut, message));
     }
@@ -65,12 +66,12 @@ impl Coprocess {
         Tool::spawn(command).map(Self)
     }
 
-    /// Sends any amount: answers that arrive meanwhile are kept for the next read.
+    /// Sends input of any size. Output that arrives meanwhile is buffered for the next read.
     pub fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        self.0.feed(&mut bytes);
+        self.0.write_input(&mut bytes);
         while !bytes.is_empty() {
             if self.0.stdin.is_none() || self.0.exited {
-                return Err(self.last_words(ErrorKind::BrokenPipe));
+                return Err(self.early_exit_error(ErrorKind::BrokenPipe));
             }
             self.exchange(&mut bytes)?;
         }
@@ -107,27 +108,27 @@ impl Coprocess {
 
     fn receive(&mut self) -> io::Result<()> {
         if !self.0.stdout.is_open() || self.0.exited {
-            return Err(self.last_words(ErrorKind::UnexpectedEof));
+            return Err(self.early_exit_error(ErrorKind::UnexpectedEof));
         }
         self.exchange(&mut &[][..])
     }
 
     fn exchange(&mut self, input: &mut &[u8]) -> io::Result<()> {
         self.0.exchange(input, Duration::MAX)?;
-        self.0.errors.drain(..self.0.errors.len().saturating_sub(LAST_WORDS_BYTES));
+        self.0.errors.drain(..self.0.errors.len().saturating_sub(STDERR_TAIL_BYTES));
         Ok(())
     }
 
-    fn last_words(&mut self, kind: ErrorKind) -> io::Error {
-        _ = self.0.run_out(&[], GRACE);
-        let words = String::from_utf8_lossy(self.0.errors.make_contiguous());
-        io::Error::new(kind, format!("`{}` ended early: {}", self.0.name, words.trim()))
+    fn early_exit_error(&mut self, kind: ErrorKind) -> io::Error {
+        _ = self.0.finish(&[], GRACE);
+        let stderr = String::from_utf8_lossy(self.0.errors.make_contiguous());
+        io::Error::new(kind, format!("`{}` ended early: {}", self.0.name, stderr.trim()))
     }
 }
 
 impl Drop for Coprocess {
     fn drop(&mut self) {
-        _ = self.0.run_out(&[], GRACE);
+        _ = self.0.finish(&[], GRACE);
     }
 }
 
@@ -135,7 +136,7 @@ impl Drop for Coprocess {
 struct Tool {
     name: String,
     child: Child,
-    exit_notice: Option<OwnedFd>,
+    exit_fd: Option<OwnedFd>,
     exited: bool,
     stdin: Option<ChildStdin>,
     stdout: PipeReader,
@@ -159,7 +160,7 @@ impl Tool {
         rustix::io::ioctl_fionbio(&stdin, true)?;
         Ok(Self {
             name,
-            exit_notice: platform::exit_notice(Pid::from_child(&child)),
+            exit_fd: platform::exit_fd(Pid::from_child(&child)),
             exited: false,
             child,
             stdin: Some(stdin),
@@ -170,8 +171,8 @@ impl Tool {
         })
     }
 
-    /// Sends `input` and then the end of it. Returns whether the tool exited within `limit`.
-    fn run_out(&mut self, mut input: &[u8], limit: Duration) -> io::Result<bool> {
+    /// Sends `input`, closes standard input, and returns whether the tool exited within `limit`.
+    fn finish(&mut self, mut input: &[u8], limit: Duration) -> io::Result<bool> {
         let mut clock = Stopwatch::start();
         while !self.exited && clock.elapsed() < limit {
             if input.is_empty() {
@@ -182,18 +183,17 @@ impl Tool {
         Ok(self.exited)
     }
 
-    /// Waits up to `patience` for the tool to read, write or exit, and does our side of each.
-    fn exchange(&mut self, input: &mut &[u8], patience: Duration) -> io::Result<()> {
+    /// Waits up to `timeout` for the tool to read, write or exit, and handles each of those.
+    fn exchange(&mut self, input: &mut &[u8], timeout: Duration) -> io::Result<()> {
         let stdin = self.stdin.as_ref().filter(|_| !input.is_empty());
-        let mut fds =
-            Vec::from_iter(self.exit_notice.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
+        let mut fds = Vec::from_iter(self.exit_fd.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
         fds.extend(stdin.map(|fd| PollFd::new(fd, PollFlags::OUT)));
         fds.extend(self.stdout.interest().into_iter().chain(self.stderr.interest()));
-        let tick = if self.exit_notice.is_some() { Duration::MAX } else { EXIT_TICK };
-        pipe::wait(&mut fds, patience.min(tick))?;
+        let tick = if self.exit_fd.is_some() { Duration::MAX } else { EXIT_POLL };
+        pipe::wait(&mut fds, timeout.min(tick))?;
 
-        self.feed(input);
-        // Not reaped yet, so that its group's number cannot pass to a stranger.
+        self.write_input(input);
+        // Not reaped yet, so that its process group id cannot be reused.
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         self.exited = waitid(WaitId::Pid(Pid::from_child(&self.child)), peek)?.is_some();
         let read = if self.exited { PipeReader::read_rest } else { PipeReader::read };
@@ -202,8 +202,9 @@ impl Tool {
         Ok(())
     }
 
-    /// Moves `input` past what the pipe takes now. A tool may stop reading: that is no error.
-    fn feed(&mut self, input: &mut &[u8]) {
+    /// Writes what the pipe accepts now, and advances `input`. It is no error if the tool has
+    /// stopped reading.
+    fn write_input(&mut self, input: &mut &[u8]) {
         let Some(stdin) = self.stdin.as_mut().filter(|_| !input.is_empty()) else { return };
         match stdin.write(input).map_err(|error| error.kind()) {
             Ok(count) => *input = &input[count..],
@@ -219,7 +220,7 @@ impl Drop for Tool {
             let group = Pid::from_child(&self.child);
             _ = kill_process_group(group, Signal::TERM);
             _ = kill_process_group(group, Signal::CONT);
-            _ = self.run_out(&[], GRACE);
+            _ = self.finish(&[], GRACE);
             _ = kill_process_group(group, Signal::KILL);
             _ = self.child.kill();
         }

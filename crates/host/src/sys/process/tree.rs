@@ -23,29 +23,31 @@ use super::stopwatch::{READING_INTERVAL, Stopwatch};
 use super::{Exit, Outcome, Spec, platform};
 use crate::sys::disk;
 
-/// Between TERM and KILL, for a command that is ended from outside.
+/// The time between TERM and KILL, for a command that the shim ends.
 const GRACE: Duration = Duration::from_secs(2);
-/// The same, for what a command leaves running when it exits.
+/// The time between TERM and KILL, for the processes that a command leaves running when it exits.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(250);
 /// A shutdown, or a kill of everything, may reach the command this long before it reaches the shim.
 const SHUTDOWN_SPREAD: Duration = Duration::from_millis(250);
-/// A process that outlasts this much KILL belongs to another user or is stuck in the kernel.
-pub const KILL_PATIENCE: Duration = Duration::from_secs(30);
-/// How often to look again while processes are dying: not every death sends us a signal.
-const ENDING_TICK: Duration = Duration::from_millis(10);
+/// How long to keep sending KILL. A process that survives it belongs to another user or is stuck in
+/// the kernel.
+pub const KILL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How often to poll while processes are dying: not every exit sends us a signal.
+const KILL_POLL: Duration = Duration::from_millis(10);
 
 const SHUTDOWN_SIGNALS: [i32; 3] = [SIGTERM, SIGHUP, SIGINT];
 
-/// Carries out `order`, and returns when its last process is gone. Any event on `control` cancels.
+/// Runs the requested command, and returns when its last process is gone. Any event on `control`
+/// cancels it.
 pub fn supervise<'a>(
-    order: io::Result<ShimRequest>,
+    request: io::Result<ShimRequest>,
     control: BorrowedFd<'a>,
     stdout: &'a mut dyn Sink,
     stderr: &'a mut dyn Sink,
 ) -> Outcome {
     let began = Instant::now();
     let (exit, disk_was_full) =
-        match order.and_then(|order| Tree::plant(&order, control, stdout, stderr)) {
+        match request.and_then(|request| Tree::spawn(&request, control, stdout, stderr)) {
             Ok(tree) => tree.run_to_end(),
             Err(error) => (Exit::NotStarted(error.to_string()), false),
         };
@@ -63,22 +65,23 @@ struct Tree<'a> {
     stall: Option<StallWatch>,
     streams: Vec<(PipeReader, &'a mut dyn Sink)>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
-    /// `None` once it has fired.
+    /// The descriptor that cancels the command. `None` once it has done so.
     control: Option<BorrowedFd<'a>>,
     shutting_down: bool,
     folder: Utf8PathBuf,
-    /// It printed while the disk was full, so its complaint may be missing from the log.
-    spoke_on_full_disk: bool,
+    /// The command printed while the disk was full, so its error message may be missing from the
+    /// log.
+    printed_on_full_disk: bool,
 }
 
 impl<'a> Tree<'a> {
-    fn plant(
-        order: &ShimRequest,
+    fn spawn(
+        request: &ShimRequest,
         control: BorrowedFd<'a>,
         stdout: &'a mut dyn Sink,
         stderr: &'a mut dyn Sink,
     ) -> io::Result<Self> {
-        let spec = &order.spec;
+        let spec = &request.spec;
         platform::become_shim()?;
         let (wake_reader, wake_writer) = UnixStream::pair()?;
         // SIGXFSZ is caught so that a log past the file size limit is only a failed write.
@@ -95,7 +98,7 @@ impl<'a> Tree<'a> {
             err
         };
         let mut command = command_for(spec)?;
-        command.env(order.mark.variable(), "1").stdout(out).stderr(err);
+        command.env(request.mark.variable(), "1").stdout(out).stderr(err);
         let root = command.spawn().map_err(|error| {
             let (program, cwd) = (command.get_program().display(), &spec.cwd);
             io::Error::other(if cwd.is_dir() {
@@ -116,11 +119,11 @@ impl<'a> Tree<'a> {
             control: Some(control),
             shutting_down: false,
             folder: spec.cwd.clone(),
-            spoke_on_full_disk: false,
+            printed_on_full_disk: false,
         })
     }
 
-    /// Also says whether a full disk may have spoilt its work.
+    /// Returns the command's exit, and whether a full disk may have affected its work.
     fn run_to_end(mut self) -> (Exit, bool) {
         let mut exit = self.watch();
         if was_ended_from_outside(&exit) && self.shutdown_follows() {
@@ -130,8 +133,8 @@ impl<'a> Tree<'a> {
         for (reader, sink) in &mut self.streams {
             sink.record(reader.read_rest());
         }
-        let failed_on_it = self.spoke_on_full_disk && exit != Exit::Code(0);
-        (exit, failed_on_it || disk::is_full(&self.folder))
+        let failed_on_full_disk = self.printed_on_full_disk && exit != Exit::Code(0);
+        (exit, failed_on_full_disk || disk::is_full(&self.folder))
     }
 
     fn watch(&mut self) -> Exit {
@@ -151,14 +154,14 @@ impl<'a> Tree<'a> {
             if until_stall.is_zero() {
                 return Exit::Stalled;
             }
-            self.attend(until_timeout.min(until_stall).min(READING_INTERVAL));
+            self.poll_events(until_timeout.min(until_stall).min(READING_INTERVAL));
         }
     }
 
     fn shutdown_follows(&mut self) -> bool {
         let began = Instant::now();
         while !self.shutting_down && began.elapsed() < SHUTDOWN_SPREAD {
-            self.attend(SHUTDOWN_SPREAD.saturating_sub(began.elapsed()));
+            self.poll_events(SHUTDOWN_SPREAD.saturating_sub(began.elapsed()));
         }
         self.shutting_down
     }
@@ -170,11 +173,11 @@ impl<'a> Tree<'a> {
         // A stopped process acts on TERM only once it is continued.
         platform::signal_descendants(self.root, &[Signal::TERM, Signal::CONT]);
         let asked = Instant::now();
-        while !self.is_gone() && asked.elapsed() < grace + KILL_PATIENCE {
+        while !self.is_gone() && asked.elapsed() < grace + KILL_TIMEOUT {
             if asked.elapsed() >= grace {
                 platform::kill_descendants(self.root);
             }
-            self.attend(ENDING_TICK);
+            self.poll_events(KILL_POLL);
         }
     }
 
@@ -182,13 +185,13 @@ impl<'a> Tree<'a> {
         !self.has_children && !platform::has_unadopted_descendants(self.root)
     }
 
-    /// Waits up to `patience` for output, a death, a signal or a cancel, and takes note of each.
-    fn attend(&mut self, patience: Duration) {
+    /// Waits up to `timeout` for output, an exit, a signal or a cancel, and handles each.
+    fn poll_events(&mut self, timeout: Duration) {
         let mut fds = vec![PollFd::new(self.signals.get_read(), PollFlags::IN)];
         fds.extend(self.control.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
         fds.extend(self.streams.iter().filter_map(|(reader, _)| reader.interest()));
         // Should poll ever fail, going round again still enforces the limits.
-        _ = pipe::wait(&mut fds, patience);
+        _ = pipe::wait(&mut fds, timeout);
         let mut fired = fds.iter().map(|fd| !fd.revents().is_empty());
         let signalled = fired.next() == Some(true);
         self.control.take_if(|_| fired.next() == Some(true));
@@ -196,7 +199,7 @@ impl<'a> Tree<'a> {
         for (reader, sink) in &mut self.streams {
             let bytes = reader.read();
             if !bytes.is_empty() {
-                self.spoke_on_full_disk |= disk::is_full(&self.folder);
+                self.printed_on_full_disk |= disk::is_full(&self.folder);
                 sink.record(bytes);
                 self.stall.iter_mut().for_each(|stall| stall.note_output(&mut self.clock));
             }
@@ -224,7 +227,8 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// A shell reports a child's signal as 128 more.
+/// Whether a shutdown signal or KILL ended the command. A shell reports a child's signal as an exit
+/// code of 128 plus the signal.
 fn was_ended_from_outside(exit: &Exit) -> bool {
     let is = |signal| *exit == Exit::Signal(signal) || *exit == Exit::Code(128 + signal);
     SHUTDOWN_SIGNALS.into_iter().chain([SIGKILL]).any(is)

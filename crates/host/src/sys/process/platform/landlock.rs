@@ -1,4 +1,4 @@
-//! Confines a command with Landlock: what it may write and read, and whom it may signal.
+//! Confines a command with Landlock: what it may write and read, and which processes it may signal.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,7 +14,8 @@ use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
 use crate::sys::process::inherit;
 
-/// Later versions count the use of devices and sockets as writing, which builds need.
+/// The ABI whose write rights are restricted. Later versions count the use of devices and sockets
+/// as writing, and builds need those.
 const WRITES: ABI = ABI::V3;
 
 /// The name of the sandbox that commands can be given here, or why there is none.
@@ -38,13 +39,14 @@ pub fn sandbox() -> Result<String, &'static str> {
 }
 
 /// Lets the command write only `writable`, and read no other file under `unreadable`. This process
-/// stays free.
+/// is not restricted.
 pub fn confine(
     command: &mut Command,
     writable: &[Utf8PathBuf],
     unreadable: &[Utf8PathBuf],
 ) -> io::Result<()> {
-    // Where a folder above cannot be listed, nothing can be granted around them.
+    // If a parent of an unreadable folder cannot be listed, its other entries cannot be granted, so
+    // reads are not restricted.
     let readable = all_but(unreadable, Path::new("/")).ok().filter(|_| !unreadable.is_empty());
     let ruleset = ruleset(writable, readable.as_deref())
         .map_err(|error| io::Error::other(format!("cannot set up the sandbox: {error}")))?;
@@ -52,7 +54,7 @@ pub fn confine(
     Ok(())
 }
 
-/// The places that cover all of `path` except those folders. A grant has no exceptions of its own.
+/// The paths that cover all of `path` except `folders`. A Landlock rule cannot have exceptions.
 fn all_but(folders: &[Utf8PathBuf], path: &Path) -> io::Result<Vec<PathBuf>> {
     if folders.iter().any(|folder| folder == path) {
         return Ok(Vec::new());
@@ -64,7 +66,7 @@ fn all_but(folders: &[Utf8PathBuf], path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(entries.collect::<io::Result<Vec<_>>>()?.concat())
 }
 
-/// With no list of what is `readable`, everything is.
+/// Builds the rules. If `readable` is `None`, everything is readable.
 fn ruleset(
     writable: &[Utf8PathBuf],
     readable: Option<&[PathBuf]>,

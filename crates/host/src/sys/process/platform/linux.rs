@@ -1,4 +1,5 @@
-//! Linux, where no descendant can hide: orphans fall to the shim, and `/proc` shows the rest.
+//! Process control on Linux, where every descendant can be found: orphans are reparented to the
+//! shim, and `/proc` shows the rest.
 
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
@@ -14,7 +15,7 @@ use rustix::process::{
 
 pub use super::landlock::{confine, sandbox};
 
-/// This link leads to the running program even after its file was replaced or removed.
+/// A path to the running program that works even after its file was replaced or removed.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
@@ -24,27 +25,28 @@ pub fn make_fifo(path: &Utf8Path) -> io::Result<()> {
 }
 
 /// A descriptor that turns readable when the child exits. Kernels before 5.3 have none.
-pub fn exit_notice(child: Pid) -> Option<OwnedFd> {
+pub fn exit_fd(child: Pid) -> Option<OwnedFd> {
     pidfd_open(child, PidfdFlags::empty()).ok()
 }
 
 pub fn become_shim() -> io::Result<()> {
-    // `ps` would call us "exe".
+    // `ps` would otherwise show the name "exe".
     _ = rustix::thread::set_name(c"dualloop-shim");
     Ok(set_child_subreaper(Some(getpid()))?)
 }
 
-/// The parent's first. Unlike an environment, these can be read from within a sandbox.
+/// The arguments of each ancestor, the parent's first. Unlike an environment, these can be read
+/// from within a sandbox.
 pub fn arguments_of_ancestors() -> Vec<Vec<String>> {
     let arguments = |process: Process| {
         let line = fs::read(format!("/proc/{}/cmdline", process.pid.as_raw_pid())).ok()?;
         Some(String::from_utf8_lossy(&line).split('\0').map(Into::into).collect())
     };
-    let line = iter::successors(Process::read(getpid()), |child| Process::read(child.parent?));
-    line.skip(1).filter_map(arguments).collect()
+    let ancestors = iter::successors(Process::read(getpid()), |child| Process::read(child.parent?));
+    ancestors.skip(1).filter_map(arguments).collect()
 }
 
-/// A subreaper with no child has no descendant.
+/// Always false, since a subreaper with no child has no descendant.
 pub fn has_unadopted_descendants(_root: Pid) -> bool {
     false
 }
@@ -54,8 +56,8 @@ pub fn signal_descendants(root: Pid, signals: &[Signal]) {
     let descendants = with_descendants(Process::all(), |process| process.parent == Some(shim));
     let (in_group, elsewhere): (Vec<_>, Vec<_>) =
         descendants.into_iter().partition(|process| process.group == Some(root));
-    // Signalled as a group, its newest members are reached too. An empty group's number may
-    // be a stranger's by now.
+    // Signalling the group reaches its newest members too. An empty group's id may have been reused
+    // by now.
     if !in_group.is_empty() {
         signals.iter().for_each(|&signal| _ = kill_process_group(root, signal));
     }
@@ -64,10 +66,10 @@ pub fn signal_descendants(root: Pid, signals: &[Signal]) {
     }
 }
 
-/// One round of killing. What was forked meanwhile is left for the next.
+/// Sends KILL to each descendant once. A process forked meanwhile is left for the next call.
 pub fn kill_descendants(root: Pid) {
-    // Children first: this is quick enough to catch one that keeps forking to a new pid, and
-    // their numbers stay ours until we reap them.
+    // Children first: this is quick enough to catch one that keeps forking to a new pid, and their
+    // pids cannot be reused until we reap them.
     let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
     for child in children.split_whitespace().rev().filter_map(parse_pid) {
         _ = kill_process_group(child, Signal::KILL);
@@ -91,8 +93,8 @@ impl Orphans {
         Self { entry: format!("{variable}="), sessions }
     }
 
-    /// One round of killing. Returns whether it found any alive.
-    pub fn kill_some(&mut self) -> bool {
+    /// Sends KILL to each orphan once. Returns whether any was alive.
+    pub fn kill_round(&mut self) -> bool {
         // Not `getsid`: in a container the session can be 0, which its `Pid` cannot hold.
         let own_session = Process::read(getpid()).map(|process| process.session);
         let mut all = Process::all();
@@ -100,7 +102,7 @@ impl Orphans {
         let marked = all.iter().filter(|process| process.has_in_environment(&self.entry));
         self.sessions.extend(marked.map(|process| process.session));
         let ours = with_descendants(all, |process| self.sessions.contains(&process.session));
-        // An emptied session is forgotten, because its number is free for anyone.
+        // An empty session is forgotten, because its id can be reused.
         self.sessions = ours.iter().map(|process| process.session).collect();
         for process in &ours {
             process.send(&[Signal::KILL]);
@@ -109,16 +111,16 @@ impl Orphans {
     }
 }
 
-/// The processes that are `chosen`, and all below them, parents first.
+/// The processes that are `chosen`, and all of their descendants, parents first.
 fn with_descendants(all: Vec<Process>, chosen: impl Fn(&Process) -> bool) -> Vec<Process> {
     let (mut generation, mut rest): (Vec<_>, Vec<_>) = all.into_iter().partition(chosen);
-    let mut family = Vec::new();
+    let mut found = Vec::new();
     while !generation.is_empty() {
         let parents: BTreeSet<_> = generation.iter().map(|each| each.pid.as_raw_pid()).collect();
-        family.append(&mut generation);
+        found.append(&mut generation);
         generation.extend(rest.extract_if(.., |each| parents.contains(&Pid::as_raw(each.parent))));
     }
-    family
+    found
 }
 
 struct Process {
@@ -127,7 +129,8 @@ struct Process {
     group: Option<Pid>,
     session: i32,
     is_zombie: bool,
-    /// In ticks since boot. It tells this process from a later one with the same pid.
+    /// The start time in ticks since boot. It tells this process from a later one with the same
+    /// pid.
     started: u64,
 }
 

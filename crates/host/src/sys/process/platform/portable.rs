@@ -1,4 +1,5 @@
-//! Other Unix systems, where a shim knows only its command's process group. Untested on macOS.
+//! Process control on other Unix systems, where a shim knows only its command's process group.
+//! Untested on macOS.
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ pub fn own_program() -> io::Result<PathBuf> {
     env::current_exe()
 }
 
-/// rustix has no `mkfifo` on macOS.
+/// Runs the `mkfifo` program, since rustix has no `mkfifo` on macOS.
 pub fn make_fifo(path: &Utf8Path) -> io::Result<()> {
     let output =
         Command::new("/usr/bin/mkfifo").args(["-m", "600", "--", path.as_str()]).output()?;
@@ -32,7 +33,7 @@ pub fn make_fifo(path: &Utf8Path) -> io::Result<()> {
     Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
 }
 
-pub fn exit_notice(_child: Pid) -> Option<OwnedFd> {
+pub fn exit_fd(_child: Pid) -> Option<OwnedFd> {
     None
 }
 
@@ -58,7 +59,7 @@ pub fn kill_descendants(root: Pid) {
     signal_descendants(root, &[Signal::KILL]);
 }
 
-/// Without `/proc`, a dead shim's processes cannot be told from strangers, so none is killed.
+/// A stub that kills nothing: without `/proc`, a dead shim's processes cannot be identified.
 pub struct Orphans;
 
 impl Orphans {
@@ -66,7 +67,7 @@ impl Orphans {
         Self
     }
 
-    pub fn kill_some(&mut self) -> bool {
+    pub fn kill_round(&mut self) -> bool {
         false
     }
 }

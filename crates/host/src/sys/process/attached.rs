@@ -1,6 +1,6 @@
-//! Tethered commands, which end with their supervisor and leave nothing on disk.
+//! Attached commands, which end with their supervisor and leave nothing on disk.
 //!
-//! The tether is the shim's standard input. When it closes, the shim ends the command.
+//! The shim's standard input is its control pipe. When that closes, the shim ends the command.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
@@ -13,14 +13,15 @@ use super::mark::Mark;
 use super::spec::ShimRequest;
 use super::{Exit, Outcome, RunTag, Spec, launch};
 
-/// Starting a shim costs more than a small check does, so a few wait for the next command.
+/// How many idle shims are kept for reuse, since starting one costs more than a small check does.
 const IDLE_SHIMS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finished {
     pub exit: Exit,
     pub elapsed: Duration,
-    /// Both streams in order. Of the middle of a long one, only what may be a report is kept.
+    /// Standard output and standard error, in order. From the middle of a long output, only the
+    /// lines that may belong to a test report are kept.
     pub output: String,
 }
 
@@ -31,24 +32,26 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
     }
     let began = Instant::now();
     let mark = Mark::fresh();
-    let order = ShimRequest::encode(Spec { merge_output: true, ..spec.clone() }, mark.clone())?;
+    let request = ShimRequest::encode(Spec { merge_output: true, ..spec.clone() }, mark.clone())?;
     let run_tag = spec.run_tag.as_ref();
     let mut shim = cancel.idle_shim(run_tag).map_or_else(|| Shim::start(run_tag), Ok)?;
     let id = shim.process.id();
-    let report = shim.tether.write_all(&order).and_then(|()| {
-        cancel.hold(id, shim.tether);
-        Finished::read(&mut shim.answers)
+    let report = shim.control.write_all(&request).and_then(|()| {
+        cancel.hold(id, shim.control);
+        Finished::read(&mut shim.responses)
     });
     match (report, cancel.release(id)) {
-        (Ok(finished), Some(tether)) if matches!(finished.exit, Exit::Code(_)) => {
-            cancel.keep_idle(Shim { tether, ..shim });
+        (Ok(finished), Some(control)) if matches!(finished.exit, Exit::Code(_)) => {
+            cancel.keep_idle(Shim { control, ..shim });
             Ok(finished)
         }
-        (Ok(finished), tether) => {
-            drop(tether);
+        (Ok(finished), control) => {
+            drop(control);
             shim.process.wait().map(|_| finished)
         }
-        (Err(_), _) => Ok(Finished::silent(bury(shim.process, &mark)?, began.elapsed())),
+        (Err(_), _) => {
+            Ok(Finished::silent(clean_up_dead_shim(shim.process, &mark)?, began.elapsed()))
+        }
     }
 }
 
@@ -56,25 +59,30 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
 struct Shim {
     process: Child,
     run_tag: Option<RunTag>,
-    tether: PipeWriter,
-    answers: BufReader<PipeReader>,
+    control: PipeWriter,
+    responses: BufReader<PipeReader>,
 }
 
 impl Shim {
     fn start(run_tag: Option<&RunTag>) -> io::Result<Self> {
-        let ((stdin, tether), (answers, stdout)) = (io::pipe()?, io::pipe()?);
+        let ((stdin, control), (responses, stdout)) = (io::pipe()?, io::pipe()?);
         let process = launch::shim(None, run_tag, stdin.into(), stdout.into())?;
-        Ok(Self { process, run_tag: run_tag.cloned(), tether, answers: BufReader::new(answers) })
+        Ok(Self {
+            process,
+            run_tag: run_tag.cloned(),
+            control,
+            responses: BufReader::new(responses),
+        })
     }
 
-    fn dismiss(mut self) {
-        drop(self.tether);
+    fn shut_down(mut self) {
+        drop(self.control);
         _ = self.process.wait();
     }
 }
 
 /// Cleans up after a shim that gave no report. The signal that killed it counts as the command's.
-fn bury(mut shim: Child, mark: &Mark) -> io::Result<Exit> {
+fn clean_up_dead_shim(mut shim: Child, mark: &Mark) -> io::Result<Exit> {
     mark.end_orphans(Some(&shim));
     let status = shim.wait()?;
     let failure = || io::Error::other(format!("the shim gave no outcome ({status})"));
@@ -86,12 +94,12 @@ impl Finished {
         Self { exit, elapsed, output: String::new() }
     }
 
-    fn read(answers: &mut impl BufRead) -> io::Result<Self> {
+    fn read(responses: &mut impl BufRead) -> io::Result<Self> {
         let mut header = String::new();
-        answers.read_line(&mut header)?;
+        responses.read_line(&mut header)?;
         let (Outcome { exit, elapsed, .. }, length) = serde_json::from_str(&header)?;
         let mut output = vec![0; length];
-        answers.read_exact(&mut output)?;
+        responses.read_exact(&mut output)?;
         Ok(Self { exit, elapsed, output: String::from_utf8_lossy(&output).into_owned() })
     }
 }
@@ -102,52 +110,52 @@ pub struct Cancel(Arc<Mutex<CancelPipes>>);
 
 #[derive(Debug, Default)]
 struct CancelPipes {
-    cut: bool,
+    cancelled: bool,
     by_shim: BTreeMap<u32, PipeWriter>,
     idle: Vec<Shim>,
 }
 
 impl Drop for CancelPipes {
     fn drop(&mut self) {
-        self.idle.drain(..).for_each(Shim::dismiss);
+        self.idle.drain(..).for_each(Shim::shut_down);
     }
 }
 
 impl Cancel {
     pub fn cancel(&self) {
-        *self.tethers() = CancelPipes { cut: true, by_shim: BTreeMap::new(), idle: Vec::new() };
+        *self.pipes() = CancelPipes { cancelled: true, by_shim: BTreeMap::new(), idle: Vec::new() };
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.tethers().cut
+        self.pipes().cancelled
     }
 
-    fn hold(&self, shim: u32, tether: PipeWriter) {
-        let mut tethers = self.tethers();
-        if !tethers.cut {
-            tethers.by_shim.insert(shim, tether);
+    fn hold(&self, shim: u32, control: PipeWriter) {
+        let mut pipes = self.pipes();
+        if !pipes.cancelled {
+            pipes.by_shim.insert(shim, control);
         }
     }
 
     fn release(&self, shim: u32) -> Option<PipeWriter> {
-        self.tethers().by_shim.remove(&shim)
+        self.pipes().by_shim.remove(&shim)
     }
 
     fn keep_idle(&self, shim: Shim) {
-        let mut tethers = self.tethers();
-        if tethers.idle.len() < IDLE_SHIMS {
-            return tethers.idle.push(shim);
+        let mut pipes = self.pipes();
+        if pipes.idle.len() < IDLE_SHIMS {
+            return pipes.idle.push(shim);
         }
-        drop(tethers);
-        shim.dismiss();
+        drop(pipes);
+        shim.shut_down();
     }
 
     fn idle_shim(&self, run_tag: Option<&RunTag>) -> Option<Shim> {
-        let mut shim = self.tethers().idle.pop_if(|shim| shim.run_tag.as_ref() == run_tag)?;
+        let mut shim = self.pipes().idle.pop_if(|shim| shim.run_tag.as_ref() == run_tag)?;
         matches!(shim.process.try_wait(), Ok(None)).then_some(shim)
     }
 
-    fn tethers(&self) -> MutexGuard<'_, CancelPipes> {
+    fn pipes(&self) -> MutexGuard<'_, CancelPipes> {
         crate::sys::sync::locked(&self.0)
     }
 }

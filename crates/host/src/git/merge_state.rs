@@ -1,35 +1,35 @@
-//! Whether a branch holds a packet's change today.
+//! Decides whether a branch holds a packet's change now.
 //!
-//! A commit carries the change if it has the packet's trailers, or makes the same edits. From there
-//! the branch's first-parent line is followed: a commit that names it as reverted or undoes its
-//! edits takes it out, and one that reverts that or makes the edits again puts it back. What later
-//! packets do to it is their task, and no revert.
+//! A commit has the change if it has the packet's trailers, or makes the same edits. From there the
+//! branch's first-parent line is followed: a commit that names it as reverted or undoes its edits
+//! takes it out, and one that reverts that or makes the edits again puts it back. What later
+//! packets do to it is part of their task, and never counts as a revert.
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::Key;
 
 use super::history::{Commit, History, SEARCH_DEPTH};
-use super::patch::{Move, Patch};
+use super::patch::{CommitPair, Patch};
 use crate::sys::error::Result;
 
-/// Up to this many commits, to look at each is quicker than to ask git which ones matter.
+/// Up to this many commits, checking each one is quicker than asking git which ones matter.
 const FEW_STEPS: usize = 32;
-const MOST_PATHS: usize = 100;
+const MAX_PATHS: usize = 100;
 /// How many packets one commit may be found to revert together, where they changed the same lines.
 const LONGEST_ROLLBACK: usize = 100;
 
 #[derive(Clone, Default)]
 pub(crate) struct SoughtChange {
     pub(crate) key: Option<Key>,
-    /// Where it was last found.
+    /// The commit in which the change was last found.
     pub(crate) holder: Option<ObjectId>,
     pub(crate) known: Option<KnownCommit>,
 }
 
-/// A change as a run made it, by which it is found under any message.
+/// The commit in which a run made a change. It lets the change be found under any message.
 #[derive(Clone)]
 pub(crate) struct KnownCommit {
-    /// Where it starts, if not at the commit's parent.
+    /// Where the change starts, if not at the commit's parent.
     pub(crate) from: Option<ObjectId>,
     pub(crate) commit: ObjectId,
     /// The run's last commit, since a squash shows a file only as the last packet left it.
@@ -38,7 +38,7 @@ pub(crate) struct KnownCommit {
     pub(crate) base: ObjectId,
 }
 
-/// Each with the commit that brought the change.
+/// Whether a branch holds a change. A variant's commit is the one that brought the change.
 pub(crate) enum MergeState {
     Merged(ObjectId),
     Reverted(ObjectId),
@@ -47,19 +47,19 @@ pub(crate) enum MergeState {
 
 impl History<'_> {
     pub(crate) fn standing(&self, sought: &SoughtChange) -> Result<MergeState> {
-        let by_key = sought.key.as_ref().and_then(|key| self.carriers.get(key));
+        let by_key = sought.key.as_ref().and_then(|key| self.commits_by_key.get(key));
         let holder = sought.holder.as_ref().and_then(|id| self.positions.get(id.as_str()));
         let mut reverted = None;
-        for &carrier in by_key.into_iter().flatten().chain(holder) {
-            let id = self.commits[carrier].id.clone();
-            if self.stands(carrier, sought)? {
+        for &position in by_key.into_iter().flatten().chain(holder) {
+            let id = self.commits[position].id.clone();
+            if self.is_in_force(position, sought)? {
                 return Ok(MergeState::Merged(id));
             }
             reverted.get_or_insert(id);
         }
         for copy in self.copies(sought)?.into_iter().rev() {
             let id = self.commits[copy].id.clone();
-            if self.stands(copy, sought)? {
+            if self.is_in_force(copy, sought)? {
                 return Ok(MergeState::Merged(id));
             }
             reverted.get_or_insert(id);
@@ -67,7 +67,7 @@ impl History<'_> {
         Ok(reverted.map_or(MergeState::Absent, MergeState::Reverted))
     }
 
-    /// `None` if none is known, or git has pruned it.
+    /// The patch of the known commit. `None` if there is no known commit, or git has pruned it.
     fn known_patch(&self, sought: &SoughtChange) -> Result<Option<Patch<'_>>> {
         let Some(KnownCommit { from, commit, .. }) = &sought.known else { return Ok(None) };
         let from =
@@ -82,10 +82,10 @@ impl History<'_> {
         let Some(patch) = self.known_patch(sought)? else { return Ok(Vec::new()) };
         let base = if self.repo.has(known.base.as_str())? { &known.base } else { &known.commit };
         let mut copies = Vec::new();
-        for step in self.steps_about(&patch, self.fork(base)?)? {
-            let Some(moved) = self.move_at(step) else { continue };
-            if patch.is_touched_by(moved)?
-                && (patch.is_made_by(moved)? || self.is_made_with_the_rest(&patch, known, moved)?)
+        for step in self.steps_touching(&patch, self.fork(base)?)? {
+            let Some(pair) = self.pair_at(step) else { continue };
+            if patch.is_touched_by(pair)?
+                && (patch.is_made_by(pair)? || self.is_made_by_squash(&patch, known, pair)?)
             {
                 copies.push(self.steps[step].commit);
             }
@@ -93,27 +93,27 @@ impl History<'_> {
         Ok(copies)
     }
 
-    fn is_made_with_the_rest(
+    fn is_made_by_squash(
         &self,
         patch: &Patch,
         known: &KnownCommit,
-        moved: Move,
+        pair: CommitPair,
     ) -> Result<bool> {
         let Some(last) = &known.last else { return Ok(false) };
         Ok(self.repo.has(last.as_str())?
-            && patch.extended_to(last)?.is_made_by(moved)?
+            && patch.extended_to(last)?.is_made_by(pair)?
             && self.repo.is_ancestor(&known.commit, last)?)
     }
 
     /// Whether the change that this commit brought is still in force.
-    fn stands(&self, carrier: usize, sought: &SoughtChange) -> Result<bool> {
-        let Some(&arrival) = self.arrivals.get(&carrier) else { return Ok(true) };
-        let commit = &self.commits[carrier];
+    fn is_in_force(&self, position: usize, sought: &SoughtChange) -> Result<bool> {
+        let Some(&entry_step) = self.step_by_commit.get(&position) else { return Ok(true) };
+        let commit = &self.commits[position];
         let is_own = commit.message.packets.len() == 1
             && commit.message.keys().any(|key| Some(key) == sought.key.as_ref())
             && !self.was_amended_out(commit, sought)?;
-        let is_on_line = self.steps[arrival].commit == carrier;
-        if is_own && is_on_line && self.last_by_user.is_none_or(|step| step < arrival) {
+        let is_on_line = self.steps[entry_step].commit == position;
+        if is_own && is_on_line && self.last_by_user.is_none_or(|step| step < entry_step) {
             return Ok(true);
         }
         let known = if is_own { None } else { self.known_patch(sought)? };
@@ -128,10 +128,10 @@ impl History<'_> {
             return Ok(true);
         }
         // A merge or a squash may have left the change out.
-        let entry = &self.commits[self.steps[arrival].commit].id;
+        let entry = &self.commits[self.steps[entry_step].commit].id;
         let entering = (source.unwrap_or(&commit.id), entry);
-        let stands = !patch.is_undone_by(entering)? || patch.is_moved_by(entering)?;
-        self.follow(&patch, arrival, stands, vec![&commit.id, entry])
+        let in_force = !patch.is_undone_by(entering)? || patch.is_moved_by(entering)?;
+        self.follow(&patch, entry_step, in_force, vec![&commit.id, entry])
     }
 
     /// Whether it is the run's own commit, rewritten to keep its trailers and lose its change.
@@ -145,67 +145,70 @@ impl History<'_> {
             && !patch.is_moved_by(rewrite)?)
     }
 
-    /// Goes through the later steps. `makers` are the commits whose revert takes the change out.
+    /// Follows the later steps, and returns whether the change is in force after them. `makers` are
+    /// the commits whose revert takes the change out.
     fn follow<'c>(
         &'c self,
         patch: &Patch,
-        arrival: usize,
-        mut stands: bool,
+        entry_step: usize,
+        mut in_force: bool,
         mut makers: Vec<&'c ObjectId>,
     ) -> Result<bool> {
         let mut undoers = Vec::new();
-        for step in self.steps_about(patch, arrival + 1)? {
-            let Some(moved) = self.move_at(step) else { continue };
-            if !patch.files.is_empty() && !patch.is_touched_by(moved)? {
+        for step in self.steps_touching(patch, entry_step + 1)? {
+            let Some(pair) = self.pair_at(step) else { continue };
+            if !patch.files.is_empty() && !patch.is_touched_by(pair)? {
                 continue;
             }
             let brought = self.steps[step].brought.iter().map(|&commit| &self.commits[commit]);
             let mut is_named = false;
             for commit in brought {
-                if reverts_any(commit, if stands { &makers } else { &undoers }) {
-                    (stands, is_named) = (!stands, true);
-                    if stands { &mut makers } else { &mut undoers }.push(&commit.id);
+                if reverts_any(commit, if in_force { &makers } else { &undoers }) {
+                    (in_force, is_named) = (!in_force, true);
+                    if in_force { &mut makers } else { &mut undoers }.push(&commit.id);
                 }
             }
             let flips = !is_named
-                && match stands {
+                && match in_force {
                     true => {
-                        !self.steps[step].is_by_packets && self.takes_out(patch, arrival, moved)?
+                        !self.steps[step].is_by_packets
+                            && self.takes_out(patch, entry_step, pair)?
                     }
-                    false => patch.is_made_by(moved)?,
+                    false => patch.is_made_by(pair)?,
                 };
-            stands ^= flips;
+            in_force ^= flips;
             if flips || is_named {
-                if stands { &mut makers } else { &mut undoers }.push(moved.1);
+                if in_force { &mut makers } else { &mut undoers }.push(pair.1);
             }
         }
-        Ok(stands)
+        Ok(in_force)
     }
 
-    fn takes_out(&self, patch: &Patch, arrival: usize, moved: Move) -> Result<bool> {
-        let mut is_out = patch.is_undone_by(moved)?;
-        // Reverted together with the packets before it, its files are as they were before those.
+    fn takes_out(&self, patch: &Patch, entry_step: usize, pair: CommitPair) -> Result<bool> {
+        let mut is_out = patch.is_undone_by(pair)?;
+        // If it was reverted together with earlier packets, its files are as they were before
+        // those.
         let earlier =
-            (0..=arrival).rev().take_while(|&s| s == arrival || self.steps[s].is_by_packets);
-        for (before, _) in earlier.take(LONGEST_ROLLBACK).filter_map(|step| self.move_at(step)) {
-            is_out = is_out || patch.is_alike_at(before, moved.1)?;
+            (0..=entry_step).rev().take_while(|&s| s == entry_step || self.steps[s].is_by_packets);
+        for (before, _) in earlier.take(LONGEST_ROLLBACK).filter_map(|step| self.pair_at(step)) {
+            is_out = is_out || patch.is_alike_at(before, pair.1)?;
         }
-        Ok(is_out && !patch.is_moved_by(moved)?)
+        Ok(is_out && !patch.is_moved_by(pair)?)
     }
 
-    fn move_at(&self, step: usize) -> Option<Move<'_>> {
+    fn pair_at(&self, step: usize) -> Option<CommitPair<'_>> {
         let commit = &self.commits[self.steps[step].commit];
         Some((commit.parents.first()?, &commit.id))
     }
 
     /// The steps from `first` on, without most of those that leave the patch's files alone.
-    fn steps_about(&self, patch: &Patch, first: usize) -> Result<Vec<usize>> {
+    fn steps_touching(&self, patch: &Patch, first: usize) -> Result<Vec<usize>> {
         let all = first..self.steps.len();
-        let start = self.steps.get(first).and_then(|_| self.move_at(first));
+        let start = self.steps.get(first).and_then(|_| self.pair_at(first));
         let is_worth_asking = all.len() > FEW_STEPS && !patch.files.is_empty();
         let Some((start, _)) = start.filter(|_| is_worth_asking) else { return Ok(all.collect()) };
         let range = format!("{start}..{}", self.head);
-        let paths = patch.files.iter().take(MOST_PATHS).map(|file| file.path.as_path());
+        let paths = patch.files.iter().take(MAX_PATHS).map(|file| file.path.as_path());
         let git = self.repo.git(&["rev-list", "--first-parent", SEARCH_DEPTH, &range, "--"]);
         let listed = git.args(paths).text()?;
         Ok(listed.lines().rev().filter_map(|id| self.arrival(&ObjectId::parse(id)?)).collect())

@@ -1,4 +1,5 @@
-//! A command of the user's, given a text to read. Unlike a tool, it is never started twice.
+//! Runs a command of the user's with the given standard input. Unlike a tool, it is never started
+//! twice.
 
 use std::io::{self, Write};
 
