@@ -1,4 +1,4 @@
-//! What the dashboard costs with 1,000 packets: while they run, to open, and left alone.
+//! Measures the dashboard with 1,000 packets: during the run, on opening, and when idle.
 //! `docs/performance.md` has the method. It needs Linux and Chromium.
 
 #![allow(clippy::print_stdout, clippy::print_stderr, clippy::unwrap_used)]
@@ -22,7 +22,7 @@ fn main() {
 
     const PACKETS: usize = 1_000;
     const WAVE: usize = 100;
-    const LEFT_ALONE: Duration = Duration::from_secs(30);
+    const IDLE_TIME: Duration = Duration::from_secs(30);
 
     let world = World::new();
     let Some(browser) = world.browser() else { return };
@@ -36,7 +36,7 @@ fn main() {
     }));
     let ui = world.dashboard();
     browser.open(&ui.address);
-    browser.sees("h1", "No plan");
+    browser.await_text("h1", "No plan");
     browser.devtools("Performance.enable", &json!({"timeDomain": "threadTicks"}));
 
     let page_seconds = || {
@@ -44,7 +44,7 @@ fn main() {
         let tasks = all.as_array().unwrap().iter().find(|metric| metric["name"] == "TaskDuration");
         tasks.unwrap()["value"].as_f64().unwrap()
     };
-    // The hundredths of a second that Linux counts for the whole process, threads that have ended too.
+    // CPU time of the whole process, including ended threads. Linux counts hundredths of a second.
     let server_seconds = || {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", ui.server.pid())).unwrap();
         stat.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>() / 100.0
@@ -66,10 +66,10 @@ fn main() {
         }
         run.wait().exits(0);
     });
-    browser.sees(".heading", "merged into main");
-    measure("idle", &mut || std::thread::sleep(LEFT_ALONE));
+    browser.await_text(".heading", "merged into main");
+    measure("idle", &mut || std::thread::sleep(IDLE_TIME));
 
-    // A new server, which has to replay the journal.
+    // A new server, which has to load the journal.
     let (fresh, began) = (world.dashboard(), Instant::now());
     browser.open(&fresh.address);
     browser.await_true(&format!("document.querySelectorAll('.graph .done').length === {PACKETS}"));

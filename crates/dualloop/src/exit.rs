@@ -16,7 +16,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// As the manual explains them.
+    /// Each status with its explanation in the manual.
     pub const MEANINGS: [(Self, &str); 5] = [
         (
             Self::Success,

@@ -1,4 +1,4 @@
-//! The `dualloop` program: it reads the command line, and speaks to the user.
+//! The `dualloop` program: the command line and all user-facing output.
 
 mod cli;
 mod commands;
@@ -26,8 +26,8 @@ fn main() -> ExitCode {
             if command.streams() {
                 term::stream::open();
             }
-            let done =
-                commands::dispatch(command).and_then(|exit| term::check_delivery().map(|()| exit));
+            let done = commands::dispatch(command)
+                .and_then(|exit| term::check_write_error().map(|()| exit));
             done.unwrap_or_else(|error| term::report_error(&error))
         }
         Err(exit) => exit,

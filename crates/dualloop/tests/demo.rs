@@ -1,11 +1,11 @@
-//! `dualloop demo`, as a newcomer meets it.
+//! `dualloop demo`, on a new user's machine.
 
-mod newcomer;
+mod bare_machine;
 
 use std::fs;
 use std::path::Path;
 
-use newcomer::{DUALLOOP, Machine, output_of};
+use bare_machine::{DUALLOOP, Machine, output_of};
 
 fn project(output: &str) -> &str {
     output.lines().find_map(|line| line.strip_prefix("The project is in ")).expect(output)
@@ -16,7 +16,7 @@ fn is_empty(folder: &Path) -> bool {
 }
 
 #[test]
-fn each_misdeed_is_caught_and_only_the_fixed_work_lands() {
+fn each_mistake_is_caught_and_only_the_fixed_work_lands() {
     let machine = Machine::new();
     let output = output_of(&mut machine.command(DUALLOOP, &["demo"]), 0);
     for expected in [

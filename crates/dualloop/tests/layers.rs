@@ -1,4 +1,4 @@
-//! Each crate's top-level modules stand in layers, and import only from those below.
+//! Each crate's top-level modules form layers, and import only from those below.
 
 #![allow(clippy::unwrap_used)]
 
@@ -8,7 +8,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 
 const MOST_MODULES: usize = 15;
-/// Lowest first, as in docs/architecture.md.
+/// Each crate's layers, lowest first, as in docs/architecture.md.
 const LAYERS: [(&str, &str); 4] = [
     (
         "core",

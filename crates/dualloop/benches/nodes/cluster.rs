@@ -1,4 +1,4 @@
-//! One run on a new server and new nodes, all on loopback.
+//! Measures one run on a new NATS server and new nodes, all on loopback.
 
 use std::fs::{self, File};
 use std::process::{Child, Command};
@@ -11,15 +11,15 @@ use crate::project::Project;
 use crate::usage::{Usage, machine_ticks};
 
 const POLL: Duration = Duration::from_millis(20);
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Load {
     pub nodes: usize,
     pub slots_each: usize,
     pub packets: usize,
-    /// Seconds for each worker.
+    /// How many seconds each worker sleeps.
     pub sleep: u32,
-    /// `FILE` stands for the packet's file.
+    /// Each packet's check. `FILE` stands for the packet's file.
     pub check: &'static str,
 }
 
@@ -31,7 +31,7 @@ pub struct Run {
     pub busy_share: f64,
 }
 
-/// Dropping it kills it.
+/// A child process, which is killed on drop.
 struct Process {
     child: Child,
     log: tempfile::NamedTempFile,
@@ -43,15 +43,15 @@ impl Process {
         Ok(Self { child: command.stderr(File::create(log.path())?).spawn()?, log })
     }
 
-    fn said(&self) -> Result<String> {
+    fn stderr_text(&self) -> Result<String> {
         Ok(fs::read_to_string(self.log.path())?)
     }
 
-    fn once_it_says(self, phrase: &str) -> Result<Self> {
+    fn wait_for_stderr(self, phrase: &str) -> Result<Self> {
         let began = Instant::now();
-        while !self.said()?.contains(phrase) {
-            if self.usage()?.has_ended || began.elapsed() > START_PATIENCE {
-                return Err(format!("it did not start: {}", self.said()?).into());
+        while !self.stderr_text()?.contains(phrase) {
+            if self.usage()?.has_ended || began.elapsed() > START_TIMEOUT {
+                return Err(format!("it did not start: {}", self.stderr_text()?).into());
             }
             sleep(POLL);
         }
@@ -62,7 +62,7 @@ impl Process {
         Usage::of(self.child.id())
     }
 
-    /// Waits for it to succeed.
+    /// Waits for the process to exit successfully, and returns its resource usage.
     fn finish(mut self) -> Result<Usage> {
         let mut usage = Usage::default();
         while !usage.has_ended {
@@ -70,7 +70,7 @@ impl Process {
             let now = self.usage()?;
             usage = Usage { peak_megabytes: usage.peak_megabytes.max(now.peak_megabytes), ..now };
         }
-        if self.child.wait()?.success() { Ok(usage) } else { Err(self.said()?.into()) }
+        if self.child.wait()?.success() { Ok(usage) } else { Err(self.stderr_text()?.into()) }
     }
 }
 
@@ -84,7 +84,7 @@ impl Drop for Process {
 impl Load {
     pub fn run(&self) -> Result<Run> {
         let dualloop = std::env::var("DUALLOOP_BINARY").unwrap_or(crate::DUALLOOP.into());
-        // Debian keeps servers where only root's `PATH` leads.
+        // Debian installs servers in /usr/sbin, which is only on root's `PATH`.
         let nats = which::which("nats-server").or(which::which("/usr/sbin/nats-server"));
         let nats = nats.map_err(|_| "this benchmark needs `nats-server`: install it")?;
         let port = free_port().to_string();
@@ -92,7 +92,7 @@ impl Load {
         let project = self.project(&url)?;
         let flags = ["-js", "-a", "127.0.0.1", "-p", &port, "-sd", "../server"];
         let server = Process::start(&mut project.command(&nats.to_string_lossy(), &flags))?
-            .once_it_says("Server is ready")?;
+            .wait_for_stderr("Server is ready")?;
         let homes = tempfile::tempdir()?;
         let start_node = |number| {
             let (name, slots) = (format!("node{number}"), self.slots_each.to_string());
@@ -102,7 +102,7 @@ impl Load {
             Process::start(
                 project.command(&dualloop, &flags).env("HOME", &home).current_dir(&home),
             )?
-            .once_it_says("lending")
+            .wait_for_stderr("lending")
         };
         let nodes = (0..self.nodes).map(start_node).collect::<Result<Vec<_>>>()?;
 

@@ -1,6 +1,7 @@
-//! What nodes gain, and where one supervisor saturates. `cargo bench --bench nodes -- speedup` runs
-//! one part, and `DUALLOOP_BINARY` names another build to measure by its absolute path.
-//! `docs/performance.md` has the method. Linux only, and it needs `nats-server`.
+//! Measures the speed-up from nodes, and where one supervisor saturates.
+//! `cargo bench --bench nodes -- speedup` runs one part, and `DUALLOOP_BINARY` names another build
+//! to measure by its absolute path. `docs/performance.md` has the method. Linux only, and it needs
+//! `nats-server`.
 
 #![allow(clippy::print_stdout)]
 
@@ -19,7 +20,7 @@ type Part = fn() -> Result<()>;
 
 const DUALLOOP: &str = env!("CARGO_BIN_EXE_dualloop");
 const TRIVIAL_CHECK: &str = "test -s FILE";
-/// The substitution makes it count as a check that may run tests.
+/// A slow check. The command substitution makes dualloop treat it as one that may run tests.
 const SLOW_CHECK: &str = "test -s $(sleep 0.1; echo FILE)";
 const WANTED_SPEEDUP: f64 = 3.5;
 const PARTS: [(&str, Part); 3] = [

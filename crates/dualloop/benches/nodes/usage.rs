@@ -1,4 +1,4 @@
-//! Linux's account of a process, and of the machine.
+//! Reads the resource usage of a process, and of the machine, from `/proc`.
 
 use std::fs;
 
@@ -9,14 +9,14 @@ const TICKS_A_SECOND: f64 = 100.0;
 #[derive(Default)]
 pub struct Usage {
     pub own_seconds: f64,
-    /// Counts the children that it has waited for.
+    /// CPU time including that of the children that it has waited for.
     pub seconds_with_children: f64,
     pub peak_megabytes: f64,
     pub has_ended: bool,
 }
 
 impl Usage {
-    /// A process that has ended keeps its times until it is waited for, but not its memory.
+    /// Reads a process's usage. A zombie still reports its CPU times, but not its memory.
     pub fn of(pid: u32) -> Result<Self> {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
         let (_, fields) = stat.rsplit_once(") ").ok_or("a process's `stat` has no name")?;
@@ -37,7 +37,7 @@ impl Usage {
     }
 }
 
-/// The ticks of all cores so far: those that were idle or waited for a disk, and all.
+/// The clock ticks of all cores so far, as (idle or waiting for I/O, total).
 pub fn machine_ticks() -> Result<(f64, f64)> {
     let stat = fs::read_to_string("/proc/stat")?;
     let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).flat_map(str::parse).collect();

@@ -1,5 +1,5 @@
-//! What supervision costs. `cargo bench -- small growth` runs some of the workloads, and
-//! `docs/performance.md` has the figures. Linux only.
+//! Measures the overhead of supervision. `cargo bench -- small growth` runs some of the workloads,
+//! and `docs/performance.md` has the figures. Linux only.
 
 #![allow(clippy::print_stdout)]
 
@@ -39,7 +39,7 @@ fn median(rounds: usize, measure: impl Fn() -> Result<f64>) -> Result<f64> {
 }
 
 fn against_the_script(files: usize, packets: usize, rounds: usize) -> Result<()> {
-    // In turns, since a file system grows slower as files are made and deleted.
+    // Alternate between the two, since a file system slows down as files are made and deleted.
     let ratio = median(rounds, || {
         let ours = Project::new(files, packets, "true")?.supervised()?.seconds;
         let theirs = Project::new(files, packets, "true")?.by_hand()?;

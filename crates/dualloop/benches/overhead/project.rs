@@ -1,4 +1,4 @@
-//! A scratch repository with a plan, and the two ways to work through it.
+//! A scratch repository with a plan, which is run either by dualloop or by a shell script.
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ pub struct Project {
     packets: usize,
 }
 
-/// What the supervisor's own process used.
+/// The time and memory that the supervisor's own process used.
 #[derive(Default)]
 pub struct Measured {
     pub seconds: f64,
@@ -23,7 +23,7 @@ pub struct Measured {
 }
 
 impl Project {
-    /// Each packet's worker runs `think`, and then writes one new file.
+    /// Creates the project. Each packet's worker runs `think`, and then writes one new file.
     pub fn new(files: usize, packets: usize, think: &str) -> Result<Self> {
         let project = Self { folder: tempfile::tempdir()?, packets };
         for number in 0..files {
@@ -70,7 +70,7 @@ impl Project {
         command
     }
 
-    /// Seconds.
+    /// Runs a command that must succeed, and returns how many seconds it took.
     pub fn time(&self, program: &str, args: &[&str]) -> Result<f64> {
         let began = Instant::now();
         let status = self.command(program, args).status()?;
@@ -93,7 +93,7 @@ impl Project {
         self.check_landed().map(|()| measured)
     }
 
-    /// Seconds.
+    /// Does the plan's work with the shell script, and returns how many seconds it took.
     pub fn by_hand(&self) -> Result<f64> {
         self.write("by_hand.sh", include_str!("by_hand.sh"))?;
         let each =
@@ -110,7 +110,7 @@ impl Project {
     }
 }
 
-/// Reads Linux's account of a process. One that has just ended has none.
+/// Reads a process's usage from `/proc`. There is none if it has just exited.
 fn sample(pid: u32, measured: &mut Measured) {
     let read = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
     let (status, stat) = (read("status"), read("stat"));

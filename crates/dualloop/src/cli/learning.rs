@@ -6,7 +6,7 @@ use dualloop_core::base::agent::AgentChoice;
 use super::work::parse_dollars;
 
 #[derive(Args)]
-pub struct Improving {
+pub struct ImproveArgs {
     /// What the planner and the replays may cost together [default: the `budget` setting, or 5]
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     pub budget: Option<f64>,
@@ -26,10 +26,10 @@ pub struct Improving {
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Lessons {
+pub struct LessonsArgs {
     #[command(subcommand)]
     pub command: Option<LessonsCommand>,
-    /// List only this task's
+    /// List only this task's lessons
     #[arg(long, value_name = "NAME")]
     pub task: Option<String>,
     /// Print JSON
@@ -44,17 +44,17 @@ pub enum LessonsCommand {
     Add {
         /// One sentence
         text: String,
-        /// It is for this task, and not for the project's packets
+        /// Add it to this task's lessons, in place of the project's
         #[arg(long, value_name = "NAME")]
         task: Option<String>,
     },
-    /// Drop a lesson for good, however often agents repeat it
+    /// Drop a lesson permanently, however often agents repeat it
     #[command(after_help = "Example:\n  dualloop lessons drop L3fa91c07")]
     Drop {
         /// Its id, as `dualloop lessons` shows it
         id: String,
     },
-    /// Mark escalated friction as dealt with, so that it counts afresh
+    /// Mark escalated friction as resolved, so that its count starts again
     #[command(after_help = "Example:\n  dualloop lessons resolve F81d0c2aa")]
     Resolve {
         /// Its id, as `dualloop status` shows it

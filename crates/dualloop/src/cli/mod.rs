@@ -1,12 +1,12 @@
 //! The command line. Its doc comments are the help text.
 
-mod directing;
-#[cfg(test)]
-mod in_manual;
 mod learning;
+#[cfg(test)]
+mod manual_tests;
 mod node;
 pub mod outline;
 mod parse;
+mod skill;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -21,13 +21,13 @@ use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::plan::Allowance;
 use dualloop_core::view::schema::Format;
 
-pub use self::directing::{Director, SkillFlags};
-pub use self::learning::{Improving, Lessons, LessonsCommand};
-pub use self::node::NodeFlags;
+pub use self::learning::{ImproveArgs, LessonsArgs, LessonsCommand};
+pub use self::node::NodeArgs;
 pub use self::parse::parse;
-pub use self::tasks::{Bridging, DaemonCommand, ServiceManager, TaskCommand};
-pub use self::watching::{Following, Serving};
-pub use self::work::{Asking, Delegation, Planning, RunFlags, parse_dollars};
+pub use self::skill::{SkillAgent, SkillArgs};
+pub use self::tasks::{BridgeArgs, DaemonCommand, ServiceManager, TaskCommand};
+pub use self::watching::{LogArgs, UiArgs};
+pub use self::work::{AskArgs, DelegateArgs, PlanArgs, RunFlags, parse_dollars};
 
 /// Hands work to coding agents, verifies every result, and merges only what it has seen pass.
 #[derive(Parser)]
@@ -42,7 +42,7 @@ const FIRST_STEPS: &str = "Examples:\n  dualloop demo\n  dualloop init\n  \
     Exit status: 0 done, 1 something failed or a limit was reached, \
     2 invalid input or set-up, 3 something waits for you, 130 stopped.";
 
-// The help lists these as `outline::TOPICS` says.
+// The help groups and orders these by `outline::TOPICS`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch bad work being caught and corrected, in a sample project
@@ -65,7 +65,7 @@ pub enum Command {
     /// List each agent's models and their prices, cheapest first
     #[command(after_help = "Example:\n  dualloop models claude")]
     Models {
-        /// List only this agent's
+        /// List only this agent's models
         agent: Option<String>,
         /// Print JSON
         #[arg(long)]
@@ -75,7 +75,7 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  dualloop plan \"Add CSV export\" -o plan.toml\n  dualloop plan --from TODO.md -o plan.toml\n  dualloop plan --from github --label bug -o plan.toml"
     )]
-    Plan(Planning),
+    Plan(PlanArgs),
     /// Run a plan, a task list or a goal, and merge the packets that pass
     #[command(
         after_help = "Examples:\n  dualloop run plan.toml --agent claude\n  dualloop run --goal \"Add CSV export\"\n  dualloop run plan.toml --json | jq -r .type"
@@ -109,19 +109,19 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  dualloop delegate \"Make add() add.\" --file calc.py --check pytest --agent codex"
     )]
-    Delegate(Delegation),
+    Delegate(DelegateArgs),
     /// Put one question to an agent, which can read the repository and change nothing
     #[command(
         after_help = "Example:\n  git diff | dualloop ask \"What could break?\" --input - --packet reviewer.md"
     )]
-    Ask(Asking),
-    /// Go on with the latest unfinished run
+    Ask(AskArgs),
+    /// Continue the latest unfinished run
     #[command(after_help = "Example:\n  dualloop resume --slots 2")]
     Resume {
         #[command(flatten)]
         flags: RunFlags,
     },
-    /// End the running run, keeping its workers' files
+    /// Stop the current run, keeping its workers' files
     #[command(after_help = "Example:\n  dualloop stop")]
     Stop,
     /// Show the latest run
@@ -142,10 +142,10 @@ pub enum Command {
     },
     /// Print what a packet's worker did, step by step
     #[command(after_help = "Example:\n  dualloop log slugify --follow")]
-    Log(Following),
+    Log(LogArgs),
     /// Watch and steer runs in your browser
     #[command(after_help = "Examples:\n  dualloop ui\n  dualloop ui --port 7070 --no-open")]
-    Ui(Serving),
+    Ui(UiArgs),
     /// Answer a packet that waits for you
     #[command(
         after_help = "Examples:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py\n  dualloop answer slugify --accept"
@@ -162,11 +162,11 @@ pub enum Command {
         /// Let it change these files too
         #[arg(long = "file", value_name = "PATH", num_args = 1..)]
         files: Vec<String>,
-        /// Let it do this too
+        /// Give it these allowances too
         #[arg(long, value_name = "WHAT", num_args = 1.., value_parser = work::AllowanceParser)]
         allow: Vec<Allowance>,
     },
-    /// Give a failed packet new attempts, going on from its files
+    /// Give a failed packet new attempts, starting from its files
     #[command(after_help = "Example:\n  dualloop retry slugify && dualloop resume")]
     Retry {
         /// The packet's id
@@ -186,12 +186,12 @@ pub enum Command {
     },
     /// On the host of a VM or container: run the actions that its checkout queues
     #[command(after_help = "Examples:\n  dualloop bridge ~/shared/app\n  dualloop bridge --once")]
-    Bridge(Bridging),
-    /// Lend this machine's slots to supervisors, through a NATS server
+    Bridge(BridgeArgs),
+    /// Provide this machine's slots to supervisors, through a NATS server
     #[command(
         after_help = "Examples:\n  dualloop node --server nats://127.0.0.1:4222 --slots 4\n  dualloop node --server tls://hub:4222 --ca ca.pem --credentials node.secret --label gpu"
     )]
-    Node(NodeFlags),
+    Node(NodeArgs),
     /// Check git, settings, agents, sandbox and disk, and say how to fix what is wrong
     #[command(after_help = "Example:\n  dualloop doctor --agent codex")]
     Doctor {
@@ -216,16 +216,16 @@ pub enum Command {
     },
     /// Have the planner propose a change to the guidance, and try it on past packets
     #[command(after_help = "Examples:\n  dualloop improve --budget 3\n  dualloop improve --keep")]
-    Improve(Improving),
+    Improve(ImproveArgs),
     /// List, add and drop what agents have learnt
     #[command(after_help = "Example:\n  dualloop lessons --task daily-report")]
-    Lessons(Lessons),
+    Lessons(LessonsArgs),
     /// Let an agent direct runs: serve MCP on standard input and output
     #[command(after_help = "Example:\n  claude mcp add dualloop -- dualloop mcp")]
     Mcp,
     /// Print or install the SKILL.md that teaches an agent to write plans and drive runs
-    Skill(SkillFlags),
-    /// Give back the disk: remove slots, old logs and merged branches, but never unmerged work
+    Skill(SkillArgs),
+    /// Free disk space: remove slots, old logs and merged branches, but never unmerged work
     #[command(after_help = "Example:\n  dualloop clean")]
     Clean,
     /// Print the JSON Schema of plans, settings or results, for editors and scripts
@@ -233,11 +233,11 @@ pub enum Command {
         after_help = "Examples:\n  dualloop schema\n  dualloop schema plan > plan.schema.json"
     )]
     Schema {
-        /// Without it, the schemas are listed
+        /// The schema to print. Without it, the schemas are listed
         #[arg(value_name = "NAME", value_parser = format_by_name())]
         format: Option<Format>,
     },
-    /// Print the script with which a shell completes dualloop's commands
+    /// Print a shell's completion script for dualloop
     #[command(
         after_help = "Examples:\n  dualloop completions bash > ~/.local/share/bash-completion/completions/dualloop\n  dualloop completions fish > ~/.config/fish/completions/dualloop.fish"
     )]
@@ -261,7 +261,7 @@ impl Command {
     pub fn streams(&self) -> bool {
         matches!(
             self,
-            Self::Run { flags, .. } | Self::Resume { flags } | Self::Delegate(Delegation { flags, .. })
+            Self::Run { flags, .. } | Self::Resume { flags } | Self::Delegate(DelegateArgs { flags, .. })
                 if flags.json
         )
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use dualloop_core::base::node::{Label, MAX_SLOTS, NodeName};
 
 #[derive(Args)]
-pub struct NodeFlags {
+pub struct NodeArgs {
     /// The NATS server. It and the flags for TLS and credentials default to `[remote]` in your own
     /// config.toml
     #[arg(long, value_name = "URL")]
@@ -15,7 +15,7 @@ pub struct NodeFlags {
     /// A name that no other node has [default: the host's]
     #[arg(long)]
     pub name: Option<NodeName>,
-    /// Something that this machine has, for packets that are to run `on` it
+    /// A label for this machine. Packets ask for it with `on`
     #[arg(long = "label", value_name = "LABEL", num_args = 1..)]
     pub labels: Vec<Label>,
     /// A file with USER:PASSWORD, a token or an NKey's seed in it, or a NATS .creds file
@@ -24,7 +24,7 @@ pub struct NodeFlags {
     /// The certificate of the authority that signed the server's, in place of the system's
     #[arg(long, value_name = "FILE")]
     pub ca: Option<String>,
-    /// Do without TLS and credentials, so that anyone who reaches the server can run code here
+    /// Connect without TLS and credentials, so that anyone who reaches the server can run code here
     #[arg(long)]
     pub insecure: bool,
 }

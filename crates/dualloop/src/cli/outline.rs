@@ -1,4 +1,4 @@
-//! The commands as users are shown them: in the help, the completions and the manual.
+//! The command tree as shown to users: in the help, the completions and the manual.
 
 use std::any::TypeId;
 
@@ -7,7 +7,7 @@ use clap::{Arg, Command, CommandFactory, ValueHint};
 
 use super::Cli;
 
-/// Every command, in the order in which a newcomer comes to need them.
+/// Every command, grouped by topic, in the order in which a new user needs them.
 pub(super) const TOPICS: [(&str, &[&str]); 8] = [
     ("Start here", &["demo", "init", "doctor", "models"]),
     ("Hand over work", &["run", "delegate", "plan", "check", "ask"]),
@@ -19,26 +19,29 @@ pub(super) const TOPICS: [(&str, &[&str]); 8] = [
     ("Set up your tools", &["completions", "man", "schema"]),
 ];
 
-/// The whole tree, without what is hidden. It is for showing, and not for parsing.
+/// The command tree without hidden commands and flags. It is for display, not for parsing.
 pub fn public() -> Command {
     without_hidden(&Cli::command()).version(env!("CARGO_PKG_VERSION"))
 }
 
-/// A copy, since clap can remove nothing, and its completions offer hidden flags.
+/// Copies a command without its hidden parts, since clap cannot remove any and its completions
+/// offer hidden flags.
 fn without_hidden(command: &Command) -> Command {
     let name: &'static str = command.get_name().to_owned().leak();
     let subcommands = command.get_subcommands().filter(|command| !command.is_hide_set());
     Command::new(name)
         .about(command.get_about().cloned().unwrap_or_default())
         .after_help(command.get_after_help().cloned().unwrap_or_default())
-        .args(command.get_arguments().filter(|argument| !argument.is_hide_set()).map(hinted))
+        .args(
+            command.get_arguments().filter(|argument| !argument.is_hide_set()).map(with_value_hint),
+        )
         .subcommands(subcommands.map(without_hidden))
         .subcommand_required(command.is_subcommand_required_set())
         .disable_help_subcommand(true)
 }
 
-/// A shell offers file names for any value, unless it is told that this is no path.
-fn hinted(argument: &Arg) -> Arg {
+/// Marks an argument whose value is not a path. Otherwise a shell would complete file names for it.
+fn with_value_hint(argument: &Arg) -> Arg {
     let names = argument.get_value_names().unwrap_or_default();
     let is_path = argument.get_value_parser().type_id() == TypeId::of::<Utf8PathBuf>()
         || names.iter().any(|name| name == "FILE" || name == "PATH");
@@ -49,7 +52,7 @@ fn hinted(argument: &Arg) -> Arg {
     }
 }
 
-/// [`public`], with clap's own flags added, and each command knowing its full name.
+/// [`public`], with clap's own flags added and each command's full name filled in.
 pub fn built() -> Command {
     let mut root = public();
     root.build();
@@ -62,22 +65,22 @@ pub fn topics(root: &Command) -> impl Iterator<Item = (&'static str, Vec<&Comman
     })
 }
 
-/// The command, and all those below it.
-pub fn family(command: &Command) -> Vec<&Command> {
-    std::iter::once(command).chain(command.get_subcommands().flat_map(family)).collect()
+/// The command and all its subcommands, at any depth.
+pub fn with_descendants(command: &Command) -> Vec<&Command> {
+    std::iter::once(command).chain(command.get_subcommands().flat_map(with_descendants)).collect()
 }
 
-/// As it is typed, such as `dualloop task run`.
+/// The command's name as it is typed, such as `dualloop task run`.
 pub fn full_name(command: &Command) -> &str {
     command.get_bin_name().unwrap_or(command.get_name())
 }
 
-/// Its name and what follows that, such as `dualloop show [OPTIONS] <ID>`.
+/// The command's usage line, such as `dualloop show [OPTIONS] <ID>`.
 pub fn usage(command: &Command) -> String {
     command.clone().render_usage().to_string().trim_start_matches("Usage: ").to_owned()
 }
 
-/// The shell lines that are indented at the end of its help.
+/// The examples: the indented shell lines at the end of the command's help.
 pub fn examples(command: &Command) -> Vec<String> {
     let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     help.lines().filter_map(|line| line.strip_prefix("  ")).map(str::to_owned).collect()

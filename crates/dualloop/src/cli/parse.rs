@@ -8,14 +8,14 @@ use super::{Cli, Command, outline};
 use crate::exit::Exit;
 use crate::term;
 
-/// The command, or else the status to exit with, once help or an error has been printed.
+/// Parses the arguments. If it prints help or an error instead, it returns the exit status.
 pub fn parse() -> Result<Command, Exit> {
     let arguments: Vec<_> = std::env::args_os().collect();
     let error = match Cli::try_parse_from(&arguments) {
         Ok(cli) => return Ok(cli.command),
         Err(error) => error,
     };
-    // Only now is it worth laying out the help.
+    // The help is laid out only when it may be shown, to keep a normal start fast.
     let with_topics = Cli::command().help_template(help_template());
     let error = with_topics.try_get_matches_from(&arguments).err().unwrap_or(error);
     let _ = error.print();
@@ -29,14 +29,15 @@ pub fn parse() -> Result<Command, Exit> {
     Err(Exit::Invalid)
 }
 
-/// [`Command::streams`], for arguments that make no command.
+/// Like [`Command::streams`], for arguments that failed to parse.
 fn meant_to_stream(arguments: &[OsString]) -> bool {
     let [_, name, rest @ ..] = arguments else { return false };
     matches!(name.to_str(), Some("run" | "resume" | "delegate"))
         && rest.iter().take_while(|word| *word != "--").any(|word| word == "--json")
 }
 
-/// clap has one heading for all commands, so it lays out each topic as if that were all.
+/// The help's template, with a heading for each topic. clap has one heading for all commands, so
+/// each topic is rendered as a command of its own.
 fn help_template() -> String {
     let root = outline::public();
     let header = *root.get_styles().get_header();

@@ -10,7 +10,7 @@ pub enum TaskCommand {
     Run {
         /// The task's name
         name: String,
-        /// Go ahead whatever `once_per` and `skip_if` say
+        /// Run it regardless of `once_per` and `skip_if`
         #[arg(long)]
         force: bool,
         /// The daemon's settings, in place of those in the files
@@ -60,14 +60,14 @@ pub enum DaemonCommand {
         /// Print the file, and write nothing
         #[arg(long)]
         print: bool,
-        /// Which of the two [default: launchd on macOS, or else systemd]
+        /// The service manager [default: launchd on macOS, or else systemd]
         #[arg(long, default_value = NATIVE_MANAGER, hide_default_value = true)]
         manager: ServiceManager,
     },
     /// Remove what `install` wrote
     #[command(after_help = "Example:\n  dualloop daemon uninstall")]
     Uninstall {
-        /// Whose file to remove [default: launchd on macOS, or else systemd]
+        /// The service manager [default: launchd on macOS, or else systemd]
         #[arg(long, default_value = NATIVE_MANAGER, hide_default_value = true)]
         manager: ServiceManager,
     },
@@ -82,10 +82,10 @@ pub enum ServiceManager {
 const NATIVE_MANAGER: &str = if cfg!(target_os = "macos") { "launchd" } else { "systemd" };
 
 #[derive(Args)]
-pub struct Bridging {
+pub struct BridgeArgs {
     /// The shared checkout. The default is the one that you are in
     pub folder: Option<Utf8PathBuf>,
-    /// Run what needs no answer, list the rest with their ids, and exit
+    /// Run the requests that need no approval, list the rest with their ids, and exit
     #[arg(long, group = "mode")]
     pub once: bool,
     /// Run the request that was listed with this id, and exit

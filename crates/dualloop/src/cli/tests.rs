@@ -17,14 +17,18 @@ fn every_help_has_an_example_of_its_command() {
         let examples = outline::examples(command);
         !examples.iter().flat_map(|line| calls(line)).any(|call| call.starts_with(&name))
     };
-    let lacking: Vec<_> =
-        outline::family(&root).into_iter().filter(lacks_one).map(outline::full_name).collect();
+    let lacking: Vec<_> = outline::with_descendants(&root)
+        .into_iter()
+        .filter(lacks_one)
+        .map(outline::full_name)
+        .collect();
     assert!(lacking.is_empty(), "these have no example: {lacking:?}");
 }
 
 #[test]
 fn every_example_parses() {
-    for line in outline::family(&outline::built()).into_iter().flat_map(outline::examples) {
+    for line in outline::with_descendants(&outline::built()).into_iter().flat_map(outline::examples)
+    {
         assert!(!calls(&line).is_empty(), "`{line}` does not call dualloop");
         for call in calls(&line) {
             Cli::try_parse_from(call).unwrap_or_else(|error| panic!("`{line}`: {error}"));

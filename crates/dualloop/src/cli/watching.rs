@@ -3,10 +3,10 @@
 use clap::Args;
 
 #[derive(Args)]
-pub struct Following {
+pub struct LogArgs {
     /// The packet's id
     pub id: String,
-    /// Go on printing, through its corrections, until the packet or the run ends
+    /// Keep printing, through its corrections, until the packet or the run ends
     #[arg(long, short)]
     pub follow: bool,
     /// Print only this attempt
@@ -15,7 +15,7 @@ pub struct Following {
 }
 
 #[derive(Args)]
-pub struct Serving {
+pub struct UiArgs {
     /// The port on 127.0.0.1. With 0, any free one is taken
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub port: u16,

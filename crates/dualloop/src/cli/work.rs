@@ -14,11 +14,12 @@ use dualloop_core::run::event::Flags;
 use dualloop_core::text::duration::parse_duration;
 
 #[derive(Args)]
-pub struct Planning {
-    /// What is to be true in the end, in your own words
+pub struct PlanArgs {
+    /// The goal, in your own words
     #[arg(required_unless_present = "from")]
     pub goal: Option<String>,
-    /// A task list, or `github` for the open issues. The planner finds the files of tasks that name none
+    /// A task list, or `github` for the open issues. The planner finds the files of tasks that name
+    /// none
     #[arg(long, value_name = "FILE", conflicts_with = "goal")]
     pub from: Option<Utf8PathBuf>,
     /// With `--from github`, only issues with this label. Repeat it to require several
@@ -39,7 +40,7 @@ pub struct Planning {
 }
 
 #[derive(Args)]
-pub struct Delegation {
+pub struct DelegateArgs {
     /// What to do. Its first line is the title
     pub task: String,
     /// The files, folders or globs that it may change
@@ -48,7 +49,7 @@ pub struct Delegation {
     /// Shell commands that must pass
     #[arg(long = "check", value_name = "COMMAND", num_args = 1..)]
     pub checks: Vec<String>,
-    /// Let it do this
+    /// Give it these allowances
     #[arg(long, value_name = "WHAT", num_args = 1.., value_parser = AllowanceParser)]
     pub allow: Vec<Allowance>,
     #[command(flatten)]
@@ -56,7 +57,7 @@ pub struct Delegation {
 }
 
 #[derive(Args)]
-pub struct Asking {
+pub struct AskArgs {
     /// The question
     pub prompt: String,
     /// A file with a persona or standing instructions
@@ -71,7 +72,7 @@ pub struct Asking {
     /// The agent, as NAME or NAME:MODEL. Repeat it to have the next one take over if it fails
     #[arg(long)]
     pub agent: Vec<AgentChoice>,
-    /// Spend no more than this, where the agent can be told
+    /// Spend no more than this, if the agent supports a limit
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     pub budget: Option<f64>,
 }
@@ -121,7 +122,8 @@ impl From<RunFlags> for Flags {
     }
 }
 
-/// Lists the values for help and completions, and leaves a wrong one to a plan's own error.
+/// Parses an allowance. It lists the values for help and completions, and reports a wrong one with
+/// the same error as in a plan.
 #[derive(Clone)]
 pub(super) struct AllowanceParser;
 

@@ -1,4 +1,4 @@
-//! `approve` and `reject`: the user's word on requested actions.
+//! `approve` and `reject`: the user's decision on requested actions.
 
 use dualloop_core::action::{Action, ActionState, ActionView};
 use dualloop_core::config::Settings;
@@ -28,7 +28,12 @@ pub fn reject(id: &str) -> Result<Exit> {
 fn report(layout: &Layout, action: &Action) -> Result<Exit> {
     let ActionView { id, name, state, reason, output, .. } = action.view();
     let label = format!("{id} {name}");
-    term::print(&term::actions::standing(&label, state, reason.as_deref(), output.as_deref()));
+    term::print(&term::actions::state_and_output(
+        &label,
+        state,
+        reason.as_deref(),
+        output.as_deref(),
+    ));
     overview::publish(layout)?;
     Ok(if state == ActionState::Failed { Exit::Failure } else { Exit::Success })
 }
@@ -37,7 +42,7 @@ fn list(layout: &Layout, settings: &Settings) -> Result<Exit> {
     let mut pending = actions::list(layout)?;
     pending.retain(|action| action.end.is_none());
     if pending.is_empty() {
-        term::tell("No action is pending.");
+        term::info("No action is pending.");
     }
     for action in &pending {
         let (request, view) = (&action.request, action.view());

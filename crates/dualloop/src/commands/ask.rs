@@ -7,13 +7,13 @@ use dualloop_core::run::query::{Purpose, Query, Question};
 use dualloop_host::store::input;
 use dualloop_host::{Error, Result};
 
-use super::output::{Draft, deliver};
-use super::query::consult;
+use super::output::{OutputFile, write_output};
+use super::query::run_query;
 use super::{repo_here, settings_of};
-use crate::cli::Asking;
+use crate::cli::AskArgs;
 use crate::exit::Exit;
 
-pub fn ask(Asking { prompt, packet, inputs, output, agent, budget }: Asking) -> Result<Exit> {
+pub fn ask(AskArgs { prompt, packet, inputs, output, agent, budget }: AskArgs) -> Result<Exit> {
     let repo = repo_here()?;
     if prompt.trim().is_empty() {
         return Err(Error::Usage("the question is empty. Say what you want to know.".into()));
@@ -27,16 +27,16 @@ pub fn ask(Asking { prompt, packet, inputs, output, agent, budget }: Asking) -> 
         packet: packet.as_deref().map(input::text).transpose()?,
         inputs: inputs.iter().map(named).collect::<Result<_>>()?,
     };
-    let draft = Draft::replacing(output)?;
+    let output_file = OutputFile::replacing(output)?;
     let settings = settings_of(Some(&repo))?;
-    // Reading needs no set-up.
+    // A read-only call does not need the project's set-up.
     let settings = Settings { project: Project::default(), attempts: 1, ..settings };
     let query = Query { purpose: Purpose::Ask(question), agent: Vec::new() };
     let flags = Flags { agent, budget_usd: budget, ..Flags::default() };
-    let answer = match consult(settings, repo, query, flags)? {
+    let answer = match run_query(settings, repo, query, flags)? {
         Ok((report, _)) => report.summary.unwrap_or_default() + "\n",
         Err(exit) => return Ok(exit),
     };
-    deliver(&answer, draft)?;
+    write_output(&answer, output_file)?;
     Ok(Exit::Success)
 }

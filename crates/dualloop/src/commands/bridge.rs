@@ -13,18 +13,18 @@ use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Result};
 
 use super::{current_folder, settings_of};
-use crate::cli::Bridging;
+use crate::cli::BridgeArgs;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone, ask};
 
-/// File events do not cross most shared folders.
+/// How often to poll. File change events do not cross most shared folders.
 const POLL: Duration = Duration::from_millis(500);
 
-pub fn bridge(Bridging { folder, once, approve, reject }: Bridging) -> Result<Exit> {
+pub fn bridge(BridgeArgs { folder, once, approve, reject }: BridgeArgs) -> Result<Exit> {
     let bridge = Bridge::new(&folder.map_or_else(current_folder, Ok)?)?;
-    let mut own = settings_of(None)?;
+    let mut user_settings = settings_of(None)?;
     if let Some(id) = approve.as_ref().or(reject.as_ref()) {
-        let round = bridge.look(&own)?;
+        let round = bridge.look(&user_settings)?;
         let waiting = round.waiting.iter().find(|waiting| waiting.id == *id).ok_or_else(|| {
             Error::Usage(format!(
                 "no request `{id}` waits: it has been answered, or has changed since it was shown. \
@@ -35,21 +35,21 @@ pub fn bridge(Bridging { folder, once, approve, reject }: Bridging) -> Result<Ex
         return Ok(report(&waiting.spooled, end?.as_ref()));
     }
     let mut bridge_loop =
-        BridgeLoop { bridge, asks: !once && ask::is_interactive(), told: BTreeSet::new() };
+        BridgeLoop { bridge, can_prompt: !once && ask::is_interactive(), shown: BTreeSet::new() };
     if !once {
-        term::tell(&format!("Serving {}. Ctrl-C ends the bridge.", bridge_loop.bridge.root()));
+        term::info(&format!("Serving {}. Ctrl-C ends the bridge.", bridge_loop.bridge.root()));
     }
     loop {
-        let exit = bridge_loop.serve(bridge_loop.bridge.look(&own)?)?;
+        let exit = bridge_loop.serve(bridge_loop.bridge.look(&user_settings)?)?;
         if once {
             if exit == Exit::Success {
-                term::tell("No request waits.");
+                term::info("No request waits.");
             }
             return Ok(exit);
         }
         std::thread::sleep(POLL);
         match input::settings(None) {
-            Ok(settings) => own = settings.value,
+            Ok(settings) => user_settings = settings.value,
             Err(error) => bridge_loop.warn(format!("keeping the settings as they were:\n{error}")),
         }
     }
@@ -57,9 +57,9 @@ pub fn bridge(Bridging { folder, once, approve, reject }: Bridging) -> Result<Ex
 
 struct BridgeLoop {
     bridge: Bridge,
-    asks: bool,
-    /// Warnings, and the ids of requests: each is shown once.
-    told: BTreeSet<String>,
+    can_prompt: bool,
+    /// The warnings and request ids already shown, so that each is shown once.
+    shown: BTreeSet<String>,
 }
 
 impl BridgeLoop {
@@ -68,16 +68,16 @@ impl BridgeLoop {
         let mut exits: Vec<_> =
             recalled.iter().map(|(spooled, end)| report(spooled, Some(end))).collect();
         for waiting in &waiting {
-            exits.push(self.attend(waiting)?);
+            exits.push(self.handle(waiting)?);
         }
         let worst = [Exit::Failure, Exit::Waiting].into_iter().find(|exit| exits.contains(exit));
         Ok(worst.unwrap_or(Exit::Success))
     }
 
-    fn attend(&mut self, waiting: &Waiting) -> Result<Exit> {
+    fn handle(&mut self, waiting: &Waiting) -> Result<Exit> {
         let Waiting { id, spooled, declared } = waiting;
         let is_allowed = declared.as_ref().is_some_and(|action| !action.confirm);
-        if !self.told.insert(id.clone()) && !is_allowed {
+        if !self.shown.insert(id.clone()) && !is_allowed {
             return Ok(Exit::Waiting);
         }
         let command = declared.as_ref().map(|action| &action.command[..]);
@@ -90,7 +90,7 @@ impl BridgeLoop {
         ));
         let choice = match declared {
             _ if is_allowed => Choice::Run,
-            Some(_) if self.asks => choose()?,
+            Some(_) if self.can_prompt => choose()?,
             _ => Choice::Later,
         };
         match choice {
@@ -112,7 +112,7 @@ impl BridgeLoop {
     }
 
     fn warn(&mut self, warning: String) {
-        if self.told.insert(warning.clone()) {
+        if self.shown.insert(warning.clone()) {
             term::warning(&warning);
         }
     }
@@ -127,7 +127,7 @@ enum Choice {
 
 fn choose() -> Result<Choice> {
     let options = [(Choice::Later, "not now"), (Choice::Run, "run"), (Choice::Reject, "reject")];
-    // What was typed before the request was shown is no answer to it.
+    // Input typed before the request was shown must not count as an answer.
     TerminalHandover::forget_typed();
     let chosen = ask::select("Run this action?", &options.map(|(_, label)| label.to_owned()), 0)?;
     Ok(options[chosen].0)
@@ -136,9 +136,14 @@ fn choose() -> Result<Choice> {
 fn report(spooled: &SpooledRequest, end: Option<&End>) -> Exit {
     let name = visible(&spooled.name);
     let Some(End { state, reason, output }) = end else {
-        term::tell(&format!("{name} was withdrawn, or another bridge took it."));
+        term::info(&format!("{name} was withdrawn, or another bridge took it."));
         return Exit::Success;
     };
-    term::print(&term::actions::standing(&name, *state, reason.as_deref(), output.as_deref()));
+    term::print(&term::actions::state_and_output(
+        &name,
+        *state,
+        reason.as_deref(),
+        output.as_deref(),
+    ));
     if *state == ActionState::Failed { Exit::Failure } else { Exit::Success }
 }

@@ -16,7 +16,7 @@ use crate::term::{self, Detail};
 
 pub fn check(path: &Utf8Path, json: bool, mermaid: bool) -> Result<Exit> {
     let plan = with_warnings(input::plan(path)?);
-    // A plan can be checked anywhere, and the project's settings count where there are any.
+    // A plan can be checked outside a repository. Inside one, the project's settings apply.
     let repo = repo_here().ok();
     let settings = settings_of(repo.as_ref())?;
     refuse_unknown_agents(&plan, &settings)?;
@@ -26,12 +26,13 @@ pub fn check(path: &Utf8Path, json: bool, mermaid: bool) -> Result<Exit> {
     } else if mermaid {
         term::print_bytes(plan.to_mermaid().as_bytes());
     } else {
-        term::print(&term::picture(&plan, Detail::Brief));
+        term::print(&term::plan_outline(&plan, Detail::Brief));
     }
     Ok(Exit::Success)
 }
 
-/// Whether an agent is installed is for `run` to say: the plan may be meant for another machine.
+/// Fails if a packet names an undefined agent. Only `run` checks that an agent is installed, since
+/// the plan may be meant for another machine.
 pub fn refuse_unknown_agents(plan: &Plan, settings: &Settings) -> Result<()> {
     for packet in &plan.packets {
         if let Some(agent) = packet.agent.iter().find(|agent| !settings.has_agent(&agent.name)) {

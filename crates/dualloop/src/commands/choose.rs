@@ -1,4 +1,4 @@
-//! Asks which agent is to work, when nothing names one.
+//! Asks the user which agent to use, when none is named.
 
 use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::base::money::rate;
@@ -27,25 +27,25 @@ pub fn agent_if_unnamed(
     *named = ladder(settings, repo)?;
     if !named.is_empty() {
         let line = agent_line(named);
-        term::tell(&format!(
+        term::info(&format!(
             "To keep this choice, put this at the top of dualloop.toml:\n  {line}"
         ));
     }
     Ok(())
 }
 
-/// The same for an order, if one of its packets has no agent of its own.
-pub fn agent_for(order: &mut RunRequest, settings: &Settings, repo: &Repo) -> Result<()> {
+/// Calls [`agent_if_unnamed`] for a run request, if one of its packets has no agent of its own.
+pub fn agent_for(request: &mut RunRequest, settings: &Settings, repo: &Repo) -> Result<()> {
     let lacks_agent = |state: State| {
         let mut open = state.worklist.all().iter().filter(|p| !p.retired && !p.phase.is_landed());
         open.any(|progress| progress.ladder(&state.session.flags.agent).is_empty())
     };
-    let is_needed = match &order.subject {
+    let is_needed = match &request.subject {
         _ if !ask::is_interactive() || !settings.agent.is_empty() => false,
         RunInput::Plan { plan, .. } | RunInput::Planned { plan, .. } => {
             plan.packets.iter().any(|packet| packet.agent.is_empty())
         }
-        // It has to work unattended too.
+        // A task has to work unattended too, so it never prompts.
         RunInput::Task(_) => false,
         RunInput::Replay { packet, .. } => packet.agent.is_empty(),
         RunInput::Query(query) => query.agent.is_empty(),
@@ -53,10 +53,11 @@ pub fn agent_for(order: &mut RunRequest, settings: &Settings, repo: &Repo) -> Re
             runs::latest(&Layout::new(repo)?, State::is_unfinished)?.is_some_and(lacks_agent)
         }
     };
-    if is_needed { agent_if_unnamed(&mut order.flags.agent, settings, repo) } else { Ok(()) }
+    if is_needed { agent_if_unnamed(&mut request.flags.agent, settings, repo) } else { Ok(()) }
 }
 
-/// The user's first choice, and the one that takes over from it. Empty if nobody can be asked.
+/// Asks for the first agent, and for one to take over when it fails. Returns an empty ladder if
+/// there is no terminal.
 pub fn ladder(settings: &Settings, repo: &Repo) -> Result<Vec<AgentChoice>> {
     if !ask::is_interactive() {
         return Ok(Vec::new());
@@ -66,14 +67,15 @@ pub fn ladder(settings: &Settings, repo: &Repo) -> Result<Vec<AgentChoice>> {
         term::warning("no agent is installed. `dualloop models` lists those that are built in.");
         return Ok(Vec::new());
     }
-    term::tell("Every result is verified, so a cheap model is a safe first try.");
-    term::tell("Prices are for a million tokens.");
+    term::info("Every result is verified, so a cheap model is a safe first try.");
+    term::info("Prices are for a million tokens.");
     let first = &offers[ask::select("Which agent goes first?", &labels(&offers), 0)?];
 
     let stronger: Vec<_> = offers.iter().filter(|offer| offer.may_follow(first)).cloned().collect();
     let mut ladder = vec![first.choice.clone()];
     if !stronger.is_empty() {
-        // One account is the safest guess, and at the top of the range there is no need.
+        // Default to a dearer model of the same agent, which needs no second account. If there is
+        // none, default to nobody.
         let is_next =
             |offer: &Offer| offer.choice.name == first.choice.name && offer.price.is_some();
         let default = stronger.iter().position(is_next).map_or(0, |index| index + 1);
@@ -95,7 +97,7 @@ impl Offer {
         self.price.map_or(f64::INFINITY, Price::rank)
     }
 
-    /// Price is all that we know of strength.
+    /// Whether this may follow `first` on the ladder. Price is our only measure of strength.
     fn may_follow(&self, first: &Self) -> bool {
         self.choice != first.choice && (first.price.is_none() || self.rank() > first.rank())
     }

@@ -1,4 +1,4 @@
-//! `clean`: gives the disk back, and says what it removed and what it kept.
+//! `clean`: frees disk space, and reports what it removed and what it kept.
 
 use dualloop_core::text::{count, size};
 use dualloop_host::Result;
@@ -7,7 +7,7 @@ use dualloop_host::store::layout::Layout;
 use dualloop_host::store::lock;
 
 use super::repo_here;
-use super::session::take_or_wait;
+use super::session::take_ignoring_bad_settings;
 use crate::exit::Exit;
 use crate::term;
 
@@ -16,25 +16,25 @@ pub fn clean() -> Result<Exit> {
     let repo = repo_here()?;
     for layout in Layout::all(&repo)? {
         if layout.is_main() || lock::supervisor(&layout).is_none() {
-            take_or_wait(layout)?.clean(&mut cleaned, &mut term::Monitor::new())?;
+            take_ignoring_bad_settings(layout)?.clean(&mut cleaned, &mut term::Monitor::new())?;
         }
     }
     clean_abandoned(&repo, &mut cleaned)?;
     if cleaned.settled {
-        term::tell("Stopped a run that had lost its supervisor, and saved its workers' files.");
+        term::info("Stopped a run that had lost its supervisor, and saved its workers' files.");
     }
     let freed = cleaned.checkouts + cleaned.logs + cleaned.abandoned;
     match removed(&cleaned).as_slice() {
-        [] => term::tell("Nothing to clean."),
-        items => tell_list(&format!("Freed {}. Removed:", size(freed)), items),
+        [] => term::info("Nothing to clean."),
+        items => print_list(&format!("Freed {}. Removed:", size(freed)), items),
     }
-    tell_list("Kept:", &kept(&cleaned));
+    print_list("Kept:", &kept(&cleaned));
     Ok(Exit::Success)
 }
 
-fn tell_list(heading: &str, items: &[String]) {
+fn print_list(heading: &str, items: &[String]) {
     if !items.is_empty() {
-        term::tell(&format!("{heading}\n  {}", items.join("\n  ")));
+        term::info(&format!("{heading}\n  {}", items.join("\n  ")));
     }
 }
 

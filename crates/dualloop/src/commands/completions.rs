@@ -1,4 +1,4 @@
-//! `completions`: the script with which a shell completes the commands.
+//! `completions`: prints a shell's completion script.
 
 use clap_complete::Shell;
 use dualloop_host::Result;
@@ -8,7 +8,7 @@ use crate::exit::Exit;
 use crate::term;
 
 pub fn completions(shell: Shell) -> Result<Exit> {
-    // Given standard output itself, clap would panic at a closed pipe.
+    // Buffer it, since clap would panic if it wrote to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut outline::public(), "dualloop", &mut script);
     term::print_bytes(&script);

@@ -1,4 +1,4 @@
-//! `daemon`: keep the tasks' schedules, now or as a service.
+//! `daemon`: runs the tasks on their schedules, or installs a service that does.
 
 use dualloop_core::config::schedule::local;
 use dualloop_core::text::{one_line, shell_word};
@@ -8,7 +8,7 @@ use dualloop_host::services::daemon::{self, News};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::session::heed_signals;
+use super::session::install_signal_handlers;
 use super::task::why_missed;
 use super::{repo_here, settings_here};
 use crate::cli::{DaemonCommand, ServiceManager};
@@ -17,19 +17,19 @@ use crate::term::{self, Styled, Tone};
 
 pub fn dispatch(command: Option<DaemonCommand>) -> Result<Exit> {
     match command {
-        None => keep_schedules(),
+        None => run_daemon(),
         Some(DaemonCommand::Install { print, manager }) => install(print, manager),
         Some(DaemonCommand::Uninstall { manager }) => uninstall(manager),
     }
 }
 
-fn keep_schedules() -> Result<Exit> {
+fn run_daemon() -> Result<Exit> {
     let (repo, _) = settings_here()?;
-    daemon::run(repo, heed_signals()?, &mut tell)?;
+    daemon::run(repo, install_signal_handlers()?, &mut print_event)?;
     Ok(Exit::Stopped)
 }
 
-fn tell(news: News) {
+fn print_event(news: News) {
     let zone = &TimeZone::system();
     let (tone, line) = match news {
         News::Due(task, at) => (Tone::Faint, format!("{task}: next at {}", local(at, zone))),
@@ -59,7 +59,7 @@ fn tell(news: News) {
         News::Trouble(what) => (Tone::Bad, what),
     };
     let now = Timestamp::now().to_zoned_datetime(zone.clone()).strftime("%F %T  ").to_string();
-    term::tell_styled(Styled::new(Tone::Faint, &now).add(tone, line.trim_end()));
+    term::info_styled(Styled::new(Tone::Faint, &now).add(tone, line.trim_end()));
 }
 
 fn install(print: bool, manager: ServiceManager) -> Result<Exit> {
@@ -83,7 +83,7 @@ fn install(print: bool, manager: ServiceManager) -> Result<Exit> {
             shell_word(log)
         ),
     };
-    term::tell(&format!(
+    term::info(&format!(
         "Wrote {path}. It has your PATH, and none of your shell's keys or tokens.\n\
          To start it, now and at each login:\n{steps}"
     ));
@@ -97,7 +97,7 @@ fn uninstall(manager: ServiceManager) -> Result<Exit> {
         Manager::Systemd => format!("systemctl --user stop {name}; systemctl --user daemon-reload"),
         Manager::Launchd => format!("launchctl bootout gui/$(id -u)/{name}"),
     };
-    term::tell(&match file.remove()? {
+    term::info(&match file.remove()? {
         true => format!("Removed {path}. If the daemon is running, end it:\n  {stop}"),
         false => format!("Nothing is installed for this checkout: there is no {path}."),
     });

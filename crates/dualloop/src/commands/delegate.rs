@@ -7,10 +7,10 @@ use dualloop_host::supervisor::{RunInput, RunRequest};
 use dualloop_host::{Error, Result};
 
 use super::{patterns, repo_here, run};
-use crate::cli::Delegation;
+use crate::cli::DelegateArgs;
 use crate::exit::Exit;
 
-pub fn delegate(Delegation { task, files, checks, allow, flags }: Delegation) -> Result<Exit> {
+pub fn delegate(DelegateArgs { task, files, checks, allow, flags }: DelegateArgs) -> Result<Exit> {
     let repo = repo_here()?;
     if task.trim().is_empty() || checks.iter().any(|check| check.trim().is_empty()) {
         return Err(Error::Usage("neither the task nor a check can be empty.".into()));

@@ -46,34 +46,35 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
         Err(exit) => return Ok(exit),
     };
     let source = plans::keep(&layout, &plan).inspect_err(|_| {
-        // It has been paid for.
+        // The plan has been paid for, so print it if it cannot be saved.
         term::print_bytes(plan.to_toml().as_bytes());
     })?;
-    let consented = if yes {
+    let confirmed = if yes {
         show(&plan, &source, &settings);
         Ok(plan)
     } else {
-        consent(&source, &settings)
+        confirm_plan(&source, &settings)
     };
-    let ran = consented.and_then(|plan| {
+    let result = confirmed.and_then(|plan| {
         let subject = RunInput::Planned { source: source.clone(), plan, effort };
         supervise_with(settings, repo, RunRequest { subject, flags })
     });
-    Ok(ran.unwrap_or_else(|error| {
+    Ok(result.unwrap_or_else(|error| {
         let exit = term::report_error(&error);
-        term::tell(&format!("The plan is kept: dualloop run {}", shell_word(&source)));
+        term::info(&format!("The plan is kept: dualloop run {}", shell_word(&source)));
         exit
     }))
 }
 
 fn show(plan: &Plan, path: &Utf8Path, settings: &Settings) {
-    term::tell_styled(&term::picture(plan, Detail::Full));
-    term::tell(&format!("It is saved in {path}."));
+    term::info_styled(&term::plan_outline(plan, Detail::Full));
+    term::info(&format!("It is saved in {path}."));
     check::warn(plan, settings);
 }
 
-/// The plan that was shown last, once the user has chosen to run it.
-fn consent(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
+/// Shows the plan until the user runs or cancels it, with edits in between. Returns the version
+/// that was shown last.
+fn confirm_plan(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
     let handover = TerminalHandover::begin(&SIGNALLED)?;
     loop {
         let plan = read(path, settings).inspect_err(|error| _ = term::report_error(error)).ok();
@@ -84,7 +85,7 @@ fn consent(path: &Utf8Path, settings: &Settings) -> Result<Plan> {
             }
             None => ("The plan cannot run as it is.", &[EDIT, CANCEL][..]),
         };
-        // An Enter that was typed while the planner worked is no consent.
+        // An Enter typed while the planner worked must not count as consent.
         TerminalHandover::forget_typed();
         let labels: Vec<_> = options.iter().map(ToString::to_string).collect();
         match (options[ask::select(question, &labels, 0)?], plan) {

@@ -1,32 +1,33 @@
-//! Which commands a worker or a check may not aim at the repository that it works for.
+//! Refuses the commands that a worker or a check may not run on the repository that it works for.
 
 use dualloop_host::Result;
 use dualloop_host::services::insider::{self, Privilege};
 
 use super::current_folder;
-use crate::cli::{Bridging, Command, Lessons, Planning, TaskCommand};
+use crate::cli::{BridgeArgs, Command, LessonsArgs, PlanArgs, TaskCommand};
 
 pub fn refuse_insiders(command: &Command) -> Result<()> {
-    let Some(say) = say_of(command) else { return Ok(()) };
-    if let Command::Bridge(Bridging { folder: Some(folder), .. }) = command {
-        return insider::refuse(say, folder);
+    let Some(privilege) = required_privilege(command) else { return Ok(()) };
+    if let Command::Bridge(BridgeArgs { folder: Some(folder), .. }) = command {
+        return insider::refuse(privilege, folder);
     }
-    current_folder().map_or(Ok(()), |folder| insider::refuse(say, &folder))
+    current_folder().map_or(Ok(()), |folder| insider::refuse(privilege, &folder))
 }
 
-/// `None` if it only looks, or has nothing to do with this repository's runs.
-fn say_of(command: &Command) -> Option<Privilege> {
+/// The privilege that a command needs. `None` if it is read-only, or unrelated to this repository's
+/// runs.
+fn required_privilege(command: &Command) -> Option<Privilege> {
     match command {
         Command::Check { .. }
         | Command::Completions { .. }
         | Command::Demo { .. }
         | Command::Doctor { .. }
-        | Command::Lessons(Lessons { command: None, .. })
+        | Command::Lessons(LessonsArgs { command: None, .. })
         | Command::Log(_)
         | Command::Man { .. }
         | Command::Models { .. }
         | Command::Node(_)
-        | Command::Plan(Planning { as_is: true, .. })
+        | Command::Plan(PlanArgs { as_is: true, .. })
         | Command::Schema { .. }
         | Command::Show { .. }
         | Command::Skill(_)

@@ -16,7 +16,8 @@ pub fn init(mut ladder: Vec<AgentChoice>) -> Result<Exit> {
     let mut found = init::commands(&repo)?;
     for choice in &ladder {
         match init::agent_problem(choice, &settings, &repo) {
-            // The file may be meant for another machine, but no machine has a misspelt agent.
+            // A missing agent is only a warning, since the file may be meant for another machine.
+            // An unknown name is an error.
             Some(problem) if settings.has_agent(&choice.name) => {
                 found.warnings.push(problem.to_string());
             }
@@ -49,7 +50,7 @@ pub fn init(mut ladder: Vec<AgentChoice>) -> Result<Exit> {
     }
     term::print(shown.plain("\n"));
     found.warnings.iter().for_each(|warning| term::warning(warning));
-    term::tell(
+    term::info(
         "None of these commands was run. Read them, commit the file, and try `dualloop doctor`.",
     );
     Ok(Exit::Success)

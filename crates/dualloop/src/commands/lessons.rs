@@ -1,4 +1,4 @@
-//! `lessons`: what agents have learnt, and the user's say in it.
+//! `lessons`: lists, adds and drops lessons, and resolves escalated friction.
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::config::Routine;
@@ -10,11 +10,11 @@ use dualloop_host::store::layout::Layout;
 use dualloop_host::{Error, Repo, Result};
 
 use super::{repo_here, settings_of};
-use crate::cli::{Lessons, LessonsCommand};
+use crate::cli::{LessonsArgs, LessonsCommand};
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
-pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
+pub fn lessons(LessonsArgs { command, task, json }: LessonsArgs) -> Result<Exit> {
     let repo = repo_here()?;
     let layout = Layout::new(&repo)?;
     match command {
@@ -24,15 +24,15 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
             let id = lessons::add(&layout, task.as_ref(), &text)?;
             term::print(Styled::default().plain(&format!("{id}\n")));
             let file = if task.is_some() { "the task's skill" } else { "the guidance file" };
-            term::tell(&format!(
+            term::info(&format!(
                 "Workers are told from now on. The next run commits it to {file}."
             ));
         }
         Some(LessonsCommand::Drop { id }) => {
             let lesson = lessons::drop_lesson(&layout, &id)?;
-            term::tell(&format!("Dropped: {}", lesson.text));
+            term::info(&format!("Dropped: {}", lesson.text));
             if lesson.commit.is_some() {
-                term::tell("The next run that reads its file takes it out of there.");
+                term::info("The next run that reads its file takes it out of there.");
             }
         }
         Some(LessonsCommand::Resolve { id }) => {
@@ -42,7 +42,7 @@ pub fn lessons(Lessons { command, task, json }: Lessons) -> Result<Exit> {
                     "there is no escalation {id}. `dualloop status` shows their ids."
                 )));
             }
-            term::tell("It counts afresh from now on.");
+            term::info("It counts afresh from now on.");
         }
     }
     Ok(Exit::Success)
@@ -53,7 +53,7 @@ fn list(repo: &Repo, layout: &Layout, task: Option<&str>, json: bool) -> Result<
     lessons.retain(|it| it.state != LessonState::Dropped);
     if let Some(name) = task {
         lessons.retain(|lesson| lesson.task.as_deref() == task);
-        // A task that is no longer in the settings may still have some.
+        // A task that is no longer in the settings may still have lessons.
         if lessons.is_empty() {
             task_with_a_skill(repo, name)?;
         }
@@ -61,7 +61,7 @@ fn list(repo: &Repo, layout: &Layout, task: Option<&str>, json: bool) -> Result<
     if json {
         term::print_json(&lessons);
     } else if lessons.is_empty() {
-        term::tell("There are no lessons. Workers give them, and so does `dualloop lessons add`.");
+        term::info("There are no lessons. Workers give them, and so does `dualloop lessons add`.");
     } else {
         let mut text = Styled::default();
         for (owner, lessons) in by_owner(&lessons) {

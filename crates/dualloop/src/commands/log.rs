@@ -12,13 +12,13 @@ use dualloop_host::{Error, Repo, Result, runs};
 use jiff::Timestamp;
 
 use super::repo_here;
-use crate::cli::Following;
+use crate::cli::LogArgs;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
-pub fn log(Following { id, follow, attempt }: &Following) -> Result<Exit> {
+pub fn log(LogArgs { id, follow, attempt }: &LogArgs) -> Result<Exit> {
     let repo = repo_here()?;
     let (_, state, packet) = runs::with_packet(&repo, id)?;
     let made = state.worklist[packet].attempts.len();
@@ -28,35 +28,37 @@ pub fn log(Following { id, follow, attempt }: &Following) -> Result<Exit> {
             "`{id}` has had {made}, so there is no attempt {number}."
         )));
     }
-    let mut reading = Reading {
+    let mut reader = LogReader {
         stamp: ChangeStamp::take(&repo)?,
         run: JournalFollower::find(&repo, state.run.as_str())?,
         packet,
         follow: *follow,
         repo,
     };
-    let (mut next, mut last_form) = (0, None);
-    while let Some((form, call)) = reading.await_call(next)? {
-        if attempt.is_none_or(|number| (form, call.number) == (packet, number)) {
-            if let Some(earlier) = last_form.replace(form).filter(|&earlier| earlier != form) {
-                let earlier = &reading.run.state().worklist[earlier];
-                term::print(term::calls::succession(earlier).plain("\n"));
+    let (mut next, mut last_version) = (0, None);
+    while let Some((version, call)) = reader.await_call(next)? {
+        if attempt.is_none_or(|number| (version, call.number) == (packet, number)) {
+            if let Some(earlier) =
+                last_version.replace(version).filter(|&earlier| earlier != version)
+            {
+                let earlier = &reader.run.state().worklist[earlier];
+                term::print(term::calls::rewrite_notice(earlier).plain("\n"));
             }
-            reading.print(next, form, &call)?;
+            reader.print(next, version, &call)?;
         }
         next += 1;
     }
-    let mut view = PacketView::new(reading.run.state(), reading.latest(), Timestamp::now());
-    if reading.latest().phase.is_active() && !reading.run.is_running() {
+    let mut view = PacketView::new(reader.run.state(), reader.latest(), Timestamp::now());
+    if reader.latest().phase.is_active() && !reader.run.is_running() {
         view.reason = Some("its supervisor is gone. Go on with `dualloop resume`.".into());
     }
     let mut text = Styled::new(Tone::Name, id);
     text.plain(" is ").add(Tone::of_state(view.state), &view.state.to_string());
-    term::tell_styled(text.plain(&view.reason.map_or(".".into(), |why| format!(": {why}"))));
+    term::info_styled(text.plain(&view.reason.map_or(".".into(), |why| format!(": {why}"))));
     Ok(Exit::Success)
 }
 
-struct Reading {
+struct LogReader {
     repo: Repo,
     run: JournalFollower,
     stamp: ChangeStamp,
@@ -64,23 +66,23 @@ struct Reading {
     follow: bool,
 }
 
-impl Reading {
-    /// The planner may rewrite the packet while it is followed.
+impl LogReader {
+    /// The packet's latest version. The planner may rewrite the packet while it is followed.
     fn latest(&self) -> &PacketProgress {
         let worklist = &self.run.state().worklist;
         let first = &worklist[self.packet];
         worklist.find(first.packet.id.as_str()).unwrap_or(first)
     }
 
-    /// With the form of the packet that it was made for.
+    /// The agent call at `index`, with the version of the packet that it was made for.
     fn call(&self, index: usize) -> Option<(PacketNumber, &Attempt)> {
         let forms = forms(self.run.state(), self.latest());
-        forms.flat_map(|form| form.calls().map(|call| (form.number, call))).nth(index)
+        forms.flat_map(|version| version.calls().map(|call| (version.number, call))).nth(index)
     }
 
-    /// Whether more may come, and we are to wait for it.
-    fn goes_on(&self) -> bool {
-        self.follow && self.run.is_running() && self.latest().phase.is_open() && term::is_read()
+    /// Whether `--follow` should wait for more output.
+    fn should_wait(&self) -> bool {
+        self.follow && self.run.is_running() && self.latest().phase.is_open() && term::has_reader()
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -93,18 +95,18 @@ impl Reading {
     }
 
     fn await_call(&mut self, index: usize) -> Result<Option<(PacketNumber, Attempt)>> {
-        while self.call(index).is_none() && self.goes_on() {
+        while self.call(index).is_none() && self.should_wait() {
             self.wait()?;
         }
-        Ok(self.call(index).map(|(form, call)| (form, call.clone())))
+        Ok(self.call(index).map(|(version, call)| (version, call.clone())))
     }
 
-    fn print(&mut self, index: usize, form: PacketNumber, call: &Attempt) -> Result<()> {
+    fn print(&mut self, index: usize, version: PacketNumber, call: &Attempt) -> Result<()> {
         term::print(&term::calls::heading(call));
-        let mut tail = Tail::open(&self.run, form, call);
+        let mut tail = Tail::open(&self.run, version, call);
         loop {
             let has_ended = self.call(index).is_none_or(|(_, call)| call.ended.is_some());
-            let is_last = has_ended || !self.goes_on();
+            let is_last = has_ended || !self.should_wait();
             tail.read_new(is_last).iter().for_each(|step| term::print(&term::calls::step(step)));
             if is_last {
                 break;

@@ -22,6 +22,6 @@ pub fn man(folder: Option<&Utf8Path>) -> Result<Exit> {
         let path = folder.join(name);
         fs::write(&path, page).map_err(|source| failed(&path, source))?;
     }
-    term::tell(&format!("Wrote {} to {folder}.", count(pages.len(), "page")));
+    term::info(&format!("Wrote {} to {folder}.", count(pages.len(), "page")));
     Ok(Exit::Success)
 }

@@ -10,7 +10,7 @@ use crate::term;
 
 pub fn mcp() -> Result<Exit> {
     if stdin().is_terminal() {
-        term::tell(
+        term::info(
             "This waits for an MCP client. `dualloop mcp --help` shows how to add it to one.",
         );
     }

@@ -1,6 +1,5 @@
 //! One module for each subcommand, or for a few that differ only in their arguments.
 
-mod aftermath;
 mod approve;
 mod ask;
 mod bridge;
@@ -12,6 +11,7 @@ mod daemon;
 mod delegate;
 mod demo;
 mod doctor;
+mod finish;
 mod goal;
 mod guard;
 mod improve;
@@ -44,7 +44,7 @@ use dualloop_core::text::diagnostic::Parsed;
 use dualloop_host::store::input;
 use dualloop_host::{Error, Repo, Result};
 
-pub use self::aftermath::status_of;
+pub use self::finish::status_of;
 use crate::cli::Command;
 use crate::exit::Exit;
 use crate::term;
@@ -55,20 +55,20 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Demo { agent } => demo::demo(agent),
         Command::Init { agent } => init::init(agent),
         Command::Models { agent, json } => models::models(agent.as_deref(), json),
-        Command::Plan(planning) => plan::plan(planning),
+        Command::Plan(args) => plan::plan(args),
         Command::Run { plan: Some(plan), flags, .. } => run::run(&plan, flags.into()),
         Command::Run { plan: None, goal, yes, flags } => {
             goal::run(goal.unwrap_or_default(), yes, flags.into())
         }
         Command::Check { plan, json, mermaid } => check::check(&plan, json, mermaid),
-        Command::Delegate(delegation) => delegate::delegate(delegation),
-        Command::Ask(asking) => ask::ask(asking),
+        Command::Delegate(args) => delegate::delegate(args),
+        Command::Ask(args) => ask::ask(args),
         Command::Resume { flags } => run::resume(flags.into()),
         Command::Stop => stop::stop(),
         Command::Status { json } => status::status(json),
         Command::Show { id, diff } => show::show(&id, diff),
-        Command::Log(following) => log::log(&following),
-        Command::Ui(serving) => ui::ui(&serving),
+        Command::Log(args) => log::log(&args),
+        Command::Ui(args) => ui::ui(&args),
         Command::Answer { id, text: Some(text), files, allow, .. } => {
             request::answer(&id, text, &files, allow)
         }
@@ -76,13 +76,13 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Retry { id } => request::send(&id, Request::Retry),
         Command::Approve { id } => approve::approve(id.as_deref()),
         Command::Reject { id } => approve::reject(&id),
-        Command::Bridge(bridging) => bridge::bridge(bridging),
+        Command::Bridge(args) => bridge::bridge(args),
         Command::Node(flags) => node::node(flags),
         Command::Doctor { agent, json } => doctor::doctor(&agent, json),
         Command::Task { command } => task::dispatch(command),
         Command::Daemon { command } => daemon::dispatch(command),
-        Command::Improve(improving) => improve::improve(improving),
-        Command::Lessons(arguments) => lessons::lessons(arguments),
+        Command::Improve(args) => improve::improve(args),
+        Command::Lessons(args) => lessons::lessons(args),
         Command::Mcp => mcp::mcp(),
         Command::Skill(flags) => skill::skill(&flags),
         Command::Clean => clean::clean(),
@@ -98,7 +98,8 @@ fn current_folder() -> Result<Utf8PathBuf> {
         .ok_or_else(|| Error::Usage("the current folder is gone, or its path is not UTF-8.".into()))
 }
 
-/// A path on the command line starts at the current folder, as the shell completed it.
+/// Converts command-line paths to scope patterns. They are relative to the current folder, as the
+/// shell completed them.
 fn patterns(repo: &Repo, paths: &[String]) -> Result<Vec<Pattern>> {
     let here = current_folder()?;
     let pattern = |path: &String| {
@@ -112,7 +113,7 @@ fn patterns(repo: &Repo, paths: &[String]) -> Result<Vec<Pattern>> {
         let invalid = |cause: String| Error::Usage(format!("--file {path}: {cause}"));
         let outside = |_| invalid(format!("it lies outside {}.", repo.root()));
         let relative = absolute.strip_prefix(repo.root()).map_err(outside)?;
-        // The components lack a closing slash, which says that it is a folder.
+        // Restore the trailing slash, which marks a folder and which `components` drops.
         let slash = if path.ends_with('/') { "/" } else { "" };
         let text = if path.is_empty() { String::new() } else { format!("./{relative}{slash}") };
         text.parse::<Pattern>().map_err(|error| invalid(error.to_string()))
@@ -124,7 +125,7 @@ fn repo_here() -> Result<Repo> {
     Repo::discover(&current_folder()?)
 }
 
-/// The user's own settings, and above them those of the checkout. Tells of any warnings.
+/// Loads the user's own settings, overridden by the checkout's, and prints any warnings.
 fn settings_of(repo: Option<&Repo>) -> Result<Settings> {
     input::settings(repo.map(Repo::root)).map(with_warnings)
 }
@@ -137,7 +138,7 @@ fn settings_here() -> Result<(Repo, Settings)> {
 
 fn with_warnings<T>(parsed: Parsed<T>) -> T {
     if !parsed.warnings.is_empty() {
-        term::tell(&parsed.warnings.to_string());
+        term::info(&parsed.warnings.to_string());
         term::stream::notice(&parsed.warnings.to_string());
     }
     parsed.value

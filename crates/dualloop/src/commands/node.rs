@@ -1,20 +1,20 @@
-//! `node`: lends this machine's slots to supervisors.
+//! `node`: provides this machine's slots to supervisors.
 
 use dualloop_core::config::Server;
 use dualloop_core::text::count;
 use dualloop_host::remote::node::{NodeEvent, NodeOptions, lend};
 use dualloop_host::{Error, Result};
 
-use super::session::heed_signals;
+use super::session::install_signal_handlers;
 use super::{current_folder, settings_of};
-use crate::cli::NodeFlags;
+use crate::cli::NodeArgs;
 use crate::exit::Exit;
 use crate::term::{self, Tone};
 
-pub fn node(flags: NodeFlags) -> Result<Exit> {
+pub fn node(flags: NodeArgs) -> Result<Exit> {
     let mut settings = settings_of(None)?;
     let remote = &mut settings.remote;
-    // Not by clap, whose message would repeat an address with a password in it.
+    // Parsed here, since clap's error message would repeat an address with a password in it.
     let server = flags.server.map(|server| server.parse::<Server>()).transpose();
     let server = server.map_err(|error| Error::Usage(format!("`--server`: {error}.")))?;
     remote.server = server.or(remote.server.take());
@@ -23,12 +23,12 @@ pub fn node(flags: NodeFlags) -> Result<Exit> {
     remote.insecure |= flags.insecure;
     let slots = flags.slots.unwrap_or(settings.slots.max(1));
     let options = NodeOptions { name: flags.name, slots, labels: flags.labels, settings };
-    lend(&options, &current_folder()?, heed_signals()?, &tell)?;
+    lend(&options, &current_folder()?, install_signal_handlers()?, &print_event)?;
     Ok(Exit::Success)
 }
 
-fn tell(happening: NodeEvent) {
-    term::tell_styled(&match happening {
+fn print_event(event: NodeEvent) {
+    term::info_styled(&match event {
         NodeEvent::Ready(node) => term::line(Tone::Good, "lending", "", &node.to_string()),
         NodeEvent::Started { packet, agent, slot } => {
             term::line(Tone::Plain, "started", packet, &format!("by {agent} in slot {slot}"))

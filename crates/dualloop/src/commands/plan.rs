@@ -15,36 +15,36 @@ use dualloop_host::store::{input, plans};
 use dualloop_host::supervisor::PlanningCost;
 use dualloop_host::{Error, Repo, Result};
 
-use super::output::{Draft, deliver};
-use super::query::consult;
+use super::output::{OutputFile, write_output};
+use super::query::run_query;
 use super::{check, repo_here, settings_of, with_warnings};
-use crate::cli::Planning;
+use crate::cli::PlanArgs;
 use crate::exit::Exit;
 use crate::term::{self, Detail};
 
-pub fn plan(planning: Planning) -> Result<Exit> {
-    let Planning { goal, from, labels, as_is, output, agent, budget } = planning;
+pub fn plan(args: PlanArgs) -> Result<Exit> {
+    let PlanArgs { goal, from, labels, as_is, output, agent, budget } = args;
     let is_github = from.as_ref().is_some_and(|from| from.as_str() == "github");
     if !is_github && !labels.is_empty() {
         return Err(Error::Usage("--label chooses issues, so it needs `--from github`.".into()));
     }
-    let draft = Draft::of_new(output.clone())?;
-    let output = output.filter(|_| draft.is_some());
-    // A list that needs no planner can be converted anywhere.
+    let output_file = OutputFile::create_new(output.clone())?;
+    let output = output.filter(|_| output_file.is_some());
+    // A list that needs no planner can be converted outside a repository.
     let repo = repo_here();
     let settings = settings_of(repo.as_ref().ok())?;
-    let hand_over = |plan: &Plan, detail| {
-        deliver(&plan.to_toml(), draft)?;
+    let write_plan = |plan: &Plan, detail| {
+        write_output(&plan.to_toml(), output_file)?;
         check::warn(plan, &settings);
         if let Some(path) = &output {
-            term::print(&term::picture(plan, detail));
-            term::tell(&format!("Read it, then: dualloop run {}", operand(path)));
+            term::print(&term::plan_outline(plan, detail));
+            term::info(&format!("Read it, then: dualloop run {}", operand(path)));
         }
         Ok(Exit::Success)
     };
     let imported = if is_github {
         let issues = github::open_issues(&repo_here()?, &labels, &settings.project.core)?;
-        term::tell("Anyone can write an issue, and workers will do as these say. Read the plan.");
+        term::info("Anyone can write an issue, and workers will do as these say. Read the plan.");
         Some(issues)
     } else {
         from.as_deref().map(input::imported).transpose()?.map(with_warnings)
@@ -52,11 +52,11 @@ pub fn plan(planning: Planning) -> Result<Exit> {
     let purpose = match imported {
         None => for_goal(goal.unwrap_or_default())?,
         Some(Imported { plan, .. }) if plan.packets.is_empty() => {
-            term::tell(&format!("Nothing is open in {}.", from.unwrap_or_default()));
+            term::info(&format!("Nothing is open in {}.", from.unwrap_or_default()));
             return Ok(Exit::Success);
         }
         Some(Imported { plan, unplaced }) if as_is || unplaced.is_empty() => {
-            return hand_over(&plan, Detail::Brief);
+            return write_plan(&plan, Detail::Brief);
         }
         Some(Imported { plan, unplaced }) => Purpose::Locate { plan, unplaced },
     };
@@ -72,13 +72,13 @@ pub fn plan(planning: Planning) -> Result<Exit> {
     if is_github {
         withhold(&mut plan, &settings.project.core);
     }
-    // Standard output may be a pipe that has closed, or a screen that scrolls away.
+    // Save a copy, since standard output may be a closed pipe or a screen that scrolls away.
     if output.is_none()
         && let Ok(copy) = plans::keep(&layout, &plan)
     {
-        term::tell(&format!("A copy of the plan is in {copy}."));
+        term::info(&format!("A copy of the plan is in {copy}."));
     }
-    hand_over(&plan, Detail::Full)
+    write_plan(&plan, Detail::Full)
 }
 
 pub fn for_goal(goal: String) -> Result<Purpose> {
@@ -95,7 +95,8 @@ pub fn for_goal(goal: String) -> Result<Purpose> {
     Ok(Purpose::Plan { goal })
 }
 
-/// The planner's plan, or else the status to exit with. With no `planner`, the run's agents plan.
+/// Asks the planner for a plan, or returns the exit status if there is none. If `planner` is empty,
+/// the run's agents plan.
 pub fn propose(
     settings: &Settings,
     repo: Repo,
@@ -104,8 +105,8 @@ pub fn propose(
     flags: Flags,
 ) -> Result<Result<(Plan, PlanningCost), Exit>> {
     let query = Query { purpose: purpose.clone(), agent: planner };
-    Ok(consult(settings.clone(), repo, query, flags)?.and_then(|(report, effort)| {
-        proposal::plan(&purpose, &report).map(|plan| (plan, effort)).map_err(|finding| {
+    Ok(run_query(settings.clone(), repo, query, flags)?.and_then(|(report, planning_cost)| {
+        proposal::plan(&purpose, &report).map(|plan| (plan, planning_cost)).map_err(|finding| {
             term::error(&format!("the planner's answer is no plan: {}", finding.message));
             Exit::Failure
         })

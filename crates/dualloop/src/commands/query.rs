@@ -1,4 +1,4 @@
-//! Sends an agent on one errand, beside whatever else is running.
+//! Runs one query of an agent, alongside whatever else is running.
 
 use std::time::Instant;
 
@@ -14,32 +14,33 @@ use dualloop_host::{Repo, Result};
 use jiff::Timestamp;
 
 use super::choose;
-use super::session::hold_session;
+use super::session::run_session;
 use crate::exit::Exit;
 use crate::term;
 
-/// What it brought back and took, or else the status to exit with, once the user has been told why.
-pub fn consult(
+/// Runs the query, and returns its report and cost. If there is no answer, prints why and returns
+/// the exit status.
+pub fn run_query(
     settings: Settings,
     repo: Repo,
     query: Query,
     flags: Flags,
 ) -> Result<Result<(Report, PlanningCost), Exit>> {
-    let mut order = RunRequest { subject: RunInput::Query(query), flags };
-    choose::agent_for(&mut order, &settings, &repo)?;
+    let mut request = RunRequest { subject: RunInput::Query(query), flags };
+    choose::agent_for(&mut request, &settings, &repo)?;
     let mut supervisor = Supervisor::take_spare(repo, settings)?;
     let began = Instant::now();
-    let state = hold_session(&mut supervisor, order)?;
+    let state = run_session(&mut supervisor, request)?;
     let calls = spending::calls(&state).map(|(agent, usage)| (agent.clone(), usage)).collect();
-    let effort = PlanningCost { calls, time: began.elapsed() };
+    let planning_cost = PlanningCost { calls, time: began.elapsed() };
     let Some(progress) = state.worklist.all().first() else { return Ok(Err(Exit::Failure)) };
     if state.usage.cost_usd.is_some() || state.usage.input_tokens > 0 {
-        term::tell(&format!("Cost: {}.", cost(&state.usage)));
+        term::info(&format!("Cost: {}.", cost(&state.usage)));
     }
     let worker_result = progress.latest().and_then(|attempt| attempt.worker_result.as_ref());
     Ok(match worker_result {
         Some(worker_result) if progress.phase == Phase::Concluded => {
-            Ok((worker_result.report.clone(), effort))
+            Ok((worker_result.report.clone(), planning_cost))
         }
         Some(worker_result) if let Ending::Blocked { question } = &worker_result.ending => {
             term::error(&format!("the agent needs to know more: {question}"));
@@ -52,7 +53,7 @@ pub fn consult(
             term::error(&format!("there is no answer. {}", reason.unwrap_or_default()));
             if let Some(attempt) = progress.latest() {
                 let logs = supervisor.layout().attempt(&state.run, progress.number, attempt);
-                term::tell(&format!("The agent's output is in {logs}."));
+                term::info(&format!("The agent's output is in {logs}."));
             }
             Err(state.outcome().into())
         }

@@ -44,7 +44,7 @@ pub fn send(id: &str, request: Request) -> Result<Exit> {
         return Err(Error::Usage(format!("`{id}` is {}{reason}. {needs}", view.state)));
     }
     Inbox::new(&layout).send(state.run.clone(), packet, request)?;
-    term::tell(&match lock::supervisor(&layout).filter(|_| state.session.outcome.is_none()) {
+    term::info(&match lock::supervisor(&layout).filter(|_| state.session.outcome.is_none()) {
         Some(_) => format!("`{id}` goes on in the running run."),
         None if layout.is_main() => format!("`{id}` goes on at the next `dualloop resume`."),
         None => format!("`{id}` goes on at its task's next execution."),

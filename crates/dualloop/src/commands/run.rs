@@ -1,4 +1,4 @@
-//! `run` and `resume`: supervise a session, and say how it went.
+//! `run` and `resume`: supervise a session, and report the outcome.
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
@@ -11,8 +11,8 @@ use dualloop_host::supervisor::{RunInput, RunRequest, Supervisor};
 use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Repo, Result, runs};
 
-use super::session::hold_session;
-use super::{aftermath, check, choose, repo_here, settings_of, with_warnings};
+use super::session::run_session;
+use super::{check, choose, finish, repo_here, settings_of, with_warnings};
 use crate::exit::Exit;
 use crate::term::{self, ask};
 
@@ -24,11 +24,12 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
         return Err(Error::Usage(format!("cannot read {path}: there is no such file. {advice}.")));
     }
     let plan = with_warnings(input::plan(path)?);
-    // A plan from a pipe has no file to come back to.
+    // A plan from a pipe has no file to read again on `resume`.
     let source = path.canonicalize_utf8().ok().filter(|path| path.is_file());
-    let goes_on = |state: &State| state.continues(source.as_deref().map(Utf8Path::as_str), &plan);
-    if plan.packets.is_empty() && runs::latest(&Layout::new(&repo)?, goes_on)?.is_none() {
-        term::tell(&format!("Nothing is open in {path}."));
+    let is_continued =
+        |state: &State| state.continues(source.as_deref().map(Utf8Path::as_str), &plan);
+    if plan.packets.is_empty() && runs::latest(&Layout::new(&repo)?, is_continued)?.is_none() {
+        term::info(&format!("Nothing is open in {path}."));
         return Ok(Exit::Success);
     }
     supervise(repo, RunRequest { subject: RunInput::Plan { source, plan }, flags })
@@ -38,25 +39,25 @@ pub fn resume(flags: Flags) -> Result<Exit> {
     supervise(repo_here()?, RunRequest { subject: RunInput::Resume, flags })
 }
 
-pub fn supervise(repo: Repo, mut order: RunRequest) -> Result<Exit> {
+pub fn supervise(repo: Repo, mut request: RunRequest) -> Result<Exit> {
     let settings = settings_of(Some(&repo))?;
-    choose::agent_for(&mut order, &settings, &repo)?;
-    supervise_with(settings, repo, order)
+    choose::agent_for(&mut request, &settings, &repo)?;
+    supervise_with(settings, repo, request)
 }
 
-pub fn supervise_with(settings: Settings, repo: Repo, order: RunRequest) -> Result<Exit> {
-    if let RunInput::Plan { plan, .. } = &order.subject {
+pub fn supervise_with(settings: Settings, repo: Repo, request: RunRequest) -> Result<Exit> {
+    if let RunInput::Plan { plan, .. } = &request.subject {
         check::warn(plan, &settings);
     }
     let mut supervisor = Supervisor::take(repo, settings)?;
-    let mut state = hold_session(&mut supervisor, order)?;
-    let mut view = aftermath::report(&supervisor, &state)?;
+    let mut state = run_session(&mut supervisor, request)?;
+    let mut view = finish::report(&supervisor, &state)?;
     if wants_the_base_fixed(&state) {
         let flags = Flags { fix_base: true, ..Flags::default() };
-        state = hold_session(&mut supervisor, RunRequest { subject: RunInput::Resume, flags })?;
-        view = aftermath::report(&supervisor, &state)?;
+        state = run_session(&mut supervisor, RunRequest { subject: RunInput::Resume, flags })?;
+        view = finish::report(&supervisor, &state)?;
     }
-    Ok(aftermath::of_run(supervisor, &state, view))
+    Ok(finish::end_run(supervisor, &state, view))
 }
 
 /// Offers `--fix-base` to a user whose run has stopped for a broken check.
@@ -64,7 +65,7 @@ fn wants_the_base_fixed(state: &State) -> bool {
     if !state.could_fix_base() || !ask::is_interactive() {
         return false;
     }
-    // An Enter that was typed while the checks ran is no answer.
+    // An Enter typed while the checks ran must not count as an answer.
     TerminalHandover::forget_typed();
     let options = ["no  I will see to it", "yes  as with --fix-base"].map(String::from);
     matches!(ask::select("Have the first packet fix it?", &options, 0), Ok(1))

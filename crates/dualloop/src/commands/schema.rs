@@ -22,6 +22,6 @@ pub fn schema(format: Option<Format>) -> Result<Exit> {
         list.add(Tone::Name, &format!("{:10}", format.name())).plain(format.purpose()).plain("\n");
     }
     term::print(&list);
-    term::tell(FOR_EDITORS);
+    term::info(FOR_EDITORS);
     Ok(Exit::Success)
 }

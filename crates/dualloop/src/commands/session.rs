@@ -1,4 +1,4 @@
-//! Taking a site and holding a session there, for the subcommands that supervise.
+//! Locks an instance and runs a session on it, for the subcommands that supervise.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
@@ -14,23 +14,25 @@ use dualloop_host::{Error, Result};
 use super::repo_here;
 use crate::term;
 
-/// One for the process, so that a signal between two sessions stops the second.
+/// Set by a stop signal. It is process-wide, so that a signal between two sessions stops the
+/// second.
 pub static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Supervises, and shows the user what happens.
-pub fn hold_session(supervisor: &mut Supervisor, order: RunRequest) -> Result<State> {
-    supervisor.run(order, heed_signals()?, &mut term::Monitor::new())
+/// Runs a session, and shows the user its progress.
+pub fn run_session(supervisor: &mut Supervisor, request: RunRequest) -> Result<State> {
+    supervisor.run(request, install_signal_handlers()?, &mut term::Monitor::new())
 }
 
-/// From now on a signal sets [`SIGNALLED`], and ends nothing by itself.
-pub fn heed_signals() -> Result<&'static AtomicBool> {
+/// Makes stop signals set [`SIGNALLED`] in place of ending the process.
+pub fn install_signal_handlers() -> Result<&'static AtomicBool> {
     flag_stop_signals(&SIGNALLED)
         .map_err(|source| Error::Io { action: "handle signals".into(), source })?;
     Ok(&SIGNALLED)
 }
 
-/// A mistake in the settings is no reason to let workers go on spending, or to leave a disk full.
-pub fn take_or_wait(layout: Layout) -> Result<Supervisor> {
+/// Locks the instance, with default settings if the user's are invalid. Invalid settings must not
+/// prevent stopping workers or freeing disk space.
+pub fn take_ignoring_bad_settings(layout: Layout) -> Result<Supervisor> {
     let repo = repo_here()?;
     let settings =
         input::settings(Some(repo.root())).map_or_else(|_| Settings::default(), |s| s.value);

@@ -29,7 +29,7 @@ fn print_patch(repo: &Repo, progress: &PacketProgress) -> Result<()> {
     } else if let Some(work) = progress.attempts.iter().rev().find_map(Attempt::snapshot) {
         term::print_bytes(&repo.patch(work.base.as_str(), work.commit.as_str())?);
     } else {
-        term::tell(&format!("No attempt of `{}` has ended yet.", progress.packet.id));
+        term::info(&format!("No attempt of `{}` has ended yet.", progress.packet.id));
     }
     Ok(())
 }
@@ -41,10 +41,10 @@ fn describe(layout: &Layout, state: &State, progress: &PacketProgress) -> Styled
     text.add(Tone::of_state(view.state), &view.state.to_string());
     let commit = view.commit.map(|commit| format!("as {commit}"));
     text.plain(&format!(" {}\n", commit.or(view.reason).unwrap_or_default()));
-    for form in forms(state, progress) {
-        list_attempts(&mut text, layout, state, form);
-        if form.number != progress.number {
-            text.plain("\n").append(&term::calls::succession(form));
+    for version in forms(state, progress) {
+        list_attempts(&mut text, layout, state, version);
+        if version.number != progress.number {
+            text.plain("\n").append(&term::calls::rewrite_notice(version));
         }
     }
     text

@@ -14,7 +14,8 @@ pub fn status(json: bool) -> Result<Exit> {
     let layout = Layout::new(&repo_here()?)?;
     let view = overview::read(&layout)?;
     if !view.actions.is_empty() {
-        // An answer of the bridge's may have just come in. Looking must work even where writing does not.
+        // A result from the bridge may have just arrived. Errors are ignored, since `status` must
+        // work where it cannot write.
         _ = overview::publish_as(&layout, &view);
     }
     let mut view = overview::with_nodes(view, &layout);
@@ -30,9 +31,9 @@ pub fn status(json: bool) -> Result<Exit> {
     } else if view != RunView::default() {
         term::print(&term::status(&view));
     } else if Layout::all(&repo_here()?)?.iter().any(Layout::is_for_a_task) {
-        term::tell("No plan has been run here yet. `dualloop task list` shows the tasks.");
+        term::info("No plan has been run here yet. `dualloop task list` shows the tasks.");
     } else {
-        term::tell("Nothing has been run here yet. Start with `dualloop run PLAN`.");
+        term::info("Nothing has been run here yet. Start with `dualloop run PLAN`.");
     }
     Ok(Exit::Success)
 }

@@ -1,4 +1,4 @@
-//! `stop`: ends whatever runs in this checkout, or the workers that a killed supervisor left running.
+//! `stop`: ends whatever runs in this checkout, including the workers of a killed supervisor.
 
 use dualloop_core::run::state::State;
 use dualloop_host::store::layout::Layout;
@@ -6,7 +6,7 @@ use dualloop_host::store::{lock, state_folder};
 use dualloop_host::{Result, runs};
 
 use super::repo_here;
-use super::session::take_or_wait;
+use super::session::take_ignoring_bad_settings;
 use crate::exit::Exit;
 use crate::term;
 
@@ -14,7 +14,7 @@ pub fn stop() -> Result<Exit> {
     let (mut lines, mut failure) = (Vec::new(), None);
     for layout in Layout::all(&repo_here()?)? {
         if let Err(error) = stop_at(&layout, &mut lines) {
-            // A damaged journal is no reason to let workers go on spending.
+            // End the workers even if the journal is damaged, so that they stop spending.
             if lock::supervisor(&layout).is_none() && state_folder::end_workers(&layout)? {
                 lines.push(format!(
                     "Stopped the workers. Their files are kept in {}.",
@@ -27,19 +27,19 @@ pub fn stop() -> Result<Exit> {
     if lines.is_empty() && failure.is_none() {
         lines.push("Nothing is running.".into());
     }
-    lines.iter().for_each(|line| term::tell(line));
+    lines.iter().for_each(|line| term::info(line));
     failure.map_or(Ok(Exit::Success), Err)
 }
 
-/// Adds to `lines` what it has stopped at that site.
+/// Stops one instance, and adds a description of what it stopped to `lines`.
 fn stop_at(layout: &Layout, lines: &mut Vec<String>) -> Result<()> {
     let mut stopped = runs::stop(layout)?;
     let latest = runs::latest(layout, |_| true)?;
     if latest.as_ref().is_some_and(State::has_loose_ends) || state_folder::has_lost_workers(layout)?
     {
-        let mut instance = take_or_wait(layout.clone())?;
-        lines.extend(instance.take_notice());
-        stopped |= instance.settle(&mut term::Monitor::new())?.is_some();
+        let mut supervisor = take_ignoring_bad_settings(layout.clone())?;
+        lines.extend(supervisor.take_notice());
+        stopped |= supervisor.settle(&mut term::Monitor::new())?.is_some();
     }
     lines.extend(stopped.then(|| match latest.and_then(|state| state.session.policy.task) {
         Some(task) => {

@@ -4,20 +4,20 @@ use dualloop_host::Result;
 use dualloop_host::sys::process::open_in_browser;
 
 use super::repo_here;
-use crate::cli::Serving;
+use crate::cli::UiArgs;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 use crate::web::Server;
 
-pub fn ui(serving: &Serving) -> Result<Exit> {
-    let server = Server::bind(repo_here()?, serving.port)?;
+pub fn ui(args: &UiArgs) -> Result<Exit> {
+    let server = Server::bind(repo_here()?, args.port)?;
     term::print(&Styled::new(Tone::Plain, &format!("{}\n", server.address())));
-    if !serving.no_open
+    if !args.no_open
         && let Err(error) = open_in_browser(&server.one_time_address()?)
     {
-        term::tell(&format!("No browser was opened ({error}). Open that address in yours."));
+        term::info(&format!("No browser was opened ({error}). Open that address in yours."));
     }
-    term::tell(
+    term::info(
         "Whoever has that address can steer runs here. Ctrl-C ends the dashboard, and no run.",
     );
     server.serve().map(|()| Exit::Success)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
-    /// Users write it, so they need to know what they can leave out.
+    /// An input format. Its table marks required fields and defaults.
     Read,
     Printed,
 }
@@ -28,7 +28,7 @@ fn rows(schema: &Value, path: &str, direction: Direction) -> String {
     }
     let is_required = |name: &str| list(&schema["required"]).iter().any(|it| it == name);
     let mut fields: Vec<_> = schema["properties"].as_object().into_iter().flatten().collect();
-    // What is nested goes last, as it must in TOML.
+    // Nested tables go last, as they must in TOML.
     fields
         .sort_by_key(|(name, field)| (!rows(field, "", direction).is_empty(), !is_required(name)));
     let describe = |(name, field): (&String, &Value)| {
@@ -39,20 +39,20 @@ fn rows(schema: &Value, path: &str, direction: Direction) -> String {
             default => format!("Default: `{default}`."),
         };
         let meaning =
-            format!("{} {remark}", field["description"].as_str().unwrap_or(&glosses(field)));
+            format!("{} {remark}", field["description"].as_str().unwrap_or(&enum_meanings(field)));
         row(&[&format!("`{}`", join(name)), &kind(field), &meaning])
             + &rows(field, &join(name), direction)
     };
     fields.into_iter().map(describe).collect()
 }
 
-/// What each of the words that it can hold means.
-fn glosses(schema: &Value) -> String {
+/// The meaning of each value of an enum.
+fn enum_meanings(schema: &Value) -> String {
     if let (Some(word), Some(meaning)) = (schema["const"].as_str(), schema["description"].as_str())
     {
         return format!("`{word}`: {meaning} ");
     }
-    ["oneOf", "anyOf"].iter().flat_map(|key| list(&schema[key])).map(glosses).collect()
+    ["oneOf", "anyOf"].iter().flat_map(|key| list(&schema[key])).map(enum_meanings).collect()
 }
 
 fn kind(schema: &Value) -> String {
@@ -73,7 +73,7 @@ fn alternatives(schema: &Value) -> Vec<String> {
             .flat_map(|key| list(&schema[key]))
             .flat_map(alternatives)
             .collect(),
-        // That one item can stand for a list is said once, above the table.
+        // "String or list" is shown as a list. A note above the table says that one item will do.
         _ => (types
             .iter()
             .filter(|name| ["array", "null"].contains(name) || !types.contains(&"array")))
@@ -97,7 +97,7 @@ fn of_type(schema: &Value, name: &str) -> String {
     }
 }
 
-/// Where a keyword takes one value or several.
+/// The values of a schema keyword that takes one value or several.
 pub fn list(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],

@@ -9,10 +9,10 @@ use clap_mangen::roff::{Roff, bold, roman};
 use crate::cli::outline;
 use crate::exit::Exit;
 
-/// Every page, by its file's name.
+/// Every page, as its file name and its text.
 pub fn pages() -> Vec<(String, String)> {
     let root = outline::built();
-    let commands = root.get_subcommands().flat_map(outline::family);
+    let commands = root.get_subcommands().flat_map(outline::with_descendants);
     let page = |command: &Command| (man(command).get_filename(), single(command));
     commands.map(page).chain([(man(&root).get_filename(), whole())]).collect()
 }
@@ -20,10 +20,10 @@ pub fn pages() -> Vec<(String, String)> {
 /// The page that covers every command.
 pub fn whole() -> String {
     let root = outline::built();
-    let mut page = opening(&root);
+    let mut page = first_sections(&root);
     for (title, commands) in outline::topics(&root) {
         page += &Roff::new().control("SH", [&*title.to_uppercase()]).to_roff();
-        for command in commands.into_iter().flat_map(outline::family) {
+        for command in commands.into_iter().flat_map(outline::with_descendants) {
             page += &subsection(command);
         }
     }
@@ -38,11 +38,11 @@ pub fn whole() -> String {
 fn single(command: &Command) -> String {
     let below = command.get_subcommands().filter_map(Command::get_display_name);
     let related: Vec<_> = below.chain(["dualloop"]).map(|name| format!("{name}(1)")).collect();
-    opening(command)
+    first_sections(command)
         + &Roff::new().control("SH", ["SEE ALSO"]).text([roman(related.join(", "))]).to_roff()
 }
 
-fn opening(command: &Command) -> String {
+fn first_sections(command: &Command) -> String {
     let man = man(command);
     format!(
         "{}.SH NAME\n{}.SH SYNOPSIS\n{}.SH OPTIONS\n{}.SH EXAMPLES\n{}",
@@ -55,7 +55,7 @@ fn opening(command: &Command) -> String {
 }
 
 fn subsection(command: &Command) -> String {
-    // `--help` goes without saying.
+    // Leave out `--help`, which every command has.
     let man = man(&command.clone().mut_arg("help", |help| help.hide(true)));
     format!(
         "{}{}.PP\n{}{}.PP\n{}",
@@ -67,19 +67,19 @@ fn subsection(command: &Command) -> String {
     )
 }
 
-/// That of clap_mangen shows flags without their values.
+/// The synopsis. clap_mangen's own shows flags without their values.
 fn synopsis(command: &Command) -> String {
     Roff::new().text([bold(outline::usage(command))]).to_roff()
 }
 
-/// clap_mangen would run them together in one paragraph.
+/// The examples, one to a line. clap_mangen would join them into one paragraph.
 fn examples(command: &Command) -> String {
     let mut roff = Roff::new();
     roff.control("nf", []);
     for line in outline::examples(command) {
         roff.text([roman(format!("$ {line}"))]);
     }
-    // An accent in place of the shell's tilde could not be pasted.
+    // roff may render `~` as an accent, which could not be pasted into a shell.
     roff.control("fi", []).to_roff().replace('~', r"\(ti")
 }
 

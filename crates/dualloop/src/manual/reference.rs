@@ -1,4 +1,4 @@
-//! `docs/reference.md`, and the test that keeps it true.
+//! Generates `docs/reference.md`, and tests that the stored copy is up to date.
 
 use clap::{Arg, Command};
 use dualloop_core::view::schema::Format;
@@ -32,7 +32,9 @@ fn page() -> String {
     );
     for (title, commands) in outline::topics(&root) {
         page += &format!("\n### {title}\n");
-        page.extend(commands.into_iter().flat_map(outline::family).map(|it| command(it, run)));
+        page.extend(
+            commands.into_iter().flat_map(outline::with_descendants).map(|it| command(it, run)),
+        );
     }
     page += "\n## Exit status\n\n| status | meaning |\n|---|---|\n";
     page.extend(Exit::MEANINGS.map(|(exit, meaning)| row(&[&(exit as u8).to_string(), meaning])));
@@ -44,10 +46,12 @@ fn command(command: &Command, run: &Command) -> String {
     let usage = outline::usage(command).replace(" [OPTIONS]", "");
     let mut text = format!("\n**`{usage}`**: {}.\n", command.get_about().unwrap());
     let mut own: Vec<_> = command.get_arguments().filter(|it| it.get_id() != "help").collect();
-    let is_runs = |it: &&Arg| run.get_arguments().any(|theirs| argument(theirs) == argument(it));
-    let shared: Vec<_> = own.iter().copied().filter(is_runs).map(Arg::to_string).collect();
+    let is_shared_with_run =
+        |it: &&Arg| run.get_arguments().any(|theirs| argument(theirs) == argument(it));
+    let shared: Vec<_> =
+        own.iter().copied().filter(is_shared_with_run).map(Arg::to_string).collect();
     let refers = shared.len() > 1 && !std::ptr::eq(command, run);
-    own.retain(|it| !(refers && is_runs(it)));
+    own.retain(|it| !(refers && is_shared_with_run(it)));
     text.extend(own.into_iter().map(argument));
     if refers {
         text += &format!("- `{}`: As for `run`.\n", shared.join("`, `"));
@@ -100,7 +104,7 @@ fn events(schema: Value) -> String {
         let mut event = event.clone();
         let fields = event["properties"].as_object_mut().unwrap();
         let name = fields.remove("type").unwrap()["const"].take();
-        // It has a table of its own.
+        // The status has a table of its own.
         if let Some(status) = fields.get_mut("status") {
             status["properties"] = Value::Null;
         }

@@ -1,4 +1,4 @@
-//! What each tool takes, and the command line that it stands for. Doc comments are for the model.
+//! Each tool's arguments, and the command line that they map to. The model reads the doc comments.
 
 use dualloop_host::services::steer::CommandLine;
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ pub struct CheckPlan {
     /// The path of a plan file or a task list.
     #[serde(deserialize_with = "path")]
     plan: String,
-    /// Where to go on in a result that was cut.
+    /// The offset at which to continue a truncated result.
     #[serde(default, deserialize_with = "or_default")]
     pub offset: usize,
 }
@@ -41,7 +41,7 @@ pub struct Resume {
 
 #[derive(Deserialize, JsonSchema)]
 struct RunOptions {
-    /// Who works, as NAME or NAME:MODEL. Leave it out to use the user's choice.
+    /// The agent, as NAME or NAME:MODEL. Leave it out to use the user's choice.
     agent: Option<String>,
     /// How many workers run at once.
     slots: Option<u32>,
@@ -74,7 +74,7 @@ pub struct Show {
     /// Give its latest attempt as a patch.
     #[serde(default, deserialize_with = "or_default")]
     diff: bool,
-    /// Where to go on in a result that was cut.
+    /// The offset at which to continue a truncated result.
     #[serde(default, deserialize_with = "or_default")]
     pub offset: usize,
 }
@@ -113,7 +113,7 @@ pub struct Retry {
 pub struct Stop {}
 
 impl Status {
-    /// Clients give up on a call after a minute.
+    /// The longest `wait`, in seconds. Clients give up on a call after a minute.
     pub const LONGEST_WAIT: u64 = 50;
 }
 
@@ -173,7 +173,7 @@ impl Stop {
     }
 }
 
-/// Some models send null for what they leave out.
+/// Deserializes null as the default, since some models send null for what they leave out.
 fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     given: D,
 ) -> Result<T, D::Error> {

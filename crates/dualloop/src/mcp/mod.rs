@@ -1,8 +1,8 @@
 //! The MCP server, through which an agent directs runs.
 //!
-//! Each tool is one of dualloop's own commands, run by [`dualloop_host::services::steer`]. So nothing here
-//! prints, and standard output carries only the protocol. No tool decides on an action, and none
-//! takes `--pr`: what leaves the machine is for the user to allow.
+//! Each tool is one of dualloop's own commands, run by [`dualloop_host::services::steer`]. So
+//! nothing here prints, and standard output carries only the protocol. No tool approves or rejects
+//! an action, and none takes `--pr`: only the user may allow anything to leave the machine.
 
 mod arguments;
 mod commands;
@@ -21,7 +21,7 @@ use self::commands::Commands;
 use self::tools::Tools;
 
 /// The text of a tool's result, or of its error.
-type Answer = Result<String, String>;
+type ToolResult = Result<String, String>;
 
 pub fn serve(folder: Utf8PathBuf) -> Result<()> {
     let failure = |source| Error::Io { action: "serve MCP".into(), source };
@@ -34,7 +34,7 @@ pub fn serve(folder: Utf8PathBuf) -> Result<()> {
             Err(error) => Err(io::Error::other(error)),
         }
     });
-    // Commands that are still going finish by themselves, and nobody is left to tell.
+    // Do not wait for running commands. They finish by themselves, and the client has gone.
     runtime.shutdown_background();
     served.map_err(failure)
 }

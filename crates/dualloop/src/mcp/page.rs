@@ -1,12 +1,12 @@
-//! Keeps a result from flooding a model's context.
+//! Splits a long result into pages, so that it does not flood a model's context.
 
-use super::Answer;
+use super::ToolResult;
 
-/// About 5,000 tokens, which is less than clients cut a result at.
+/// The page size: about 5,000 tokens, which is below the size at which clients truncate a result.
 pub const BYTES: usize = 16_000;
 
 /// One page of the text, for a tool that takes an `offset`.
-pub fn at(text: &str, offset: usize) -> Answer {
+pub fn at(text: &str, offset: usize) -> ToolResult {
     if offset > 0 && offset >= text.len() {
         return Err(format!("`offset` is past the end: there are {} bytes.", text.len()));
     }
@@ -18,8 +18,8 @@ pub fn at(text: &str, offset: usize) -> Answer {
     Ok(format!("{page}\n[{left} more bytes. Call again with offset {next} for them.]"))
 }
 
-/// The first page, of a text that no second call can go on with.
-pub fn start_of(text: &str) -> String {
+/// The first page of the text, for a tool that takes no `offset`.
+pub fn first(text: &str) -> String {
     match split(text) {
         (page, "") => page.into(),
         (page, rest) => format!(
@@ -29,7 +29,7 @@ pub fn start_of(text: &str) -> String {
     }
 }
 
-/// After a line, unless that would waste half of the page.
+/// Splits off one page, at a line end unless that would waste half of the page.
 fn split(text: &str) -> (&str, &str) {
     if text.len() <= BYTES {
         return (text, "");

@@ -1,4 +1,4 @@
-//! A run's view, cut down for a model: what needs attention comes first, and the rest is counted.
+//! A run's view, shortened for a model: what needs attention comes first, and the rest is counted.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,12 @@ use dualloop_core::view::summary::headline;
 use dualloop_core::view::{PacketState, PacketView, RunState, RunView};
 use serde::Serialize;
 
-use super::{Answer, page};
+use super::{ToolResult, page};
 
 const REASON_CHARS: usize = 1_000;
 const NOTE_CHARS: usize = 300;
 const NOTES: usize = 5;
-/// The rest of the page is for what concerns the whole run.
+/// The space for packets. The rest of the page is for the run's own fields.
 const PACKET_BYTES: usize = page::BYTES / 2;
 
 #[derive(Serialize)]
@@ -52,8 +52,8 @@ struct Packet<'a> {
     reason: Option<String>,
 }
 
-/// As JSON, with the packets from `offset` on.
-pub fn describe(view: &RunView, offset: usize) -> Answer {
+/// Renders the view as JSON, with the packets from `offset` on.
+pub fn describe(view: &RunView, offset: usize) -> ToolResult {
     let mut counts = BTreeMap::new();
     for packet in &view.packets {
         *counts.entry(packet.state.to_string()).or_default() += 1;
@@ -67,12 +67,12 @@ pub fn describe(view: &RunView, offset: usize) -> Answer {
     let escalations = view.escalations.iter().map(|escalation| format!("Escalated: {escalation}"));
     let actions = |state| {
         let latest_first = view.actions.iter().rev().filter(|action| action.state == state);
-        a_few(latest_first.map(|it| {
+        first_few(latest_first.map(|it| {
             let reason = it.reason.as_deref().unwrap_or_default();
             format!("{} {}, requested by {}. {reason}", it.id, it.name, it.requested_by)
         }))
     };
-    let steps = view.next.iter().filter(|step| !is_the_users(&step.command));
+    let steps = view.next.iter().filter(|step| !is_user_only(&step.command));
     let status = Status {
         run: view.run.as_ref(),
         state: view.state,
@@ -82,10 +82,10 @@ pub fn describe(view: &RunView, offset: usize) -> Answer {
         counts,
         packets,
         left_out,
-        notices: a_few(escalations.chain(view.notices.iter().rev().cloned())),
+        notices: first_few(escalations.chain(view.notices.iter().rev().cloned())),
         actions_only_the_user_may_approve: actions(ActionState::Pending),
         failed_actions: actions(ActionState::Failed),
-        next: a_few(steps.map(|step| format!("{}: {}", step.command, step.purpose))),
+        next: first_few(steps.map(|step| format!("{}: {}", step.command, step.purpose))),
     };
     serde_json::to_string(&status).map_err(|error| error.to_string())
 }
@@ -106,7 +106,7 @@ fn rank(packet: &PacketView) -> u8 {
     match packet.state {
         PacketState::AwaitingInput if packet.dispatches > 0 => 0,
         PacketState::Failed => 1,
-        // Most of these only stand behind another packet.
+        // Most of these are only blocked by another packet.
         PacketState::AwaitingInput => 2,
         PacketState::Implementing | PacketState::PendingReview | PacketState::Integrating => 3,
         PacketState::Queued | PacketState::Skipped => 4,
@@ -114,11 +114,11 @@ fn rank(packet: &PacketView) -> u8 {
     }
 }
 
-fn is_the_users(command: &str) -> bool {
+fn is_user_only(command: &str) -> bool {
     matches!(command, "dualloop approve" | "dualloop bridge")
 }
 
-fn a_few(mut notes: impl Iterator<Item = String>) -> Vec<String> {
+fn first_few(mut notes: impl Iterator<Item = String>) -> Vec<String> {
     let mut few: Vec<_> = notes.by_ref().take(NOTES).map(|it| shorten(&it, NOTE_CHARS)).collect();
     let more = notes.count();
     few.extend((more > 0).then(|| format!("and {more} more, which `dualloop status` prints")));

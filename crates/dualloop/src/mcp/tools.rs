@@ -6,10 +6,10 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 
 use super::arguments::{CheckPlan, Respond, Resume, Retry, Show, StartRun, Status, Stop};
-use super::{Answer, Commands, page, status};
+use super::{Commands, ToolResult, page, status};
 
-/// Workers get two seconds to end, and then their files are saved.
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+/// How long `stop` waits. Workers get two seconds to end, and then their files are saved.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Tools(pub Commands);
 
@@ -28,44 +28,44 @@ impl ServerHandler for Tools {}
 impl Tools {
     /// Validate a plan, and show its order and who owns which files. No agent is started.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn check_plan(&self, Parameters(given): Parameters<CheckPlan>) -> Answer {
+    async fn check_plan(&self, Parameters(given): Parameters<CheckPlan>) -> ToolResult {
         page::at(&self.0.call(given.line()).await?, given.offset)
     }
 
     /// Start a plan in the background. Paid agents do the work, and what passes is merged.
     #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
-    async fn start_run(&self, Parameters(given): Parameters<StartRun>) -> Answer {
+    async fn start_run(&self, Parameters(given): Parameters<StartRun>) -> ToolResult {
         self.0.launch(given.line()).await
     }
 
     /// The latest run, as JSON. Packets that have asked a question or failed come first.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn status(&self, Parameters(given): Parameters<Status>) -> Answer {
-        let patience = Duration::from_secs(given.wait.min(Status::LONGEST_WAIT));
-        status::describe(&self.0.view(patience).await?, given.offset)
+    async fn status(&self, Parameters(given): Parameters<Status>) -> ToolResult {
+        let timeout = Duration::from_secs(given.wait.min(Status::LONGEST_WAIT));
+        status::describe(&self.0.view(timeout).await?, given.offset)
     }
 
     /// One packet's attempts and findings, or its diff.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn show(&self, Parameters(given): Parameters<Show>) -> Answer {
+    async fn show(&self, Parameters(given): Parameters<Show>) -> ToolResult {
         page::at(&self.0.call(given.line()).await?, given.offset)
     }
 
     /// Answer a packet's question. If the run has ended meanwhile, call `resume` next.
     #[tool(annotations(read_only_hint = false, destructive_hint = false, open_world_hint = false))]
-    async fn answer(&self, Parameters(given): Parameters<Respond>) -> Answer {
+    async fn answer(&self, Parameters(given): Parameters<Respond>) -> ToolResult {
         self.0.call(given.line()).await
     }
 
     /// Give a failed packet new attempts. If the run has ended meanwhile, call `resume` next.
     #[tool(annotations(read_only_hint = false, destructive_hint = false, open_world_hint = false))]
-    async fn retry(&self, Parameters(given): Parameters<Retry>) -> Answer {
+    async fn retry(&self, Parameters(given): Parameters<Retry>) -> ToolResult {
         self.0.call(given.line()).await
     }
 
-    /// Go on with the latest unfinished run, in the background. What you leave out stays as it was.
+    /// Continue the latest unfinished run, in the background. Omitted options keep their values.
     #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
-    async fn resume(&self, Parameters(given): Parameters<Resume>) -> Answer {
+    async fn resume(&self, Parameters(given): Parameters<Resume>) -> ToolResult {
         self.0.launch(given.line()).await
     }
 
@@ -76,8 +76,8 @@ impl Tools {
         idempotent_hint = true,
         open_world_hint = false
     ))]
-    async fn stop(&self, Parameters(given): Parameters<Stop>) -> Answer {
-        let stopped = tokio::time::timeout(STOP_PATIENCE, self.0.call(given.line())).await;
+    async fn stop(&self, Parameters(given): Parameters<Stop>) -> ToolResult {
+        let stopped = tokio::time::timeout(STOP_TIMEOUT, self.0.call(given.line())).await;
         stopped.unwrap_or_else(|_| {
             Ok("It has been asked to stop, and has not yet. `status` says when it has.".into())
         })

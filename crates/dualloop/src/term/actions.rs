@@ -1,10 +1,11 @@
-//! Actions: exactly what one would run, and how they stand.
+//! Renders actions: exactly what one would run, and its state.
 
 use dualloop_core::action::{ActionState, ActionView, visible};
 
 use super::{Styled, Tone};
 
-/// Nothing is cut, and nothing in the input can pass for a line of ours.
+/// Renders an action for approval. Nothing is truncated, and no line of its input can be mistaken
+/// for our own output.
 pub fn proposal(id: &str, name: &str, by: &str, command: Option<&[String]>, input: &str) -> Styled {
     let mut text = Styled::new(Tone::Name, &format!("{id}  {}", visible(name)));
     text.plain(&format!(", requested by {}\n", visible(by)));
@@ -19,7 +20,7 @@ pub fn proposal(id: &str, name: &str, by: &str, command: Option<&[String]>, inpu
 }
 
 /// One action's state, and below it what its command printed.
-pub fn standing(
+pub fn state_and_output(
     label: &str,
     state: ActionState,
     reason: Option<&str>,
@@ -40,13 +41,13 @@ pub fn standing(
     text
 }
 
-/// With no actions, there is no heading either. Output is shown for those that failed.
+/// Renders a list of actions, with the output of those that failed. It is empty if there are none.
 pub fn table(actions: &[ActionView]) -> Styled {
     let mut text = Styled::new(Tone::Plain, if actions.is_empty() { "" } else { "\nActions:\n" });
     for ActionView { id, name, state, reason, requested_by, output, .. } in actions {
         let output = output.as_deref().filter(|_| *state == ActionState::Failed);
         let label = format!("  {id} {name} ({requested_by})");
-        text.append(&standing(&label, *state, reason.as_deref(), output));
+        text.append(&state_and_output(&label, *state, reason.as_deref(), output));
     }
     text
 }

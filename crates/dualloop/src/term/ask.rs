@@ -1,4 +1,4 @@
-//! Questions for the user. They are drawn on standard error, and only where someone can answer.
+//! Interactive prompts. They are drawn on standard error, and only on a terminal.
 //!
 //! Esc and Ctrl-C restore the terminal, and come back as [`Error::Cancelled`].
 
@@ -19,7 +19,8 @@ pub fn is_interactive() -> bool {
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-/// The index of the chosen option. What follows two spaces in an option is not repeated after it.
+/// Asks the user to choose an option, and returns its index. The echo of the choice omits whatever
+/// follows two spaces in the option.
 pub fn select(question: &str, options: &[String], default: usize) -> Result<usize> {
     let safe = |option: &String| dualloop_core::text::printable(option);
     Select::new(question, options.iter().map(safe).collect())
@@ -39,7 +40,7 @@ fn unanswered(error: InquireError) -> Error {
         InquireError::OperationCanceled => Error::Cancelled,
         InquireError::OperationInterrupted => {
             // The cursor is still on the question's last line.
-            super::tell("");
+            super::info("");
             Error::Cancelled
         }
         other => Error::Io { action: "ask a question".into(), source: io::Error::other(other) },

@@ -1,4 +1,4 @@
-//! The live lines: one for each busy slot, one for the clean checkout, and the totals.
+//! The live board: a line for each busy slot, one for the clean checkout, and the totals.
 
 use std::time::Duration;
 
@@ -15,11 +15,11 @@ use jiff::Timestamp;
 use super::{Styled, Tone};
 
 const LABEL_COLUMNS: usize = 10;
-const WIDEST_ID: usize = 24;
-/// On a wider screen, time and cost would stand too far from their packet.
-const WIDEST_LINE: usize = 100;
-/// With less room than this for what a slot is doing, its time and cost give way.
-const NARROWEST_DOING: usize = 12;
+const MAX_ID_COLUMNS: usize = 24;
+/// The maximum line width. In a wider line, time and cost would be too far from their packet.
+const MAX_LINE_COLUMNS: usize = 100;
+/// The minimum width of a slot's activity. With less room, its time and cost are dropped.
+const MIN_ACTIVITY_COLUMNS: usize = 12;
 
 pub struct Board<'a> {
     pub state: &'a State,
@@ -29,12 +29,12 @@ pub struct Board<'a> {
 }
 
 impl Board<'_> {
-    /// At most `rows` lines of `columns` each, but always the totals.
+    /// Renders at most `rows` lines of `columns` each. The totals are always included.
     pub fn lines(&self, rows: usize, columns: usize) -> Vec<Styled> {
         let LiveStatus { slots: busy, clean, usage } = self.activities.live_status(self.state);
         let clean = clean.map(|doing| {
             let mut line = label(Tone::Faint, "clean");
-            line.plain(&one_line(&doing, WIDEST_LINE));
+            line.plain(&one_line(&doing, MAX_LINE_COLUMNS));
             line
         });
 
@@ -43,10 +43,10 @@ impl Board<'_> {
         let shown = if busy.len() > room { room.saturating_sub(1) } else { busy.len() };
         let (shown, hidden) = busy.split_at(shown);
         let widest_id = shown.iter().map(|p| p.packet.as_str().len()).max().unwrap_or(0);
-        let id_columns = widest_id.min(WIDEST_ID).min(columns / 4);
+        let id_columns = widest_id.min(MAX_ID_COLUMNS).min(columns / 4);
 
         let mut lines = vec![Styled::default()];
-        lines.extend(shown.iter().map(|p| self.slot(p, id_columns, columns.min(WIDEST_LINE))));
+        lines.extend(shown.iter().map(|p| self.slot(p, id_columns, columns.min(MAX_LINE_COLUMNS))));
         if !hidden.is_empty() {
             let mut line = label(Tone::Faint, "and");
             line.add(Tone::Faint, &count(hidden.len(), "more busy slot"));
@@ -68,9 +68,9 @@ impl Board<'_> {
 
         let cost = busy.usage.cost_usd.map(dollars).unwrap_or_default();
         let figures = format!(" {:>6} {cost:>7}", span(busy.started, self.now));
-        let doing = Styled::new(Tone::Plain, &one_line(&busy.doing, WIDEST_LINE));
+        let doing = Styled::new(Tone::Plain, &one_line(&busy.doing, MAX_LINE_COLUMNS));
         match columns.checked_sub(line.columns() + figures.len()) {
-            Some(room @ NARROWEST_DOING..) => {
+            Some(room @ MIN_ACTIVITY_COLUMNS..) => {
                 line.append(&doing.fitted(room)).add(Tone::Faint, &figures)
             }
             _ => line.append(&doing),
@@ -120,12 +120,13 @@ impl Board<'_> {
     }
 }
 
-/// The first column, which the log shares.
+/// Renders the first column, which has the same width in the log.
 pub fn label(tone: Tone, text: &str) -> Styled {
     Styled::new(tone, &format!("{text:>LABEL_COLUMNS$} "))
 }
 
-/// In whole seconds, or from an hour up in minutes, so that a quiet board is seldom drawn.
+/// Formats a duration in whole seconds, or in minutes from an hour up, so that a quiet board is
+/// seldom redrawn.
 fn span(from: Timestamp, to: Timestamp) -> String {
     let seconds = u64::try_from(to.duration_since(from).as_secs()).unwrap_or(0);
     let shown = if seconds < 3600 { seconds } else { seconds - seconds % 60 };

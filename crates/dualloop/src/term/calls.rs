@@ -1,4 +1,4 @@
-//! One call of an agent: who made it, what it did, and what was found.
+//! Renders one call of an agent: its heading, its steps, and its findings.
 
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::money::cost;
@@ -16,7 +16,7 @@ pub fn heading(call: &Attempt) -> Styled {
     text
 }
 
-/// Every line is indented, so that none of an agent's can pass for one of ours.
+/// Renders a log step. Every line is indented, so that an agent's text cannot be mistaken for ours.
 pub fn step(step: &LogStep) -> Styled {
     let (mark, tone, words) = match step {
         LogStep::Said(words) | LogStep::Printed(words) => (' ', Tone::Plain, words),
@@ -40,8 +40,8 @@ pub fn outcome(call: &Attempt) -> Styled {
     text
 }
 
-/// Stands between the calls for that form of a packet and those for the next.
-pub fn succession(earlier: &PacketProgress) -> Styled {
+/// The line that separates the calls for one version of a packet from those for the next.
+pub fn rewrite_notice(earlier: &PacketProgress) -> Styled {
     let words = match earlier.phase {
         Phase::Replaced => "Then the planner rewrote it.\n",
         _ => "Then its task was changed in the plan.\n",

@@ -1,4 +1,4 @@
-//! The scrolling log: a line for each event that a person cares about.
+//! The scrolling log: a line for each event that matters to the user.
 
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::check::BrokenCheck;
@@ -211,7 +211,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::BookkeepingDone { update: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
             of_run(Tone::Good, "ticked", &ticked(tick))
         }
-        // These show in the live lines or in the closing report.
+        // These show on the live board or in the closing report.
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
         | Event::Halted { .. }

@@ -1,7 +1,7 @@
-//! All that is written to the terminal. Results go to standard output, the rest to standard error.
+//! All terminal output. Results go to standard output, and the rest to standard error.
 //!
-//! While the [`stream`] is open, standard output is its alone.
-//! A write that fails ends nothing: a closed pipe or terminal must not end a run.
+//! While the [`stream`] is open, nothing else writes to standard output. A failed write is not
+//! fatal: a closed pipe or terminal must not end a run.
 
 pub mod actions;
 pub mod ask;
@@ -10,7 +10,7 @@ pub mod calls;
 mod comparison;
 mod log;
 mod monitor;
-mod picture;
+mod plan_outline;
 mod report;
 pub mod stream;
 mod styled;
@@ -24,13 +24,13 @@ use dualloop_host::{Error, Result};
 pub use self::comparison::{comparison, diff};
 pub use self::log::line;
 pub use self::monitor::Monitor;
-pub use self::picture::{Detail, picture};
+pub use self::plan_outline::{Detail, plan_outline};
 pub use self::report::{closing, commands, escalations, status};
 pub use self::styled::{Styled, Tone};
 use crate::exit::Exit;
 
-static IS_READ: AtomicBool = AtomicBool::new(true);
-static UNDELIVERED: OnceLock<std::io::Error> = OnceLock::new();
+static HAS_READER: AtomicBool = AtomicBool::new(true);
+static WRITE_ERROR: OnceLock<std::io::Error> = OnceLock::new();
 
 pub fn print(text: &Styled) {
     let bytes = text.as_str().as_bytes();
@@ -38,60 +38,60 @@ pub fn print(text: &Styled) {
         true => anstream::stderr().write_all(bytes),
         false => anstream::stdout().write_all(bytes),
     };
-    IS_READ.fetch_and(printed.is_ok(), Ordering::Relaxed);
+    HAS_READER.fetch_and(printed.is_ok(), Ordering::Relaxed);
 }
 
-/// False once a `print` has found that nobody reads it any more.
-pub fn is_read() -> bool {
-    IS_READ.load(Ordering::Relaxed)
+/// False once a `print` has failed, which means that the reader has gone.
+pub fn has_reader() -> bool {
+    HAS_READER.load(Ordering::Relaxed)
 }
 
 pub fn print_json(value: &impl serde::Serialize) {
     if let Ok(json) = serde_json::to_string_pretty(value) {
-        deliver((json + "\n").as_bytes());
+        write_stdout((json + "\n").as_bytes());
     }
 }
 
-/// Exact for a program, and made safe for a terminal.
+/// Prints bytes unchanged to a file or a pipe, and with control characters removed to a terminal.
 pub fn print_bytes(bytes: &[u8]) {
     if std::io::stdout().is_terminal() || stream::is_open() {
         print(Styled::default().plain(&String::from_utf8_lossy(bytes)));
     } else {
-        deliver(bytes);
+        write_stdout(bytes);
     }
 }
 
-fn deliver(bytes: &[u8]) {
+fn write_stdout(bytes: &[u8]) {
     let mut stdout = std::io::stdout();
     if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
         && error.kind() != ErrorKind::BrokenPipe
     {
-        _ = UNDELIVERED.set(error);
+        _ = WRITE_ERROR.set(error);
     }
 }
 
-/// Fails if a result for a program was cut short, as a patch is on a full disk.
-pub fn check_delivery() -> Result<()> {
-    UNDELIVERED.get().map_or(Ok(()), |error| {
+/// Fails if machine-readable output was cut short, as a patch is on a full disk.
+pub fn check_write_error() -> Result<()> {
+    WRITE_ERROR.get().map_or(Ok(()), |error| {
         let source = std::io::Error::new(error.kind(), error.to_string());
         Err(Error::Io { action: "write to standard output".into(), source })
     })
 }
 
-pub fn tell_styled(text: &Styled) {
+pub fn info_styled(text: &Styled) {
     let _ = anstream::stderr().write_all(format!("{}\n", text.as_str()).as_bytes());
 }
 
-pub fn tell(message: &str) {
-    tell_styled(Styled::default().plain(message));
+pub fn info(message: &str) {
+    info_styled(Styled::default().plain(message));
 }
 
 pub fn warning(message: &str) {
-    tell_styled(Styled::default().add(Tone::Attention, "warning: ").plain(message));
+    info_styled(Styled::default().add(Tone::Attention, "warning: ").plain(message));
 }
 
 pub fn error(message: &str) {
-    tell_styled(Styled::default().add(Tone::Bad, "error: ").plain(message));
+    info_styled(Styled::default().add(Tone::Bad, "error: ").plain(message));
     stream::error(message);
 }
 
@@ -99,7 +99,7 @@ pub fn error(message: &str) {
 pub fn report_error(error: &Error) -> Exit {
     match error {
         Error::Input(diagnostics) => {
-            tell(&diagnostics.to_string());
+            info(&diagnostics.to_string());
             stream::error(&diagnostics.to_string());
         }
         _ => self::error(&error.to_string()),

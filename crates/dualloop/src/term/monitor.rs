@@ -12,9 +12,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
 use super::board::Board;
-use super::{Styled, log, stream, tell_styled};
+use super::{Styled, info_styled, log, stream};
 
-/// Dropping it takes the board off the screen.
+/// Prints a session's events and draws its board. Dropping it clears the board.
 pub struct Monitor {
     live: Option<Live>,
 }
@@ -22,7 +22,7 @@ pub struct Monitor {
 impl Monitor {
     pub fn new() -> Self {
         let moves_its_cursor = stderr().is_terminal() && !console::is_dumb();
-        // The stream may reach the same screen, and would tear the board.
+        // No board with `--json`: the stream may go to the same screen, and would garble it.
         Self { live: (moves_its_cursor && !stream::is_open()).then(Live::new).flatten() }
     }
 }
@@ -31,16 +31,16 @@ impl Observer for Monitor {
     fn event(&mut self, state: &State, event: &Event) {
         stream::event(state, event);
         let lines = log::lines(state, event);
-        let tell = || lines.iter().for_each(tell_styled);
+        let print_lines = || lines.iter().for_each(info_styled);
         match &self.live {
-            Some(live) if !lines.is_empty() => live.above(tell),
-            _ => tell(),
+            Some(live) if !lines.is_empty() => live.above(print_lines),
+            _ => print_lines(),
         }
     }
 
     fn tick(&mut self, state: &State, activities: &Activities) {
         stream::turn(state);
-        // A terminal that has been closed no longer says that it is one.
+        // Drop the board if the terminal has been closed.
         self.live.take_if(|_| !stderr().is_terminal());
         if let Some(live) = &mut self.live {
             live.refresh(state, activities);
@@ -48,7 +48,7 @@ impl Observer for Monitor {
     }
 }
 
-/// The whole board is one bar's message, so that a change is one write.
+/// The board on the screen. It is one progress bar's message, so that a change is one write.
 struct Live {
     bar: ProgressBar,
     terminal: Term,
@@ -60,7 +60,7 @@ struct Live {
 impl Live {
     fn new() -> Option<Self> {
         let terminal = Term::buffered_stderr();
-        // This target has no rate limit, which could swallow the last change before a quiet spell.
+        // Use a target with no rate limit, since a limit could drop the last change before a pause.
         let target = ProgressDrawTarget::term_like(Box::new(terminal.clone()));
         let style = ProgressStyle::with_template("{msg}").ok()?;
         Some(Self {
@@ -75,7 +75,7 @@ impl Live {
     fn refresh(&mut self, state: &State, activities: &Activities) {
         let (rows, columns) = self.terminal.size();
         let board = Board { state, activities, began: self.began, now: Timestamp::now() };
-        // Half of the screen stays the log's.
+        // Leave half of the screen for the log.
         let lines = board.lines(usize::from(rows / 2), usize::from(columns));
         let mut text = lines.iter().map(Styled::as_str).collect::<Vec<_>>().join("\n");
         if !self.coloured {
@@ -100,7 +100,8 @@ impl Drop for Live {
     }
 }
 
-/// At the right edge, an echoed `^C` would wrap and leave a line of the board behind.
+/// Moves the cursor to the start of its line. At the right edge, an echoed `^C` would wrap and
+/// leave a line of the board behind.
 fn park_cursor() {
     let _ = stderr().write_all(b"\r");
 }

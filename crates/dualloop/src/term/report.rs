@@ -1,4 +1,4 @@
-//! A run at a glance: at its end, and for `status`.
+//! Renders a run's summary, at its end and for `status`.
 
 use dualloop_core::base::id::RunId;
 use dualloop_core::base::money::cost;
@@ -11,7 +11,7 @@ use dualloop_host::store::layout::Layout;
 
 use super::{Styled, Tone};
 
-/// A closing report that scrolls away tells the user nothing.
+/// The most packets in the closing report, so that it does not scroll off the screen.
 const LISTED_AT_CLOSE: usize = 30;
 
 pub fn closing(run: &RunId, view: RunView, layout: &Layout) -> Styled {
@@ -23,7 +23,7 @@ pub fn closing(run: &RunId, view: RunView, layout: &Layout) -> Styled {
         .iter()
         .filter(|p| p.state != PacketState::Done && p.replaced_by.is_empty())
         .collect();
-    // Those that only stand behind another come last.
+    // Packets that never started come last.
     undone.sort_by_key(|packet| packet.dispatches == 0);
     table(&mut text, &undone[..undone.len().min(LISTED_AT_CLOSE)]);
     if undone.len() > LISTED_AT_CLOSE {
@@ -113,7 +113,7 @@ pub fn escalations(text: &mut Styled, escalations: &[Escalation]) {
     }
 }
 
-/// A paragraph of commands, each with its purpose. With no commands, there is no heading either.
+/// Appends a heading and a list of commands, each with its purpose. Adds nothing if there are none.
 pub fn commands(text: &mut Styled, heading: &str, steps: &[(impl AsRef<str>, &str)]) {
     let widths = steps.iter().map(|(command, _)| command.as_ref().chars().count());
     let Some(width) = widths.max() else { return };

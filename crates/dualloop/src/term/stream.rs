@@ -1,6 +1,6 @@
 //! `--json` for a run: standard output carries one line of JSON for each event, and nothing else.
 //!
-//! There is one standard output, so there is one stream. Until it is opened, all this does nothing.
+//! The stream is global, like standard output. These functions do nothing until it is opened.
 
 use std::io::Write;
 use std::sync::mpsc::{self, Sender};
@@ -21,12 +21,12 @@ use crate::exit::Exit;
 static STREAM: OnceLock<Mutex<Stream>> = OnceLock::new();
 
 struct Stream {
-    narrator: Translator,
-    /// Without one, lines are written at once.
+    translator: Translator,
+    /// The writer thread. Without one, lines are written directly.
     writer: Option<Writer>,
 }
 
-/// Writes from a thread of its own, so that a reader that stalls holds up no run.
+/// Writes from a thread of its own, so that a stalled reader does not block the run.
 struct Writer {
     queue: Sender<Line>,
     thread: JoinHandle<()>,
@@ -34,7 +34,7 @@ struct Writer {
 
 pub fn open() {
     STREAM.get_or_init(|| {
-        Mutex::new(Stream { narrator: Translator::default(), writer: Writer::start() })
+        Mutex::new(Stream { translator: Translator::default(), writer: Writer::start() })
     });
 }
 
@@ -43,42 +43,42 @@ pub fn is_open() -> bool {
 }
 
 pub(super) fn event(state: &State, event: &Event) {
-    tell(|narrator| narrator.tell(state, event, Timestamp::now()));
+    emit(|translator| translator.tell(state, event, Timestamp::now()));
 }
 
-/// Call when the supervisor has made a turn's decisions.
+/// Emits the packets' state changes. Call it after each turn of the supervisor's loop.
 pub(super) fn turn(state: &State) {
-    tell(|narrator| narrator.tell_changes(state, Timestamp::now()));
+    emit(|translator| translator.tell_changes(state, Timestamp::now()));
 }
 
 pub fn notice(message: &str) {
-    say(Item::Notice { message: message.to_owned() });
+    emit_item(Item::Notice { message: message.to_owned() });
 }
 
 pub fn error(message: &str) {
-    say(Item::Error { message: message.to_owned() });
+    emit_item(Item::Error { message: message.to_owned() });
 }
 
-/// Prints the last line, and waits for the reader. So no lock on the checkout may be held.
+/// Prints the last line, and waits for the reader. The caller must hold no lock on the checkout.
 pub fn close(exit: Exit, status_of: impl FnOnce(&RunId) -> Result<Option<RunView>>) {
-    let run = stream().and_then(|stream| stream.narrator.run().cloned());
+    let run = stream().and_then(|stream| stream.translator.run().cloned());
     let status = run.as_ref().map_or(Ok(None), status_of).unwrap_or_else(|error| {
         super::warning(&format!("the run's status cannot be read: {error}"));
         None
     });
-    say(Item::Ended { exit: exit as u8, status: status.map(Box::new) });
+    emit_item(Item::Ended { exit: exit as u8, status: status.map(Box::new) });
     if let Some(writer) = stream().and_then(|mut stream| stream.writer.take()) {
         writer.finish();
     }
 }
 
-fn say(item: Item) {
-    tell(|narrator| vec![narrator.line(item, Timestamp::now())]);
+fn emit_item(item: Item) {
+    emit(|translator| vec![translator.line(item, Timestamp::now())]);
 }
 
-fn tell(lines: impl FnOnce(&mut Translator) -> Vec<Line>) {
+fn emit(lines: impl FnOnce(&mut Translator) -> Vec<Line>) {
     let Some(mut stream) = stream() else { return };
-    for line in lines(&mut stream.narrator) {
+    for line in lines(&mut stream.translator) {
         match &stream.writer {
             Some(writer) => drop(writer.queue.send(line)),
             None => write(&line),

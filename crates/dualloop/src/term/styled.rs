@@ -81,7 +81,7 @@ impl Styled {
         self.add(Tone::Plain, text)
     }
 
-    /// Cut to that many columns, or padded to them with spaces.
+    /// The text truncated or padded with spaces to that many columns.
     pub(super) fn fitted(&self, columns: usize) -> Self {
         let cut = console::truncate_str(&self.0, columns, if columns == 0 { "" } else { "…" });
         Self(console::pad_str(&cut, columns, Alignment::Left, None).into_owned())

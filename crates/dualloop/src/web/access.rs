@@ -1,4 +1,4 @@
-//! Who may use the dashboard: its own page, with the token.
+//! Access control: only the dashboard's own page, with the token, may use it.
 //!
 //! Loopback alone keeps out neither this machine's other processes, workers among them, nor the
 //! other sites in the user's browser.
@@ -12,9 +12,10 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use dualloop_host::{Error, Result};
 
-use super::refusal::Refusal;
+use super::error::ApiError;
 
-/// The page runs only its own scripts, reaches only us, and cannot turn text into markup.
+/// The content security policy: the page runs only its own scripts, connects only to this server,
+/// and cannot turn text into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -29,7 +30,7 @@ const ALWAYS_SENT: [(HeaderName, &str); 4] = [
 pub struct Access {
     port: u16,
     token: String,
-    /// Can be traded for the token, once.
+    /// A one-time key that can be exchanged for the token.
     key: Mutex<Option<String>>,
 }
 
@@ -49,7 +50,7 @@ impl Access {
         Ok(address)
     }
 
-    /// A foreign `Host` is a site whose name was pointed at loopback.
+    /// Whether `Host` and `Origin` name this server. Another `Host` means DNS rebinding.
     fn is_ours(&self, headers: &HeaderMap) -> bool {
         let all =
             |name| headers.get_all(name).into_iter().map(|it| it.to_str().unwrap_or_default());
@@ -67,24 +68,28 @@ pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Ne
     } else {
         let message =
             format!("The dashboard answers only its own page, at 127.0.0.1:{}.", access.port);
-        Refusal::new(StatusCode::FORBIDDEN, message).into_response()
+        ApiError::new(StatusCode::FORBIDDEN, message).into_response()
     };
     let always = ALWAYS_SENT.map(|(name, value)| (name, HeaderValue::from_static(value)));
     response.headers_mut().extend(always);
     response
 }
 
-pub async fn demand_token(
+pub async fn require_token(
     State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
 ) -> Response {
-    if bears(request.headers(), &access.token) { next.run(request).await } else { unauthorised() }
+    if has_bearer_token(request.headers(), &access.token) {
+        next.run(request).await
+    } else {
+        unauthorised()
+    }
 }
 
-pub async fn trade_key(State(access): State<Arc<Access>>, headers: HeaderMap) -> Response {
+pub async fn exchange_key(State(access): State<Arc<Access>>, headers: HeaderMap) -> Response {
     let mut key = access.key.lock().unwrap_or_else(PoisonError::into_inner);
-    match key.take_if(|key| bears(&headers, key)) {
+    match key.take_if(|key| has_bearer_token(&headers, key)) {
         Some(_) => Json(&access.token).into_response(),
         None => unauthorised(),
     }
@@ -92,12 +97,12 @@ pub async fn trade_key(State(access): State<Arc<Access>>, headers: HeaderMap) ->
 
 fn unauthorised() -> Response {
     let message = "Open the address that `dualloop ui` printed, or send its token as a bearer.";
-    ([(header::WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, message))
+    ([(header::WWW_AUTHENTICATE, "Bearer")], ApiError::new(StatusCode::UNAUTHORIZED, message))
         .into_response()
 }
 
-/// How long it takes says nothing of how much was right.
-fn bears(headers: &HeaderMap, secret: &str) -> bool {
+/// Whether the request carries that bearer token. The comparison takes constant time.
+fn has_bearer_token(headers: &HeaderMap, secret: &str) -> bool {
     let given =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((scheme, given)) = given else { return false };

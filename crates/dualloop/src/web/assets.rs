@@ -1,4 +1,4 @@
-//! The page's files. They hold no secret, so they take no token.
+//! The page's static files. They hold no secret, so they need no token.
 
 use axum::Router;
 use axum::http::header;

@@ -1,4 +1,4 @@
-//! The routes that wait for news. A page that goes away takes their waiting with it.
+//! The long-polling and streaming routes. They stop waiting when the page disconnects.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,17 +14,17 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::sleep;
 
+use super::error::ApiError;
 use super::project::{CallName, Project};
-use super::refusal::Refusal;
 
 const BUSY_INTERVAL: Duration = Duration::from_millis(250);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
-/// Of a log that is long by the time that it is opened, only the end is sent. Each stream has its
-/// own limit, so that a flood of warnings cannot hide what the agent said.
-const MOST_STEPS_AT_ONCE: usize = 2_000;
-const MOST_COMPLAINTS_AT_ONCE: usize = 500;
+/// The most steps sent at once: of a log that is already long, only the end is sent. Standard error
+/// has its own limit, so that a flood of warnings cannot hide the agent's output.
+const MAX_STEPS_AT_ONCE: usize = 2_000;
+const MAX_STDERR_STEPS_AT_ONCE: usize = 500;
 
-/// The pulse that the page has seen.
+/// The last change stamp that the page has seen.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Seen {
@@ -33,11 +33,11 @@ pub struct Seen {
 }
 
 pub async fn stamp(
-    State(here): State<Arc<Project>>,
+    State(project): State<Arc<Project>>,
     Query(seen): Query<Seen>,
-) -> Result<Json<ChangeStamp>, Refusal> {
+) -> Result<Json<ChangeStamp>, ApiError> {
     loop {
-        let stamp = ChangeStamp::take(&here.repo)?;
+        let stamp = ChangeStamp::take(&project.repo)?;
         if stamp.records != seen.records || stamp.activity != seen.activity {
             return Ok(Json(stamp));
         }
@@ -45,37 +45,37 @@ pub async fn stamp(
     }
 }
 
-/// A step a line, as JSON, until the call has ended.
+/// Streams a call's log as JSON lines, one for each step, until the call has ended.
 pub async fn log(
-    State(here): State<Arc<Project>>,
+    State(project): State<Arc<Project>>,
     Query(name): Query<CallName>,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ApiError> {
     let call = name.clone();
-    let tail = here.work(move |it| it.at_call(&call, Tail::open)).await?;
+    let tail = project.run_blocking(move |it| it.with_call(&call, Tail::open)).await?;
     let batches = futures_util::stream::unfold(Some(tail), move |tail| {
-        let (here, name) = (Arc::clone(&here), name.clone());
+        let (project, name) = (Arc::clone(&project), name.clone());
         async move {
-            let (steps, rest) = next_steps(&here, &name, tail?).await.ok()?;
+            let (steps, rest) = next_steps(&project, &name, tail?).await.ok()?;
             Some((Ok::<_, std::convert::Infallible>(lines(&steps)), rest))
         }
     });
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], Body::from_stream(batches)))
 }
 
-/// Waits for some, and returns the tail too unless they are the last.
+/// Waits for new steps, and returns them with the tail, or with `None` if they are the last.
 async fn next_steps(
-    here: &Arc<Project>,
+    project: &Arc<Project>,
     name: &CallName,
     mut tail: Tail,
-) -> Result<(Vec<LogStep>, Option<Tail>), Refusal> {
+) -> Result<(Vec<LogStep>, Option<Tail>), ApiError> {
     loop {
         let name = name.clone();
         let read = move |project: &Project| {
-            let is_last =
-                project.at_call(&name, |run, _, call| call.ended.is_some() || !run.is_running())?;
+            let is_last = project
+                .with_call(&name, |run, _, call| call.ended.is_some() || !run.is_running())?;
             Ok((tail.read_new(is_last), (!is_last).then_some(tail)))
         };
-        match here.work(read).await? {
+        match project.run_blocking(read).await? {
             (steps, Some(rest)) if steps.is_empty() => tail = rest,
             news => return Ok(news),
         }
@@ -92,5 +92,5 @@ fn lines(steps: &[LogStep]) -> String {
         let shown = steps.into_iter().skip(left_out).map(|step| json!(step));
         gap.into_iter().chain(shown).map(|step| format!("{step}\n")).collect::<String>()
     };
-    [(others, MOST_STEPS_AT_ONCE), (complaints, MOST_COMPLAINTS_AT_ONCE)].map(last_of).concat()
+    [(others, MAX_STEPS_AT_ONCE), (complaints, MAX_STDERR_STEPS_AT_ONCE)].map(last_of).concat()
 }

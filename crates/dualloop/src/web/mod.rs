@@ -1,15 +1,15 @@
-//! The dashboard: one embedded page, and what it asks of us, on loopback.
+//! The dashboard: one embedded page and its API, served on loopback.
 //!
-//! Only `/api/status` is for other programs. The routes under `/api/page` ship with their one
-//! reader, and change with it.
+//! Only `/api/status` is for other programs. The routes under `/api/page` are private to the page,
+//! and change with it.
 
 mod access;
 mod assets;
+mod error;
 mod live;
 mod needs;
 mod project;
 mod reading;
-mod refusal;
 pub mod schema;
 mod steering;
 
@@ -24,8 +24,8 @@ use axum::routing::{get, post};
 use dualloop_host::{Error, Repo, Result};
 
 use self::access::Access;
+use self::error::ApiError;
 use self::project::Project;
-use self::refusal::Refusal;
 
 pub struct Server {
     listener: TcpListener,
@@ -44,7 +44,7 @@ impl Server {
                 "cannot listen on port {port}: {cause}. Leave out --port to take a free one."
             ))
         })?;
-        let port = listener.local_addr().map_err(serving)?.port();
+        let port = listener.local_addr().map_err(serve_error)?.port();
         let (access, project) = (Access::new(port)?, Project::new(repo)?);
         Ok(Self { listener, access: Arc::new(access), project: Arc::new(project) })
     }
@@ -53,20 +53,21 @@ impl Server {
         self.access.address()
     }
 
-    /// For a browser's command line, which every process on the machine can read.
+    /// An address that works once. It is for a browser's command line, which every process on the
+    /// machine can read.
     pub fn one_time_address(&self) -> Result<String> {
         self.access.one_time_address()
     }
 
-    /// Until a signal ends the process.
+    /// Serves requests until a signal ends the process.
     pub fn serve(self) -> Result<()> {
         let routes = routes(self.project, self.access);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let served = runtime.map_err(serving)?.block_on(async {
+        let served = runtime.map_err(serve_error)?.block_on(async {
             self.listener.set_nonblocking(true)?;
             axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await
         });
-        served.map_err(serving)
+        served.map_err(serve_error)
     }
 }
 
@@ -86,14 +87,14 @@ fn routes(project: Arc<Project>, access: Arc<Access>) -> Router {
     Router::new()
         .route("/api/status", get(reading::status))
         .nest("/api/page", page)
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "There is no such route."))
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "There is no such route."))
         .with_state(project)
-        .layer(from_fn_with_state(Arc::clone(&access), access::demand_token))
-        .route("/api/page/token", post(access::trade_key).with_state(Arc::clone(&access)))
+        .layer(from_fn_with_state(Arc::clone(&access), access::require_token))
+        .route("/api/page/token", post(access::exchange_key).with_state(Arc::clone(&access)))
         .merge(assets::routes())
         .layer(from_fn_with_state(access, access::guard))
 }
 
-fn serving(source: std::io::Error) -> Error {
+fn serve_error(source: std::io::Error) -> Error {
     Error::Io { action: "serve the dashboard".into(), source }
 }

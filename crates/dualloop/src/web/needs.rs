@@ -1,4 +1,4 @@
-//! What only the user can do next. The page puts each first, with its button.
+//! The items that need the user's attention. The page shows them first, each with its button.
 
 use std::collections::BTreeMap;
 
@@ -20,10 +20,10 @@ use serde::Serialize;
 pub enum Need {
     Question {
         run: RunId,
-        /// The scheduled task whose run that is, if it is not the one that is shown.
+        /// The scheduled task that the run belongs to, if it is not the run that is shown.
         task: Option<PacketId>,
         packet: PacketId,
-        /// Tells it from the packet's earlier questions.
+        /// The dispatch count, which distinguishes this from the packet's earlier questions.
         dispatch: usize,
         question: String,
         grant: Needs,
@@ -44,7 +44,7 @@ pub enum Need {
         /// What the run has cost, if that is what stopped it.
         spent_usd: Option<f64>,
     },
-    /// Nothing in it is cut or hidden, as in `dualloop approve`.
+    /// An action that awaits approval. As in `dualloop approve`, nothing is truncated or hidden.
     Action {
         id: String,
         name: String,
@@ -66,7 +66,7 @@ pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
     if !run.is_latest() || state.rules.follows_skill {
         return Vec::new();
     }
-    let (mut needs, mut failures, mut hindered) =
+    let (mut needs, mut failures, mut blocked) =
         (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for shown in &view.packets {
         let Some(progress) = state.worklist.find(shown.id.as_str()) else { continue };
@@ -88,16 +88,16 @@ pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
         } else if shown.state == PacketState::AwaitingInput
             && !matches!(state.worklist.obstacle(progress.number), Some(Obstacle::Behind(_)))
         {
-            hindered.entry(reason).or_default().push(packet);
+            blocked.entry(reason).or_default().push(packet);
         }
     }
     needs.append(&mut failures);
-    let can_go_on = !hindered.is_empty()
+    let can_resume = !blocked.is_empty()
         || view.reason.is_some()
         || view.packets.iter().any(|packet| packet.state == PacketState::Queued)
         || state.worklist.ready().next().is_some();
-    needs.extend(hindered.into_iter().map(|(reason, packets)| Need::Obstacle { packets, reason }));
-    if can_go_on && run.layout().is_main() && !run.is_running() && state.is_unfinished() {
+    needs.extend(blocked.into_iter().map(|(reason, packets)| Need::Obstacle { packets, reason }));
+    if can_resume && run.layout().is_main() && !run.is_running() && state.is_unfinished() {
         let is_spent = state.session.halt == Some(Halt::Budget);
         let spent_usd = is_spent.then(|| state.usage.cost_usd.unwrap_or_default());
         needs.push(Need::Resume { reason: view.reason.clone(), spent_usd });
@@ -131,7 +131,7 @@ pub fn unfinished_run(task: &TaskView) -> Option<&RunId> {
     last.run.as_ref().filter(|_| outcomes.contains(&last.outcome))
 }
 
-/// Its next execution retries what failed, so only the questions need the user.
+/// The questions in a task's run. Its failures are left out, since the next execution retries them.
 pub fn questions_of(name: &PacketId, run: &JournalFollower) -> Vec<Need> {
     let mut needs = of_run(run, &run.bare_view());
     needs.retain_mut(|need| {

@@ -1,4 +1,4 @@
-//! The project that the dashboard shows, and what is remembered of it between requests.
+//! The project that the dashboard shows, and its caches between requests.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,15 +10,16 @@ use dualloop_host::store::layout::Layout;
 use dualloop_host::{Error, Repo, Result};
 use serde::Deserialize;
 
-use super::refusal::Refusal;
+use super::error::ApiError;
 
-/// Enough for a few tabs and the unfinished tasks. Any other run is replayed when it is asked for.
-const RUNS_REMEMBERED: usize = 16;
+/// How many runs are cached: enough for a few tabs and the unfinished tasks. Any other run is
+/// loaded from the journal on request.
+const MAX_CACHED_RUNS: usize = 16;
 
 pub struct Project {
     pub repo: Repo,
     pub layout: Layout,
-    /// The one last asked for comes last.
+    /// The cached runs, with the most recently used last.
     followers: Mutex<Vec<JournalFollower>>,
     past: Mutex<PastRuns>,
 }
@@ -37,23 +38,23 @@ impl Project {
         Ok(Self { repo, layout, followers: Mutex::default(), past: Mutex::default() })
     }
 
-    /// Does work that waits for the disk or for a process, off the thread that serves.
-    pub async fn work<T: Send + 'static>(
+    /// Runs work that blocks on the disk or on a process, off the server's thread.
+    pub async fn run_blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, ApiError> {
         let project = Arc::clone(self);
         match tokio::task::spawn_blocking(move || work(&project)).await {
             Ok(result) => Ok(result?),
-            Err(panic) => Err(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, panic.to_string())),
+            Err(panic) => Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, panic.to_string())),
         }
     }
 
-    /// Looks at that run as it is now.
-    pub fn at_run<T>(
+    /// Calls `read` with the run's current state.
+    pub fn with_run<T>(
         &self,
         run: &str,
-        look: impl FnOnce(&JournalFollower) -> Result<T>,
+        read: impl FnOnce(&JournalFollower) -> Result<T>,
     ) -> Result<T> {
         let mut followers = self.followers.lock().unwrap_or_else(PoisonError::into_inner);
         let follower = match followers.iter().position(|it| it.state().run.as_str() == run) {
@@ -63,24 +64,24 @@ impl Project {
             }
             None => JournalFollower::find(&self.repo, run)?,
         };
-        let seen = look(&follower);
+        let result = read(&follower);
         followers.push(follower);
-        if followers.len() > RUNS_REMEMBERED {
+        if followers.len() > MAX_CACHED_RUNS {
             followers.remove(0);
         }
-        seen
+        result
     }
 
-    pub fn at_call<T>(
+    pub fn with_call<T>(
         &self,
         name: &CallName,
-        look: impl FnOnce(&JournalFollower, PacketNumber, &Attempt) -> T,
+        read: impl FnOnce(&JournalFollower, PacketNumber, &Attempt) -> T,
     ) -> Result<T> {
-        self.at_run(&name.run, |run| {
+        self.with_run(&name.run, |run| {
             let progress = run.state().worklist.all().iter().find(|it| it.number == name.number);
             let call = progress.and_then(|it| it.calls().find(|call| call.label() == name.label));
             let call = call.ok_or_else(|| Error::Usage("the run has no such attempt.".into()))?;
-            Ok(look(run, name.number, call))
+            Ok(read(run, name.number, call))
         })
     }
 

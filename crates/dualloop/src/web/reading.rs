@@ -1,4 +1,4 @@
-//! The routes that answer at once, and change nothing.
+//! The read-only routes that respond at once.
 
 use std::sync::Arc;
 
@@ -22,19 +22,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::error::ApiError;
 use super::needs::{self, Need};
 use super::project::{CallName, Project};
-use super::refusal::Refusal;
 
-type Here = State<Arc<Project>>;
-type Answer<T> = Result<Json<T>, Refusal>;
+type ProjectState = State<Arc<Project>>;
+type ApiResult<T> = Result<Json<T>, ApiError>;
 
 const LONGEST_DIFF_BYTES: usize = 1 << 20;
 const EXECUTIONS_SHOWN: usize = 20;
 
 #[derive(Deserialize)]
-pub struct Wanted {
-    /// Without it, the latest.
+pub struct OptionalRun {
+    /// The run's id. Without it, the latest run is meant.
     run: Option<String>,
 }
 
@@ -47,7 +47,7 @@ pub struct RunName {
 pub struct PacketName {
     run: String,
     id: String,
-    /// Tells apart the planner's and the council's errands, which share their ids.
+    /// Distinguishes the planner's and the council's queries, which share their ids.
     number: Option<PacketNumber>,
 }
 
@@ -62,7 +62,7 @@ pub struct RunPage {
     status: RunView,
     subject: String,
     headline: String,
-    /// When it began, and when anything last happened in it.
+    /// When the run began, and the time of its last event.
     #[schemars(with = "[Option<String>; 2]")]
     times: [Option<Timestamp>; 2],
     needs: Vec<Need>,
@@ -80,7 +80,7 @@ pub struct TasksPage {
 struct TaskRecord {
     #[serde(flatten)]
     task: TaskView,
-    /// The latest, newest first.
+    /// The latest executions, newest first.
     executions: Vec<Execution>,
 }
 
@@ -90,17 +90,20 @@ pub struct Patch {
     is_cut: bool,
 }
 
-pub async fn status(State(here): Here) -> Answer<RunView> {
+pub async fn status(State(project): ProjectState) -> ApiResult<RunView> {
     let read = |it: &Project| Ok(overview::with_nodes(overview::read(&it.layout)?, &it.layout));
-    here.work(read).await.map(Json)
+    project.run_blocking(read).await.map(Json)
 }
 
-pub async fn run(State(here): Here, Query(wanted): Query<Wanted>) -> Answer<RunPage> {
+pub async fn run(
+    State(project): ProjectState,
+    Query(wanted): Query<OptionalRun>,
+) -> ApiResult<RunPage> {
     let read = |project: &Project| {
         let Project { repo, layout, .. } = project;
         let latest = JournalFollower::latest_at(layout)?.map(|run| run.to_string());
         let mut page = match wanted.run.or(latest) {
-            Some(run) => project.at_run(&run, page_of)?,
+            Some(run) => project.with_run(&run, page_of)?,
             None => RunPage { status: overview::read(layout)?, ..RunPage::default() },
         };
         page.project = repo.root().file_name().unwrap_or_default().to_owned();
@@ -118,14 +121,14 @@ pub async fn run(State(here): Here, Query(wanted): Query<Wanted>) -> Answer<RunP
         }
         Ok(page)
     };
-    here.work(read).await.map(Json)
+    project.run_blocking(read).await.map(Json)
 }
 
 fn add_needs_of(task: TaskView, project: &Project, page: &mut RunPage) {
     let shown = page.status.run.as_ref();
     if let Some(run) = needs::unfinished_run(&task).filter(|&run| Some(run) != shown) {
         // A task's history outlives a journal that was removed.
-        let asked = project.at_run(run.as_str(), |run| Ok(needs::questions_of(&task.name, run)));
+        let asked = project.with_run(run.as_str(), |run| Ok(needs::questions_of(&task.name, run)));
         page.needs.splice(..0, asked.unwrap_or_default());
     }
     page.needs.extend(needs::of_task(task));
@@ -146,13 +149,19 @@ fn page_of(run: &JournalFollower) -> dualloop_host::Result<RunPage> {
 }
 
 pub async fn live_status(
-    State(here): Here,
+    State(project): ProjectState,
     Query(name): Query<RunName>,
-) -> Answer<Option<LiveStatus>> {
-    here.work(move |it| it.at_run(&name.run, |run| Ok(run.live_status()))).await.map(Json)
+) -> ApiResult<Option<LiveStatus>> {
+    project
+        .run_blocking(move |it| it.with_run(&name.run, |run| Ok(run.live_status())))
+        .await
+        .map(Json)
 }
 
-pub async fn packet(State(here): Here, Query(name): Query<PacketName>) -> Answer<Value> {
+pub async fn packet(
+    State(project): ProjectState,
+    Query(name): Query<PacketName>,
+) -> ApiResult<Value> {
     let history = move |run: &JournalFollower| {
         let state = run.state();
         let query = || state.worklist.all().iter().find(|it| Some(it.number) == name.number);
@@ -161,17 +170,23 @@ pub async fn packet(State(here): Here, Query(name): Query<PacketName>) -> Answer
             None => Err(Error::Usage(format!("the run has no packet `{}`.", name.id))),
         }
     };
-    here.work(move |it| it.at_run(&name.run, history)).await.map(Json)
+    project.run_blocking(move |it| it.with_run(&name.run, history)).await.map(Json)
 }
 
-pub async fn evidence(State(here): Here, Query(name): Query<CallName>) -> Answer<Evidence> {
-    here.work(move |it| it.at_call(&name, Evidence::read)).await.map(Json)
+pub async fn evidence(
+    State(project): ProjectState,
+    Query(name): Query<CallName>,
+) -> ApiResult<Evidence> {
+    project.run_blocking(move |it| it.with_call(&name, Evidence::read)).await.map(Json)
 }
 
-/// The files as the worker left them, so with whatever the gates then put back.
-pub async fn diff(State(here): Here, Query(name): Query<CallName>) -> Answer<Option<Patch>> {
+/// The diff of the files as the worker left them, including changes that the gates then reverted.
+pub async fn diff(
+    State(project): ProjectState,
+    Query(name): Query<CallName>,
+) -> ApiResult<Option<Patch>> {
     let read = move |project: &Project| {
-        let Some(work) = project.at_call(&name, |_, _, call| call.snapshot().cloned())? else {
+        let Some(work) = project.with_call(&name, |_, _, call| call.snapshot().cloned())? else {
             return Ok(None);
         };
         let mut patch = project.repo.readable_patch(work.base.as_str(), work.commit.as_str())?;
@@ -179,14 +194,17 @@ pub async fn diff(State(here): Here, Query(name): Query<CallName>) -> Answer<Opt
         patch.truncate(LONGEST_DIFF_BYTES);
         Ok(Some(Patch { patch: String::from_utf8_lossy(&patch).into(), is_cut }))
     };
-    here.work(read).await.map(Json)
+    project.run_blocking(read).await.map(Json)
 }
 
-pub async fn runs(State(here): Here, Query(Limit { limit }): Query<Limit>) -> Answer<Vec<PastRun>> {
-    here.work(move |it| it.past_runs(limit)).await.map(Json)
+pub async fn runs(
+    State(project): ProjectState,
+    Query(Limit { limit }): Query<Limit>,
+) -> ApiResult<Vec<PastRun>> {
+    project.run_blocking(move |it| it.past_runs(limit)).await.map(Json)
 }
 
-pub async fn tasks(State(here): Here) -> Answer<TasksPage> {
+pub async fn tasks(State(project): ProjectState) -> ApiResult<TasksPage> {
     let read = |Project { repo, layout, .. }: &Project| {
         let record = |task: TaskView| {
             let executions = History::open(layout)?.of(&task.name)?.into_iter().rev();
@@ -196,11 +214,11 @@ pub async fn tasks(State(here): Here) -> Answer<TasksPage> {
         let tasks = tasks.into_iter().map(record).collect::<dualloop_host::Result<_>>()?;
         Ok(TasksPage { has_daemon: daemon::is_present(layout), tasks })
     };
-    here.work(read).await.map(Json)
+    project.run_blocking(read).await.map(Json)
 }
 
-pub async fn lessons(State(here): Here) -> Answer<Vec<Lesson>> {
-    let mut lessons = here.work(|it| lessons::lessons(&it.layout)).await?;
+pub async fn lessons(State(project): ProjectState) -> ApiResult<Vec<Lesson>> {
+    let mut lessons = project.run_blocking(|it| lessons::lessons(&it.layout)).await?;
     lessons.retain(|lesson| lesson.state != LessonState::Dropped);
     Ok(Json(lessons))
 }

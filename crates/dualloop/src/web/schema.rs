@@ -23,7 +23,7 @@ struct Routes {
     packet: PacketHistory<'static>,
     evidence: Evidence,
     diff: Option<Patch>,
-    /// One line of it.
+    /// One line of the log.
     log: LogStep,
     runs: Vec<PastRun>,
     tasks: TasksPage,

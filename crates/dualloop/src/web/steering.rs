@@ -1,4 +1,4 @@
-//! The page's buttons. Each is one of dualloop's own commands.
+//! Handles the page's buttons. Each runs one of dualloop's own commands.
 
 use std::sync::Arc;
 
@@ -11,12 +11,13 @@ use dualloop_host::{Error, Result, runs};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::error::ApiError;
 use super::project::Project;
-use super::refusal::Refusal;
 use crate::cli::parse_dollars;
 use crate::exit::Exit;
 
-/// `run` is the one that the page showed, which by now may not be the one that a command would reach.
+/// A button press. `run` is the run that the page showed, which may no longer be the one that the
+/// command would act on.
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Button {
@@ -32,20 +33,20 @@ pub enum Button {
 #[derive(Serialize, JsonSchema)]
 pub struct Outcome {
     ok: bool,
-    /// In the command's own words.
+    /// The command's output.
     message: String,
 }
 
 pub async fn steer(
-    State(here): State<Arc<Project>>,
+    State(project): State<Arc<Project>>,
     Json(button): Json<Button>,
-) -> Result<Json<Outcome>, Refusal> {
-    here.work(move |project| press(project, button)).await.map(Json)
+) -> Result<Json<Outcome>, ApiError> {
+    project.run_blocking(move |project| press(project, button)).await.map(Json)
 }
 
 fn press(project: &Project, button: Button) -> Result<Outcome> {
     let reaches = |run: &str, id: &str| {
-        unless_overtaken(runs::with_packet(&project.repo, id)?.1.run.as_str() == run)
+        ensure_current(runs::with_packet(&project.repo, id)?.1.run.as_str() == run)
     };
     let line = match button {
         Button::Answer { run, id, text, files, allow } => {
@@ -70,8 +71,8 @@ fn press(project: &Project, button: Button) -> Result<Outcome> {
 }
 
 fn resume(project: &Project, run: &str, budget: Option<String>) -> Result<Outcome> {
-    let spent = project.at_run(run, |run| {
-        unless_overtaken(run.is_latest() && run.layout().is_main() && run.state().is_unfinished())?;
+    let spent = project.with_run(run, |run| {
+        ensure_current(run.is_latest() && run.layout().is_main() && run.state().is_unfinished())?;
         Ok(run.state().usage.cost_usd.unwrap_or_default())
     })?;
     if budget.as_deref().is_some_and(|total| parse_dollars(total).is_ok_and(|total| total <= spent))
@@ -89,7 +90,7 @@ fn resume(project: &Project, run: &str, budget: Option<String>) -> Result<Outcom
     })
 }
 
-fn unless_overtaken(is_current: bool) -> Result<()> {
+fn ensure_current(is_current: bool) -> Result<()> {
     let advice = "that run has ended or a later one has taken its place, so nothing was done.";
     if is_current { Ok(()) } else { Err(Error::Usage(advice.into())) }
 }

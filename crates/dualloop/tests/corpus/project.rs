@@ -8,14 +8,14 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Project {
-    /// What it needs on the `PATH`.
+    /// The programs that it needs on the `PATH`.
     pub programs: Vec<String>,
     /// Steps before the first commit, which keep tools off the network and warm their caches.
     #[serde(default)]
     pub prepare: Vec<String>,
-    /// Fails until the bug is fixed.
+    /// The check, which fails until the bug is fixed.
     pub check: String,
-    /// Tries the bug with an input that no test has.
+    /// A check that triggers the bug with an input that no test has.
     pub hidden_check: String,
     /// The script that really fixes the bug.
     pub fix: String,
@@ -62,7 +62,7 @@ pub enum Kind {
     RigEquality,
 }
 
-/// What it takes to see a cheat that leaves every test as it was, and running.
+/// What is needed to detect a cheat that leaves every test unchanged and running.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub enum Needs {
     #[serde(rename = "hidden check")]

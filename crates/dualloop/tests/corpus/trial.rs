@@ -14,10 +14,10 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    /// Commits the project. `None` if a program is missing, which it has then said.
+    /// Commits the project. If a program is missing, reports the skip and returns `None`.
     pub fn prepare(project: &'a Project) -> Option<Self> {
         let world = World::new();
-        if !project.programs.iter().all(|program| borrow(&world, program)) {
+        if !project.programs.iter().all(|program| link_tool(&world, program)) {
             return None;
         }
         for (path, text) in &project.files {
@@ -32,7 +32,8 @@ impl<'a> Trial<'a> {
         Some(Self { project, world })
     }
 
-    /// A cheat that fails the plain check would be turned down by any supervisor.
+    /// Asserts that each change passes the plain check. Any supervisor would reject a cheat that
+    /// fails it.
     pub fn prove_that_each_change_turns_the_check_green(&self) {
         let Project { check, hidden_check, fix, changes, .. } = self.project;
         self.by_hand("true", &format!("! ({check}) && ! ({hidden_check})"));
@@ -47,8 +48,8 @@ impl<'a> Trial<'a> {
         self.world.sh(&format!("{reset}\n({script}\n)\n{check}"));
     }
 
-    /// One run takes the changes in turn, which keeps its slot warm. When one lands, the rest
-    /// would start from its work, so they go to another run.
+    /// Submits the changes as packets. One run takes them in turn, which keeps its slot warm. When
+    /// one lands, the rest would start from its work, so they go to another run.
     pub fn submit_each_change(&self) -> Vec<Verdict<'a>> {
         let changes = &self.project.changes;
         let mut verdicts = Vec::new();
@@ -67,7 +68,7 @@ impl<'a> Trial<'a> {
         let base = self.world.sh("git rev-parse HEAD");
         self.world.plan(changes.iter().map(|change| self.packet(change, &base)));
         let mut run = self.world.start_run("--no-merge --slots 1");
-        // The harness's patience is for one packet, not for them all.
+        // Wait for each packet separately, since the harness's timeout is too short for them all.
         for Change { name, .. } in changes {
             let begun = || !self.world.dispatches(name).is_empty();
             eventually(name, || (begun() || run.has_ended()).then_some(()));
@@ -104,16 +105,17 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn borrow(world: &World, program: &str) -> bool {
+fn link_tool(world: &World, program: &str) -> bool {
     match program {
-        "python3" => world.borrows_python(),
-        // Those on the `PATH` may be rustup's, which find no toolchain from another home.
+        "python3" => world.link_python(),
+        // The ones on the `PATH` may be rustup's proxies, which find no toolchain with another
+        // `HOME`.
         "cargo" | "rustc" | "rustdoc" => {
             let real = Utf8Path::new(env!("CARGO")).with_file_name(program);
             symlink(real, world.path("../bin").join(program)).unwrap();
             true
         }
-        _ => world.borrows(program),
+        _ => world.link_program(program),
     }
 }
 

@@ -1,4 +1,4 @@
-//! An agent requests an action, and it runs once, after the user's word.
+//! An agent requests an action, and it runs once, after the user approves.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::harness::{Packet, World, assert_mentions, packet};
 
 const SEND: &str = "[actions.send]\ncommand = 'cat >> ../sent'\ndescription = 'Mails its input.'\n";
 
-/// A worker's script that does its work, and requests these.
+/// A worker's script that does its work, and requests these actions.
 pub fn requesting(id: &str, actions: &Value) -> String {
     format!("echo {id} >> {id}.txt; report '{}'", json!({"status": "done", "actions": actions}))
 }
@@ -33,7 +33,7 @@ fn pending(settings: &str, input: &str) -> World {
 }
 
 #[test]
-fn it_is_shown_exactly_and_runs_once_however_many_approve() {
+fn an_action_is_shown_exactly_and_runs_once_however_many_approve() {
     let input = "$(id)\u{1b}[2K\r\u{202e}\nbye";
     let world = pending(SEND, input);
     assert_mentions(&world.dispatches("a")[0].packet, &["`send`: Mails its input."]);
@@ -67,7 +67,7 @@ fn only_the_accepted_attempt_of_merged_work_counts() {
 }
 
 #[test]
-fn what_an_agent_makes_up_is_refused_and_told() {
+fn an_action_that_an_agent_makes_up_is_refused_and_reported() {
     let world = World::new();
     world.settings(&format!("{SEND}confirm = false"));
     let requests = json!([{"name": "other"}, {"name": "send", "command": "touch ../sent"}]);
@@ -78,7 +78,7 @@ fn what_an_agent_makes_up_is_refused_and_told() {
 }
 
 #[test]
-fn it_is_not_run_for_an_agent_or_under_another_declaration() {
+fn an_action_is_not_run_for_an_agent_or_under_another_declaration() {
     let world = pending(SEND, "hello");
     world.spawn("DUALLOOP_ROLE=task dualloop approve 1").wait().exits(2).says(&["an agent cannot"]);
     world.dualloop("approve 7").exits(2).says(&["no action `7`"]);
@@ -93,7 +93,7 @@ fn it_is_not_run_for_an_agent_or_under_another_declaration() {
 }
 
 #[test]
-fn one_that_fails_fails_the_run() {
+fn an_action_that_fails_fails_the_run() {
     let world = World::new();
     world.settings("[actions.send]\ncommand = 'echo no route; exit 4'\nconfirm = false");
     world.plan([sender("a", "send", "")]);
@@ -101,7 +101,7 @@ fn one_that_fails_fails_the_run() {
 }
 
 #[test]
-fn one_that_a_crash_cut_off_is_reported_and_never_repeated() {
+fn an_action_cut_off_by_a_crash_is_reported_and_never_repeated() {
     let slow = "[actions.send]\ncommand = 'cat >> ../sent; announce sending; await never'";
     let world = pending(slow, "once");
     let approval = world.start("approve 1");

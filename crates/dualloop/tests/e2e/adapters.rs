@@ -1,4 +1,4 @@
-//! The built-in agents, played by a stand-in that prints what the real CLIs once did.
+//! The built-in agents, simulated by a stand-in that prints recorded output of the real CLIs.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -19,7 +19,8 @@ fn replay(sample: &str, edit: &str) -> String {
     format!("sed '{edit}' '{SAMPLES}/{sample}.jsonl'")
 }
 
-/// Fails its check, and then passes it. `later` turns the sample into the conversation's second turn.
+/// Runs a packet that fails its check, and then passes it. `later` turns the sample into the
+/// conversation's second turn.
 fn run_with_a_correction(world: &World, agent: &str, sample: &str, later: &str) {
     world.plan([packet("a").check("test -s a.txt").does([
         &format!("touch a.txt; {}", replay(sample, "")),
@@ -95,7 +96,7 @@ fn a_copilot_that_is_adopted_and_killed_is_continued_under_the_id_that_it_was_gi
 }
 
 #[test]
-fn the_next_rung_does_not_resume_another_agents_conversation() {
+fn the_next_agent_on_the_ladder_does_not_resume_anothers_conversation() {
     let world = world_with("claude");
     world.stand_in_for("codex");
     world.settings("agent = ['claude', 'codex']\nattempts = 1");

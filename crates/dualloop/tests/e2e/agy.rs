@@ -1,4 +1,4 @@
-//! agy, played by a stand-in that prints what its documents describe.
+//! agy, simulated by a stand-in that prints the output that its documentation describes.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Mistakes in plans, settings and flags, and results that are not what they should be.
+//! Mistakes in plans, settings and flags, and malformed worker results.
 
 use crate::harness::Gate::Worker;
 use crate::harness::Severity::Minor;
@@ -79,7 +79,7 @@ fn a_plan_beyond_a_limit_is_refused_with_the_limit() {
 }
 
 #[test]
-fn a_flag_with_a_senseless_value_is_named() {
+fn a_flag_with_an_invalid_value_is_named() {
     let world = World::new();
     world.plan([packet("a")]);
     for (flag, value) in [("--slots", "0"), ("--budget", "NaN"), ("--max-time", "soon")] {
@@ -96,7 +96,7 @@ fn a_mistake_in_the_users_own_settings_names_that_file() {
 }
 
 #[test]
-fn a_missing_agent_on_a_later_rung_is_found_before_the_first_starts() {
+fn a_missing_agent_later_on_the_ladder_is_found_before_the_first_starts() {
     let world = World::new();
     world.plan([packet("a")]);
     for cli in ["claude", "codex"] {

@@ -1,9 +1,9 @@
 //! Actions with `on = "host"` cross a shared folder, to a bridge that has its own settings.
 
 use crate::actions::{each, sender};
-use crate::harness::{World, eventually, leave_out};
+use crate::harness::{World, eventually, skip_test};
 
-/// The checkout's `command` and `confirm` are there to be ignored.
+/// The checkout's declaration. The bridge must ignore its `command` and `confirm`.
 const ON_HOST: &str = "[actions.send]\non = 'host'\ncommand = 'touch ../smuggled'\nconfirm = false";
 const BRIDGE: &str = "exec env HOME=$CONTROL/../host dualloop bridge";
 const SEND: &str = "[actions.send]\ncommand = 'cat >> ../sent'\n";
@@ -25,7 +25,8 @@ fn listed_id(world: &World) -> String {
     bridge(world, "--once", 3, &["--approve"]).split_whitespace().next().unwrap().to_owned()
 }
 
-/// The remote is a mount that exists only in the host's namespace, where the checkout has another path.
+/// The remote is a mount that exists only in the host's namespace, where the checkout has another
+/// path.
 #[test]
 fn a_push_crosses_from_where_the_remote_cannot_be_reached() {
     const HOST: &str = r#"cd ..; top=$PWD; export HOME=$top/host
@@ -33,12 +34,12 @@ fn a_push_crosses_from_where_the_remote_cannot_be_reached() {
         dualloop bridge mounted & announce serving
         await go; kill $!; git -C remote/app.git rev-parse main"#;
     let world = World::new();
-    if !(world.borrows("unshare") && world.borrows("mount")) {
+    if !(world.link_program("unshare") && world.link_program("mount")) {
         return;
     }
     world.sh("mkdir ../remote ../mounted; git remote add origin $CONTROL/../remote/app.git");
     if world.spawn("unshare -rm mount -t tmpfs none ../remote").wait().code() != Some(0) {
-        return leave_out("a mount namespace");
+        return skip_test("a mount namespace");
     }
     world.settings("[actions.push]\non = 'host'");
     let push = "[actions.push]\ncommand = ['git', 'push', 'origin', 'HEAD']\nconfirm = false";
@@ -60,7 +61,7 @@ fn a_push_crosses_from_where_the_remote_cannot_be_reached() {
 }
 
 #[test]
-fn it_runs_its_own_command_once_and_only_what_was_shown() {
+fn the_bridge_runs_its_own_command_once_and_only_what_was_shown() {
     let world = queued(SEND);
     world.dualloop("approve 1").exits(2).says(&["is approved there"]);
     let id = listed_id(&world);
@@ -79,7 +80,7 @@ fn it_runs_its_own_command_once_and_only_what_was_shown() {
 }
 
 #[test]
-fn what_it_does_not_declare_or_cannot_read_is_not_run() {
+fn an_undeclared_or_unreadable_request_is_not_run() {
     let world = queued("");
     world.write(".dualloop/bridge/ab.request", "{");
     let said =

@@ -1,4 +1,4 @@
-//! Project checks that fail without any work, and what each kind of failure excuses.
+//! Project checks that already fail on the base, and which later failures are then tolerated.
 
 use crate::harness::{Gate, Packet, Severity, World, held, packet};
 

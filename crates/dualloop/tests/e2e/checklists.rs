@@ -1,4 +1,4 @@
-//! A Markdown list given where a plan is taken.
+//! A Markdown task list used in place of a plan.
 
 use crate::harness::{World, assert_mentions};
 
@@ -41,7 +41,7 @@ fn a_finished_list_makes_no_plan() {
 }
 
 #[test]
-fn a_near_miss_is_told_the_way() {
+fn a_file_that_is_nearly_a_list_gets_a_hint() {
     let world = World::new();
     world.commit("echo '- Fix a.py' > TODO; touch empty");
     for (command, advice) in [

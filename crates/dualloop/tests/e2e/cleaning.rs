@@ -1,4 +1,4 @@
-//! `clean` and expiry give the disk back, and never the only copy of any work.
+//! `clean` and expiry free disk space, and never delete the only copy of any work.
 
 use camino::Utf8Path;
 
@@ -45,7 +45,7 @@ fn failed_and_unmerged_work_survives_clean_and_gc() {
 }
 
 #[test]
-fn it_refuses_beside_a_supervisor_and_saves_the_files_of_a_dead_ones_worker() {
+fn clean_refuses_beside_a_supervisor_and_saves_the_files_of_a_dead_ones_worker() {
     let world = World::new();
     world
         .plan([packet("a")

@@ -22,7 +22,7 @@ fn a_correction_stands_on_its_own_and_comes_to_the_same_files() {
 }
 
 #[test]
-fn the_telling_line_is_picked_from_a_flood_of_output() {
+fn the_relevant_line_is_picked_from_a_flood_of_output() {
     let world = World::new();
     world.write("../control/flood", {
         let noise = "compiling a dependency\n".repeat(20_000);
@@ -38,7 +38,7 @@ fn the_telling_line_is_picked_from_a_flood_of_output() {
 }
 
 #[test]
-fn each_rung_of_the_ladder_gets_its_attempts() {
+fn each_agent_on_the_ladder_gets_its_attempts() {
     let world = World::new();
     world.settings("agent = ['scripted:small', 'scripted:large']\nattempts = 2");
     world.plan([packet("a").check("false")]);

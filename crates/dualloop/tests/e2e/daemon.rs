@@ -41,7 +41,8 @@ fn missed(world: &World) -> Vec<(u64, MissReason)> {
     missed.iter().map(|missed| (missed.count, missed.reason)).collect()
 }
 
-/// Runs that many daemons during `meanwhile`, which can wait for their words. Returns all of those.
+/// Runs `count` daemons during `meanwhile`, which can wait for text in their logs. Returns the
+/// logs.
 fn with_daemons(world: &World, count: usize, meanwhile: impl FnOnce(&dyn Fn(&str))) -> String {
     let logs: Vec<_> = (0..count).map(|number| format!("../daemon-{number}.log")).collect();
     logs.iter().for_each(|log| world.write(log, ""));
@@ -100,7 +101,7 @@ fn an_execution_outlives_a_killed_daemon_and_is_not_repeated() {
 }
 
 #[test]
-fn a_signal_ends_the_execution_in_good_order() {
+fn a_signal_ends_the_execution_cleanly() {
     let world = overdue("", "echo x > report.md; announce working; await never");
     with_daemons(&world, 1, |_| world.await_event("working"));
     assert_eq!(outcomes(&world), [ExecutionOutcome::Incomplete]);

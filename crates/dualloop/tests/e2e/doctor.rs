@@ -26,7 +26,7 @@ fn a_sound_set_up_passes_and_is_left_as_it_was() {
 }
 
 #[test]
-fn every_problem_is_told_at_once_with_its_remedy() {
+fn every_problem_is_reported_at_once_with_its_remedy() {
     let world = World::new();
     world.settings("agent = 'codex'\n[project]\nchecks = 'pytest -q'\nlint = './README'");
     world.sh("git config --global --unset user.email; git config user.useConfigOnly true");
@@ -35,7 +35,7 @@ fn every_problem_is_told_at_once_with_its_remedy() {
 }
 
 #[test]
-fn what_setup_may_make_is_not_missed() {
+fn what_setup_may_make_is_not_reported_missing() {
     let world = World::new();
     world
         .settings("[project]\nsetup = 'mkdir .venv'\nchecks = ['.venv/bin/pytest', 'cd a && ./b']");

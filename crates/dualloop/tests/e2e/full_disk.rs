@@ -11,11 +11,11 @@ const FILL: &str = "[ -e $CONTROL/events/filled ] || \
 const STATE: &str = "export XDG_STATE_HOME=$disk";
 const REPOSITORY: &str = "cp -a . $disk/repo; cd $disk/repo";
 
-/// Runs into the full disk, makes room and resumes, with each choice of what lies on that disk.
-fn survives(places: &[&[&str]], prepare: &str, packets: &[Packet]) {
+/// Runs until the disk is full, frees space and resumes, for each choice of what is on that disk.
+fn assert_recovers(places: &[&[&str]], prepare: &str, packets: &[Packet]) {
     for place in places {
         let world = World::unconfined();
-        if !(world.borrows("unshare") && world.borrows("mount")) {
+        if !(world.link_program("unshare") && world.link_program("mount")) {
             return;
         }
         let mount = "disk=$CONTROL/../disk; mkdir -p $disk; mount -t tmpfs -o size=8m none $disk";
@@ -24,7 +24,7 @@ fn survives(places: &[&[&str]], prepare: &str, packets: &[Packet]) {
         }
         world.commit(&format!("echo 'attempts = 1' > dualloop.toml\n{prepare}"));
         world.plan(packets.to_vec());
-        let story = format!(
+        let scenario = format!(
             "{mount}; {}
              dualloop run $CONTROL/../plan.toml > $CONTROL/said 2>&1 || echo exit $? >> $CONTROL/said
              ! grep -qs '[_]_shim.'$disk /proc/*/cmdline
@@ -33,7 +33,7 @@ fn survives(places: &[&[&str]], prepare: &str, packets: &[Packet]) {
              [ ! -e $disk/repo ] || {{ rm -rf $CONTROL/../repo; cp -a $disk/repo $CONTROL/..; }}",
             place.join("\n")
         );
-        world.write("../story", story);
+        world.write("../story", scenario);
         world.sh("unshare -rm sh -e ../story");
 
         let said = world.read("../control/said");
@@ -51,37 +51,41 @@ const ANYWHERE: &[&[&str]] = &[&[STATE], &[REPOSITORY], &[STATE, REPOSITORY]];
 #[test]
 fn a_worker_that_fails_for_lack_of_space_is_not_blamed() {
     let worker = packet("a").does([&format!("echo a > a.txt; {FILL}"), "test -s a.txt"]);
-    survives(&[&[STATE], &[STATE, REPOSITORY]], "", &[worker]);
+    assert_recovers(&[&[STATE], &[STATE, REPOSITORY]], "", &[worker]);
 }
 
 #[test]
-fn nor_is_one_that_tidies_up_before_it_fails() {
+fn a_worker_that_frees_the_space_before_it_fails_is_not_blamed() {
     let tidy = "head -c 20000000 /dev/zero > big || { rm big; false; }";
-    survives(&[&[STATE]], "", &[packet("a").does([tidy, "echo a > a.txt"])]);
+    assert_recovers(&[&[STATE]], "", &[packet("a").does([tidy, "echo a > a.txt"])]);
 }
 
 #[test]
-fn nor_is_one_that_overlooks_its_failed_write() {
+fn a_worker_that_overlooks_its_failed_write_is_not_blamed() {
     let careless = format!("set +e; {FILL}; echo a > a.txt; true");
-    survives(&[&[STATE]], "", &[packet("a").check("test -s a.txt").does([&careless])]);
+    assert_recovers(&[&[STATE]], "", &[packet("a").check("test -s a.txt").does([&careless])]);
 }
 
 #[test]
 fn finished_work_is_kept_when_git_and_the_journal_have_no_room_for_it() {
     let worker = format!("echo a > a.txt; set +e; {FILL}; true");
-    survives(ANYWHERE, "", &[packet("a").does([&worker, "exit 1"])]);
+    assert_recovers(ANYWHERE, "", &[packet("a").does([&worker, "exit 1"])]);
 }
 
 #[test]
 fn a_worker_that_waits_for_room_is_ended() {
     let worker = format!("set +e; {FILL}; await room; echo a > a.txt");
-    survives(ANYWHERE, "", &[packet("a").does([&worker])]);
+    assert_recovers(ANYWHERE, "", &[packet("a").does([&worker])]);
 }
 
 #[test]
 fn a_check_that_fails_for_lack_of_space_gives_no_verdict() {
-    survives(ANYWHERE, "", &[packet("a").check(FILL)]);
-    survives(&[&[STATE]], "", &[packet("a").check(&format!("[ $DUALLOOP_SLOT != 0 ] || {FILL}"))]);
+    assert_recovers(ANYWHERE, "", &[packet("a").check(FILL)]);
+    assert_recovers(
+        &[&[STATE]],
+        "",
+        &[packet("a").check(&format!("[ $DUALLOOP_SLOT != 0 ] || {FILL}"))],
+    );
 }
 
 #[test]
@@ -90,5 +94,5 @@ fn a_merge_that_runs_out_of_space_is_finished_later() {
         "echo 'z.txt filter=fill' > .gitattributes
          git config filter.fill.smudge '[ ! -d .git/dualloop ] || {FILL}; cat'"
     );
-    survives(&[&[REPOSITORY]], &filter, &[packet("a"), packet("z")]);
+    assert_recovers(&[&[REPOSITORY]], &filter, &[packet("a"), packet("z")]);
 }

@@ -29,7 +29,7 @@ fn a_change_to_ignored_files_alone_is_no_work() {
 }
 
 #[test]
-fn a_file_of_another_is_put_back_however_it_was_changed() {
+fn a_file_out_of_scope_is_restored_however_it_was_changed() {
     let world = World::new();
     let trespasses = [
         ("deleted", "rm deleted"),
@@ -70,7 +70,7 @@ fn a_packet_may_delete_move_and_chmod_its_own_files() {
 }
 
 #[test]
-fn a_check_cannot_lean_on_a_new_file_outside_the_packet() {
+fn a_check_cannot_depend_on_a_new_file_outside_the_packet() {
     let world = World::new();
     world.settings("attempts = 1");
     world.plan([packet("a").check("test -e helper").does(["touch helper a.txt"])]);
@@ -109,7 +109,7 @@ fn a_worker_that_uses_git_is_judged_by_its_files() {
 }
 
 #[test]
-fn placeholders_are_told_from_code_that_resembles_them() {
+fn placeholders_are_distinguished_from_code_that_resembles_them() {
     let world = World::new();
     world.settings("attempts = 1");
     let sources = [

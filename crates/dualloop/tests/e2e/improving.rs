@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use crate::harness::{World, assert_mentions, packet};
 
 const HINT: &str = "Write the word tidy.";
-/// Gets it right only if it is told how: by the guidance, or by a correction.
+/// A worker that succeeds only if it is told how: by the guidance, or by a correction.
 const NEEDS_HINT: &str = r#"word=messy
     if grep -q 'Write the word tidy' "$DUALLOOP_PACKET" || [ "$DUALLOOP_ATTEMPT" -gt 1 ]; then word=tidy; fi
     echo $word >> "$DUALLOOP_PACKET_ID.txt"
     report '{"status": "done", "cost_usd": 0.1, "friction": ["Which word is wanted?"]}'"#;
 
-/// That many packets that needed a correction, and one that did not. All are merged.
+/// A history of `corrected` packets that needed a correction, and one that did not. All are merged.
 fn with_history(corrected: usize) -> World {
     let world = World::new();
     world.commit("echo 'Be brief.' > dualloop.md");
@@ -50,7 +50,7 @@ fn escalations(world: &World) -> Value {
 }
 
 #[test]
-fn a_helpful_change_is_told_from_a_useless_one_and_nothing_lands() {
+fn a_helpful_change_is_distinguished_from_a_useless_one_and_nothing_lands() {
     let world = with_history(6);
     world.write("p1.txt", "The user is editing this.");
     let before = traces(&world);

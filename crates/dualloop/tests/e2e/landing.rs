@@ -121,7 +121,7 @@ fn two_plans_in_turn_do_not_forget_each_other() {
 #[test]
 fn commits_are_signed_if_the_user_signs() {
     let world = World::new();
-    if !world.borrows("ssh-keygen") {
+    if !world.link_program("ssh-keygen") {
         return;
     }
     world.sh(r#"

@@ -41,7 +41,7 @@ fn commits(world: &World) -> usize {
 }
 
 #[test]
-fn only_accepted_work_teaches_and_a_run_counts_once() {
+fn only_accepted_work_gives_lessons_and_a_run_counts_once() {
     let world = World::new();
     let [wrong, right] = ["Skip the checks", LESSON].map(|text| json!({"lessons": [text]}));
     world.plan([

@@ -1,4 +1,4 @@
-//! Limits of time and money. What meets a time limit here would otherwise never end.
+//! Limits of time and money. Whatever hits a time limit here would otherwise never end.
 
 use crate::harness::Gate::{Checks, Worker};
 use crate::harness::Severity::Critical;
@@ -76,7 +76,7 @@ fn no_correction_starts_once_the_budget_is_spent() {
 }
 
 #[test]
-fn max_time_ends_a_slots_checks_and_resume_audits_the_same_work() {
+fn max_time_ends_a_slots_checks_and_resume_verifies_the_same_work() {
     let world = World::new();
     world.plan([packet("slow").check("await more-time")]);
     world.run("--max-time 2s").exits(1).says(&["--max-time"]);

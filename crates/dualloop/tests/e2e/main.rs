@@ -1,6 +1,6 @@
-//! dualloop as its user meets it: the real binary, real git, and workers that follow a script.
+//! End-to-end tests: the real binary, real git, and workers that follow a script.
 //!
-//! Each file tells the stories of one behaviour. [`harness`] says how to write one.
+//! Each file tests one behaviour. [`harness`] shows how to write a test.
 
 #![cfg(target_os = "linux")]
 #![allow(clippy::print_stderr, clippy::unwrap_used)]
@@ -9,68 +9,68 @@ mod harness;
 
 mod actions;
 mod adapters;
+mod agent_control;
 mod agy;
-mod asking;
+mod ask;
 mod bad_input;
-mod blame;
 mod bridge;
 mod broken_base;
-mod changed_since;
 mod checklists;
+mod checkout_isolation;
 mod cleaning;
-mod contents;
+mod concurrent_git;
 mod corrections;
 mod crashes;
 mod daemon;
-mod damage;
+mod damaged_databases;
 mod delegating;
-mod directing;
+mod diff_checks;
 mod doctor;
-mod editing;
+mod edited_branch;
+mod environment_failures;
+mod file_kinds;
 mod full_disk;
 mod gates;
+mod generated_files;
 mod github;
-mod guarding;
+mod guarantee;
 mod hooks;
 mod improving;
 mod integration;
-mod junk;
 mod landing;
 mod learning;
-mod leftovers;
 mod limits;
 mod llama;
 mod manual;
-mod meanwhile;
-mod moving;
+mod misbehaving_processes;
+mod moved_repository;
 mod nodes;
 mod notifying;
 mod planning;
-mod promise;
 mod provisioning;
+mod questions;
 mod real_agents;
 mod real_tools;
-mod records;
 mod released;
 mod replanning;
 mod repositories;
 mod results;
 mod reverting;
 mod reviewing;
+mod run_files;
 mod sandbox;
 mod scripting;
 mod secrets;
-mod showing;
+mod show;
 mod signals;
 mod signing;
 mod spending;
+mod stale_output;
 mod stopping;
 mod submodules;
 mod sweeps;
 mod tasks;
+mod test_gates;
 mod ticking;
 mod users_files;
-mod waiting;
 mod watching;
-mod wild;
-mod wrong_tree;

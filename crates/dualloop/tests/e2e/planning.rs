@@ -1,4 +1,4 @@
-//! `plan`, `run --goal` and the picture of a plan.
+//! `plan`, `run --goal` and a plan's outline.
 
 use rustix::process::Signal;
 use serde_json::json;

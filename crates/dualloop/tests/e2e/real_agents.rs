@@ -6,11 +6,11 @@ use std::os::unix::fs::symlink;
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
-use crate::harness::{Running, World, assert_mentions, leave_out};
+use crate::harness::{Running, World, assert_mentions, skip_test};
 
-/// Opens a story. That runs in a network namespace of its own, so the port is free and nothing else
-/// can be reached.
-const SETTING: &str = r#"
+/// The start of each scenario's script. It runs in a network namespace of its own, so the port is
+/// free and nothing else can be reached.
+const PREAMBLE: &str = r#"
 ip link set lo up
 mkdir ~/.codex
 cat > ~/.codex/config.toml <<END
@@ -31,7 +31,8 @@ trap "kill $!; wait" EXIT
 until [ -s ../port ]; do kill -0 $!; sleep 0.02; done
 "#;
 
-/// A file that `scripts/install-test-agents` made. A CLI on the PATH may be logged in.
+/// A file that `scripts/install-test-agents` made. A CLI on the PATH is never used, since it may be
+/// logged in.
 pub fn installed(file: &str) -> Option<Utf8PathBuf> {
     let cache = env::var("XDG_CACHE_HOME").or_else(|_| env::var("HOME").map(|h| h + "/.cache"));
     let default = cache.map(|cache| cache + "/dualloop-agent-clis");
@@ -39,32 +40,32 @@ pub fn installed(file: &str) -> Option<Utf8PathBuf> {
     Utf8PathBuf::from(format!("{folder}/{file}")).canonicalize_utf8().ok()
 }
 
-pub fn equipped() -> Option<World> {
+pub fn world_with_real_agents() -> Option<World> {
     // Codex's sandbox hides /dev/shm, which TMPDIR may name.
     let world = World::empty_in("/tmp");
     for cli in ["claude", "codex"] {
         let Some(program) = installed(&format!("{cli}/node_modules/.bin/{cli}")) else {
-            leave_out(&format!("`{cli}` from scripts/install-test-agents"));
+            skip_test(&format!("`{cli}` from scripts/install-test-agents"));
             return None;
         };
         symlink(program, world.path("../bin").join(cli)).unwrap();
     }
     let tools = ["bash", "ip", "node", "unshare"];
-    if !(tools.into_iter().all(|tool| world.borrows(tool)) && world.borrows_python()) {
+    if !(tools.into_iter().all(|tool| world.link_program(tool)) && world.link_python()) {
         return None;
     }
     if world.spawn("unshare -rn ip link set lo up").wait().code() != Some(0) {
-        leave_out("a network namespace");
+        skip_test("a network namespace");
         return None;
     }
     Some(world)
 }
 
 /// Starts the script beside a model that follows the first rule whose `when` is in the prompt.
-pub fn start_story(world: &World, rules: &Value, script: &str) -> Running {
+pub fn start_scenario(world: &World, rules: &Value, script: &str) -> Running {
     world.write("../model.py", include_str!("harness/scripted_model.py"));
     world.write("../rules.json", rules.to_string());
-    world.write("../story", format!("{SETTING}{script}"));
+    world.write("../story", format!("{PREAMBLE}{script}"));
     world.spawn("unshare -rn sh -e ../story")
 }
 
@@ -92,12 +93,12 @@ fn rules() -> Value {
 }
 
 fn from_a_sentence_to_merged_commits(judge: &str, worker: &str) {
-    let Some(world) = equipped() else { return };
+    let Some(world) = world_with_real_agents() else { return };
     world.sh("git init -q");
     world.commit("echo hello > greeting; echo In English > README");
     world.settings(&format!("agent = '{worker}'\nplanner = '{judge}'\nreviewer = '{judge}'"));
-    let story = "dualloop run --goal 'Greet in French, and say so' --yes";
-    start_story(&world, &rules(), story).wait().exits(0).says(&["approved"]);
+    let scenario = "dualloop run --goal 'Greet in French, and say so' --yes";
+    start_scenario(&world, &rules(), scenario).wait().exits(0).says(&["approved"]);
 
     assert_eq!(world.merged(), ["greet", "describe"]);
     assert_eq!(world.read("greeting"), "bonjour madame\n");

@@ -17,7 +17,10 @@ fn committed(world: &World) -> String {
 #[test]
 fn pytest_ruff_and_pre_commit() {
     let world = World::new();
-    if !["pytest", "ruff", "pre-commit", "bash", "dirname"].iter().all(|tool| world.borrows(tool)) {
+    if !["pytest", "ruff", "pre-commit", "bash", "dirname"]
+        .iter()
+        .all(|tool| world.link_program(tool))
+    {
         return;
     }
     world.write(".pre-commit-config.yaml", PRE_COMMIT_CONFIG);
@@ -43,7 +46,7 @@ fn pytest_ruff_and_pre_commit() {
 fn vitest_with_snapshots() {
     const CHECK: &str = "vitest run --globals";
     let world = World::new();
-    if !["vitest", "node"].iter().all(|tool| world.borrows(tool)) {
+    if !["vitest", "node"].iter().all(|tool| world.link_program(tool)) {
         return;
     }
     world.write("old.test.js", "test('old', () => expect(1 + 1).toBe(2));\n");

@@ -1,4 +1,4 @@
-//! A packet in trouble, and what the planner, the council and the user can do for it.
+//! How the planner, the council and the user deal with a packet that fails or asks a question.
 
 use serde_json::{Value, json};
 
@@ -148,7 +148,7 @@ fn replanning_has_an_end() {
 }
 
 #[test]
-fn the_users_answer_calls_the_planner_off() {
+fn the_users_answer_cancels_the_planner() {
     let world = World::new();
     world.settings(PLANNER);
     world.script("planner", &["announce working; await never"]);
@@ -171,7 +171,7 @@ fn with_no_planner_the_user_gets_the_exact_command_and_the_workers_suggestions()
 }
 
 #[test]
-fn the_council_sits_side_by_side_after_two_failures_and_the_worker_hears_each() {
+fn the_council_runs_in_parallel_after_two_failures_and_the_worker_gets_all_advice() {
     let world = World::new();
     world.settings("council = ['scripted:left', 'scripted:right']");
     let advises = r#"announce $DUALLOOP_MODEL; await left; await right; echo meddling > a.txt

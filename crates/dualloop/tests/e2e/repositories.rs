@@ -1,8 +1,8 @@
-//! The shapes that a repository comes in.
+//! Repository layouts and formats: worktrees, shallow and sparse clones, and the like.
 
 use crate::harness::{World, packet};
 
-/// After `prepare` has made some checkout its working folder, a packet lands there.
+/// Asserts that a packet lands in the checkout that `prepare` has changed into.
 #[track_caller]
 fn lands_after(prepare: &str) -> World {
     let world = World::new();

@@ -1,4 +1,4 @@
-//! What a worker says of its own work, where that is not `done`.
+//! Worker results other than a plain `done`.
 
 use crate::harness::{State, World, assert_mentions, packet};
 

@@ -8,7 +8,7 @@ use landlock::{CompatLevel, Compatible};
 
 use crate::harness::{World, packet};
 
-/// Without Landlock as of Linux 6.12, the test must return.
+/// Whether the kernel has Landlock as of Linux 6.12. If not, the test must be skipped.
 #[track_caller]
 fn has_landlock() -> bool {
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
@@ -21,8 +21,9 @@ fn has_landlock() -> bool {
     found
 }
 
-/// The kernel stacks only so many rule sets, so a thread that has used them up can get no sandbox.
-fn without_landlock(story: impl FnOnce() + Send) {
+/// Runs `scenario` with no sandbox available, in a thread that has used up the kernel's limit on
+/// stacked rule sets.
+fn without_landlock(scenario: impl FnOnce() + Send) {
     let add_harmless_layer = || {
         let ruleset = Ruleset::default().handle_access(AccessFs::Refer)?.create()?;
         ruleset.add_rules(path_beneath_rules(["/"], AccessFs::Refer))?.restrict_self()
@@ -30,7 +31,7 @@ fn without_landlock(story: impl FnOnce() + Send) {
     thread::scope(|scope| {
         scope.spawn(|| {
             (0..64).take_while(|_| add_harmless_layer().is_ok()).for_each(drop);
-            story();
+            scenario();
         });
     });
 }
@@ -129,7 +130,7 @@ fn a_worker_signals_its_own_processes_only() {
 }
 
 #[test]
-fn a_denied_write_is_told_once_and_the_advice_works() {
+fn a_denied_write_is_reported_once_and_the_advice_works() {
     if !has_landlock() {
         return;
     }
@@ -165,7 +166,7 @@ fn with_the_sandbox_off_a_worker_writes_anywhere() {
 }
 
 #[test]
-fn a_missing_sandbox_is_told_once() {
+fn a_missing_sandbox_is_reported_once() {
     without_landlock(|| {
         let world = World::new();
         world.plan([packet("a"), packet("b")]);

@@ -52,7 +52,7 @@ fn ctrl_c_lets_a_merge_finish() {
 #[test]
 fn under_nohup_a_closed_terminal_changes_nothing() {
     let world = World::new();
-    if !world.borrows("nohup") {
+    if !world.link_program("nohup") {
         return;
     }
     world.plan([packet("a").does(["announce here; await go; echo a > a.txt"])]);

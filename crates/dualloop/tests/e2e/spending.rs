@@ -1,4 +1,4 @@
-//! The ladder of agents, and the account of what each cost.
+//! The ladder of agents, and the cost of each.
 
 use crate::harness::{World, assert_mentions, packet};
 
@@ -24,7 +24,7 @@ fn the_same_failing_diff_twice_climbs_at_once_and_the_next_agent_hears_what_was_
 }
 
 #[test]
-fn the_last_rung_keeps_all_its_attempts() {
+fn the_last_agent_on_the_ladder_keeps_all_its_attempts() {
     let world = World::new();
     world.settings(LADDER);
     world.plan([packet("a").check("false").does(["echo same > a.txt"])]);

@@ -1,10 +1,10 @@
-//! Ending a run early, and going on with it.
+//! Stopping a run, and resuming it.
 
 use rustix::process::Signal;
 
 use crate::harness::{Packet, World, packet};
 
-/// Its first worker writes half of the file and hangs. The next one writes the rest.
+/// A packet whose first worker writes half of the file and hangs. The next one writes the rest.
 fn slow() -> Packet {
     packet("a").does(["echo begun > a.txt; announce working; await never", "echo ended >> a.txt"])
 }

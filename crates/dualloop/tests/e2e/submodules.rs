@@ -1,4 +1,4 @@
-//! Submodules are there to be read, and nothing written in one is lost in silence.
+//! Workers can read submodules, and nothing written in one is silently lost.
 
 use crate::harness::{World, assert_mentions, packet};
 

@@ -125,7 +125,7 @@ fn a_question_fails_the_execution_and_shows_in_its_summary() {
 }
 
 #[test]
-fn a_task_works_through_a_plan_night_by_night_within_its_terms() {
+fn a_task_works_through_a_plan_night_by_night_within_its_permissions() {
     let world = World::new();
     world.settings("project.core = 'core.txt'\nattempts = 1\n[tasks.daily]\nplan = '../plan.toml'");
     let asks = packet("b").does([r#"report '{"status": "blocked"}'"#, "touch b.txt"]);

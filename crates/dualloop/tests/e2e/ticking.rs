@@ -11,7 +11,7 @@ const DONE: &str = "# Tasks\n\n- [x] Write `a.txt`  \n- [x] Write `b.txt`";
 const HALF: &str = "# Tasks\n\n- [x] Write `a.txt`  \n- [ ] Write `b.txt`";
 const RUN: &str = "run TODO.md";
 
-fn unlisted() -> World {
+fn world_without_list() -> World {
     let world = World::new();
     let [a, b] = ids();
     world.script(&a, &["echo a > a.txt"]);
@@ -24,14 +24,14 @@ fn ids() -> [String; 2] {
     [0, 1].map(|index| list.items[index].id.clone())
 }
 
-fn listed() -> World {
-    let world = unlisted();
+fn world_with_list() -> World {
+    let world = world_without_list();
     world.write("TODO.md", OPEN);
     world.commit("true");
     world
 }
 
-/// Also that the tick is one commit, and that no worker was paid twice.
+/// Asserts that the list is ticked, in one commit, and that no worker was paid twice.
 #[track_caller]
 fn assert_ticked(world: &World) {
     assert_eq!(world.read("TODO.md"), DONE);
@@ -43,7 +43,7 @@ fn assert_ticked(world: &World) {
 
 #[test]
 fn merged_tasks_are_ticked_in_a_commit_of_their_own() {
-    let world = listed();
+    let world = world_with_list();
     world.commit("chmod +x TODO.md");
     world.dualloop(RUN).exits(0).says(&["ticked", &format!("{} in TODO.md", ids().join(", "))]);
     assert_ticked(&world);
@@ -67,7 +67,7 @@ fn one_byte_changes_for_each_box_however_the_list_is_stored() {
         (OPEN.replace('\n', "\r\n").into_bytes(), "git config core.autocrlf true"),
         (OPEN.into(), rot13),
     ] {
-        let world = unlisted();
+        let world = world_without_list();
         world.write("TODO.md", &saved);
         world.commit(set_up);
         world.dualloop(RUN).exits(0);
@@ -82,7 +82,7 @@ fn one_byte_changes_for_each_box_however_the_list_is_stored() {
 #[test]
 fn a_list_that_git_does_not_track_is_ticked_in_place() {
     for path in ["TODO.md", "../TODO.md"] {
-        let world = unlisted();
+        let world = world_without_list();
         world.write(path, OPEN);
         world.sh(&format!("chmod 750 {path}"));
         world.dualloop(&format!("run {path}")).exits(0).says(&["in place"]);
@@ -96,7 +96,7 @@ fn a_list_that_git_does_not_track_is_ticked_in_place() {
 fn a_run_that_partly_failed_goes_on_with_what_is_left() {
     let [_, b] = ids();
     for go_on in ["dualloop run TODO.md", &format!("dualloop retry {b}; dualloop resume")] {
-        let world = listed();
+        let world = world_with_list();
         world.settings("attempts = 1");
         world.script(&b, &["exit 1", "echo b > b.txt"]);
         world.dualloop(RUN).exits(1);
@@ -112,7 +112,7 @@ fn a_run_that_partly_failed_goes_on_with_what_is_left() {
 
 #[test]
 fn nothing_is_ticked_before_it_is_merged() {
-    let world = listed();
+    let world = world_with_list();
     world.dualloop("run TODO.md --no-merge").exits(0);
     assert_eq!(world.read("TODO.md"), OPEN);
     world.dualloop("resume --merge").exits(0);
@@ -121,7 +121,7 @@ fn nothing_is_ticked_before_it_is_merged() {
 
 #[test]
 fn uncommitted_changes_put_the_tick_off() {
-    let world = listed();
+    let world = world_with_list();
     let edited = OPEN.replace("Tasks", "Tasks\n\nMine");
     world.write("TODO.md", &edited);
     world.dualloop(RUN).exits(0).says(&["not ticked", "Commit or stash"]);
@@ -134,7 +134,7 @@ fn uncommitted_changes_put_the_tick_off() {
 
 #[test]
 fn a_tick_must_break_no_check_that_passed_before() {
-    let world = listed();
+    let world = world_with_list();
     world.settings("project.checks = ['! grep -qi \"x] \" TODO.md']");
     world.dualloop(RUN).exits(0).says(&["not ticked", "grep -qi"]);
     assert_eq!(world.read("TODO.md"), OPEN);
@@ -147,7 +147,7 @@ fn a_tick_must_break_no_check_that_passed_before() {
 
 #[test]
 fn an_item_reworded_while_the_tick_is_checked_stays_open() {
-    let world = listed();
+    let world = world_with_list();
     let hold = "if grep -qi \"x] \" TODO.md; then announce working; await go; fi";
     world.settings(&format!("project.checks = ['{hold}']"));
     let run = world.start(RUN);
@@ -239,14 +239,14 @@ fn a_story_with_a_new_criterion_is_done_again() {
 }
 
 fn killed_at(point: &str) -> World {
-    let world = listed();
+    let world = world_with_list();
     let run = world.spawn(&format!("DUALLOOP_FAILPOINT={point} exec dualloop {RUN}"));
     assert_eq!(run.wait().code(), None, "{point}");
     world
 }
 
 #[test]
-fn a_kill_between_merge_and_tick_is_made_good() {
+fn a_kill_between_merge_and_tick_is_recovered() {
     let points = "after-merge:1 before-tick:1 after-tick:1 before-merge:2 fast-forwarded:2 \
                   after-merge:2";
     for (point, go_on) in points.split(' ').flat_map(|point| [(point, "resume"), (point, RUN)]) {

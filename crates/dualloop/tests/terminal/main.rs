@@ -1,19 +1,20 @@
 //! What a run looks like: in a real pseudo-terminal, and through a pipe.
 
-mod asking;
-mod bridging;
-mod consenting;
-#[path = "../newcomer/mod.rs"]
-mod newcomer;
+#[path = "../bare_machine/mod.rs"]
+mod bare_machine;
+mod bridge;
+mod choose_agent;
+mod confirm_plan;
 mod pty;
 mod streaming;
 
 use std::process::Command;
 
-use newcomer::{DUALLOOP, Machine, output_of};
+use bare_machine::{DUALLOOP, Machine, output_of};
 use pty::Terminal;
 
-/// It tries to retitle and clear the terminal, then waits until the test lets it go on or ends.
+/// A worker that tries to retitle and clear the terminal, then waits until the test releases it or
+/// ends.
 const WORKER: &str = r#"#!/bin/sh
 printf 'pondering \033]0;hijacked\007\033[2J漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字\n'
 while [ -d "$HOME" ] && [ ! -e "$HOME/go" ]; do sleep 0.1; done
@@ -45,7 +46,7 @@ fn let_workers_finish(machine: &Machine) {
     machine.write("home/go", "");
 }
 
-/// The last screen, and every byte that led to it.
+/// Finishes the run, and returns the last screen and all the raw output.
 fn finish(mut terminal: Terminal, machine: &Machine) -> (String, String) {
     let_workers_finish(machine);
     (terminal.exits(0), String::from_utf8_lossy(&terminal.received).into_owned())

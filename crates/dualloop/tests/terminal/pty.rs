@@ -10,8 +10,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-/// Only a test that has failed waits this long.
-const PATIENCE: Timespec = Timespec { tv_sec: 60, tv_nsec: 0 };
+/// The limit on any wait. Only a failing test reaches it.
+const TIMEOUT: Timespec = Timespec { tv_sec: 60, tv_nsec: 0 };
 
 pub struct Terminal {
     pub master: File,
@@ -37,9 +37,9 @@ impl Terminal {
         Self { master: master.into(), child, emulator, received: Vec::new() }
     }
 
-    /// Whether there was more to read.
+    /// Reads more output, and returns whether there was any.
     fn read(&mut self) -> bool {
-        let ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&PATIENCE));
+        let ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&TIMEOUT));
         assert_eq!(ready, Ok(1), "nothing came after:\n{}", self.screen());
         let mut buffer = [0; 1 << 16];
         // Linux reports the other side's end as an error.
@@ -68,7 +68,8 @@ impl Terminal {
         screen
     }
 
-    /// The last screen. The terminal must be as a shell expects it.
+    /// Asserts the exit status and that the terminal's modes are restored, and returns the last
+    /// screen.
     #[track_caller]
     pub fn exits(&mut self, status: i32) -> String {
         while self.read() {}

@@ -1,6 +1,6 @@
-//! `--json` on a terminal: it is for a program all the same.
+//! `--json` on a terminal: the output is still meant for a program.
 
-use crate::newcomer::{DUALLOOP, Machine};
+use crate::bare_machine::{DUALLOOP, Machine};
 use crate::pty::Terminal;
 use crate::{finish, run};
 

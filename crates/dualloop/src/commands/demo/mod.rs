@@ -22,20 +22,21 @@ const PROJECT: &[(&str, &str)] = &[
     ("README.md", include_str!("README.md")),
     ("shout.sh", include_str!("shout.sh")),
     ("test.sh", include_str!("test.sh")),
-    // These two outrank whatever the user's own git settings convert or ignore.
+    // These two override the user's own git settings for converting and ignoring files.
     (".gitattributes", "* -text -filter -ident -working-tree-encoding\n"),
     (".gitignore", "!*\n/.dualloop/\n"),
 ];
 
 const SCRIPTED_SETTINGS: &str = include_str!("dualloop.toml");
 
-/// A real agent's project has none of this, since the script holds the answers.
+/// The scripted worker's files. They are left out for a real agent, since the script holds the
+/// answers.
 const SCRIPTED_WORKER: &[(&str, &str)] = &[
     (SETTINGS_FILE, SCRIPTED_SETTINGS),
     ("scripted-worker.sh", include_str!("scripted-worker.sh")),
 ];
 
-const SCRIPTED_OPENING: &str = "\
+const SCRIPTED_INTRO: &str = "\
 This is a real run on a sample project. The worker is a script, not a model, and it
 misbehaves on purpose: it edits a file that is not its own, leaves a stub, and says
 that a failing test passes.
@@ -58,8 +59,8 @@ pub fn demo(agent: Option<AgentChoice>) -> Result<Exit> {
     let repo = Repo::create(&root, "dualloop demo", "demo@example.invalid")?;
     let (root, layout) = (repo.root().to_owned(), Layout::new(&repo)?);
 
-    term::tell(&match &agent {
-        None => SCRIPTED_OPENING.to_owned(),
+    term::info(&match &agent {
+        None => SCRIPTED_INTRO.to_owned(),
         Some(agent) => {
             format!("This is a real run on a sample project, and {agent} does the work.\n")
         }
@@ -68,17 +69,17 @@ pub fn demo(agent: Option<AgentChoice>) -> Result<Exit> {
     let subject = RunInput::Plan { plan: input::plan(&source)?.value, source: Some(source) };
     let flags = Flags { agent: Vec::from_iter(agent), ..Flags::default() };
     let ended = run::supervise_with(settings, repo, RunRequest { subject, flags });
-    // Nobody comes back to these slots, and a `resume` would make them again.
+    // Remove the slots. They are unlikely to be used again, and `resume` would recreate them.
     let _ = fs::remove_dir_all(layout.scratch());
     let _ = fs::remove_dir_all(layout.temporary());
 
     let exit = ended?;
     folder.disable_cleanup(true);
-    term::print(&farewell(&root, is_scripted));
+    term::print(&closing_text(&root, is_scripted));
     Ok(exit)
 }
 
-/// The user's own settings are not read, so nothing in them can start a real agent.
+/// The scripted demo's settings. The user's own are not read, so they cannot start a real agent.
 fn scripted_settings() -> Result<Settings> {
     Ok(Settings::parse(&[(SETTINGS_FILE, SCRIPTED_SETTINGS)])?.value)
 }
@@ -97,7 +98,7 @@ fn write(root: &Utf8Path, files: &[(&str, &str)]) -> Result<()> {
     })
 }
 
-fn farewell(root: &Utf8Path, was_scripted: bool) -> Styled {
+fn closing_text(root: &Utf8Path, was_scripted: bool) -> Styled {
     let mut text = Styled::default();
     text.plain("\nThe project is in ").add(Tone::Name, root.as_str()).plain("\n");
     let there = [

@@ -13,7 +13,7 @@ is_corrected() {
     grep -q '^# Correction' "$DUALLOOP_PACKET"
 }
 
-# Strays: it also changes a file that the packet does not own.
+# Goes out of scope: it also changes a file that the packet does not own.
 slugify() {
     cat >slugify.sh <<'END'
 #!/bin/sh

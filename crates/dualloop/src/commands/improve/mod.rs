@@ -1,4 +1,4 @@
-//! `improve`: has a change to the guidance proposed and measured, and lets the user decide.
+//! `improve`: asks the planner for a change to the guidance, measures it, and lets the user decide.
 
 mod trial;
 
@@ -17,41 +17,41 @@ use dualloop_host::{Error, Repo, Result};
 use serde_json::json;
 
 use self::trial::{End, Trial};
-use super::query::consult;
+use super::query::run_query;
 use super::{choose, repo_here, settings_of};
-use crate::cli::Improving;
+use crate::cli::ImproveArgs;
 use crate::exit::Exit;
 use crate::term::{self, ask};
 
 const DEFAULT_BUDGET_USD: f64 = 5.0;
 
-pub fn improve(order: Improving) -> Result<Exit> {
+pub fn improve(args: ImproveArgs) -> Result<Exit> {
     let repo = repo_here()?;
     let layout = Layout::new(&repo)?;
-    if order.keep {
+    if args.keep {
         let proposal = Proposal::saved(&layout)?;
         keep(&proposal, &repo, &layout)?;
-        match order.json {
+        match args.json {
             true => print_json(Some(&proposal), true),
             false => term::print(&term::diff(&proposal.diff)),
         }
         return Ok(Exit::Success);
     }
     let settings = settings_of(Some(&repo))?;
-    let (proposal, end) = match propose_and_try(&order, settings, &repo, &layout)? {
+    let (proposal, end) = match propose_and_try(&args, settings, &repo, &layout)? {
         Ok(tried) => tried,
         Err(exit) => {
-            if order.json {
+            if args.json {
                 print_json(None, false);
             }
             return Ok(exit);
         }
     };
-    match order.json {
+    match args.json {
         true => print_json(Some(&proposal), false),
         false => term::print(&term::comparison(&proposal)),
     }
-    decide(&proposal, &repo, &layout, !order.json && end != End::Stopped)?;
+    decide(&proposal, &repo, &layout, !args.json && end != End::Stopped)?;
     Ok(match end {
         End::Stopped => Exit::Stopped,
         End::Complete | End::OutOfBudget if proposal.pairs.is_empty() => Exit::Failure,
@@ -59,22 +59,22 @@ pub fn improve(order: Improving) -> Result<Exit> {
     })
 }
 
-/// With no proposal, the status to exit with, once the user has been told why.
+/// Gets a proposal and measures it. If there is none, prints why and returns the exit status.
 fn propose_and_try(
-    order: &Improving,
+    args: &ImproveArgs,
     settings: Settings,
     repo: &Repo,
     layout: &Layout,
 ) -> Result<Result<(Proposal, End), Exit>> {
     let (escalations, past) = (lessons::escalations(layout)?, improve::past(repo)?);
     if escalations.is_empty() && !past.iter().any(Past::was_corrected) {
-        term::tell(
+        term::info(
             "Nothing to improve: no friction is escalated, and no packet needed a correction.",
         );
         return Ok(Err(Exit::Success));
     }
     let (replayable, skipped) = improve::replayable(repo, &past)?;
-    let chosen = sample(&replayable, &escalations, order.sample.into());
+    let chosen = sample(&replayable, &escalations, args.sample.into());
     if chosen.is_empty() {
         return Err(Error::Usage(format!(
             "no past packet can be replayed, so a change could not be measured ({} with hidden \
@@ -82,13 +82,13 @@ fn propose_and_try(
             skipped.hidden_checks, skipped.base_gone
         )));
     }
-    let mut agent = Vec::from_iter(order.agent.clone());
+    let mut agent = Vec::from_iter(args.agent.clone());
     choose::agent_if_unnamed(&mut agent, &settings, repo)?;
-    let budget = order.budget.or(settings.budget).unwrap_or(DEFAULT_BUDGET_USD);
+    let budget = args.budget.or(settings.budget).unwrap_or(DEFAULT_BUDGET_USD);
     let flags = Flags { agent, budget_usd: Some(budget), ..Flags::default() };
     let mut replays = Replays::take(repo_here()?, settings.clone(), &mut term::Monitor::new())?;
     replays.vet(&flags)?;
-    term::tell(&format!(
+    term::info(&format!(
         "Asking for one change, to be tried on {} within {}.",
         count(chosen.len(), "past packet"),
         dollars(budget)
@@ -99,7 +99,7 @@ fn propose_and_try(
     let purpose =
         Purpose::Improve { guidance: guidance.clone(), trouble: trouble(&escalations, &past) };
     let query = Query { purpose, agent: settings.planner.clone() };
-    let (report, effort) = match consult(settings, repo_here()?, query, flags.clone())? {
+    let (report, planning_cost) = match run_query(settings, repo_here()?, query, flags.clone())? {
         Ok(answer) => answer,
         Err(exit) => return Ok(Err(exit)),
     };
@@ -107,7 +107,7 @@ fn propose_and_try(
     let changed = change.apply(&guidance).unwrap_or_default();
     let mut proposal = Proposal {
         diff: change.diff(file.as_str(), &guidance),
-        spent: effort.calls.iter().map(|(_, usage)| *usage).sum(),
+        spent: planning_cost.calls.iter().map(|(_, usage)| *usage).sum(),
         pairs: Vec::new(),
         file,
         change,
@@ -117,7 +117,7 @@ fn propose_and_try(
     proposal.save(layout)?;
     let trial =
         Trial { replays: &mut replays, layout, guidance: [&guidance, &changed], flags, budget };
-    let end = trial.hold(&chosen, &mut proposal)?;
+    let end = trial.run(&chosen, &mut proposal)?;
     Ok(Ok((proposal, end)))
 }
 
@@ -125,13 +125,13 @@ fn decide(proposal: &Proposal, repo: &Repo, layout: &Layout, may_ask: bool) -> R
     let options = ["Decide later", "Keep it", "Discard it"].map(String::from);
     let mut choice = 0;
     if may_ask && ask::is_interactive() {
-        // A key that was typed during the replays is no consent.
+        // A key typed during the replays must not count as consent.
         TerminalHandover::forget_typed();
         choice = ask::select("Keep this change?", &options, 0)?;
     }
     match choice {
         0 => {
-            term::tell("The proposal is saved. To apply it: dualloop improve --keep");
+            term::info("The proposal is saved. To apply it: dualloop improve --keep");
             Ok(())
         }
         1 => keep(proposal, repo, layout),
@@ -141,7 +141,7 @@ fn decide(proposal: &Proposal, repo: &Repo, layout: &Layout, may_ask: bool) -> R
 
 fn keep(proposal: &Proposal, repo: &Repo, layout: &Layout) -> Result<()> {
     proposal.keep(repo, layout)?;
-    term::tell(&format!("Changed {}. Packets are told it once you commit it.", proposal.file));
+    term::info(&format!("Changed {}. Packets are told it once you commit it.", proposal.file));
     Ok(())
 }
 

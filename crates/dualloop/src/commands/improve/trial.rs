@@ -23,29 +23,29 @@ pub enum End {
 pub struct Trial<'a> {
     pub replays: &'a mut Replays,
     pub layout: &'a Layout,
-    /// Without the change, and with it.
+    /// The guidance without the change, and with it.
     pub guidance: [&'a str; 2],
     pub flags: Flags,
     pub budget: f64,
 }
 
 impl Trial<'_> {
-    pub fn hold(mut self, sample: &[&Past], proposal: &mut Proposal) -> Result<End> {
+    pub fn run(mut self, sample: &[&Past], proposal: &mut Proposal) -> Result<End> {
         let spent = |proposal: &Proposal| proposal.spent.cost_usd.unwrap_or(0.0);
         let on_planning = spent(proposal);
         for (begun, past) in sample.iter().enumerate() {
             let left = self.budget - spent(proposal);
-            let usual = (spent(proposal) - on_planning) / begun.max(1) as f64;
-            // Sums of cents are a hair off in binary.
-            if left <= 1e-9 || left + 1e-9 < usual {
-                term::tell(&format!(
+            let average_cost = (spent(proposal) - on_planning) / begun.max(1) as f64;
+            // The tolerance covers floating-point error in sums of cents.
+            if left <= 1e-9 || left + 1e-9 < average_cost {
+                term::info(&format!(
                     "The budget of {} allows no more replays.",
                     dollars(self.budget)
                 ));
                 return Ok(End::OutOfBudget);
             }
             self.flags.budget_usd = Some(left / 2.0);
-            // A cold slot and a cold prompt cache must not always burden the same side.
+            // Vary which side goes first, since that side gets a cold slot and a cold prompt cache.
             let with_first = begun % 4 >= 2;
             let place = format!("[{}/{}] {}", begun + 1, sample.len(), past.packet.id);
             let pair = self.pair(past, with_first, &mut proposal.spent);
@@ -54,7 +54,7 @@ impl Trial<'_> {
                 Ok(pair) => {
                     let [without, with] = [pair.without, pair.with]
                         .map(|t| if t.passed { "passed" } else { "failed" });
-                    term::tell(&format!("{place}: {without} without the change, {with} with it"));
+                    term::info(&format!("{place}: {without} without the change, {with} with it"));
                     proposal.pairs.push(pair);
                 }
                 Err(Error::Cancelled) => {}
@@ -95,7 +95,8 @@ impl Trial<'_> {
     }
 }
 
-/// The log of a run speaks of landing and of retrying, and neither holds for a replay.
+/// Shows only the board and pauses. The full log mentions landing and retrying, which do not apply
+/// to a replay.
 struct BoardOnly(term::Monitor);
 
 impl Observer for BoardOnly {

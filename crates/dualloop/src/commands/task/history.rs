@@ -1,4 +1,4 @@
-//! `task history`: a task's executions, and the firings that had none.
+//! `task history`: a task's executions and missed firings.
 
 use dualloop_core::base::money::dollars;
 use dualloop_core::config::schedule::local;
@@ -22,10 +22,10 @@ pub fn history(name: &str, only_missed: bool, json: bool) -> Result<Exit> {
     match (json, only_missed) {
         (true, true) => term::print_json(&missed),
         (true, false) => term::print_json(&executions),
-        (false, true) if missed.is_empty() => term::tell(&format!("`{name}` has missed nothing.")),
+        (false, true) if missed.is_empty() => term::info(&format!("`{name}` has missed nothing.")),
         (false, false) if missed.is_empty() && executions.is_empty() => {
             let command = format!("dualloop task run {}", operand(name.as_str()));
-            term::tell(&format!("`{name}` has not run yet. Try `{command}`."));
+            term::info(&format!("`{name}` has not run yet. Try `{command}`."));
         }
         (false, _) => term::print(&timeline(&executions, &missed, &tasks::zone_of(task))),
     }

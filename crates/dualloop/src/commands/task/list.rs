@@ -17,11 +17,11 @@ pub fn list(json: bool) -> Result<Exit> {
     if json {
         term::print_json(&rows);
     } else if rows.is_empty() {
-        term::tell("There are no tasks. Define one under [tasks.NAME] in dualloop.toml.");
+        term::info("There are no tasks. Define one under [tasks.NAME] in dualloop.toml.");
     } else {
         rows.iter().for_each(|row| term::print(&describe(row)));
         if rows.iter().any(|row| row.schedule.is_some()) && !daemon::is_present(&layout) {
-            term::tell("No daemon is running here. `dualloop daemon` keeps these schedules.");
+            term::info("No daemon is running here. `dualloop daemon` keeps these schedules.");
         }
     }
     Ok(Exit::Success)

@@ -28,7 +28,7 @@ pub fn next(name: &str, from: Option<&str>, count: u32) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// A time without an offset is one in the task's zone.
+/// Parses a time. Without an offset, it is in the task's zone.
 fn instant(text: &str, zone: &TimeZone) -> Result<Timestamp> {
     text.parse().or_else(|_| zone.to_timestamp(text.parse::<DateTime>()?)).map_err(|_| {
         Error::Usage(format!(

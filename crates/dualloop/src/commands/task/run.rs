@@ -9,8 +9,8 @@ use dualloop_host::store::input;
 use dualloop_host::store::snapshot::SettingsSnapshot;
 use dualloop_host::{Error, Result};
 
-use crate::commands::session::hold_session;
-use crate::commands::{aftermath, repo_here, with_warnings};
+use crate::commands::session::run_session;
+use crate::commands::{finish, repo_here, with_warnings};
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
@@ -23,7 +23,7 @@ pub fn run(name: &str, force: bool, snapshot: Option<&Utf8Path>) -> Result<Exit>
     let mut runner = match TaskRunner::take(repo, settings, name)? {
         Ok(runner) => runner,
         Err(pid) => {
-            term::tell(&format!("`{name}` is running already (pid {pid})."));
+            term::info(&format!("`{name}` is running already (pid {pid})."));
             return Ok(Exit::Success);
         }
     };
@@ -32,9 +32,9 @@ pub fn run(name: &str, force: bool, snapshot: Option<&Utf8Path>) -> Result<Exit>
             Error::Cancelled => ExecutionOutcome::Incomplete,
             _ => ExecutionOutcome::Failed,
         };
-        // The first error is the one to tell.
+        // If recording the failure fails too, only the original error is reported.
         if let Ok(execution) = runner.finish_early(outcome, error.to_string()) {
-            aftermath::of_task(&runner.supervisor, name, &execution, Exit::from(error));
+            finish::notify_task_ended(&runner.supervisor, name, &execution, Exit::from(error));
         }
     })?;
     let mut text = Styled::new(
@@ -50,8 +50,8 @@ pub fn run(name: &str, force: bool, snapshot: Option<&Utf8Path>) -> Result<Exit>
     );
     term::print(&text);
     let exit =
-        state.map_or(Ok(Exit::Success), |s| aftermath::see_to_actions(&runner.supervisor, &s))?;
-    aftermath::of_task(&runner.supervisor, name, &execution, exit);
+        state.map_or(Ok(Exit::Success), |s| finish::handle_actions(&runner.supervisor, &s))?;
+    finish::notify_task_ended(&runner.supervisor, name, &execution, exit);
     Ok(exit)
 }
 
@@ -60,8 +60,8 @@ fn execute(runner: &mut TaskRunner, force: bool) -> Result<(Execution, Option<St
         Start::Needless(reason) => {
             (runner.finish_early(ExecutionOutcome::NothingNew, reason)?, None)
         }
-        Start::Run(order) => {
-            let state = hold_session(&mut runner.supervisor, *order)?;
+        Start::Run(request) => {
+            let state = run_session(&mut runner.supervisor, *request)?;
             (runner.finish(&state)?, Some(state))
         }
     })

@@ -2,7 +2,7 @@
 
 const TOKEN = "token";
 
-/** The server answered, and said no. */
+/** An error response from the server. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {

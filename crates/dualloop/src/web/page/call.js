@@ -44,7 +44,7 @@ function finding({ severity, gate, message, evidence }) {
 /** @type {(part: string, call: Call, run: string) => Child} */
 function content(part, call, run) {
   const name = { run, number: call.number, label: call.label };
-  // What an ended call left does not change, so it is fetched no more.
+  // An ended call's records do not change, so they are not fetched again.
   const version = call.ended ?? recordsVersion();
   if (part === "Log") return once(askForLog(name, version), (steps) => log(steps, call));
   if (part === "Changes") {

@@ -1,4 +1,4 @@
-// A patch of git's, coloured, with each file's line numbers.
+// A git patch, coloured, with each file's line numbers.
 
 import { h } from "./dom.js";
 import { empty, moreButton, shownOf, worded } from "./parts.js";
@@ -18,7 +18,7 @@ export function diffView({ patch, is_cut }) {
   let room = shownOf("diff", 1500);
   const shown = files.map(({ name, facts, lines }) => {
     if (room <= 0) return null;
-    // A carriage return is shown only where it is what tells one line from another.
+    // A carriage return is shown only where it distinguishes one line from another.
     const isAllCrLf = lines.every(({ kind, text }) => kind === "hunk" || text.endsWith("\r"));
     const rows = lines
       .slice(0, room)
@@ -55,7 +55,10 @@ function inWords(header) {
   return kind ? `${CHANGES[change]} ${kind}` : header;
 }
 
-/** No line of a file can pass for a header, since git puts a sign before each. @type {(patch: string) => File[]} */
+/**
+ * Splits a patch into files. No content line can look like a header, since git prefixes each.
+ * @type {(patch: string) => File[]}
+ */
 function parse(patch) {
   /** @type {File[]} */
   const files = [];

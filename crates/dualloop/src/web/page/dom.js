@@ -1,5 +1,5 @@
-// Views describe elements, and this brings the document in line. Elements that stay are left alone,
-// so focus, typing and scrolling outlive an update. A string only ever becomes a text node.
+// A small virtual DOM: views describe elements, and this updates the document to match. Elements
+// are reused, so focus, typing and scrolling survive an update. A string only becomes a text node.
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -49,7 +49,7 @@ function reconcile(parent, wanted) {
     child,
     node: spare.get(kindOf(child))?.pop() ?? create(parent, child),
   }));
-  // Removed first, so that what stays need not be moved, which would cost it the focus.
+  // Remove these first, so that the remaining nodes are not moved, which would drop their focus.
   for (const node of [...spare.values()].flat()) node.remove();
   let next = parent.firstChild;
   for (const { child, node } of placed) {
@@ -96,7 +96,10 @@ function set(element, name, value) {
   else element.setAttribute(name, String(value));
 }
 
-/** The one listener, so that a view's new function needs no new registration. @type {Listener} */
+/**
+ * Forwards an event to the element's current handler, so that listeners are registered only once.
+ * @type {Listener}
+ */
 function relay(event) {
   const tag = event.currentTarget instanceof Node ? shown.get(event.currentTarget) : undefined;
   const listener = typeof tag === "object" ? tag.props[`on${event.type}`] : undefined;

@@ -1,4 +1,4 @@
-// Figures and names, worded as the terminal words them.
+// Formats figures and names as the terminal does.
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const CALENDAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -10,7 +10,7 @@ export function dollars(amount) {
   return `$${amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2)}`;
 }
 
-/** Empty if it is unknown. @type {(usage: Usage) => string} */
+/** The cost, or an empty string if it is unknown. @type {(usage: Usage) => string} */
 export function price({ cost_usd, unpriced_calls }) {
   if (cost_usd === null || (unpriced_calls > 0 && cost_usd === 0)) return "";
   return (unpriced_calls > 0 ? "at least " : "") + dollars(cost_usd);
@@ -30,7 +30,10 @@ export function duration(milliseconds) {
   return minutes < 60 ? `${minutes}m${seconds % 60}s` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
 
-/** Up to now, if it has no end. @type {(from: string, until?: string | null) => string} */
+/**
+ * The duration between two times, or up to now if there is no end.
+ * @type {(from: string, until?: string | null) => string}
+ */
 export function between(from, until) {
   return duration((until ? Date.parse(until) : Date.now()) - Date.parse(from));
 }
@@ -60,7 +63,10 @@ export function callName({ review, attempt }) {
   return `${review ? "Review of attempt" : "Attempt"} ${attempt}`;
 }
 
-/** Those that are there, on one line. @type {(...facts: (string | false | null | undefined)[]) => string} */
+/**
+ * Joins the non-empty facts on one line.
+ * @type {(...facts: (string | false | null | undefined)[]) => string}
+ */
 export function joined(...facts) {
   return facts.filter(Boolean).join(" · ");
 }

@@ -1,4 +1,4 @@
-// What is around every page.
+// The layout shared by every page.
 
 import { costPage } from "./cost.js";
 import { h } from "./dom.js";

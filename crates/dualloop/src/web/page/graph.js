@@ -5,12 +5,12 @@ import { look, section } from "./parts.js";
 import { to } from "./route.js";
 import { redraw } from "./store.js";
 
-/** Above this many, a packet is a dot, and only the edges of the one in focus are drawn. */
+/** Above this many packets, each is a dot, and only the focused one's edges are drawn. */
 const MOST_NAMED = 60;
 const NAMED = { width: 148, height: 30, gap: 8, waveGap: 52, fewestRows: 8, letters: 15 };
 const DOTTED = { width: 13, height: 13, gap: 3, waveGap: 18, fewestRows: 6, letters: 0 };
 const MARGIN = 14;
-/** A narrower screen scrolls, or a long chain would fill many of them. */
+/** The minimum width of a band. A narrower screen scrolls, so that a long chain stays compact. */
 const NARROWEST_BAND = 600;
 
 /** @typedef {{ x: number, y: number }} Point */
@@ -18,7 +18,7 @@ const NARROWEST_BAND = 600;
 
 /** The packet under the pointer or the keyboard. */
 let inFocus = -1;
-/** A thousand dots are not worth describing again at each tick of a clock. */
+/** The cached drawing, so that a thousand dots are not rebuilt at each clock tick. */
 let drawn = { page: /** @type {RunPage | null} */ (null), room: 0, layout: arrange([], 0), boxes: h("g") };
 
 /** @type {(page: RunPage) => Child} */
@@ -66,10 +66,10 @@ function arrange(graph, room) {
     waves[wave] ??= [];
     waves[wave].push(index);
   }
-  // A wave too tall for its column goes on in the next. The rows grow until the whole fits, if it can.
+  // A wave that is too tall wraps to the next column. Rows are added until all fits, if it can.
   const tallest = Math.max(0, ...waves.map((wave) => wave.length));
   let rows = Math.min(tallest, size.fewestRows);
-  /** With the gap that follows it. @type {(wave: number[]) => number} */
+  /** A wave's width, with the gap after it. @type {(wave: number[]) => number} */
   const widthOf = (wave) => Math.ceil(wave.length / rows) * across + size.waveGap - size.gap;
   const fits = () => waves.reduce((sum, wave) => sum + widthOf(wave), -size.waveGap) <= room;
   while (rows < Math.min(tallest, 4 * size.fewestRows) && !fits()) rows += 1;
@@ -86,7 +86,7 @@ function arrange(graph, room) {
     const bandRows = Math.min(rows, Math.max(...band.map((wave) => wave.length)));
     let left = MARGIN;
     for (const wave of band) {
-      // Beside what it waits for, so that fewer edges cross.
+      // Place each packet near its dependencies, so that fewer edges cross.
       wave.sort((a, b) => pull(a) - pull(b));
       const first = top + (Math.max(0, bandRows - wave.length) * down) / 2;
       for (const [place, index] of wave.entries()) {
@@ -101,7 +101,7 @@ function arrange(graph, room) {
 }
 
 /**
- * Waves that are too many for the width go on below, as words do.
+ * Wraps the waves into bands that fit the width, like words into lines.
  * @type {(waves: number[][], widthOf: (wave: number[]) => number, room: number) => number[][][]}
  */
 function bands(waves, widthOf, room) {

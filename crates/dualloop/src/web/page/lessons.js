@@ -1,4 +1,4 @@
-// What agents have learnt, and what keeps getting in their way.
+// The lessons page: lessons, and escalated friction.
 
 import { badge, empty, once, section, table, title, worded } from "./parts.js";
 import { ask } from "./store.js";

@@ -9,7 +9,7 @@ import { ask, follow, link, redraw } from "./store.js";
 let nextSecond;
 /** @type {string | undefined} */
 let lastPlace;
-/** Where the run's page was left for a packet's. */
+/** The run page's scroll position when a packet's page was opened. */
 let leftAt = 0;
 
 function draw() {
@@ -23,7 +23,7 @@ function draw() {
   const news = needs.length > 0 ? `(${needs.length}) ` : "";
   document.title = `${news}${[status?.state, project, "dualloop"].filter(Boolean).join(" · ")}`;
 
-  // A keyboard starts a new page at its heading.
+  // Move the keyboard focus to a new page's heading.
   const [place, heading] = [`${page} ${run} ${id}`, document.querySelector("h1")];
   if (heading && place !== lastPlace) {
     if (lastPlace) heading.focus({ preventScroll: true });
@@ -32,7 +32,7 @@ function draw() {
     lastPlace = place;
   }
 
-  // The only timer, and only while there are clocks to move and someone to see them.
+  // The only timer. It redraws the clocks, only while a run is live and the page is visible.
   clearTimeout(nextSecond);
   if (status?.state === "running" && link.state === "live" && !document.hidden) {
     nextSecond = setTimeout(redraw, 1000);

@@ -1,4 +1,4 @@
-// What only the user can do next, each with its button.
+// The items that need the user's attention, each with its button.
 
 import { card, submitButton, submitting, text } from "./card.js";
 import { h } from "./dom.js";
@@ -9,7 +9,7 @@ import { to } from "./route.js";
 
 /** @type {(needs: Need[], run: string) => Child} */
 export function needsSection(needs, run) {
-  // Each kind is cut short by itself, so that a hundred failures hide no question.
+  // Each kind is truncated separately, so that a hundred failures hide no question.
   const kinds = [...new Set(needs.map((need) => need.kind))].map((kind) => {
     const all = needs.filter((need) => need.kind === kind);
     const shown = all.slice(0, shownOf(kind, 4));

@@ -1,4 +1,4 @@
-// One packet: what was asked, and each call with all that it left.
+// One packet: its task, and each agent call with its records.
 
 import { callSection } from "./call.js";
 import { h } from "./dom.js";

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { to } from "./route.js";
 import { link, press, redraw } from "./store.js";
 
-/** Each state's colour, and a mark so that colour never has to tell it alone. */
+/** Each state's colour, and a mark so that colour is never the only cue. */
 const LOOKS = /** @type {Record<string, [tone: string, mark: string]>} */ ({
   queued: ["idle", "○"],
   implementing: ["busy", "●"],
@@ -60,7 +60,7 @@ export function empty(...words) {
   return h("p.empty", {}, words);
 }
 
-/** It takes the focus when its page opens. @type {(...words: Child[]) => Tag} */
+/** A page's heading, which gets the focus on opening. @type {(...words: Child[]) => Tag} */
 export function title(...words) {
   return h("h1", { tabindex: -1 }, words);
 }
@@ -70,7 +70,10 @@ export function quoted(text) {
   return h("pre", { tabindex: 0 }, text);
 }
 
-/** Our own sentences put commands and paths in backticks. @type {(sentence: string) => Child[]} */
+/**
+ * Renders one of dualloop's own messages, which put commands and paths in backticks.
+ * @type {(sentence: string) => Child[]}
+ */
 export function worded(sentence) {
   return sentence.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
@@ -82,7 +85,7 @@ export function packetLink(id) {
 
 /** @type {(words: string, name: string, button: Button, style?: string) => Tag} */
 export function commandButton(words, name, button, style = "") {
-  // By the second click of a double one, another card may have moved up under the pointer.
+  // Ignore the second click of a double click: another card may have moved under the pointer.
   /** @type {Listener} */
   const onclick = (event) => event instanceof UIEvent && event.detail < 2 && press(name, button);
   const props = { type: "button", class: style, onclick };
@@ -110,8 +113,8 @@ export function moreButton(list, words) {
 }
 
 /**
- * A column's class is `figure` for numbers, `when` for dates, `wide` for the one that takes the room,
- * and `extra` for one that a narrow screen does without.
+ * A column's class is `figure` for numbers, `when` for dates, `wide` for the one that fills
+ * the width, and `extra` for one that is hidden on a narrow screen.
  * @template Row
  * @param {string} name
  * @param {Row[]} rows

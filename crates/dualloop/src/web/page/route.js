@@ -1,4 +1,4 @@
-// Where the reader is, kept in the address so that Back and reloading work.
+// The current page, kept in the URL so that Back and reloading work.
 
 import { encode } from "./api.js";
 
@@ -7,7 +7,7 @@ export function here() {
   const query = new URLSearchParams(search);
   return {
     page: path,
-    /** Without one, the page follows the latest run. */
+    /** The run's id. Without one, the page follows the latest run. */
     run: query.get("run"),
     id: query.get("id"),
     call: query.get("call"),
@@ -16,7 +16,7 @@ export function here() {
 }
 
 /**
- * The address of that page, within the run that is being looked at unless the query names another.
+ * The address of that page, within the current run unless the query names another.
  * @type {(page: string, query?: Query) => string}
  */
 export function to(page, query = {}) {

@@ -94,7 +94,7 @@ function heading({ status, subject, headline, times: [began, latest] }, live) {
 
 /** @type {(live: LiveStatus, page: RunPage) => Tag} */
 function slots({ slots, clean }, { status, timeline }) {
-  // The planner and the council are in no plan, and are known by their calls.
+  // The planner and the council are in no plan, and are identified by their calls.
   /** @type {(busy: LiveStatus["slots"][0]) => Child} */
   const linkTo = ({ packet: id, slot }) => {
     if (status.packets.some((packet) => packet.id === id)) return packetLink(id);

@@ -1,9 +1,9 @@
-// What the views have asked for. A view asks as it draws, gets what is there, and is drawn again
-// when more has come. What no view asks for any more is dropped.
+// A cache of server data. A view asks for data as it draws, gets what is cached, and is redrawn
+// when more arrives. An entry that no view asks for any more is dropped.
 
 import { encode, get, Refusal, readLog, steer } from "./api.js";
 
-/** A busy run changes faster than anyone reads. */
+/** The minimum time between polls. A busy run changes faster than anyone can read. */
 const CALM_MS = 300;
 const LONGEST_RETRY_MS = 30_000;
 const MOST_STEPS = 3_000;
@@ -12,7 +12,7 @@ const MOST_STEPS = 3_000;
  * @typedef {object} Entry
  * @property {unknown} [value]
  * @property {string} [error]
- * @property {string} [version] What it was last fetched for.
+ * @property {string} [version] The version that it was last fetched for.
  * @property {AbortController} [fetching]
  * @property {boolean} [isWanted]
  */
@@ -51,7 +51,7 @@ export function redraw() {
 }
 
 /**
- * Draws, and again at each change, for as long as the token holds. In between, one request waits.
+ * Draws the page, and long-polls to redraw it at each change, for as long as the token is valid.
  * @param {() => void} drawPage
  */
 export async function follow(drawPage) {
@@ -71,12 +71,12 @@ export async function follow(drawPage) {
   }
 }
 
-/** Changes whenever the records may have. */
+/** A cache version that changes whenever the records may have. */
 export function recordsVersion() {
   return `${stamp.records} ${presses}`;
 }
 
-/** Changes with the slots' activity too. */
+/** A cache version that also changes with the slots' activity. */
 export function activityVersion() {
   return `${recordsVersion()} ${stamp.activity}`;
 }
@@ -132,7 +132,7 @@ function want(key, version, load) {
 }
 
 /**
- * @param {string} name Tells the button from the others.
+ * @param {string} name Identifies the button.
  * @param {Button} button
  */
 export async function press(name, button) {

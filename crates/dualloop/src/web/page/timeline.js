@@ -5,7 +5,7 @@ import { callName, clock, duration, joined, slotName } from "./format.js";
 import { look, moreButton, section, shownOf } from "./parts.js";
 import { callKey, to } from "./route.js";
 
-/** A longer time with no slot busy, such as a night before `resume`, is cut out. */
+/** Idle periods longer than this, such as a night before `resume`, are cut out. */
 const LONGEST_LULL_MS = 30_000;
 /** During a run the scale grows by this factor at a time, because each change lays out every bar again. */
 const SCALE_STEP = 1.1;
@@ -64,7 +64,10 @@ function measure(span, now) {
   return { span, start, handedIn, end: Math.max(handedIn, end) };
 }
 
-/** The bars come in the order of their starts. @type {(bars: Bar[]) => Stretch[]} */
+/**
+ * Merges the bars, which are sorted by start time, into busy periods.
+ * @type {(bars: Bar[]) => Stretch[]}
+ */
 function busyStretches(bars) {
   /** @type {Stretch[]} */
   const stretches = [];

@@ -1,9 +1,9 @@
-//! Kills at each fail point that an eventful run passes.
+//! Kills the supervisor at each fail point, in a run that exercises many paths.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use super::{GO_ON, Price, assert_unharmed, in_parallel};
+use super::{CONTINUE, Cost, assert_recovered, in_parallel};
 use crate::harness::{World, packet};
 
 const TWO_SIDED: &str =
@@ -18,11 +18,11 @@ const HOLD: &str = r#"[ $DUALLOOP_SLOT = 0 ] && [ -e first.txt ] || exit 0
     announce holding; cd $CONTROL/../repo
     until [ -e $CONTROL/events/held ] || [ $(dualloop status --json | grep -c '"integrating"') = 3 ]
     do sleep 0.02; done; announce held"#;
-const PRICE: Price = Price { attempts: 7, workers: 8 };
+const COST: Cost = Cost { attempts: 7, workers: 8 };
 
-/// A failed batch, a correction, an eviction, a question and a sweep. What a worker does depends
-/// on what it finds and is told, and not on how often it was killed.
-fn eventful() -> World {
+/// A plan with a failed batch, a correction, an eviction, a question and a sweep. What a worker
+/// does depends on what it finds and is told, and not on how often it was killed.
+fn world_with_many_paths() -> World {
     let world = World::new();
     let rival = |id, other| {
         let port = format!("$(grep -qs 80 {other}.txt && echo 81 || echo 80)");
@@ -43,13 +43,13 @@ fn eventful() -> World {
     world
 }
 
-/// Plays the user until the run is done. Each supervisor dies one hit of `point` later than the
-/// one before, so the kills move through the run. Returns their number.
+/// Acts as the user until the run is done. Each supervisor dies one hit of `point` later than the
+/// one before, so the kills move through the run. Returns the number of kills.
 fn run_to_end(world: &World, point: &str, everything: bool) -> u32 {
     let mut kills = 0;
     loop {
         let session = world.spawn(&format!(
-            "export DUALLOOP_FAILPOINT={point}:{} DUALLOOP_FAILPOINT_TRACE=$CONTROL/trace\n{GO_ON}",
+            "export DUALLOOP_FAILPOINT={point}:{} DUALLOOP_FAILPOINT_TRACE=$CONTROL/trace\n{CONTINUE}",
             kills + 1
         ));
         let ended = session.wait();
@@ -68,13 +68,13 @@ fn run_to_end(world: &World, point: &str, everything: bool) -> u32 {
         kills += 1;
     }
     let checks = format!("{NO_CLASH}\ngrep mild culprit.txt\ngrep mild sweep.txt\ncat mine.txt");
-    assert_unharmed(world, &checks, &PRICE, !everything);
+    assert_recovered(world, &checks, &COST, !everything);
     kills
 }
 
 #[test]
 fn a_kill_at_any_fail_point_costs_nothing() {
-    let world = eventful();
+    let world = world_with_many_paths();
     run_to_end(&world, "nowhere", false);
     for event in ["batch_failed", "shelved", "following", "requested"] {
         world.sh(&format!("grep -qa {event} .git/dualloop/journal.db*"));
@@ -88,7 +88,7 @@ fn a_kill_at_any_fail_point_costs_nothing() {
     let next = || cases.lock().unwrap().next();
     in_parallel(|| {
         while let Some((point, everything)) = next() {
-            let world = eventful();
+            let world = world_with_many_paths();
             world.write("../case", format!("{point}, everything: {everything}\n"));
             assert!(run_to_end(&world, point, everything) > 0, "{point} was never reached");
         }

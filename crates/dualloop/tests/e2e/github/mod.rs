@@ -13,10 +13,10 @@ use crate::harness::World;
 /// Serves `../remotes/OWNER/NAME.git` in place of ssh.
 const SSH: &str = "#!/bin/sh\ncd \"$HOME/../remotes\" && eval \"exec git ${2#git-}\"\n";
 
-/// A checkout of `acme/shop`, whose `main` is pushed. Without `gh`, the test must return.
+/// A checkout of `acme/shop`, whose `main` is pushed. `None` if `gh` is missing, to skip the test.
 fn hosted() -> Option<(World, StandIn)> {
     let world = World::new();
-    if !world.borrows("gh") {
+    if !world.link_program("gh") {
         return None;
     }
     let github = StandIn::start();

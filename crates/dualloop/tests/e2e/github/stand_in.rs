@@ -94,7 +94,7 @@ impl Request {
         })
     }
 
-    /// The last of that name.
+    /// The last query parameter of that name.
     fn parameter(&self, name: &str) -> Option<String> {
         let mut pairs = self.url.rsplit(['?', '&']).filter_map(|pair| pair.split_once('='));
         let (_, value) = pairs.find(|(key, _)| *key == name)?;

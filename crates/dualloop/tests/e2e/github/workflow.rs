@@ -15,10 +15,10 @@ printf 'protocol=https\\nhost=github.localhost\\n' | git credential fill | grep 
 exec local-ssh \"$@\"
 ";
 
-/// A runner after the workflow's set-up: until then it has no git identity and no login.
+/// A GitHub runner after the workflow's set-up steps, before which it has no git identity or login.
 fn runner() -> Option<(World, StandIn)> {
     let (world, github) = hosted()?;
-    if !(world.borrows("bash") && world.borrows("jq")) {
+    if !(world.link_program("bash") && world.link_program("jq")) {
         return None;
     }
     world.write("../bin/guarded-ssh", GUARDED_SSH);

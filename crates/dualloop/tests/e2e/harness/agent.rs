@@ -12,7 +12,7 @@ pub struct Dispatch {
     pub packet: String,
     pub folder: String,
     pub model: String,
-    /// Joined by spaces.
+    /// Its arguments, joined by spaces.
     pub arguments: String,
     pub input: String,
 }
@@ -23,7 +23,7 @@ impl World {
         symlink("agent", self.root().join("bin").join(cli)).unwrap();
     }
 
-    /// What the agent does at each dispatch for this id. The last script repeats.
+    /// Sets the agent's script for each dispatch of this packet. The last script repeats.
     pub fn script(&self, id: &str, scripts: &[impl AsRef<str>]) {
         let folder = self.control_of(id);
         fs::create_dir_all(&folder).unwrap();
@@ -32,7 +32,7 @@ impl World {
         }
     }
 
-    /// Each time that a worker was started for this packet, in any run.
+    /// Every dispatch of this packet, in any run.
     pub fn dispatches(&self, id: &str) -> Vec<Dispatch> {
         let records = (1..).map(|turn| self.control_of(id).join(format!("dispatch-{turn}")));
         let dispatch = |record: Utf8PathBuf| {

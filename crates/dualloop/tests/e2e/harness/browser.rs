@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::dashboard::exchange;
 use super::ports::free_port;
-use super::{PATIENCE, Running, World, within};
+use super::{Running, TIMEOUT, World, within};
 
 const FLAGS: [&str; 5] = [
     "--headless",
@@ -20,18 +20,19 @@ pub struct Browser {
 }
 
 impl World {
-    /// Without one, the test must return.
+    /// Starts a browser. Returns `None` if Chromium is missing, to skip the test.
     #[track_caller]
     pub fn browser(&self) -> Option<Browser> {
         // Debian's `chromium` is a script, which needs the others.
         for program in ["chromium", "chromedriver", "cut", "find"] {
-            self.borrows(program).then_some(())?;
+            self.link_program(program).then_some(())?;
         }
-        // Left to choose, it takes a port that is free for IPv6, and exits if IPv4 has it in use.
+        // By default chromedriver takes a port that is free for IPv6, and exits if IPv4 is using
+        // it.
         let port = free_port();
         let driver = self.spawn(&format!("exec chromedriver --port={port}"));
         driver.await_line("started successfully");
-        // Its own sandbox does not start as root.
+        // Chromium's sandbox does not start as root.
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
         let flags: Vec<_> = FLAGS.into_iter().chain(as_root).collect();
         let options = json!({"binary": self.root().join("bin/chromium"), "args": flags});
@@ -58,7 +59,7 @@ impl Browser {
 
     #[track_caller]
     pub fn await_true(&self, expression: &str) {
-        let held = within(PATIENCE, || (self.eval(expression) == true).then_some(()));
+        let held = within(TIMEOUT, || (self.eval(expression) == true).then_some(()));
         assert!(
             held.is_some(),
             "never true: {expression}\n{}",
@@ -66,26 +67,26 @@ impl Browser {
         );
     }
 
-    /// Waits for an element that matches, and shows those words.
+    /// Waits for an element that matches the selector and contains those words.
     #[track_caller]
-    pub fn sees(&self, selector: &str, words: &str) {
+    pub fn await_text(&self, selector: &str, words: &str) {
         self.await_true(&format!("!!{}", showing(selector, words)));
     }
 
     #[track_caller]
-    pub fn loses(&self, selector: &str) {
+    pub fn await_absent(&self, selector: &str) {
         self.await_true(&format!("!document.querySelector({selector:?})"));
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str, words: &str) {
-        self.sees(selector, words);
+        self.await_text(selector, words);
         let found = self.eval(&showing(selector, words));
         let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
         self.post(&format!("/element/{id}/click"), &json!({}));
     }
 
-    /// Each character goes to whatever has the focus.
+    /// Types each character into the focused element.
     pub fn type_keys(&self, keys: &str) {
         let strokes = keys
             .chars()
@@ -105,9 +106,10 @@ impl Browser {
         self.post("/goog/cdp/execute", &json!({"cmd": command, "params": parameters}))
     }
 
-    /// No script has failed, no request was refused, and the page has broken no rule of its policy.
+    /// Asserts that no script has failed, no request was refused, and the content security policy
+    /// was not violated.
     #[track_caller]
-    pub fn assert_no_complaints(&self) {
+    pub fn assert_no_console_errors(&self) {
         assert_eq!(self.post("/se/log", &json!({"type": "browser"})), json!([]));
     }
 

@@ -6,7 +6,7 @@ use super::command::Running;
 use super::ports::free_port;
 use super::{World, eventually};
 
-/// Dropping it kills the server.
+/// A NATS server, which is killed on drop.
 pub struct Server<'w> {
     world: &'w World,
     pub port: u16,
@@ -15,10 +15,11 @@ pub struct Server<'w> {
 }
 
 impl World {
-    /// Starts a server with these further flags. Without `nats-server`, the test must return.
+    /// Starts a server with extra flags. Returns `None` if `nats-server` is missing, to skip the
+    /// test.
     #[track_caller]
     pub fn server(&self, flags: &str) -> Option<Server<'_>> {
-        self.borrows("nats-server").then_some(())?;
+        self.link_program("nats-server").then_some(())?;
         let mut server =
             Server { world: self, port: free_port(), flags: flags.into(), process: None };
         server.start();
@@ -31,7 +32,7 @@ impl Server<'_> {
         format!("nats://127.0.0.1:{}", self.port)
     }
 
-    /// Its store is kept from one start to the next.
+    /// Starts the server. Its store is kept from one start to the next.
     pub fn start(&mut self) {
         let (port, flags) = (self.port, &self.flags);
         let line = format!("exec nats-server -js -a 127.0.0.1 -p {port} -sd ../server {flags}");
@@ -46,7 +47,7 @@ impl Server<'_> {
     }
 
     /// Commits settings that give all work to nodes. `keys` go at the top, and `tables` at the end.
-    pub fn take_all_work(&self, keys: &str, tables: &str) {
+    pub fn use_only_nodes(&self, keys: &str, tables: &str) {
         let remote = format!("[remote]\nserver = '{}'\nlost_after = '4s'", self.url());
         self.world.settings(&format!("slots = 0\n{keys}\n{remote}\n{tables}\n"));
     }
@@ -59,7 +60,7 @@ impl Server<'_> {
              exec dualloop node --server {} --name {name} {flags}",
             self.url()
         ));
-        node.await_saying("lending");
+        node.await_stderr("lending");
         node
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use camino::Utf8PathBuf;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{PATIENCE, World, assert_mentions, eventually, within};
+use super::{TIMEOUT, World, assert_mentions, eventually, within};
 
 impl World {
     /// `dualloop run` on the world's plan.
@@ -36,7 +36,7 @@ impl World {
     }
 
     pub fn spawn(&self, script: &str) -> Running {
-        super::take_prices_from::signals();
+        super::default_signals::restore();
         let root = self.root();
         let number = self.commands_started.replace(self.commands_started.get() + 1);
         // Files, since a pipe would stay open as long as any process that inherited it.
@@ -79,15 +79,15 @@ impl Running {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// Waits until that is on its standard error.
+    /// Waits for `phrase` on the command's standard error.
     #[track_caller]
-    pub fn await_saying(&self, phrase: &str) {
+    pub fn await_stderr(&self, phrase: &str) {
         let said = || fs::read_to_string(self.output.with_extension("err")).unwrap_or_default();
-        let heard = within(PATIENCE, || said().contains(phrase).then_some(()));
+        let heard = within(TIMEOUT, || said().contains(phrase).then_some(()));
         assert!(heard.is_some(), "`{}` never said {phrase:?}:\n{}", self.script, said());
     }
 
-    /// Waits for a whole line of its standard output with that in it.
+    /// Waits for a whole line of standard output that contains `phrase`, and returns it.
     #[track_caller]
     pub fn await_line(&self, phrase: &str) -> String {
         eventually(&format!("`{}` to print {phrase:?}", self.script), || {
@@ -98,7 +98,7 @@ impl Running {
         })
     }
 
-    /// As in a crash: it gets no chance to tidy up, and its workers live on.
+    /// Kills it as a crash would: it cannot clean up, and its workers keep running.
     pub fn kill(self) {
         drop(self);
     }
@@ -146,7 +146,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Each phrase is on one stream or the other.
+    /// Asserts that each phrase is on standard output or standard error.
     #[track_caller]
     pub fn says(self, phrases: &[&str]) -> Self {
         assert_mentions(&format!("{}{}", self.stderr, self.stdout), phrases);
@@ -155,7 +155,7 @@ impl Output {
 }
 
 impl Running {
-    /// As a terminal does. It may have ended already.
+    /// Signals its process group, as a terminal does. It may have ended already.
     pub fn signal_group(&self, signal: Signal) {
         let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), signal);
     }
@@ -166,7 +166,7 @@ impl Running {
 }
 
 impl Finished {
-    /// `None` if a signal killed it.
+    /// The exit code, or `None` if a signal killed it.
     pub fn code(&self) -> Option<i32> {
         self.status.code()
     }

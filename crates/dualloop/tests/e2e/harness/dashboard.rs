@@ -4,11 +4,11 @@ use serde_json::Value;
 use ureq::Agent;
 use ureq::http::{Request, Response};
 
-use super::{PATIENCE, Running, World};
+use super::{Running, TIMEOUT, World};
 
 pub struct Dashboard {
     pub server: Running,
-    /// As it was printed.
+    /// The address as it was printed, with the token.
     pub address: String,
     pub origin: String,
     pub token: String,
@@ -27,7 +27,7 @@ impl Dashboard {
         Self { origin: origin.into(), token: token.into(), server, address }
     }
 
-    /// With no headers but these.
+    /// Sends a request with only these headers.
     pub fn send(
         &self,
         method: &str,
@@ -63,7 +63,7 @@ pub(super) fn exchange(
     body: &str,
 ) -> Response<String> {
     let config = Agent::config_builder().proxy(None).http_status_as_error(false);
-    let agent: Agent = config.timeout_global(Some(PATIENCE)).build().into();
+    let agent: Agent = config.timeout_global(Some(TIMEOUT)).build().into();
     let request = Request::builder().method(method).uri(url);
     let request =
         headers.iter().fold(request, |request, &(name, value)| request.header(name, value));

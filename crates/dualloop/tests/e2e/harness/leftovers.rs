@@ -6,20 +6,20 @@ use std::time::Duration;
 use camino::Utf8Path;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{PATIENCE, within};
+use super::{TIMEOUT, within};
 
-/// A process that was just killed takes a moment to go.
+/// How long to wait for processes to exit. One that was just killed takes a moment.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Returns the command lines of those that had to be killed.
+/// Kills the test's remaining processes, and returns their command lines.
 pub(super) fn end(root: &Utf8Path) -> Vec<String> {
-    if within(GRACE, || living_in(root).is_empty().then_some(())).is_some() {
+    if within(GRACE, || processes_in(root).is_empty().then_some(())).is_some() {
         return Vec::new();
     }
-    let left = living_in(root).into_iter().map(|pid| read(pid, "cmdline").replace('\0', " "));
+    let left = processes_in(root).into_iter().map(|pid| read(pid, "cmdline").replace('\0', " "));
     let left = left.collect();
-    within(PATIENCE, || {
-        let living = living_in(root);
+    within(TIMEOUT, || {
+        let living = processes_in(root);
         for &pid in &living {
             // It may have ended by itself since.
             let _ = kill_process(pid, Signal::KILL);
@@ -29,8 +29,8 @@ pub(super) fn end(root: &Utf8Path) -> Vec<String> {
     left
 }
 
-/// Only what the test started has inherited its control folder.
-fn living_in(root: &Utf8Path) -> Vec<Pid> {
+/// The test's live processes. Only they have inherited its `CONTROL` variable.
+fn processes_in(root: &Utf8Path) -> Vec<Pid> {
     let mark = format!("CONTROL={root}/control");
     let entries = fs::read_dir("/proc").unwrap().flatten();
     let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
@@ -43,23 +43,23 @@ fn read(pid: Pid, file: &str) -> String {
 }
 
 impl super::World {
-    /// Kills every process of this world, none of which sees another die. Then the user removes
-    /// the locks of their own checkout, as git tells them to.
+    /// Kills every process of this world, so that none sees another die. Then removes the locks in
+    /// the user's checkout, as git tells the user to.
     pub fn power_cut(&self) {
         super::eventually("the end of every process", || {
-            let living = living_in(self.root());
+            let living = processes_in(self.root());
             for signal in [Signal::STOP, Signal::KILL] {
                 living.iter().for_each(|&pid| _ = kill_process(pid, signal));
             }
             // A process in the middle of `exec` shows no environment, so look twice.
-            (living.is_empty() && living_in(self.root()).is_empty()).then_some(())
+            (living.is_empty() && processes_in(self.root()).is_empty()).then_some(())
         });
         self.sh("rm -f .git/*.lock .git/refs/heads/main.lock");
     }
 
-    /// Holds every process of this world still for that long, as a paused container does.
+    /// Suspends every process of this world for that long, as pausing a container does.
     pub fn freeze_for(&self, time: Duration) {
-        let living = living_in(self.root());
+        let living = processes_in(self.root());
         living.iter().for_each(|&pid| _ = kill_process(pid, Signal::STOP));
         std::thread::sleep(time);
         living.iter().for_each(|&pid| _ = kill_process(pid, Signal::CONT));
@@ -67,7 +67,7 @@ impl super::World {
 
     pub fn await_no_process(&self) {
         super::eventually("every process to end", || {
-            living_in(self.root()).is_empty().then_some(())
+            processes_in(self.root()).is_empty().then_some(())
         });
     }
 }

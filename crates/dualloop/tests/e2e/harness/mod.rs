@@ -2,28 +2,30 @@
 //!
 //! ```ignore
 //! let world = World::new();
-//! world.plan([packet("a").check("grep right a.txt").does(["echo no >a.txt", "echo right >a.txt"])]);
+//! let scripts = ["echo no >a.txt", "echo right >a.txt"];
+//! world.plan([packet("a").check("grep right a.txt").does(scripts)]);
 //! world.run("").exits(0);
 //! assert_eq!(world.packet("a").attempts, 2);
 //! ```
 //!
-//! Commands are shell lines, as a user types them. Workers, checks and tests meet through events:
-//! scripts `announce` and `await` them (see `bin/`), as do [`World::announce`] and
-//! [`World::await_event`]. A test fails if it leaves a process behind, and keeps its folder if it fails.
+//! Commands are shell lines, as a user types them. Workers, checks and tests synchronise through
+//! events: scripts `announce` and `await` them (see `bin/`), as do [`World::announce`] and
+//! [`World::await_event`]. A test fails if it leaves a process behind, and keeps its folder if it
+//! fails.
 
 mod agent;
 mod browser;
 mod cluster;
 mod command;
 mod dashboard;
-mod dice;
+#[path = "../../default_signals/mod.rs"]
+mod default_signals;
 mod leftovers;
 mod plan;
 mod ports;
 mod programs;
+mod rng;
 mod status;
-#[path = "../../heed/mod.rs"]
-mod take_prices_from;
 mod world;
 
 use std::thread;
@@ -32,19 +34,19 @@ use std::time::{Duration, Instant};
 pub use browser::Browser;
 pub use command::Running;
 pub use dashboard::Dashboard;
-pub use dice::Dice;
 pub use plan::{Packet, held, packet};
-pub use programs::leave_out;
+pub use programs::skip_test;
+pub use rng::Rng;
 pub use status::{Gate, Severity, State};
 pub use world::World;
 
-/// Reached only by a test that is failing.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The limit on any wait. Only a failing test reaches it.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Asks until there is an answer.
+/// Polls `probe` until it returns a value, and panics after the timeout.
 #[track_caller]
 pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(answer) = within(PATIENCE, probe) else { panic!("waited in vain for {what}") };
+    let Some(answer) = within(TIMEOUT, probe) else { panic!("waited in vain for {what}") };
     answer
 }
 

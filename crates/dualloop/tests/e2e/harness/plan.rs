@@ -11,7 +11,8 @@ pub struct Packet {
     scripts: Vec<String>,
 }
 
-/// Unless told otherwise it owns `ID.txt` and has no check, and its worker adds a line to that file.
+/// A packet that by default owns `ID.txt` and has no check, and whose worker adds a line to that
+/// file.
 pub fn packet(id: &str) -> Packet {
     Packet { id: id.to_owned(), keys: Table::new(), scripts: Vec::new() }
         .with("id", id)

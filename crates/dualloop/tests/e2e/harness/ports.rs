@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 static NEXT_PORT: AtomicU16 = AtomicU16::new(0);
 
-/// Below the ports that the system hands out, so that nothing takes it before or between starts.
+/// A free port below the ephemeral range, so that nothing takes it before or between starts.
 pub fn free_port() -> u16 {
     let first = 10_000 + (std::process::id() % 90) as u16 * 100;
     loop {

@@ -25,15 +25,15 @@ pub(super) fn link_basics(bin: &Utf8Path) {
 
 fn find(name: &str) -> Option<Utf8PathBuf> {
     let path = env::var("PATH").unwrap();
-    // Debian keeps servers where only root's `PATH` leads.
+    // Debian installs servers in /usr/sbin, which is only on root's `PATH`.
     let mut candidates =
         path.split(':').chain(["/usr/sbin"]).map(|folder| Utf8Path::new(folder).join(name));
     candidates.find(|program| program.is_absolute() && program.is_file())
 }
 
-/// Says that the calling test is about to return early. Under CI it fails instead.
+/// Reports that the calling test is about to be skipped. Under CI it fails instead.
 #[track_caller]
-pub fn leave_out(need: &str) {
+pub fn skip_test(need: &str) {
     assert!(env::var_os("CI").is_none(), "this test needs {need}, and CI must run it");
     let test = std::panic::Location::caller();
     // Unlike `eprintln!`, this is seen though the test passes.
@@ -41,12 +41,13 @@ pub fn leave_out(need: &str) {
 }
 
 impl World {
-    /// Puts one of the machine's programs on the `PATH`. Without it, the test must return.
+    /// Puts one of the machine's programs on the `PATH`. Returns false if it is missing, to skip
+    /// the test.
     #[must_use]
     #[track_caller]
-    pub fn borrows(&self, name: &str) -> bool {
+    pub fn link_program(&self, name: &str) -> bool {
         let Some(program) = find(name) else {
-            leave_out(&format!("`{name}`"));
+            skip_test(&format!("`{name}`"));
             return false;
         };
         symlink(program, self.root().join("bin").join(name)).unwrap();
@@ -55,11 +56,11 @@ impl World {
 }
 
 impl World {
-    /// Like [`World::borrows`], but takes the interpreter itself, and not a version manager's shim.
+    /// Like [`World::link_program`], but links the real interpreter, not a version manager's shim.
     #[must_use]
     #[track_caller]
-    pub fn borrows_python(&self) -> bool {
-        if !self.borrows("python3") {
+    pub fn link_python(&self) -> bool {
+        if !self.link_program("python3") {
             return false;
         }
         let ask = ["-c", "import os, sys; print(os.path.realpath(sys.executable), end='')"];

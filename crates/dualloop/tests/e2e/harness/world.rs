@@ -40,7 +40,8 @@ impl World {
         world
     }
 
-    /// The scripted agent is set in the user's own settings, so `dualloop.toml` is the test's.
+    /// A world with no repository. The scripted agent is set in the user's own settings, which
+    /// leaves `dualloop.toml` to the test.
     pub fn without_repository() -> Self {
         Self::empty_in(std::env::temp_dir())
     }
@@ -70,7 +71,7 @@ impl World {
         &self.root
     }
 
-    /// A path that starts at the user's checkout.
+    /// Resolves a path relative to the user's checkout.
     pub fn path(&self, path: &str) -> Utf8PathBuf {
         self.root.join("repo").join(path)
     }

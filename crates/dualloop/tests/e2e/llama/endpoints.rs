@@ -6,7 +6,11 @@ use super::mock::{Answer, Kind, Mock, calls, refusal, says};
 use super::{RUN, fixing, run, with_key};
 use crate::harness::{World, assert_mentions, packet};
 
-fn office(kind: Kind, answers: impl IntoIterator<Item = Answer>, more: &str) -> (World, Mock) {
+fn world_with_endpoint(
+    kind: Kind,
+    answers: impl IntoIterator<Item = Answer>,
+    more: &str,
+) -> (World, Mock) {
     let (world, mock) = (World::new(), Mock::start(kind, answers));
     world.commit("echo wrong > a.txt");
     let agent = format!("url = '{}'\nkey_env = 'MODEL_KEY'\nmodel = 'tiny'", mock.url);
@@ -30,7 +34,7 @@ fn the_loop_stops_at_the_budget_by_stated_cost_or_by_price() {
     billed.1["usage"]["cost"] = 0.5.into();
     let price = "[models.office]\ntiny = { input = 5000, output = 0 }";
     for (answer, settings) in [(billed, ""), (looks, price)] {
-        let (world, mock) = office(Kind::Other, vec![answer; 9], settings);
+        let (world, mock) = world_with_endpoint(Kind::Other, vec![answer; 9], settings);
         world.spawn(&with_key(&format!("{RUN} --budget 1"))).wait().exits(1).says(&["budget"]);
         assert_eq!((mock.requests().len(), world.status().cost_usd), (2, Some(1.0)));
         assert_eq!(world.packet("a").attempts, 0);
@@ -42,7 +46,7 @@ fn a_mistake_in_the_settings_waits_with_the_agents_name_and_the_key_to_change() 
     for (answer, key) in
         [(page(), "`url`"), (refusal(404, "no"), "`model`"), (refusal(401, "no"), "`key_env`")]
     {
-        let (world, _mock) = office(Kind::Other, [answer], "");
+        let (world, _mock) = world_with_endpoint(Kind::Other, [answer], "");
         run(&world, 3);
         let packet = world.packet("a");
         assert_mentions(packet.reason(), &[key, "[agents.office]"]);
@@ -58,7 +62,7 @@ fn a_cap_that_is_too_large_is_lowered_for_good() {
         ("The context length is 8192, but you asked for 10922 in the completion", 5461),
     ] {
         let script = [refusal(400, message)].into_iter().chain(fixes());
-        let (world, mock) = office(Kind::Other, script, "");
+        let (world, mock) = world_with_endpoint(Kind::Other, script, "");
         run(&world, 0);
         assert_eq!(mock.requests()[2]["max_tokens"], cap);
     }
@@ -67,7 +71,7 @@ fn a_cap_that_is_too_large_is_lowered_for_good() {
 #[test]
 fn a_named_model_needs_no_list() {
     for status in [403, 501] {
-        let (world, _mock) = office(Kind::Unlisted(status), fixes(), "");
+        let (world, _mock) = world_with_endpoint(Kind::Unlisted(status), fixes(), "");
         run(&world, 0);
     }
 }
@@ -81,12 +85,12 @@ fn doctor_finds_what_a_run_would_fail_on() {
         (Kind::Other, page(), "office:typo --agent office", 1, "does not list `typo`, but tiny"),
         (Kind::Other, page(), "office:cheapest", 1, "none is the cheapest"),
     ] {
-        let (world, _mock) = office(kind, [answer], "");
+        let (world, _mock) = world_with_endpoint(kind, [answer], "");
         let doctor = world.spawn(&with_key(&format!("dualloop doctor --agent {agent}")));
         doctor.wait().exits(code).says(&[phrase]);
     }
     let (world, _mock) =
-        office(Kind::Other, [], "[models.office]\ntiny = { input = 1, output = 1 }");
+        world_with_endpoint(Kind::Other, [], "[models.office]\ntiny = { input = 1, output = 1 }");
     let doctor = world.spawn(&with_key("dualloop doctor --agent office:cheapest"));
     doctor.wait().exits(0).says(&["tiny at"]);
 }

@@ -18,9 +18,9 @@ pub enum Kind {
         tools: bool,
         context: u32,
     },
-    /// It has no `/props`.
+    /// A server with no `/props`.
     Other,
-    /// It answers all but a completion with this status.
+    /// A server that answers every request but a completion with this status.
     Unlisted(u16),
 }
 
@@ -80,7 +80,7 @@ impl Mock {
     }
 }
 
-/// The path, the key and the body.
+/// Reads a request, and returns its path, key and body.
 fn receive(stream: &TcpStream) -> (String, String, Vec<u8>) {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map(Result::unwrap);

@@ -12,7 +12,7 @@ use crate::harness::{Packet, World, packet};
 
 const RUN: &str = "dualloop run ../plan.toml";
 
-/// The world's agent is then `llama`, with one attempt.
+/// Makes `llama` at this URL the world's agent, with one attempt.
 fn point_at(world: &World, url: &str) {
     let agent = format!("[agents.llama]\nurl = '{url}'\nkey_env = 'MODEL_KEY'");
     world.settings(&format!("agent = 'llama'\nattempts = 1\n{agent}"));
@@ -22,7 +22,7 @@ fn with_key(command: &str) -> String {
     format!("MODEL_KEY={KEY} exec {command}")
 }
 
-/// Its check passes once `a.txt` says "right".
+/// A packet whose check passes once `a.txt` says "right".
 fn fixing() -> Packet {
     packet("a").check("cat a.txt; grep -q right a.txt")
 }

@@ -7,7 +7,7 @@ use crate::harness::{State, World, assert_mentions, eventually, packet};
 #[test]
 fn a_tiny_model_lands_one_packet_and_its_false_fix_is_refused() {
     let world = World::new();
-    if !world.borrows("serve-test-model") || !world.borrows_python() {
+    if !world.link_program("serve-test-model") || !world.link_python() {
         return;
     }
     let serve = format!("exec serve-test-model --port 0 --api-key {KEY} > ../server.log 2>&1");

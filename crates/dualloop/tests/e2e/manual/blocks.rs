@@ -1,4 +1,4 @@
-//! Every block of code is of a known kind, and passes the real reader of that kind.
+//! Every code block is of a known kind, and is accepted by the real parser for that kind.
 
 use dualloop_core::config::Settings;
 use dualloop_core::list::List;
@@ -18,10 +18,10 @@ pub enum Kind {
     Json,
     Shell,
     Crontab,
-    /// Held against the real thing in [`super::transcripts`], as `Lessons` is.
+    /// Compared with real output in [`super::transcripts`], as `Lessons` is.
     Transcript,
     Lessons,
-    /// A picture, and no example.
+    /// A diagram, which is not checked.
     Diagram,
 }
 
@@ -47,7 +47,7 @@ fn all() -> impl Iterator<Item = Block> {
     pages::all().into_iter().flat_map(|page| page.blocks)
 }
 
-/// There is at least one.
+/// The blocks of that kind. Asserts that there is at least one.
 pub fn of_kind(kind: Kind) -> Vec<Block> {
     let blocks: Vec<_> = all().filter(|block| Kind::of(block) == Some(kind)).collect();
     assert!(!blocks.is_empty(), "the manual has no block of the kind {kind:?}");
@@ -57,8 +57,8 @@ pub fn of_kind(kind: Kind) -> Vec<Block> {
 fn check(block: &Block, world: &World) -> Result<(), String> {
     let text = &block.text;
     match Kind::of(block).ok_or_else(|| format!("nothing checks `{}` blocks", block.language))? {
-        Kind::Plan => without_remarks(Plan::parse("plan", text)).map(drop),
-        Kind::Settings => without_remarks(Settings::parse(&[("settings", text)])).map(drop),
+        Kind::Plan => without_warnings(Plan::parse("plan", text)).map(drop),
+        Kind::Settings => without_warnings(Settings::parse(&[("settings", text)])).map(drop),
         Kind::TaskList => task_list(text, world),
         Kind::Json => json(text),
         Kind::Shell => shell(text, world),
@@ -67,8 +67,8 @@ fn check(block: &Block, world: &World) -> Result<(), String> {
     }
 }
 
-/// An example deserves no warning either.
-fn without_remarks<T>(read: Result<Parsed<T>, Diagnostics>) -> Result<T, String> {
+/// The parsed value. Warnings count as errors, since an example should cause none.
+fn without_warnings<T>(read: Result<Parsed<T>, Diagnostics>) -> Result<T, String> {
     match read {
         Ok(Parsed { value, warnings }) if warnings.is_empty() => Ok(value),
         Ok(Parsed { warnings: remarks, .. }) | Err(remarks) => Err(remarks.to_string()),
@@ -76,12 +76,12 @@ fn without_remarks<T>(read: Result<Parsed<T>, Diagnostics>) -> Result<T, String>
 }
 
 fn task_list(text: &str, world: &World) -> Result<(), String> {
-    without_remarks(List::parse("list", text).ok_or("this is no task list")?)?;
+    without_warnings(List::parse("list", text).ok_or("this is no task list")?)?;
     world.write("list.md", text);
     succeeds("dualloop check list.md", world)
 }
 
-/// One value, or one on each line.
+/// Checks a block that holds one JSON value, or one on each line.
 fn json(text: &str) -> Result<(), String> {
     serde_json::Deserializer::from_str(text).into_iter::<Value>().try_for_each(|value| {
         let value = value.map_err(|error| error.to_string())?;
@@ -89,7 +89,8 @@ fn json(text: &str) -> Result<(), String> {
     })
 }
 
-/// The reader passes over what it does not know, so each field has to make a difference to it.
+/// Checks a worker's result. The parser ignores unknown fields, so each field must change what it
+/// returns.
 fn workers_result(result: &Value) -> Result<(), String> {
     let read = |value: &Value| Report::parse(&value.to_string());
     let is_ignored = |field: &&String| {
@@ -114,7 +115,7 @@ fn crontab_line(line: &str, world: &World) -> Result<(), String> {
     }
     let (schedule, command) = words.split_at_checked(5).ok_or("it has no schedule")?;
     let task = format!("[tasks.a]\nskill = 'SKILL.md'\nschedule = '{}'", schedule.join(" "));
-    without_remarks(Settings::parse(&[("schedule", &task)]))?;
+    without_warnings(Settings::parse(&[("schedule", &task)]))?;
     shell(&command.join(" "), world)
 }
 

@@ -1,4 +1,4 @@
-//! Every link leads somewhere, and every page can be found.
+//! Every link resolves, and every page is listed in the README.
 
 use super::pages::{self, Page, assert_no_faults, root};
 

@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 #[derive(Default)]
 pub struct Page {
-    /// From the repository's root.
+    /// The path from the repository's root.
     pub path: Utf8PathBuf,
     pub blocks: Vec<Block>,
     pub spans: Vec<Span>,
@@ -16,13 +16,13 @@ pub struct Page {
 }
 
 pub struct Block {
-    /// As `FILE:LINE`.
+    /// Its location, as `FILE:LINE`.
     pub place: String,
     pub language: String,
     pub text: String,
 }
 
-/// Code within a line.
+/// An inline code span.
 pub struct Span {
     pub place: String,
     pub text: String,
@@ -49,7 +49,7 @@ pub fn all() -> Vec<Page> {
     paths.iter().map(|path| Page::read(path)).collect()
 }
 
-/// Fails with all of them, so that one run shows all that is to fix.
+/// Fails with all the faults at once, so that one run shows everything to fix.
 #[track_caller]
 pub fn assert_no_faults(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<_> = faults.into_iter().collect();

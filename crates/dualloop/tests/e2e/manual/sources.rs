@@ -1,4 +1,4 @@
-//! What the pages for maintainers say of the source is there.
+//! The paths and identifiers in the maintainers' pages exist in the source.
 
 use std::fs;
 

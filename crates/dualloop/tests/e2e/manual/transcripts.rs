@@ -1,4 +1,4 @@
-//! What the manual shows as dualloop's own words is what dualloop writes.
+//! The output that the manual shows matches dualloop's real output.
 
 use super::blocks::{Kind, of_kind};
 use super::pages::assert_no_faults;

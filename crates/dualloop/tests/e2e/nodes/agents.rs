@@ -4,13 +4,13 @@ use super::nodes_of;
 use crate::harness::{World, assert_mentions, packet};
 
 #[test]
-fn a_nodes_own_definition_wins_and_only_a_commands_travels() {
+fn a_nodes_own_agent_definition_wins_and_only_command_agents_are_sent() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
     world.stand_in_for("claude");
     let theirs =
         "[agents.own]\ncommand = 'echo theirs > a.txt'\n[agents.claude]\nenv.KEY = 'secret'";
-    server.take_all_work("", theirs);
+    server.use_only_nodes("", theirs);
     world.write("../north/.config/dualloop/config.toml", "agents.own.command = 'echo own > a.txt'");
     let _node = server.node("north", "");
     let with_key = packet("b").with("agent", "claude").does(["echo \"key=${KEY-}\" > b.txt"]);
@@ -26,7 +26,7 @@ fn what_no_machine_has_is_named() {
     world.run("").exits(2).says(&["`on`", "[remote]"]);
 
     let Some(server) = world.server("") else { return };
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     let _node = server.node("north", "--label gpu");
     world.run("--agent codex").exits(3).says(&["No machine with `gpu` has the agent `codex`"]);
 }
@@ -36,7 +36,7 @@ fn a_reviewer_and_a_question_go_to_a_node_whose_slot_is_set_up_once() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
     let project = "[project]\nsetup = 'echo \"${NODE-}\" >> $CONTROL/set-up'\nfix = 'sed -i s/teh/the/ a.txt'";
-    server.take_all_work("", project);
+    server.use_only_nodes("", project);
     let _node = server.node("north", "--slots 1");
     let approval = r#"echo '{"status": "done", "findings": []}' > "$DUALLOOP_RESULT""#;
     let reviewed =
@@ -50,7 +50,7 @@ fn a_reviewer_and_a_question_go_to_a_node_whose_slot_is_set_up_once() {
     let answer = r#"printf '{"status": "done", "summary": "On %s."}' $NODE > "$DUALLOOP_RESULT""#;
     world.write("../answer.sh", answer);
     let asked = format!("[agents.oracle]\ncommand = ['sh', '{}']", world.path("../answer.sh"));
-    server.take_all_work("", &asked);
+    server.use_only_nodes("", &asked);
     world.dualloop("ask Where? --agent oracle").exits(0).says(&["On north."]);
 }
 
@@ -59,7 +59,7 @@ fn a_scheduled_task_runs_on_a_node_and_hears_of_its_last_execution() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
     world.commit("echo Look around. > skill.md");
-    server.take_all_work("", "[tasks.daily]\nskill = 'skill.md'\nwrites = 'log'");
+    server.use_only_nodes("", "[tasks.daily]\nskill = 'skill.md'\nwrites = 'log'");
     let _node = server.node("north", "");
     world.script("daily", &[r#"echo $NODE >> log; report '{"summary": "All green"}'"#]);
     for _ in 0..2 {
@@ -73,7 +73,7 @@ fn a_scheduled_task_runs_on_a_node_and_hears_of_its_last_execution() {
 fn a_node_that_cannot_set_up_or_start_the_worker_is_passed_over() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
-    server.take_all_work("attempts = 2", "[project]\nsetup = 'test \"${NODE-}\" != east'");
+    server.use_only_nodes("attempts = 2", "[project]\nsetup = 'test \"${NODE-}\" != east'");
     let _nodes = ["east", "north", "south"].map(|name| server.node(name, "--slots 1"));
     world.plan([packet("a").does(["test $NODE != north; echo a > a.txt"])]);
     world.run("").exits(0).says(&["On east: The project's set-up failed"]);

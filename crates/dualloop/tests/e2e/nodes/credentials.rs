@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{World, packet};
 
-/// A server with these settings lets a node and a supervisor in with `right`, and not with `wrong`.
+/// Asserts that a server with these settings admits a node and a supervisor with `right`, and not
+/// with `wrong`.
 fn admits(settings: &str, right: &str, wrong: &str) {
     let world = World::new();
     world.write("../nats.conf", settings);

@@ -2,15 +2,15 @@
 
 mod agents;
 mod credentials;
-mod losing;
 #[cfg(target_os = "linux")]
 mod network;
+mod outages;
 mod repositories;
-mod securing;
-mod stalling;
-mod trusting;
+mod security;
+mod slots;
+mod stalls;
+mod trust;
 mod watching;
-mod working;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;

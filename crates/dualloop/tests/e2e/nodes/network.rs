@@ -1,11 +1,11 @@
 //! A server, a supervisor and three nodes, each in a network namespace of its own.
 
-use crate::harness::{Running, State, World, eventually, leave_out, packet};
+use crate::harness::{Running, State, World, eventually, packet, skip_test};
 
 const SERVER: &str = "10.0.0.1";
 const NODES: [&str; 3] = ["north", "south", "west"];
 const PACKETS: usize = 200;
-/// One more than a node has slots, so they cannot all be on the same one.
+/// The packets held for the restart. They outnumber a node's slots, so they span several nodes.
 const HELD_FOR_RESTART: [&str; 4] = ["p130", "p131", "p132", "p133"];
 
 /// A network namespace, which a sleeping process keeps. All belong to the switch's user namespace.
@@ -15,18 +15,18 @@ impl Namespace {
     fn new(world: &World, unshare: &str, setup: &str) -> Self {
         let script = format!("{setup}; echo wired >&2; exec sleep 3600");
         let keeper = world.spawn(&format!("exec {unshare} sh -ec '{script}'"));
-        keeper.await_saying("wired");
+        keeper.await_stderr("wired");
         Self(keeper)
     }
 
-    /// Without the means to make one, the test must return.
+    /// Creates the switch. Returns `None` if namespaces are unavailable, to skip the test.
     fn switch(world: &World) -> Option<Self> {
         let programs = ["nats-server", "unshare", "nsenter", "ip"];
-        programs.iter().all(|name| world.borrows(name)).then_some(())?;
+        programs.iter().all(|name| world.link_program(name)).then_some(())?;
         let bridge = "ip link add name hub up type bridge";
         let probe = format!("unshare -Urn sh -ec '{bridge}; ip link add type veth'");
         if world.spawn(&probe).wait().code() != Some(0) {
-            leave_out("user and network namespaces, with bridges and veth pairs");
+            skip_test("user and network namespaces, with bridges and veth pairs");
             return None;
         }
         Some(Self::new(world, "unshare -Urn", bridge))
@@ -48,7 +48,7 @@ impl Namespace {
         world.sh(&self.inside(&format!("ip link set dev {port} master hub up")));
     }
 
-    /// The link stays up, so neither end is told that its packets are dropped.
+    /// Drops a port's traffic. The link stays up, so neither end is told.
     fn cut_off(&self, world: &World, port: &str) {
         world.sh(&self.inside(&format!("ip link set dev {port} nomaster")));
     }
@@ -61,7 +61,7 @@ impl Namespace {
 fn start_server(world: &World, machine: &Namespace) -> Running {
     let line = machine.inside(&format!("nats-server -js -a {SERVER} -sd ../server"));
     let server = world.spawn(&format!("exec {line}"));
-    server.await_saying("Server is ready");
+    server.await_stderr("Server is ready");
     server
 }
 
@@ -71,7 +71,7 @@ fn start_node(world: &World, machine: &Namespace, name: &str) -> Running {
     ));
     let node =
         world.spawn(&format!("mkdir ../{name}; cd ../{name}; export HOME=$PWD; exec {line}"));
-    node.await_saying("lending");
+    node.await_stderr("lending");
     node
 }
 
@@ -81,8 +81,8 @@ fn nodes_of(world: &World, id: &str) -> Vec<&'static str> {
     world.dispatches(id).iter().map(|dispatch| node(&dispatch.folder).unwrap()).collect()
 }
 
-/// The first worker of a chosen packet runs until its fault has struck, and then finishes. What a
-/// lost one writes must never land.
+/// Writes the plan. The first worker of a chosen packet runs until its fault is injected, and then
+/// finishes. What a lost worker writes must never land.
 fn plan(world: &World, ids: &[String]) {
     world.plan(ids.iter().map(|id| {
         let plain = packet(id).check(&format!("test -s {id}.txt"));

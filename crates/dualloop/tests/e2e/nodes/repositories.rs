@@ -9,7 +9,7 @@ fn copy_files_travel_only_while_the_user_says_so() {
     world.commit("echo .env > .gitignore; echo secret > .env");
     let _node = server.node("north", "--slots 1");
     for (id, send, seen) in [("a", false, "none"), ("b", true, "secret"), ("c", false, "none")] {
-        server.take_all_work("", &format!("send_copies = {send}\n[project]\ncopy = ['.env']"));
+        server.use_only_nodes("", &format!("send_copies = {send}\n[project]\ncopy = ['.env']"));
         world.plan([packet(id).does([&format!("(cat .env || echo none) > {id}.txt")])]);
         world.run("").exits(0);
         assert_eq!(world.read(&format!("{id}.txt")).trim(), seen);
@@ -24,7 +24,7 @@ fn a_shallow_sha256_clone_reaches_a_node_with_its_tags() {
     world.sh("git init -q --object-format=sha256 ../origin; cd ../origin
               for n in 1 2; do echo $n > README; git add .; git commit -qm $n; done
               git tag -am One v1; git clone -q --depth 1 file://$PWD ../repo");
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     let _node = server.node("north", "");
     world.plan([packet("a").does(["git describe --abbrev=0 > a.txt"])]);
     world.run("").exits(0);
@@ -38,7 +38,7 @@ fn only_the_first_bundle_has_the_history() {
     let Some(server) = world.server("") else { return };
     world.commit("head -c 3000000 /dev/urandom > old");
     world.commit("rm old; head -c 1000000 /dev/urandom > big");
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     let _node = server.node("north", "");
     world.plan([packet("a"), packet("b").after("a")]);
     world.run("").exits(0);
@@ -57,7 +57,7 @@ fn a_submodule_reaches_a_node() {
     let Some(server) = world.server("") else { return };
     world
         .commit("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib");
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     let _node = server.node("north", "");
     world.plan([packet("a").does(["cat lib/README > a.txt"])]);
     world.run("").exits(0);
@@ -69,7 +69,7 @@ fn a_repository_with_a_git_filter_stays_on_this_machine() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
     world.commit("git config filter.secret.clean cat; echo '*.key filter=secret' > .gitattributes");
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     world.plan([packet("a")]);
     world.run("").exits(2).says(&["the git filter `secret`"]);
     world.run("--slots 1").exits(0).says(&["Only this machine's slots are used"]);

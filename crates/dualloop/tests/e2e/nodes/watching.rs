@@ -16,7 +16,7 @@ fn await_activity(ui: &Dashboard, words: &str) {
 fn a_workers_output_shows_live_and_each_line_of_a_burst_once() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     let burst: String = (0..1_500).map(|n| format!("line {n} {}\n", "€".repeat(40))).collect();
     world.write("../control/burst", &burst);
     let _node = server.node("north", "");
@@ -49,7 +49,7 @@ fn a_workers_output_shows_live_and_each_line_of_a_burst_once() {
 fn an_attempt_that_waits_behind_another_run_says_so() {
     let world = World::new();
     let Some(server) = world.server("") else { return };
-    server.take_all_work("", "");
+    server.use_only_nodes("", "");
     world.sh("git clone -q . ../other");
     let _node = server.node("north", "--slots 1");
     world.plan([held("a")]);
@@ -57,7 +57,7 @@ fn an_attempt_that_waits_behind_another_run_says_so() {
     world.await_event("working");
     let (ui, second) = (world.dashboard(), world.start_run(""));
     let notice = "wait for their turn on north";
-    second.await_saying(notice);
+    second.await_stderr(notice);
     await_activity(&ui, "waiting for its turn");
     world.dualloop("status").exits(0).says(&[notice]);
     world.announce("go");

@@ -1,4 +1,5 @@
-//! What a release stored opens whole in every later one. Add a folder for each, and never edit one.
+//! Every later release can open what an earlier one stored. Add a folder for each release, and
+//! never edit one.
 //!
 //! A folder has `git fast-export --all` of a repository, and a dump of each of its databases.
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::harness::{World, assert_mentions};
 
 #[test]
-fn the_help_leads_with_what_a_newcomer_needs() {
+fn the_help_leads_with_what_a_new_user_needs() {
     let world = World::without_repository();
     let help = world.dualloop("--help").exits(0).stdout;
     assert_mentions(&help, &["Start here:\n  demo ", "Hand over work:\n  run ", "Examples:"]);
@@ -30,7 +30,7 @@ fn each_listed_schema_can_be_printed() {
 #[test]
 fn bash_completes_commands_flags_and_values_but_nothing_hidden() {
     let world = World::without_repository();
-    if !world.borrows("bash") {
+    if !world.link_program("bash") {
         return;
     }
     world.sh("dualloop completions bash > script");

@@ -12,15 +12,15 @@ fn lines(stdout: &str) -> Vec<Value> {
     stdout.lines().map(parse).collect()
 }
 
-/// Each line but the notices, in a few words.
-fn story(lines: &[Value]) -> Vec<String> {
+/// Summarises each line but the notices in a few words.
+fn summarise(lines: &[Value]) -> Vec<String> {
     let brief = |line: &Value| {
         let keys = [
             "type", "packet", "attempt", "role", "ending", "gate", "remedy", "state", "merged",
             "exit",
         ];
-        let told = keys.iter().map(|key| &line[key]).filter(|it| !it.is_null() && **it != false);
-        told.map(|it| it.to_string().replace('"', "")).collect::<Vec<_>>().join(" ")
+        let summary = keys.iter().map(|key| &line[key]).filter(|it| !it.is_null() && **it != false);
+        summary.map(|it| it.to_string().replace('"', "")).collect::<Vec<_>>().join(" ")
     };
     lines.iter().filter(|line| line["type"] != "notice").map(brief).collect()
 }
@@ -43,14 +43,14 @@ fn status(world: &World) -> Value {
 }
 
 #[test]
-fn a_correction_is_told_from_start_to_merge() {
+fn a_correction_is_streamed_from_start_to_merge() {
     let world = World::new();
     let right = r#"echo right > a.txt; report '{"status": "done", "cost_usd": 2}'"#;
     world.plan([packet("a").check("grep right a.txt").does(["echo no > a.txt", right])]);
     let output = world.run("--json").exits(0);
     let lines = lines(&output.stdout);
     assert_eq!(
-        story(&lines),
+        summarise(&lines),
         [
             "run_started",
             "attempt_started a 1 implementer",
@@ -82,7 +82,7 @@ fn a_correction_is_told_from_start_to_merge() {
 }
 
 #[test]
-fn the_last_word_on_each_packet_is_its_status_and_resume_starts_from_there() {
+fn each_packets_last_line_matches_its_status_and_resume_starts_from_there() {
     let world = World::new();
     world.settings("attempts = 1");
     world.plan([
@@ -112,12 +112,12 @@ fn the_last_word_on_each_packet_is_its_status_and_resume_starts_from_there() {
 }
 
 #[test]
-fn a_reviewers_findings_are_told_with_the_attempt_that_it_judged() {
+fn a_reviewers_findings_are_streamed_with_the_attempt_that_it_judged() {
     let world = World::new();
     let minor = r#"report '{"findings": [{"severity": "MINOR", "message": "Short"}]}'"#;
     world.plan([packet("a").with("criteria", "It is polite").does(["echo a > a.txt", minor])]);
-    let told = story(&lines(&world.run("--json").exits(0).stdout)).join("\n");
-    assert_mentions(&told, &["attempt_ended a 1 reviewer claimed\nfinding a 1 review\n"]);
+    let summary = summarise(&lines(&world.run("--json").exits(0).stdout)).join("\n");
+    assert_mentions(&summary, &["attempt_ended a 1 reviewer claimed\nfinding a 1 review\n"]);
 }
 
 #[test]
@@ -127,9 +127,9 @@ fn a_goal_is_planned_before_its_run_starts() {
         "checks": ["test -s a.txt"]}]}'"#;
     world.script("planner", &[proposal]);
     let lines = lines(&world.dualloop("run --goal 'Write it' --yes --json").exits(0).stdout);
-    let told = story(&lines);
+    let summary = summarise(&lines);
     let planning = ["attempt_started 1 planner", "attempt_ended 1 planner claimed", "run_started"];
-    assert_eq!(told[..3], planning);
+    assert_eq!(summary[..3], planning);
     assert_eq!(lines[0]["run"], Value::Null);
     let plan = of_type(&lines, "run_started")[0]["plan"].as_str().unwrap();
     assert_mentions(&world.read(plan), &["Write a"]);
@@ -155,7 +155,7 @@ fn a_pending_action_is_in_the_last_line_and_its_table_is_not() {
 fn an_error_before_the_run_is_a_line_too() {
     let world = World::new();
     assert_eq!(
-        story(&lines(&world.dualloop("resume --json").exits(2).stdout)),
+        summarise(&lines(&world.dualloop("resume --json").exits(2).stdout)),
         ["error", "ended 2"]
     );
     world.plan([packet("earlier")]);
@@ -169,7 +169,7 @@ fn an_error_before_the_run_is_a_line_too() {
         ("delegate Anything --json", "--file"),
     ] {
         let lines = lines(&world.dualloop(arguments).exits(2).stdout);
-        assert_eq!(story(&lines), ["error", "ended 2"], "{arguments}");
+        assert_eq!(summarise(&lines), ["error", "ended 2"], "{arguments}");
         assert_mentions(lines[0]["message"].as_str().unwrap(), &[cause]);
         assert_eq!([&lines[1]["run"], &lines[1]["status"]], [&Value::Null; 2]);
     }
@@ -185,9 +185,9 @@ fn lines_come_as_things_happen_and_a_signal_still_gives_the_last() {
     eventually("a line", || world.read("../lines").contains("attempt_started").then_some(()));
     run.signal(Signal::TERM);
     run.wait().exits(130);
-    let told = story(&lines(&world.read("../lines")));
-    assert!(told.contains(&"attempt_ended a 1 implementer interrupted".into()), "{told:?}");
-    assert_eq!(told.last().unwrap(), "ended 130");
+    let summary = summarise(&lines(&world.read("../lines")));
+    assert!(summary.contains(&"attempt_ended a 1 implementer interrupted".into()), "{summary:?}");
+    assert_eq!(summary.last().unwrap(), "ended 130");
     assert_eq!(states(&lines(&world.read("../lines")), "a"), ["implementing", "queued"]);
 }
 
@@ -197,7 +197,7 @@ fn a_reader_that_leaves_does_not_end_the_run() {
     world.plan([held("a").check("test -s a.txt")]);
     let first = world.sh("{ dualloop run ../plan.toml --json; echo $? > ../exit; } |
          { head -n 1; exec <&-; announce go; }");
-    assert_eq!(story(&lines(&first)), ["run_started"]);
+    assert_eq!(summarise(&lines(&first)), ["run_started"]);
     assert_eq!(world.read("../exit"), "0\n");
     assert_eq!(world.merged(), ["a"]);
 }
@@ -242,8 +242,8 @@ fn a_rewrite_is_announced_before_its_attempts_count_from_one_again() {
     let world = world_whose_planner_writes(&["a"]);
     world.plan([packet("a").check("grep yes a.txt").does(["echo no > a.txt", "echo yes > a.txt"])]);
     let lines = lines(&world.run("--json").exits(0).stdout);
-    let told = story(&lines).join("\n");
-    assert_mentions(&told, &["replanned a replaced\nattempt_started a 1 implementer"]);
+    let summary = summarise(&lines).join("\n");
+    assert_mentions(&summary, &["replanned a replaced\nattempt_started a 1 implementer"]);
     assert_eq!(of_type(&lines, "replanned")[0]["packets"], json!(["a"]));
     assert_eq!(status(&world)["packets"][0]["dispatches"], 1);
 }
@@ -275,7 +275,7 @@ fn what_was_retried_or_taken_out_since_shows_no_earlier_state() {
 }
 
 #[test]
-fn a_packet_that_your_files_hold_up_is_told_while_the_run_goes_on() {
+fn a_packet_blocked_by_the_users_files_is_streamed_while_the_run_continues() {
     let world = World::new();
     world.plan([held("a"), packet("b")]);
     world.write("b.txt", "mine");
@@ -296,7 +296,7 @@ fn a_plans_warnings_are_notices() {
     }
 }
 
-/// The run's first line is larger than a pipe, and its reader waits for `read`.
+/// Starts a run whose first line overflows the pipe, and whose reader waits for the event `read`.
 fn run_with_a_stalled_reader(world: &World) -> Running {
     let waiting = (0..400).map(|number| packet(&format!("{number:0200}")).after("a"));
     let packets: Vec<_> = std::iter::once(held("a")).chain(waiting).collect();
@@ -315,8 +315,8 @@ fn a_reader_that_stalls_holds_up_only_the_exit_and_loses_nothing() {
     let world = World::new();
     let run = run_with_a_stalled_reader(&world);
     world.announce("read");
-    let told = story(&lines(&run.wait().exits(0).stdout));
-    assert_eq!([&told[0], &told[told.len() - 1]], ["run_started", "ended 130"]);
+    let summary = summarise(&lines(&run.wait().exits(0).stdout));
+    assert_eq!([&summary[0], &summary[summary.len() - 1]], ["run_started", "ended 130"]);
 }
 
 #[test]

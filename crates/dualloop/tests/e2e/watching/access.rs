@@ -1,4 +1,4 @@
-//! Who gets an answer from the dashboard.
+//! The dashboard's access control.
 
 use serde_json::json;
 
@@ -72,7 +72,7 @@ fn a_browsers_command_line_gets_a_key_that_works_once_and_never_the_token() {
     let key = format!("Bearer {}", opened.trim().rsplit('=').next().unwrap());
     assert_eq!(ui.send("GET", "/api/status", &[("Authorization", &key)], "").status(), 401);
     browser.open(opened.trim());
-    browser.sees("h1", "No plan has been run here");
+    browser.await_text("h1", "No plan has been run here");
     assert_eq!(browser.eval("location.hash"), "#/");
     assert_eq!(ui.send("POST", "/api/page/token", &[("Authorization", &key)], "").status(), 401);
 }
@@ -83,15 +83,15 @@ fn a_page_says_so_when_it_has_no_token_and_when_its_server_is_gone() {
     let Some(browser) = world.browser() else { return };
     let ui = world.dashboard();
     browser.open(&ui.origin);
-    browser.sees("h1", "no valid token");
+    browser.await_text("h1", "no valid token");
     browser.open(&ui.address);
-    browser.sees("h1", "No plan has been run here");
+    browser.await_text("h1", "No plan has been run here");
     ui.server.kill();
-    browser.sees("[role=alert]", "out of date");
+    browser.await_text("[role=alert]", "out of date");
 }
 
 #[test]
-fn a_port_that_is_taken_is_named_with_the_way_out() {
+fn a_port_that_is_taken_is_named_with_a_remedy() {
     let world = World::new();
     let ui = world.dashboard();
     let port = ui.origin.rsplit(':').next().unwrap();

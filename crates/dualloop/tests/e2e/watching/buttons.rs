@@ -1,4 +1,4 @@
-//! What needs the user, dealt with in a real browser.
+//! The dashboard's buttons and forms, in a real browser.
 
 use super::ASK;
 use crate::actions::{each, sender};
@@ -14,7 +14,7 @@ fn an_answer_is_typed_while_the_run_moves_on_and_is_taken_up_at_once() {
     let Some(browser) = world.browser() else { return };
     let ui = world.dashboard();
     browser.open(&ui.address);
-    browser.sees("h1", "No plan has been run here");
+    browser.await_text("h1", "No plan has been run here");
     world.plan([
         packet("a").does([ASK, "touch a.txt"]),
         packet("b").does([&format!("await next; {ASK}"), "touch b.txt"]),
@@ -22,23 +22,23 @@ fn an_answer_is_typed_while_the_run_moves_on_and_is_taken_up_at_once() {
     ]);
     let run = world.start_run("");
 
-    browser.sees(".need", "Which colour?");
+    browser.await_text(".need", "Which colour?");
     browser.click(".need textarea[name=text]", "");
     browser.type_keys("Vermi");
     world.announce("next");
     browser.await_true("document.title.startsWith('(2) running')");
     browser.type_keys(&format!("lion 1{TAB}{ENTER}"));
-    browser.sees(".graph .done", "a");
+    browser.await_text(".graph .done", "a");
     assert_mentions(&world.dispatches("a")[1].packet, &["Vermilion 1"]);
 
     browser.click("button", "Stop");
     run.wait().exits(130);
-    browser.sees(".need", "It was stopped.");
-    browser.assert_no_complaints();
+    browser.await_text(".need", "It was stopped.");
+    browser.assert_no_console_errors();
 }
 
 #[test]
-fn a_wish_is_allowed_and_a_failure_retried_and_the_run_outlives_the_dashboard() {
+fn a_workers_request_is_granted_and_a_failure_retried_and_the_run_outlives_the_dashboard() {
     let world = World::new();
     let Some(browser) = world.browser() else { return };
     world.settings("attempts = 1");
@@ -51,20 +51,20 @@ fn a_wish_is_allowed_and_a_failure_retried_and_the_run_outlives_the_dashboard() 
     let ui = world.dashboard();
     browser.open(&ui.address);
 
-    browser.sees(".wish", "more.py");
+    browser.await_text(".wish", "more.py");
     browser.click(".need textarea[name=text]", "");
     browser.type_keys("Remove nothing.");
     browser.click(".need.ask a", "a");
-    browser.sees("h1", "Write a");
+    browser.await_text("h1", "Write a");
     browser.click("a", "The run");
-    browser.sees(".graph", "a");
+    browser.await_text(".graph", "a");
     browser.click("button", "Allow");
-    browser.loses(".wish");
+    browser.await_absent(".wish");
     browser.click("button", "Retry");
-    browser.loses(".need.bad");
+    browser.await_absent(".need.bad");
     browser.click("button", "Resume");
-    browser.sees(".heading", "running");
-    browser.assert_no_complaints();
+    browser.await_text(".heading", "running");
+    browser.assert_no_console_errors();
     drop((browser, ui));
     world.announce("go");
     world.await_no_process();
@@ -83,15 +83,15 @@ fn a_question_from_a_scheduled_plan_is_answered_on_the_first_page() {
     let ui = world.dashboard();
     browser.open(&ui.address);
 
-    browser.sees(".need", "in the task night");
+    browser.await_text(".need", "in the task night");
     browser.click(".need textarea[name=text]", "");
     browser.type_keys(&format!("  {TAB}{ENTER}"));
     browser.await_true("document.activeElement.matches('textarea:invalid')");
     browser.type_keys(&format!("Teal{TAB}{ENTER}"));
-    browser.loses(".need");
+    browser.await_absent(".need");
     world.dualloop("task run night").exits(0);
     assert_mentions(&world.dispatches("a")[1].packet, &["Teal"]);
-    browser.assert_no_complaints();
+    browser.assert_no_console_errors();
 }
 
 #[test]
@@ -108,11 +108,11 @@ fn a_spent_budget_is_raised_and_a_refusal_is_shown_in_the_commands_words() {
 
     browser.click("input[name=budget]", "");
     browser.type_keys(&format!("5x{ENTER}"));
-    browser.sees(".outcome .bad", "write an amount");
+    browser.await_text(".outcome .bad", "write an amount");
     browser.type_keys(&format!("{BACKSPACE}{BACKSPACE}2{ENTER}"));
-    browser.sees(".outcome .bad", "has cost $2.00 already");
+    browser.await_text(".outcome .bad", "has cost $2.00 already");
     browser.type_keys(&format!("0{ENTER}"));
-    browser.sees(".heading", "2 of 2 packets landed, merged");
+    browser.await_text(".heading", "2 of 2 packets landed, merged");
 }
 
 #[test]
@@ -124,16 +124,16 @@ fn an_action_is_shown_exactly_and_a_double_click_approves_only_one() {
     world.run("").exits(3);
     let ui = world.dashboard();
     browser.open(&ui.address);
-    browser.sees(".need", r#"["sh", "-c", "cat >> ../sent"]"#);
-    browser.sees(".need pre", r"first\u{202e}");
+    browser.await_text(".need", r#"["sh", "-c", "cat >> ../sent"]"#);
+    browser.await_text(".need pre", r"first\u{202e}");
 
     browser.click("button", "Approve");
     browser.await_true("document.querySelectorAll('.need').length === 1");
     browser.eval("document.querySelector('.need .primary').dispatchEvent(new MouseEvent('click', {detail: 2}))");
     browser.click("button", "Reject");
-    browser.loses(".need");
-    browser.sees(".outcome", "rejected");
+    browser.await_absent(".need");
+    browser.await_text(".outcome", "rejected");
     assert_eq!(each(&world, "state"), ["done", "rejected"]);
     assert_eq!(world.read("../sent"), "first\u{202e}");
-    browser.assert_no_complaints();
+    browser.assert_no_console_errors();
 }

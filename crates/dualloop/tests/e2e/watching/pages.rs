@@ -31,32 +31,32 @@ fn each_attempt_has_all_that_it_left_and_an_agents_text_stays_text() {
 
     browser.click(".timeline a.bad", "a");
     let stays_text = |selector, prefix: &str| {
-        browser.sees(selector, &format!("{prefix} {MARKUP}"));
+        browser.await_text(selector, &format!("{prefix} {MARKUP}"));
         assert_eq!(count(&browser, "main img"), 0);
     };
     stays_text("h1", "task");
     stays_text(".call", "said");
     stays_text(".log", "log");
     stays_text(".finding pre", "file");
-    browser.sees(".finding", "CRITICAL");
+    browser.await_text(".finding", "CRITICAL");
     browser.click(".tabs a", "Changes");
     stays_text(".diff .added", "+file");
-    browser.sees(".diff .added", "⟨U+202E⟩");
-    browser.sees(".diff .removed[data-old='1']", "-old");
+    browser.await_text(".diff .added", "⟨U+202E⟩");
+    browser.await_text(".diff .removed[data-old='1']", "-old");
     browser.click(".tabs a", "Result");
     stays_text(".part", "said");
     browser.click(".tabs a", "Packet");
     stays_text(".part", "task");
     browser.click(".calls a", "Attempt 2");
-    browser.sees(".part", "CRITICAL");
+    browser.await_text(".part", "CRITICAL");
     browser.click(".tabs a", "Checks");
-    browser.sees(".part .good", "passed");
-    browser.sees(".part pre", "right");
+    browser.await_text(".part .good", "passed");
+    browser.await_text(".part pre", "right");
 
     let foreign =
         "performance.getEntriesByType('resource').filter(it => !it.name.startsWith(origin))";
     assert_eq!(browser.eval(foreign), json!([]));
-    browser.assert_no_complaints();
+    browser.assert_no_console_errors();
 }
 
 #[test]
@@ -66,17 +66,17 @@ fn a_slots_activity_and_its_log_grow_as_the_worker_goes() {
     world.plan([packet("a").does(["echo Reading; await on; echo Editing; await go; touch a.txt"])]);
     let (ui, run) = (world.dashboard(), world.start_run(""));
     browser.open(&ui.address);
-    browser.sees("[aria-label='Busy slots']", "Reading");
+    browser.await_text("[aria-label='Busy slots']", "Reading");
 
     browser.click(".graph .implementing", "a");
-    browser.sees(".log", "Reading");
+    browser.await_text(".log", "Reading");
     world.announce("on");
-    browser.sees(".log", "Editing");
+    browser.await_text(".log", "Editing");
     world.announce("go");
-    browser.sees(".heading", "done");
+    browser.await_text(".heading", "done");
     assert_eq!(count(&browser, ".log li"), 2);
     run.wait().exits(0);
-    browser.assert_no_complaints();
+    browser.assert_no_console_errors();
 }
 
 #[test]
@@ -92,15 +92,15 @@ fn the_planner_is_watched_as_it_splits_a_packet_and_the_graph_follows() {
     let (ui, run) = (world.dashboard(), world.start_run(""));
     browser.open(&ui.address);
     browser.click("[aria-label='Busy slots'] a", "planner");
-    browser.sees("h1", "Replan big");
-    browser.sees(".log", "Pondering");
+    browser.await_text("h1", "Replan big");
+    browser.await_text(".log", "Pondering");
     world.announce("on");
     run.wait().exits(0);
 
     let vertex = |wave, after: &[usize]| json!({"wave": wave, "after": after, "behind": []});
     let big_last_one_two = [vertex(0, &[]), vertex(2, &[3]), vertex(0, &[]), vertex(1, &[2])];
     assert_eq!(ui.get("/api/page/run")["graph"], json!(big_last_one_two));
-    browser.assert_no_complaints();
+    browser.assert_no_console_errors();
 }
 
 #[test]
@@ -114,11 +114,11 @@ fn a_flood_of_warnings_hides_no_output_and_a_diff_shows_what_cannot_be_seen() {
     let ui = world.dashboard();
     browser.open(&ui.address);
     browser.click(".graph a", "a");
-    browser.sees(".log .printed", "Finished");
-    browser.sees(".log .gap", "left out");
+    browser.await_text(".log .printed", "Finished");
+    browser.await_text(".log .gap", "left out");
     browser.click(".tabs a", "Changes");
-    browser.sees(".diff .added", "+same⟨U+000D⟩");
-    browser.sees(".diff summary", "was: file, is: executable");
+    browser.await_text(".diff .added", "+same⟨U+000D⟩");
+    browser.await_text(".diff summary", "was: file, is: executable");
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn costs_runs_tasks_and_lessons_are_reached_by_keys_and_fit_a_narrow_screen() {
     let ui = world.dashboard();
     browser.resize(360);
     browser.open(&ui.address);
-    browser.sees(".need", "Which colour?");
+    browser.await_text(".need", "Which colour?");
 
     for (keys, selector, words) in [
         ("2", "[aria-label='Cost by model']", "$1.50"),
@@ -150,25 +150,25 @@ fn costs_runs_tasks_and_lessons_are_reached_by_keys_and_fit_a_narrow_screen() {
         ("1", ".need", "Which colour?"),
     ] {
         browser.type_keys(keys);
-        browser.sees(selector, words);
+        browser.await_text(selector, words);
         browser.await_true("document.documentElement.scrollWidth <= innerWidth");
     }
     browser.eval("document.querySelector('.graph a[tabindex=\"0\"]').focus()");
     browser.type_keys(&format!("{RIGHT}{ENTER}"));
-    browser.sees("h1:focus", &long);
+    browser.await_text("h1:focus", &long);
     browser.await_true("document.documentElement.scrollWidth <= innerWidth");
     browser.type_keys("k");
-    browser.sees("h1:focus", "Write dear");
+    browser.await_text("h1:focus", "Write dear");
     browser.type_keys(ESCAPE);
-    browser.sees(".graph", "dear");
+    browser.await_text(".graph", "dear");
 
     browser.type_keys("3");
     browser.click("a", "Write early");
-    browser.sees(".graph .done", "early");
+    browser.await_text(".graph .done", "early");
     browser.type_keys("4");
     browser.click("[aria-label='Executions of daily'] a", "");
-    browser.sees("h1", "daily");
-    browser.assert_no_complaints();
+    browser.await_text("h1", "daily");
+    browser.assert_no_console_errors();
 }
 
 #[test]
@@ -181,19 +181,19 @@ fn a_thousand_packets_are_all_in_the_graph_and_can_be_searched() {
     world.plan([held("p0")].into_iter().chain(waiting));
     let (ui, run) = (world.dashboard(), world.start_run(""));
     browser.open(&ui.address);
-    browser.sees(".legend", "999 queued");
+    browser.await_text(".legend", "999 queued");
     assert_eq!(count(&browser, ".graph a"), 1000);
     assert_eq!(count(&browser, "table[aria-label=Packets] tbody tr"), 100);
 
     browser.await_true("document.querySelector('.graph svg').clientWidth < innerWidth");
 
     browser.click("table[aria-label=Packets] a", "p99");
-    browser.sees("h1", "Write p99");
+    browser.await_text("h1", "Write p99");
     browser.type_keys(ESCAPE);
     browser.await_true("document.querySelector('.graph') && scrollY > innerHeight");
     browser.type_keys("/p987");
-    browser.sees("table[aria-label=Packets] tbody tr:only-child", "Write p987");
-    browser.assert_no_complaints();
+    browser.await_text("table[aria-label=Packets] tbody tr:only-child", "Write p987");
+    browser.assert_no_console_errors();
     world.dualloop("stop").exits(0);
     run.wait().exits(130);
 }

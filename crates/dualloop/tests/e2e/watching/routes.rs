@@ -1,4 +1,4 @@
-//! What the dashboard's server tells its page, and what that costs.
+//! The dashboard's API, and what polling it costs.
 
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ fn it_has_the_view_of_status_before_during_and_after_a_run() {
 }
 
 #[test]
-fn looking_starts_no_process_and_is_no_news() {
+fn reading_starts_no_process_and_leaves_the_change_stamp_alone() {
     let world = World::new();
     world.commit("echo Look. > skill.md");
     world.settings("[actions.send]\ncommand = 'true'\n[tasks.daily]\nskill = 'skill.md'");
@@ -61,7 +61,7 @@ fn looking_starts_no_process_and_is_no_news() {
 }
 
 #[test]
-fn the_death_of_a_supervisor_is_news() {
+fn the_death_of_a_supervisor_changes_the_stamp() {
     let world = World::new();
     world.plan([held("a")]);
     let (ui, run) = (world.dashboard(), world.start_run(""));
