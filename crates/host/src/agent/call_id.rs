@@ -1,9 +1,11 @@
-//! What the start of a call and the reading of its output must agree on.
+//! The identity of one agent call, shared by the code that starts it and the code that reads its
+//! output.
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::digest;
 
-/// Nothing in it is random, so a supervisor that adopts a call can make the same one again.
+/// A call's conversation id and mailbox folder. Both are deterministic, so a supervisor that adopts
+/// a running call can derive them again.
 #[derive(Clone, Debug, Default)]
 pub struct CallId {
     /// The id of a new conversation, for a CLI that lets us choose it.
@@ -12,8 +14,9 @@ pub struct CallId {
 }
 
 impl CallId {
-    /// No other call may have the same `name`. The agent must be able to write in `mailbox`, which
-    /// is empty at the start and is left alone until the output has been summed up.
+    /// Derives the id from `name`, which must be unique to the call. The agent must be able to
+    /// write in `mailbox`, which is empty at the start and is left alone until the output has been
+    /// read to its end.
     pub fn new(name: &str, mailbox: Utf8PathBuf) -> Self {
         let first = digest(name);
         let second = digest(format!("{first}{name}"));

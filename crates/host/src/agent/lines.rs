@@ -1,7 +1,8 @@
-//! Puts lines together from chunks of any size, in bounded memory.
+//! Assembles lines from chunks of any size, in bounded memory.
 
-/// No event that matters comes near this. Tool output can, and loses only its end.
-const LONGEST_LINE: usize = 4 << 20;
+/// The length at which a line is truncated. No event that matters comes near it. Tool output can,
+/// and loses only its end.
+const MAX_LINE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Lines {
@@ -9,7 +10,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// Hands the text that `chunk` completes to `take`, in blocks of whole lines.
+    /// Passes the lines that `chunk` completes to `take`, in blocks of whole lines.
     pub fn feed(&mut self, chunk: &[u8], mut take: impl FnMut(&[u8])) {
         let mut ends = chunk.splitn(2, is_break);
         self.keep(ends.next().unwrap_or_default());
@@ -25,7 +26,7 @@ impl Lines {
     }
 
     fn keep(&mut self, part: &[u8]) {
-        let room = LONGEST_LINE - self.unfinished.len();
+        let room = MAX_LINE_BYTES - self.unfinished.len();
         self.unfinished.extend_from_slice(part.get(..room).unwrap_or(part));
     }
 }
@@ -39,7 +40,7 @@ pub(super) fn untrimmed(block: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> 
     block.split(is_break)
 }
 
-/// A carriage return counts, because that is how a progress bar starts over.
+/// Whether the byte ends a line. A carriage return does, because progress bars redraw with it.
 fn is_break(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
@@ -56,6 +57,6 @@ mod tests {
         {
             lines.feed(chunk, |block| lengths.extend(of(block).map(<[u8]>::len)));
         }
-        assert_eq!(lengths, [LONGEST_LINE, 2, 3]);
+        assert_eq!(lengths, [MAX_LINE_BYTES, 2, 3]);
     }
 }

@@ -1,4 +1,4 @@
-//! From an agent's name to its executable, or to the reason why there is none.
+//! Finds an agent's executable from its name, or explains why there is none.
 
 use std::ffi::OsStr;
 

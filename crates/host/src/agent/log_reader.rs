@@ -1,4 +1,4 @@
-//! Turns what an agent printed into steps, for someone who only looks on.
+//! Parses an agent's log into steps, for display by a follower.
 
 use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::config::AgentDefinition;
@@ -18,7 +18,7 @@ pub(crate) struct LogReader {
 }
 
 impl LogReader {
-    /// The agent need not be installed here.
+    /// Creates a reader for that agent's log. The agent need not be installed here.
     pub fn of(agent: &AgentChoice, definition: &AgentDefinition) -> Self {
         let cli = match definition.command {
             Some(_) => None,
@@ -33,7 +33,7 @@ impl LogReader {
         }
     }
 
-    /// The steps that these bytes complete. With `is_last`, unfinished ones too.
+    /// Returns the steps that these bytes complete. With `is_last`, returns unfinished ones too.
     pub fn read(&mut self, stdout: &[u8], stderr: &[u8], is_last: bool) -> Vec<LogStep> {
         let Self { lines, error_lines, parser, stream } = self;
         let end: &[u8] = if is_last { b"\n" } else { b"" };
@@ -43,7 +43,7 @@ impl LogReader {
                     || serde_json::from_slice(line).ok().filter(serde_json::Value::is_object);
                 match parser.as_mut().and_then(|parser| Some((parser, event()?))) {
                     Some((parser, event)) => parser.read(&event, stream),
-                    None => stream.note(|steps| steps.line(LogStep::Printed, line)),
+                    None => stream.with_steps(|steps| steps.line(LogStep::Printed, line)),
                 }
             }
         });
@@ -67,8 +67,8 @@ mod tests {
     }
 
     #[test]
-    fn what_each_cli_really_printed_reads_as_steps_wherever_it_is_cut() {
-        let mut told = String::new();
+    fn recorded_output_gives_the_same_steps_however_it_is_chunked() {
+        let mut snapshot = String::new();
         for sample in [
             "claude-write",
             "codex-write",
@@ -85,9 +85,9 @@ mod tests {
                 output.chunks(7).flat_map(|it| live.read(it, b"", false)).collect();
             pieces.extend(live.read(b"", b"", true));
             assert_eq!(pieces, whole);
-            told += &format!("{agent}: {whole:?}\n");
+            snapshot += &format!("{agent}: {whole:?}\n");
         }
-        insta::assert_snapshot!(told, @r#"
+        insta::assert_snapshot!(snapshot, @r#"
         claude: [Did("Write: /res/tool.json"), Said("Done.")]
         codex: [Did("Edit b.txt, tool.json"), Said("Done.")]
         copilot: [Did("bash: echo edited >> a.txt && cat a.txt"), Said("Edited a.txt.")]
@@ -98,7 +98,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_event_is_shown_as_it_is_but_cannot_move_the_cursor() {
+    fn other_lines_are_shown_without_escape_sequences() {
         let steps = log_reader("claude").read(
             b"  at \x1b[2Jmain\n42\n{\"type\": \"new\"}\n",
             b"oops",

@@ -23,7 +23,7 @@ use dualloop_core::plan::Packet;
 pub use self::call_id::CallId;
 pub use self::locate::AgentError;
 pub(crate) use self::log_reader::LogReader;
-pub use self::reader::{Reader, Transcript, Watch};
+pub use self::reader::{AgentStatus, Reader, Transcript};
 pub use self::steps::LogStep;
 use self::stream::Parser;
 use crate::sys::error::Error;
@@ -49,17 +49,19 @@ pub(crate) struct Cli {
     pub install: &'static str,
     /// The shell command that logs in.
     pub login: &'static str,
-    /// The arguments that make it exit 0 if it is logged in, with no model call. Empty if none do.
+    /// The arguments that make it exit 0 if it is logged in, with no model call. Empty if it has no
+    /// such check.
     pub login_check: &'static [&'static str],
-    /// The usual variables with which it works without a login.
+    /// The usual API key variables, with which it works without a login.
     keys: &'static [&'static str],
     /// The version that this adapter was run against, if any was.
     pub run_against: Option<&'static str>,
-    /// What it sets for its own children. Inherited, these describe a session that is not ours.
+    /// The variables that it sets for its own children. They are unset for a worker, because
+    /// inherited values describe another session.
     session_variables: &'static [&'static str],
-    /// The smallest cap on a call's cost that it takes, if it takes any.
+    /// The smallest budget cap that it accepts, or `None` if it has no option for one.
     smallest_cap_usd: Option<f64>,
-    /// Adds its arguments and variables.
+    /// Adds the CLI's arguments and variables to an invocation.
     prepare: fn(&mut Invocation, model: Option<&str>, &Call),
     parser: fn() -> Box<dyn Parser>,
 }
@@ -80,21 +82,21 @@ enum Kind {
     Command { arguments: Vec<String> },
 }
 
-/// One use of an agent.
+/// The parameters of one call to an agent.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
     /// In a read-only role a built-in agent can write nothing, so its result is its last message.
     pub role: Role,
-    /// What the call is about, for an agent that needs more of it than its text.
+    /// The call's packet, for an agent that needs its fields as well as the prompt.
     pub packet: Option<&'a Packet>,
     pub workdir: &'a Utf8Path,
     /// Further folders that it must be able to write. None may lie within a `.git`, where
     /// claude's file tools refuse to write whatever they are granted.
     pub writable: &'a [Utf8PathBuf],
     pub resume: Option<&'a Conversation>,
-    /// What this call may spend, in US dollars, for a CLI that can be told.
+    /// What this call may spend, in US dollars, for a CLI that accepts a budget cap.
     pub budget_usd: Option<f64>,
-    /// Its model's, for an agent that has to count its spending from tokens.
+    /// The model's price, for an agent that has to compute its cost from tokens.
     pub price: Option<Price>,
     pub call_id: &'a CallId,
 }
@@ -106,11 +108,12 @@ pub struct Invocation {
     pub env: BTreeMap<String, String>,
     /// Inherited variables to remove. None of them is in `env`.
     pub unset: Vec<String>,
-    /// Variables that it keeps even if an endpoint's `key_env` names them.
+    /// The agent's own key variables, which it keeps even if an endpoint's `key_env` names them.
     pub keys: Vec<String>,
-    /// Makes its standard input from the packet. Without this, that is empty.
+    /// Converts the packet's text to the agent's standard input. With `None`, the input is empty.
     pub input: Option<fn(&str) -> String>,
-    /// Then it must not run in ours, where its own could not be set up.
+    /// Whether the agent sets up its own sandbox. If so it must not run in ours, where that would
+    /// fail.
     pub has_own_sandbox: bool,
     /// The folders in which it keeps its login and its conversations.
     pub state: Vec<Utf8PathBuf>,
@@ -128,12 +131,12 @@ impl Invocation {
         self.args(values.into_iter().flat_map(|value| [flag, value]));
     }
 
-    /// Goes ahead of the user's arguments, which are meant for it.
+    /// Inserts a subcommand before the user's arguments, which are meant for that subcommand.
     fn subcommand(&mut self, name: &str) {
         self.argv.insert(1, name.to_owned());
     }
 
-    /// A value from the user's `env` stays.
+    /// Sets a variable, unless the user's `env` already does.
     fn set(&mut self, variable: &str, value: &str) {
         self.env.entry(variable.to_owned()).or_insert_with(|| value.to_owned());
     }
@@ -179,7 +182,7 @@ impl Agent {
         matches!(self.kind, Kind::Command { .. })
     }
 
-    /// The smallest cap that it takes, in US dollars. `None` if it cannot be told one.
+    /// The smallest budget cap that it accepts, in US dollars. `None` if it has no option for one.
     pub(crate) fn smallest_cap_usd(&self) -> Option<f64> {
         match &self.kind {
             Kind::BuiltIn(cli) => cli.smallest_cap_usd,
@@ -220,7 +223,7 @@ impl Agent {
         match &self.kind {
             Kind::Command { .. } => Reader::of_text(),
             Kind::BuiltIn(_) if self.is_endpoint() => Reader::of_endpoint(&self.name),
-            Kind::BuiltIn(cli) => Reader::of_events(cli, resume).holding(call_id),
+            Kind::BuiltIn(cli) => Reader::of_events(cli, resume).with_call_id(call_id),
         }
     }
 }

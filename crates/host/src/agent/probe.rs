@@ -1,4 +1,4 @@
-//! What can be asked of an agent with no model call.
+//! What `doctor` can find out about an agent without a model call.
 
 use std::process::Command;
 
@@ -11,7 +11,7 @@ impl Agent {
         &self.program
     }
 
-    /// `None` for the user's own program.
+    /// The built-in CLI, or `None` for the user's own program.
     pub(crate) fn cli(&self) -> Option<&'static Cli> {
         match self.kind {
             Kind::BuiltIn(cli) => Some(cli),
@@ -28,15 +28,16 @@ impl Agent {
         own.flat_map(|cli| cli.keys).copied().collect()
     }
 
-    /// Its program with only these arguments, and the variables that a worker would have.
-    pub(crate) fn question(&self, arguments: &[&str]) -> Command {
+    /// A command that runs the agent's program with only these arguments, and with the variables
+    /// that a worker would have.
+    pub(crate) fn probe_command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         if let Kind::BuiltIn(cli) = self.kind {
             for name in cli.session_variables {
                 command.env_remove(name);
             }
         }
-        // Away from the checkout, whose settings it might run or rewrite.
+        // Run outside the checkout, whose settings the CLI might execute or rewrite.
         command.args(arguments).current_dir("/").env("PWD", "/").envs(&self.definition.env);
         command
     }

@@ -1,4 +1,4 @@
-//! Follows an agent's standard output as it comes, and sums it up when the agent has ended.
+//! Reads an agent's output as it arrives, and summarizes it when the agent has ended.
 
 use dualloop_core::base::agent::{Conversation, Outage, OutageKind, Usage};
 use jiff::Timestamp;
@@ -6,10 +6,11 @@ use jiff::tz::TimeZone;
 
 use super::cli::llama;
 use super::lines::{self, Lines};
-use super::stream::{Cause, Parser, Stage, StreamState, Trouble};
+use super::stream::{Cause, CliError, Parser, Stage, StreamState};
 use super::{CallId, Cli};
 
-/// More than a line of progress can show, even when most of it is colour codes.
+/// How much of a line is read for the activity. It is more than a progress line can show, even when
+/// most of it is colour codes.
 const ACTIVITY_BYTES: usize = 1024;
 
 pub struct Reader {
@@ -23,9 +24,9 @@ pub struct Reader {
     resuming: bool,
 }
 
-/// What to do about a running agent.
+/// The state of a running agent, which decides whether to end it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Watch {
+pub enum AgentStatus {
     Working,
     /// It has printed its closing event, good or bad: end it if it lingers. It is `Working` again
     /// if it takes another turn, as claude does when a background command ends.
@@ -34,12 +35,12 @@ pub enum Watch {
     Fatal,
 }
 
-/// What an agent's output came to. At most one of `outage`, `failure`, `finished`,
+/// The summary of an agent's output. At most one of `outage`, `failure`, `finished`,
 /// `resume_failed` and `capped` is set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
-    /// What no earlier attempt has been charged. A CLI that was killed reports little or nothing,
-    /// and the rest then comes with the conversation's next attempt.
+    /// The usage not yet charged to an earlier attempt. A CLI that was killed reports little or
+    /// nothing, and the rest is then charged to the conversation's next attempt.
     pub usage: Usage,
     pub conversation: Option<Conversation>,
     pub final_text: Option<String>,
@@ -81,15 +82,15 @@ impl Reader {
         Self { endpoint: Some(name.to_owned()), ..Self::of_events(&llama::CLI, None) }
     }
 
-    pub(super) fn holding(mut self, call_id: &CallId) -> Self {
+    pub(super) fn with_call_id(mut self, call_id: &CallId) -> Self {
         if let Some((_, parser)) = &mut self.events {
             parser.begin(call_id, &self.stream);
         }
         self
     }
 
-    /// Reads the next bytes of standard error. Give them before the output of the same stretch of
-    /// time, so that an event overrules a retry that the agent has got past.
+    /// Reads the next bytes of standard error. Feed them before the standard output of the same
+    /// period, so that a later event overrides a retry that has since succeeded.
     pub fn feed_stderr(&mut self, chunk: &[u8]) {
         let Some((_, parser)) = &mut self.events else { return };
         self.error_lines.feed(chunk, |block| {
@@ -99,7 +100,7 @@ impl Reader {
         });
     }
 
-    /// Reads the next bytes, which may begin and end anywhere.
+    /// Reads the next bytes of standard output, which may begin and end anywhere.
     pub fn feed(&mut self, chunk: &[u8]) {
         self.lines.feed(chunk, |block| match &mut self.events {
             Some((_, parser)) => lines::of(block)
@@ -108,7 +109,7 @@ impl Reader {
             None => {
                 if let Some(line) = lines::of(block).next_back() {
                     let start = line.get(..ACTIVITY_BYTES).unwrap_or(line);
-                    self.stream.doing(&String::from_utf8_lossy(start));
+                    self.stream.record_action(&String::from_utf8_lossy(start));
                 }
             }
         });
@@ -124,15 +125,15 @@ impl Reader {
         self.stream.usage
     }
 
-    pub fn watch(&self) -> Watch {
+    pub fn status(&self) -> AgentStatus {
         match self.stream.stage {
-            Stage::Starting | Stage::Working | Stage::Retrying(_) => Watch::Working,
-            Stage::Succeeded | Stage::Capped | Stage::Failed(_) => Watch::Finished,
-            Stage::Stuck(_) => Watch::Fatal,
+            Stage::Starting | Stage::Working | Stage::Retrying(_) => AgentStatus::Working,
+            Stage::Succeeded | Stage::Capped | Stage::Failed(_) => AgentStatus::Finished,
+            Stage::Stuck(_) => AgentStatus::Fatal,
         }
     }
 
-    /// Sums up. `success` means exit code 0, and `now` is when the agent ended.
+    /// Summarizes the output. `success` means exit code 0, and `now` is when the agent ended.
     pub fn finish(mut self, success: bool, stderr: &str, now: Timestamp) -> Transcript {
         self.feed(b"\n");
         let Some((cli, mut parser)) = self.events else { return Transcript::default() };
@@ -146,55 +147,57 @@ impl Reader {
             capped: matches!(stage, Stage::Capped),
             ..Transcript::default()
         };
-        let trouble = match stage {
-            Stage::Failed(trouble) => Some(trouble),
-            Stage::Retrying(trouble) | Stage::Stuck(trouble) => (!success).then_some(trouble),
+        let cli_error = match stage {
+            Stage::Failed(cli_error) => Some(cli_error),
+            Stage::Retrying(cli_error) | Stage::Stuck(cli_error) => (!success).then_some(cli_error),
             Stage::Starting => parser.start_up_error(stderr).filter(|_| !success),
             Stage::Working | Stage::Succeeded | Stage::Capped => None,
         };
-        let Some(trouble) = trouble else { return transcript };
+        let Some(cli_error) = cli_error else { return transcript };
 
         // If it cannot start for another reason, the fresh call will say so.
-        if self.resuming && matches!(trouble.cause, Cause::StartUp | Cause::TooLong) {
+        if self.resuming && matches!(cli_error.cause, Cause::StartUp | Cause::TooLong) {
             transcript.resume_failed = true;
             transcript.conversation = None;
-        } else if let Some(mut outage) = outage(cli, &trouble, now) {
+        } else if let Some(mut outage) = outage(cli, &cli_error, now) {
             if let Some(name) = &self.endpoint {
-                outage.message = llama::explain(name, &trouble);
+                outage.message = llama::explain(name, &cli_error);
             }
             transcript.outage = Some(outage);
         } else {
             let name = self.endpoint.as_deref().unwrap_or(cli.name);
-            transcript.failure = Some(format!("{name}: {}", trouble.message));
+            transcript.failure = Some(format!("{name}: {}", cli_error.message));
         }
         transcript
     }
 }
 
-fn outage(cli: &Cli, trouble: &Trouble, now: Timestamp) -> Option<Outage> {
-    let (Cli { name, install, login, .. }, said) = (cli, &trouble.message);
+fn outage(cli: &Cli, cli_error: &CliError, now: Timestamp) -> Option<Outage> {
+    let (Cli { name, install, login, .. }, detail) = (cli, &cli_error.message);
     let needs_user = |message| (OutageKind::NeedsUser, message);
-    let (kind, message) = match trouble.cause {
+    let (kind, message) = match cli_error.cause {
         Cause::StartUp => needs_user(format!(
-            "{name} could not start ({said}); check its settings, or update it with `{install}`"
+            "{name} could not start ({detail}); check its settings, or update it with `{install}`"
         )),
         Cause::Login => needs_user(format!(
-            "{name} has no valid login ({said}); run `{login}`, or correct its API key"
+            "{name} has no valid login ({detail}); run `{login}`, or correct its API key"
         )),
         Cause::Credit => needs_user(format!(
-            "{name} has no credit ({said}); add some to its account, or use another agent"
+            "{name} has no credit ({detail}); add some to its account, or use another agent"
         )),
         Cause::Model => needs_user(format!(
-            "{name} cannot use that model ({said}); name another, as in `--agent {name}:MODEL`"
+            "{name} cannot use that model ({detail}); name another, as in `--agent {name}:MODEL`"
         )),
         Cause::UsageLimit(reset) => {
-            // A reset that is already past would have us call again with no pause at all.
+            // A reset time in the past would cause a retry with no pause at all.
             let until = reset.instant(now, TimeZone::system()).filter(|&until| until > now);
             let kind = until.map_or(OutageKind::Passing, OutageKind::LimitUntil);
-            (kind, format!("{name} has reached a usage limit ({said})"))
+            (kind, format!("{name} has reached a usage limit ({detail})"))
         }
-        Cause::Service => (OutageKind::Passing, format!("{name} is unavailable for now ({said})")),
+        Cause::Service => {
+            (OutageKind::Passing, format!("{name} is unavailable for now ({detail})"))
+        }
         Cause::TooLong | Cause::Other => return None,
     };
-    Some(Outage { kind, message, of_one_model: trouble.cause == Cause::Model })
+    Some(Outage { kind, message, of_one_model: cli_error.cause == Cause::Model })
 }

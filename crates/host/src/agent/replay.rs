@@ -6,7 +6,7 @@ use dualloop_core::base::agent::{Conversation, OutageKind, Usage};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
-use super::{CLIS, CallId, Reader, Transcript, Watch};
+use super::{AgentStatus, CLIS, CallId, Reader, Transcript};
 
 const NOW: Timestamp = Timestamp::constant(1_798_185_600, 0);
 
@@ -21,7 +21,7 @@ fn recorded(file: &str) -> String {
 /// A reader for the CLI that `name` starts with.
 fn reader(name: &str, resume: Option<&Conversation>) -> Reader {
     let cli = CLIS.iter().find(|cli| name.starts_with(cli.name)).unwrap();
-    Reader::of_events(cli, resume).holding(&CallId::new("call", "/absent".into()))
+    Reader::of_events(cli, resume).with_call_id(&CallId::new("call", "/absent".into()))
 }
 
 fn after_lines(name: &str, count: usize) -> Reader {
@@ -109,7 +109,7 @@ fn what_a_killed_call_spent_is_counted_once() {
 }
 
 #[test]
-fn a_new_conversation_in_place_of_ours_is_taken_and_charged_in_full() {
+fn a_new_conversation_replaces_the_requested_one_and_is_charged_in_full() {
     let ours = Conversation { id: "ours".into(), ..two_calls_into("codex-killed") };
     assert_eq!(
         replay("codex-after-kill", Some(&ours), true),
@@ -162,25 +162,31 @@ fn a_reset_that_is_past_still_pauses() {
 
 #[test]
 fn only_a_login_refused_three_times_is_fatal() {
-    let watched = |name| [3, 4, 6].map(|lines| after_lines(name, lines).watch());
-    assert_eq!(watched("claude-auth"), [Watch::Working, Watch::Fatal, Watch::Finished]);
-    assert_eq!(watched("claude-ratelimit"), [Watch::Working, Watch::Working, Watch::Finished]);
+    let statuses = |name| [3, 4, 6].map(|lines| after_lines(name, lines).status());
+    assert_eq!(
+        statuses("claude-auth"),
+        [AgentStatus::Working, AgentStatus::Fatal, AgentStatus::Finished]
+    );
+    assert_eq!(
+        statuses("claude-ratelimit"),
+        [AgentStatus::Working, AgentStatus::Working, AgentStatus::Finished]
+    );
     let ended = after_lines("claude-auth", 4).finish(false, "", NOW);
     assert_eq!(ended.outage.unwrap().kind, OutageKind::NeedsUser);
 }
 
 #[test]
-fn trouble_that_it_got_past_is_no_outage() {
-    for (trouble, work, line) in [("claude-auth", "claude-ok", 1), ("codex-offline", "codex-ok", 3)]
+fn an_error_followed_by_progress_is_not_an_outage() {
+    for (failing, work, line) in [("claude-auth", "claude-ok", 1), ("codex-offline", "codex-ok", 3)]
     {
-        let mut reader = after_lines(trouble, 3);
+        let mut reader = after_lines(failing, 3);
         reader.feed(sample(work).lines().nth(line).unwrap().as_bytes());
         assert_eq!(reader.finish(false, "", NOW).outage, None);
     }
 }
 
 #[test]
-fn words_in_the_work_are_no_outage() {
+fn error_phrases_in_normal_output_are_not_an_outage() {
     let words = "Error: unexpected status 401 Unauthorized. Not logged in. Usage limit";
     for name in ["claude-killed", "codex-killed"] {
         let mut reader = reader(name, None);
@@ -191,7 +197,7 @@ fn words_in_the_work_are_no_outage() {
 }
 
 #[test]
-fn a_lost_or_outgrown_conversation_is_given_up() {
+fn resuming_a_lost_or_too_long_conversation_fails() {
     let ours = Conversation { id: "ours".into(), totals: Usage::default() };
     let stderr = "warning: untrusted\nError: thread/resume: thread/resume failed: no rollout found";
     for transcript in [
@@ -220,7 +226,7 @@ fn a_command_agent_shows_its_last_line_and_is_never_interpreted() {
     let mut reader = Reader::of_text();
     reader.feed(sample("claude-auth").as_bytes());
     reader.feed(b"10%\r\x1b[1m90%\x1b[0m\n\nunfini");
-    assert_eq!((reader.activity(), reader.watch()), (Some("90%"), Watch::Working));
+    assert_eq!((reader.activity(), reader.status()), (Some("90%"), AgentStatus::Working));
     assert_eq!(reader.finish(false, "error: 401", NOW), Transcript::default());
 }
 
@@ -240,7 +246,7 @@ fn copilot_is_charged_the_increase_in_its_usage_file() {
     let call = |usage: &str, resume: Option<&Conversation>| {
         fs::write(mailbox.path().join("usage.json"), usage).unwrap();
         let call_id = CallId::new("call", mailbox.path().to_str().unwrap().into());
-        let mut reader = reader("copilot", resume).holding(&call_id);
+        let mut reader = reader("copilot", resume).with_call_id(&call_id);
         reader.feed(sample("copilot-ok").as_bytes());
         reader.finish(true, "", NOW)
     };
@@ -275,9 +281,9 @@ fn gemini_is_ended_at_its_fifth_failed_try_and_that_is_an_outage() {
     let (early, late) = stderr.split_at(stderr.find("Attempt 5").unwrap());
     reader.feed_stderr(early.as_bytes());
     assert_eq!(reader.activity(), Some("Retrying: try 4 failed with status 429"));
-    assert_eq!(reader.watch(), Watch::Working);
+    assert_eq!(reader.status(), AgentStatus::Working);
     reader.feed_stderr(late.as_bytes());
-    assert_eq!(reader.watch(), Watch::Fatal);
+    assert_eq!(reader.status(), AgentStatus::Fatal);
     reader.feed(sample("gemini-cancelled").lines().last().unwrap().as_bytes());
     assert_eq!(reader.finish(false, &stderr, NOW).outage.unwrap().kind, OutageKind::Passing);
 }
@@ -291,7 +297,7 @@ fn standard_error_gives_the_status_only_of_an_api_error() {
 }
 
 #[test]
-fn a_missing_login_or_conversation_is_told_on_standard_error() {
+fn a_missing_login_or_conversation_is_read_from_standard_error() {
     let ours = Conversation { id: "ours".into(), totals: Usage::default() };
     for cli in ["copilot", "gemini"] {
         let ended = |case| {

@@ -1,21 +1,21 @@
-//! An agent's output as the steps that a person reads, whichever CLI printed it.
+//! An agent's output as human-readable steps, in the same form for every CLI.
 
 use dualloop_core::text::{one_line, printable, shorten};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const LONGEST_DEED: usize = 500;
-const LONGEST_TEXT: usize = 8_000;
+const MAX_ACTION_LENGTH: usize = 500;
+const MAX_TEXT_LENGTH: usize = 8_000;
 
-/// Its text is safe to print.
+/// One step in an agent's log. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "kind", content = "text", rename_all = "snake_case")]
 pub enum LogStep {
-    /// A message of the model's. It may have several lines.
+    /// A message from the model. It may have several lines.
     Said(String),
-    /// A use of a tool, or a retry.
+    /// A tool call, or a retry.
     Did(String),
-    /// A line of standard output that is no event.
+    /// A line of standard output that is not an event.
     Printed(String),
     /// A line of standard error.
     Complained(String),
@@ -24,19 +24,20 @@ pub enum LogStep {
 #[derive(Default)]
 pub(super) struct Steps {
     unread: Vec<LogStep>,
-    /// A message that comes in pieces.
+    /// The pieces of the current message so far.
     draft: String,
-    /// Some CLIs name a tool both when it starts and when it ends.
-    last_deed: String,
+    /// The last action, kept to drop repeats: some CLIs name a tool both when it starts and when it
+    /// ends.
+    last_action: String,
 }
 
 impl Steps {
-    pub fn did(&mut self, deed: &str) {
+    pub fn add_action(&mut self, action: &str) {
         self.end_message();
-        let deed = one_line(deed, LONGEST_DEED);
-        if !deed.is_empty() && deed != self.last_deed {
-            self.last_deed.clone_from(&deed);
-            self.unread.push(LogStep::Did(deed));
+        let action = one_line(action, MAX_ACTION_LENGTH);
+        if !action.is_empty() && action != self.last_action {
+            self.last_action.clone_from(&action);
+            self.unread.push(LogStep::Did(action));
         }
     }
 
@@ -45,15 +46,15 @@ impl Steps {
     }
 
     pub fn end_message(&mut self) {
-        let message = fit(std::mem::take(&mut self.draft).trim());
+        let message = sanitize(std::mem::take(&mut self.draft).trim());
         if !message.is_empty() {
-            self.last_deed.clear();
+            self.last_action.clear();
             self.unread.push(LogStep::Said(message));
         }
     }
 
     pub fn line(&mut self, step: fn(String) -> LogStep, line: &[u8]) {
-        let line = fit(String::from_utf8_lossy(line).trim_end());
+        let line = sanitize(String::from_utf8_lossy(line).trim_end());
         self.unread.extend((!line.is_empty()).then(|| step(line)));
     }
 
@@ -62,6 +63,6 @@ impl Steps {
     }
 }
 
-fn fit(text: &str) -> String {
-    shorten(&printable(text), LONGEST_TEXT)
+fn sanitize(text: &str) -> String {
+    shorten(&printable(text), MAX_TEXT_LENGTH)
 }

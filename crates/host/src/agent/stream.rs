@@ -1,4 +1,4 @@
-//! What any CLI's events can tell us, in terms that are the same for all of them.
+//! The state of a call as read from its event stream, in the same form for every CLI.
 
 use dualloop_core::base::agent::{Conversation, Usage};
 use dualloop_core::text::one_line;
@@ -9,40 +9,40 @@ use serde_json::Value;
 use super::CallId;
 use super::steps::Steps;
 
-const LONGEST_ACTIVITY: usize = 120;
-const LONGEST_MESSAGE: usize = 400;
+const MAX_ACTIVITY_LENGTH: usize = 120;
+const MAX_MESSAGE_LENGTH: usize = 400;
 
-/// Folds one CLI's events into a [`StreamState`], passing over whatever it does not know.
+/// Folds one CLI's events into a [`StreamState`], and ignores events that it does not know.
 pub(super) trait Parser: Send {
     fn read(&mut self, event: &Value, stream: &mut StreamState);
 
-    /// Comes before the first event.
+    /// Called before the first event.
     fn begin(&mut self, _call_id: &CallId, _stream: &StreamState) {}
 
-    /// A line of standard error, while it runs.
+    /// Reads a line of standard error while the CLI runs.
     fn read_stderr(&mut self, _line: &str, _stream: &mut StreamState) {}
 
-    /// Adds what its events left out, once it has ended.
+    /// Called once the CLI has ended, to add what its events left out.
     fn end(&mut self, _stderr: &str, _stream: &mut StreamState) {}
 
-    /// Why it failed before it opened a conversation.
-    fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
+    /// Explains why the CLI failed before it opened a conversation.
+    fn start_up_error(&self, stderr: &str) -> Option<CliError> {
         start_up_error(stderr.lines())
     }
 }
 
-/// What has been heard of one call so far.
+/// What one call's output has shown so far.
 #[derive(Default)]
 pub(super) struct StreamState {
     pub stage: Stage,
     pub activity: Option<String>,
     pub final_text: Option<String>,
-    /// This call's alone.
+    /// The usage of this call alone.
     pub usage: Usage,
-    /// The conversation's, as the CLI last reported them.
+    /// The usage of the whole conversation, as the CLI last reported it.
     pub totals: Usage,
     pub conversation_id: Option<String>,
-    /// Kept only for someone who reads the log.
+    /// The log's steps. Only a `LogReader` collects them.
     pub steps: Option<Steps>,
 }
 
@@ -52,25 +52,25 @@ pub(super) enum Stage {
     #[default]
     Starting,
     Working,
-    /// Its last request failed, and it may yet get past that.
-    Retrying(Trouble),
-    /// It will go on retrying, to no end.
-    Stuck(Trouble),
+    /// Its last request failed, and a retry may still succeed.
+    Retrying(CliError),
+    /// It keeps retrying a request that cannot succeed.
+    Stuck(CliError),
     Succeeded,
     /// It stopped at the budget that it was given.
     Capped,
-    Failed(Trouble),
+    Failed(CliError),
 }
 
-pub(super) struct Trouble {
+pub(super) struct CliError {
     pub cause: Cause,
-    /// In the CLI's words.
+    /// The CLI's own error message.
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
-    /// It gave up before opening a conversation.
+    /// The CLI failed before opening a conversation.
     StartUp,
     Login,
     Credit,
@@ -78,7 +78,7 @@ pub(super) enum Cause {
     UsageLimit(Reset),
     /// A rate limit, a server error or no network.
     Service,
-    /// The conversation has outgrown the model.
+    /// The conversation exceeds the model's context window.
     TooLong,
     Other,
 }
@@ -101,21 +101,22 @@ impl StreamState {
         }
     }
 
-    /// The CLI has named its conversation, which need not be the one that we asked for.
-    pub fn opened(&mut self, id: &str) {
+    /// Records the conversation id that the CLI reported, which need not be the one that we asked
+    /// for.
+    pub fn record_conversation(&mut self, id: &str) {
         self.stage = Stage::Working;
         if self.conversation_id.as_deref() != Some(id) {
             self.totals = Usage::default();
-            // It goes on the next command line, where it must not pass for a flag.
+            // The id goes on the next command line, where it must not look like a flag.
             let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric());
             self.conversation_id = is_plain.then(|| id.to_owned());
         }
     }
 
-    /// Takes in the conversation's running totals, and charges this call their increase.
-    pub fn reached(&mut self, totals: Usage) {
+    /// Records the conversation's running totals, and charges their increase to this call.
+    pub fn record_totals(&mut self, totals: Usage) {
         let mut before = std::mem::replace(&mut self.totals, totals);
-        // A total that shrank has started again from nothing.
+        // A total that shrank was reset to zero.
         if totals.input_tokens < before.input_tokens {
             before = Usage::default();
         }
@@ -129,62 +130,63 @@ impl StreamState {
         self.usage = self.usage + increase;
     }
 
-    pub fn doing(&mut self, deed: &str) {
-        self.show(deed);
-        self.note(|steps| steps.did(deed));
+    pub fn record_action(&mut self, action: &str) {
+        self.show(action);
+        self.with_steps(|steps| steps.add_action(action));
     }
 
-    pub fn saying(&mut self, message: &str) {
+    pub fn record_message(&mut self, message: &str) {
         self.show(message);
-        self.note(|steps| {
+        self.with_steps(|steps| {
             steps.add_to_message(message);
             steps.end_message();
         });
     }
 
-    /// The next piece of a message. `latest` stands for it on one line.
-    pub fn saying_more(&mut self, piece: &str, latest: &str) {
+    /// Records the next piece of a message. `latest` is shown as the one-line activity.
+    pub fn record_message_piece(&mut self, piece: &str, latest: &str) {
         self.show(latest);
-        self.note(|steps| steps.add_to_message(piece));
+        self.with_steps(|steps| steps.add_to_message(piece));
     }
 
-    pub fn note(&mut self, write: impl FnOnce(&mut Steps)) {
+    pub fn with_steps(&mut self, write: impl FnOnce(&mut Steps)) {
         if let Some(steps) = &mut self.steps {
             write(steps);
         }
     }
 
     fn show(&mut self, activity: &str) {
-        let activity = one_line(activity, LONGEST_ACTIVITY);
+        let activity = one_line(activity, MAX_ACTIVITY_LENGTH);
         if !activity.is_empty() {
             self.activity = Some(activity);
         }
     }
 
-    /// Shows a tool, with the argument that says most.
-    pub fn using(&mut self, tool: &str, arguments: &Value) {
+    /// Records a tool call, with its most informative argument.
+    pub fn record_tool_call(&mut self, tool: &str, arguments: &Value) {
         let keys = ["command", "pattern", "file_path", "path", "description"];
-        self.using_on(tool, keys.iter().find_map(|key| arguments[key].as_str()));
+        self.record_tool(tool, keys.iter().find_map(|key| arguments[key].as_str()));
     }
 
-    pub fn using_on(&mut self, tool: &str, subject: Option<&str>) {
+    pub fn record_tool(&mut self, tool: &str, subject: Option<&str>) {
         match subject {
-            Some(subject) => self.doing(&format!("{tool}: {subject}")),
-            None => self.doing(tool),
+            Some(subject) => self.record_action(&format!("{tool}: {subject}")),
+            None => self.record_action(tool),
         }
     }
 
-    pub fn retrying(&mut self, trouble: Trouble) {
-        self.doing(&format!("Retrying: {}", trouble.message));
-        self.stage = Stage::Retrying(trouble);
+    pub fn record_retry(&mut self, cli_error: CliError) {
+        self.record_action(&format!("Retrying: {}", cli_error.message));
+        self.stage = Stage::Retrying(cli_error);
     }
 }
 
 impl Cause {
-    /// That of the first row whose words, which are in lower case, the message has.
-    pub fn in_words(wording: &[(&str, Self)], message: &str) -> Option<Self> {
+    /// Returns the cause of the first phrase that occurs in the message. The phrases must be in
+    /// lower case.
+    pub fn from_message(phrases: &[(&str, Self)], message: &str) -> Option<Self> {
         let lowercase = message.to_lowercase();
-        wording.iter().find(|(words, _)| lowercase.contains(words)).map(|&(_, cause)| cause)
+        phrases.iter().find(|(phrase, _)| lowercase.contains(phrase)).map(|&(_, cause)| cause)
     }
 
     pub fn of_http_status(status: u64) -> Option<Self> {
@@ -198,9 +200,9 @@ impl Cause {
     }
 }
 
-impl Trouble {
+impl CliError {
     pub fn new(cause: Cause, message: &str) -> Self {
-        let message = match one_line(message, LONGEST_MESSAGE).trim_end_matches('.') {
+        let message = match one_line(message, MAX_MESSAGE_LENGTH).trim_end_matches('.') {
             "" => "no reason given".to_owned(),
             message => message.to_owned(),
         };
@@ -215,7 +217,7 @@ impl Reset {
             Self::After(wait) => now.checked_add(wait).ok(),
             Self::Local(date, time) => {
                 let date = date.unwrap_or_else(|| zone.to_datetime(now).date());
-                // Of an hour that the clock shows twice, the second is the safe one.
+                // If a clock change repeats this hour, the later instant is the safe one.
                 let minute = zone.to_ambiguous_timestamp(date.to_datetime(time)).later().ok()?;
                 minute.checked_add(1.minute()).ok()
             }
@@ -223,15 +225,18 @@ impl Reset {
     }
 }
 
-/// A CLI that cannot start prints no event. No work has begun, so these words are its own.
-pub(super) fn start_up_error<'a>(stderr: impl Iterator<Item = &'a str> + Clone) -> Option<Trouble> {
-    let opens_with = |line: &str, word: &str| {
+/// Finds the error on standard error of a CLI that could not start, and so printed no event. No
+/// work has begun, so the text is the CLI's own and not a tool's output.
+pub(super) fn start_up_error<'a>(
+    stderr: impl Iterator<Item = &'a str> + Clone,
+) -> Option<CliError> {
+    let has_prefix = |line: &str, word: &str| {
         line.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
     };
     let mut lines =
-        stderr.map(str::trim).filter(|line| !line.is_empty() && !opens_with(line, "warn"));
-    let line = lines.clone().find(|line| opens_with(line, "error")).or_else(|| lines.next())?;
-    Some(Trouble::new(Cause::StartUp, line))
+        stderr.map(str::trim).filter(|line| !line.is_empty() && !has_prefix(line, "warn"));
+    let line = lines.clone().find(|line| has_prefix(line, "error")).or_else(|| lines.next())?;
+    Some(CliError::new(Cause::StartUp, line))
 }
 
 /// A field's text, or nothing if it is missing or of another type.

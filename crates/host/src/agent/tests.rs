@@ -1,4 +1,4 @@
-//! Finding agents and building their command lines.
+//! Tests for finding agents and building their command lines.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -102,7 +102,7 @@ fn a_command_wins_over_the_built_in_and_is_found_from_the_checkout() {
 }
 
 #[test]
-fn an_agent_that_cannot_run_is_refused_with_the_way_out() {
+fn an_agent_that_cannot_run_is_refused_with_a_remedy() {
     let checkout = Checkout::with(&[]);
     fs::write(checkout.root().join("plain"), "").unwrap();
     let cases: [(&str, Option<&[&str]>, &str); 7] = [
@@ -121,7 +121,7 @@ fn an_agent_that_cannot_run_is_refused_with_the_way_out() {
 }
 
 #[test]
-fn a_reviewer_is_given_nothing_to_write_with() {
+fn a_reviewer_is_given_only_read_only_tools() {
     let checkout = Checkout::with(&["bin/claude", "bin/codex", "bin/copilot", "bin/gemini"]);
     let writable = &["/result".into()];
     let call_id = CallId::new("call", "/mail".into());
@@ -140,7 +140,7 @@ fn a_reviewer_is_given_nothing_to_write_with() {
     assert!(line("gemini").ends_with("--approval-mode default --policy /mail/read-only.toml"));
 }
 
-/// The start of a new conversation with a built-in agent.
+/// The invocation that starts a new conversation with a built-in agent.
 fn starting(name: &str, definition: &AgentDefinition, budget_usd: Option<f64>) -> Invocation {
     let checkout = Checkout::with(&[&format!("bin/{name}")]);
     let (root, bin) = (checkout.root(), checkout.root().join("bin"));

@@ -1,5 +1,6 @@
-//! Who may connect, and how. Whoever can publish an order can run code on a node, so off loopback
-//! a connection needs TLS and credentials, and a server that asks for them.
+//! Connects to the NATS server, and enforces the security rules. Anyone who can publish a request
+//! can run code on a node, so a connection beyond loopback needs TLS, credentials, and a server
+//! that requires them.
 
 use std::time::Duration;
 
@@ -11,14 +12,15 @@ use crate::store::input;
 use crate::sys::error::{Error, Result};
 use crate::sys::places;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
-/// A connection is given up when a few of these go unanswered.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// The time between pings. A connection is dropped when a few of them go unanswered.
 const PING_INTERVAL: Duration = Duration::from_secs(3);
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
-const WAIVER: &str = "On a network where you trust everyone, `insecure = true` under `[remote]` \
-    waives this, as does `--insecure` for a node.";
+const INSECURE_HINT: &str = "On a network where you trust everyone, `insecure = true` under \
+    `[remote]` waives this, as does `--insecure` for a node.";
 
-/// `on_error` is told of each error that the server reports, which no call returns.
+/// Connects to `server`. `on_error` receives each error that the server reports asynchronously,
+/// which no call returns.
 pub(super) async fn connect(
     server: &Server,
     remote: &Remote,
@@ -28,15 +30,15 @@ pub(super) async fn connect(
     let must_be_secure = !server.is_loopback && !remote.insecure;
     if must_be_secure && remote.credentials.is_none() {
         return Err(Error::Environment(format!(
-            "{server} is not on this machine, so TLS and credentials are required: whoever can send \
-             work to a node can run code on it. Name a file as `credentials` under `[remote]`, or \
-             with `--credentials` for a node. {WAIVER}"
+            "{server} is not on this machine, so TLS and credentials are required: whoever can \
+             send work to a node can run code on it. Name a file as `credentials` under \
+             `[remote]`, or with `--credentials` for a node. {INSECURE_HINT}"
         )));
     }
     let mut options = ConnectOptions::new()
         .name("dualloop")
         .require_tls(must_be_secure || remote.ca.is_some())
-        .connection_timeout(CONNECT_PATIENCE)
+        .connection_timeout(CONNECT_TIMEOUT)
         .ping_interval(PING_INTERVAL)
         .reconnect_delay_callback(|tries| {
             RECONNECT_INTERVAL * tries.saturating_sub(1).min(4) as u32
@@ -47,7 +49,7 @@ pub(super) async fn connect(
             }
             std::future::ready(())
         })
-        // The server must not lead us to an address that has not been judged here.
+        // The server must not redirect us to an address that has not been checked here.
         .ignore_discovered_servers();
     if let Some(ca) = &remote.ca {
         let path = places::typed_path(ca, root);
@@ -66,7 +68,7 @@ pub(super) async fn connect(
     if must_be_secure && !info.auth_required {
         return Err(Error::Environment(format!(
             "{server} lets anyone in, who could then run code on its nodes. Give it an \
-             `authorization` block. {WAIVER}"
+             `authorization` block. {INSECURE_HINT}"
         )));
     }
     if !info.jetstream {
@@ -77,24 +79,25 @@ pub(super) async fn connect(
     Ok(client)
 }
 
-/// The file is a NATS `.creds` file, or one line: an NKey's seed, `USER:PASSWORD` or a token.
+/// Adds the credentials in `path`, which is a NATS `.creds` file or one line: an NKey's seed,
+/// `USER:PASSWORD` or a token.
 fn with_credentials(options: ConnectOptions, path: &Utf8Path) -> Result<ConnectOptions> {
     let text = input::text(path)?;
-    let wrong = |cause: &str| {
+    let invalid = |cause: &str| {
         Error::Environment(format!(
-            "{path} {cause}. It takes one line, `USER:PASSWORD`, a token or an NKey's seed, or else \
-             is a NATS `.creds` file."
+            "{path} {cause}. It takes one line, `USER:PASSWORD`, a token or an NKey's seed, or \
+             else is a NATS `.creds` file."
         ))
     };
     let is_seed = |line: &str| line.len() == 58 && line.starts_with("SU") && !line.contains(':');
     Ok(match text.trim() {
-        "" => return Err(wrong("is empty")),
+        "" => return Err(invalid("is empty")),
         _ if text.contains("BEGIN NATS USER JWT") => {
-            // The client takes no space around a line, and no last line without its end.
-            let tidy: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
-            options.credentials(&tidy).map_err(|_| wrong("lacks its JWT or its seed"))?
+            // The client accepts no space around a line, and needs a newline after the last.
+            let normalized: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+            options.credentials(&normalized).map_err(|_| invalid("lacks its JWT or its seed"))?
         }
-        lines if lines.contains(['\n', '\r']) => return Err(wrong("has several lines")),
+        lines if lines.contains(['\n', '\r']) => return Err(invalid("has several lines")),
         seed if is_seed(seed) => options.nkey(seed.into()),
         line => match line.split_once(':') {
             Some((user, password)) => options.user_and_password(user.into(), password.into()),
@@ -103,10 +106,11 @@ fn with_credentials(options: ConnectOptions, path: &Utf8Path) -> Result<ConnectO
     })
 }
 
-/// Only a server that cannot be reached may be there later.
+/// Converts a connection error to ours. Only an unreachable server gives `Error::Server`, since
+/// only that may succeed on a retry.
 fn explain(server: &Server, error: &ConnectError) -> Error {
     let refused = |message: String| Error::Environment(message);
-    // The client reports a refused certificate as a failure of input or output.
+    // The client reports a refused certificate as an I/O error.
     let is_certificate = error.to_string().contains("invalid peer certificate");
     match if is_certificate { ConnectErrorKind::Tls } else { error.kind() } {
         ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => refused(
@@ -115,7 +119,7 @@ fn explain(server: &Server, error: &ConnectError) -> Error {
         ConnectErrorKind::Tls => refused(format!(
             "there is no secure connection to {server}: {error}. The server needs a `tls` block \
              and a certificate for that name, and `ca` must be the authority that signed it. \
-             {WAIVER}"
+             {INSECURE_HINT}"
         )),
         ConnectErrorKind::ServerParse | ConnectErrorKind::Configuration => {
             refused(format!("cannot use {server}: {error}."))

@@ -1,6 +1,6 @@
 //! The connection to the server, and the queue, keys and subjects that we keep there.
 //!
-//! Callers are plain threads. Each call here is one try, which ends within a few seconds.
+//! Callers are ordinary threads. Each call here makes one try, which ends within a few seconds.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -24,19 +24,20 @@ use super::access;
 use super::wire::{Address, Announcement};
 use crate::sys::error::{Doing, Error, Result};
 
-const ORDERS: &str = "dualloop-orders";
-const ORDERS_PREFIX: &str = "dualloop.orders.";
-const NEWS_PREFIX: &str = "dualloop.news.";
+const REQUESTS: &str = "dualloop-orders";
+const REQUESTS_PREFIX: &str = "dualloop.orders.";
+const PROGRESS_PREFIX: &str = "dualloop.news.";
 const OBJECTS: &str = "dualloop-objects";
 
-/// How long orders, answers and bundles are kept.
+/// How long requests, answers and bundles are kept.
 const EXPIRY: Duration = Duration::from_hours(7 * 24);
-/// How long the server remembers a node that says nothing.
-const PRESENCE: Duration = Duration::from_secs(10);
-/// An order whose node has not vouched for it for so long is delivered again.
+/// How long the server keeps a node's last announcement.
+const ANNOUNCEMENT_EXPIRY: Duration = Duration::from_secs(10);
+/// How long a request may go without an acknowledgement or an extension before it is delivered
+/// again.
 pub(super) const ACK_WAIT: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(5);
-/// A key's change is announced at once. Reading it this often makes up for a missed announcement.
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a watched key is read. Changes are pushed at once, and this covers a missed one.
 const READ_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
@@ -59,13 +60,14 @@ impl Bucket {
         format!("$KV.{}.{key}", self.name())
     }
 
-    /// By way of its stream, since the client's own way fails on NATS 2.9.
+    /// Opens the bucket. It is created as a stream, since the client's own method fails on NATS
+    /// 2.9.
     async fn open(self, context: &Context) -> Result<kv::Store, async_nats::Error> {
         let config = stream::Config {
             name: format!("KV_{}", self.name()),
             subjects: vec![self.subject(">")],
             max_messages_per_subject: 1,
-            max_age: if matches!(self, Self::Nodes) { PRESENCE } else { EXPIRY },
+            max_age: if matches!(self, Self::Nodes) { ANNOUNCEMENT_EXPIRY } else { EXPIRY },
             allow_rollup: true,
             ..stream::Config::default()
         };
@@ -75,17 +77,17 @@ impl Bucket {
 }
 
 struct Stores {
-    orders: stream::Stream,
+    requests: stream::Stream,
     buckets: [kv::Store; 3],
     objects: ObjectStore,
 }
 
 impl Stores {
-    /// Whoever comes first makes them.
+    /// Opens the stores, and creates any that do not exist yet.
     async fn open(context: &Context) -> Result<Self, async_nats::Error> {
-        let orders = stream::Config {
-            name: ORDERS.into(),
-            subjects: vec![format!("{ORDERS_PREFIX}>")],
+        let requests = stream::Config {
+            name: REQUESTS.into(),
+            subjects: vec![format!("{REQUESTS_PREFIX}>")],
             retention: RetentionPolicy::WorkQueue,
             max_age: EXPIRY,
             ..stream::Config::default()
@@ -103,7 +105,7 @@ impl Stores {
             Bucket::Answers.open(context).await?,
             Bucket::Cancellations.open(context).await?,
         ];
-        Ok(Self { orders: context.get_or_create_stream(orders).await?, buckets, objects })
+        Ok(Self { requests: context.get_or_create_stream(requests).await?, buckets, objects })
     }
 }
 
@@ -112,9 +114,9 @@ pub(super) struct Link {
     client: Client,
     context: Context,
     stores: Stores,
-    /// The server has said that our credentials may not publish an order.
-    may_not_order: Arc<AtomicBool>,
-    /// Last, so that it outlives what runs on it.
+    /// Set once the server reports that our credentials may not publish a request.
+    publish_denied: Arc<AtomicBool>,
+    /// Declared last, so that it is dropped after everything that runs on it.
     runtime: Runtime,
 }
 
@@ -125,15 +127,15 @@ impl Link {
         })?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).enable_all().build().doing("start", "a thread")?;
-        let may_not_order = Arc::<AtomicBool>::default();
-        let denied = Arc::clone(&may_not_order);
+        let publish_denied = Arc::<AtomicBool>::default();
+        let denied = Arc::clone(&publish_denied);
         let on_error = move |error: &str| {
-            denied.fetch_or(error.contains(ORDERS_PREFIX), Ordering::Relaxed);
+            denied.fetch_or(error.contains(REQUESTS_PREFIX), Ordering::Relaxed);
         };
         let (client, context, stores) = runtime.block_on(async {
             let client = access::connect(&server, remote, root, on_error).await?;
-            let context = jetstream::ContextBuilder::new().timeout(PATIENCE).build(client.clone());
-            // Two that make them at the same instant can get in each other's way.
+            let context = jetstream::ContextBuilder::new().timeout(TIMEOUT).build(client.clone());
+            // Retry once, since two clients that create the stores at the same time can conflict.
             let stores = match Stores::open(&context).await {
                 Err(_) => Stores::open(&context).await,
                 opened => opened,
@@ -146,20 +148,20 @@ impl Link {
             })?;
             Ok::<_, Error>((client, context, stores))
         })?;
-        Ok(Self { server, client, context, stores, may_not_order, runtime })
+        Ok(Self { server, client, context, stores, publish_denied, runtime })
     }
 
-    /// Waits for a step that takes a moment if the server is there.
-    pub(super) fn step<T, E: Display>(
+    /// Blocks on an operation that is quick if the server is reachable, with a timeout.
+    pub(super) fn with_timeout<T, E: Display>(
         &self,
-        step: impl IntoFuture<Output = Result<T, E>>,
+        operation: impl IntoFuture<Output = Result<T, E>>,
     ) -> Result<T> {
-        self.at_length(async { tokio::time::timeout(PATIENCE, step).await })?
+        self.without_timeout(async { tokio::time::timeout(TIMEOUT, operation).await })?
             .map_err(|error| self.failure(error))
     }
 
-    /// Waits for work that has time limits of its own.
-    pub(super) fn at_length<T, E: Display>(
+    /// Blocks on an operation that has time limits of its own.
+    pub(super) fn without_timeout<T, E: Display>(
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
@@ -177,9 +179,9 @@ impl Link {
         Error::Server(format!("The NATS server at {} fails: {cause}.", self.server))
     }
 
-    /// For a server that has come back without its store.
+    /// Creates the stores again, for a server that has restarted without its data.
     pub(super) fn restore(&self) {
-        _ = self.step(Stores::open(&self.context));
+        _ = self.with_timeout(Stores::open(&self.context));
     }
 
     pub(super) fn objects(&self) -> &ObjectStore {
@@ -191,62 +193,77 @@ impl Link {
     }
 
     pub(super) fn put(&self, bucket: Bucket, key: impl Display, value: Vec<u8>) -> Result<()> {
-        self.step(self.store(bucket).put(key.to_string(), value.into())).map(drop)
+        self.with_timeout(self.store(bucket).put(key.to_string(), value.into())).map(drop)
     }
 
     pub(super) fn get(&self, bucket: Bucket, key: impl Display) -> Result<Option<Vec<u8>>> {
-        Ok(self.step(self.store(bucket).get(key.to_string()))?.map(Vec::from))
+        Ok(self.with_timeout(self.store(bucket).get(key.to_string()))?.map(Vec::from))
     }
 
     pub(super) fn delete(&self, bucket: Bucket, key: impl Display) -> Result<()> {
-        self.step(self.store(bucket).delete(key.to_string()))
+        self.with_timeout(self.store(bucket).delete(key.to_string()))
     }
 
-    /// What cannot be read is not a node's.
+    /// Returns the nodes' current announcements. Values that cannot be parsed are skipped.
     pub(super) fn announcements(&self) -> Result<Vec<Announcement>> {
-        // A listing of keys can wait in vain for one that was replaced meanwhile, as these all are.
+        // List subjects, not keys: a key listing can hang on a key that was replaced meanwhile, and
+        // these keys are replaced all the time.
         let prefix = Bucket::Nodes.subject("");
         let listing = self.store(Bucket::Nodes).stream.info_with_subjects(format!("{prefix}>"));
-        let subjects = self.step(self.step(listing)?.try_collect::<BTreeMap<_, _>>())?;
+        let subjects =
+            self.with_timeout(self.with_timeout(listing)?.try_collect::<BTreeMap<_, _>>())?;
         let mut announcements = Vec::new();
         for name in subjects.keys().filter_map(|subject| subject.strip_prefix(&prefix)) {
-            announcements.extend(self.get(Bucket::Nodes, name)?.and_then(|v| announced(name, &v)));
+            announcements
+                .extend(self.get(Bucket::Nodes, name)?.and_then(|v| parse_announcement(name, &v)));
         }
         Ok(announcements)
     }
 
-    /// Hears of every change to the keys that match, while we are connected.
-    pub(super) fn overhear(&self, bucket: Bucket, keys: impl Display) -> Result<Listener<'_>> {
+    /// Subscribes to changes of the matching keys. Changes are delivered only while we are
+    /// connected.
+    pub(super) fn watch_keys(
+        &self,
+        bucket: Bucket,
+        keys: impl Display,
+    ) -> Result<Subscription<'_>> {
         self.listen(bucket.subject(&keys.to_string()))
     }
 
-    pub(super) fn await_key(&self, bucket: Bucket, key: &Address) -> Result<Awaited<'_>> {
-        let listener = self.overhear(bucket, key)?;
-        Ok(Awaited { listener, bucket, key: key.clone(), read: None })
+    pub(super) fn watch_key(&self, bucket: Bucket, key: &Address) -> Result<KeyWatcher<'_>> {
+        let subscription = self.watch_keys(bucket, key)?;
+        Ok(KeyWatcher { subscription, bucket, key: key.clone(), read_at: None })
     }
 
-    pub(super) fn tell_news(&self, of: &Address, news: Vec<u8>) {
-        _ = self.step(self.client.publish(format!("{NEWS_PREFIX}{of}"), news.into()));
+    pub(super) fn publish_progress(&self, address: &Address, update: Vec<u8>) {
+        _ = self.with_timeout(
+            self.client.publish(format!("{PROGRESS_PREFIX}{address}"), update.into()),
+        );
     }
 
-    pub(super) fn hear_news(&self, of: &Address) -> Result<Listener<'_>> {
-        self.listen(format!("{NEWS_PREFIX}{of}"))
+    pub(super) fn subscribe_to_progress(&self, address: &Address) -> Result<Subscription<'_>> {
+        self.listen(format!("{PROGRESS_PREFIX}{address}"))
     }
 
-    /// The client subscribes again by itself whenever it has connected.
-    fn listen(&self, subject: String) -> Result<Listener<'_>> {
+    /// Subscribes to a subject. The client renews the subscription after each reconnect.
+    fn listen(&self, subject: String) -> Result<Subscription<'_>> {
         let subscribe =
-            async { tokio::time::timeout(PATIENCE, self.client.subscribe(subject)).await };
+            async { tokio::time::timeout(TIMEOUT, self.client.subscribe(subject)).await };
         let subscriber = self.runtime.block_on(subscribe).map_err(|error| self.failure(error))?;
-        Ok(Listener { link: self, subscriber: subscriber.map_err(|error| self.failure(error))? })
+        Ok(Subscription {
+            link: self,
+            subscriber: subscriber.map_err(|error| self.failure(error))?,
+        })
     }
 
-    /// The server drops a repeat that comes soon, and the node any later one.
-    pub(super) fn enqueue(&self, address: &Address, order: Vec<u8>) -> Result<()> {
-        let message = PublishMessage::build().payload(order.into()).message_id(address.to_string());
-        let subject = format!("{ORDERS_PREFIX}{address}");
-        match self.step(self.step(self.context.send_publish(subject, message))?) {
-            Err(_) if self.may_not_order.load(Ordering::Relaxed) => {
+    /// Puts a request in its node's queue. The server drops a duplicate that comes soon, and the
+    /// node drops any later one.
+    pub(super) fn enqueue(&self, address: &Address, request: Vec<u8>) -> Result<()> {
+        let message =
+            PublishMessage::build().payload(request.into()).message_id(address.to_string());
+        let subject = format!("{REQUESTS_PREFIX}{address}");
+        match self.with_timeout(self.with_timeout(self.context.send_publish(subject, message))?) {
+            Err(_) if self.publish_denied.load(Ordering::Relaxed) => {
                 Err(Error::Environment(format!(
                     "{} does not let these credentials send work. They may be a node's: name a \
                  supervisor's as `credentials` under `[remote]`.",
@@ -260,111 +277,114 @@ impl Link {
     pub(super) fn queue_of(&self, node: &NodeName) -> Result<Queue<'_>> {
         let config = pull::Config {
             durable_name: Some(node.to_string()),
-            filter_subject: format!("{ORDERS_PREFIX}{node}.>"),
+            filter_subject: format!("{REQUESTS_PREFIX}{node}.>"),
             ack_wait: ACK_WAIT,
             inactive_threshold: EXPIRY,
             ..pull::Config::default()
         };
         let name = node.to_string();
-        let consumer = self.step(self.stores.orders.get_or_create_consumer(&name, config))?;
+        let consumer =
+            self.with_timeout(self.stores.requests.get_or_create_consumer(&name, config))?;
         Ok(Queue { link: self, consumer })
     }
 }
 
-/// A node speaks only for the name under which it may write.
-pub(super) fn announced(key: &str, value: &[u8]) -> Option<Announcement> {
+/// Parses an announcement. Its name must match its key, so that a node can announce only the name
+/// that it has permission to write.
+pub(super) fn parse_announcement(key: &str, value: &[u8]) -> Option<Announcement> {
     serde_json::from_slice(value).ok().filter(|a: &Announcement| a.node.name.to_string() == key)
 }
 
-pub(super) struct Listener<'a> {
+pub(super) struct Subscription<'a> {
     link: &'a Link,
     subscriber: Subscriber,
 }
 
-impl Listener<'_> {
-    /// The last word of the next message's subject, and its content.
-    pub(super) fn next(&mut self, patience: Duration) -> Option<(String, Vec<u8>)> {
-        let next = async { tokio::time::timeout(patience, self.subscriber.next()).await };
+impl Subscription<'_> {
+    /// Waits for the next message, and returns the last token of its subject and its payload.
+    pub(super) fn next(&mut self, timeout: Duration) -> Option<(String, Vec<u8>)> {
+        let next = async { tokio::time::timeout(timeout, self.subscriber.next()).await };
         let message = self.link.runtime.block_on(next).ok()??;
         Some((message.subject.rsplit('.').next()?.to_owned(), message.payload.into()))
     }
 
-    /// The same, if one is there already.
-    pub(super) fn waiting(&mut self) -> Option<(String, Vec<u8>)> {
+    /// Like `next`, but does not wait.
+    pub(super) fn try_next(&mut self) -> Option<(String, Vec<u8>)> {
         let message = futures_util::FutureExt::now_or_never(self.subscriber.next())??;
         Some((message.subject.rsplit('.').next()?.to_owned(), message.payload.into()))
     }
 }
 
-/// A key that someone else is going to set.
-pub(super) struct Awaited<'a> {
-    listener: Listener<'a>,
+/// Watches a key that another process is going to set.
+pub(super) struct KeyWatcher<'a> {
+    subscription: Subscription<'a>,
     bucket: Bucket,
     key: Address,
-    read: Option<Instant>,
+    read_at: Option<Instant>,
 }
 
-impl Awaited<'_> {
-    /// Its value, if it has one by then.
-    pub(super) fn wait(&mut self, patience: Duration) -> Option<Vec<u8>> {
-        if self.read.is_none_or(|read| read.elapsed() >= READ_INTERVAL) {
-            let stored = self.listener.link.get(self.bucket, &self.key);
-            self.read = Some(Instant::now());
+impl KeyWatcher<'_> {
+    /// Returns the key's value, if it is set within the timeout.
+    pub(super) fn wait(&mut self, timeout: Duration) -> Option<Vec<u8>> {
+        if self.read_at.is_none_or(|read_at| read_at.elapsed() >= READ_INTERVAL) {
+            let stored = self.subscription.link.get(self.bucket, &self.key);
+            self.read_at = Some(Instant::now());
             if let Ok(Some(value)) = stored {
                 return Some(value);
             }
         }
-        self.listener.next(patience).map(|(_, value)| value)
+        self.subscription.next(timeout).map(|(_, value)| value)
     }
 }
 
-/// One node's orders.
+/// One node's request queue.
 pub(super) struct Queue<'a> {
     link: &'a Link,
     consumer: PullConsumer,
 }
 
 impl<'a> Queue<'a> {
-    /// Hands over the orders that come within `period`, each as it comes.
+    /// Passes each request that arrives within `period` to `take`, as it arrives.
     pub(super) fn receive(
         &self,
         period: Duration,
-        mut take: impl FnMut(Received<'a>),
+        mut take: impl FnMut(Delivery<'a>),
     ) -> Result<()> {
-        const MOST: usize = 256;
+        const MAX_BATCH: usize = 256;
         let link = self.link;
-        let batch = self.consumer.batch().max_messages(MOST).expires(period);
-        let mut batch = link.step(batch.messages())?;
-        while let Some(message) = link.step(batch.try_next())? {
-            let address = message.subject.strip_prefix(ORDERS_PREFIX).and_then(Address::parse);
+        let batch = self.consumer.batch().max_messages(MAX_BATCH).expires(period);
+        let mut batch = link.with_timeout(batch.messages())?;
+        while let Some(message) = link.with_timeout(batch.try_next())? {
+            let address = message.subject.strip_prefix(REQUESTS_PREFIX).and_then(Address::parse);
             match address {
-                Some(address) => take(Received { link, address, message }),
-                None => link.step(message.ack())?,
+                Some(address) => take(Delivery { link, address, message }),
+                None => link.with_timeout(message.ack())?,
             }
         }
         Ok(())
     }
 }
 
-/// An order that stays in the queue until it is settled.
-pub(super) struct Received<'a> {
+/// A delivered request. It stays in the queue until it is acknowledged.
+pub(super) struct Delivery<'a> {
     link: &'a Link,
     pub(super) address: Address,
     message: jetstream::Message,
 }
 
-impl Received<'_> {
+impl Delivery<'_> {
     pub(super) fn content(&self) -> &[u8] {
         &self.message.payload
     }
 
-    /// Keeps it from being delivered again for [`ACK_WAIT`].
-    pub(super) fn vouch(&self) {
-        _ = self.link.step(self.message.ack_with(AckKind::Progress));
+    /// Keeps the request from being delivered again for [`ACK_WAIT`].
+    pub(super) fn extend_deadline(&self) {
+        _ = self.link.with_timeout(self.message.ack_with(AckKind::Progress));
     }
 
-    /// If this is lost, the order comes again and finds its answer stored.
-    pub(super) fn settle(&self) {
-        _ = self.link.step(self.message.ack());
+    /// Removes the request from the queue. If the acknowledgement is lost, the request is delivered
+    /// again and the node finds its stored answer.
+    pub(super) fn ack(&self) {
+        _ = self.link.with_timeout(self.message.ack());
     }
 }

@@ -1,15 +1,17 @@
 //! Slots on other machines, over NATS JetStream. `docs/machines.md` describes it.
 //!
-//! A supervisor puts orders in a node's queue, and the node stores an answer to each. Every order is
-//! safe to repeat, and an answer counts only for the order whose name it bears.
+//! A supervisor puts requests in a node's queue, and the node stores an answer to each. Every
+//! request is safe to repeat, and an answer counts only for the request with the same address. In
+//! the names of streams and subjects, requests are called orders and progress updates are called
+//! news.
 
 mod access;
 mod fleet;
 mod link;
 pub mod node;
 mod node_list;
+mod repo_sync;
 mod slot;
-mod supply;
 mod transfer;
 mod watchdog;
 mod wire;
@@ -27,7 +29,7 @@ use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 pub use crate::sys::node_fault::NodeFault;
 
-/// Orders hold our own types, so both ends must be the same release.
+/// This release. Requests contain our own types, so both ends must run the same one.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The nodes that the server has heard from lately. Relative paths start at `root`.
@@ -40,16 +42,17 @@ fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// A word that no other call returns, on this machine or another.
-fn fresh_name() -> String {
+/// Returns an id that no other call returns, on this machine or another.
+fn random_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(jiff::Timestamp::now()))
 }
 
-/// A word that is made with this file. With a copy that serves another `place`, it is another.
-fn identity_in(file: &Utf8Path, place: &Utf8Path) -> Result<String> {
+/// Returns a stable id, derived from a random one in `file`, which is created if needed. A copy of
+/// the file gives a different id for another `place` or host.
+fn persistent_id(file: &Utf8Path, place: &Utf8Path) -> Result<String> {
     if !files::exists(file) {
-        files::replace(file, fresh_name())?;
+        files::replace(file, random_id())?;
     }
-    let word = std::fs::read_to_string(file).doing("read", file)?;
-    Ok(dualloop_core::base::id::digest(format!("{word} {place} {}", host_name())))
+    let seed = std::fs::read_to_string(file).doing("read", file)?;
+    Ok(dualloop_core::base::id::digest(format!("{seed} {place} {}", host_name())))
 }

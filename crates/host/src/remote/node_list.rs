@@ -1,4 +1,4 @@
-//! Which nodes are there, by the supervisor's own clock.
+//! Tracks which nodes are present, by the supervisor's own clock.
 //!
 //! Silence counts only while we ourselves can reach the server. So no node is lost because the
 //! server restarted, or because the supervisor's machine slept.
@@ -10,12 +10,13 @@ use dualloop_core::base::node::{Node, NodeName};
 
 use super::wire::Announcement;
 
-/// With longer between two contacts, we may have missed what the nodes said.
-const LONGEST_GAP: Duration = Duration::from_secs(2);
+/// The longest gap between two contacts with the server. After a longer one, we may have missed
+/// announcements.
+const MAX_GAP: Duration = Duration::from_secs(2);
 
 pub(super) struct NodeList {
-    /// `None` for a node that has said goodbye.
-    heard: BTreeMap<NodeName, Option<(Announcement, Instant)>>,
+    /// Each node's latest announcement and when it came. `None` for a node that has left.
+    announcements: BTreeMap<NodeName, Option<(Announcement, Instant)>>,
     lost_after: Duration,
     /// The start and the end of our latest unbroken contact with the server.
     contact: (Instant, Instant),
@@ -23,23 +24,24 @@ pub(super) struct NodeList {
 
 impl NodeList {
     pub(super) fn new(lost_after: Duration, now: Instant) -> Self {
-        Self { heard: BTreeMap::new(), lost_after, contact: (now, now) }
+        Self { announcements: BTreeMap::new(), lost_after, contact: (now, now) }
     }
 
-    pub(super) fn hear(&mut self, announcement: Announcement, now: Instant) {
-        self.heard.insert(announcement.node.name.clone(), Some((announcement, now)));
+    pub(super) fn record(&mut self, announcement: Announcement, now: Instant) {
+        self.announcements.insert(announcement.node.name.clone(), Some((announcement, now)));
     }
 
-    pub(super) fn hear_goodbye(&mut self, node: NodeName) {
-        self.heard.insert(node, None);
+    pub(super) fn record_departure(&mut self, node: NodeName) {
+        self.announcements.insert(node, None);
     }
 
-    /// The server has just answered.
-    pub(super) fn touch(&mut self, now: Instant) {
-        if now.duration_since(self.contact.1) > LONGEST_GAP {
-            // Those that were lost before stay so.
-            let lost: Vec<_> = self.heard.keys().filter(|n| self.is_lost(n)).cloned().collect();
-            lost.into_iter().for_each(|node| self.hear_goodbye(node));
+    /// Records that the server has just answered.
+    pub(super) fn record_contact(&mut self, now: Instant) {
+        if now.duration_since(self.contact.1) > MAX_GAP {
+            // Nodes that were lost before the gap stay lost.
+            let lost: Vec<_> =
+                self.announcements.keys().filter(|n| self.is_lost(n)).cloned().collect();
+            lost.into_iter().for_each(|node| self.record_departure(node));
             self.contact.0 = now;
         }
         self.contact.1 = now;
@@ -51,16 +53,16 @@ impl NodeList {
 
     pub(super) fn silence(&self, node: &NodeName) -> Duration {
         let (began, latest) = self.contact;
-        match self.heard.get(node) {
-            Some(Some((_, heard))) => latest.duration_since(began.max(*heard)),
+        match self.announcements.get(node) {
+            Some(Some((_, at))) => latest.duration_since(began.max(*at)),
             Some(None) => Duration::MAX,
             None => latest.duration_since(began),
         }
     }
 
-    /// Its latest announcement, and when that came.
+    /// The node's latest announcement, and when it came.
     pub(super) fn latest(&self, node: &NodeName) -> Option<&(Announcement, Instant)> {
-        self.heard.get(node)?.as_ref()
+        self.announcements.get(node)?.as_ref()
     }
 
     fn is_lost(&self, node: &NodeName) -> bool {
@@ -68,7 +70,8 @@ impl NodeList {
     }
 
     pub(super) fn nodes(&self, instance: &str) -> Vec<Node> {
-        let present = self.heard.values().flatten().filter(|(a, _)| !self.is_lost(&a.node.name));
+        let present =
+            self.announcements.values().flatten().filter(|(a, _)| !self.is_lost(&a.node.name));
         present.map(|(announcement, _)| announcement.as_seen_by(Some(instance))).collect()
     }
 }
@@ -86,15 +89,15 @@ mod tests {
         let (start, name) = (Instant::now(), north().node.name);
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut node_list = NodeList::new(Duration::from_secs(5), start);
-        node_list.hear(north(), start);
-        (1..=4).chain(100..=104).for_each(|second| node_list.touch(at(second)));
+        node_list.record(north(), start);
+        (1..=4).chain(100..=104).for_each(|second| node_list.record_contact(at(second)));
         assert!(!node_list.is_lost(&name));
-        node_list.touch(at(105));
+        node_list.record_contact(at(105));
         assert!(node_list.is_lost(&name));
 
-        node_list.touch(at(200));
+        node_list.record_contact(at(200));
         assert_eq!(node_list.nodes("here"), []);
-        node_list.hear(north(), at(200));
+        node_list.record(north(), at(200));
         assert_eq!(node_list.nodes("here").len(), 1);
     }
 }

@@ -1,4 +1,4 @@
-//! A node's slot, as its supervisor uses it. Nothing that comes from there is taken on trust.
+//! The supervisor's handle to a slot on a node. Everything that the node returns is validated.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -14,8 +14,10 @@ use dualloop_gates::check::CommandOutput;
 use serde::de::DeserializeOwned;
 
 use super::fleet::{Fleet, Waiter};
-use super::fresh_name;
-use super::wire::{Address, AgentSpec, News, NodeCommand, NodeRequest, PARCEL, Worked};
+use super::random_id;
+use super::wire::{
+    ATTACHMENT, Address, AgentSpec, NodeCommand, NodeRequest, ProgressUpdate, WorkResponse,
+};
 use crate::checks::slot::Slot;
 use crate::store::project::Project;
 use crate::store::run::Run;
@@ -25,11 +27,11 @@ use crate::sys::process::Job;
 use crate::sys::{disk, files};
 use crate::worker::{Assignment, Brief, ResultChannel, WorkerReturn, without_work};
 
-/// It is held in memory while git checks it.
+/// The largest bundle accepted from a node. It is held in memory while git checks it.
 const MAX_BUNDLE_BYTES: usize = 512 << 20;
 
-/// The inner error is why the agent cannot be asked at all.
-type Briefer<'a> = &'a dyn Fn(&ResultChannel) -> Result<Result<Brief, String>>;
+/// Builds an attempt's brief. The inner error says why the agent cannot be asked at all.
+type BriefBuilder<'a> = &'a dyn Fn(&ResultChannel) -> Result<Result<Brief, String>>;
 
 pub(crate) struct RemoteSlot<'a> {
     pub(super) project: &'a Project,
@@ -39,7 +41,7 @@ pub(crate) struct RemoteSlot<'a> {
     number: SlotNumber,
     is_cancelled: &'a dyn Fn() -> bool,
     pub(super) show: &'a dyn Fn(&str, Usage),
-    /// Where its git shows the target branch.
+    /// The commit at which the slot's repository shows the target branch.
     pub(super) base: Option<ObjectId>,
     prepared: Option<ObjectId>,
 }
@@ -60,65 +62,70 @@ impl<'a> RemoteSlot<'a> {
         Self { base, ..self }
     }
 
-    pub(super) fn address(&self, order: String) -> Address {
-        Address { node: self.node.clone(), instance: self.fleet.instance.clone(), order }
+    pub(super) fn address(&self, id: String) -> Address {
+        Address { node: self.node.clone(), instance: self.fleet.instance.clone(), id }
     }
 
-    pub(super) fn waiting<T>(
+    pub(super) fn with_waiter<T>(
         &self,
-        hear: &mut dyn FnMut(News),
+        on_progress: &mut dyn FnMut(ProgressUpdate),
         wait: impl FnOnce(&mut Waiter) -> T,
     ) -> T {
-        let warn = &|trouble: &str| (self.show)(trouble, Usage::default());
-        wait(&mut Waiter { is_cancelled: self.is_cancelled, hear, warn })
+        let warn = &|warning: &str| (self.show)(warning, Usage::default());
+        wait(&mut Waiter { is_cancelled: self.is_cancelled, on_progress, warn })
     }
 
-    pub(super) fn order<T: DeserializeOwned>(
+    pub(super) fn send_request<T: DeserializeOwned>(
         &self,
         address: &Address,
-        ask: NodeCommand,
-        hear: &mut dyn FnMut(News),
+        command: NodeCommand,
+        on_progress: &mut dyn FnMut(ProgressUpdate),
     ) -> Result<T> {
-        let (conditions, base) = (self.fleet.conditions.clone(), self.base.clone());
-        let order = NodeRequest { conditions, slot: self.number, base, ask };
-        self.waiting(hear, |waiter| self.fleet.order(address, &order, waiter))
+        let (project_spec, base) = (self.fleet.project_spec.clone(), self.base.clone());
+        let request =
+            NodeRequest { conditions: project_spec, slot: self.number, base, ask: command };
+        self.with_waiter(on_progress, |waiter| self.fleet.send_request(address, &request, waiter))
     }
 
-    pub(super) fn ask<T: DeserializeOwned>(&self, ask: NodeCommand) -> Result<T> {
+    pub(super) fn call<T: DeserializeOwned>(&self, command: NodeCommand) -> Result<T> {
         if (self.is_cancelled)() {
             return Err(Error::Node(NodeFault::Cancelled));
         }
-        self.order(&self.address(fresh_name()), ask, &mut drop)
+        self.send_request(&self.address(random_id()), command, &mut drop)
     }
 
-    /// Starts or adopts the attempt of that name, and writes its output down in `folder`.
+    /// Starts or adopts the attempt with that name, and saves its output in `folder`.
     pub(crate) fn work(
         &self,
         name: &str,
         assignment: &Assignment,
         folder: &Utf8Path,
-        brief: Briefer,
+        brief: BriefBuilder,
     ) -> Result<WorkerReturn> {
         let address = self.address(name.to_owned());
-        let answered = || self.waiting(&mut drop, |waiter| self.fleet.answered(&address, waiter));
-        let worked = match answered()? {
-            Some(worked) => worked,
+        let stored_answer =
+            || self.with_waiter(&mut drop, |waiter| self.fleet.stored_answer(&address, waiter));
+        let response = match stored_answer()? {
+            Some(response) => response,
             None => match self.start_or_adopt(&address, assignment, folder, brief) {
-                // An earlier session may have started it, and it must not go on for nobody.
+                // An earlier session may have started it, so cancel it rather than leave it
+                // orphaned.
                 Err(Error::Node(fault)) => {
-                    self.waiting(&mut drop, |waiter| self.fleet.call_off(&address, waiter))?;
-                    answered()?.ok_or(Error::Node(fault))?
+                    self.with_waiter(&mut drop, |waiter| {
+                        self.fleet.cancel_request(&address, waiter)
+                    })?;
+                    stored_answer()?.ok_or(Error::Node(fault))?
                 }
                 other => other?,
             },
         };
-        let Worked { mut returned, stdout, stderr } = worked;
+        let WorkResponse { mut returned, stdout, stderr } = response;
         Job::at(folder).echo().doing("write", name)?.record(&stdout, &stderr);
-        self.vet(&mut returned.worker_result, &assignment.dispatch, &address)?;
+        self.validate(&mut returned.worker_result, &assignment.dispatch, &address)?;
         Ok(returned)
     }
 
-    fn offer(&self, dispatch: &Dispatch) -> AgentSpec {
+    fn agent_spec(&self, dispatch: &Dispatch) -> AgentSpec {
         let name = dispatch.agent.name.clone();
         let definition = self.project.settings.agents.get(&name);
         AgentSpec { definition: definition.filter(|agent| agent.command.is_some()).cloned(), name }
@@ -129,21 +136,21 @@ impl<'a> RemoteSlot<'a> {
         address: &Address,
         assignment: &Assignment,
         folder: &Utf8Path,
-        brief: Briefer,
-    ) -> Result<Worked> {
-        let agent = self.offer(&assignment.dispatch);
-        let brief = match self.make_ready(&agent, folder, brief) {
+        brief: BriefBuilder,
+    ) -> Result<WorkResponse> {
+        let agent = self.agent_spec(&assignment.dispatch);
+        let brief = match self.prepare_brief(&agent, folder, brief) {
             Ok(Ok(brief)) => Some(brief),
             Ok(Err(question)) => {
                 let returned = without_work(Ending::Blocked { question }).into();
-                return Ok(Worked { returned, stdout: String::new(), stderr: String::new() });
+                return Ok(WorkResponse { returned, stdout: String::new(), stderr: String::new() });
             }
             // If an earlier session started it, its files are still wanted.
             Err(Error::Node(_)) if (self.is_cancelled)() => None,
             Err(error) => return Err(error),
         };
         let mut echo = Job::at(folder).echo().doing("write the log of", address)?;
-        let mut hear = |News { activity, is_queued, stdout, stderr }| {
+        let mut on_progress = |ProgressUpdate { activity, is_queued, stdout, stderr }| {
             if is_queued {
                 self.run.reporter.notice(format!(
                     "Attempts wait for their turn on {} while another run has its slots.",
@@ -153,31 +160,33 @@ impl<'a> RemoteSlot<'a> {
             echo.record(&stdout, &stderr);
             (self.show)(&one_line(&activity.doing, 200), activity.usage);
         };
-        let ask = NodeCommand::Work { assignment: Box::new(assignment.clone()), agent, brief };
-        self.order(address, ask, &mut hear)
+        let command = NodeCommand::Work { assignment: Box::new(assignment.clone()), agent, brief };
+        self.send_request(address, command, &mut on_progress)
     }
 
-    /// The brief is kept once the node has all that it names, and a later session asks nothing again.
-    fn make_ready(
+    /// Builds the brief and sends the node the commits that it names. The brief is then saved, so
+    /// that a later session need not ask the node again.
+    fn prepare_brief(
         &self,
         agent: &AgentSpec,
         folder: &Utf8Path,
-        brief: Briefer,
+        brief: BriefBuilder,
     ) -> Result<Result<Brief, String>> {
         let file = folder.join("brief.json");
-        if let Ok(given) = serde_json::from_slice(&fs::read(&file).unwrap_or_default()) {
-            return Ok(Ok(given));
+        if let Ok(saved) = serde_json::from_slice(&fs::read(&file).unwrap_or_default()) {
+            return Ok(Ok(saved));
         }
-        let brief = brief(&self.ask(NodeCommand::Meet { agent: agent.clone() })?)?;
+        let brief = brief(&self.call(NodeCommand::Meet { agent: agent.clone() })?)?;
         if let Ok(brief) = &brief {
-            self.supply(brief.kept.iter().chain([&brief.base]))?;
+            self.send_missing(brief.kept.iter().chain([&brief.base]))?;
             files::replace_json(&file, brief)?;
         }
         Ok(brief)
     }
 
-    /// Leaves only what an honest worker could have brought back, and takes in its work.
-    fn vet(
+    /// Removes from the result anything that an honest worker could not have returned, and imports
+    /// its work.
+    fn validate(
         &self,
         worker_result: &mut WorkerResult,
         dispatch: &Dispatch,
@@ -190,9 +199,9 @@ impl<'a> RemoteSlot<'a> {
         if let Ending::Unavailable(outage) = &mut worker_result.ending {
             outage.message = format!("On {}: {}", self.node, one_line(&outage.message, 2_000));
         }
-        // Whatever became of the work, it was paid for.
+        // A failed import keeps the rest of the result, since the attempt was paid for.
         if let Some(work) = worker_result.work.take() {
-            match self.take_in(&work, &dispatch.base, address) {
+            match self.import_work(&work, &dispatch.base, address) {
                 Ok(()) => worker_result.work = Some(work),
                 Err(Error::Node(NodeFault::Unfit(cause))) => {
                     worker_result.findings.push(Finding::new(
@@ -212,7 +221,7 @@ impl<'a> RemoteSlot<'a> {
         {
             worker_result.work = None;
         }
-        // The gates leave these two to the finding that comes with them.
+        // The gates skip these two cases and rely on a rejecting finding, so there must be one.
         let has_nothing_to_check = match worker_result.ending {
             Ending::Broke => true,
             Ending::Claimed | Ending::ClaimedOnFullDisk => {
@@ -232,7 +241,7 @@ impl<'a> RemoteSlot<'a> {
         Ok(())
     }
 
-    fn take_in(&self, work: &Work, base: &ObjectId, address: &Address) -> Result<()> {
+    fn import_work(&self, work: &Work, base: &ObjectId, address: &Address) -> Result<()> {
         let Project { repo, layout, .. } = self.project;
         let unusable = |cause: &str| {
             let message = format!("Its files cannot be taken in from {}: {cause}", self.node);
@@ -241,17 +250,18 @@ impl<'a> RemoteSlot<'a> {
         if work.base != *base || ObjectId::parse(work.commit.as_str()).is_none() {
             return Err(unusable("it is not on the commit that it was given."));
         }
-        let name = address.object(PARCEL);
+        let name = address.object(ATTACHMENT);
         let download = |waiter: &mut Waiter| {
-            self.fleet.persist(waiter, |link| link.download(&name, MAX_BUNDLE_BYTES))
+            self.fleet.retry(waiter, |link| link.download(&name, MAX_BUNDLE_BYTES))
         };
-        let bundle = self.waiting(&mut drop, download)?.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::Node(NodeFault::Gone(format!(
-                "The server no longer has the work of {}.",
-                self.node
-            ))),
-            _ => unusable(&format!("they are over {} MB.", MAX_BUNDLE_BYTES >> 20)),
-        })?;
+        let bundle =
+            self.with_waiter(&mut drop, download)?.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => Error::Node(NodeFault::Gone(format!(
+                    "The server no longer has the work of {}.",
+                    self.node
+                ))),
+                _ => unusable(&format!("they are over {} MB.", MAX_BUNDLE_BYTES >> 20)),
+            })?;
         match repo
             .despite_gc(|| repo.unbundle_untrusted(&bundle))
             .map_err(|e| disk::explain(layout.disks(), e))
@@ -265,13 +275,13 @@ impl<'a> RemoteSlot<'a> {
 
 impl Slot for RemoteSlot<'_> {
     fn prepare(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
-        self.supply([commit])?;
+        self.send_missing([commit])?;
         self.prepared = Some(commit.clone());
-        self.ask(NodeCommand::Prepare { commit: commit.clone() })
+        self.call(NodeCommand::Prepare { commit: commit.clone() })
     }
 
     fn prepare_again(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
-        self.ask(NodeCommand::PrepareAgain { commit: commit.clone() })
+        self.call(NodeCommand::PrepareAgain { commit: commit.clone() })
     }
 
     fn has_set_up(&self, _commit: &ObjectId) -> Result<bool> {
@@ -281,22 +291,22 @@ impl Slot for RemoteSlot<'_> {
     fn run(&mut self, command: &str) -> Result<CommandOutput> {
         let unprepared = || Error::Node(NodeFault::Trouble("its slot was not prepared.".into()));
         let at = self.prepared.clone().ok_or_else(unprepared)?;
-        let mut ran: CommandOutput =
-            self.ask(NodeCommand::Run { at, command: command.to_owned() })?;
-        command.clone_into(&mut ran.command);
+        let mut output: CommandOutput =
+            self.call(NodeCommand::Run { at, command: command.to_owned() })?;
+        command.clone_into(&mut output.command);
         // More likely than not, the node lacks a program.
-        if ran.could_not_start() {
-            Err(Error::Node(NodeFault::Unfit(ran.account())))
+        if output.could_not_start() {
+            Err(Error::Node(NodeFault::Unfit(output.account())))
         } else {
-            Ok(ran)
+            Ok(output)
         }
     }
 
     fn snapshot(&mut self, base: &ObjectId) -> Result<Option<Work>> {
-        let address = self.address(fresh_name());
+        let address = self.address(random_id());
         let work: Option<Work> =
-            self.order(&address, NodeCommand::Snapshot { base: base.clone() }, &mut drop)?;
-        work.iter().try_for_each(|work| self.take_in(work, base, &address))?;
+            self.send_request(&address, NodeCommand::Snapshot { base: base.clone() }, &mut drop)?;
+        work.iter().try_for_each(|work| self.import_work(work, base, &address))?;
         Ok(work)
     }
 }

@@ -1,4 +1,4 @@
-//! Whatever is too large for one message goes through the object store.
+//! Transfers files, and values too large for one message, through the object store.
 
 use std::io;
 use std::time::Duration;
@@ -12,18 +12,19 @@ use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use super::link::Link;
 use crate::sys::error::{Doing, Result};
 
-/// A server takes a megabyte unless it is told otherwise.
+/// The largest value that is sent inline. A server's default message limit is 1 MB.
 const MAX_INLINE_BYTES: usize = 256 << 10;
-/// Both of a worker's logs at their cap, however JSON spells them.
+/// The largest value that is accepted. It fits both of a worker's logs at their cap, even with the
+/// worst JSON escaping.
 const MAX_MESSAGE_BYTES: usize = 96 << 20;
-/// Stands in place of a message that is an object.
+/// The message that is sent in place of a value in the object store.
 const STORED: &[u8] = b"stored";
-const PIECE_PATIENCE: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl Link {
     pub(super) fn upload(&self, name: &str, file: &Utf8Path) -> Result<()> {
         let mut file = tokio::fs::File::from(std::fs::File::open(file).doing("read", file)?);
-        self.at_length(self.objects().put(name, &mut file)).map(drop)
+        self.without_timeout(self.objects().put(name, &mut file)).map(drop)
     }
 
     pub(super) fn download_to(&self, name: &str, file: &Utf8Path) -> Result<()> {
@@ -31,30 +32,32 @@ impl Link {
         self.copy(name, usize::MAX, &mut file)?.doing("fetch", name)
     }
 
-    /// The inner error says that it is missing, or larger than `limit`.
+    /// Downloads an object into memory. The inner error means that it is missing, or larger than
+    /// `limit`.
     pub(super) fn download(&self, name: &str, limit: usize) -> Result<io::Result<Vec<u8>>> {
         let mut bytes = Vec::new();
         Ok(self.copy(name, limit, &mut bytes)?.map(|()| bytes))
     }
 
-    /// The inner error is not the server's.
+    /// Writes an object to `to`. The outer error is a server failure, and the inner one is any
+    /// other.
     fn copy(
         &self,
         name: &str,
         mut limit: usize,
         to: &mut (impl AsyncWrite + Unpin),
     ) -> Result<io::Result<()>> {
-        let found = self.step(async {
+        let found = self.with_timeout(async {
             match self.objects().get(name).await {
                 Err(error) if error.kind() == GetErrorKind::NotFound => Ok(None),
                 other => other.map(Some),
             }
         })?;
         let Some(mut object) = found else { return Ok(Err(io::ErrorKind::NotFound.into())) };
-        self.at_length(async move {
+        self.without_timeout(async move {
             let mut piece = vec![0; 128 << 10];
             loop {
-                let count = tokio::time::timeout(PIECE_PATIENCE, object.read(&mut piece)).await??;
+                let count = tokio::time::timeout(READ_TIMEOUT, object.read(&mut piece)).await??;
                 let Some(left) = limit.checked_sub(count) else {
                     return Ok::<_, io::Error>(Err(io::ErrorKind::FileTooLarge.into()));
                 };
@@ -68,22 +71,23 @@ impl Link {
         })
     }
 
-    /// What is left behind expires.
+    /// Deletes an object. A failure is ignored, since objects expire.
     pub(super) fn discard(&self, name: &str) {
-        _ = self.step(self.objects().delete(name));
+        _ = self.with_timeout(self.objects().delete(name));
     }
 
-    /// A message that holds the value, or else says that it is the object of that name.
+    /// Serializes a value into a message. A large value is stored as the object `name`, and the
+    /// message only says so.
     pub(super) fn pack(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>> {
         let json = serde_json::to_vec(value).map_err(io::Error::from).doing("write", name)?;
         if json.len() <= MAX_INLINE_BYTES {
             return Ok(json);
         }
-        self.at_length(self.objects().put(name, &mut json.as_slice()))?;
+        self.without_timeout(self.objects().put(name, &mut json.as_slice()))?;
         Ok(STORED.into())
     }
 
-    /// The inner error says that the message makes no sense.
+    /// Reverses `pack`. The inner error means that the value cannot be read.
     pub(super) fn unpack<T: DeserializeOwned>(
         &self,
         name: &str,

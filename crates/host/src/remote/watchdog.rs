@@ -1,6 +1,7 @@
-//! Notices that a node which keeps announcing itself is not going to answer an order.
+//! Detects a node that keeps announcing itself but is not going to answer a request.
 //!
-//! Only its announcements are evidence. So no time counts in which it, the server or we were away.
+//! Only the node's announcements are evidence, so time in which the node, the server or the
+//! supervisor was offline does not count.
 
 use std::time::{Duration, Instant};
 
@@ -9,55 +10,61 @@ use dualloop_core::text::duration::format_duration;
 use super::link::ACK_WAIT;
 use super::wire::{Address, Announcement, ProjectSpec};
 
-/// A longer gap between two announcements is silence, which the roster judges.
-const LONGEST_GAP: Duration = Duration::from_secs(2);
-/// Git's share of an order has no limit of its own, and gets so many times `lost_after`.
-const GIT_PATIENCE: u32 = 10;
+/// The most time that one gap between announcements counts for. A longer gap is silence, which
+/// `NodeList` handles.
+const MAX_GAP: Duration = Duration::from_secs(2);
+/// The time allowed for a request's git commands, as a multiple of `lost_after`. They have no
+/// timeout of their own.
+const GIT_TIMEOUT_FACTOR: u32 = 10;
 
 pub(super) struct Watchdog {
-    order: String,
-    heard: Option<Instant>,
-    /// For how long the node has announced itself without the order in hand.
-    neglect: Duration,
-    /// The same over all such spells, since a node drops an order whose answer it cannot store.
-    all_neglect: Duration,
-    most_neglect: Duration,
-    most_standstill: Duration,
+    address: String,
+    announced_at: Option<Instant>,
+    /// How long the node has been announcing itself without listing the request as active.
+    inactive_time: Duration,
+    /// The sum of all such periods, since a node drops a request whose answer it cannot store.
+    total_inactive_time: Duration,
+    max_inactive_time: Duration,
+    max_stall_time: Duration,
 }
 
 impl Watchdog {
-    pub(super) fn new(address: &Address, conditions: &ProjectSpec, lost_after: Duration) -> Self {
+    pub(super) fn new(address: &Address, project_spec: &ProjectSpec, lost_after: Duration) -> Self {
         // `setup` runs twice if kept work breaks it, and a check may follow.
-        let commands = 2 * conditions.setup.len() as u32 + 1;
-        let for_commands = conditions.check_timeout.saturating_mul(commands);
+        let commands = 2 * project_spec.setup.len() as u32 + 1;
+        let for_commands = project_spec.check_timeout.saturating_mul(commands);
         Self {
-            order: address.to_string(),
-            heard: None,
-            neglect: Duration::ZERO,
-            all_neglect: Duration::ZERO,
-            // A node that was started again gets its orders only when they are delivered again.
-            most_neglect: lost_after.saturating_add(ACK_WAIT * 2),
-            most_standstill: for_commands.saturating_add(lost_after.saturating_mul(GIT_PATIENCE)),
+            address: address.to_string(),
+            announced_at: None,
+            inactive_time: Duration::ZERO,
+            total_inactive_time: Duration::ZERO,
+            // A restarted node gets its requests only when they are delivered again.
+            max_inactive_time: lost_after.saturating_add(ACK_WAIT * 2),
+            max_stall_time: for_commands
+                .saturating_add(lost_after.saturating_mul(GIT_TIMEOUT_FACTOR)),
         }
     }
 
-    pub(super) fn neglect(&self) -> Duration {
-        self.neglect
+    pub(super) fn inactive_time(&self) -> Duration {
+        self.inactive_time
     }
 
-    /// Takes in the node's latest announcement, and says what is wrong once it is time to give up.
-    pub(super) fn judge(&mut self, latest: &Announcement, heard: Instant) -> Option<String> {
-        let gap = self.heard.replace(heard).map_or(Duration::ZERO, |before| heard - before);
-        if let Some(standstill) = latest.orders.get(&self.order) {
-            self.neglect = Duration::ZERO;
-            return (*standstill >= self.most_standstill).then(|| {
-                format!("has been stuck in one step for {}", format_duration(self.most_standstill))
+    /// Records the node's latest announcement. Returns what is wrong, once it is time to give up.
+    pub(super) fn check(&mut self, latest: &Announcement, announced_at: Instant) -> Option<String> {
+        let gap = self
+            .announced_at
+            .replace(announced_at)
+            .map_or(Duration::ZERO, |before| announced_at - before);
+        if let Some(stall_time) = latest.orders.get(&self.address) {
+            self.inactive_time = Duration::ZERO;
+            return (*stall_time >= self.max_stall_time).then(|| {
+                format!("has been stuck in one step for {}", format_duration(self.max_stall_time))
             });
         }
-        self.neglect += gap.min(LONGEST_GAP);
-        self.all_neglect += gap.min(LONGEST_GAP);
-        (self.all_neglect >= self.most_neglect).then(|| {
-            format!("has left an order untouched for {}", format_duration(self.most_neglect))
+        self.inactive_time += gap.min(MAX_GAP);
+        self.total_inactive_time += gap.min(MAX_GAP);
+        (self.total_inactive_time >= self.max_inactive_time).then(|| {
+            format!("has left an order untouched for {}", format_duration(self.max_inactive_time))
         })
     }
 }

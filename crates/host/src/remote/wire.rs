@@ -1,4 +1,4 @@
-//! What supervisors and nodes say to each other.
+//! The messages that supervisors and nodes exchange.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -19,13 +19,13 @@ use crate::worker::{Assignment, Brief, WorkerReturn};
 pub(super) struct Announcement {
     #[serde(flatten)]
     pub(super) node: Node,
-    /// Tells two machines that have chosen one name apart.
+    /// The machine's id, which distinguishes two machines that have chosen the same name.
     #[serde(default)]
     pub(super) machine: String,
-    /// How many attempts it has of each site, running or queued.
+    /// The number of running or queued attempts for each instance.
     #[serde(default)]
     pub(super) attempts: BTreeMap<String, u32>,
-    /// The orders that it has in hand, by address, and for how long each has stood still.
+    /// The node's active requests by address, each with the time since it last made progress.
     #[serde(default)]
     pub(super) orders: BTreeMap<String, Duration>,
 }
@@ -33,26 +33,25 @@ pub(super) struct Announcement {
 impl Announcement {
     pub(super) fn as_seen_by(&self, instance: Option<&str>) -> Node {
         let others = self.attempts.iter().filter(|(theirs, _)| Some(theirs.as_str()) != instance);
-        let lent_to_others = others.fold(0, |all: u32, (_, count)| all.saturating_add(*count));
-        Node { lent_to_others, ..self.node.clone() }.printable()
+        let used_by_others = others.fold(0, |all: u32, (_, count)| all.saturating_add(*count));
+        Node { lent_to_others: used_by_others, ..self.node.clone() }.printable()
     }
 }
 
-/// Names one order, and with it its answer, its cancellation and its objects.
+/// Identifies one request, and with it its answer, its cancellation and its objects.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Address {
     pub(super) node: NodeName,
-    /// The supervisor's checkout and site. A node keeps each site's work apart.
+    /// The id of the supervisor's checkout and instance. A node keeps each instance's work apart.
     pub(super) instance: String,
-    pub(super) order: String,
+    pub(super) id: String,
 }
 
 impl Address {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let [node, instance, order] = text.split('.').collect::<Vec<_>>()[..] else { return None };
-        let address =
-            Self { node: node.parse().ok()?, instance: instance.into(), order: order.into() };
-        (is_plain_name(instance) && is_plain_name(order)).then_some(address)
+        let [node, instance, id] = text.split('.').collect::<Vec<_>>()[..] else { return None };
+        let address = Self { node: node.parse().ok()?, instance: instance.into(), id: id.into() };
+        (is_plain_name(instance) && is_plain_name(id)).then_some(address)
     }
 
     pub(super) fn object(&self, kind: &str) -> String {
@@ -62,18 +61,18 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.node, self.instance, self.order)
+        write!(f, "{}.{}.{}", self.node, self.instance, self.id)
     }
 }
 
-/// The object that goes with an order or its answer.
-pub(super) const PARCEL: &str = "parcel";
+/// The suffix of the object that is attached to a request or its answer.
+pub(super) const ATTACHMENT: &str = "parcel";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct NodeRequest {
     pub(super) conditions: ProjectSpec,
     pub(super) slot: SlotNumber,
-    /// Where git shows the target branch.
+    /// The commit at which the slot's repository shows the target branch.
     pub(super) base: Option<ObjectId>,
     pub(super) ask: NodeCommand,
 }
@@ -81,7 +80,7 @@ pub(super) struct NodeRequest {
 /// The project's settings that a slot depends on.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ProjectSpec {
-    /// Differs from one session to the next, so that a node looks at everything afresh.
+    /// The session's id. It differs between sessions, so that a node opens its slots afresh.
     pub(super) session: String,
     pub(super) branch: String,
     /// The other branches that a check may compare with.
@@ -89,56 +88,60 @@ pub(super) struct ProjectSpec {
     pub(super) setup: Vec<String>,
     pub(super) check_timeout: Duration,
     pub(super) sandbox: Sandbox,
-    /// Stands for the `copy` files, if they travel.
+    /// A digest of the `copy` files, if they are sent.
     pub(super) copies: Option<String>,
 }
 
-/// Each is answered with what its comment names.
+/// What a request asks a node to do.
 #[derive(Serialize, Deserialize)]
 pub(super) enum NodeCommand {
-    /// [`crate::worker::ResultChannel`]
+    /// Asks how the agent returns its result. Answered with a [`crate::worker::ResultChannel`].
     Meet { agent: AgentSpec },
-    /// [`Lacking`]
-    Hold { needs: Vec<Need> },
-    /// Nothing. Its parcel is a bundle, and `notes` are files of the git directory.
-    TakeCommit { need: Need, notes: BTreeMap<String, String> },
-    /// Nothing. Its parcel is an archive.
+    /// Asks what the node still needs. Answered with [`Missing`].
+    Hold { needs: Vec<RequiredCommit> },
+    /// Imports the attached bundle. `notes` are files for the git directory. The answer is empty.
+    TakeCommit { need: RequiredCommit, notes: BTreeMap<String, String> },
+    /// Unpacks the attached archive of `copy` files. The answer is empty.
     TakeCopies,
-    /// [`Worked`], and a bundle if there is work. With no brief, nothing new is started.
+    /// Runs an attempt. Answered with a [`WorkResponse`], and a bundle if there is work. With no
+    /// brief, nothing new is started.
     Work { assignment: Box<Assignment>, agent: AgentSpec, brief: Option<Brief> },
-    /// The `setup` that failed, if one did.
+    /// Prepares the slot at a commit. Answered with the output of the `setup` that failed, if one
+    /// did.
     Prepare { commit: ObjectId },
-    /// The same, for a second try of the checks.
+    /// Like `Prepare`, for a second try of the checks.
     PrepareAgain { commit: ObjectId },
-    /// [`dualloop_gates::check::CommandOutput`]. `at` is the commit that the slot was prepared for.
+    /// Runs a check. `at` is the commit that the slot was prepared for. Answered with a
+    /// [`dualloop_gates::check::CommandOutput`].
     Run { at: ObjectId, command: String },
-    /// The work if there is any, and its bundle.
+    /// Snapshots the slot's files. Answered with the work and its bundle, if there is any.
     Snapshot { base: ObjectId },
 }
 
-/// An agent's name, and its definition if that is a `command`. No other definition travels.
+/// An agent's name, and its definition if that is a `command`. No other definition is sent.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct AgentSpec {
     pub(super) name: String,
     pub(super) definition: Option<AgentDefinition>,
 }
 
-/// A commit of the project's, or of one of its submodules.
+/// A commit that a node needs, from the project or from one of its submodules.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Need {
+pub(super) struct RequiredCommit {
     pub(super) submodule: Option<RepoPath>,
     pub(super) commit: ObjectId,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Lacking {
-    /// The position of the first need that is not met, and the commits of that repository.
+pub(super) struct Missing {
+    /// The index of the first missing commit, and the commits that the node holds in that
+    /// repository.
     pub(super) commit: Option<(usize, Vec<String>)>,
     pub(super) copies: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Worked {
+pub(super) struct WorkResponse {
     pub(super) returned: WorkerReturn,
     pub(super) stdout: String,
     pub(super) stderr: String,
@@ -150,11 +153,11 @@ pub(super) struct Answer<T> {
     pub(super) notices: Vec<String>,
 }
 
-/// How an order is getting on. It is not stored, and any may be missed.
+/// A request's progress. Updates are not stored, and any may be missed.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct News {
+pub(super) struct ProgressUpdate {
     pub(super) activity: Activity,
-    /// Other attempts have all of the node's slots.
+    /// Whether the attempt is waiting, because other attempts have all of the node's slots.
     #[serde(default)]
     pub(super) is_queued: bool,
     pub(super) stdout: String,

@@ -1,4 +1,5 @@
-//! What `dualloop init` reads and writes. It runs no agent, and none of the project's commands.
+//! Inspects the project and writes its settings, for `dualloop init`. It runs no agent, and none of
+//! the project's commands.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,10 +17,10 @@ use crate::store::input::SETTINGS_FILE;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::files;
 
-/// Room for a large lock file.
+/// The largest manifest that is read. It allows for a large lock file.
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
-/// The project's commands, going by the files that git tracks: a slot has no others.
+/// Detects the project's commands from the files that git tracks, since a slot has no others.
 pub fn commands(repo: &Repo) -> Result<Found> {
     let mut paths = tracked(repo)?;
     let is_new = paths.is_empty();
@@ -60,7 +61,8 @@ fn is_on_path(program: &str) -> bool {
 /// The built-in agents and the user's own that could be started here.
 pub fn installed_agents<'a>(settings: &'a Settings, repo: &Repo) -> Vec<&'a str> {
     let own = settings.agents.keys().map(String::as_str).filter(|name| !BUILT_IN.contains(name));
-    // llama needs no program of its own, so the sign of it is its server.
+    // llama has no program of its own, so it is listed only if it is configured or `llama-server`
+    // is installed.
     let is_wanted = |name: &&str| {
         *name != LLAMA || settings.agents.contains_key(LLAMA) || is_on_path("llama-server")
     };
@@ -76,21 +78,21 @@ pub fn agent_problem(choice: &AgentChoice, settings: &Settings, repo: &Repo) -> 
     find_agent(choice, settings, repo.root()).err()
 }
 
-/// Where the project's settings belong, unless something is there already.
+/// Returns the path for the project's settings file. Fails if something is there already.
 pub fn vacant_settings(repo: &Repo) -> Result<Utf8PathBuf> {
     let path = repo.root().join(SETTINGS_FILE);
-    if files::exists(&path) { Err(taken(&path)) } else { Ok(path) }
+    if files::exists(&path) { Err(already_exists(&path)) } else { Ok(path) }
 }
 
-/// Never replaces a file, and leaves no part of one.
+/// Creates the settings file. It never replaces a file, and leaves no partial one.
 pub fn write_settings(path: &Utf8Path, text: &str) -> Result<()> {
     let mut file = match File::create_new(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(taken(path)),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(already_exists(path)),
         created => created.doing("create", path)?,
     };
     file.write_all(text.as_bytes()).doing("write", path).inspect_err(|_| drop(files::remove(path)))
 }
 
-fn taken(path: &Utf8Path) -> Error {
+fn already_exists(path: &Utf8Path) -> Error {
     Error::Usage(format!("{path} exists already. Edit it, or move it away to start again."))
 }

@@ -1,7 +1,7 @@
 //! Keeps workers and checks from steering the run that they are in.
 //!
-//! This stops an agent that means well and has dualloop among its tools. It is the sandbox that
-//! stops one that writes to the inbox itself. `docs/directing.md` lists the limits.
+//! This stops a well-meaning agent that has dualloop among its tools. Only the sandbox stops one
+//! that writes to the inbox directly. `docs/directing.md` lists the limits.
 
 use camino::Utf8Path;
 
@@ -10,24 +10,25 @@ use crate::git::Repo;
 use crate::sys::error::{Error, Result};
 use crate::sys::process::RunTag;
 
-/// What a command has a say over.
+/// What a command can control.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Privilege {
-    /// It begins or tidies work. In a slot, which is a repository of its own, that is no harm.
+    /// It starts or cleans up work. That is harmless in a slot, which is a repository of its own.
     Work,
     Runs,
-    /// They reach beyond the machine, so no agent decides on them, whoever it works for.
+    /// It decides on actions. They have effects beyond this machine, so no agent may do that,
+    /// whichever run it belongs to.
     Actions,
 }
 
 /// Fails if this process works for a run of the repository that holds `folder`.
-pub fn refuse(say: Privilege, folder: &Utf8Path) -> Result<()> {
-    match say {
+pub fn refuse(privilege: Privilege, folder: &Utf8Path) -> Result<()> {
+    match privilege {
         Privilege::Actions if std::env::var_os("DUALLOOP_ROLE").is_some() => Err(Error::Usage(
             "an agent cannot decide on actions (DUALLOOP_ROLE is set). Leave that to the user."
                 .into(),
         )),
-        _ if works_for(say, folder) => Err(Error::Usage(
+        _ if works_for(privilege, folder) => Err(Error::Usage(
             "a worker or a check cannot steer the runs of the repository that it works for. \
              Do your own packet, and ask for anything else in your result."
                 .into(),
@@ -36,12 +37,12 @@ pub fn refuse(say: Privilege, folder: &Utf8Path) -> Result<()> {
     }
 }
 
-fn works_for(say: Privilege, folder: &Utf8Path) -> bool {
-    let worn = RunTag::worn();
+fn works_for(privilege: Privilege, folder: &Utf8Path) -> bool {
+    let tags = RunTag::worn();
     // Outside a repository there is nothing to steer, and the command says so itself.
-    !worn.is_empty()
+    !tags.is_empty()
         && Repo::discover(folder).is_ok_and(|repo| {
-            let original = stands_in_for(&repo).filter(|_| say != Privilege::Work);
-            worn.contains(&RunTag::of(original.as_deref().unwrap_or(repo.common_dir())))
+            let original = stands_in_for(&repo).filter(|_| privilege != Privilege::Work);
+            tags.contains(&RunTag::of(original.as_deref().unwrap_or(repo.common_dir())))
         })
 }

@@ -1,4 +1,5 @@
-//! What the commands other than a run need: tasks, the daemon, watching, `doctor` and `init`.
+//! The services behind the commands other than a run: tasks, the daemon, watching, `doctor` and
+//! `init`.
 
 pub mod daemon;
 pub mod doctor;

@@ -1,4 +1,4 @@
-//! Steering a run from a program that serves others, such as the dashboard or the MCP server.
+//! Steers a run on behalf of a front end, such as the dashboard or the MCP server.
 //!
 //! Each request is one of dualloop's own commands, in a process of its own. So every front end
 //! refuses the same things in the same words, and a run outlives the server that began it.
@@ -18,11 +18,12 @@ use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::process::{Detached, Peer};
 
-/// A run begins or is refused much sooner, unless it waits for what a dead supervisor left.
-const LAUNCH_PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for a run to begin. It begins or is refused much sooner, unless it has to wait
+/// for what a dead supervisor left.
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(10);
 const LAUNCH_POLL: Duration = Duration::from_millis(20);
 
-/// A command of dualloop's, in which no value can be taken for a flag.
+/// A dualloop command line, built so that no value can be mistaken for a flag.
 pub struct CommandLine {
     flags: Vec<String>,
     operands: Vec<String>,
@@ -38,7 +39,7 @@ impl CommandLine {
         self
     }
 
-    /// Once for each value, and so not at all for `None`.
+    /// Adds the option once for each value, and so not at all for `None`.
     pub fn option(mut self, name: &str, values: impl IntoIterator<Item: Display>) -> Self {
         self.flags.extend(values.into_iter().map(|value| format!("--{name}={value}")));
         self
@@ -56,61 +57,67 @@ impl CommandLine {
     }
 }
 
-/// What a command that has ended said.
+/// The exit code and output of a command that has ended.
 pub struct Reply {
     /// `None` if a signal ended it.
     pub code: Option<i32>,
     /// Standard output: the result.
     pub output: String,
-    /// Standard error: all else.
+    /// Standard error: everything else.
     pub remarks: String,
 }
 
 pub enum Launch {
-    /// It goes on by itself, and has said this so far.
+    /// The command continues in the background. `remarks` is its output so far.
     Running { remarks: String },
-    /// It ended at once. All that it said is in `remarks`.
+    /// The command ended at once. All of its output is in `remarks`.
     Ended(Reply),
 }
 
 /// Runs a command that ends by itself.
 pub fn call(folder: &Utf8Path, line: &CommandLine) -> Result<Reply> {
-    let ran = Peer::call(&line.words(), folder).doing("run", "dualloop")?;
+    let result = Peer::call(&line.words(), folder).doing("run", "dualloop")?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok(Reply { code: ran.status.code(), output: text(&ran.stdout), remarks: text(&ran.stderr) })
+    Ok(Reply {
+        code: result.status.code(),
+        output: text(&result.stdout),
+        remarks: text(&result.stderr),
+    })
 }
 
 /// Starts a command that supervises, and returns once its run shows in `status`.
 pub fn launch(layout: &Layout, folder: &Utf8Path, line: &CommandLine) -> Result<Launch> {
     let began = Instant::now();
-    while began.elapsed() < LAUNCH_PATIENCE && is_leaving(layout) {
+    while began.elapsed() < LAUNCH_TIMEOUT && is_exiting(layout) {
         thread::sleep(LAUNCH_POLL);
     }
     let before = last_event(layout);
     files::make_folder(layout.scratch())?;
-    // It has no name until the run begins: a refused one must not replace the log of a running one.
+    // The log is a temporary file until the run begins, so that a refused run does not replace the
+    // log of a running one.
     let log = tempfile::NamedTempFile::new_in(layout.scratch()).doing("create", "a log")?;
     let start = || Detached::start(&line.words(), folder, log.reopen()?);
     let mut peer = start().doing("start", "dualloop")?;
-    let said =
+    let read_log =
         || printable(&String::from_utf8_lossy(&std::fs::read(log.path()).unwrap_or_default()));
-    // The lock alone is taken before the order is vetted.
+    // The lock is not enough, because it is taken before the request is validated.
     let has_begun = |pid| lock::supervisor(layout) == pid && last_event(layout) != before;
     let began = Instant::now();
-    while began.elapsed() < LAUNCH_PATIENCE && !has_begun(peer.pid) {
+    while began.elapsed() < LAUNCH_TIMEOUT && !has_begun(peer.pid) {
         if let Some(status) = peer.ended().doing("wait for", "dualloop")? {
-            let (code, remarks) = (status.code(), said());
+            let (code, remarks) = (status.code(), read_log());
             return Ok(Launch::Ended(Reply { code, output: String::new(), remarks }));
         }
         thread::sleep(LAUNCH_POLL);
     }
-    let (remarks, path) = (said(), layout.launch_log());
+    let (remarks, path) = (read_log(), layout.launch_log());
     log.persist(&path).map_err(|failure| failure.error).doing("write", path)?;
     Ok(Launch::Running { remarks })
 }
 
-/// `status` shows a run as ended a moment before its supervisor lets go of the lock.
-fn is_leaving(layout: &Layout) -> bool {
+/// Whether a supervisor is about to exit. `status` shows a run as ended a moment before its
+/// supervisor releases the lock.
+fn is_exiting(layout: &Layout) -> bool {
     lock::supervisor(layout).is_some() && overview::read(layout).is_ok_and(|v| !v.is_running())
 }
 

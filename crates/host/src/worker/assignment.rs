@@ -1,4 +1,5 @@
-//! What goes to a slot for one attempt, and what comes back. All of it can travel to a node.
+//! The inputs that a slot gets for one attempt, and its outputs. All of it is serializable, so that
+//! it can be sent to a node.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use dualloop_core::run::state::{Attempt, PacketProgress};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// What it takes to watch a worker and to judge its end.
+/// What is needed to monitor a worker and to classify how it ended.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub(crate) packet: Packet,
@@ -25,7 +26,8 @@ pub(crate) struct Assignment {
     pub(crate) price: Option<Price>,
     pub(crate) timeout: Duration,
     pub(crate) stall: Duration,
-    /// Its `timeout` is a task's `limit`, which it is not blamed for reaching.
+    /// Whether the worker follows a task's skill. Then `timeout` is the task's `limit`, and
+    /// reaching it is not a failure.
     pub(crate) follows_a_skill: bool,
 }
 
@@ -50,20 +52,21 @@ impl Assignment {
     }
 }
 
-/// What it takes to start one.
+/// What is needed to start a worker: its prompt and the commits for its slot.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Brief {
     pub(crate) text: String,
     pub(crate) base: ObjectId,
-    /// Earlier work on that base, with which the slot is filled.
+    /// Earlier work on that base, which the slot starts with.
     pub(crate) kept: Option<ObjectId>,
 }
 
-/// How a worker gives its result, which only its own machine knows.
+/// How a worker returns its result. Only the machine that runs it knows this.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ResultChannel {
     pub(crate) path: Utf8PathBuf,
-    /// A built-in agent cannot write when it only reads, and gives its result in its output.
+    /// Whether the agent is the user's `command`. A built-in agent cannot write in a read-only
+    /// role, and then returns its result in its output.
     pub(crate) is_command: bool,
 }
 

@@ -1,4 +1,4 @@
-//! How a worker ended, from its exit, its agent's output and its result file.
+//! Classifies how a worker ended, from its exit status, its agent's output and its result file.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::result::{Report, Status};
@@ -8,14 +8,15 @@ use dualloop_core::text::excerpt::excerpt;
 use dualloop_core::text::one_line;
 use jiff::Timestamp;
 
-use super::result::{self, Received};
+use super::result::{self, ResultFile};
 use super::{Worker, WorkerReturn, needs_user};
 use crate::agent::{Reader, Transcript};
 use crate::checkout::Checkout;
 use crate::sys::process::{Exit, Outcome};
 
-/// A worker that met a full disk is not to blame for how it ended.
-pub(super) fn excuse(worker_result: &mut WorkerResult) {
+/// Removes the blame from a worker that ran into a full disk: clears its findings and adjusts its
+/// ending.
+pub(super) fn excuse_full_disk(worker_result: &mut WorkerResult) {
     worker_result.findings.clear();
     match worker_result.ending {
         Ending::Claimed => worker_result.ending = Ending::ClaimedOnFullDisk,
@@ -30,14 +31,14 @@ pub(super) fn excuse(worker_result: &mut WorkerResult) {
 }
 
 impl Worker<'_> {
-    pub(super) fn judge_ending(
+    pub(super) fn classify_ending(
         &self,
         slot: &Checkout,
         reader: Reader,
         outcome: Option<Outcome>,
         interrupted: bool,
     ) -> WorkerReturn {
-        // A usage limit's "9:45 AM" means the day on which the agent said it.
+        // A reset time such as "9:45 AM" refers to the day on which the agent printed it.
         let ended =
             outcome.as_ref().and_then(|o| self.assignment.started.checked_add(o.elapsed).ok());
         let exit = outcome.map(|outcome| outcome.exit);
@@ -47,10 +48,10 @@ impl Worker<'_> {
             &stderr,
             ended.unwrap_or_else(Timestamp::now),
         );
-        let Received { text: written, report: result, mut findings } =
+        let ResultFile { text: written, report: result, mut findings } =
             result::read(&slot.mailbox());
-        let is_whole = result.is_some() && findings.is_empty();
-        let hung = is_whole && matches!(exit, Some(Exit::Stalled | Exit::TimedOut));
+        let is_valid = result.is_some() && findings.is_empty();
+        let hung = is_valid && matches!(exit, Some(Exit::Stalled | Exit::TimedOut));
         let exit = if hung {
             let message = "It wrote its result and did not exit, so it was ended.";
             findings.push(Finding::new(Gate::Worker, Severity::Minor, message));
@@ -60,7 +61,7 @@ impl Worker<'_> {
         };
         let role = self.assignment.dispatch.role;
         let last_message = transcript.final_text.as_deref();
-        // A `command` agent's output is no message, and may echo the examples in its packet.
+        // A `command` agent's output is not a message, and may echo the examples in its packet.
         let declined =
             last_message.filter(|_| self.definition.command.is_none() && !role.is_read_only());
         let result = result.or_else(|| Report::declined_in(declined?));
@@ -83,7 +84,7 @@ impl Worker<'_> {
         WorkerReturn { worker_result, result: written }
     }
 
-    /// The error is how the worker broke.
+    /// Returns the ending, or an error message that says how the worker failed.
     fn ending(
         &self,
         exit: Option<Exit>,
@@ -91,13 +92,14 @@ impl Worker<'_> {
         transcript: &Transcript,
         report: &Report,
     ) -> Result<Ending, String> {
-        let said = || report.question.as_ref().or(report.summary.as_ref());
+        let explanation = || report.question.as_ref().or(report.summary.as_ref());
         if report.status == Status::Blocked {
-            let question = said().map_or("It is blocked, and did not say why.", String::as_str);
+            let question =
+                explanation().map_or("It is blocked, and did not say why.", String::as_str);
             return Ok(Ending::Blocked { question: question.to_owned() });
         }
         if report.status == Status::Unchanged {
-            let why = said().map_or("It did not say why.", String::as_str);
+            let why = explanation().map_or("It did not say why.", String::as_str);
             return Ok(Ending::Blocked {
                 question: format!("It says that nothing needs doing: {why}"),
             });
@@ -113,12 +115,12 @@ impl Worker<'_> {
             _ if transcript.capped => Err("It stopped at its part of the budget.".into()),
             _ if transcript.resume_failed => Ok(Ending::Forgot),
             _ if report.status == Status::GaveUp => {
-                let why = said().map(|why| format!(" It said: {}", one_line(why, 300)));
+                let why = explanation().map(|why| format!(" It said: {}", one_line(why, 300)));
                 Err(format!("The status in its result is not `done`.{}", why.unwrap_or_default()))
             }
             _ if transcript.finished => Ok(Ending::Claimed),
             None => Ok(Ending::Lost),
-            // It has met its task's limit, with no supervisor there to say so.
+            // It reached its task's limit while no supervisor was there to stop it.
             Some(Exit::TimedOut) if self.assignment.follows_a_skill => Ok(Ending::Interrupted),
             Some(Exit::TimedOut) => Err(format!(
                 "It was ended at its time limit of {}.",

@@ -13,9 +13,9 @@ use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{failpoint, files};
 
 impl Worker<'_> {
-    /// The base, with the packet's kept work on it.
-    pub(super) fn lay_out_files(&self, slot: &mut Checkout, brief: &Brief) -> Result<()> {
-        self.unless_cancelled()?;
+    /// Checks out the base in the slot, with the packet's kept work on top.
+    pub(super) fn prepare_slot(&self, slot: &mut Checkout, brief: &Brief) -> Result<()> {
+        self.check_cancelled()?;
         (self.show)("preparing the slot", Usage::default());
         if let Some(kept) = &brief.kept {
             // If the worker's own manifest breaks `setup`, it needs the slot in order to fix that.
@@ -69,18 +69,18 @@ impl Worker<'_> {
         (spec.timeout, spec.stall) = (self.assignment.timeout, Some(self.assignment.stall));
         // A built-in agent says in its output when it is finished.
         spec.result = agent.is_command().then_some(result);
-        self.unless_cancelled()?;
+        self.check_cancelled()?;
         self.job().start(&spec).doing("start a worker in", self.folder)?;
         failpoint::pass("worker-started");
         Ok(())
     }
 
-    /// The same for every supervisor that sees this attempt.
+    /// The attempt's call id, which is the same for every supervisor that sees the attempt.
     pub(super) fn call_id(&self, slot: &Checkout) -> CallId {
         CallId::new(self.folder.as_str(), slot.mailbox())
     }
 
-    fn unless_cancelled(&self) -> Result<()> {
+    fn check_cancelled(&self) -> Result<()> {
         if self.cancel.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

@@ -1,7 +1,7 @@
-//! Sees a worker to its end, on the machine that has its slot.
+//! Runs a worker to its end, on the machine that has its slot.
 //!
-//! The attempt's folder says how far it got, so the same code starts an attempt, adopts a running
-//! one, and collects one that ended while nobody was there.
+//! The attempt's folder records how far it got, so the same code starts an attempt, adopts a
+//! running one, and collects one that ended while no supervisor was running.
 
 pub(crate) mod assignment;
 pub(crate) mod cost;
@@ -21,7 +21,7 @@ use dualloop_core::run::event::{Ending, WorkerResult};
 use dualloop_gates::cleanup::{junk, scope};
 
 pub(crate) use self::assignment::{Assignment, Brief, ResultChannel, WorkerReturn};
-use crate::agent::{Agent, AgentError, Reader, Watch};
+use crate::agent::{Agent, AgentError, AgentStatus, Reader};
 use crate::checkout::Checkout;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Error, Result};
@@ -33,17 +33,18 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 pub(crate) struct Worker<'a> {
     pub(crate) assignment: &'a Assignment,
     pub(crate) definition: &'a AgentDefinition,
-    /// Where a relative path to its program starts. With `None`, that is the slot.
+    /// The folder that a relative path to the agent's program starts from. `None` means the slot.
     pub(crate) root: Option<&'a Utf8Path>,
     pub(crate) layout: &'a Layout,
     pub(crate) folder: &'a Utf8Path,
     pub(crate) cancel: &'a AtomicBool,
-    /// Is told what it is doing, and what it has used.
+    /// Called with the worker's current activity and its usage so far.
     pub(crate) show: &'a dyn Fn(&str, Usage),
 }
 
 impl Worker<'_> {
-    /// With no `brief`, it only collects a worker that was started before.
+    /// Starts or adopts the worker, and waits for its result. With no `brief`, it only collects a
+    /// worker that was started before.
     pub(crate) fn run_to_end(
         &self,
         slot: &mut Checkout,
@@ -65,17 +66,17 @@ impl Worker<'_> {
         let (outcome, interrupted) = self.watch(&mut reader)?;
         let disk_was_full = outcome.as_ref().is_some_and(|outcome| self.ran_out_of_space(outcome));
         if disk_was_full && is_new && !interrupted {
-            // Even if it has made room on its way out, the next worker would fare no better.
+            // Even if the worker freed space as it exited, the next one would fill the disk again.
             // The next session collects this attempt.
             return Err(Error::DiskFull(self.layout.scratch().into()));
         }
-        // An agent ends well even after one of its commands was denied.
+        // An agent can exit successfully even after one of its commands was denied.
         slot.tell_of_denials(&self.output());
-        let mut returned = self.judge_ending(slot, reader, outcome, interrupted);
+        let mut returned = self.classify_ending(slot, reader, outcome, interrupted);
         if disk_was_full {
-            ending::excuse(&mut returned.worker_result);
+            ending::excuse_full_disk(&mut returned.worker_result);
         }
-        // What a reader changes is gone at the slot's next reset.
+        // Changes made in a read-only role are discarded at the slot's next reset.
         if !self.assignment.dispatch.role.is_read_only() {
             self.read_files(slot, &mut returned.worker_result)?;
         }
@@ -96,14 +97,15 @@ impl Worker<'_> {
     }
 
     fn start(&self, slot: &mut Checkout, brief: &Brief) -> Result<Result<(), AgentError>> {
-        self.lay_out_files(slot, brief)?;
+        self.prepare_slot(slot, brief)?;
         match self.agent(slot) {
             Ok(agent) => self.launch(&agent, slot, &brief.text).map(Ok),
             Err(missing) => Ok(Err(missing)),
         }
     }
 
-    /// Waits for the end, which has no outcome if the job was lost. Also says if we called it off.
+    /// Waits for the job to end. Returns its outcome (`None` if the job was lost) and whether we
+    /// cancelled it.
     fn watch(&self, reader: &mut Reader) -> Result<(Option<Outcome>, bool)> {
         let job = self.job();
         let (mut output, mut errors) = (job.follow(), job.follow_stderr());
@@ -113,7 +115,10 @@ impl Worker<'_> {
             if interrupted {
                 job.cancel();
             }
-            (self.show)(reader.activity().unwrap_or("working"), self.priced(reader.usage()));
+            (self.show)(
+                reader.activity().unwrap_or("working"),
+                self.with_estimated_cost(reader.usage()),
+            );
             let status = job.wait(WATCH_INTERVAL).doing("watch", self.folder)?;
             reader.feed_stderr(&errors.read_new());
             reader.feed(&output.read_new());
@@ -122,26 +127,27 @@ impl Worker<'_> {
                 Status::Lost => return Ok((None, interrupted)),
                 Status::Running => {}
             }
-            match reader.watch() {
-                Watch::Working => finished_at = None,
-                Watch::Finished
+            match reader.status() {
+                AgentStatus::Working => finished_at = None,
+                AgentStatus::Finished
                     if finished_at.get_or_insert_with(Instant::now).elapsed() < LINGER => {}
-                Watch::Finished | Watch::Fatal => job.cancel(),
+                AgentStatus::Finished | AgentStatus::Fatal => job.cancel(),
             }
         }
     }
 
-    /// The verdict is written down, since the next session finds the disk with room again.
+    /// Whether the worker ran into a full disk. The answer is saved in a file, since the disk has
+    /// room again by the next session.
     fn ran_out_of_space(&self, outcome: &Outcome) -> bool {
-        let note = self.folder.join("disk-was-full");
-        if outcome.disk_was_full || files::exists(&note) {
+        let marker = self.folder.join("disk-was-full");
+        if outcome.disk_was_full || files::exists(&marker) {
             return true;
         }
-        let complains = || disk::rule_out(self.layout.disks(), &self.output()).is_err();
-        let ran_out = outcome.exit != Exit::Code(0) && complains();
+        let reports_full_disk = || disk::rule_out(self.layout.disks(), &self.output()).is_err();
+        let ran_out = outcome.exit != Exit::Code(0) && reports_full_disk();
         if ran_out {
-            // Without the note the attempt is judged again, by the room that there is then.
-            _ = files::replace(&note, "");
+            // If this fails, the next session decides again from the free space at that time.
+            _ = files::replace(&marker, "");
         }
         ran_out
     }

@@ -11,22 +11,22 @@ use super::assignment::result_path;
 use crate::sys::files;
 
 #[derive(Default)]
-pub(super) struct Received {
-    /// As the worker wrote it.
+pub(super) struct ResultFile {
+    /// The file's text, as the worker wrote it.
     pub(super) text: Option<String>,
-    /// `None` if it says nothing about the work, which is a claim of `done`.
+    /// The parsed report. `None` if the file says nothing about the work, which counts as `done`.
     pub(super) report: Option<Report>,
     /// What is wrong with the file.
     pub(super) findings: Vec<Finding>,
 }
 
-pub(super) fn read(mailbox: &Utf8Path) -> Received {
+pub(super) fn read(mailbox: &Utf8Path) -> ResultFile {
     let path = result_path(mailbox);
-    // A status that is there and out of our reach may be any.
+    // A file that exists but cannot be read may hold any status, so it must not count as `done`.
     let unknown = || Report { status: Status::GaveUp, ..Report::default() };
-    let bytes = match start_of(&path) {
+    let bytes = match read_start(&path) {
         Ok(bytes) => bytes,
-        Err(error) if error.kind() == ErrorKind::NotFound => return Received::default(),
+        Err(error) if error.kind() == ErrorKind::NotFound => return ResultFile::default(),
         Err(_) => return damaged("is not a readable file", path.is_file().then(unknown)),
     };
     let text =
@@ -35,22 +35,22 @@ pub(super) fn read(mailbox: &Utf8Path) -> Received {
         let problem = format!("is over the limit of {} MB", MAX_RESULT_BYTES >> 20);
         return damaged(&problem, Some(Report::salvage(&text).unwrap_or_else(unknown)));
     }
-    let received = match Report::parse(&text) {
+    let file = match Report::parse(&text) {
         None => damaged("is not a JSON object", Report::salvage(&text)),
-        report => Received { report, ..Received::default() },
+        report => ResultFile { report, ..ResultFile::default() },
     };
-    Received { text: Some(text), ..received }
+    ResultFile { text: Some(text), ..file }
 }
 
-/// Up to two bytes past the limit, so that UTF-16 is not cut within a unit.
-fn start_of(path: &Utf8Path) -> io::Result<Vec<u8>> {
+/// Reads up to two bytes past the size limit, so that UTF-16 is not cut within a code unit.
+fn read_start(path: &Utf8Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     files::open_untrusted(path)?.take(MAX_RESULT_BYTES + 2).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-fn damaged(problem: &str, report: Option<Report>) -> Received {
+fn damaged(problem: &str, report: Option<Report>) -> ResultFile {
     let findings =
         vec![Finding::new(Gate::Worker, Severity::Minor, format!("Its result {problem}."))];
-    Received { text: None, report, findings }
+    ResultFile { text: None, report, findings }
 }

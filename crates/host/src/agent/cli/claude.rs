@@ -5,7 +5,9 @@ use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
+use crate::agent::stream::{
+    Cause, CliError, Parser, Reset, Stage, StreamState, count, items, text,
+};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -26,16 +28,17 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
-/// It retries a refused key for three minutes. An expired token gets two chances to be renewed,
-/// which is as many as claude itself gives it.
-const HOPELESS_REFUSALS: u32 = 3;
-/// It refuses a cap of zero.
+/// The number of authentication failures in a row after which the CLI counts as stuck. Left alone,
+/// it retries a refused key for three minutes. This limit gives an expired token two chances to be
+/// renewed, as many as claude itself gives it.
+const MAX_AUTH_FAILURES: u32 = 3;
+/// The smallest budget cap that is passed on, because the CLI refuses a cap of zero.
 const SMALLEST_CAP_USD: f64 = 0.0001;
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.args(["-p", "--output-format", "stream-json", "--verbose"]);
     let writable = if call.role.is_read_only() {
-        // The list leaves out built-in tools only, so the user's MCP servers must go too.
+        // `--tools` restricts only built-in tools, so the user's MCP servers are disabled too.
         invocation.args(["--tools", "Read,Grep,Glob", "--strict-mcp-config"]);
         // The user's own default may be `plan`, which ends in a plan and not in a verdict.
         invocation.args(["--permission-mode", "dontAsk"]);
@@ -47,17 +50,18 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         invocation.args(["--disallowedTools", "EnterWorktree"]);
         call.writable
     };
-    // The checkout's hooks and MCP servers would run unasked. Leaving its settings out also drops
-    // its CLAUDE.md, which comes back as that of an added folder.
+    // Skip the checkout's settings, or its hooks and MCP servers would run without approval. That
+    // also skips its CLAUDE.md, which is loaded as that of an added folder instead.
     invocation.args(["--setting-sources", "user", "--add-dir", call.workdir.as_str()]);
     invocation.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
     invocation.option("--add-dir", writable.iter().map(|folder| folder.as_str()));
     invocation.option("--model", model);
-    // Unlike the cost that it reports, this counts from nothing on each resume.
+    // The cap counts from zero on each resume, unlike the cost that the CLI reports.
     let cap = call.budget_usd.map(|usd| format!("{:.4}", usd.max(SMALLEST_CAP_USD)));
     invocation.option("--max-budget-usd", cap.as_deref());
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
-    // Not `~/.claude.json`. Unable to lock or replace it, several slots would write over it at once.
+    // `~/.claude.json` stays read-only. In the sandbox the CLI could not lock or replace it, so
+    // several slots would overwrite it at once.
     invocation.state.extend(invocation.folder("CLAUDE_CONFIG_DIR", ".claude"));
 }
 
@@ -65,13 +69,14 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
 struct Events {
     workdir: Utf8PathBuf,
     /// The usage up to the last `result`. Later messages give only a lower bound.
-    settled: Usage,
-    /// A message comes as one event for each of its parts, and each repeats its usage.
+    confirmed_usage: Usage,
+    /// The id of the last message whose usage was counted. A message arrives as one event per part,
+    /// and each event repeats the usage.
     counted_message: String,
     /// The kind of the last API error, which `result` does not repeat.
     error: String,
     limited_until: Option<Timestamp>,
-    refusals: u32,
+    auth_failures: u32,
 }
 
 impl Parser for Events {
@@ -79,7 +84,7 @@ impl Parser for Events {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
                 self.workdir = text(&event["cwd"]).into();
-                stream.opened(text(&event["session_id"]));
+                stream.record_conversation(text(&event["session_id"]));
             }
             ("system", "api_retry") => self.retry(event, stream),
             ("assistant", _) => match event["error"].as_str() {
@@ -92,7 +97,7 @@ impl Parser for Events {
                 self.limited_until = reset.and_then(|second| Timestamp::from_second(second).ok());
             }
             ("result", _) => {
-                self.settle(event, stream);
+                self.record_usage(event, stream);
                 self.close(event, stream);
             }
             _ => {}
@@ -108,42 +113,46 @@ impl Events {
             None => "no answer from the server".to_owned(),
         };
         let cause = self.cause(error, status).unwrap_or(Cause::Service);
-        self.refusals = if cause == Cause::Login { self.refusals.saturating_add(1) } else { 0 };
-        if self.refusals < HOPELESS_REFUSALS {
-            stream.retrying(Trouble::new(cause, &message));
+        self.auth_failures =
+            if cause == Cause::Login { self.auth_failures.saturating_add(1) } else { 0 };
+        if self.auth_failures < MAX_AUTH_FAILURES {
+            stream.record_retry(CliError::new(cause, &message));
         } else {
-            stream.stage = Stage::Stuck(Trouble::new(cause, &message));
+            stream.stage = Stage::Stuck(CliError::new(cause, &message));
         }
     }
 
     fn message(&mut self, message: &Value, stream: &mut StreamState) {
         stream.stage = Stage::Working;
         self.error.clear();
-        self.refusals = 0;
+        self.auth_failures = 0;
         if self.counted_message != text(&message["id"]) {
             self.counted_message = text(&message["id"]).to_owned();
             stream.usage = stream.usage + tokens(&message["usage"], API_KEYS);
         }
         for part in items(&message["content"]) {
             match text(&part["type"]) {
-                "tool_use" => stream.using(text(&part["name"]), &self.shortened(&part["input"])),
-                "text" => stream.saying(text(&part["text"])),
-                "thinking" => stream.doing("Thinking"),
+                "tool_use" => stream
+                    .record_tool_call(text(&part["name"]), &self.tool_arguments(&part["input"])),
+                "text" => stream.record_message(text(&part["text"])),
+                "thinking" => stream.record_action("Thinking"),
                 _ => {}
             }
         }
     }
 
-    /// A tool's arguments, or only its file, named from the working directory.
-    fn shortened(&self, input: &Value) -> Value {
+    /// Returns a tool's arguments or, if they name a file, only its path relative to the working
+    /// directory.
+    fn tool_arguments(&self, input: &Value) -> Value {
         match input["file_path"].as_str().map(Utf8Path::new) {
             Some(path) => json!({"path": path.strip_prefix(&self.workdir).unwrap_or(path)}),
             None => input.clone(),
         }
     }
 
-    /// Tokens are given for this turn, but the cost for the whole conversation.
-    fn settle(&mut self, result: &Value, stream: &mut StreamState) {
+    /// Records the usage in a `result` event, which has this turn's tokens but the whole
+    /// conversation's cost.
+    fn record_usage(&mut self, result: &Value, stream: &mut StreamState) {
         // Only the figures by model include subagents, and not every version has them.
         let mut turn = match result["model_usage_since_last_result"].as_object() {
             Some(models) => models.values().map(|usage| tokens(usage, MODEL_KEYS)).sum(),
@@ -151,12 +160,12 @@ impl Events {
         };
         let total = result["total_cost_usd"].as_f64().filter(|total| *total >= 0.0);
         let before = stream.totals.cost_usd.unwrap_or_default();
-        // A total that shrank has started again from nothing.
+        // A total that shrank was reset to zero.
         turn.cost_usd = total.map(|total| if total < before { total } else { total - before });
         stream.totals =
             Usage { cost_usd: total.or(stream.totals.cost_usd), ..stream.totals + turn };
-        self.settled = self.settled + turn;
-        stream.usage = self.settled;
+        self.confirmed_usage = self.confirmed_usage + turn;
+        stream.usage = self.confirmed_usage;
     }
 
     fn close(&self, result: &Value, stream: &mut StreamState) {
@@ -170,15 +179,15 @@ impl Events {
             stream.stage = Stage::Capped;
             return;
         }
-        let words = [&result["result"], &result["errors"][0], &result["subtype"]];
-        let message = words.into_iter().find_map(Value::as_str).unwrap_or_default();
+        let candidates = [&result["result"], &result["errors"][0], &result["subtype"]];
+        let message = candidates.into_iter().find_map(Value::as_str).unwrap_or_default();
         let cause = match self.cause(&self.error, result["api_error_status"].as_u64()) {
             Some(cause) => cause,
             None if matches!(stream.stage, Stage::Starting) => Cause::StartUp,
             None if message.starts_with("Prompt is too long") => Cause::TooLong,
             None => Cause::Other,
         };
-        stream.stage = Stage::Failed(Trouble::new(cause, message));
+        stream.stage = Stage::Failed(CliError::new(cause, message));
     }
 
     fn cause(&self, error: &str, status: Option<u64>) -> Option<Cause> {
@@ -196,7 +205,8 @@ impl Events {
     }
 }
 
-/// The names of plain input, cache writes, cache reads and output, in its two spellings.
+/// The keys for uncached input, cache writes, cache reads and output. The CLI spells them in two
+/// ways.
 const API_KEYS: [&str; 4] =
     ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 const MODEL_KEYS: [&str; 4] =

@@ -6,7 +6,9 @@ use dualloop_core::text::list_some;
 use jiff::civil;
 use serde_json::Value;
 
-use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
+use crate::agent::stream::{
+    Cause, CliError, Parser, Reset, Stage, StreamState, count, items, text,
+};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -37,7 +39,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         invocation.option("--add-dir", call.writable.iter().map(|folder| folder.as_str()));
     }
     invocation.option("--model", model);
-    // A subcommand, so every flag must come before it.
+    // `resume` is a subcommand, so every flag must come before it.
     invocation.option("resume", call.resume.map(|conversation| conversation.id.as_str()));
     invocation.args(["-"]);
 }
@@ -47,21 +49,21 @@ struct Events;
 impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["type"]) {
-            "thread.started" => stream.opened(text(&event["thread_id"])),
+            "thread.started" => stream.record_conversation(text(&event["thread_id"])),
             "item.started" | "item.updated" | "item.completed" => item(&event["item"], stream),
             "error" => {
                 let message = text(&event["message"]);
                 // Any other error is either harmless or said again by `turn.failed`.
                 if message.starts_with("Reconnecting") {
-                    stream.retrying(trouble(message, Cause::Service));
+                    stream.record_retry(classify_error(message, Cause::Service));
                 }
             }
             "turn.failed" => {
                 let message = text(&event["error"]["message"]);
-                stream.stage = Stage::Failed(trouble(message, Cause::Other));
+                stream.stage = Stage::Failed(classify_error(message, Cause::Other));
             }
             "turn.completed" => {
-                self.settle(&event["usage"], stream);
+                self.record_usage(&event["usage"], stream);
                 stream.stage = Stage::Succeeded;
             }
             _ => {}
@@ -70,8 +72,8 @@ impl Parser for Events {
 }
 
 impl Events {
-    /// The figures are totals for the whole conversation, and include no cost.
-    fn settle(&self, usage: &Value, stream: &mut StreamState) {
+    /// Records the token counts, which are totals for the whole conversation. No cost is reported.
+    fn record_usage(&self, usage: &Value, stream: &mut StreamState) {
         if !usage.is_object() {
             return;
         }
@@ -82,25 +84,27 @@ impl Events {
             cost_usd: None,
             unpriced_calls: 0,
         };
-        stream.reached(totals);
+        stream.record_totals(totals);
     }
 }
 
 fn item(item: &Value, stream: &mut StreamState) {
     match text(&item["type"]) {
-        // A warning, which says nothing of whether requests get through.
+        // This is only a warning, and does not show whether requests succeed.
         "error" => return,
-        "command_execution" => stream.doing(&format!("Run: {}", script(text(&item["command"])))),
+        "command_execution" => {
+            stream.record_action(&format!("Run: {}", script(text(&item["command"]))))
+        }
         "file_change" => {
             let paths = items(&item["changes"]).iter().map(|change| text(&change["path"]));
             let names = paths.filter_map(|path| Utf8Path::new(path).file_name());
-            stream.doing(&format!("Edit {}", list_some(names, 3)));
+            stream.record_action(&format!("Edit {}", list_some(names, 3)));
         }
         "agent_message" => {
-            stream.saying(text(&item["text"]));
+            stream.record_message(text(&item["text"]));
             stream.final_text = item["text"].as_str().map(str::to_owned);
         }
-        "reasoning" => stream.doing("Thinking"),
+        "reasoning" => stream.record_action("Thinking"),
         _ => {}
     }
     if matches!(stream.stage, Stage::Retrying(_)) {
@@ -108,15 +112,16 @@ fn item(item: &Value, stream: &mut StreamState) {
     }
 }
 
-/// `cargo test`, from `/bin/bash -lc 'cargo test'`.
+/// Strips the shell wrapper: `/bin/bash -lc 'cargo test'` becomes `cargo test`.
 fn script(command: &str) -> &str {
     let script = command.split_once("sh -lc ").map_or(command, |(_, script)| script);
     let unquoted = |quote: char| script.strip_prefix(quote)?.strip_suffix(quote);
     unquoted('\'').or_else(|| unquoted('"')).unwrap_or(script)
 }
 
-/// Its errors have no code, only wording. The first match counts.
-const WORDING: &[(&str, Cause)] = &[
+/// Maps phrases in an error message to a cause, since codex has no error codes. The first match
+/// wins.
+const ERROR_PHRASES: &[(&str, Cause)] = &[
     ("status 401", Cause::Login),
     ("status 403", Cause::Login),
     ("missing environment variable", Cause::Login),
@@ -141,15 +146,15 @@ const WORDING: &[(&str, Cause)] = &[
     ("timed out", Cause::Service),
 ];
 
-fn trouble(message: &str, otherwise: Cause) -> Trouble {
-    // Some errors are the server's whole answer.
+fn classify_error(message: &str, otherwise: Cause) -> CliError {
+    // Some error messages are the server's whole JSON response.
     let answer: Value = serde_json::from_str(message).unwrap_or_default();
     let sentence = answer["error"]["message"].as_str().unwrap_or(message);
     let cause = match reset(&message.to_lowercase()) {
         Some(reset) => Cause::UsageLimit(reset),
-        None => Cause::in_words(WORDING, message).unwrap_or(otherwise),
+        None => Cause::from_message(ERROR_PHRASES, message).unwrap_or(otherwise),
     };
-    Trouble::new(cause, sentence)
+    CliError::new(cause, sentence)
 }
 
 /// Reads `try again at 9:45 am.` or `try again at dec 28th, 2026 5:56 pm.`
@@ -170,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_reset_is_read_with_or_without_a_date() {
-        let cause = |when| trouble(&format!("usage limit. Try again {when}."), Cause::Other).cause;
+        let cause =
+            |when| classify_error(&format!("usage limit. Try again {when}."), Cause::Other).cause;
         let local = |date, hour, minute| {
             Cause::UsageLimit(Reset::Local(date, civil::time(hour, minute, 0, 0)))
         };

@@ -5,7 +5,7 @@ use dualloop_core::base::agent::Usage;
 use serde_json::Value;
 
 use crate::agent::stream::{
-    Cause, Parser, Stage, StreamState, Trouble, count, start_up_error, text,
+    Cause, CliError, Parser, Stage, StreamState, count, start_up_error, text,
 };
 use crate::agent::{Call, CallId, Cli, Invocation};
 use crate::sys::files;
@@ -25,20 +25,20 @@ pub(crate) const CLI: Cli = Cli {
         "COPILOT_CLI_RESOLVED_DIST_DIR",
         "COPILOT_LOADER_PID",
     ],
-    smallest_cap_usd: Some(FEWEST_CREDITS / CREDITS_IN_A_DOLLAR),
+    smallest_cap_usd: Some(MIN_CREDITS / CREDITS_PER_DOLLAR),
     prepare,
     parser: || Box::<Events>::default(),
 };
 
-const CREDITS_IN_A_DOLLAR: f64 = 100.0;
-/// It refuses a smaller cap.
-const FEWEST_CREDITS: f64 = 30.0;
-const LONGEST_USAGE_FILE: u64 = 16 << 20;
+const CREDITS_PER_DOLLAR: f64 = 100.0;
+/// The smallest budget cap that the CLI accepts.
+const MIN_CREDITS: f64 = 30.0;
+const MAX_USAGE_FILE_BYTES: u64 = 16 << 20;
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     // With `-p` it would drop its standard input.
     invocation.args(["--output-format", "json", "--no-ask-user", "--no-auto-update"]);
-    // GitHub's server would let it push with the user's login.
+    // GitHub's MCP server would let the agent push with the user's login.
     invocation.args(["--disable-builtin-mcps"]);
     if call.role.is_read_only() {
         // Some models know `grep` as `rg`. A denial outranks any grant in the user's settings.
@@ -50,7 +50,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     }
     invocation.option("--model", model);
     invocation.args(["--usage-output-file", usage_file(call.call_id).as_str()]);
-    let credits = |usd: f64| (usd * CREDITS_IN_A_DOLLAR).round().max(FEWEST_CREDITS).to_string();
+    let credits = |usd: f64| (usd * CREDITS_PER_DOLLAR).round().max(MIN_CREDITS).to_string();
     invocation.option("--max-ai-credits", call.budget_usd.map(credits).as_deref());
     match call.resume {
         Some(conversation) => invocation.argv.push(format!("--resume={}", conversation.id)),
@@ -58,7 +58,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         None => invocation.args(["--session-id", &call.call_id.uuid]),
     }
     invocation.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
-    // It unpacks itself there.
+    // The CLI unpacks itself in its cache folder.
     let usual = || Some(invocation.folder("XDG_CACHE_HOME", ".cache")?.join("copilot"));
     let cache = invocation.path_in("COPILOT_CACHE_HOME").or_else(usual);
     invocation.state.extend(cache);
@@ -73,8 +73,8 @@ struct Events {
     /// The conversation that it was told to start or continue.
     id: String,
     usage_file: Utf8PathBuf,
-    /// The error that it has not got past, which `result` does not repeat.
-    error: Option<Trouble>,
+    /// The last error that the CLI has not recovered from. `result` does not repeat it.
+    error: Option<CliError>,
     is_capped: bool,
 }
 
@@ -87,21 +87,23 @@ impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
         let data = &event["data"];
         match text(&event["type"]) {
-            "user.message" => stream.opened(&self.id),
+            "user.message" => stream.record_conversation(&self.id),
             "assistant.message" => {
                 stream.stage = Stage::Working;
                 self.error = None;
                 let content = text(&data["content"]);
-                stream.saying(content);
+                stream.record_message(content);
                 let is_subagent = event["agentId"].is_string();
                 if !content.is_empty() && !is_subagent {
                     stream.final_text = Some(content.to_owned());
                 }
             }
-            "tool.execution_start" => stream.using(text(&data["toolName"]), &data["arguments"]),
-            "model.call_failure" => stream.retrying(match data["statusCode"].as_u64() {
-                Some(status) => Trouble::new(cause(data), &format!("HTTP {status}")),
-                None => Trouble::new(Cause::Service, "no answer from the server"),
+            "tool.execution_start" => {
+                stream.record_tool_call(text(&data["toolName"]), &data["arguments"])
+            }
+            "model.call_failure" => stream.record_retry(match data["statusCode"].as_u64() {
+                Some(status) => CliError::new(cause(data), &format!("HTTP {status}")),
+                None => CliError::new(Cause::Service, "no answer from the server"),
             }),
             "session.error" => {
                 let cause = match (cause(data), &stream.stage) {
@@ -109,7 +111,7 @@ impl Parser for Events {
                     (Cause::Other, Stage::Starting) => Cause::StartUp,
                     (cause, _) => cause,
                 };
-                self.error = Some(Trouble::new(cause, text(&data["message"])));
+                self.error = Some(CliError::new(cause, text(&data["message"])));
             }
             "session.warning" if data["warningType"] == "session_limits" => {
                 self.is_capped |= text(&data["message"]).starts_with("Session limit reached");
@@ -119,22 +121,23 @@ impl Parser for Events {
         }
     }
 
-    /// Its events have no tokens. The file, which SIGKILL prevents, has the conversation's totals.
+    /// Reads the conversation's totals from the usage file, since the events have no token counts.
+    /// The file is not written after a SIGKILL.
     fn end(&mut self, _stderr: &str, stream: &mut StreamState) {
         let bytes = files::open_untrusted(&self.usage_file)
-            .and_then(|file| files::read_at_most(file, LONGEST_USAGE_FILE));
+            .and_then(|file| files::read_at_most(file, MAX_USAGE_FILE_BYTES));
         let report = bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if let Some(totals) = report.as_ref().and_then(totals) {
-            stream.reached(totals);
+            stream.record_totals(totals);
         }
     }
 
-    fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
-        let mut trouble = start_up_error(stderr.lines())?;
-        if trouble.message.to_lowercase().contains("authentication") {
-            trouble.cause = Cause::Login;
+    fn start_up_error(&self, stderr: &str) -> Option<CliError> {
+        let mut cli_error = start_up_error(stderr.lines())?;
+        if cli_error.message.to_lowercase().contains("authentication") {
+            cli_error.cause = Cause::Login;
         }
-        Some(trouble)
+        Some(cli_error)
     }
 }
 
@@ -142,13 +145,13 @@ impl Events {
     fn close(&mut self, result: &Value, stream: &mut StreamState) {
         let has_succeeded = result["exitCode"] == 0;
         stream.stage = match self.error.take() {
-            // It exits 0 at its cap.
+            // The CLI exits 0 when it reaches its budget cap.
             _ if self.is_capped => Stage::Capped,
             _ if has_succeeded => Stage::Succeeded,
             Some(error) => Stage::Failed(error),
-            // Then standard error says why.
+            // It failed at start-up, and the reason is on standard error.
             None if matches!(stream.stage, Stage::Starting) => Stage::Starting,
-            None => Stage::Failed(Trouble::new(Cause::Other, "")),
+            None => Stage::Failed(CliError::new(Cause::Other, "")),
         };
     }
 }
@@ -163,7 +166,7 @@ fn cause(error: &Value) -> Cause {
     }
 }
 
-/// `None` if no request is on record.
+/// Sums the usage file over all models. Returns `None` if it records no request.
 fn totals(report: &Value) -> Option<Usage> {
     let models = report["modelMetrics"].as_object().filter(|models| !models.is_empty())?;
     let tokens = models.values().map(|model| Usage {
@@ -176,6 +179,6 @@ fn totals(report: &Value) -> Option<Usage> {
     // With a provider of the user's own, the credits are zero and "unavailable".
     let billed =
         report["totalNanoAiu"].as_f64().filter(|_| report["aiCreditsStatus"] == "complete");
-    let cost_usd = billed.map(|nanocredits| nanocredits / 1e9 / CREDITS_IN_A_DOLLAR);
+    let cost_usd = billed.map(|nanocredits| nanocredits / 1e9 / CREDITS_PER_DOLLAR);
     Some(Usage { cost_usd, ..tokens.sum() })
 }

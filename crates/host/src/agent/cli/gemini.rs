@@ -4,7 +4,7 @@ use dualloop_core::base::agent::Usage;
 use serde_json::Value;
 
 use crate::agent::stream::{
-    Cause, Parser, Stage, StreamState, Trouble, count, start_up_error, text,
+    Cause, CliError, Parser, Stage, StreamState, count, start_up_error, text,
 };
 use crate::agent::{Call, Cli, Invocation};
 
@@ -15,17 +15,19 @@ pub(crate) const CLI: Cli = Cli {
     login_check: &[],
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     run_against: Some("0.72.0"),
-    // The last would have it run the checkout's hooks.
+    // `GEMINI_CLI_TRUST_WORKSPACE` would make it run the checkout's hooks.
     session_variables: &["GEMINI_CLI", "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_TRUST_WORKSPACE"],
     smallest_cap_usd: None,
     prepare,
     parser: || Box::<Events>::default(),
 };
 
-/// It would try ten times in four minutes. By the fifth, a limit by the minute has had its chance.
-const HOPELESS_TRIES: u32 = 5;
+/// The number of failed tries after which the CLI counts as stuck. Left alone, it tries ten times
+/// in four minutes. By the fifth try, a per-minute rate limit has had time to reset.
+const MAX_TRIES: u32 = 5;
 
-/// No approval mode is enough: the user's settings can allow more tools in any of them.
+/// A policy that allows only the reading tools. No approval mode is enough, because the user's
+/// settings can allow more tools in any of them.
 const READ_ONLY_POLICY: &str = r#"
 [[rule]]
 toolName = "*"
@@ -38,11 +40,12 @@ decision = "allow"
 priority = 999
 "#;
 
-/// How its notices on standard error begin, when nothing is wrong.
-const CHATTER: [&str; 4] = ["YOLO mode", "Ripgrep is", "Loaded cached", "Loading extension"];
+/// The prefixes of harmless notices on standard error.
+const HARMLESS_PREFIXES: [&str; 4] =
+    ["YOLO mode", "Ripgrep is", "Loaded cached", "Loading extension"];
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
-    invocation.input = Some(literal);
+    invocation.input = Some(escape_at_signs);
     invocation.args(["--output-format", "stream-json", "--skip-trust"]);
     if call.role.is_read_only() {
         let policy = call.call_id.mailbox.join("read-only.toml");
@@ -50,7 +53,8 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         invocation.files.push((policy, READ_ONLY_POLICY));
     } else {
         invocation.args(["--approval-mode", "yolo"]);
-        // For the result. Not the caches, as it lists and searches every folder named here.
+        // The mailbox is needed for the result file. The caches are left out, because the CLI lists
+        // and searches every folder named here.
         invocation.args(["--include-directories", call.call_id.mailbox.as_str()]);
     }
     invocation.option("--model", model);
@@ -59,9 +63,10 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.state.extend(home.map(|home| home.join(".gemini")));
 }
 
-/// It takes `@word` for any file with that word in its name, pastes the file in, and respaces the
-/// whole prompt. A backslash prevents that, but reaches the model.
-fn literal(packet: &str) -> String {
+/// Escapes each `@` in the prompt. The CLI treats `@word` as any file with that word in its name,
+/// pastes the file in, and changes the whole prompt's spacing. A backslash prevents that, but the
+/// model sees it, so a note explains it.
+fn escape_at_signs(packet: &str) -> String {
     if !packet.contains('@') {
         return packet.into();
     }
@@ -72,7 +77,7 @@ fn literal(packet: &str) -> String {
 
 #[derive(Default)]
 struct Events {
-    /// The pieces of text since its last use of a tool.
+    /// The assistant's text since its last tool call.
     answer: String,
     /// The message of its last `error` event, which `result` may not repeat.
     error: String,
@@ -81,17 +86,20 @@ struct Events {
 impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["type"]) {
-            "init" => stream.opened(text(&event["session_id"])),
+            "init" => stream.record_conversation(text(&event["session_id"])),
             "message" if event["role"] == "assistant" => {
                 stream.stage = Stage::Working;
                 let piece = text(&event["content"]);
                 self.answer.push_str(piece);
-                stream.saying_more(piece, self.answer.lines().next_back().unwrap_or_default());
+                stream.record_message_piece(
+                    piece,
+                    self.answer.lines().next_back().unwrap_or_default(),
+                );
             }
             "tool_use" => {
                 stream.stage = Stage::Working;
                 self.answer.clear();
-                stream.using(text(&event["tool_name"]), &event["parameters"]);
+                stream.record_tool_call(text(&event["tool_name"]), &event["parameters"]);
             }
             "error" => self.error = text(&event["message"]).to_owned(),
             "result" => self.close(event, stream),
@@ -99,7 +107,8 @@ impl Parser for Events {
         }
     }
 
-    /// Its retries show nowhere else, as `Attempt 2 failed with status 429. Retrying with …`.
+    /// Detects retries, which show only on standard error, as in `Attempt 2 failed with status 429.
+    /// Retrying with …`.
     fn read_stderr(&mut self, line: &str, stream: &mut StreamState) {
         let retry = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed"));
         let Some((Ok(tries), rest)) = retry.map(|(n, rest)| (n.parse::<u32>(), rest)) else {
@@ -109,17 +118,17 @@ impl Parser for Events {
             return;
         }
         let reason = rest.split(". Retrying").next().unwrap_or_default();
-        let trouble = Trouble::new(Cause::Service, &format!("try {tries} failed{reason}"));
-        if tries < HOPELESS_TRIES {
-            stream.retrying(trouble);
+        let cli_error = CliError::new(Cause::Service, &format!("try {tries} failed{reason}"));
+        if tries < MAX_TRIES {
+            stream.record_retry(cli_error);
         } else {
-            stream.stage = Stage::Stuck(trouble);
+            stream.stage = Stage::Stuck(cli_error);
         }
     }
 
-    /// `result` says that the API failed, but only the report on standard error has the status.
+    /// Classifies an API error by its HTTP status, which is on standard error and not in `result`.
     fn end(&mut self, stderr: &str, stream: &mut StreamState) {
-        if let Stage::Failed(Trouble { cause: cause @ Cause::Other, message }) = &mut stream.stage
+        if let Stage::Failed(CliError { cause: cause @ Cause::Other, message }) = &mut stream.stage
             && message.starts_with("[API Error")
             && let Some((_, report)) = stderr.rsplit_once("Error when talking to Gemini API")
         {
@@ -132,20 +141,21 @@ impl Parser for Events {
         }
     }
 
-    fn start_up_error(&self, stderr: &str) -> Option<Trouble> {
-        let matters = |line: &&str| !CHATTER.iter().any(|start| line.starts_with(start));
-        let mut trouble = start_up_error(stderr.lines().filter(matters))?;
-        let message = trouble.message.to_lowercase();
+    fn start_up_error(&self, stderr: &str) -> Option<CliError> {
+        let is_relevant =
+            |line: &&str| !HARMLESS_PREFIXES.iter().any(|start| line.starts_with(start));
+        let mut cli_error = start_up_error(stderr.lines().filter(is_relevant))?;
+        let message = cli_error.message.to_lowercase();
         if ["api_key", "auth method", "authenticat"].iter().any(|words| message.contains(words)) {
-            trouble.cause = Cause::Login;
+            cli_error.cause = Cause::Login;
         }
-        Some(trouble)
+        Some(cli_error)
     }
 }
 
 impl Events {
     fn close(&mut self, result: &Value, stream: &mut StreamState) {
-        // These are the call's own.
+        // These counts are for this call only, not for the whole conversation.
         let stats = &result["stats"];
         let input_tokens = count(&stats["input_tokens"]);
         // Thinking is billed as output, and shows only in the total.
@@ -160,18 +170,19 @@ impl Events {
         if result["status"] == "success" {
             stream.final_text = Some(self.answer.clone()).filter(|answer| !answer.is_empty());
             stream.stage = Stage::Succeeded;
-        // A signal tells nothing new: it may have been working, or retrying.
+        // After a signal the stage stays as it was: working or retrying.
         } else if result["error"]["type"] != "FatalCancellationError" {
             let message = result["error"]["message"].as_str().unwrap_or(&self.error);
-            let cause = Cause::in_words(WORDING, message).unwrap_or(Cause::Other);
+            let cause = Cause::from_message(ERROR_PHRASES, message).unwrap_or(Cause::Other);
             let sentence = message.lines().next().unwrap_or_default();
-            stream.stage = Stage::Failed(Trouble::new(cause, sentence));
+            stream.stage = Stage::Failed(CliError::new(cause, sentence));
         }
     }
 }
 
-/// The errors that come with no status, or with one that says too little. The first match counts.
-const WORDING: &[(&str, Cause)] = &[
+/// Maps phrases to a cause, for errors whose HTTP status is missing or ambiguous. The first match
+/// wins.
+const ERROR_PHRASES: &[(&str, Cause)] = &[
     ("api key not valid", Cause::Login),
     ("api key expired", Cause::Login),
     ("is not found for api version", Cause::Model),

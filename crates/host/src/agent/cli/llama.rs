@@ -1,4 +1,4 @@
-//! A model's server, through the inner loop that [`crate::agent::llama`] supplies.
+//! The adapter for a model server, which is driven by the inner loop in [`crate::agent::llama`].
 
 use dualloop_core::base::agent::LLAMA;
 use dualloop_core::config::AgentDefinition;
@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::llama::{self, Endpoint, Event, Instructions};
-use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble};
+use crate::agent::stream::{Cause, CliError, Parser, Reset, Stage, StreamState};
 use crate::agent::{Call, Cli, Invocation};
 
-/// It has no program to install, log in to or ask: [`explain`] words its outages, and `doctor`
-/// probes its server.
+/// This agent has no program to install, log in to or query. [`explain`] writes its outage
+/// messages, and `doctor` probes its server.
 pub(crate) const CLI: Cli = Cli {
     name: LLAMA,
     install: "",
@@ -24,13 +24,13 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::new(Events),
 };
 
-/// The arguments that make the loop of our own program.
+/// The arguments that make dualloop's own executable run the inner loop.
 pub(crate) fn leading_arguments(definition: &AgentDefinition) -> Vec<String> {
     vec![llama::SUBCOMMAND.to_owned(), json!(Endpoint::of(definition)).to_string()]
 }
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
-    let order = Instructions {
+    let instructions = Instructions {
         model: model.map(str::to_owned),
         read_only: call.role.is_read_only(),
         files: call.packet.map(|packet| packet.files.clone()).unwrap_or_default(),
@@ -38,26 +38,33 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         budget_usd: call.budget_usd,
         price: call.price,
     };
-    invocation.argv.push(json!(order).to_string());
+    invocation.argv.push(json!(instructions).to_string());
 }
 
-/// An outage's message. A server has nothing to install or log in to, only settings.
-pub(in crate::agent) fn explain(name: &str, Trouble { cause, message: said }: &Trouble) -> String {
+/// Writes an outage's message. The remedy is always a setting, since a server has nothing to
+/// install or log in to.
+pub(in crate::agent) fn explain(
+    name: &str,
+    CliError { cause, message: detail }: &CliError,
+) -> String {
     let table = format!("under [agents.{name}]");
     match cause {
-        Cause::StartUp => format!("{name} cannot be used ({said}); check `url` {table}"),
+        Cause::StartUp => format!("{name} cannot be used ({detail}); check `url` {table}"),
         Cause::Login => format!(
-            "{name} has no valid key ({said}); put one in the variable that `key_env` names {table}"
+            "{name} has no valid key ({detail}); put one in the variable that `key_env` names \
+             {table}"
         ),
         Cause::Credit => {
-            format!("{name} has no credit ({said}); add some to its account, or use another agent")
+            format!(
+                "{name} has no credit ({detail}); add some to its account, or use another agent"
+            )
         }
         Cause::Model => format!(
-            "{name} cannot use that model ({said}); check `model` and `url` {table}, or name \
+            "{name} cannot use that model ({detail}); check `model` and `url` {table}, or name \
              another model, as in `--agent {name}:MODEL`"
         ),
         Cause::UsageLimit(_) | Cause::Service | Cause::TooLong | Cause::Other => {
-            format!("{name} is unavailable for now ({said})")
+            format!("{name} is unavailable for now ({detail})")
         }
     }
 }
@@ -70,30 +77,30 @@ impl Parser for Events {
         match event {
             Event::Doing { text } => {
                 stream.stage = Stage::Working;
-                stream.doing(&text);
+                stream.record_action(&text);
             }
             Event::Used(usage) => stream.usage = stream.usage + usage,
             Event::Finished { text } => {
-                stream.saying(&text);
+                stream.record_message(&text);
                 stream.final_text = Some(text);
                 stream.stage = Stage::Succeeded;
             }
-            Event::Failed(failure) => stream.stage = ending(&failure),
+            Event::Failed(failure) => stream.stage = stage_after(&failure),
         }
     }
 }
 
-fn ending(failure: &llama::Failure) -> Stage {
+fn stage_after(failure: &llama::Failure) -> Stage {
     let cause = match failure.cause {
-        llama::Cause::Budget => return Stage::Capped,
-        llama::Cause::Address => Cause::StartUp,
-        llama::Cause::Key => Cause::Login,
-        llama::Cause::Credit => Cause::Credit,
-        llama::Cause::Model => Cause::Model,
-        llama::Cause::LimitUntil(end) => Cause::UsageLimit(Reset::At(end)),
-        llama::Cause::Service => Cause::Service,
-        llama::Cause::TooLong => Cause::TooLong,
-        llama::Cause::NoTools | llama::Cause::Other => Cause::Other,
+        llama::FailureCause::Budget => return Stage::Capped,
+        llama::FailureCause::Address => Cause::StartUp,
+        llama::FailureCause::Key => Cause::Login,
+        llama::FailureCause::Credit => Cause::Credit,
+        llama::FailureCause::Model => Cause::Model,
+        llama::FailureCause::LimitUntil(end) => Cause::UsageLimit(Reset::At(end)),
+        llama::FailureCause::Service => Cause::Service,
+        llama::FailureCause::TooLong => Cause::TooLong,
+        llama::FailureCause::NoTools | llama::FailureCause::Other => Cause::Other,
     };
-    Stage::Failed(Trouble::new(cause, &failure.message))
+    Stage::Failed(CliError::new(cause, &failure.message))
 }

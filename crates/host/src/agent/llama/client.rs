@@ -1,4 +1,4 @@
-//! JSON over HTTP. The key goes no further than this file.
+//! The JSON-over-HTTP client for a model server. The API key never leaves this file.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,14 +12,15 @@ use serde_json::{Value, json};
 use ureq::http::Request;
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
-use super::{Cause, Failure, refusal};
+use super::{Failure, FailureCause, refusal};
 
 /// Where `llama-server` listens unless it is told otherwise.
-const USUAL_URL: &str = "http://127.0.0.1:8080";
-/// For all but a model's reply, which only the attempt's own limits bound.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// A shorter key is a stand-in such as `none`, and hiding it would garble the message.
-const SHORTEST_SECRET: usize = 8;
+const DEFAULT_URL: &str = "http://127.0.0.1:8080";
+/// The timeout for everything except a model's reply, which only the attempt's own limits bound.
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// The shortest key that is redacted from messages. A shorter one is a placeholder such as `none`,
+/// and redacting it would garble the message.
+const MIN_SECRET_BYTES: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Endpoint {
@@ -29,14 +30,14 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub fn of(definition: &AgentDefinition) -> Self {
-        let url = definition.url.as_deref().unwrap_or(USUAL_URL);
+        let url = definition.url.as_deref().unwrap_or(DEFAULT_URL);
         Self { url: url.to_owned(), key_env: definition.key_env.clone() }
     }
 }
 
 pub(super) struct Client {
     http: ureq::Agent,
-    /// What `chat/completions` is added to.
+    /// The API's base URL, to which `chat/completions` is appended.
     pub base: String,
     key: Option<String>,
 }
@@ -50,7 +51,7 @@ impl Client {
             let key = variable(name).map(|key| key.trim().to_owned());
             let is_usable = |key: &String| !key.is_empty() && !key.contains(char::is_control);
             let missing = format!("the variable {name}, which `key_env` names, holds no key");
-            key.filter(is_usable).ok_or(Failure::new(Cause::Key, missing))
+            key.filter(is_usable).ok_or(Failure::new(FailureCause::Key, missing))
         };
         let key = endpoint.key_env.as_deref().map(read_key).transpose()?;
         let base = base_of(&endpoint.url);
@@ -66,21 +67,21 @@ impl Client {
             .max_redirects(0)
             // The server may close a connection while a long command runs.
             .max_idle_connections(0)
-            .timeout_connect(Some(PATIENCE));
+            .timeout_connect(Some(TIMEOUT));
         Ok(Self { http: config.build().into(), base, key })
     }
 
     pub fn get(&self, url: &str) -> Result<Value, Failure> {
-        self.send(Request::get(url), (), Some(PATIENCE))
+        self.send(Request::get(url), (), Some(TIMEOUT))
     }
 
     pub fn complete(&self, body: &Value) -> Result<Value, Failure> {
         self.post(body, None)
     }
 
-    /// A request with no messages, which the right server refuses as malformed.
-    pub fn knock(&self, model: &str) -> Result<Value, Failure> {
-        self.post(&json!({"model": model}), Some(PATIENCE))
+    /// Sends a request with no messages, which a compatible server refuses as malformed.
+    pub fn send_empty_request(&self, model: &str) -> Result<Value, Failure> {
+        self.post(&json!({"model": model}), Some(TIMEOUT))
     }
 
     fn post(&self, body: &Value, timeout: Option<Duration>) -> Result<Value, Failure> {
@@ -97,16 +98,17 @@ impl Client {
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
-        let request = request
-            .body(body)
-            .map_err(|error| self.failure(Cause::Address, &format!("is no address: {error}")))?;
+        let request = request.body(body).map_err(|error| {
+            self.failure(FailureCause::Address, &format!("is no address: {error}"))
+        })?;
         let unreachable = |error: ureq::Error| {
             if is_untrusted(&error) {
-                let said = format!("is not trusted: {error}; name its authority in SSL_CERT_FILE");
-                return self.failure(Cause::Address, &said);
+                let detail =
+                    format!("is not trusted: {error}; name its authority in SSL_CERT_FILE");
+                return self.failure(FailureCause::Address, &detail);
             }
-            let said = format!("gave no answer: {error}; start the server, or correct `url`");
-            self.failure(Cause::Service, &said)
+            let detail = format!("gave no answer: {error}; start the server, or correct `url`");
+            self.failure(FailureCause::Service, &detail)
         };
         let request = self.http.configure_request(request).timeout_global(timeout).build();
         let mut response = self.http.run(request).map_err(unreachable)?;
@@ -119,10 +121,10 @@ impl Client {
         }
         let mut failure = self.failure_in(response.status().as_u16(), &body);
         let wait = response.headers().get("retry-after").and_then(|header| header.to_str().ok());
-        if failure.cause == Cause::Service
+        if failure.cause == FailureCause::Service
             && let Some(at) = wait.and_then(|header| refusal::retry_at(header, Timestamp::now()))
         {
-            failure.cause = Cause::LimitUntil(at);
+            failure.cause = FailureCause::LimitUntil(at);
         }
         Err(failure)
     }
@@ -130,20 +132,20 @@ impl Client {
     pub fn failure_in(&self, status: u16, body: &Value) -> Failure {
         let error = refusal::error_in(body).unwrap_or(body);
         let places = [&error["message"], error, &body["message"]];
-        let said = places.into_iter().find_map(Value::as_str);
-        let said = said.map_or_else(|| body.to_string(), str::to_owned);
+        let detail = places.into_iter().find_map(Value::as_str);
+        let detail = detail.map_or_else(|| body.to_string(), str::to_owned);
         let cause = refusal::cause(status, body);
         let hint = match (cause, &self.key) {
-            (Cause::Key, None) => " to a request with no key, as `key_env` is not set",
-            (Cause::Address, _) => ", but not as an OpenAI-compatible API",
+            (FailureCause::Key, None) => " to a request with no key, as `key_env` is not set",
+            (FailureCause::Address, _) => ", but not as an OpenAI-compatible API",
             _ => "",
         };
-        self.failure(cause, &format!("answered {status}{hint}: {said}"))
+        self.failure(cause, &format!("answered {status}{hint}: {detail}"))
     }
 
-    /// Some servers quote the key that they refuse.
-    fn failure(&self, cause: Cause, what: &str) -> Failure {
-        let secret = self.key.as_deref().filter(|key| key.len() >= SHORTEST_SECRET);
+    /// Builds a failure with the key redacted, since some servers quote the key that they refuse.
+    fn failure(&self, cause: FailureCause, what: &str) -> Failure {
+        let secret = self.key.as_deref().filter(|key| key.len() >= MIN_SECRET_BYTES);
         let what = secret.map_or_else(|| what.to_owned(), |key| what.replace(key, "[the key]"));
         Failure::new(cause, format!("{} {}", self.base, one_line(&what, 300)))
     }
@@ -158,7 +160,8 @@ fn is_untrusted(error: &ureq::Error) -> bool {
     matches!(tls, Some(rustls::Error::InvalidCertificate(_)))
 }
 
-/// People give the server's address, its API's, or that of the one route that they know.
+/// Derives the API's base URL. Users may give the server's root, the API's root, or the full
+/// `chat/completions` URL.
 fn base_of(url: &str) -> String {
     let url = url.trim_end_matches('/');
     match url.strip_suffix("/chat/completions") {
@@ -168,7 +171,7 @@ fn base_of(url: &str) -> String {
     }
 }
 
-/// The authorities in that file, or else Mozilla's.
+/// The certificate authorities in `file`, or else Mozilla's.
 fn roots(file: Option<String>) -> RootCerts {
     let Some(pem) = file.and_then(|file| std::fs::read(file).ok()) else {
         return RootCerts::WebPki;

@@ -1,56 +1,59 @@
-//! Work by tool calls, in a conversation that is kept within the model's context.
+//! The tool-calling loop. It keeps the conversation within the model's context window.
 
 use std::collections::VecDeque;
 
 use dualloop_core::result::{Report, Status};
 use serde_json::{Value, json};
 
-use super::tools::{Effect, Toolbox};
-use super::{Cause, Conclusion, Failure, Instructions, Model, Workspace, message};
+use super::tools::{ToolResult, Toolbox};
+use super::{Conclusion, Failure, FailureCause, Instructions, Model, Workspace, message};
 
-const MOST_TURNS: usize = 100;
-const MOST_CUT_OFFS: usize = 3;
-const LONGEST_OUTPUT: usize = 24_000;
+const MAX_TURNS: usize = 100;
+const MAX_CUT_OFFS: usize = 3;
+const MAX_OUTPUT_BYTES: usize = 24_000;
 
-const TO_WORK: &str = "You are a careful programmer. Work only through your tools: read before \
-    you edit, and run the checks. End by calling `report`, which writes the result file for you.";
-const TO_READ: &str = "You are a careful programmer. Your tools read the project, and nothing \
-    can change it. Your last message is your answer.";
+const WORKER_PROMPT: &str = "You are a careful programmer. Work only through your tools: read \
+    before you edit, and run the checks. End by calling `report`, which writes the result file \
+    for you.";
+const READ_ONLY_PROMPT: &str = "You are a careful programmer. Your tools read the project, and \
+    nothing can change it. Your last message is your answer.";
 const CUT_OFF: &str = "Your reply was too long, and nothing in it was done. Take smaller steps.";
 const NO_CALL: &str = "You called no tool, so nothing has changed. Do the task with your tools.";
-const FORGOTTEN: &str =
+const TRUNCATION_NOTE: &str =
     "\n\n[Your earliest steps are left out here. The files keep their effects.]";
 
-/// Returns `None` if the model turns out to have no tool calls.
-pub(super) fn hold(
+/// Runs the conversation to its end. Returns `None` if the model turns out not to call tools.
+pub(super) fn run_to_end(
     model: &mut Model,
     workspace: &Workspace,
-    order: &Instructions,
+    instructions: &Instructions,
     packet: &str,
 ) -> Result<Option<Conclusion>, Failure> {
     if model.server.has_tools == Some(false) {
         return Ok(None);
     }
-    let (read_only, room) = (order.read_only, model.server.room());
-    let toolbox = Toolbox { workspace, read_only, limit: (room / 4).min(LONGEST_OUTPUT) };
-    let tools = toolbox.offer();
-    let mut history = History {
-        system: if read_only { TO_READ } else { TO_WORK },
+    let (read_only, max_bytes) = (instructions.read_only, model.server.max_prompt_bytes());
+    let toolbox = Toolbox { workspace, read_only, limit: (max_bytes / 4).min(MAX_OUTPUT_BYTES) };
+    let tools = toolbox.definitions();
+    let mut history = ChatHistory {
+        system: if read_only { READ_ONLY_PROMPT } else { WORKER_PROMPT },
         packet,
         steps: VecDeque::new(),
-        room: room.saturating_sub(packet.len() + size(&tools)),
-        has_forgotten: false,
+        max_bytes: max_bytes.saturating_sub(packet.len() + size(&tools)),
+        is_truncated: false,
     };
     let (mut has_called, mut was_reminded, mut cut_offs) = (false, false, 0);
-    for _ in 0..MOST_TURNS {
-        let reply = match model.ask(&history.messages(), &tools, model.server.longest_reply()) {
-            Err(failure) if failure.cause == Cause::NoTools && !has_called => return Ok(None),
-            Err(failure) if failure.cause == Cause::TooLong && history.halve() => continue,
+    for _ in 0..MAX_TURNS {
+        let reply = match model.ask(&history.messages(), &tools, model.server.max_reply_tokens()) {
+            Err(failure) if failure.cause == FailureCause::NoTools && !has_called => {
+                return Ok(None);
+            }
+            Err(failure) if failure.cause == FailureCause::TooLong && history.halve() => continue,
             reply => reply?,
         };
         if reply.is_cut_off {
             cut_offs += 1;
-            if cut_offs == MOST_CUT_OFFS {
+            if cut_offs == MAX_CUT_OFFS {
                 return Err(cut_off(model));
             }
             history.add(vec![message("assistant", "[cut off]"), message("user", CUT_OFF)]);
@@ -72,20 +75,20 @@ pub(super) fn hold(
         for call in &reply.calls {
             has_called = true;
             match toolbox.perform(call) {
-                Effect::End(conclusion) => return Ok(Some(conclusion)),
-                Effect::Output(text) => {
+                ToolResult::End(conclusion) => return Ok(Some(conclusion)),
+                ToolResult::Output(text) => {
                     step.push(json!({"role": "tool", "tool_call_id": call.id, "content": text}));
                 }
             }
         }
         history.add(step);
     }
-    Err(Failure::other(format!("the model had not finished after {MOST_TURNS} turns")))
+    Err(Failure::other(format!("the model had not finished after {MAX_TURNS} turns")))
 }
 
-/// The read-only form for a model with no tools, which sees the packet alone.
-pub(super) fn answer_at_once(model: &mut Model, packet: &str) -> Result<Conclusion, Failure> {
-    let reply = model.ask(&[message("user", packet)], &[], model.server.longest_reply())?;
+/// Answers a read-only call with one request, for a model with no tools. It sees only the packet.
+pub(super) fn answer_without_tools(model: &mut Model, packet: &str) -> Result<Conclusion, Failure> {
+    let reply = model.ask(&[message("user", packet)], &[], model.server.max_reply_tokens())?;
     if reply.is_cut_off {
         Err(cut_off(model))
     } else {
@@ -94,30 +97,31 @@ pub(super) fn answer_at_once(model: &mut Model, packet: &str) -> Result<Conclusi
 }
 
 pub(super) fn cut_off(model: &Model) -> Failure {
-    let limit = model.server.longest_reply();
+    let limit = model.server.max_reply_tokens();
     Failure::other(format!("the model's replies were cut off, and may have at most {limit} tokens"))
 }
 
-/// The packet shows a result as JSON, which some models write in place of calling `report`.
+/// Extracts the question from a `blocked` result in the reply's text. The packet shows a result as
+/// JSON, and some models write that instead of calling `report`.
 fn question_in(text: &str) -> Option<String> {
     Report::parse(text).filter(|report| report.status == Status::Blocked)?.question
 }
 
-struct History<'a> {
+struct ChatHistory<'a> {
     system: &'static str,
     packet: &'a str,
-    /// Each is a reply with its answers, which servers accept only together.
+    /// Each step is a reply with its tool results, which servers accept only together.
     steps: VecDeque<Vec<Value>>,
     /// The bytes that the steps may take.
-    room: usize,
-    has_forgotten: bool,
+    max_bytes: usize,
+    is_truncated: bool,
 }
 
-impl History<'_> {
+impl ChatHistory<'_> {
     fn messages(&self) -> Vec<Value> {
-        let packet = [self.packet, if self.has_forgotten { FORGOTTEN } else { "" }].concat();
-        let opening = [message("system", self.system), message("user", &packet)];
-        opening.into_iter().chain(self.steps.iter().flatten().cloned()).collect()
+        let packet = [self.packet, if self.is_truncated { TRUNCATION_NOTE } else { "" }].concat();
+        let start = [message("system", self.system), message("user", &packet)];
+        start.into_iter().chain(self.steps.iter().flatten().cloned()).collect()
     }
 
     fn size(&self) -> usize {
@@ -126,24 +130,26 @@ impl History<'_> {
 
     fn add(&mut self, step: Vec<Value>) {
         self.steps.push_back(step);
-        if self.size() > self.room {
-            // Much at once, since each change to the start costs the server its cache.
-            self.forget(self.room / 2, 1);
+        if self.size() > self.max_bytes {
+            // Drop many steps at once, since each change to the start invalidates the server's
+            // cache.
+            self.drop_oldest(self.max_bytes / 2, 1);
         }
     }
 
-    /// The server has found it too long. Returns whether there was anything left to forget.
+    /// Halves the history after the server refused it as too long. Returns whether any step could
+    /// be dropped.
     fn halve(&mut self) -> bool {
         let before = self.steps.len();
-        self.room = self.size() / 2;
-        self.forget(self.room, usize::from(before > 1));
+        self.max_bytes = self.size() / 2;
+        self.drop_oldest(self.max_bytes, usize::from(before > 1));
         self.steps.len() < before
     }
 
-    fn forget(&mut self, bytes: usize, steps_to_keep: usize) {
+    fn drop_oldest(&mut self, bytes: usize, steps_to_keep: usize) {
         while self.steps.len() > steps_to_keep && self.size() > bytes {
             self.steps.pop_front();
-            self.has_forgotten = true;
+            self.is_truncated = true;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the loop tells the supervisor, one line of JSON at a time.
+//! The events that the inner loop sends to the supervisor, one line of JSON each.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ pub(crate) enum Event {
     Doing {
         text: String,
     },
-    /// By one request.
+    /// The usage of one request.
     Used(Usage),
     Finished {
         text: String,
@@ -23,26 +23,27 @@ pub(crate) enum Event {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Cause {
-    /// Asking again cannot help: it is malformed, is not trusted, or has no such API.
+pub(crate) enum FailureCause {
+    /// The URL is malformed, its certificate is not trusted, or it has no such API. Retrying cannot
+    /// help.
     Address,
     Key,
     Credit,
     /// No such model, or no such API at that address.
     Model,
     LimitUntil(Timestamp),
-    /// Down, loading, overloaded or limiting its rate.
+    /// The server is down, loading, overloaded or rate-limiting.
     Service,
     TooLong,
-    /// It refuses a request that offers tools.
+    /// The server refuses a request that offers tools.
     NoTools,
-    /// The call has spent what it was given.
+    /// The call has spent its budget.
     Budget,
     Other,
 }
@@ -52,7 +53,8 @@ impl Event {
         Self::Doing { text: text.into() }.emit();
     }
 
-    /// Only the shim reads this, and if that is gone nobody is left to tell.
+    /// Prints the event. A write error is ignored: only the shim reads this output, and if it is
+    /// gone there is nobody to report to.
     pub(super) fn emit(&self) {
         if let Ok(line) = serde_json::to_string(self) {
             _ = writeln!(io::stdout(), "{line}");
@@ -61,11 +63,11 @@ impl Event {
 }
 
 impl Failure {
-    pub(super) fn new(cause: Cause, message: impl Display) -> Self {
+    pub(super) fn new(cause: FailureCause, message: impl Display) -> Self {
         Self { cause, message: message.to_string() }
     }
 
     pub(super) fn other(message: impl Display) -> Self {
-        Self::new(Cause::Other, message)
+        Self::new(FailureCause::Other, message)
     }
 }

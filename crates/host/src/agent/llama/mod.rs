@@ -1,8 +1,8 @@
 //! The inner loop for a model that is only a server: llama.cpp's, or any OpenAI-compatible one.
 //!
-//! It is this same program with a hidden first argument, and runs as any agent does: under a shim,
-//! in the sandbox, with the packet on standard input and [`Event`]s on standard output. It keeps
-//! nothing between attempts but the files, since a correction stands on its own.
+//! The loop is dualloop's own executable with a hidden first argument. It runs like any agent:
+//! under a shim, in the sandbox, with the packet on standard input and [`Event`]s on standard
+//! output. Only the files persist between attempts, since a correction is self-contained.
 
 mod client;
 mod conversation;
@@ -26,17 +26,17 @@ use serde_json::{Value, json};
 
 use self::client::Client;
 pub(crate) use self::client::Endpoint;
-pub(crate) use self::event::{Cause, Event, Failure};
+pub(crate) use self::event::{Event, Failure, FailureCause};
 use self::model::Model;
 use self::server::Server;
 pub use self::server::probe;
 use self::workspace::Workspace;
 use crate::sys::files;
 
-/// It is followed by an [`Endpoint`] and an [`Instructions`], each as JSON.
+/// The hidden first argument. An [`Endpoint`] and an [`Instructions`] follow it, each as JSON.
 pub(crate) const SUBCOMMAND: &str = "__llama";
 
-/// What the loop must know of a call, beside its text.
+/// The parameters of a call, other than its prompt.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Instructions {
     pub model: Option<String>,
@@ -62,29 +62,30 @@ pub fn main() -> Option<ExitCode> {
         return None;
     }
     let mut argument = || args.next().unwrap_or_default().into_encoded_bytes();
-    let ended = match (serde_json::from_slice(&argument()), serde_json::from_slice(&argument())) {
-        (Ok(endpoint), Ok(order)) => work(&endpoint, &order),
+    let result = match (serde_json::from_slice(&argument()), serde_json::from_slice(&argument())) {
+        (Ok(endpoint), Ok(instructions)) => work(&endpoint, &instructions),
         _ => Err(Failure::other(format!("`{SUBCOMMAND}` is for dualloop's own use"))),
     };
-    let code = if ended.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    ended.map_or_else(Event::Failed, |text| Event::Finished { text }).emit();
+    let code = if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    result.map_or_else(Event::Failed, |text| Event::Finished { text }).emit();
     Some(code)
 }
 
-/// Returns the last message.
-fn work(endpoint: &Endpoint, order: &Instructions) -> Result<String, Failure> {
+/// Works on the packet from standard input, and returns the model's last message.
+fn work(endpoint: &Endpoint, instructions: &Instructions) -> Result<String, Failure> {
     let packet = io::read_to_string(io::stdin()).map_err(Failure::other)?;
     Event::doing("Asking the model");
     let client = Client::new(endpoint, |name| env::var(name).ok())?;
-    let server = Server::ask(&client, order.model.as_deref())?;
+    let server = Server::ask(&client, instructions.model.as_deref())?;
     let workspace = Workspace::here(endpoint.key_env.as_deref()).map_err(Failure::other)?;
-    let mut model = Model::new(client, server, order);
-    let conclusion = match conversation::hold(&mut model, &workspace, order, &packet)? {
+    let mut model = Model::new(client, server, instructions);
+    let conclusion = match conversation::run_to_end(&mut model, &workspace, instructions, &packet)?
+    {
         Some(conclusion) => conclusion,
-        None if order.read_only => conversation::answer_at_once(&mut model, &packet)?,
-        None => rewrites::run_to_end(&mut model, &workspace, order, &packet)?,
+        None if instructions.read_only => conversation::answer_without_tools(&mut model, &packet)?,
+        None => rewrites::run_to_end(&mut model, &workspace, instructions, &packet)?,
     };
-    if let (false, Ok(path)) = (order.read_only, env::var("DUALLOOP_RESULT")) {
+    if let (false, Ok(path)) = (instructions.read_only, env::var("DUALLOOP_RESULT")) {
         files::replace_json(Utf8Path::new(&path), &conclusion).map_err(Failure::other)?;
     }
     let (Conclusion::Done { summary: text } | Conclusion::Blocked { question: text }) = conclusion;

@@ -4,16 +4,16 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::config::models::Price;
 use serde_json::{Value, json};
 
-use super::reply::{self, Reply};
-use super::{Cause, Client, Event, Failure, Instructions, Server};
+use super::reply::{self, ModelReply};
+use super::{Client, Event, Failure, FailureCause, Instructions, Server};
 
 const OLDER_CAP_FIELD: &str = "max_tokens";
 const NEWER_CAP_FIELD: &str = "max_completion_tokens";
-/// How servers speak of the cap when they refuse it.
+/// Phrases by which an error message refers to the cap on a reply's length.
 const CAP_WORDS: [&str; 5] =
     [OLDER_CAP_FIELD, NEWER_CAP_FIELD, "max_new_tokens", "in the completion", "output tokens"];
-/// No useful reply is shorter.
-const SMALLEST_CAP: usize = 512;
+/// The lowest cap to try, in tokens. No useful reply is shorter.
+const MIN_CAP: usize = 512;
 
 pub(super) struct Model {
     client: Client,
@@ -34,18 +34,18 @@ impl Model {
         Self { client, server, cap_field: OLDER_CAP_FIELD, price, budget_usd, spent_usd: 0.0 }
     }
 
-    /// One reply of at most `cap` tokens.
+    /// Requests one reply of at most `cap` tokens.
     pub fn ask(
         &mut self,
         messages: &[Value],
         tools: &[Value],
         cap: usize,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<ModelReply, Failure> {
         if self.spent_usd > 0.0 && self.budget_usd.is_some_and(|usd| self.spent_usd >= usd) {
-            return Err(Failure::new(Cause::Budget, "it has spent its part of the budget"));
+            return Err(Failure::new(FailureCause::Budget, "it has spent its part of the budget"));
         }
         let body = loop {
-            let cap = cap.min(self.server.longest_reply());
+            let cap = cap.min(self.server.max_reply_tokens());
             let mut request = json!({"model": self.server.model, "messages": messages});
             request[self.cap_field] = cap.into();
             if !tools.is_empty() {
@@ -57,29 +57,29 @@ impl Model {
             }
         };
         self.charge(reply::usage(&body));
-        Reply::read(&body).ok_or_else(|| self.client.failure_in(200, &body))
+        ModelReply::read(&body).ok_or_else(|| self.client.failure_in(200, &body))
     }
 
     /// Changes the cap's name or size if that is what was refused, and else returns the failure.
     fn adapt(&mut self, failure: Failure, cap: usize, messages: &[Value]) -> Result<(), Failure> {
-        let said = failure.message.trim_start_matches(&self.client.base);
-        let is_about_cap = CAP_WORDS.iter().any(|words| said.contains(words));
+        let detail = failure.message.trim_start_matches(&self.client.base);
+        let is_about_cap = CAP_WORDS.iter().any(|words| detail.contains(words));
         let has_steps = messages.iter().any(|message| message["role"] == "assistant");
         let lower = match failure.cause {
-            Cause::Other | Cause::NoTools if is_about_cap => {
-                if self.cap_field == OLDER_CAP_FIELD && said.contains(NEWER_CAP_FIELD) {
+            FailureCause::Other | FailureCause::NoTools if is_about_cap => {
+                if self.cap_field == OLDER_CAP_FIELD && detail.contains(NEWER_CAP_FIELD) {
                     self.cap_field = NEWER_CAP_FIELD;
                     return Ok(());
                 }
-                let numbers = said.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
-                numbers.filter(|n| (SMALLEST_CAP..cap).contains(n)).max().unwrap_or(cap / 2)
+                let numbers = detail.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+                numbers.filter(|n| (MIN_CAP..cap).contains(n)).max().unwrap_or(cap / 2)
             }
-            // Forgetting old steps does less harm than shorter replies.
-            Cause::TooLong if is_about_cap && !has_steps && cap / 2 >= SMALLEST_CAP => cap / 2,
+            // Lower the cap only if there are no old steps to drop, which does less harm.
+            FailureCause::TooLong if is_about_cap && !has_steps && cap / 2 >= MIN_CAP => cap / 2,
             _ => return Err(failure),
         };
-        if lower < SMALLEST_CAP {
-            return Err(Failure { cause: Cause::Model, ..failure });
+        if lower < MIN_CAP {
+            return Err(Failure { cause: FailureCause::Model, ..failure });
         }
         self.server.reply_limit = lower;
         Ok(())

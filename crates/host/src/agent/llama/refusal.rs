@@ -1,4 +1,4 @@
-//! What it means when a server does not give what was asked.
+//! Classifies a model server's error responses.
 
 use std::time::Duration;
 
@@ -6,17 +6,18 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 
-use super::Cause;
+use super::FailureCause;
 
-/// A gateway that has already sent its 200 puts the error in the body.
+/// Finds the error in a response body. A gateway that has already sent status 200 reports it there.
 pub(super) fn error_in(body: &Value) -> Option<&Value> {
     [&body["error"], &body["choices"][0]["error"]]
         .into_iter()
         .find(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty()))
 }
 
-/// A body that was not JSON is a string here.
-pub(super) fn cause(status: u16, body: &Value) -> Cause {
+/// Classifies a failed response by its status, then by its text. A body that was not JSON is passed
+/// as a string.
+pub(super) fn cause(status: u16, body: &Value) -> FailureCause {
     let words = body.to_string().to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let is_page = body.as_str().is_some_and(|text| text.trim_start().starts_with('<'));
@@ -28,27 +29,27 @@ pub(super) fn cause(status: u16, body: &Value) -> Cause {
             () => 400,
         }),
         (200..300, None) if body.as_str().is_some_and(|text| text.trim().is_empty()) => 502,
-        (200..300, None) if body.get("choices").is_none() => return Cause::Address,
+        (200..300, None) if body.get("choices").is_none() => return FailureCause::Address,
         _ => status,
     };
     match status {
-        401 | 403 => Cause::Key,
-        402 => Cause::Credit,
-        429 if says(&["insufficient_quota"]) => Cause::Credit,
-        408 | 429 | 502.. => Cause::Service,
-        413 => Cause::TooLong,
-        300..400 | 405 | 501 => Cause::Address,
-        400..500 if is_page => Cause::Address,
-        500 if is_page => Cause::Service,
+        401 | 403 => FailureCause::Key,
+        402 => FailureCause::Credit,
+        429 if says(&["insufficient_quota"]) => FailureCause::Credit,
+        408 | 429 | 502.. => FailureCause::Service,
+        413 => FailureCause::TooLong,
+        300..400 | 405 | 501 => FailureCause::Address,
+        400..500 if is_page => FailureCause::Address,
+        500 if is_page => FailureCause::Service,
         _ if says(&["context_size", "context size", "context_length", "context length"]) => {
-            Cause::TooLong
+            FailureCause::TooLong
         }
         // With llama.cpp, a 500 is also how a model's garbled tool call ends.
-        400 | 404 | 422 | 500 if says(&["tool"]) => Cause::NoTools,
-        404 => Cause::Model,
-        400 if says(&["model_not_found", "invalid model"]) => Cause::Model,
-        500.. => Cause::Service,
-        _ => Cause::Other,
+        400 | 404 | 422 | 500 if says(&["tool"]) => FailureCause::NoTools,
+        404 => FailureCause::Model,
+        400 if says(&["model_not_found", "invalid model"]) => FailureCause::Model,
+        500.. => FailureCause::Service,
+        _ => FailureCause::Other,
     }
 }
 
@@ -57,7 +58,7 @@ fn stated_status(error: &Value) -> Option<u16> {
     ["code", "status"].iter().filter_map(number).find(|status| (400..600).contains(status))
 }
 
-/// `Retry-After` holds a number of seconds, or a date.
+/// Parses a `Retry-After` header, which holds a number of seconds or a date.
 pub(super) fn retry_at(header: &str, now: Timestamp) -> Option<Timestamp> {
     match header.parse() {
         Ok(seconds) => now.checked_add(Duration::from_secs(seconds)).ok(),
@@ -72,22 +73,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_refusal_is_told_by_its_status_and_then_by_its_words() {
+    fn an_error_is_classified_by_its_status_and_then_by_its_text() {
         for (status, body, expected) in [
-            (503, json!("loading model"), Cause::Service),
-            (429, json!("too many tool calls"), Cause::Service),
-            (429, json!("insufficient_quota"), Cause::Credit),
-            (400, json!("exceed_context_size_error"), Cause::TooLong),
-            (400, json!("this model does not support tools"), Cause::NoTools),
-            (404, json!("no such model"), Cause::Model),
-            (404, json!("<p class=tooltip>"), Cause::Address),
-            (400, json!("bad request"), Cause::Other),
-            (200, json!({"error": {"code": "402"}}), Cause::Credit),
-            (200, json!({"error": {"type": "overloaded_error"}}), Cause::Service),
-            (200, json!({"choices": [{"error": {"code": 502}}]}), Cause::Service),
-            (200, json!({"error": "it is odd"}), Cause::Other),
-            (200, json!({"hello": "world"}), Cause::Address),
-            (200, json!("\n"), Cause::Service),
+            (503, json!("loading model"), FailureCause::Service),
+            (429, json!("too many tool calls"), FailureCause::Service),
+            (429, json!("insufficient_quota"), FailureCause::Credit),
+            (400, json!("exceed_context_size_error"), FailureCause::TooLong),
+            (400, json!("this model does not support tools"), FailureCause::NoTools),
+            (404, json!("no such model"), FailureCause::Model),
+            (404, json!("<p class=tooltip>"), FailureCause::Address),
+            (400, json!("bad request"), FailureCause::Other),
+            (200, json!({"error": {"code": "402"}}), FailureCause::Credit),
+            (200, json!({"error": {"type": "overloaded_error"}}), FailureCause::Service),
+            (200, json!({"choices": [{"error": {"code": 502}}]}), FailureCause::Service),
+            (200, json!({"error": "it is odd"}), FailureCause::Other),
+            (200, json!({"hello": "world"}), FailureCause::Address),
+            (200, json!("\n"), FailureCause::Service),
         ] {
             assert_eq!(cause(status, &body), expected, "{body}");
         }

@@ -3,27 +3,28 @@
 use dualloop_core::base::agent::Usage;
 use serde_json::{Value, json};
 
-pub(super) struct Reply {
+pub(super) struct ModelReply {
     pub text: String,
     pub calls: Vec<ToolCall>,
-    /// It met the limit on its length, so nothing in it is whole.
+    /// Whether the reply reached its length limit, so that any part of it may be incomplete.
     pub is_cut_off: bool,
 }
 
 pub(super) struct ToolCall {
     pub id: String,
     pub name: String,
-    /// Empty if the model wrote no JSON object, which a server would refuse to be sent back.
+    /// A JSON object. It is empty if the model wrote anything else, which a server would refuse in
+    /// the next request.
     pub arguments: Value,
 }
 
-impl Reply {
+impl ModelReply {
     pub fn read(body: &Value) -> Option<Self> {
         let choice = &body["choices"][0];
         let message = choice.get("message")?;
         let calls = message["tool_calls"].as_array().into_iter().flatten();
         Some(Self {
-            text: without_thoughts(&text_of(&message["content"])).to_owned(),
+            text: strip_reasoning(&text_of(&message["content"])).to_owned(),
             calls: calls.enumerate().map(ToolCall::read).collect(),
             is_cut_off: choice["finish_reason"] == "length",
         })
@@ -69,7 +70,8 @@ pub(super) fn usage(body: &Value) -> Usage {
     }
 }
 
-/// Content is a string or a list of parts, of which reasoning is no part of the answer.
+/// Extracts the text from content, which is a string or a list of parts. Reasoning parts are
+/// skipped.
 fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
@@ -81,8 +83,9 @@ fn text_of(content: &Value) -> String {
     }
 }
 
-/// A server that does not know a model's format leaves its reasoning in the text.
-fn without_thoughts(text: &str) -> &str {
+/// Strips a leading `<think>` block, which a server leaves in the text if it does not know the
+/// model's format.
+fn strip_reasoning(text: &str) -> &str {
     let thinking = text.trim_start().strip_prefix("<think>");
     thinking.and_then(|rest| rest.split_once("</think>")).map_or(text, |(_, answer)| answer)
 }

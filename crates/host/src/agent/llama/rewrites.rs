@@ -1,5 +1,5 @@
-//! Work by a model with no tool calls: it writes each of the packet's files anew, until the
-//! packet's checks pass.
+//! The loop for a model with no tool calls: it rewrites each of the packet's files in full, until
+//! the packet's checks pass.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,12 @@ use dualloop_core::text::{code, fenced, list_some};
 use super::conversation::cut_off;
 use super::server::BYTES_PER_TOKEN;
 use super::workspace::clip;
-use super::{Cause, Conclusion, Event, Failure, Instructions, Model, Workspace, message};
+use super::{Conclusion, Event, Failure, FailureCause, Instructions, Model, Workspace, message};
 
-const MOST_ROUNDS: usize = 3;
-const MOST_FILES: usize = 8;
-/// What a file may grow by in the first round. Small models ramble until they are stopped.
+const MAX_ROUNDS: usize = 3;
+const MAX_FILES: usize = 8;
+/// The tokens that a file may grow by in the first round. Small models keep writing until they are
+/// cut off.
 const SPARE_TOKENS: usize = 1024;
 
 const BLOCKED: &str = "BLOCKED:";
@@ -25,34 +26,35 @@ const SYSTEM: &str = "You are a programmer. Reply with the whole file in one cod
 pub(super) fn run_to_end(
     model: &mut Model,
     workspace: &Workspace,
-    order: &Instructions,
+    instructions: &Instructions,
     packet: &str,
 ) -> Result<Conclusion, Failure> {
-    let paths = files_to_write(workspace, order)?;
+    let paths = files_to_write(workspace, instructions)?;
     let task = abridge(packet);
     let (mut changed, mut failing) = (BTreeSet::new(), None);
-    let mut trouble = Failure::other("the model's replies held no code block");
+    let mut failure = Failure::other("the model's replies held no code block");
     let mut was_answered = false;
-    for round in 0..MOST_ROUNDS {
-        let (mut is_whole, mut is_new) = (true, false);
+    for round in 0..MAX_ROUNDS {
+        let (mut is_complete, mut has_changed) = (true, false);
         for path in &paths {
             Event::doing(format!("rewrite {path}"));
             let old = workspace.has(path).then(|| workspace.read(path)).transpose();
             let old = old.map_err(Failure::other)?;
             let needed = old.as_ref().map_or(0, String::len) / BYTES_PER_TOKEN;
-            if needed > model.server.longest_reply() {
+            if needed > model.server.max_reply_tokens() {
                 let message = format!("`{path}` is too long for this model to write anew");
-                return Err(Failure::new(Cause::TooLong, message));
+                return Err(Failure::new(FailureCause::TooLong, message));
             }
             let others = paths.iter().filter(|other| *other != path);
             let others = others.filter_map(|other| Some(show(other, &workspace.read(other).ok()?)));
-            let request = Request { task: &task, path, old: old.as_deref(), failing: &failing };
-            let prompt = request.render(others, model.server.room());
-            let cap = (needed + (SPARE_TOKENS << (2 * round))).min(model.server.longest_reply());
+            let request =
+                RewriteRequest { task: &task, path, old: old.as_deref(), failing: &failing };
+            let prompt = request.render(others, model.server.max_prompt_bytes());
+            let cap = (needed + (SPARE_TOKENS << (2 * round))).min(model.server.max_reply_tokens());
             let reply =
                 model.ask(&[message("system", SYSTEM), message("user", &prompt)], &[], cap)?;
             if reply.is_cut_off {
-                (is_whole, trouble) = (false, cut_off(model));
+                (is_complete, failure) = (false, cut_off(model));
             } else if let Some(question) = reply.text.trim().strip_prefix(BLOCKED) {
                 return Ok(Conclusion::Blocked { question: question.trim().to_owned() });
             } else if let Some(new) = code_block(&reply.text) {
@@ -60,27 +62,27 @@ pub(super) fn run_to_end(
                 if old.is_none_or(|old| old.lines().ne(new.lines())) {
                     workspace.write(path, &new).map_err(Failure::other)?;
                     changed.insert(code(path));
-                    is_new = true;
+                    has_changed = true;
                 }
             } else {
-                is_whole = false;
+                is_complete = false;
             }
         }
-        // The same files after hearing of the failure: another round would ask the same again.
-        if is_whole && !is_new && failing.is_some() {
+        // The model saw the failure and changed nothing, so another round would repeat this one.
+        if is_complete && !has_changed && failing.is_some() {
             break;
         }
-        failing = first_failure(workspace, &order.checks, model.server.room() / 6)?;
-        if is_whole && failing.is_none() {
+        failing =
+            first_failure(workspace, &instructions.checks, model.server.max_prompt_bytes() / 6)?;
+        if is_complete && failing.is_none() {
             break;
         }
     }
     if !was_answered {
-        return Err(trouble);
+        return Err(failure);
     }
-    // The supervisor runs the checks again, and words the correction.
-    let changed =
-        if changed.is_empty() { "nothing".into() } else { list_some(changed, MOST_FILES) };
+    // The supervisor runs the checks again, and writes the correction.
+    let changed = if changed.is_empty() { "nothing".into() } else { list_some(changed, MAX_FILES) };
     let caveat = if failing.is_some() { ", but a check still fails" } else { "" };
     Ok(Conclusion::Done { summary: format!("Rewrote {changed}{caveat}.") })
 }
@@ -88,9 +90,9 @@ pub(super) fn run_to_end(
 /// The files that the packet names, whether or not they exist, and those that its patterns match.
 fn files_to_write(
     workspace: &Workspace,
-    order: &Instructions,
+    instructions: &Instructions,
 ) -> Result<BTreeSet<String>, Failure> {
-    let patterns = order.files.patterns();
+    let patterns = instructions.files.patterns();
     let mut paths = workspace.list(".").map_err(Failure::other)?;
     paths.retain(|path| {
         let name = RepoPath::from_git(path);
@@ -103,31 +105,31 @@ fn files_to_write(
     let named = named.filter(|path| !workspace.is_folder(path) && !holds_another(path));
     paths.extend(named.map(str::to_owned));
     match BTreeSet::from_iter(paths) {
-        paths if (1..=MOST_FILES).contains(&paths.len()) => Ok(paths),
+        paths if (1..=MAX_FILES).contains(&paths.len()) => Ok(paths),
         paths => Err(Failure::other(format!(
-            "a model with no tool calls rewrites 1 to {MOST_FILES} files, and the packet's \
+            "a model with no tool calls rewrites 1 to {MAX_FILES} files, and the packet's \
              `files` come to {}; name each file there, or use another model",
             paths.len()
         ))),
     }
 }
 
-struct Request<'a> {
+struct RewriteRequest<'a> {
     task: &'a str,
     path: &'a str,
     old: Option<&'a str>,
     failing: &'a Option<String>,
 }
 
-impl Request<'_> {
-    /// The packet's other files are shown as far as there is room.
-    fn render(&self, others: impl Iterator<Item = String>, room: usize) -> String {
+impl RewriteRequest<'_> {
+    /// Builds the prompt. It includes as many of the packet's other files as fit.
+    fn render(&self, others: impl Iterator<Item = String>, max_bytes: usize) -> String {
         let mut parts = Vec::from_iter(self.old.map(|old| show(self.path, old)));
         parts.extend(self.failing.clone());
         parts.push(self.task.to_owned());
         parts.push(format!("Write the whole of {}, in one code block.", code(self.path)));
         for other in others {
-            if other.len() + parts.iter().map(String::len).sum::<usize>() < room {
+            if other.len() + parts.iter().map(String::len).sum::<usize>() < max_bytes {
                 parts.insert(0, other);
             }
         }
@@ -146,10 +148,10 @@ fn first_failure(
 ) -> Result<Option<String>, Failure> {
     for check in checks {
         Event::doing(format!("run {check}"));
-        let ran = workspace.shell(check).map_err(Failure::other)?;
-        if !ran.passed {
-            let output = fenced(&clip(&excerpt(&ran.output), limit));
-            return Ok(Some(format!("{} fails ({}):\n\n{output}", code(check), ran.ending)));
+        let result = workspace.shell(check).map_err(Failure::other)?;
+        if !result.passed {
+            let output = fenced(&clip(&excerpt(&result.output), limit));
+            return Ok(Some(format!("{} fails ({}):\n\n{output}", code(check), result.ending)));
         }
     }
     Ok(None)

@@ -1,53 +1,55 @@
-//! What a server says of itself, with no call to its model.
+//! Queries a server for its models and capabilities, without calling a model.
 
 use dualloop_core::config::AgentDefinition;
 use dualloop_core::text::{list_some, one_line};
 use serde_json::Value;
 
-use super::{Cause, Client, Endpoint, Failure};
+use super::{Client, Endpoint, Failure, FailureCause};
 
-/// For a server that does not say. If it is less, the server's refusals shorten the conversation.
+/// The context size, in tokens, of a server that does not report one. If the real size is smaller,
+/// the conversation is shortened when the server refuses it.
 const ASSUMED_CONTEXT: usize = 65_536;
-const LONGEST_REPLY: usize = 16_384;
-/// On the low side for code, so that an estimate errs towards fitting.
+const MAX_REPLY_TOKENS: usize = 16_384;
+/// A low estimate for code, so that a prompt sized by it is likely to fit.
 pub(super) const BYTES_PER_TOKEN: usize = 3;
 
 pub(super) struct Server {
     pub model: String,
     pub is_llama_cpp: bool,
-    /// Only llama.cpp says. It has to be asked, as it drops tools without a word.
+    /// Whether the model supports tool calls. Only llama.cpp reports this, and it must be asked,
+    /// because it silently drops tools that are not supported.
     pub has_tools: Option<bool>,
-    /// The most tokens that it lets a reply have, as far as its refusals have shown.
+    /// The most tokens that the server allows in a reply, as learned from its errors.
     pub reply_limit: usize,
     context: Option<usize>,
 }
 
-/// Says in a line what the endpoint serves, or why it cannot be used.
+/// Returns one line on what the endpoint serves, or on why it cannot be used.
 pub fn probe(definition: &AgentDefinition) -> Result<String, String> {
     let variable =
         |name: &str| definition.env.get(name).cloned().or_else(|| std::env::var(name).ok());
     let client = Client::new(&Endpoint::of(definition), variable).map_err(|f| f.message)?;
-    let answers = Answers::of(&client);
-    let server = Server::read(&client, &answers, definition.model.as_deref());
+    let responses = Responses::of(&client);
+    let server = Server::read(&client, &responses, definition.model.as_deref());
     let server = server.map_err(|f| f.message)?;
-    let caveat = server.vet(&client, &answers).map_err(|f| f.message)?;
+    let caveat = server.validate(&client, &responses).map_err(|f| f.message)?;
     let context = server.context.map(|tokens| format!(", a context of {tokens} tokens"));
-    let manner = match server.has_tools {
+    let mode = match server.has_tools {
         Some(true) => ", with tool calls",
         Some(false) => ", by whole-file rewrites",
         None => "",
     };
     let model = one_line(&server.model, 100);
-    Ok(format!("{model} at {}{}{manner}{caveat}", client.base, context.unwrap_or_default()))
+    Ok(format!("{model} at {}{}{mode}{caveat}", client.base, context.unwrap_or_default()))
 }
 
-/// A working endpoint may refuse either question.
-struct Answers {
+/// The responses to `/models` and `/props`. A working endpoint may refuse either request.
+struct Responses {
     listing: Result<Value, Failure>,
     props: Result<Value, Failure>,
 }
 
-impl Answers {
+impl Responses {
     fn of(client: &Client) -> Self {
         Self {
             listing: client.get(&format!("{}/models", client.base)),
@@ -67,14 +69,14 @@ impl Answers {
 
 impl Server {
     pub fn ask(client: &Client, model: Option<&str>) -> Result<Self, Failure> {
-        Self::read(client, &Answers::of(client), model)
+        Self::read(client, &Responses::of(client), model)
     }
 
-    fn read(client: &Client, answers: &Answers, model: Option<&str>) -> Result<Self, Failure> {
-        let model = model.map_or_else(|| only_model(client, answers), Ok)?;
-        let listed = answers.models().iter().find(|entry| entry["id"] == model);
+    fn read(client: &Client, responses: &Responses, model: Option<&str>) -> Result<Self, Failure> {
+        let model = model.map_or_else(|| only_model(client, responses), Ok)?;
+        let listed = responses.models().iter().find(|entry| entry["id"] == model);
         let listed = listed.unwrap_or(&Value::Null);
-        let props = answers.props.as_ref().unwrap_or(&Value::Null);
+        let props = responses.props.as_ref().unwrap_or(&Value::Null);
         let own_size = &props["default_generation_settings"]["n_ctx"];
         let sizes = [own_size, &listed["max_model_len"], &listed["context_length"]];
         let caps = &props["chat_template_caps"];
@@ -82,7 +84,7 @@ impl Server {
             model: model.to_owned(),
             is_llama_cpp: own_size.is_number(),
             has_tools: caps["supports_tools"].as_bool(),
-            reply_limit: LONGEST_REPLY,
+            reply_limit: MAX_REPLY_TOKENS,
             context: sizes
                 .iter()
                 .filter_map(|size| size.as_u64()?.try_into().ok())
@@ -90,68 +92,76 @@ impl Server {
         })
     }
 
-    /// Looks for what a first request would fail on. Returns a clause on what is left unknown.
-    fn vet(&self, client: &Client, answers: &Answers) -> Result<&'static str, Failure> {
-        let names = answers.names();
+    /// Checks for problems that would fail the first request. Returns a clause for the user on what
+    /// could not be checked.
+    fn validate(&self, client: &Client, responses: &Responses) -> Result<&'static str, Failure> {
+        let names = responses.names();
         if names.is_empty() {
-            return match client.knock(&self.model) {
-                Err(failure) if !matches!(failure.cause, Cause::Other | Cause::NoTools) => {
+            return match client.send_empty_request(&self.model) {
+                Err(failure)
+                    if !matches!(failure.cause, FailureCause::Other | FailureCause::NoTools) =>
+                {
                     Err(failure)
                 }
                 Ok(body) if body.get("choices").is_none() => Err(client.failure_in(200, &body)),
                 _ => Ok("; it lists no models, so the name was not checked"),
             };
         }
-        // llama.cpp shows its list to anyone, so only this answer has tried the key.
-        if let Err(failure) = &answers.props
-            && failure.cause != Cause::Model
-            && answers.models().iter().any(|entry| entry["owned_by"] == "llamacpp")
+        // llama.cpp lists its models without a key, so only the `/props` request has tested the
+        // key.
+        if let Err(failure) = &responses.props
+            && failure.cause != FailureCause::Model
+            && responses.models().iter().any(|entry| entry["owned_by"] == "llamacpp")
         {
             return Err(failure.clone());
         }
-        // With one model, llama.cpp answers to any name.
+        // With one model, llama.cpp accepts any name.
         if (self.is_llama_cpp && names.len() == 1)
-            || names.iter().any(|name| is_same(name, &self.model))
+            || names.iter().any(|name| is_same_model(name, &self.model))
         {
             return Ok("");
         }
         let (base, model) = (&client.base, one_line(&self.model, 100));
         Err(Failure::new(
-            Cause::Model,
-            format!("{base} does not list `{model}`, but {}", some(&names)),
+            FailureCause::Model,
+            format!("{base} does not list `{model}`, but {}", list_names(&names)),
         ))
     }
 
     /// The most tokens that one reply may have.
-    pub fn longest_reply(&self) -> usize {
+    pub fn max_reply_tokens(&self) -> usize {
         (self.context.unwrap_or(ASSUMED_CONTEXT / 2) / 3).min(self.reply_limit)
     }
 
-    /// The bytes of a prompt that leave room for that reply.
-    pub fn room(&self) -> usize {
-        let tokens = self.context.unwrap_or(ASSUMED_CONTEXT) - self.longest_reply();
+    /// The most bytes that a prompt may have and still leave room for the longest reply.
+    pub fn max_prompt_bytes(&self) -> usize {
+        let tokens = self.context.unwrap_or(ASSUMED_CONTEXT) - self.max_reply_tokens();
         tokens.saturating_mul(BYTES_PER_TOKEN)
     }
 }
 
-/// Servers add `models/` or `:latest` to a name, and take it with a variant such as `:online`.
-fn is_same(listed: &str, model: &str) -> bool {
+/// Whether a listed name refers to `model`. Servers add `models/` or `:latest` to a name, and
+/// accept a variant suffix such as `:online`.
+fn is_same_model(listed: &str, model: &str) -> bool {
     let plain = listed.trim_start_matches("models/").trim_end_matches(":latest");
     [listed, plain].contains(&model)
         || model.rsplit_once(':').is_some_and(|(name, _)| name == listed)
 }
 
-fn some(names: &[&str]) -> String {
+fn list_names(names: &[&str]) -> String {
     one_line(&list_some(names, 5), 200)
 }
 
-fn only_model<'a>(client: &Client, answers: &'a Answers) -> Result<&'a str, Failure> {
-    answers.listing.as_ref().map_err(Failure::clone)?;
-    let names = answers.names();
-    let offer = match names[..] {
+fn only_model<'a>(client: &Client, responses: &'a Responses) -> Result<&'a str, Failure> {
+    responses.listing.as_ref().map_err(Failure::clone)?;
+    let names = responses.names();
+    let problem = match names[..] {
         [only] => return Ok(only),
         [] => "lists no model".to_owned(),
-        _ => format!("has several models: {}", some(&names)),
+        _ => format!("has several models: {}", list_names(&names)),
     };
-    Err(Failure::new(Cause::Model, format!("{} {offer}; name one in `model`", client.base)))
+    Err(Failure::new(
+        FailureCause::Model,
+        format!("{} {problem}; name one in `model`", client.base),
+    ))
 }

@@ -4,10 +4,10 @@ use dualloop_core::text::excerpt::excerpt;
 use serde_json::{Map, Value, json};
 
 use super::reply::ToolCall;
-use super::workspace::{Workspace, clip, has_windows_lines};
+use super::workspace::{Workspace, clip, has_crlf};
 use super::{Conclusion, Event};
 
-pub(super) enum Effect {
+pub(super) enum ToolResult {
     Output(String),
     End(Conclusion),
 }
@@ -15,11 +15,11 @@ pub(super) enum Effect {
 struct Tool {
     name: &'static str,
     purpose: &'static str,
-    /// Each one's name and JSON type. The first `required` must be given.
+    /// Each parameter's name and JSON type. The first `required` of them must be given.
     parameters: &'static [(&'static str, &'static str)],
     required: usize,
     only_reads: bool,
-    perform: fn(&Use) -> Result<Effect, String>,
+    perform: fn(&ToolUse) -> Result<ToolResult, String>,
 }
 
 const TOOLS: &[Tool] = &[
@@ -37,7 +37,7 @@ const TOOLS: &[Tool] = &[
         parameters: &[("path", "string")],
         required: 0,
         only_reads: true,
-        perform: |call| Ok(call.found(&call.workspace.list(call.place())?.join("\n"))),
+        perform: |call| Ok(call.output(&call.workspace.list(call.path())?.join("\n"))),
     },
     Tool {
         name: "search",
@@ -94,7 +94,7 @@ impl Toolbox<'_> {
         TOOLS.iter().filter(|tool| tool.only_reads || !self.read_only)
     }
 
-    pub fn offer(&self) -> Vec<Value> {
+    pub fn definitions(&self) -> Vec<Value> {
         let describe = |tool: &Tool| {
             let typed = |&(name, kind): &(&str, &str)| (name.to_owned(), json!({"type": kind}));
             let properties: Map<_, _> = tool.parameters.iter().map(typed).collect();
@@ -108,43 +108,44 @@ impl Toolbox<'_> {
         self.tools().map(describe).collect()
     }
 
-    /// A mistake is output too, so that the model can fix it.
-    pub fn perform(&self, call: &ToolCall) -> Effect {
+    /// Runs a tool call. An error is returned as output too, so that the model can correct it.
+    pub fn perform(&self, call: &ToolCall) -> ToolResult {
         let Some(tool) = self.tools().find(|tool| tool.name == call.name) else {
-            return Effect::Output(format!("Error: you have no tool `{}`.", call.name));
+            return ToolResult::Output(format!("Error: you have no tool `{}`.", call.name));
         };
-        let call = Use { workspace: self.workspace, arguments: &call.arguments, limit: self.limit };
+        let call =
+            ToolUse { workspace: self.workspace, arguments: &call.arguments, limit: self.limit };
         let subject = tool.parameters.first().and_then(|(name, _)| call.text(name).ok());
         Event::doing(format!("{} {}", tool.name, subject.unwrap_or_default()));
-        (tool.perform)(&call).unwrap_or_else(|error| call.found(&format!("Error: {error}")))
+        (tool.perform)(&call).unwrap_or_else(|error| call.output(&format!("Error: {error}")))
     }
 }
 
-struct Use<'a> {
+struct ToolUse<'a> {
     workspace: &'a Workspace,
     arguments: &'a Value,
     limit: usize,
 }
 
-impl Use<'_> {
+impl ToolUse<'_> {
     fn text(&self, name: &str) -> Result<&str, String> {
         self.arguments[name].as_str().ok_or_else(|| format!("Give `{name}` as a JSON string."))
     }
 
-    fn place(&self) -> &str {
+    fn path(&self) -> &str {
         self.text("path").ok().filter(|path| !path.is_empty()).unwrap_or(".")
     }
 
-    fn found(&self, text: &str) -> Effect {
-        Effect::Output(clip(if text.is_empty() { "Nothing found." } else { text }, self.limit))
+    fn output(&self, text: &str) -> ToolResult {
+        ToolResult::Output(clip(if text.is_empty() { "Nothing found." } else { text }, self.limit))
     }
 
-    fn save(&self, content: &str) -> Result<Effect, String> {
-        self.workspace.write(self.text("path")?, content).map(|()| self.found("Saved."))
+    fn save(&self, content: &str) -> Result<ToolResult, String> {
+        self.workspace.write(self.text("path")?, content).map(|()| self.output("Saved."))
     }
 }
 
-fn read(call: &Use) -> Result<Effect, String> {
+fn read(call: &ToolUse) -> Result<ToolResult, String> {
     let text = call.workspace.read(call.text("path")?)?;
     let first = call.arguments["line"].as_u64().unwrap_or(1);
     let mut shown = String::new();
@@ -155,18 +156,18 @@ fn read(call: &Use) -> Result<Effect, String> {
         }
         shown += &(clip(line, call.limit) + "\n");
     }
-    Ok(Effect::Output(if shown.is_empty() { "[No lines.]".into() } else { shown }))
+    Ok(ToolResult::Output(if shown.is_empty() { "[No lines.]".into() } else { shown }))
 }
 
-fn search(call: &Use) -> Result<Effect, String> {
-    let (pattern, place) = (call.text("pattern")?, call.place());
-    let argv = ["git", "grep", "--untracked", "--no-color", "-InE", "-e", pattern, "--", place];
-    Ok(call.found(&call.workspace.run(&argv)?.output))
+fn search(call: &ToolUse) -> Result<ToolResult, String> {
+    let (pattern, path) = (call.text("pattern")?, call.path());
+    let argv = ["git", "grep", "--untracked", "--no-color", "-InE", "-e", pattern, "--", path];
+    Ok(call.output(&call.workspace.run(&argv)?.output))
 }
 
-fn edit(call: &Use) -> Result<Effect, String> {
+fn edit(call: &ToolUse) -> Result<ToolResult, String> {
     let mut text = call.workspace.read(call.text("path")?)?;
-    if has_windows_lines(&text) {
+    if has_crlf(&text) {
         text = text.replace("\r\n", "\n");
     }
     let old = call.text("old")?;
@@ -177,16 +178,16 @@ fn edit(call: &Use) -> Result<Effect, String> {
     }
 }
 
-fn run(call: &Use) -> Result<Effect, String> {
-    let ran = call.workspace.shell(call.text("command")?)?;
-    Ok(call.found(&format!("{}\n[{}]", excerpt(&ran.output), ran.ending)))
+fn run(call: &ToolUse) -> Result<ToolResult, String> {
+    let result = call.workspace.shell(call.text("command")?)?;
+    Ok(call.output(&format!("{}\n[{}]", excerpt(&result.output), result.ending)))
 }
 
-fn report(call: &Use) -> Result<Effect, String> {
+fn report(call: &ToolUse) -> Result<ToolResult, String> {
     let text = call.text("text")?.to_owned();
     match call.text("status")? {
-        "done" => Ok(Effect::End(Conclusion::Done { summary: text })),
-        "blocked" => Ok(Effect::End(Conclusion::Blocked { question: text })),
+        "done" => Ok(ToolResult::End(Conclusion::Done { summary: text })),
+        "blocked" => Ok(ToolResult::End(Conclusion::Blocked { question: text })),
         _ => Err("`status` must be `done` or `blocked`.".into()),
     }
 }

@@ -11,19 +11,19 @@ use dualloop_core::text::duration::format_duration;
 use crate::sys::files;
 use crate::sys::process::{self, Cancel, Exit, Spec};
 
-const COMMAND_LIMIT: Duration = Duration::from_secs(5 * 60);
-const LARGEST_FILE: u64 = 4 << 20;
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub(super) struct Workspace {
     root: Utf8PathBuf,
-    /// The variable that no command may see.
+    /// The variable that holds the API key. It is unset for every command.
     secret: Option<String>,
     shims: Cancel,
 }
 
 pub(super) struct CommandOutput {
     pub passed: bool,
-    /// As in "exit status 1".
+    /// How the command ended, as in "exit status 1".
     pub ending: String,
     pub output: String,
 }
@@ -34,7 +34,7 @@ impl Workspace {
         Ok(Self { root, secret: secret.map(str::to_owned), shims: Cancel::default() })
     }
 
-    /// Where the path leads once its links are followed, which must be among the project's files.
+    /// Resolves the path, following links. Fails unless the result is among the project's files.
     fn locate(&self, path: &str) -> Result<Utf8PathBuf, String> {
         let whole = self.root.join(path);
         let resolve = || {
@@ -43,12 +43,13 @@ impl Workspace {
         };
         let is_plain =
             |part: Utf8Component| matches!(part, Utf8Component::Normal(name) if name != ".git");
-        let is_ours = |real: &Utf8PathBuf| {
+        let is_in_project = |real: &Utf8PathBuf| {
             real.strip_prefix(&self.root).is_ok_and(|inner| inner.components().all(is_plain))
         };
-        // Joining nothing adds a slash, which would make a folder of a file.
+        // Joining an empty path adds a trailing slash, which would make a file look like a folder.
         let real = resolve().map(|real| real.components().collect());
-        real.filter(is_ours).ok_or_else(|| format!("`{path}` is not among the project's files."))
+        real.filter(is_in_project)
+            .ok_or_else(|| format!("`{path}` is not among the project's files."))
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -61,17 +62,18 @@ impl Workspace {
 
     pub fn read(&self, path: &str) -> Result<String, String> {
         let bytes = files::open_untrusted(&self.locate(path)?)
-            .and_then(|file| files::read_at_most(file, LARGEST_FILE))
+            .and_then(|file| files::read_at_most(file, MAX_FILE_BYTES))
             .map_err(|error| format!("Cannot read `{path}`: {error}."))?;
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         text.ok_or_else(|| format!("`{path}` is not UTF-8 text."))
     }
 
-    /// Keeps the file's mode, and the line ends and byte order mark that models do not write.
+    /// Writes a file. Keeps its mode, and its line endings and byte order mark, which models do not
+    /// write.
     pub fn write(&self, path: &str, text: &str) -> Result<(), String> {
         let (file, old) = (self.locate(path)?, self.read(path).unwrap_or_default());
         let mut text = text.to_owned();
-        if has_windows_lines(&old) {
+        if has_crlf(&old) {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
         if old.starts_with('\u{feff}') && !text.starts_with('\u{feff}') {
@@ -85,11 +87,11 @@ impl Workspace {
     /// The files under `path` that git does not ignore.
     pub fn list(&self, path: &str) -> Result<Vec<String>, String> {
         let flags = ["-z", "--cached", "--others", "--exclude-standard"];
-        let ran = self.run(&[&["git", "ls-files"], &flags[..], &["--", path]].concat())?;
-        if !ran.passed {
-            return Err(ran.output);
+        let result = self.run(&[&["git", "ls-files"], &flags[..], &["--", path]].concat())?;
+        if !result.passed {
+            return Err(result.output);
         }
-        let names = ran.output.split_terminator('\0').filter(|name| self.has(name));
+        let names = result.output.split_terminator('\0').filter(|name| self.has(name));
         Ok(names.map(str::to_owned).collect())
     }
 
@@ -102,7 +104,7 @@ impl Workspace {
             argv: argv.iter().map(|&word| word.to_owned()).collect(),
             cwd: self.root.clone(),
             unset: self.secret.iter().cloned().collect(),
-            timeout: COMMAND_LIMIT,
+            timeout: COMMAND_TIMEOUT,
             ..Spec::default()
         };
         let finished = process::run(&spec, &self.shims).map_err(|error| error.to_string())?;
@@ -122,11 +124,11 @@ impl Workspace {
     }
 }
 
-pub(super) fn has_windows_lines(text: &str) -> bool {
+pub(super) fn has_crlf(text: &str) -> bool {
     text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count()
 }
 
-/// At most about `limit` bytes, from both ends.
+/// Shortens text to about `limit` bytes by leaving out the middle.
 pub(super) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();

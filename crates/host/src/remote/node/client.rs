@@ -27,7 +27,7 @@ pub(super) struct ClientState {
     pub(super) layout: Layout,
     pub(super) mirror: Mirror,
     slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Option<WarmSlot>>>>>,
-    /// The session that last asked for each slot, and what ends its command there.
+    /// For each slot, the session that last used it and the handle that cancels its command there.
     users: Mutex<BTreeMap<SlotNumber, (String, Cancel)>>,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct WarmSlot {
     pub(super) checkout: Checkout,
     /// The commit that its checks run on.
     pub(super) prepared: Option<ObjectId>,
-    conditions: ProjectSpec,
+    project_spec: ProjectSpec,
 }
 
 impl ClientState {
@@ -62,44 +62,46 @@ impl ClientState {
         Ok(())
     }
 
-    pub(super) fn note_use(&self) -> Result<()> {
+    pub(super) fn record_use(&self) -> Result<()> {
         let path = self.layout.scratch().join(LAST_USED);
         files::make_folder(self.layout.scratch())?;
         files::overwrite(&path, b"\n").map(drop).doing("write", path)
     }
 
-    pub(super) fn job_folder(&self, slot: SlotNumber, order: &str) -> Utf8PathBuf {
-        self.jobs(slot).join(order)
+    pub(super) fn job_folder(&self, slot: SlotNumber, request_id: &str) -> Utf8PathBuf {
+        self.jobs(slot).join(request_id)
     }
 
     fn jobs(&self, slot: SlotNumber) -> Utf8PathBuf {
         self.layout.scratch().join(format!("jobs/{slot}"))
     }
 
-    /// Ends a check that a killed supervisor has left in the slot, since nobody waits for it.
-    pub(super) fn supersede(&self, slot: SlotNumber, conditions: &ProjectSpec, cancel: &Cancel) {
+    /// Records this session as the slot's user, and cancels any check that an earlier session left
+    /// running there. Its supervisor was killed, so nobody waits for it.
+    pub(super) fn supersede(&self, slot: SlotNumber, project_spec: &ProjectSpec, cancel: &Cancel) {
         let earlier =
-            locked(&self.users).insert(slot, (conditions.session.clone(), cancel.clone()));
-        if let Some((_, theirs)) = earlier.filter(|(session, _)| *session != conditions.session) {
+            locked(&self.users).insert(slot, (project_spec.session.clone(), cancel.clone()));
+        if let Some((_, theirs)) = earlier.filter(|(session, _)| *session != project_spec.session) {
             theirs.cancel();
         }
     }
 
-    /// Has the slot to itself, for that order. A worker of any other is ended first.
+    /// Runs `act` with exclusive use of the slot, for that request. Any other request's worker in
+    /// the slot is ended first.
     pub(super) fn in_slot<T>(
         &self,
-        (number, order): (SlotNumber, &str),
-        conditions: &ProjectSpec,
+        (number, request_id): (SlotNumber, &str),
+        project_spec: &ProjectSpec,
         own: &Settings,
         act: impl FnOnce(&mut WarmSlot) -> Result<T>,
     ) -> Result<T> {
         let slot = Arc::clone(locked(&self.slots).entry(number).or_default());
         let mut slot = locked(&slot);
         let others = self.jobs(number).read_dir_utf8().into_iter().flatten().flatten();
-        others.filter(|job| job.file_name() != order).try_for_each(|job| end(job.path()))?;
-        let warm = match slot.take().filter(|warm| warm.conditions == *conditions) {
+        others.filter(|job| job.file_name() != request_id).try_for_each(|job| end(job.path()))?;
+        let warm = match slot.take().filter(|warm| warm.project_spec == *project_spec) {
             Some(warm) => warm,
-            None => self.open_slot(number, conditions, own)?,
+            None => self.open_slot(number, project_spec, own)?,
         };
         act(slot.insert(warm))
     }
@@ -107,24 +109,24 @@ impl ClientState {
     fn open_slot(
         &self,
         number: SlotNumber,
-        conditions: &ProjectSpec,
+        project_spec: &ProjectSpec,
         own: &Settings,
     ) -> Result<WarmSlot> {
-        let mut settings = Settings { check_timeout: conditions.check_timeout, ..own.clone() };
-        settings.project.setup.clone_from(&conditions.setup);
-        settings.project.copy = conditions.copies.iter().flat_map(|_| "**".parse()).collect();
-        settings.sandbox.writable.extend_from_slice(&conditions.sandbox.writable);
-        // The node's owner may insist on a sandbox, and otherwise has what the project has.
+        let mut settings = Settings { check_timeout: project_spec.check_timeout, ..own.clone() };
+        settings.project.setup.clone_from(&project_spec.setup);
+        settings.project.copy = project_spec.copies.iter().flat_map(|_| "**".parse()).collect();
+        settings.sandbox.writable.extend_from_slice(&project_spec.sandbox.writable);
+        // The project's sandbox mode applies, unless the node's owner requires a sandbox.
         if own.sandbox.mode != SandboxMode::Required {
-            settings.sandbox.mode = conditions.sandbox.mode;
+            settings.sandbox.mode = project_spec.sandbox.mode;
         }
         let (repo, layout) = (self.mirror.repo()?, &self.layout);
         let mut config =
-            CheckoutConfig::new(&repo, layout, &settings, &conditions.branch, Cancel::default())?;
-        config.show_refs(&repo, &conditions.refs)?;
+            CheckoutConfig::new(&repo, layout, &settings, &project_spec.branch, Cancel::default())?;
+        config.show_refs(&repo, &project_spec.refs)?;
         config.vet()?;
         let checkout = Checkout::new(repo, Arc::new(config), layout, Some(number));
-        Ok(WarmSlot { checkout, prepared: None, conditions: conditions.clone() })
+        Ok(WarmSlot { checkout, prepared: None, project_spec: project_spec.clone() })
     }
 }
 

@@ -1,11 +1,12 @@
-//! When an order last moved on. The node announces it, so that its supervisor can tell a stuck one.
+//! Tracks when a request last made progress. The node announces this, so that the supervisor can
+//! detect a stuck request.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::sys::sync::locked;
 
-/// `None` during a step that may rightly take any time.
+/// The time of the last progress. `None` during a step that may legitimately take any time.
 pub(super) struct LastProgress(Mutex<Option<Instant>>);
 
 impl LastProgress {
@@ -13,19 +14,20 @@ impl LastProgress {
         Self(Mutex::new(Some(Instant::now())))
     }
 
-    pub(super) fn note(&self) {
+    pub(super) fn record(&self) {
         *locked(&self.0) = Some(Instant::now());
     }
 
-    /// For a step that ends by itself if it gets nowhere, such as a transfer.
+    /// Runs `step` without counting its time as a stall. It is for a step that has its own timeout,
+    /// such as a transfer.
     pub(super) fn during<T>(&self, step: impl FnOnce() -> T) -> T {
         *locked(&self.0) = None;
         let done = step();
-        self.note();
+        self.record();
         done
     }
 
-    pub(super) fn standstill(&self) -> Duration {
+    pub(super) fn stall_time(&self) -> Duration {
         locked(&self.0).map_or(Duration::ZERO, |moved| moved.elapsed())
     }
 }

@@ -1,4 +1,5 @@
-//! A node's copy of a project: the commits that it was sent, and the `copy` files if they travel.
+//! A node's copy of a project: the commits that it was sent, and the `copy` files if those are sent
+//! too.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,12 +11,13 @@ use dualloop_core::base::id::SlotNumber;
 use dualloop_core::run::event::Work;
 
 use crate::git::{CHECKOUT_RULES, Repo};
-use crate::remote::wire::{Lacking, Need};
+use crate::remote::wire::{Missing, RequiredCommit};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::sync::locked;
 
-/// Beneath this are the latest commit that came for each slot, and the latest that left it.
+/// The prefix of the refs that hold the latest commit received for each slot, and the latest sent
+/// from it.
 const HELD: &str = "refs/held";
 
 pub(super) struct Mirror {
@@ -32,7 +34,7 @@ impl Mirror {
         let mut repo = locked(&self.repo);
         match &*repo {
             Some(repo) => Ok(Arc::clone(repo)),
-            // Or git would find a repository further up.
+            // Without this check, git would find a repository in a parent folder.
             None if !files::exists(self.root.join(".git")) => {
                 Err(io::Error::from(io::ErrorKind::NotFound)).doing("read", &self.root)
             }
@@ -40,7 +42,7 @@ impl Mirror {
         }
     }
 
-    fn repo_for(&self, need: &Need) -> Result<Arc<Repo>> {
+    fn repo_for(&self, need: &RequiredCommit) -> Result<Arc<Repo>> {
         let mut repo = locked(&self.repo);
         let open = |folder: &Utf8Path| Repo::mirror(folder, &need.commit).map(Arc::new);
         match (&need.submodule, repo.clone().filter(|_| files::exists(self.root.join(".git")))) {
@@ -50,24 +52,28 @@ impl Mirror {
         }
     }
 
-    pub(super) fn lacking(&self, needs: &[Need], copies: Option<&str>) -> Result<Lacking> {
+    pub(super) fn missing(
+        &self,
+        needs: &[RequiredCommit],
+        copies: Option<&str>,
+    ) -> Result<Missing> {
         for (position, need) in needs.iter().enumerate() {
             let repo = self.repo_for(need)?;
             if !repo.has(need.commit.as_str())? {
                 let held = repo.refs(&[HELD])?.into_iter().map(|held| held.id.to_string());
-                return Ok(Lacking { commit: Some((position, held.collect())), copies: false });
+                return Ok(Missing { commit: Some((position, held.collect())), copies: false });
             }
         }
         let stamp = fs::read_to_string(self.stamp()).ok();
         if stamp.is_some() && copies.is_none() {
             self.remove_copies()?;
         }
-        Ok(Lacking { commit: None, copies: copies.is_some() && stamp.as_deref() != copies })
+        Ok(Missing { commit: None, copies: copies.is_some() && stamp.as_deref() != copies })
     }
 
-    pub(super) fn take_commit(
+    pub(super) fn import_commit(
         &self,
-        need: &Need,
+        need: &RequiredCommit,
         notes: &BTreeMap<String, String>,
         slot: SlotNumber,
         bundle: &Utf8Path,
@@ -77,7 +83,8 @@ impl Mirror {
             let path = repo.common_dir().join(name);
             let old = fs::read_to_string(&path).unwrap_or_default();
             let mut new = notes.get(name).cloned().unwrap_or_default();
-            // History that was never sent stays missing, even once the supervisor has it.
+            // Keep the old shallow boundaries: history that was never sent stays missing here, even
+            // once the supervisor has it.
             if name == "shallow" {
                 new = new
                     .lines()
@@ -97,14 +104,14 @@ impl Mirror {
         self.repo()?.bundle(&format!("{HELD}/from-{slot}"), &work.commit, basis, file)
     }
 
-    pub(super) fn take_copies(&self, archive: &Utf8Path, stamp: &str) -> Result<()> {
+    pub(super) fn import_copies(&self, archive: &Utf8Path, stamp: &str) -> Result<()> {
         self.remove_copies()?;
         let unpack = || tar::Archive::new(File::open(archive)?).unpack(&self.root);
         unpack().doing("unpack", archive)?;
         files::replace(&self.stamp(), stamp)
     }
 
-    /// Git leaves the submodules' mirrors alone.
+    /// Removes the `copy` files. `git clean` leaves the submodules' mirrors alone.
     fn remove_copies(&self) -> Result<()> {
         self.repo()?.git(&["clean", "-fdxq"]).run()?;
         files::remove(self.stamp())

@@ -1,11 +1,12 @@
 //! Cuts a worker's output into pieces that fit in a message.
 //!
-//! None is skipped. The whole log replaces the pieces in the end, and whoever follows it goes on
+//! No piece is skipped. The complete log replaces the pieces at the end, and a follower continues
 //! from the same offset.
 
 use crate::sys::process::Follower;
 
-/// Two of these fit in a server's megabyte, however JSON spells them.
+/// The largest piece. Two fit in the server's 1 MB message limit, even with the worst JSON
+/// escaping.
 const MAX_PIECE_BYTES: usize = 64 << 10;
 
 pub(super) struct Relay {
@@ -23,7 +24,8 @@ impl Relay {
             self.unsent.extend(self.follower.read_new());
         }
         let piece = &self.unsent[..self.unsent.len().min(MAX_PIECE_BYTES)];
-        // What looks invalid at its end may be the first half of a character.
+        // Invalid bytes at the end may be the start of a character, so they wait for the next
+        // piece.
         let unfinished = piece.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let length = piece.len() - unfinished;
         String::from_utf8_lossy(self.unsent.drain(..length).as_slice()).into_owned()

@@ -1,4 +1,4 @@
-//! Keeps a node to its number of workers, however many supervisors there are. First come, first served.
+//! Limits how many workers a node runs at once, across all supervisors. First come, first served.
 
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -9,54 +9,56 @@ use crate::sys::sync::locked;
 
 pub(super) struct Semaphore {
     count: usize,
-    /// The first `count` of them may work.
-    line: Mutex<Vec<Address>>,
-    moved: Condvar,
+    /// The attempts in order of arrival. The first `count` of them may run.
+    queue: Mutex<Vec<Address>>,
+    changed: Condvar,
 }
 
-/// A place in the line, until it is dropped.
-pub(super) struct Place<'a> {
+/// An attempt's place in the queue, which is released on drop.
+pub(super) struct QueueEntry<'a> {
     semaphore: &'a Semaphore,
     address: &'a Address,
 }
 
 impl Semaphore {
     pub(super) fn new(count: u32) -> Self {
-        Self { count: count as usize, line: Mutex::default(), moved: Condvar::new() }
+        Self { count: count as usize, queue: Mutex::default(), changed: Condvar::new() }
     }
 
-    pub(super) fn join<'a>(&'a self, address: &'a Address, is_running: bool) -> Place<'a> {
-        let mut line = locked(&self.line);
-        let position = if is_running { 0 } else { line.len() };
-        line.insert(position, address.clone());
-        Place { semaphore: self, address }
+    pub(super) fn join<'a>(&'a self, address: &'a Address, is_running: bool) -> QueueEntry<'a> {
+        let mut queue = locked(&self.queue);
+        let position = if is_running { 0 } else { queue.len() };
+        queue.insert(position, address.clone());
+        QueueEntry { semaphore: self, address }
     }
 
     pub(super) fn taken(&self) -> usize {
-        locked(&self.line).len().min(self.count)
+        locked(&self.queue).len().min(self.count)
     }
 
-    pub(super) fn by_site(&self) -> BTreeMap<String, u32> {
+    pub(super) fn by_instance(&self) -> BTreeMap<String, u32> {
         let mut counts = BTreeMap::new();
-        locked(&self.line).iter().for_each(|a| *counts.entry(a.instance.clone()).or_default() += 1);
+        locked(&self.queue)
+            .iter()
+            .for_each(|a| *counts.entry(a.instance.clone()).or_default() += 1);
         counts
     }
 }
 
-impl Place<'_> {
-    /// Whether its turn has come, or comes within that time.
-    pub(super) fn await_turn(&self, patience: Duration) -> bool {
-        let Semaphore { count, line, moved } = self.semaphore;
+impl QueueEntry<'_> {
+    /// Waits up to `timeout` for this attempt's turn, and returns whether it has come.
+    pub(super) fn await_turn(&self, timeout: Duration) -> bool {
+        let Semaphore { count, queue, changed } = self.semaphore;
         let must_wait =
-            |line: &mut Vec<Address>| !line.iter().take(*count).any(|a| a == self.address);
-        let waited = moved.wait_timeout_while(locked(line), patience, must_wait);
+            |queue: &mut Vec<Address>| !queue.iter().take(*count).any(|a| a == self.address);
+        let waited = changed.wait_timeout_while(locked(queue), timeout, must_wait);
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueueEntry<'_> {
     fn drop(&mut self) {
-        locked(&self.semaphore.line).retain(|address| address != self.address);
-        self.semaphore.moved.notify_all();
+        locked(&self.semaphore.queue).retain(|address| address != self.address);
+        self.semaphore.changed.notify_all();
     }
 }

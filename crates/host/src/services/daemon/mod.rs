@@ -1,6 +1,8 @@
-//! The daemon: it looks at the clock, asks the core what is due, and starts `task run` for that.
+//! The daemon: it reads the clock, asks the core which tasks are due, and starts `task run` for
+//! them.
 //!
-//! All that it knows is in `tasks.db` and in locks, so any number may run, and any may be killed.
+//! All of its state is in `tasks.db` and in locks, so any number of daemons may run, and any may be
+//! killed.
 
 mod presence;
 mod process;
@@ -19,8 +21,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub use self::presence::is_present;
-use self::process::{ExecutionKey, TaskProcess};
-use self::watch::Watch;
+use self::process::{ExecutionLock, TaskProcess};
+use self::watch::SettingsWatch;
 use super::tasks::History;
 use crate::features::{notify, records};
 use crate::git::Repo;
@@ -29,13 +31,13 @@ use crate::store::lock;
 use crate::sys::error::{Doing, Result};
 use crate::sys::failpoint;
 
-/// No timer counts the time that a machine sleeps or a clock jumps, so the clock is read this often.
-const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+/// How often the clock is read. A timer would miss the time that a machine sleeps or a clock jumps.
+const TICK_INTERVAL: Duration = Duration::from_secs(2);
 /// How soon a signal or the end of a child is noticed.
-const NAP: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-pub enum News {
-    /// A task's next firing, whenever that changes.
+pub enum DaemonEvent {
+    /// A task's next firing time. It is sent whenever that changes.
     Due(PacketId, Timestamp),
     Fired(PacketId, Timestamp),
     Ended(PacketId, Execution),
@@ -44,7 +46,7 @@ pub enum News {
     NothingScheduled,
     SettingsChanged,
     SettingsRefused(String),
-    /// The daemon goes on, and does not repeat this while it lasts.
+    /// An error that does not stop the daemon. It is reported once for as long as it lasts.
     Trouble(String),
 }
 
@@ -54,66 +56,76 @@ struct Daemon<'a> {
     history: History,
     processes: BTreeMap<PacketId, TaskProcess>,
     announced: BTreeMap<PacketId, Timestamp>,
-    /// Of the latest look.
-    troubles: BTreeSet<String>,
-    tell: &'a mut dyn FnMut(News),
+    /// The errors of the latest tick.
+    errors: BTreeSet<String>,
+    emit: &'a mut dyn FnMut(DaemonEvent),
 }
 
-/// Keeps the checkout's schedules until `stop` is set, and then ends its executions in good order.
-pub fn run(repo: Repo, stop: &AtomicBool, tell: &mut dyn FnMut(News)) -> Result<()> {
-    let mut watch = Watch::begin(repo.root())?;
+/// Runs the checkout's schedules until `stop` is set, and then stops its executions gracefully.
+pub fn run(repo: Repo, stop: &AtomicBool, emit: &mut dyn FnMut(DaemonEvent)) -> Result<()> {
+    let mut watch = SettingsWatch::begin(repo.root())?;
     let layout = Layout::new(&repo)?;
     let history = History::open(&layout)?;
     let lock = presence::announce(&layout)?;
-    let (processes, announced, troubles) = Default::default();
-    let mut daemon = Daemon { repo, layout, history, processes, announced, troubles, tell };
-    daemon.take_stock(&watch)?;
-    let mut looked: Option<Instant> = None;
+    let (processes, announced, errors) = Default::default();
+    let mut daemon = Daemon { repo, layout, history, processes, announced, errors, emit };
+    daemon.sync_schedules(&watch)?;
+    let mut last_tick: Option<Instant> = None;
     while !stop.load(Ordering::SeqCst) {
         presence::require_checkout(&lock, &daemon.layout)?;
-        if daemon.reap() || looked.is_none_or(|last| last.elapsed() >= LOOK_INTERVAL) {
-            daemon.look(&mut watch);
-            looked = Some(Instant::now());
+        if daemon.reap() || last_tick.is_none_or(|last| last.elapsed() >= TICK_INTERVAL) {
+            daemon.tick(&mut watch);
+            last_tick = Some(Instant::now());
         }
-        thread::sleep(NAP);
+        thread::sleep(POLL_INTERVAL);
     }
     daemon.processes.values_mut().for_each(|process| process.peer.ask_to_stop());
     while !daemon.processes.is_empty() {
-        thread::sleep(NAP);
+        thread::sleep(POLL_INTERVAL);
         daemon.reap();
     }
     Ok(())
 }
 
 impl Daemon<'_> {
-    fn look(&mut self, watch: &mut Watch) {
+    fn tick(&mut self, watch: &mut SettingsWatch) {
         let mut results = Vec::new();
-        if let Some(news) = watch.look(self.repo.root()) {
-            let has_changed = matches!(news, News::SettingsChanged);
-            (self.tell)(news);
-            results.extend(has_changed.then(|| self.take_stock(watch)));
+        if let Some(event) = watch.poll(self.repo.root()) {
+            let has_changed = matches!(event, DaemonEvent::SettingsChanged);
+            (self.emit)(event);
+            results.extend(has_changed.then(|| self.sync_schedules(watch)));
         }
-        results.extend(watch.timetables().map(|(name, times)| self.attend(name, &times, watch)));
-        let troubles = results.into_iter().filter_map(Result::err).map(|e| e.to_string()).collect();
-        let before = mem::replace(&mut self.troubles, troubles);
-        self.troubles.difference(&before).for_each(|new| (self.tell)(News::Trouble(new.clone())));
+        results.extend(
+            watch.timetables().map(|(name, times)| self.advance_schedule(name, &times, watch)),
+        );
+        let errors = results.into_iter().filter_map(Result::err).map(|e| e.to_string()).collect();
+        let before = mem::replace(&mut self.errors, errors);
+        self.errors
+            .difference(&before)
+            .for_each(|new| (self.emit)(DaemonEvent::Trouble(new.clone())));
     }
 
-    fn take_stock(&mut self, watch: &Watch) -> Result<()> {
+    fn sync_schedules(&mut self, watch: &SettingsWatch) -> Result<()> {
         let scheduled: BTreeSet<_> = watch.timetables().map(|(name, _)| name.as_str()).collect();
         if scheduled.is_empty() {
-            (self.tell)(News::NothingScheduled);
+            (self.emit)(DaemonEvent::NothingScheduled);
         }
         self.history.retire_all_but(|name| scheduled.contains(name))
     }
 
-    fn attend(&mut self, name: &PacketId, timetable: &Timetable, watch: &Watch) -> Result<()> {
+    fn advance_schedule(
+        &mut self,
+        name: &PacketId,
+        timetable: &Timetable,
+        watch: &SettingsWatch,
+    ) -> Result<()> {
         let instance = Layout::for_task(&self.repo, name)?;
-        let (mut ticket, mut last_execution) = (None, 0);
+        let (mut execution_lock, mut last_execution) = (None, 0);
         let step = self.history.advance(name, |cursor| {
-            // Tried and let go within our turn, so that no other daemon takes it for an execution.
-            let free = ExecutionKey::try_take(&instance)?;
-            let is_running = free.is_none() || lock::supervisor(&instance).is_some();
+            // Try the lock within the transaction, and release it there unless the task fires, so
+            // that no other daemon mistakes it for a running execution.
+            let acquired = ExecutionLock::try_take(&instance)?;
+            let is_running = acquired.is_none() || lock::supervisor(&instance).is_some();
             last_execution = self.history.last_execution(name)?;
             let inputs = ScheduleInputs {
                 now: Timestamp::now(),
@@ -123,41 +135,51 @@ impl Daemon<'_> {
                 backoff: self.history.backoff(name)?,
             };
             let step = timetable.step(cursor, &inputs);
-            ticket = step.fire.zip(free);
+            execution_lock = step.fire.zip(acquired);
             Ok(step)
         })?;
         for missed in step.missed {
-            (self.tell)(News::Missed(name.clone(), missed));
+            (self.emit)(DaemonEvent::Missed(name.clone(), missed));
         }
-        if let Some((due, ticket)) = ticket {
+        if let Some((due, execution_lock)) = execution_lock {
             failpoint::pass("firing-claimed");
-            let process =
-                ticket.start(name, self.repo.root(), &instance, &watch.snapshot, last_execution)?;
+            let process = execution_lock.start(
+                name,
+                self.repo.root(),
+                &instance,
+                &watch.snapshot,
+                last_execution,
+            )?;
             failpoint::pass("firing-started");
             self.processes.insert(name.clone(), process);
-            (self.tell)(News::Fired(name.clone(), due));
+            (self.emit)(DaemonEvent::Fired(name.clone(), due));
         }
         if let Some(next) = step.next
             && self.announced.insert(name.clone(), next) != Some(next)
         {
-            (self.tell)(News::Due(name.clone(), next));
+            (self.emit)(DaemonEvent::Due(name.clone(), next));
         }
         step.alarm.map_or(Ok(()), |backoff| self.raise_alarm(name, backoff, watch))
     }
 
-    fn raise_alarm(&mut self, name: &PacketId, backoff: Backoff, watch: &Watch) -> Result<()> {
-        (self.tell)(News::Failing(name.clone(), backoff));
+    fn raise_alarm(
+        &mut self,
+        name: &PacketId,
+        backoff: Backoff,
+        watch: &SettingsWatch,
+    ) -> Result<()> {
+        (self.emit)(DaemonEvent::Failing(name.clone(), backoff));
         let advice = backoff.advice(name, &TimeZone::system());
         let Backoff { failures, until, .. } = backoff;
         let news = notification::News::TaskFailing { failures, until, advice: advice.clone() };
         let about = (None, Some(name.clone()));
         if let Some(warning) = notify::tell(&watch.settings, self.repo.root(), about, news) {
-            (self.tell)(News::Trouble(warning));
+            (self.emit)(DaemonEvent::Trouble(warning));
         }
         records::add_to_agenda(&self.layout, &format!("Task {name}: backing off\n\n{advice}\n"))
     }
 
-    /// Returns whether any execution has ended.
+    /// Collects and reports the executions that have ended. Returns whether there were any.
     fn reap(&mut self) -> bool {
         let has_ended =
             |_: &_, process: &mut TaskProcess| !matches!(process.peer.ended(), Ok(None));
@@ -165,21 +187,22 @@ impl Daemon<'_> {
         let any = !ended.is_empty();
         for (name, mut process) in ended {
             match self.execution_of(&name, &mut process) {
-                Ok(Some(execution)) => (self.tell)(News::Ended(name, execution)),
+                Ok(Some(execution)) => (self.emit)(DaemonEvent::Ended(name, execution)),
                 Ok(None) => {}
-                Err(error) => (self.tell)(News::Trouble(error.to_string())),
+                Err(error) => (self.emit)(DaemonEvent::Trouble(error.to_string())),
             }
         }
         any
     }
 
-    /// With `None`, the next look records the firing as missed.
+    /// Returns the record of an ended process's execution. With `None`, the next tick records the
+    /// firing as missed.
     fn execution_of(
         &self,
         name: &PacketId,
         process: &mut TaskProcess,
     ) -> Result<Option<Execution>> {
-        if self.history.last_execution(name)? > process.follows {
+        if self.history.last_execution(name)? > process.previous_execution {
             return self.history.latest(name, |_| true);
         }
         let status = process.peer.ended().doing("wait for", name)?;

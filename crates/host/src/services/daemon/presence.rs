@@ -1,4 +1,5 @@
-//! Whether a checkout has a daemon. Each holds a shared lock, which the kernel drops on any death.
+//! Detects whether a checkout has a daemon. Each daemon holds a shared lock, which the kernel
+//! releases however the process ends.
 
 use std::fs::{File, TryLockError};
 

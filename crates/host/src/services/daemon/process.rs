@@ -1,7 +1,7 @@
 //! One `task run` that the daemon has started.
 //!
-//! Its [`ExecutionKey`] is locked from before the firing is claimed, and becomes the child's standard
-//! input. So a claim whose ticket is free has no process left that could honour it.
+//! Its [`ExecutionLock`] is held from before the firing is claimed, and becomes the child's
+//! standard input. So if a claim's lock is free, no process is left that could execute it.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -21,7 +21,7 @@ use crate::sys::files;
 use crate::sys::process::Peer;
 
 /// A locked file, which also carries the settings to the child.
-pub(super) struct ExecutionKey {
+pub(super) struct ExecutionLock {
     path: Utf8PathBuf,
     file: File,
 }
@@ -29,18 +29,18 @@ pub(super) struct ExecutionKey {
 pub(super) struct TaskProcess {
     pub peer: Peer,
     pub began: Timestamp,
-    /// The task's latest execution before this one.
-    pub follows: i64,
+    /// The sequence number of the task's latest execution before this one.
+    pub previous_execution: i64,
     log: Utf8PathBuf,
-    _ticket: ExecutionKey,
+    _lock: ExecutionLock,
 }
 
-impl ExecutionKey {
-    /// `None` while a daemon or its child has it.
+impl ExecutionLock {
+    /// Takes the lock. Returns `None` while a daemon or its child holds it.
     pub fn try_take(instance: &Layout) -> Result<Option<Self>> {
         let path = instance.durable().join("firing.json");
         files::make_folder(instance.durable())?;
-        // Private, as the user's own settings may be.
+        // Only the owner may read the file, since the user's own settings may be private.
         let file = File::options().create(true).read(true).append(true).mode(0o600).open(&path);
         let file = file.doing("open", &path)?;
         match file.try_lock() {
@@ -56,7 +56,7 @@ impl ExecutionKey {
         root: &Utf8Path,
         instance: &Layout,
         settings: &SettingsSnapshot,
-        follows: i64,
+        previous_execution: i64,
     ) -> Result<TaskProcess> {
         let log = instance.durable().join("last.log");
         let start = || -> io::Result<Peer> {
@@ -65,7 +65,7 @@ impl ExecutionKey {
             Peer::start(&arguments, root, self.file.try_clone()?, File::create(&log)?)
         };
         let peer = start().doing("start", format_args!("`dualloop task run {name}`"))?;
-        Ok(TaskProcess { peer, began: Timestamp::now(), follows, log, _ticket: self })
+        Ok(TaskProcess { peer, began: Timestamp::now(), previous_execution, log, _lock: self })
     }
 }
 
@@ -73,8 +73,8 @@ impl TaskProcess {
     /// The record of a child that failed before it could write its own.
     pub fn failure(&self, status: ExitStatus) -> Execution {
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
-        let last_words = one_line(log.trim_end().lines().last().unwrap_or_default(), 300);
-        let summary = format!("It ended with {status}; see {}. {last_words}", self.log);
+        let last_line = one_line(log.trim_end().lines().last().unwrap_or_default(), 300);
+        let summary = format!("It ended with {status}; see {}. {last_line}", self.log);
         Execution::without_run(self.began, ExecutionOutcome::Failed, summary.trim_end().into())
     }
 }

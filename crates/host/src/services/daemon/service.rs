@@ -1,4 +1,4 @@
-//! Where a checkout's service file goes, and what it says on this machine.
+//! Builds, writes and removes the systemd or launchd service file for a checkout's daemon.
 
 use std::env;
 
@@ -10,7 +10,7 @@ use crate::store::layout::{Layout, folder_name};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::{files, places};
 
-/// With `PATH`, all that is copied from the environment, the rest of which may hold secrets.
+/// The variables that are copied into the service file, besides `PATH`. Others may hold secrets.
 const COPIED: [&str; 3] = ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "TZ"];
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl ServiceFile {
         let copied = COPIED.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
         let service = Service {
             name: self.name.clone(),
-            program: lasting_program()?.into(),
+            program: stable_program_path()?.into(),
             checkout: self.checkout.to_string(),
             environment: [("PATH", path.join(":"))].into_iter().chain(copied).collect(),
         };
@@ -72,11 +72,11 @@ impl ServiceFile {
         std::fs::set_permissions(&self.path, mode).doing("write", &self.path)
     }
 
-    /// Returns whether it was there.
+    /// Removes the service file. Returns whether it existed.
     pub fn remove(&self) -> Result<bool> {
         let was_there = files::exists(&self.path);
         if let Manager::Systemd = self.manager {
-            // What `systemctl enable` made.
+            // Also remove the link that `systemctl enable` made.
             let link = format!("default.target.wants/{}.service", self.name);
             files::remove(self.path.with_file_name(link))?;
         }
@@ -84,8 +84,8 @@ impl ServiceFile {
     }
 }
 
-/// This program by its name on the `PATH`, if it has one: such a link outlasts an upgrade.
-fn lasting_program() -> Result<Utf8PathBuf> {
+/// The path of this program. Its link on the `PATH` is preferred, because that survives an upgrade.
+fn stable_program_path() -> Result<Utf8PathBuf> {
     let real = env::current_exe().and_then(std::fs::canonicalize).doing("find", "this program")?;
     let named = which::which("dualloop")
         .ok()

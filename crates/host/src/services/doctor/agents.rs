@@ -1,4 +1,4 @@
-//! Agents: whether each is there, its version, and its login. Only those that the user named are run.
+//! Checks each agent's executable, version and login. Only agents that the user named are run.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -15,8 +15,8 @@ use super::{Health, Observation, version_in};
 use crate::agent::{Agent, Cli, llama};
 use crate::sys::process::capture;
 
-/// Some unpack themselves on their first start.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// The timeout for a probe. Some CLIs unpack themselves on their first start.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) fn examine(
     named: &[AgentChoice],
@@ -25,26 +25,26 @@ pub(super) fn examine(
 ) -> Vec<Observation> {
     let named = if named.is_empty() { in_settings(settings) } else { named.iter().collect() };
     let definition = |name: &str| settings.definition_of(name);
-    let (mut seen, mut meant) = (Vec::new(), BTreeMap::new());
+    let (mut observations, mut resolved) = (Vec::new(), BTreeMap::new());
     for choice in &named {
         match settings.meaning_of(choice) {
             Ok(choice) => {
                 // A program is the same for all its models, but a server may lack one of them.
                 let is_endpoint = definition(&choice.name).is_endpoint(&choice.name);
                 let model = choice.model.clone().filter(|_| is_endpoint);
-                meant.insert((choice.name.clone(), model), choice);
+                resolved.insert((choice.name.clone(), model), choice);
             }
-            Err(error) => seen.push(Health::Problem.of(&choice.name, error.to_string())),
+            Err(error) => observations.push(Health::Problem.of(&choice.name, error.to_string())),
         }
     }
     thread::scope(|scope| {
         let examine = |choice: &AgentChoice| agent(choice, &definition(&choice.name), root);
         let probes: Vec<_> =
-            meant.values().map(|choice| scope.spawn(move || examine(choice))).collect();
-        seen.extend(probes.into_iter().flat_map(joined));
+            resolved.values().map(|choice| scope.spawn(move || examine(choice))).collect();
+        observations.extend(probes.into_iter().flat_map(joined));
     });
     if named.is_empty() {
-        seen.push(
+        observations.push(
             Health::Warning
                 .of("agent", "none is named, and dualloop never picks one for you")
                 .remedy("Set `agent` in dualloop.toml, or pass `--agent NAME`."),
@@ -57,10 +57,10 @@ pub(super) fn examine(
             && agent.cli().is_some()
         {
             let message = format!("found at {}; not named, so not run", agent.program());
-            seen.push(Health::Note.of(name, message));
+            observations.push(Health::Note.of(name, message));
         }
     }
-    seen
+    observations
 }
 
 fn in_settings(settings: &Settings) -> Vec<&AgentChoice> {
@@ -111,28 +111,28 @@ fn endpoint(name: &str, definition: &AgentDefinition) -> Observation {
     }
 }
 
-fn ask(agent: &Agent, arguments: &[&str]) -> io::Result<Output> {
-    capture(&mut agent.question(arguments), &[], Some(PATIENCE))
+fn run_probe(agent: &Agent, arguments: &[&str]) -> io::Result<Output> {
+    capture(&mut agent.probe_command(arguments), &[], Some(TIMEOUT))
 }
 
 fn version(name: &str, agent: &Agent, cli: &Cli) -> Observation {
     let program = agent.program();
-    let unwell = |health: Health, message: String| {
+    let broken = |health: Health, message: String| {
         health.of(name, message).remedy(format!("Install it again with `{}`.", cli.install))
     };
-    let output = match ask(agent, &["--version"]) {
+    let output = match run_probe(agent, &["--version"]) {
         Ok(output) => output,
         Err(error) if error.kind() == ErrorKind::TimedOut => {
-            return unwell(Health::Warning, error.to_string());
+            return broken(Health::Warning, error.to_string());
         }
-        Err(error) => return unwell(Health::Problem, error.to_string()),
+        Err(error) => return broken(Health::Problem, error.to_string()),
     };
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].join(&b'\n')).into_owned();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].join(&b'\n')).into_owned();
     if !output.status.success() {
-        let message = format!("`{program} --version` failed ({}): {said}", output.status);
-        return unwell(Health::Problem, one_line(&message, 300));
+        let message = format!("`{program} --version` failed ({}): {text}", output.status);
+        return broken(Health::Problem, one_line(&message, 300));
     }
-    let version = version_in(&said).unwrap_or("an unknown version");
+    let version = version_in(&text).unwrap_or("an unknown version");
     let found = format!("{version} at {program}");
     match cli.run_against {
         Some(tried) if tried == version => Health::Ok.of(name, found),
@@ -152,7 +152,7 @@ fn login(name: &str, agent: &Agent, cli: &Cli, definition: &AgentDefinition) -> 
         value.is_some_and(|value| !value.is_empty())
     };
     let key = agent.key_variables().into_iter().find(is_set);
-    let answer = (!cli.login_check.is_empty()).then(|| ask(agent, cli.login_check));
+    let answer = (!cli.login_check.is_empty()).then(|| run_probe(agent, cli.login_check));
     let log_in = cli.login;
     match (answer, key) {
         (Some(Ok(output)), _) if output.status.success() => {

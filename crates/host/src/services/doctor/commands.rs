@@ -1,4 +1,4 @@
-//! Whether the programs in the project's commands can be found. None of them is run.
+//! Checks that the programs in the project's commands can be found. None of them is run.
 
 use camino::Utf8Path;
 use dualloop_core::config::Project;
@@ -9,29 +9,30 @@ use super::{Health, Observation};
 
 pub(super) fn examine(project: &Project, root: &Utf8Path) -> Vec<Observation> {
     let Project { setup, checks, lint, fix, .. } = project;
-    let mut seen = Vec::new();
+    let mut observations = Vec::new();
     for (key, lines) in [("setup", setup), ("checks", checks), ("lint", lint), ("fix", fix)] {
-        seen.extend(lines.iter().map(|line| command(key, line, root, !setup.is_empty())));
+        observations.extend(lines.iter().map(|line| command(key, line, root, !setup.is_empty())));
     }
     if checks.is_empty() {
-        seen.push(
+        observations.push(
             Health::Warning
                 .of("checks", "the project has none, so only each packet's own will verify it")
                 .remedy("Set `checks` under [project] in dualloop.toml."),
         );
     }
-    seen
+    observations
 }
 
 fn command(key: &str, line: &str, root: &Utf8Path, has_setup: bool) -> Observation {
-    let (programs, is_whole) = reports::programs(line);
+    let (programs, is_complete) = reports::programs(line);
     let shown = code(&one_line(line, 80));
     let is_missing =
         |program: &&String| which::which_in(program, std::env::var_os("PATH"), root).is_err();
-    // One that an earlier step may make must not hide one that nothing will.
+    // Prefer a bare name to a path. An earlier step may create the path, which must not hide a
+    // program that nothing will install.
     let missing = programs.iter().filter(is_missing).min_by_key(|program| program.contains('/'));
     let Some(program) = missing else {
-        return match is_whole {
+        return match is_complete {
             true => Health::Ok.of(key, format!("{shown}: found, not run")),
             false => {
                 Health::Note.of(key, format!("{shown}: only running it would show what it needs"))

@@ -1,4 +1,4 @@
-//! Git, the repository and the user's identity.
+//! Checks git, the repository and the user's identity.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::{Health, Observation, version_in};
 use crate::git::{Git, OLDEST_GIT, Repo, identity_in};
 use crate::sys::error::Result;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const REPOSITORY: &str = "repository";
 
 pub(super) fn examine(folder: &Utf8Path) -> (Vec<Observation>, Option<Repo>) {
@@ -20,7 +20,7 @@ pub(super) fn examine(folder: &Utf8Path) -> (Vec<Observation>, Option<Repo>) {
     let repo = Repo::discover(folder);
     let repository = match &repo {
         Ok(repo) => checkout(repo).unwrap_or_else(|e| Observation::of_error(REPOSITORY, &e)),
-        // The machine can be examined from anywhere.
+        // This is only a warning, since the machine can be checked from any folder.
         Err(error) if error.to_string().contains("not a git repository") => Health::Warning
             .of(REPOSITORY, format!("{folder} is not in a git checkout"))
             .remedy("Change to your project's folder, or run `git init` there."),
@@ -35,7 +35,7 @@ pub(super) fn examine(folder: &Utf8Path) -> (Vec<Observation>, Option<Repo>) {
 
 fn program(folder: &Utf8Path) -> Observation {
     let remedy = format!("Install git {}.{} or later.", OLDEST_GIT.0, OLDEST_GIT.1);
-    let text = match Git::in_folder(folder).args(["version"]).timeout(PATIENCE).text() {
+    let text = match Git::in_folder(folder).args(["version"]).timeout(TIMEOUT).text() {
         Ok(text) => text,
         Err(error) => return Observation::of_error("git", &error).remedy(remedy),
     };

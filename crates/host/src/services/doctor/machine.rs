@@ -1,4 +1,4 @@
-//! The sandbox and the disks.
+//! Checks the sandbox and the free disk space.
 
 use camino::Utf8Path;
 use dualloop_core::config::SandboxMode;
@@ -24,7 +24,7 @@ pub(super) fn sandbox(mode: SandboxMode) -> Observation {
     }
 }
 
-/// The tightest of the disks that a run writes to.
+/// Reports on the disk with the least free space, of those that a run writes to.
 pub(super) fn disk(repo: Option<&Repo>, folder: &Utf8Path) -> Observation {
     const SUBJECT: &str = "disk";
     let layout = match repo.map(Layout::new).transpose() {

@@ -1,4 +1,5 @@
-//! Looks at everything that a run needs. It calls no model, and runs none of the project's commands.
+//! `dualloop doctor`: checks everything that a run needs. It calls no model, and runs none of the
+//! project's commands.
 
 mod agents;
 mod commands;
@@ -17,13 +18,13 @@ use crate::git::Repo;
 use crate::store::input;
 use crate::sys::error::Error;
 
-/// One thing that was looked at.
+/// The result of one of `doctor`'s checks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Observation {
     pub subject: String,
     pub health: Health,
     pub message: String,
-    /// `None` where nothing is wrong, or where the message has the remedy in it.
+    /// What to do about it. `None` if nothing is wrong, or if the message includes the remedy.
     pub remedy: Option<String>,
 }
 
@@ -49,7 +50,7 @@ impl Observation {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
-    /// Our errors say what to do next.
+    /// Reports an error as a problem. It needs no remedy, since our errors say what to do next.
     fn of_error(subject: &str, error: &Error) -> Self {
         Health::Problem.of(subject, error.to_string())
     }
@@ -57,28 +58,29 @@ impl Observation {
 
 /// Examines the set-up as seen from `folder`. Any `named` agents replace those in the settings.
 pub fn examine(folder: &Utf8Path, named: &[AgentChoice]) -> Vec<Observation> {
-    let (mut seen, repo) = git::examine(folder);
+    let (mut observations, repo) = git::examine(folder);
     let root = repo.as_ref().map(Repo::root);
     let (observation, settings) = settings(root);
-    seen.push(observation);
-    // Defaults in place of broken settings would have us start other programs than the user meant.
+    observations.push(observation);
+    // Skip these if the settings are invalid: the defaults could start programs that the user did
+    // not intend.
     if let Some(settings) = &settings {
         let mut agents = agents::examine(named, settings, root.unwrap_or(folder));
         let nodes = nodes::examine(settings, root.unwrap_or(folder), &mut agents);
-        seen.extend(agents.into_iter().chain(nodes));
-        seen.push(machine::sandbox(settings.sandbox.mode));
+        observations.extend(agents.into_iter().chain(nodes));
+        observations.push(machine::sandbox(settings.sandbox.mode));
         if let Some(repo) = &repo {
-            seen.extend(commands::examine(&settings.project, repo.root()));
+            observations.extend(commands::examine(&settings.project, repo.root()));
             let faults = settings
                 .tasks
                 .iter()
-                .filter_map(|(name, task)| tasks::vet(repo, settings, name, task).err());
-            seen.extend(faults.map(|fault| Health::Problem.of("tasks", fault.to_string())));
+                .filter_map(|(name, task)| tasks::validate(repo, settings, name, task).err());
+            observations.extend(faults.map(|fault| Health::Problem.of("tasks", fault.to_string())));
         }
     }
-    seen.extend(repo.iter().flat_map(records::examine));
-    seen.push(machine::disk(repo.as_ref(), folder));
-    seen
+    observations.extend(repo.iter().flat_map(records::examine));
+    observations.push(machine::disk(repo.as_ref(), folder));
+    observations
 }
 
 fn settings(root: Option<&Utf8Path>) -> (Observation, Option<Settings>) {

@@ -1,4 +1,4 @@
-//! The server, and the nodes that it has heard from.
+//! Checks the NATS server and the nodes that have announced themselves to it.
 
 use camino::Utf8Path;
 use dualloop_core::base::node::Node;
@@ -11,7 +11,8 @@ use crate::sys::error::Error;
 
 const SUBJECT: &str = "nodes";
 
-/// `agents` is what was seen of this machine's. One that a node has is no longer a problem.
+/// Checks the server and its nodes. `agents` holds the observations of this machine's agents: a
+/// problem with one becomes a note if a node has that agent.
 pub(super) fn examine(
     settings: &Settings,
     root: &Utf8Path,
@@ -25,27 +26,28 @@ pub(super) fn examine(
         Err(error) => return vec![Observation::of_error(SUBJECT, &error)],
     };
     let takes_work = |node: &&Node| node.version == VERSION && !node.draining;
-    for seen in agents.iter_mut().filter(|seen| seen.health == Health::Problem) {
+    for agent in agents.iter_mut().filter(|agent| agent.health == Health::Problem) {
         if let Some(node) =
-            nodes.iter().filter(takes_work).find(|n| n.agents.contains(&seen.subject))
+            nodes.iter().filter(takes_work).find(|n| n.agents.contains(&agent.subject))
         {
-            seen.health = Health::Note;
-            seen.message = format!("the node {} has it. Here, {}", node.name, seen.message);
+            agent.health = Health::Note;
+            agent.message = format!("the node {} has it. Here, {}", node.name, agent.message);
         }
     }
-    let mut seen = vec![match nodes.iter().any(|node| takes_work(&node)) {
+    let mut observations = vec![match nodes.iter().any(|node| takes_work(&node)) {
         true => Health::Ok.of(SUBJECT, server.to_string()),
         false => without_nodes
             .of(SUBJECT, format!("{server} answers, but no node there takes work"))
             .remedy(format!("Start one with `dualloop node --server {server}`.")),
     }];
     if settings.remote.insecure && !server.is_loopback {
-        let risk = "`insecure` is set, so whoever reaches the server can read the project, and run code on the nodes";
-        seen.push(Health::Warning.of(SUBJECT, risk));
+        let risk = "`insecure` is set, so whoever reaches the server can read the project, and \
+                    run code on the nodes";
+        observations.push(Health::Warning.of(SUBJECT, risk));
     }
-    seen.extend(nodes.iter().map(|node| match node.version == VERSION {
+    observations.extend(nodes.iter().map(|node| match node.version == VERSION {
         true => Health::Ok.of("node", node.to_string()),
         false => Health::Warning.of("node", other_version(node, VERSION)),
     }));
-    seen
+    observations
 }

@@ -1,4 +1,4 @@
-//! The databases in the git directory, and workers' files that none of them knows of.
+//! Checks the databases in the git directory, and looks for workers' files that they do not record.
 
 use super::{Health, Observation};
 use crate::features::{actions, lessons};
@@ -11,7 +11,8 @@ use crate::sys::error::Result;
 
 const SUBJECT: &str = "records";
 
-/// Only what is wrong. With no home folder there is no layout, which the look at the disks reports.
+/// Reports only what is wrong. With no home folder there is no layout, which the disk check
+/// reports.
 pub(super) fn examine(repo: &Repo) -> Vec<Observation> {
     let instances = Layout::all(repo).unwrap_or_default();
     let journal = |instance| Journal::read(instance)?.map_or(Ok(()), |journal| journal.verify());
@@ -31,7 +32,8 @@ pub(super) fn examine(repo: &Repo) -> Vec<Observation> {
     });
     let abandoned = state_folder::abandoned(repo).unwrap_or_default().into_iter();
     let unsaved = abandoned.filter(|it| it.was_here && it.is_busy).map(|it| {
-        Health::Warning.of(SUBJECT, format!("{} may hold a worker's unsaved files", it.folder)).remedy(
+        let message = format!("{} may hold a worker's unsaved files", it.folder);
+        Health::Warning.of(SUBJECT, message).remedy(
             "If its repository has moved, resume there. Otherwise look, then delete it by hand.",
         )
     });

@@ -1,4 +1,5 @@
-//! The third loop: finds past packets, tries them again, and keeps a change that the user wants.
+//! `dualloop improve`: finds past packets, replays them, and applies a proposed change that the
+//! user accepts.
 
 mod proposal;
 mod replays;
@@ -17,20 +18,20 @@ use crate::store::journal::Journal;
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
 
-/// Of each site. Older ones say little about the project as it is.
+/// How many runs of each instance are read. Older ones say little about the project as it is now.
 const LATEST_RUNS: usize = 100;
 
 /// How many past packets could not be replayed, by cause.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Skipped {
     pub base_gone: usize,
-    /// Their commands are never stored.
+    /// Packets with hidden checks, whose commands are never stored.
     pub hidden_checks: usize,
-    /// A replay ended with no judgement, as when its set-up no longer works.
+    /// Packets whose replay ended with no verdict, as when their set-up no longer works.
     pub not_judged: usize,
 }
 
-/// The packets of every run and task, newest first. One that was run again is there once.
+/// The packets of every run and task, newest first. A packet that was run again is listed once.
 pub fn past(repo: &Repo) -> Result<Vec<Past>> {
     let mut runs = Vec::new();
     for layout in Layout::all(repo)? {
@@ -60,7 +61,7 @@ pub fn replayable(repo: &Repo, past: &[Past]) -> Result<(Vec<Past>, Skipped)> {
     Ok((kept, skipped))
 }
 
-/// As the next run's packets would be told it.
+/// Reads the guidance file at `HEAD`, which is what the next run's packets would be given.
 pub fn guidance(repo: &Repo, file: &RepoPath) -> Result<String> {
     Ok(repo.text(&format!("{}:{file}", repo.head()?.1))?.unwrap_or_default())
 }

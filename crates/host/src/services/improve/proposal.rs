@@ -27,7 +27,8 @@ pub struct Proposal {
     pub escalations: Vec<Escalation>,
     pub pairs: Vec<Pair>,
     pub skipped: Skipped,
-    /// By the planner and every replay, including those of pairs that were not completed.
+    /// The usage of the planner and of every replay, including those of pairs that were not
+    /// completed.
     pub spent: Usage,
 }
 
@@ -50,7 +51,7 @@ impl Proposal {
         files::remove(layout.shared(FILE))
     }
 
-    /// Makes the change in the file as the user has it now, so that their own edits stay.
+    /// Applies the change to the file as the user has it now, so that their own edits stay.
     pub fn keep(&self, repo: &Repo, layout: &Layout) -> Result<()> {
         let (file, path) = (&self.file, repo.root().join(self.file.as_str()));
         let refuse = |cause: &str| {

@@ -1,4 +1,4 @@
-//! Tries past packets again, each as an ordinary run that is forgotten as soon as it ends.
+//! Replays past packets, each as an ordinary run that is deleted as soon as it ends.
 
 use std::sync::atomic::AtomicBool;
 
@@ -18,7 +18,7 @@ pub struct Replays {
 }
 
 impl Replays {
-    /// Also clears away what a killed `improve` has left.
+    /// Locks the instance for replays, and cleans up what a killed `improve` has left.
     pub fn take(repo: Repo, settings: Settings, observer: &mut dyn Observer) -> Result<Self> {
         let layout = Layout::for_replays(&repo)?;
         let lock = SupervisorLock::try_take(&layout)?.map_err(|pid| {
@@ -33,12 +33,13 @@ impl Replays {
         Ok(Self { supervisor })
     }
 
-    /// Refuses now what would refuse every replay.
+    /// Fails early if these flags would make every replay fail.
     pub fn vet(&self, flags: &Flags) -> Result<()> {
         self.supervisor.vet(flags)
     }
 
-    /// An agent in the flags ranks above the packet's own, which may no longer exist.
+    /// Replays one packet. An agent in the flags overrides the packet's own, which may no longer
+    /// exist.
     pub fn run(
         &mut self,
         past: &Past,
@@ -52,7 +53,7 @@ impl Replays {
         let replay = Replay { guidance: guidance.to_owned() };
         let subject = RunInput::Replay { packet, base: past.base.clone(), replay };
         let state = self.supervisor.run(RunRequest { subject, flags }, signalled, observer);
-        // Whatever the ending, no worker goes on once its run is forgotten.
+        // However the run ended, stop its workers before it is deleted.
         let forgotten =
             self.supervisor.settle(observer).and_then(|_| self.supervisor.forget_replays());
         state.and_then(|state| forgotten.map(|()| state))

@@ -1,4 +1,5 @@
-//! How far each schedule has been dealt with. Daemons take turns here, so a firing is claimed once.
+//! Stores how far each schedule has been handled. Daemons update it in a transaction, so each
+//! firing is claimed once.
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::task::{Cursor, Missed, Step};
@@ -10,7 +11,7 @@ use crate::sys::error::Result;
 use crate::sys::sqlite::unreadable;
 
 impl History {
-    /// Stores the step that `decide` takes from the task's cursor, wholly or not at all.
+    /// Passes the task's cursor to `decide`, and stores the resulting step atomically.
     pub(crate) fn advance(
         &self,
         task: &PacketId,
@@ -31,7 +32,8 @@ impl History {
         })
     }
 
-    /// Ends the schedules of all other tasks, so that one which comes back starts afresh.
+    /// Retires the schedule of every task that is not kept, so that one which comes back starts
+    /// afresh.
     pub(crate) fn retire_all_but(&self, is_kept: impl Fn(&str) -> bool) -> Result<()> {
         self.store.change(|db| {
             let mut query = db.prepare("SELECT task, cursor FROM cursors")?;
@@ -45,13 +47,14 @@ impl History {
         })
     }
 
-    /// Rises with each execution of the task.
+    /// The sequence number of the task's latest execution, or 0. It rises with each execution.
     pub(crate) fn last_execution(&self, task: &PacketId) -> Result<i64> {
         let sql = "SELECT coalesce(max(seq), 0) FROM executions WHERE task = ?";
         self.store.with(|db| Ok(db.query_row(sql, [task.as_str()], |row| row.get(0))?))
     }
 
-    /// Lengthens the latest record, if that ends with the firing that this one `follows`.
+    /// Records missed firings. Extends the latest record instead of adding one, if it has the same
+    /// reason and ends with the firing that these follow.
     fn add_missed(
         &self,
         task: &PacketId,

@@ -1,4 +1,4 @@
-//! Every execution of every task in a checkout, and every firing that had none.
+//! Stores every execution of every task in a checkout, and every missed firing.
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::task::{Backoff, Cursor, Execution, ExecutionOutcome, Missed};
@@ -43,7 +43,7 @@ impl History {
         })
     }
 
-    /// Oldest first.
+    /// The task's executions, oldest first.
     pub fn of(&self, task: &PacketId) -> Result<Vec<Execution>> {
         let mut all = Vec::new();
         self.latest(task, |execution| {
@@ -54,7 +54,7 @@ impl History {
         Ok(all)
     }
 
-    /// The latest that fits. Earlier ones are not read.
+    /// The latest execution for which `fits` holds. Earlier ones are not read.
     pub fn latest(
         &self,
         task: &PacketId,
@@ -75,7 +75,7 @@ impl History {
         })
     }
 
-    /// Oldest first.
+    /// The task's missed firings, oldest first.
     pub fn missed(&self, task: &PacketId) -> Result<Vec<Missed>> {
         self.store.with(|db| {
             let mut query = db.prepare("SELECT missed FROM missed WHERE task = ? ORDER BY seq")?;

@@ -1,9 +1,9 @@
-//! Scheduled tasks. Each has a site of its own, whose lock keeps it from overlapping itself.
+//! Scheduled tasks. Each has its own instance, whose lock keeps its executions from overlapping.
 
 mod cursors;
 mod history;
 mod runner;
-mod vet;
+mod validate;
 mod view;
 
 use dualloop_core::base::id::PacketId;
@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 
 pub use self::history::History;
 pub use self::runner::{Start, TaskRunner};
-pub(crate) use self::vet::vet;
+pub(crate) use self::validate::validate;
 pub use self::view::{TaskView, views};
 use crate::sys::error::{Error, Result};
 

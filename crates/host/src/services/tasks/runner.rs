@@ -1,4 +1,5 @@
-//! One execution of a task: whether it is needed, what its run is given, and the record of it.
+//! Runs one execution of a task: decides whether it is needed, builds its run request, and records
+//! the outcome.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use dualloop_core::task::{Execution, ExecutionOutcome, skill_briefing};
 use dualloop_core::text::{one_line, plain_line, quoted};
 use jiff::Timestamp;
 
-use super::vet::{skill_files, vet};
+use super::validate::{skill_files, validate};
 use super::{History, find, zone_of};
 use crate::features::records;
 use crate::git::{Repo, foreign_variables};
@@ -24,10 +25,11 @@ use crate::supervisor::{RunInput, RunRequest, Supervisor, TaskRequest};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{self, Cancel, Exit, Spec};
 
-/// The supervisor ends an agent at the limit. Its shim does so this much later, if there is none.
+/// Added to the task's limit for the shim's timeout. The supervisor ends an agent at the limit, and
+/// the shim does so this much later if no supervisor is running.
 const SHIM_MARGIN: Duration = Duration::from_secs(3);
 
-/// A task's site, held by this process.
+/// A task's instance, locked by this process.
 pub struct TaskRunner {
     pub supervisor: Supervisor,
     name: PacketId,
@@ -38,12 +40,13 @@ pub struct TaskRunner {
 
 pub enum Start {
     Run(Box<RunRequest>),
-    /// There is no new information, for this reason.
+    /// The execution is skipped, for this reason.
     Needless(String),
 }
 
 impl TaskRunner {
-    /// The post, or the pid of the process that is executing the task.
+    /// Locks the task's instance. The inner error is the pid of the process that is already
+    /// executing the task.
     pub fn take(repo: Repo, mut settings: Settings, name: &str) -> Result<Result<Self, i32>> {
         let (name, task) =
             find(&settings, name).map(|(name, task)| (name.clone(), task.clone()))?;
@@ -64,19 +67,20 @@ impl TaskRunner {
         Ok(Ok(Self { supervisor, name, task, history, began: Timestamp::now() }))
     }
 
-    /// Ending early comes first, unless the user forces it or an execution is still under way.
+    /// Decides whether to run the task. The conditions for skipping it are checked first, unless
+    /// the user forces it or an execution is still under way.
     pub fn start(&self, force: bool) -> Result<Start> {
         let latest = runs::latest(self.supervisor.layout(), |_| true)?;
         let was_killed = latest.as_ref().is_some_and(|state| state.session.outcome.is_none());
         let last = self.last_with_a_run(latest.as_ref().filter(|_| !was_killed))?;
         if !force
             && !was_killed
-            && let Some(reason) = self.why_needless()?
+            && let Some(reason) = self.skip_reason()?
         {
             return Ok(Start::Needless(reason));
         }
         let (root, task) = (self.supervisor.repo.root(), &self.task);
-        vet(&self.supervisor.repo, &self.supervisor.settings, &self.name, task)?;
+        validate(&self.supervisor.repo, &self.supervisor.settings, &self.name, task)?;
         let (mut source, mut skill, mut kept) = (None, None, None);
         let plan = match &task.routine {
             Routine::Plan(path) => {
@@ -107,14 +111,14 @@ impl TaskRunner {
             &self.supervisor.settings,
             skills.iter().map(String::as_str),
         );
-        let order = TaskRequest { permissions, branch: task.branch.clone(), source, plan, kept };
+        let request = TaskRequest { permissions, branch: task.branch.clone(), source, plan, kept };
         let flags = Flags {
             agent: task.agent.clone(),
             budget_usd: task.budget,
             max_time: Some(task.limit),
             ..Flags::default()
         };
-        Ok(Start::Run(Box::new(RunRequest { subject: RunInput::Task(Box::new(order)), flags })))
+        Ok(Start::Run(Box::new(RunRequest { subject: RunInput::Task(Box::new(request)), flags })))
     }
 
     /// Records how a session went.
@@ -122,7 +126,7 @@ impl TaskRunner {
         self.record(Execution::of(state, Timestamp::now()))
     }
 
-    /// Records an execution that had no session, or none that ended in good order.
+    /// Records an execution that had no session, or none that ended cleanly.
     pub fn finish_early(&self, outcome: ExecutionOutcome, summary: String) -> Result<Execution> {
         self.record(Execution::without_run(self.began, outcome, summary))
     }
@@ -136,7 +140,8 @@ impl TaskRunner {
         Ok(execution)
     }
 
-    /// A kill may have come between the end of the latest session and its record.
+    /// Returns the latest execution that had a run. Records the `ended` session first if a kill
+    /// came between its end and its record.
     fn last_with_a_run(&self, ended: Option<&State>) -> Result<Option<Execution>> {
         let last = self.history.latest(&self.name, |execution| execution.run.is_some())?;
         let is_recorded = |state: &State| {
@@ -150,7 +155,7 @@ impl TaskRunner {
         }
     }
 
-    fn why_needless(&self) -> Result<Option<String>> {
+    fn skip_reason(&self) -> Result<Option<String>> {
         if let Some(period) = self.task.once_per {
             let zone = zone_of(&self.task);
             let done = self.history.latest(&self.name, |e| e.outcome == ExecutionOutcome::Done)?;
@@ -160,7 +165,8 @@ impl TaskRunner {
         }
         let Some(condition) = &self.task.skip_if else { return Ok(None) };
         let spec = Spec {
-            // A syntax error has the same status as many a plain "no".
+            // Check the syntax first, since a syntax error has the same exit status as many an
+            // ordinary "no".
             argv: ["sh", "-c", r#"sh -n -c -- "$1" || exit 127; eval "$1""#, "sh", condition]
                 .map(Into::into)
                 .into(),
@@ -169,16 +175,16 @@ impl TaskRunner {
             timeout: self.task.limit,
             ..Spec::default()
         };
-        let ran = process::run(&spec, &Cancel::default()).doing("run", condition)?;
-        match ran.exit {
+        let result = process::run(&spec, &Cancel::default()).doing("run", condition)?;
+        match result.exit {
             Exit::Code(0) => Ok(Some("Its `skip_if` holds.".into())),
-            // The shell's statuses for a command that it cannot start.
+            // From 126 on, the status means that the shell could not start the command.
             Exit::Code(1..126) => Ok(None),
             Exit::Cancelled => Err(Error::Cancelled),
             _ => Err(Error::Settings(format!(
                 "`skip_if` gave no answer: {} could not start, or did not end within `limit`. {}",
                 quoted(condition),
-                one_line(&ran.output, 300)
+                one_line(&result.output, 300)
             ))),
         }
     }

@@ -1,4 +1,4 @@
-//! How each task stands. As JSON it is what `task list --json` prints, so fields only get added.
+//! The status of each task. `task list --json` prints it, so fields may only be added.
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::config::{Settings, TaskDefinition};
@@ -19,7 +19,7 @@ pub struct TaskView {
     pub name: PacketId,
     pub schedule: Option<String>,
     timezone: Option<String>,
-    /// The first firing that backing off does not skip.
+    /// The next firing that is not skipped by backoff.
     #[schemars(with = "Option<String>")]
     pub next: Option<Timestamp>,
     pub running: bool,

@@ -1,4 +1,4 @@
-//! The files that one call left. `clean`, or the user, may have removed any of them.
+//! Reads the files that one agent call left. `clean`, or the user, may have removed any of them.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ pub struct Evidence {
     packet: Option<String>,
     /// The result, as it came back.
     result: Option<String>,
-    /// The telling part of each check's output, by its command.
+    /// An excerpt of each check's output, by its command.
     outputs: BTreeMap<String, String>,
 }
 

@@ -22,18 +22,19 @@ pub struct JournalFollower {
     layout: Layout,
     journalled: State,
     bookmark: Bookmark,
-    /// The state once a supervisor has read the inbox, if anything is in it.
+    /// The state that a supervisor will reach by reading the inbox. `None` if the inbox is empty.
     expected: Option<State>,
-    /// Where to see that a branch has moved, so that git is asked only then.
+    /// The files that change when a branch moves. Git is run only after they change.
     ref_files: Vec<Utf8PathBuf>,
-    /// The state by git's word, with the time of the move and the event that it covers.
+    /// The state as reconciled with git, keyed by the time of the last branch move and the last
+    /// event that it covers.
     previewed: Option<((Timestamp, i64), State)>,
     is_latest: bool,
     is_supervised: bool,
 }
 
 impl JournalFollower {
-    /// That run, at whichever site it is.
+    /// Opens that run, in whichever instance it is.
     pub fn find(repo: &Repo, run: &str) -> Result<Self> {
         for layout in Layout::all(repo)? {
             let Some(journal) = Journal::read(&layout)? else { continue };
@@ -46,7 +47,7 @@ impl JournalFollower {
         Err(Error::Usage(format!("there is no run `{run}` in this checkout.")))
     }
 
-    /// The run that was last worked on at that site.
+    /// The run that was last worked on in that instance.
     pub fn latest_at(layout: &Layout) -> Result<Option<RunId>> {
         Journal::read(layout)?.map_or(Ok(None), |journal| latest_in(&journal))
     }
@@ -71,7 +72,8 @@ impl JournalFollower {
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        // In this order: a supervisor journals before it lets go of the lock or of a request.
+        // Read in this order: a supervisor writes to the journal before it releases the lock or
+        // removes a request.
         let has_supervisor = lock::supervisor(&self.layout).is_some();
         let requests = Inbox::new(&self.layout).requests(&self.journalled.run);
         let Some(journal) = Journal::read(&self.layout)? else { return Ok(()) };
@@ -114,7 +116,7 @@ impl JournalFollower {
         self.expected.as_ref().unwrap_or_else(|| self.before_requests())
     }
 
-    /// Whether no other run has been worked on at its site since.
+    /// Whether no other run has been worked on in its instance since.
     pub fn is_latest(&self) -> bool {
         self.is_latest
     }
@@ -123,12 +125,12 @@ impl JournalFollower {
         self.is_supervised && self.state().session.outcome.is_none()
     }
 
-    /// When it began, and when anything last happened in it.
+    /// The times of the run's first and last events.
     pub fn times(&self) -> [Option<Timestamp>; 2] {
         [self.bookmark.first, self.bookmark.last]
     }
 
-    /// The run's own, without what belongs to the whole checkout.
+    /// The view of the run alone, without what belongs to the whole checkout.
     pub fn bare_view(&self) -> RunView {
         RunView::new(self.state(), self.is_supervised, Timestamp::now())
     }

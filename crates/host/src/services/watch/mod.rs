@@ -1,4 +1,4 @@
-//! Looking on at runs from another process, for as long as one likes.
+//! Follows runs from another process, for any length of time.
 //!
 //! Nothing here starts a process.
 

@@ -1,4 +1,4 @@
-//! The list of a checkout's runs. One that has not changed is replayed only once.
+//! Lists a checkout's runs. A run that has not changed is loaded from the journal only once.
 
 use std::collections::BTreeMap;
 
@@ -32,18 +32,18 @@ pub struct PastRun {
     opened: Timestamp,
 }
 
-/// Each run as it was at that event.
+/// A cache of run summaries, each with the sequence number of the last event that it covers.
 #[derive(Default)]
 pub struct PastRuns(BTreeMap<RunId, (i64, PastRun)>);
 
 impl PastRuns {
-    /// At most `limit` of that site's runs. The one last worked on comes first.
+    /// Returns at most `limit` of that instance's runs. The one last worked on comes first.
     pub fn list(&mut self, layout: &Layout, limit: usize) -> Result<Vec<PastRun>> {
         let Some(journal) = Journal::read(layout)? else { return Ok(Vec::new()) };
         let mut runs = Vec::new();
         for listed in journal.runs()?.into_iter().take(limit) {
             let end = journal.end_of(&listed.origin.run)?;
-            // A supervisor that is killed leaves no event.
+            // A run in progress is always loaded again, since a killed supervisor leaves no event.
             let known = (self.0.get(&listed.origin.run))
                 .filter(|(at, past)| *at == end && past.state != Some(RunState::Running));
             if let Some((_, past)) = known {
@@ -55,7 +55,7 @@ impl PastRuns {
             self.0.insert(past.run.clone(), (follower.position(), past.clone()));
             runs.push(past);
         }
-        // Actions end without an event.
+        // Actions end without a journal event, so their outcome is never cached.
         for (index, past) in runs.iter_mut().enumerate() {
             let opened = (index == 0).then_some(past.opened);
             let is_supervised = opened.is_some() && lock::supervisor(layout).is_some();

@@ -1,6 +1,7 @@
-//! Tells whether anything that an onlooker shows may have changed, at the cost of a few `stat`s.
+//! Detects whether anything that a follower shows may have changed, at the cost of a few `stat`s.
 //!
-//! File notifications would miss a supervisor's death, and a bridge on the far side of a mount.
+//! File notifications would miss a supervisor's death, and writes by a bridge on the other side of
+//! a mount.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -16,12 +17,12 @@ use crate::store::lock;
 use crate::sys::error::Result;
 use crate::sys::places::user_settings;
 
-/// Its parts mean nothing, and are only compared.
+/// Opaque digests of a checkout's state. They are only compared with earlier values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ChangeStamp {
-    /// Journals, inboxes, actions, lessons, tasks, settings and branches.
+    /// Covers journals, inboxes, actions, lessons, tasks, settings and branches.
     pub records: String,
-    /// What the slots are doing.
+    /// Covers what the slots are doing.
     pub activity: String,
     #[serde(skip)]
     pub is_busy: bool,
@@ -36,7 +37,7 @@ impl ChangeStamp {
             supervisor.hash(&mut records);
             let entries = instance.durable().read_dir_utf8().into_iter().flatten().flatten();
             let mut files: Vec<_> = entries.map(camino::Utf8DirEntry::into_path).collect();
-            // SQLite's readers write to this one.
+            // Skip SQLite's shared-memory file, which readers write to as well.
             files.retain(|file| file.extension() != Some("db-shm"));
             files.sort();
             files.iter().for_each(|file| stamp(file, &mut records));
@@ -53,15 +54,16 @@ impl ChangeStamp {
     }
 }
 
-/// One of these changes when a branch moves, and with it what is merged. Git replaces a ref's
-/// file, which changes its folder.
+/// The paths of which one changes when a branch moves, and with it what is merged. Git replaces a
+/// ref's file, which changes its folder.
 pub(super) fn ref_files(repo: &Repo) -> Vec<Utf8PathBuf> {
     let shared = ["refs/heads", "refs/heads/dualloop", "packed-refs", "reftable"];
     let shared = shared.into_iter().map(|name| repo.common_dir().join(name));
     shared.chain([repo.git_dir().join("logs/HEAD")]).collect()
 }
 
-/// An empty file counts as none: SQLite's readers make an empty log, and remove it again.
+/// Hashes a file's path, size and modification time. An empty file counts as missing, because
+/// SQLite's readers create an empty log and remove it again.
 fn stamp(path: &Utf8Path, hasher: &mut DefaultHasher) {
     if let Some(found) = path.metadata().ok().filter(|it| it.is_dir() || it.len() > 0) {
         (path, found.len(), found.modified().ok()).hash(hasher);

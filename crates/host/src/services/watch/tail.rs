@@ -9,7 +9,7 @@ use crate::store::input;
 use crate::sys::process::{Follower, Job};
 
 pub struct Tail {
-    narrator: LogReader,
+    reader: LogReader,
     stdout: Follower,
     stderr: Follower,
 }
@@ -21,14 +21,15 @@ impl Tail {
         let settings = input::settings(Some(layout.root())).map(|it| it.value).unwrap_or_default();
         let job = Job::at(layout.attempt(&run.state().run, packet, call));
         Self {
-            narrator: LogReader::of(agent, &settings.definition_of(&agent.name)),
+            reader: LogReader::of(agent, &settings.definition_of(&agent.name)),
             stdout: job.follow(),
             stderr: job.follow_stderr(),
         }
     }
 
-    /// The steps not yet returned. `is_last` must have been known before the call.
+    /// Returns the steps that are new since the last call. `is_last` must have been determined
+    /// before this call, or the end of the log could be missed.
     pub fn read_new(&mut self, is_last: bool) -> Vec<LogStep> {
-        self.narrator.read(&self.stdout.read_new(), &self.stderr.read_new(), is_last)
+        self.reader.read(&self.stdout.read_new(), &self.stderr.read_new(), is_last)
     }
 }

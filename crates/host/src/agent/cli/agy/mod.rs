@@ -1,12 +1,15 @@
 //! Google's Antigravity CLI, with a stream of JSON events in each direction.
 //!
-//! This follows its documents and its users' reports. It has not been run against the real program.
+//! This adapter is based on the CLI's documentation and on user reports. It has not been run
+//! against the real program.
 
 use dualloop_core::base::agent::Usage;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::agent::stream::{Cause, Parser, Reset, Stage, StreamState, Trouble, count, items, text};
+use crate::agent::stream::{
+    Cause, CliError, Parser, Reset, Stage, StreamState, count, items, text,
+};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -23,9 +26,11 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::new(Events),
 };
 
-/// Some versions give up after five minutes. The time limit that counts is the shim's.
+/// Overrides the CLI's own timeout, which is five minutes in some versions. The shim enforces the
+/// real time limit.
 const PRINT_TIMEOUT: &str = "720h";
-/// It cannot be denied a tool in advance, and a denied call ends its turn with no answer.
+/// Appended to a read-only prompt. The CLI's tools cannot be disabled in advance, and a denied tool
+/// call ends its turn with no answer.
 const READ_ONLY: &str = "\n\nUse only the tools that view and search files: a command or an edit \
     would end this conversation. Give your whole answer as your last message, and not as a plan.\n";
 
@@ -35,7 +40,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.args(["--print-timeout", PRINT_TIMEOUT, "--add-dir", call.workdir.as_str()]);
     let read_only = call.role.is_read_only();
     if read_only {
-        // This mode refuses edits. Commands need a permission that it has nobody to ask for.
+        // Plan mode refuses edits. Commands need a permission, and there is nobody to grant it.
         invocation.args(["--mode", "plan"]);
     } else {
         invocation.args(["--dangerously-skip-permissions"]);
@@ -49,7 +54,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.state = Vec::from_iter(invocation.path_in("HOME").map(|home| home.join(".gemini")));
 }
 
-/// The one line that it reads.
+/// Wraps the prompt in the single JSON line that the CLI reads from standard input.
 fn user_event(content: &str) -> String {
     format!("{}\n", json!({"event": "user", "message": {"content": content}}))
 }
@@ -59,30 +64,31 @@ struct Events;
 impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
         match text(&event["event"]) {
-            "init" => stream.opened(text(&event["conversation_id"])),
+            "init" => stream.record_conversation(text(&event["conversation_id"])),
             "step_update" => update(&event["step_update"], stream),
             "result" => {
-                settle(&event["result"]["usage"], stream);
+                record_usage(&event["result"]["usage"], stream);
                 close(&event["result"], stream);
             }
             _ => {}
         }
     }
 
-    /// `AGY_ERROR` has the code that a result lacks.
+    /// Classifies a failure by the `AGY_ERROR` line on standard error, which has the error code
+    /// that the `result` event lacks.
     fn end(&mut self, stderr: &str, stream: &mut StreamState) {
         let report = |line: &str| serde_json::from_str(line.strip_prefix("AGY_ERROR:")?).ok();
         let Some(error): Option<Value> = stderr.lines().rev().find_map(report) else { return };
-        let (said, known) = match &stream.stage {
+        let (detail, known) = match &stream.stage {
             Stage::Succeeded | Stage::Capped => return,
-            Stage::Failed(trouble) => (trouble.message.as_str(), trouble.cause),
+            Stage::Failed(cli_error) => (cli_error.message.as_str(), cli_error.cause),
             Stage::Starting | Stage::Working | Stage::Retrying(_) | Stage::Stuck(_) => {
                 (text(&error["short_error"]), Cause::Other)
             }
         };
         let words = format!("{} {}", text(&error["status"]), text(&error["short_error"]));
         let cause = match reset(stderr) {
-            // A spent quota may still be called retryable.
+            // The CLI may mark an exhausted quota as retryable.
             Some(reset) if words.contains("RESOURCE_EXHAUSTED") => Cause::UsageLimit(reset),
             _ if !matches!(known, Cause::Other | Cause::StartUp) => known,
             _ if let Some(cause) = cause_in(&words) => cause,
@@ -90,20 +96,23 @@ impl Parser for Events {
             _ if error["retryable"] == true => Cause::Service,
             _ => known,
         };
-        stream.stage = Stage::Failed(Trouble::new(cause, said));
+        stream.stage = Stage::Failed(CliError::new(cause, detail));
     }
 }
 
 fn update(step: &Value, stream: &mut StreamState) {
     let piece = text(&step["text_delta"]);
-    let Some(tool) = step["tool_name"].as_str() else { return stream.saying_more(piece, piece) };
+    let Some(tool) = step["tool_name"].as_str() else {
+        return stream.record_message_piece(piece, piece);
+    };
     let parameters = &step["tool_info"]["parameters"];
     let keys = ["CommandLine", "TargetFile", "AbsolutePath", "Query"];
-    stream.using_on(tool, keys.iter().find_map(|key| parameters[key].as_str()));
+    stream.record_tool(tool, keys.iter().find_map(|key| parameters[key].as_str()));
 }
 
-/// The figures are totals for the conversation. Input leaves out the cache, and output has thinking.
-fn settle(usage: &Value, stream: &mut StreamState) {
+/// Records the conversation's token totals. The CLI's input count excludes cached tokens, and its
+/// output count includes thinking.
+fn record_usage(usage: &Value, stream: &mut StreamState) {
     let cached_tokens = count(&usage["cache_read_tokens"]);
     let totals = Usage {
         input_tokens: count(&usage["input_tokens"]).saturating_add(cached_tokens),
@@ -112,21 +121,23 @@ fn settle(usage: &Value, stream: &mut StreamState) {
         cost_usd: None,
         unpriced_calls: 0,
     };
-    // A refused call reports zeros, which must not make the next one pay for all that went before.
+    // A refused call reports zeros. Recording them would charge the next call for the whole
+    // conversation.
     if totals.input_tokens > 0 {
-        stream.reached(totals);
+        stream.record_totals(totals);
     }
 }
 
-/// A turn that was denied, cancelled or cut short can still say `SUCCESS`, and exit 0.
+/// Sets the final stage from the `result` event. A turn that was denied, cancelled or cut short can
+/// still report `SUCCESS` and exit 0.
 fn close(result: &Value, stream: &mut StreamState) {
     let (status, response) = (text(&result["status"]), text(&result["response"]).trim());
-    let failed = |message: &str| Stage::Failed(Trouble::new(Cause::Other, message));
+    let failed = |message: &str| Stage::Failed(CliError::new(Cause::Other, message));
     stream.stage = if status != "SUCCESS" {
         let error = result["error"].as_str().filter(|error| !error.is_empty()).unwrap_or(status);
         let has_begun = !matches!(stream.stage, Stage::Starting);
         let otherwise = if has_begun { Cause::Other } else { Cause::StartUp };
-        Stage::Failed(Trouble::new(cause_in(error).unwrap_or(otherwise), error))
+        Stage::Failed(CliError::new(cause_in(error).unwrap_or(otherwise), error))
     } else if let Some(denied) = items(&result["denied_actions"]).first() {
         failed(&format!("it stopped when it was denied `{}`", text(&denied["action"])))
     } else if let Some(reason) = result["finished_reason"].as_str().filter(|why| !why.is_empty()) {
@@ -139,8 +150,8 @@ fn close(result: &Value, stream: &mut StreamState) {
     };
 }
 
-/// The first match counts.
-const WORDING: &[(&str, Cause)] = &[
+/// Maps phrases in an error message to a cause. The first match wins.
+const ERROR_PHRASES: &[(&str, Cause)] = &[
     ("authentication", Cause::Login),
     ("unauthenticated", Cause::Login),
     ("credits balance", Cause::Credit),
@@ -153,7 +164,7 @@ const WORDING: &[(&str, Cause)] = &[
 ];
 
 fn cause_in(error: &str) -> Option<Cause> {
-    reset(error).map(Cause::UsageLimit).or_else(|| Cause::in_words(WORDING, error))
+    reset(error).map(Cause::UsageLimit).or_else(|| Cause::from_message(ERROR_PHRASES, error))
 }
 
 /// Reads `Resets in 55h7m23s.`

@@ -4,7 +4,7 @@ use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::agent::stream::{Cause, Parser, Stage, StreamState, Trouble, count, items, text};
+use crate::agent::stream::{Cause, CliError, Parser, Stage, StreamState, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
@@ -21,11 +21,12 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
-/// Holds settings that rank above those in its files.
+/// The variable whose settings override those in the CLI's files.
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
-/// Our agent, in its sense of the word. An agent's own permissions outrank the user's general ones.
+/// The name of the read-only opencode agent that we define. An agent's own permissions override the
+/// user's general ones.
 const READER: &str = "dualloop-reader";
-/// It reads the first of these that exists.
+/// The project's instruction files. The CLI reads the first that exists.
 const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const STATE: [(&str, &str); 4] = [
     ("XDG_CONFIG_HOME", ".config"),
@@ -37,7 +38,7 @@ const STATE: [(&str, &str); 4] = [
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.subcommand("run");
     invocation.args(["--format", "json", "--auto", "--dir", call.workdir.as_str()]);
-    // Only its log tells of a retry, or of a model that it does not know.
+    // Retries and unknown models are reported only in the log.
     invocation.args(["--print-logs", "--log-level", "ERROR"]);
     if call.role.is_read_only() {
         invocation.args(["--agent", READER]);
@@ -50,21 +51,23 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         // With no title, it sends the whole prompt a second time to have one made.
         None => invocation.args(["--title", "dualloop"]),
     }
-    // It would rewrite the checkout's `opencode.json`, fill `.opencode/`, and run the plugins there.
+    // Otherwise the CLI rewrites the checkout's `opencode.json`, fills `.opencode/`, and runs the
+    // plugins there.
     invocation.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
     invocation.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
-    let theirs = invocation.env.get(SETTINGS).cloned().or_else(|| std::env::var(SETTINGS).ok());
-    let theirs = theirs.filter(|text| !text.is_empty());
+    let user_settings =
+        invocation.env.get(SETTINGS).cloned().or_else(|| std::env::var(SETTINGS).ok());
+    let user_settings = user_settings.filter(|text| !text.is_empty());
     // Settings with comments in them are left as they are.
-    if let Ok(theirs) = serde_json::from_str(theirs.as_deref().unwrap_or("{}")) {
-        invocation.env.insert(SETTINGS.into(), with_ours(theirs, call));
+    if let Ok(user_settings) = serde_json::from_str(user_settings.as_deref().unwrap_or("{}")) {
+        invocation.env.insert(SETTINGS.into(), merged_settings(user_settings, call));
     }
     let folders = STATE.map(|(variable, in_home)| invocation.folder(variable, in_home));
     invocation.state = folders.into_iter().flatten().map(|base| base.join("opencode")).collect();
 }
 
-fn with_ours(theirs: Map<String, Value>, call: &Call) -> String {
-    let mut settings = Value::Object(theirs);
+fn merged_settings(user_settings: Map<String, Value>, call: &Call) -> String {
+    let mut settings = Value::Object(user_settings);
     // Its undo history would copy every slot into the user's home.
     settings["snapshot"] = json!(false);
     // Leaving out the checkout's settings drops its instructions too.
@@ -87,23 +90,23 @@ fn with_ours(theirs: Map<String, Value>, call: &Call) -> String {
 struct Events {
     has_opened: bool,
     /// When the last event was printed, in Unix milliseconds.
-    heard_at: i64,
+    last_event_at: i64,
 }
 
 impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
-        self.heard_at = event["timestamp"].as_i64().unwrap_or(self.heard_at);
+        self.last_event_at = event["timestamp"].as_i64().unwrap_or(self.last_event_at);
         if let Some(id) = event["sessionID"].as_str().filter(|_| !self.has_opened) {
             self.has_opened = true;
-            stream.opened(id);
+            stream.record_conversation(id);
         }
         let part = &event["part"];
         match text(&event["type"]) {
             "step_start" => stream.stage = Stage::Working,
             "tool_use" => show_tool(part, stream),
-            "reasoning" => stream.doing("Thinking"),
+            "reasoning" => stream.record_action("Thinking"),
             "text" => {
-                stream.saying(text(&part["text"]));
+                stream.record_message(text(&part["text"]));
                 stream.final_text = part["text"].as_str().map(str::to_owned);
             }
             "step_finish" => {
@@ -114,7 +117,7 @@ impl Parser for Events {
                     stream.stage = Stage::Succeeded;
                 }
             }
-            "error" => stream.stage = Stage::Failed(trouble(&event["error"])),
+            "error" => stream.stage = Stage::Failed(classify_error(&event["error"])),
             _ => {}
         }
     }
@@ -123,33 +126,34 @@ impl Parser for Events {
         if let Stage::Starting | Stage::Working = stream.stage
             && let Some(error) = self.request_being_retried(line)
         {
-            stream.retrying(Trouble::new(Cause::Service, error));
+            stream.record_retry(CliError::new(Cause::Service, error));
         }
     }
 
     fn end(&mut self, stderr: &str, stream: &mut StreamState) {
         stderr.lines().rev().for_each(|line| self.read_stderr(line, stream));
-        let mut errors = stderr.lines().filter_map(|line| logged(line, "error"));
-        if let Stage::Failed(Trouble { cause: Cause::Other, .. }) = stream.stage
-            && let Some(said) = errors.find_map(|e| e.strip_prefix("ProviderModelNotFoundError: "))
+        let mut errors = stderr.lines().filter_map(|line| log_field(line, "error"));
+        if let Stage::Failed(CliError { cause: Cause::Other, .. }) = stream.stage
+            && let Some(detail) =
+                errors.find_map(|e| e.strip_prefix("ProviderModelNotFoundError: "))
         {
-            stream.stage = Stage::Failed(Trouble::new(Cause::Model, said));
+            stream.stage = Stage::Failed(CliError::new(Cause::Model, detail));
         }
     }
 }
 
 impl Events {
-    /// The error of a request that failed, if no event has come since.
+    /// Returns the error if this log line reports a failed request and no event has come since.
     fn request_being_retried<'a>(&self, line: &'a str) -> Option<&'a str> {
         let at: Timestamp = line.strip_prefix("timestamp=")?.split(' ').next()?.parse().ok()?;
-        let is_open = at.as_millisecond() > self.heard_at;
-        logged(line, "error.error")
+        let is_open = at.as_millisecond() > self.last_event_at;
+        log_field(line, "error.error")
             .filter(|_| is_open && line.contains(r#" message="stream error""#))
     }
 }
 
-/// A quoted value in a line of its log, up to the first quote within it.
-fn logged<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+/// Returns the quoted value of `key` in a log line, up to the first quote within it.
+fn log_field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     let (_, rest) = line.split_once(&format!(" {key}=\""))?;
     rest.split(['"', '\\']).next()
 }
@@ -157,10 +161,10 @@ fn logged<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 fn show_tool(part: &Value, stream: &mut StreamState) {
     let (tool, state) = (text(&part["tool"]), &part["state"]);
     let subjects = [&state["input"]["command"], &state["title"], &state["input"]["filePath"]];
-    stream.using_on(tool, subjects.into_iter().map(text).find(|subject| !subject.is_empty()));
+    stream.record_tool(tool, subjects.into_iter().map(text).find(|subject| !subject.is_empty()));
 }
 
-/// One step's. No count includes another.
+/// Reads one step's usage. The CLI's token counts do not overlap, so they are added up.
 fn usage(part: &Value) -> Usage {
     let tokens = &part["tokens"];
     let sum = |fields: &[&Value]| fields.iter().map(|f| count(f)).fold(0, u64::saturating_add);
@@ -175,7 +179,7 @@ fn usage(part: &Value) -> Usage {
     }
 }
 
-fn trouble(error: &Value) -> Trouble {
+fn classify_error(error: &Value) -> CliError {
     let (name, data) = (text(&error["name"]), &error["data"]);
     let cause = match name {
         "ContextOverflowError" => Cause::TooLong,
@@ -185,7 +189,7 @@ fn trouble(error: &Value) -> Trouble {
         _ if data["isRetryable"] == true => Cause::Service,
         _ => Cause::Other,
     };
-    Trouble::new(cause, data["message"].as_str().unwrap_or(name))
+    CliError::new(cause, data["message"].as_str().unwrap_or(name))
 }
 
 #[cfg(test)]

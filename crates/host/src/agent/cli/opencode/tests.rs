@@ -14,7 +14,7 @@ fn sample(name: &str) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
-fn ended(stdout: &str, stderr: &str, resume: Option<&Conversation>) -> Transcript {
+fn transcript_of(stdout: &str, stderr: &str, resume: Option<&Conversation>) -> Transcript {
     let mut reader = Reader::of_events(&CLI, resume);
     reader.feed(stdout.as_bytes());
     reader.finish(false, stderr, Timestamp::UNIX_EPOCH)
@@ -22,19 +22,19 @@ fn ended(stdout: &str, stderr: &str, resume: Option<&Conversation>) -> Transcrip
 
 #[test]
 fn steps_are_summed_and_a_cost_of_zero_is_unknown() {
-    let first = ended(&sample("ok"), "", None);
+    let first = transcript_of(&sample("ok"), "", None);
     assert!(first.finished);
     assert_eq!(first.final_text.as_deref(), Some("Edited a.txt."));
     assert_eq!(first.usage, Usage { input_tokens: 200, output_tokens: 40, ..Usage::default() });
 
     let priced = sample("ok").replace(r#""read":0}},"cost":0"#, r#""read":5}},"cost":0.25"#);
-    let usage = ended(&priced, "", first.conversation.as_ref()).usage;
+    let usage = transcript_of(&priced, "", first.conversation.as_ref()).usage;
     assert_eq!((usage.input_tokens, usage.cached_tokens, usage.cost_usd), (210, 10, Some(0.5)));
 }
 
 #[test]
 fn a_run_that_ends_on_a_tool_call_has_not_finished() {
-    let denied = ended(&sample("denied"), "", None);
+    let denied = transcript_of(&sample("denied"), "", None);
     assert!(!denied.finished && denied.outage.is_none() && denied.conversation.is_some());
 }
 
@@ -47,20 +47,23 @@ fn outages_name_the_remedy() {
         (String::new(), RETRY, OutageKind::Passing, "Rate limit"),
         (sample("denied"), RETRY, OutageKind::Passing, "Rate limit"),
     ] {
-        let outage = ended(&stdout, stderr, None).outage.expect(words);
+        let outage = transcript_of(&stdout, stderr, None).outage.expect(words);
         assert!(outage.kind == kind && outage.message.contains(words), "{outage:?}");
     }
 }
 
 #[test]
-fn a_retry_that_it_got_past_is_no_outage() {
-    assert_eq!(ended(&sample("denied"), &RETRY.replace("T14", "T01"), None).outage, None);
+fn a_successful_retry_is_not_an_outage() {
+    assert_eq!(transcript_of(&sample("denied"), &RETRY.replace("T14", "T01"), None).outage, None);
 }
 
 #[test]
-fn a_lost_conversation_is_given_up() {
+fn resuming_a_lost_conversation_fails() {
     let ours = Conversation { id: "ses_gone".into(), totals: Usage::default() };
-    assert!(ended("", "\x1b[91m\x1b[1mError: \x1b[0mSession not found", Some(&ours)).resume_failed);
+    assert!(
+        transcript_of("", "\x1b[91m\x1b[1mError: \x1b[0mSession not found", Some(&ours))
+            .resume_failed
+    );
 }
 
 #[test]

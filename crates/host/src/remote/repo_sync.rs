@@ -1,4 +1,4 @@
-//! Sends a node what it lacks of some commits, and the `copy` files if they travel.
+//! Sends a node the commits that it lacks, and the `copy` files if `send_copies` is set.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -9,9 +9,9 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::base::path::RepoPath;
 
-use super::fresh_name;
+use super::random_id;
 use super::slot::RemoteSlot;
-use super::wire::{Lacking, Need, NodeCommand, PARCEL};
+use super::wire::{ATTACHMENT, Missing, NodeCommand, RequiredCommit};
 use crate::checkout::Refs;
 use crate::git::{CHECKOUT_RULES, RefEdit, Repo};
 use crate::sys::error::{Doing, Error, Result};
@@ -19,7 +19,7 @@ use crate::sys::files;
 use crate::sys::node_fault::NodeFault;
 use crate::sys::sync::locked;
 
-/// Changes whenever one of the copied files does. `None` if there are none.
+/// A digest that changes whenever one of the `copy` files does. `None` if there are none.
 pub(super) fn stamp(repo: &Repo, copies: &[RepoPath]) -> Option<String> {
     let version = |path: &RepoPath| {
         let file = fs::metadata(repo.root().join(path.as_str())).ok();
@@ -28,7 +28,7 @@ pub(super) fn stamp(repo: &Repo, copies: &[RepoPath]) -> Option<String> {
     (!copies.is_empty()).then(|| digest(copies.iter().map(version).collect::<String>()))
 }
 
-/// The user's main branches, local and remote-tracking, each where it left the history of `base`:
+/// The user's main branches, local and remote-tracking, each at its merge base with `base`, because
 /// a node is sent no other commits.
 pub(super) fn main_branches(repo: &Repo, target: &str, base: &ObjectId) -> Result<Refs> {
     let names = [target, "HEAD", "develop", "main", "master", "trunk"];
@@ -44,29 +44,33 @@ pub(super) fn main_branches(repo: &Repo, target: &str, base: &ObjectId) -> Resul
 }
 
 impl RemoteSlot<'_> {
-    pub(super) fn supply<'c>(&self, commits: impl IntoIterator<Item = &'c ObjectId>) -> Result<()> {
+    pub(super) fn send_missing<'c>(
+        &self,
+        commits: impl IntoIterator<Item = &'c ObjectId>,
+    ) -> Result<()> {
         let mut needs = Vec::new();
         for commit in commits {
             list_needs(&self.project.repo, None, commit, &mut needs)?;
         }
-        // It is in their history, unless the user's branch has just moved.
-        needs.extend(self.base.clone().map(|commit| Need { submodule: None, commit }));
-        let ask = || self.ask::<Lacking>(NodeCommand::Hold { needs: needs.clone() });
-        if matches!(ask()?, Lacking { commit: None, copies: false }) {
+        // The target's commit is an ancestor of the others, unless the user's branch has just
+        // moved.
+        needs.extend(self.base.clone().map(|commit| RequiredCommit { submodule: None, commit }));
+        let query_missing = || self.call::<Missing>(NodeCommand::Hold { needs: needs.clone() });
+        if matches!(query_missing()?, Missing { commit: None, copies: false }) {
             return Ok(());
         }
         (self.show)(&format!("sending the files to {}", self.node), Usage::default());
-        let turn = self.fleet.turn_of(self.node);
-        let _turn = locked(&turn);
+        let lock = self.fleet.transfer_lock(self.node);
+        let _guard = locked(&lock);
         for _ in 0..needs.len() + 2 {
-            match ask()? {
-                Lacking { commit: Some((position, held)), .. } if position < needs.len() => {
+            match query_missing()? {
+                Missing { commit: Some((position, held)), .. } if position < needs.len() => {
                     self.send_commit(&needs[position], &held)?;
                 }
-                Lacking { copies: true, .. } => {
+                Missing { copies: true, .. } => {
                     self.send(NodeCommand::TakeCopies, |file| self.archive(file))?
                 }
-                Lacking { .. } => return Ok(()),
+                Missing { .. } => return Ok(()),
             }
         }
         Err(Error::Node(NodeFault::Trouble(format!(
@@ -75,7 +79,7 @@ impl RemoteSlot<'_> {
         ))))
     }
 
-    fn send_commit(&self, need: &Need, held: &[String]) -> Result<()> {
+    fn send_commit(&self, need: &RequiredCommit, held: &[String]) -> Result<()> {
         let repo = &self.project.repo;
         let refs = &self.run.refs;
         let submodule =
@@ -93,7 +97,7 @@ impl RemoteSlot<'_> {
             let name = refs.sent(self.node);
             let bundled = repo.bundle(&name, &need.commit, &basis, file);
             repo.edit_refs([RefEdit::Delete(name)])?;
-            // As when it claims a later commit, and so gets an empty bundle.
+            // This fails if the node claims to have a later commit, which leaves the bundle empty.
             bundled.map_err(|error| {
                 Error::Node(NodeFault::Trouble(format!(
                     "Nothing can be sent to {}: {error}",
@@ -103,19 +107,19 @@ impl RemoteSlot<'_> {
         })
     }
 
-    /// Gives the order, with the file that `make` writes as its parcel.
-    fn send(&self, ask: NodeCommand, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
-        let address = self.address(fresh_name());
-        let (name, folder) = (address.object(PARCEL), self.project.layout.checkout_notes());
+    /// Sends a request, with the file that `make` writes as its attachment.
+    fn send(&self, command: NodeCommand, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+        let address = self.address(random_id());
+        let (name, folder) = (address.object(ATTACHMENT), self.project.layout.checkout_notes());
         let file = folder.join(format!("for-{}", self.node));
         files::make_folder(&folder)?;
         let uploaded = make(&file).and_then(|()| {
-            self.waiting(&mut drop, |waiter| {
-                self.fleet.persist(waiter, |link| link.upload(&name, &file))
+            self.with_waiter(&mut drop, |waiter| {
+                self.fleet.retry(waiter, |link| link.upload(&name, &file))
             })
         });
         files::remove(&file)?;
-        let taken = uploaded.and_then(|()| self.order(&address, ask, &mut drop));
+        let taken = uploaded.and_then(|()| self.send_request(&address, command, &mut drop));
         self.fleet.link.discard(&name);
         taken
     }
@@ -124,7 +128,7 @@ impl RemoteSlot<'_> {
         let write = || {
             let mut archive = tar::Builder::new(File::create(file)?);
             for path in &self.fleet.copies {
-                // A link to a file is sent as that file, and one to a folder means nothing there.
+                // A link to a file is sent as that file. A link to a folder is useless on the node.
                 let original = self.project.repo.root().join(path.as_str());
                 if original.is_file() {
                     archive.append_path_with_name(original, path.as_str())?;
@@ -136,14 +140,14 @@ impl RemoteSlot<'_> {
     }
 }
 
-/// The commit, and those of the submodules that the user has checked out.
+/// Adds the commit to `needs`, with the commits of the submodules that the user has checked out.
 fn list_needs(
     repo: &Repo,
     at: Option<RepoPath>,
     commit: &ObjectId,
-    needs: &mut Vec<Need>,
+    needs: &mut Vec<RequiredCommit>,
 ) -> Result<()> {
-    let need = Need { submodule: at.clone(), commit: commit.clone() };
+    let need = RequiredCommit { submodule: at.clone(), commit: commit.clone() };
     if needs.contains(&need) {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! Carries out one order, keeps its supervisor informed, and stores its answer.
+//! Handles one request on a node: executes it, reports its progress, and stores its answer.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
@@ -19,9 +19,9 @@ use super::relay::Relay;
 use super::{NodeEvent, NodeServer, TICK};
 use crate::checkout::Checkout;
 use crate::remote::VERSION;
-use crate::remote::link::{ACK_WAIT, Bucket, Link, Received};
+use crate::remote::link::{ACK_WAIT, Bucket, Delivery, Link};
 use crate::remote::wire::{
-    Address, AgentSpec, Answer, News, NodeCommand, NodeRequest, PARCEL, Worked,
+    ATTACHMENT, Address, AgentSpec, Answer, NodeCommand, NodeRequest, ProgressUpdate, WorkResponse,
 };
 use crate::store::activity::Activity;
 use crate::sys::error::{Error, Result};
@@ -31,17 +31,17 @@ use crate::sys::sync::locked;
 use crate::sys::{disk, files};
 use crate::worker::{Assignment, Brief, ResultChannel, Worker};
 
-const NEWS_INTERVAL: Duration = Duration::from_millis(250);
-/// How long a server that answers may refuse one step, as when its disk is full.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(30);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a reachable server may keep refusing one operation, as when its disk is full.
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An order's way from the queue to its answer.
-struct Service<'a> {
+/// The state of one request, from its delivery until its answer is stored.
+struct RequestHandler<'a> {
     node_server: &'a NodeServer<'a>,
     address: &'a Address,
     client: &'a ClientState,
     last_progress: &'a LastProgress,
-    /// These two end its worker, and its set-up or check.
+    /// Cancels the request's worker. `cancel` does the same for its set-up or check.
     is_cancelled: AtomicBool,
     cancel: Cancel,
     is_queued: AtomicBool,
@@ -52,9 +52,9 @@ struct Service<'a> {
 }
 
 impl NodeServer<'_> {
-    pub(super) fn serve(&self, received: &Received, last_progress: &LastProgress) {
-        let address = &received.address;
-        let service = Service {
+    pub(super) fn serve(&self, delivery: &Delivery, last_progress: &LastProgress) {
+        let address = &delivery.address;
+        let handler = RequestHandler {
             node_server: self,
             address,
             client: &self.client(&address.instance),
@@ -68,20 +68,21 @@ impl NodeServer<'_> {
             notices: Mutex::default(),
         };
         thread::scope(|scope| {
-            scope.spawn(|| service.keep_in_touch(received));
-            let answered = service.answer(received.content());
-            service.is_answered.store(true, Ordering::Relaxed);
+            scope.spawn(|| handler.monitor(delivery));
+            let answered = handler.answer(delivery.content());
+            handler.is_answered.store(true, Ordering::Relaxed);
             match answered {
-                Ok(()) => received.settle(),
-                Err(error) => (self.tell)(NodeEvent::Trouble(&error.to_string())),
+                Ok(()) => delivery.ack(),
+                Err(error) => (self.emit)(NodeEvent::Trouble(&error.to_string())),
             }
         });
     }
 }
 
-impl Service<'_> {
-    /// Tries for as long as the server is away, since its return is all that the work waits for.
-    fn persist<T>(&self, mut step: impl FnMut(&Link) -> Result<T>) -> Result<T> {
+impl RequestHandler<'_> {
+    /// Retries `step` for as long as the server is unreachable, since the work waits for nothing
+    /// else.
+    fn retry<T>(&self, mut step: impl FnMut(&Link) -> Result<T>) -> Result<T> {
         let NodeServer { link, is_stopping, .. } = self.node_server;
         let mut refused_since = Instant::now();
         loop {
@@ -91,7 +92,7 @@ impl Service<'_> {
             }
             if link.get(Bucket::Nodes, &self.address.node).is_err() {
                 refused_since = Instant::now();
-            } else if refused_since.elapsed() >= REFUSAL_PATIENCE {
+            } else if refused_since.elapsed() >= REFUSAL_TIMEOUT {
                 return done;
             }
             thread::sleep(TICK * 2);
@@ -100,18 +101,18 @@ impl Service<'_> {
 
     fn answer(&self, message: &[u8]) -> Result<()> {
         let address = self.address;
-        if self.persist(|link| link.get(Bucket::Answers, address))?.is_some() {
+        if self.retry(|link| link.get(Bucket::Answers, address))?.is_some() {
             return Ok(());
         }
-        if self.persist(|link| link.get(Bucket::Cancellations, address))?.is_some() {
-            self.call_off();
+        if self.retry(|link| link.get(Bucket::Cancellations, address))?.is_some() {
+            self.cancel_request();
         }
         let bug = |_| Err(Error::Node(NodeFault::Unfit("the node met a bug in dualloop.".into())));
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.read_and_obey(message))).unwrap_or_else(bug);
+            catch_unwind(AssertUnwindSafe(|| self.parse_and_execute(message))).unwrap_or_else(bug);
         let outcome = outcome.map_err(|error| self.fault(error));
         let answer = Answer { outcome, notices: std::mem::take(&mut locked(&self.notices)) };
-        self.persist(|link| {
+        self.retry(|link| {
             link.put(Bucket::Answers, address, link.pack(&address.object("answer"), &answer)?)
         })
     }
@@ -127,115 +128,123 @@ impl Service<'_> {
             error => NodeFault::Trouble(error.to_string()),
         };
         if let NodeFault::Unfit(cause) | NodeFault::Trouble(cause) = &fault {
-            (self.node_server.tell)(NodeEvent::Trouble(cause));
+            (self.node_server.emit)(NodeEvent::Trouble(cause));
         }
         fault
     }
 
-    fn call_off(&self) {
+    fn cancel_request(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
         self.cancel.cancel();
     }
 
-    fn unless_cancelled(&self) -> Result<()> {
+    fn check_cancelled(&self) -> Result<()> {
         if self.is_cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    fn keep_in_touch(&self, received: &Received) {
+    fn monitor(&self, delivery: &Delivery) {
         let link = &self.node_server.link;
-        let (mut cancellation, mut told) = (None, Activity::default());
-        let mut vouched = Instant::now();
+        let (mut cancellation, mut last_sent) = (None, Activity::default());
+        let mut extended_at = Instant::now();
         while !self.is_answered.load(Ordering::Relaxed) {
             cancellation =
-                cancellation.or_else(|| link.await_key(Bucket::Cancellations, self.address).ok());
-            let is_called_off =
-                cancellation.as_mut().and_then(|key| key.wait(NEWS_INTERVAL)).is_some();
-            if is_called_off || self.node_server.is_stopping.load(Ordering::Relaxed) {
-                self.call_off();
+                cancellation.or_else(|| link.watch_key(Bucket::Cancellations, self.address).ok());
+            let has_cancellation =
+                cancellation.as_mut().and_then(|key| key.wait(PROGRESS_INTERVAL)).is_some();
+            if has_cancellation || self.node_server.is_stopping.load(Ordering::Relaxed) {
+                self.cancel_request();
             }
-            let is_due = vouched.elapsed() >= ACK_WAIT / 3;
+            let is_due = extended_at.elapsed() >= ACK_WAIT / 3;
             if is_due {
-                received.vouch();
-                vouched = Instant::now();
+                delivery.extend_deadline();
+                extended_at = Instant::now();
             }
-            let Some(news) = self.news() else { continue };
-            // Again now and then, for a supervisor that has only just come.
+            let Some(update) = self.next_update() else { continue };
+            // Repeat the update periodically, for a supervisor that has only just connected.
             let is_new = is_due
-                || news.activity != told
-                || !news.stdout.is_empty()
-                || !news.stderr.is_empty();
+                || update.activity != last_sent
+                || !update.stdout.is_empty()
+                || !update.stderr.is_empty();
             if is_new {
-                link.tell_news(self.address, serde_json::to_vec(&news).unwrap_or_default());
-                told = news.activity;
+                link.publish_progress(
+                    self.address,
+                    serde_json::to_vec(&update).unwrap_or_default(),
+                );
+                last_sent = update.activity;
             }
         }
     }
 
-    /// Only an attempt has any.
-    fn news(&self) -> Option<News> {
+    /// Returns the next progress update. Only a request that runs an attempt has any.
+    fn next_update(&self) -> Option<ProgressUpdate> {
         let activity = Some(locked(&self.activity).clone()).filter(|it| !it.doing.is_empty())?;
         let read = |both: &mut [Relay; 2]| both.each_mut().map(Relay::next_piece);
         let [stdout, stderr] = locked(&self.output).as_mut().map(read).unwrap_or_default();
-        Some(News { activity, is_queued: self.is_queued.load(Ordering::Relaxed), stdout, stderr })
+        Some(ProgressUpdate {
+            activity,
+            is_queued: self.is_queued.load(Ordering::Relaxed),
+            stdout,
+            stderr,
+        })
     }
 
-    /// It is called over and over while an attempt waits for its turn or its worker runs.
+    /// Records the current activity, which counts as progress. It is called repeatedly while an
+    /// attempt waits for its turn or its worker runs.
     fn show(&self, doing: &str, usage: Usage) {
-        self.last_progress.note();
+        self.last_progress.record();
         *locked(&self.activity) = Activity { doing: doing.to_owned(), usage };
     }
 
-    fn read_and_obey(&self, message: &[u8]) -> Result<Value> {
-        let order = self.persist(|link| link.unpack(&self.address.object("order"), message))?;
-        let order: NodeRequest = order.map_err(|error| {
+    fn parse_and_execute(&self, message: &[u8]) -> Result<Value> {
+        let request = self.retry(|link| link.unpack(&self.address.object("order"), message))?;
+        let request: NodeRequest = request.map_err(|error| {
             Error::Settings(format!(
                 "dualloop {VERSION} cannot read this order ({error}). Install the same version on \
                  both machines."
             ))
         })?;
-        self.client.note_use()?;
-        if !matches!(order.ask, NodeCommand::Work { .. }) {
-            self.unless_cancelled()?;
+        self.client.record_use()?;
+        if !matches!(request.ask, NodeCommand::Work { .. }) {
+            self.check_cancelled()?;
         }
-        self.obey(&order)
+        self.execute(&request)
     }
 
-    fn obey(&self, order: &NodeRequest) -> Result<Value> {
+    fn execute(&self, request: &NodeRequest) -> Result<Value> {
         let (ClientState { mirror, layout, .. }, copies) =
-            (self.client, order.conditions.copies.as_deref());
-        match &order.ask {
+            (self.client, request.conditions.copies.as_deref());
+        match &request.ask {
             NodeCommand::Meet { agent } => {
-                let mailbox = Checkout::mailbox_of(layout, order.slot);
+                let mailbox = Checkout::mailbox_of(layout, request.slot);
                 json(ResultChannel::of(&mailbox, &self.definition(agent).0))
             }
-            NodeCommand::Hold { needs } => json(mirror.lacking(needs, copies)?),
-            NodeCommand::TakeCommit { need, notes } => {
-                self.with_parcel(|bundle| mirror.take_commit(need, notes, order.slot, bundle))
-            }
-            NodeCommand::TakeCopies => {
-                self.with_parcel(|archive| mirror.take_copies(archive, copies.unwrap_or_default()))
-            }
+            NodeCommand::Hold { needs } => json(mirror.missing(needs, copies)?),
+            NodeCommand::TakeCommit { need, notes } => self
+                .with_attachment(|bundle| mirror.import_commit(need, notes, request.slot, bundle)),
+            NodeCommand::TakeCopies => self.with_attachment(|archive| {
+                mirror.import_copies(archive, copies.unwrap_or_default())
+            }),
             NodeCommand::Work { assignment, agent, brief } => {
-                json(self.work(order, assignment, agent, brief.as_ref())?)
+                json(self.work(request, assignment, agent, brief.as_ref())?)
             }
-            NodeCommand::Prepare { commit } => self.in_slot(order, |slot| {
+            NodeCommand::Prepare { commit } => self.in_slot(request, |slot| {
                 slot.prepared = Some(commit.clone());
                 json(slot.checkout.prepare(commit)?)
             }),
-            NodeCommand::PrepareAgain { commit } => self.in_slot(order, |slot| {
+            NodeCommand::PrepareAgain { commit } => self.in_slot(request, |slot| {
                 slot.prepared = Some(commit.clone());
                 json(slot.checkout.prepare_again(commit)?)
             }),
-            NodeCommand::Run { at, command } => self.in_slot(order, |slot| {
-                // After a restart, nobody knows what is in it.
+            NodeCommand::Run { at, command } => self.in_slot(request, |slot| {
+                // After a restart the slot's contents are unknown, so it is prepared again.
                 if slot.prepared.replace(at.clone()).as_ref() != Some(at) {
                     slot.checkout.prepare(at)?;
                 }
                 json(slot.checkout.check(command)?)
             }),
-            NodeCommand::Snapshot { base } => self.in_slot(order, |slot| {
+            NodeCommand::Snapshot { base } => self.in_slot(request, |slot| {
                 let work = slot.checkout.snapshot(base)?;
-                self.send_back(work.as_ref(), order)?;
+                self.upload_work(work.as_ref(), request)?;
                 json(work)
             }),
         }
@@ -243,44 +252,45 @@ impl Service<'_> {
 
     fn in_slot<T>(
         &self,
-        order: &NodeRequest,
+        request: &NodeRequest,
         act: impl FnOnce(&mut WarmSlot) -> Result<T>,
     ) -> Result<T> {
-        let place = (order.slot, self.address.order.as_str());
-        self.client.supersede(order.slot, &order.conditions, &self.cancel);
-        self.client.in_slot(place, &order.conditions, self.node_server.settings, |slot| {
+        let target = (request.slot, self.address.id.as_str());
+        self.client.supersede(request.slot, &request.conditions, &self.cancel);
+        self.client.in_slot(target, &request.conditions, self.node_server.settings, |slot| {
             slot.checkout.cancel = self.cancel.clone();
-            order.base.iter().for_each(|base| slot.checkout.move_base(base));
+            request.base.iter().for_each(|base| slot.checkout.move_base(base));
             let done = act(slot);
             locked(&self.notices).extend(slot.checkout.take_notices());
             done
         })
     }
 
-    /// With where a relative path in it starts. The node's own definition ranks above the project's.
+    /// Returns the agent's definition, and the folder that a relative path in it starts from. The
+    /// node's own definition overrides the project's.
     fn definition(&self, agent: &AgentSpec) -> (AgentDefinition, Option<&Utf8Path>) {
         let NodeServer { settings, root, .. } = self.node_server;
         match agent.definition.clone().filter(|_| !settings.agents.contains_key(&agent.name)) {
-            Some(theirs) => (theirs, None),
+            Some(from_project) => (from_project, None),
             None => (settings.definition_of(&agent.name), Some(root)),
         }
     }
 
     fn work(
         &self,
-        order: &NodeRequest,
+        request: &NodeRequest,
         assignment: &Assignment,
         agent: &AgentSpec,
         brief: Option<&Brief>,
-    ) -> Result<Worked> {
-        let NodeServer { semaphore, is_draining, tell, .. } = self.node_server;
-        let folder = self.client.job_folder(order.slot, &self.address.order);
+    ) -> Result<WorkResponse> {
+        let NodeServer { semaphore, is_draining, emit, .. } = self.node_server;
+        let folder = self.client.job_folder(request.slot, &self.address.id);
         let (job, packet) = (Job::at(&folder), assignment.packet.id.as_str());
-        let place = semaphore.join(self.address, job.was_started());
+        let entry = semaphore.join(self.address, job.was_started());
         while !job.was_started() {
-            let has_turn = place.await_turn(TICK);
+            let has_turn = entry.await_turn(TICK);
             // Its slot may be another attempt's by now.
-            self.unless_cancelled()?;
+            self.check_cancelled()?;
             if is_draining.load(Ordering::Relaxed) {
                 return Err(Error::Node(NodeFault::Gone("it is draining.".into())));
             }
@@ -290,7 +300,11 @@ impl Service<'_> {
             }
             self.show("waiting for its turn: another run has this node's slots", Usage::default());
         }
-        tell(NodeEvent::Started { packet, agent: &assignment.dispatch.agent, slot: order.slot.0 });
+        emit(NodeEvent::Started {
+            packet,
+            agent: &assignment.dispatch.agent,
+            slot: request.slot.0,
+        });
         *locked(&self.output) = Some([job.follow(), job.follow_stderr()].map(Relay::new));
         let (definition, root) = self.definition(agent);
         let worker = Worker {
@@ -302,40 +316,40 @@ impl Service<'_> {
             cancel: &self.is_cancelled,
             show: &|doing, usage| self.show(doing, usage),
         };
-        let worked = self.in_slot(order, |slot| {
+        let response = self.in_slot(request, |slot| {
             slot.prepared = None;
             let mut returned = worker.run_to_end(&mut slot.checkout, brief)?;
-            drop(place);
+            drop(entry);
             let worker_result = &mut returned.worker_result;
-            // The supervisor must still learn what it cost.
-            if let Err(error) = self.send_back(worker_result.work.as_ref(), order) {
+            // Answer even if the upload fails, so that the supervisor learns the cost.
+            if let Err(error) = self.upload_work(worker_result.work.as_ref(), request) {
                 (worker_result.ending, worker_result.work) =
                     (self.fault(error).into_ending(), None);
             }
-            Ok(Worked { returned, stdout: job.stdout(), stderr: job.stderr() })
+            Ok(WorkResponse { returned, stdout: job.stdout(), stderr: job.stderr() })
         });
-        tell(NodeEvent::Ended { packet });
-        worked
+        emit(NodeEvent::Ended { packet });
+        response
     }
 
-    fn parcel(&self) -> Utf8PathBuf {
-        self.client.layout.scratch().join(format!("{}.{PARCEL}", self.address.order))
+    fn attachment_path(&self) -> Utf8PathBuf {
+        self.client.layout.scratch().join(format!("{}.{ATTACHMENT}", self.address.id))
     }
 
-    fn with_parcel(&self, take: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Value> {
-        let (name, file) = (self.address.object(PARCEL), self.parcel());
+    fn with_attachment(&self, take: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Value> {
+        let (name, file) = (self.address.object(ATTACHMENT), self.attachment_path());
         let download =
-            |link: &Link| self.unless_cancelled().and_then(|()| link.download_to(&name, &file));
-        let taken = self.persist(download).and_then(|()| take(&file));
+            |link: &Link| self.check_cancelled().and_then(|()| link.download_to(&name, &file));
+        let taken = self.retry(download).and_then(|()| take(&file));
         files::remove(&file)?;
         json(taken?)
     }
 
-    fn send_back(&self, work: Option<&Work>, order: &NodeRequest) -> Result<()> {
-        let (Some(work), file) = (work, self.parcel()) else { return Ok(()) };
-        let bundled = self.client.mirror.bundle(work, order.slot, &file);
-        let name = self.address.object(PARCEL);
-        let sent = bundled.and_then(|()| self.persist(|link| link.upload(&name, &file)));
+    fn upload_work(&self, work: Option<&Work>, request: &NodeRequest) -> Result<()> {
+        let (Some(work), file) = (work, self.attachment_path()) else { return Ok(()) };
+        let bundled = self.client.mirror.bundle(work, request.slot, &file);
+        let name = self.address.object(ATTACHMENT);
+        let sent = bundled.and_then(|()| self.retry(|link| link.upload(&name, &file)));
         files::remove(&file).and(sent)
     }
 }

@@ -1,4 +1,4 @@
-//! What a task's definition says of the repository, held against the repository.
+//! Validates a task's definition against the repository.
 
 use dualloop_core::base::id::PacketId;
 use dualloop_core::config::permissions::SKILL_FILE;
@@ -9,7 +9,7 @@ use crate::store::input;
 use crate::sys::error::{Error, Result};
 
 /// Refuses a task that could not start, or whose work could never land.
-pub(crate) fn vet(
+pub(crate) fn validate(
     repo: &Repo,
     settings: &Settings,
     name: &PacketId,
@@ -30,14 +30,15 @@ pub(crate) fn vet(
         let sample = pattern.as_str().replace("**", "*").replace(['*', '?'], "x");
         if repo.git(&[]).ignores(&sample)? {
             return refuse(format!(
-                "git ignores {pattern}, so nothing written there could land. Stop ignoring it, or change `writes`"
+                "git ignores {pattern}, so nothing written there could land. Stop ignoring it, or \
+                 change `writes`"
             ));
         }
     }
     Ok(())
 }
 
-/// Every tracked skill file, and the real place of each task's skill or plan.
+/// Every tracked skill file, and the resolved path of each task's skill or plan.
 pub(super) fn skill_files(repo: &Repo, settings: &Settings) -> Result<Vec<String>> {
     let tracked = input::tracked(repo)?;
     let skills = tracked.split_terminator('\0').filter(|path| path.ends_with(SKILL_FILE));
