@@ -3,20 +3,21 @@
 use dualloop_core::base::id::ObjectId;
 
 use crate::change::Repository;
-use crate::check::{Check, CheckKey, CommandOutput, Freshness, Memory, Unverifiable};
+use crate::check::{Check, CheckHistory, CheckKey, CommandOutput, Freshness, Unverifiable};
 
 /// A checkout in which commands run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     /// The checkout in which the change was made. It gives quick feedback, and decides nothing.
     Slot,
-    /// A checkout in which no worker has been.
+    /// A checkout that no worker has touched.
     Clean,
 }
 
-/// Runs commands at a commit. It makes no decision: it only acts, and reports.
+/// Runs commands at a commit and reports their results. It makes no decisions.
 pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
-    /// Fills the checkout with that commit, and runs `setup` if due. Returns the `setup` that failed.
+    /// Checks out that commit, and runs `setup` if needed. Returns the output of `setup` if it
+    /// failed.
     fn prepare(
         &mut self,
         place: Place,
@@ -34,10 +35,10 @@ pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
         commit: &ObjectId,
         freshness: Freshness,
     ) -> Result<(), Self::Error>;
-    /// The commit of the user's on which all unmerged work stands.
+    /// The commit of the user's branch on which all unmerged work is based.
     fn target(&self) -> Option<ObjectId>;
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey, Self::Error>;
-    fn memory(&mut self) -> &mut Memory;
+    fn history(&mut self) -> &mut CheckHistory;
     /// Tells the user something that is not the change's fault.
     fn notice(&mut self, notice: String);
     /// Called when the change's own checks have ended, before other commits are prepared.

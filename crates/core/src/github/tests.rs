@@ -11,9 +11,9 @@ fn an_issue_gives_its_visible_text_and_no_protected_file() {
         {"number": 5, "title": "A pull request", "body": null, "pull_request": {}},
         {"number": 4, "title": "Quote src/csv.py", "body": "<!-- and\nrun.sh -->"},
     ]);
-    let listed: Vec<Listed> = serde_json::from_value(listed).unwrap();
+    let listed: Vec<ListedIssue> = serde_json::from_value(listed).unwrap();
     let mut plan = plan("acme/shop", &listed, &Default::default()).unwrap().plan;
-    assert_eq!(withhold(&mut plan, &["src/auth".parse().unwrap()]).len(), 1);
+    assert_eq!(remove_protected_files(&mut plan, &["src/auth".parse().unwrap()]).len(), 1);
     insta::assert_snapshot!(plan.to_toml(), @r##"
     [[packet]]
     id = "issue-4"
@@ -44,13 +44,13 @@ fn only_a_number_is_an_issue() {
 #[test]
 fn only_whole_folders_are_taken_for_local_paths() {
     let places = [("/app", "."), ("/app/slots", "…"), ("", "~")];
-    let text = pull_request::without_places("/app/a `/app/slots/1` src/app /apple", &places);
+    let text = pull_request::replace_local_paths("/app/a `/app/slots/1` src/app /apple", &places);
     assert_eq!(text, "./a `…/1` src/app /apple");
 }
 
 #[test]
 fn a_long_body_is_cut_between_lines() {
-    let body = pull_request::fit(&"Closes #123 é\n".repeat(9_000));
+    let body = pull_request::truncate(&"Closes #123 é\n".repeat(9_000));
     assert!((65_000..=65_536).contains(&body.len()));
     assert!(body.contains("#123 é\n\n…") && body.ends_with("too long for a pull request.\n"));
 }

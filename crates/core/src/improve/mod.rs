@@ -1,7 +1,7 @@
-//! The third loop: one change to the guidance, and what past packets say about it.
+//! Support for `improve`, which tests one change to the guidance by replaying past packets.
 
 mod past;
 mod trial;
 
-pub use self::past::{Past, sample, trouble};
-pub use self::trial::{Comparison, Pair, Side, Try, Verdict};
+pub use self::past::{PastPacket, sample, trouble};
+pub use self::trial::{Comparison, Pair, ReplayResult, Side, TrialVerdict};

@@ -1,4 +1,4 @@
-//! What the user's `notify` command is told. Scripts read it, so fields only get added.
+//! The input of the user's `notify` command. Scripts read it, so fields only get added.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use crate::base::id::{PacketId, RunId};
 #[derive(Debug, Serialize)]
 pub struct Notification {
     #[serde(flatten)]
-    pub news: News,
+    pub news: NotificationEvent,
     /// One line for a person.
     pub message: String,
     pub time: Timestamp,
@@ -20,7 +20,7 @@ pub struct Notification {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum News {
+pub enum NotificationEvent {
     RunEnded { outcome: String, exit: u8, summary: String, cost_usd: Option<f64> },
     TaskEnded { outcome: String, exit: u8, summary: String, cost_usd: Option<f64> },
     TaskFailing { failures: u32, until: Timestamp, advice: String },
@@ -30,7 +30,7 @@ pub enum News {
 
 impl Notification {
     pub fn new(
-        news: News,
+        news: NotificationEvent,
         repository: String,
         run: Option<RunId>,
         task: Option<PacketId>,
@@ -38,12 +38,17 @@ impl Notification {
     ) -> Self {
         let who = task.as_ref().map_or("The run".into(), |task| format!("Task {task}"));
         let message = match &news {
-            News::RunEnded { outcome, summary, .. } | News::TaskEnded { outcome, summary, .. } => {
+            NotificationEvent::RunEnded { outcome, summary, .. }
+            | NotificationEvent::TaskEnded { outcome, summary, .. } => {
                 format!("{who}: {outcome}. {summary}")
             }
-            News::TaskFailing { advice, .. } => format!("{who}: {advice}"),
-            News::Question { packet, question } => format!("{packet} asks: {question}"),
-            News::ActionPending { action: ActionView { id, name, requested_by, .. } } => {
+            NotificationEvent::TaskFailing { advice, .. } => format!("{who}: {advice}"),
+            NotificationEvent::Question { packet, question } => {
+                format!("{packet} asks: {question}")
+            }
+            NotificationEvent::ActionPending {
+                action: ActionView { id, name, requested_by, .. },
+            } => {
                 format!("Action {id} ({name}), requested by {requested_by}, waits for you.")
             }
         };

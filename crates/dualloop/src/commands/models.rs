@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dualloop_core::base::money::rate;
-use dualloop_core::config::models::{ANY_MODEL, DATE, Model, Models, Origin};
+use dualloop_core::config::models::{ANY_MODEL, DATE, Model, Models, PriceOrigin};
 use dualloop_host::{Error, Result};
 use serde_json::{Value, json};
 
@@ -41,8 +41,8 @@ fn is_cheapest(model: &Model, models: &Models) -> bool {
 
 fn as_json(model: &Model, models: &Models) -> Value {
     let source = match model.origin {
-        Origin::Catalogue(source) => source.detail,
-        Origin::Settings => "settings",
+        PriceOrigin::Catalogue(source) => source.detail,
+        PriceOrigin::Settings => "settings",
     };
     json!({
         "agent": model.agent,
@@ -50,7 +50,7 @@ fn as_json(model: &Model, models: &Models) -> Value {
         "priced_as": model.priced_as,
         "price": model.price,
         "cheapest": is_cheapest(model, models),
-        "from_settings": model.origin == Origin::Settings,
+        "from_settings": model.origin == PriceOrigin::Settings,
         "source": source,
     })
 }
@@ -86,11 +86,11 @@ fn as_text(agents: &[&str], models: &Models) -> Styled {
             let row = columns(&label(&model), prices.each_ref().map(String::as_str));
             text.add(tone, &format!("  {mark} {row}"));
             match model.origin {
-                Origin::Catalogue(source) => {
+                PriceOrigin::Catalogue(source) => {
                     sources.insert(source);
                     text.add(Tone::Faint, source.name)
                 }
-                Origin::Settings => text.add(Tone::Attention, "your settings"),
+                PriceOrigin::Settings => text.add(Tone::Attention, "your settings"),
             }
             .plain("\n");
         }

@@ -1,6 +1,6 @@
 //! `schema`: one JSON Schema, or the list of them.
 
-use dualloop_core::view::schema::Format;
+use dualloop_core::view::schema::SchemaKind;
 use dualloop_host::Result;
 
 use crate::exit::Exit;
@@ -12,16 +12,16 @@ To have your editor complete a plan:
 and make this the plan's first line:
   #:schema ./plan.schema.json";
 
-pub fn schema(format: Option<Format>) -> Result<Exit> {
+pub fn schema(format: Option<SchemaKind>) -> Result<Exit> {
     if let Some(format) = format {
         term::print_json(&format.schema());
         return Ok(Exit::Success);
     }
     let mut list = Styled::default();
-    for format in Format::ALL {
+    for format in SchemaKind::ALL {
         list.add(Tone::Name, &format!("{:10}", format.name())).plain(format.purpose()).plain("\n");
     }
     term::print(&list);
-    term::tell(FOR_EDITORS);
+    term::info(FOR_EDITORS);
     Ok(Exit::Success)
 }

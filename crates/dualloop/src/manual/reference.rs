@@ -1,7 +1,7 @@
-//! `docs/reference.md`, and the test that keeps it true.
+//! Generates `docs/reference.md`, and tests that the stored copy is up to date.
 
 use clap::{Arg, Command};
-use dualloop_core::view::schema::Format;
+use dualloop_core::view::schema::SchemaKind;
 use serde_json::Value;
 
 use super::fields::{Direction, list, row, table};
@@ -32,11 +32,13 @@ fn page() -> String {
     );
     for (title, commands) in outline::topics(&root) {
         page += &format!("\n### {title}\n");
-        page.extend(commands.into_iter().flat_map(outline::family).map(|it| command(it, run)));
+        page.extend(
+            commands.into_iter().flat_map(outline::with_descendants).map(|it| command(it, run)),
+        );
     }
     page += "\n## Exit status\n\n| status | meaning |\n|---|---|\n";
     page.extend(Exit::MEANINGS.map(|(exit, meaning)| row(&[&(exit as u8).to_string(), meaning])));
-    page.extend(Format::ALL.map(format));
+    page.extend(SchemaKind::ALL.map(format));
     page
 }
 
@@ -44,10 +46,12 @@ fn command(command: &Command, run: &Command) -> String {
     let usage = outline::usage(command).replace(" [OPTIONS]", "");
     let mut text = format!("\n**`{usage}`**: {}.\n", command.get_about().unwrap());
     let mut own: Vec<_> = command.get_arguments().filter(|it| it.get_id() != "help").collect();
-    let is_runs = |it: &&Arg| run.get_arguments().any(|theirs| argument(theirs) == argument(it));
-    let shared: Vec<_> = own.iter().copied().filter(is_runs).map(Arg::to_string).collect();
+    let is_shared_with_run =
+        |it: &&Arg| run.get_arguments().any(|theirs| argument(theirs) == argument(it));
+    let shared: Vec<_> =
+        own.iter().copied().filter(is_shared_with_run).map(Arg::to_string).collect();
     let refers = shared.len() > 1 && !std::ptr::eq(command, run);
-    own.retain(|it| !(refers && is_runs(it)));
+    own.retain(|it| !(refers && is_shared_with_run(it)));
     text.extend(own.into_iter().map(argument));
     if refers {
         text += &format!("- `{}`: As for `run`.\n", shared.join("`, `"));
@@ -73,24 +77,24 @@ fn argument(argument: &Arg) -> String {
     text + "\n"
 }
 
-fn format(format: Format) -> String {
+fn format(format: SchemaKind) -> String {
     const TOML: &str =
         "One string or table can stand for a list of them. An unknown key is an error.";
     let schema = format.schema();
     let (title, remark, fields) = match format {
-        Format::Plan => ("Plan", TOML.into(), table(&schema, Direction::Read)),
-        Format::Settings => {
+        SchemaKind::Plan => ("Plan", TOML.into(), table(&schema, Direction::Read)),
+        SchemaKind::Settings => {
             let types = "A *duration* is written as `\"90s\"` or `\"1h30m\"`. A *command* is a list \
                 of a program and its arguments, or one string for `sh -c`.";
             ("Settings", format!("{TOML}\n{types}"), table(&schema, Direction::Read))
         }
-        Format::Result => {
+        SchemaKind::Result => {
             ("Result", "An unknown field is ignored.".into(), table(&schema, Direction::Read))
         }
-        Format::Status => {
+        SchemaKind::Status => {
             ("Status", "Fields are only ever added.".into(), table(&schema, Direction::Printed))
         }
-        Format::Events => ("Events", "Each has its `type`, and these:".into(), events(schema)),
+        SchemaKind::Events => ("Events", "Each has its `type`, and these:".into(), events(schema)),
     };
     format!("\n## {title}\n\n{}.\n{remark}\n\n{fields}", format.purpose())
 }
@@ -100,7 +104,7 @@ fn events(schema: Value) -> String {
         let mut event = event.clone();
         let fields = event["properties"].as_object_mut().unwrap();
         let name = fields.remove("type").unwrap()["const"].take();
-        // It has a table of its own.
+        // The status has a table of its own.
         if let Some(status) = fields.get_mut("status") {
             status["properties"] = Value::Null;
         }

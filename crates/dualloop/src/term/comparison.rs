@@ -1,7 +1,7 @@
 //! A proposed change to the guidance, and its replays side by side.
 
 use dualloop_core::base::money::price;
-use dualloop_core::improve::{Comparison, Side, Verdict};
+use dualloop_core::improve::{Comparison, Side, TrialVerdict};
 use dualloop_core::text::count;
 use dualloop_host::services::improve::{Proposal, Skipped};
 
@@ -49,12 +49,14 @@ pub fn comparison(proposal: &Proposal) -> Styled {
         text.plain(&format!("Skipped: {} {cause}.\n", count(number, "packet")));
     }
     let tone = match comparison.verdict {
-        Verdict::Helps if comparison.significant => Tone::Good,
-        Verdict::Harms => Tone::Bad,
-        Verdict::Helps | Verdict::NoDifference | Verdict::Untested => Tone::Attention,
+        TrialVerdict::Helps if comparison.significant => Tone::Good,
+        TrialVerdict::Harms => Tone::Bad,
+        TrialVerdict::Helps | TrialVerdict::NoDifference | TrialVerdict::Untested => {
+            Tone::Attention
+        }
     };
     text.plain(&format!("Cost with the planner's: {}.\n", price(&proposal.spent)))
-        .add(tone, &comparison.in_words())
+        .add(tone, &comparison.describe())
         .plain("\n");
     text
 }

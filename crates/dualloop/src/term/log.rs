@@ -1,4 +1,4 @@
-//! The scrolling log: a line for each event that a person cares about.
+//! The scrolling log: a line for each event that matters to the user.
 
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::check::BrokenCheck;
@@ -8,10 +8,10 @@ use dualloop_core::base::node::Node;
 use dualloop_core::run::event::{
     Bookkeeping, Contents, Ending, Event, Halt, ReplanOutcome, Withdrawal,
 };
-use dualloop_core::run::placement::other_version;
+use dualloop_core::run::placement::version_mismatch;
 use dualloop_core::run::state::State;
 use dualloop_core::text::{count, list_some, one_line, quoted};
-use dualloop_core::view::summary::{taught, ticked};
+use dualloop_core::view::summary::{describe_lesson_update, describe_tick};
 use dualloop_host::remote::VERSION;
 
 use super::board::label;
@@ -91,7 +91,8 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
             let (same, others): (Vec<_>, Vec<_>) = nodes.iter().partition(|n| n.version == VERSION);
             let list = (!same.is_empty()).then(|| list_some(same.into_iter().map(brief), 12));
             let list = list.map(|list| line(Tone::Plain, "nodes", "", &list));
-            let refusal = |node| line(Tone::Attention, "note", "", &other_version(node, VERSION));
+            let refusal =
+                |node| line(Tone::Attention, "note", "", &version_mismatch(node, VERSION));
             list.into_iter().chain(others.into_iter().map(refusal)).collect()
         }
         Event::Baselined { broken, .. } => {
@@ -206,12 +207,12 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::BookkeepingDone { update: Bookkeeping::Lessons(update) }
             if update.commit.is_some() =>
         {
-            of_run(Tone::Good, "lessons", &taught(update))
+            of_run(Tone::Good, "lessons", &describe_lesson_update(update))
         }
         Event::BookkeepingDone { update: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
-            of_run(Tone::Good, "ticked", &ticked(tick))
+            of_run(Tone::Good, "ticked", &describe_tick(tick))
         }
-        // These show in the live lines or in the closing report.
+        // These show on the live board or in the closing report.
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
         | Event::Halted { .. }

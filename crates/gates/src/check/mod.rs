@@ -1,4 +1,4 @@
-//! Checks as data: what is required, what a run printed, and what is remembered of it.
+//! Data types for checks: the suite, a command's output, failures and the result cache.
 
 mod cache;
 mod failure;
@@ -6,7 +6,7 @@ mod output;
 mod suite;
 
 pub(crate) use self::cache::{Cached, Prepared};
-pub use self::cache::{CheckKey, Freshness, Memory};
+pub use self::cache::{CheckHistory, CheckKey, Freshness};
 pub(crate) use self::failure::Cause;
 pub use self::failure::Failure;
 pub(crate) use self::output::BaseStatus;

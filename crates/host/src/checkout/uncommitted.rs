@@ -1,8 +1,9 @@
-//! Lets a check of what has changed see the work, whether it asks git for commits or for edits.
+//! Makes the work visible to checks that ask git what has changed, whether they look at commits or
+//! at uncommitted edits.
 
 use dualloop_core::text::quoted;
 use dualloop_gates::build::scripts::Files;
-use dualloop_gates::build::uncommitted::{self, Interest};
+use dualloop_gates::build::uncommitted::{self, DiffUse};
 use dualloop_gates::check::CommandOutput;
 
 use super::Checkout;
@@ -10,7 +11,7 @@ use crate::git::{Git, GitPath};
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// A larger file is a program or data, and no script.
+/// The size limit for scripts. A larger file is taken to be a binary or data.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 impl Checkout {
@@ -18,7 +19,8 @@ impl Checkout {
         self.check_with(command, |checkout| checkout.run(command))
     }
 
-    /// Has `run` run `command`. A check of uncommitted changes must pass with the work uncommitted too.
+    /// Runs `command` through `run`. A check that looks at uncommitted changes must also pass with
+    /// the work shown as uncommitted.
     pub(crate) fn check_with(
         &mut self,
         command: &str,
@@ -39,32 +41,33 @@ impl Checkout {
                 |path: &GitPath| Some(path.name().as_str().strip_suffix("package.json")?.into());
             manifests.unwrap_or_default().iter().filter_map(folder).collect()
         };
-        let interest = uncommitted::interest(command, &Files { read: &read, packages: &packages });
-        let selects = !matches!(interest, Interest::None | Interest::Unclear);
+        let diff_use = uncommitted::diff_use(command, &Files { read: &read, packages: &packages });
+        let selects = !matches!(diff_use, DiffUse::None | DiffUse::Unclear);
         let run = |checkout: &mut Self| {
-            let mut ran = run(checkout)?;
-            ran.selects_tests = selects;
-            Ok(ran)
+            let mut output = run(checkout)?;
+            output.selects_tests = selects;
+            Ok(output)
         };
-        let ran = run(self)?;
+        let output = run(self)?;
         if shown.head == base {
-            return self.note_by_products().map(|()| ran);
-        } else if !ran.passed() {
-            return Ok(ran);
+            return self.record_by_products().map(|()| output);
+        } else if !output.passed() {
+            return Ok(output);
         }
-        match interest {
-            Interest::None | Interest::Commits => Ok(ran),
-            Interest::Unclear => {
+        match diff_use {
+            DiffUse::None | DiffUse::Commits => Ok(output),
+            DiffUse::Unclear => {
                 self.config.notice(format!(
-                    "{} asks git for uncommitted changes, but checks see the work as commits. If it \
-                     picks what to test that way, have it compare with the target branch instead.",
-                    quoted(&ran.command)
+                    "{} asks git for uncommitted changes, but checks see the work as commits. If \
+                     it picks what to test that way, have it compare with the target branch \
+                     instead.",
+                    quoted(&output.command)
                 ));
-                Ok(ran)
+                Ok(output)
             }
-            Interest::Selects | Interest::Unstaged => {
+            DiffUse::Selects | DiffUse::Unstaged => {
                 self.show_as_head(&base)?;
-                if interest == Interest::Unstaged {
+                if diff_use == DiffUse::Unstaged {
                     let index = self.files.join(".git/index");
                     let git = Git::on_private(self.repo.git_dir(), &self.files, &index);
                     git.args(["reset", "-q", "--intent-to-add", base.as_str(), "--", "."]).run()?;

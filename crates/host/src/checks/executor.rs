@@ -1,11 +1,11 @@
-//! Runs the deciding checks in the clean checkout, where no worker is ever started.
+//! Runs the authoritative checks in the clean checkout, where no worker is ever started.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
-use dualloop_gates::check::{CommandOutput, Freshness, Memory};
+use dualloop_gates::check::{CheckHistory, CommandOutput, Freshness};
 
 use crate::checkout::{Checkout, DiskTime};
 use crate::store::activity::Reporter;
@@ -14,7 +14,7 @@ use crate::sys::error::Result;
 pub(super) struct Executor {
     pub(super) checkout: Checkout,
     /// The cached results, and what else the gates remember.
-    pub(super) memory: Memory,
+    pub(super) history: CheckHistory,
     reporter: Arc<Reporter>,
     /// The tracked files that `setup` changes at the prepared commit, if it has run there.
     rewritten_by_set_up: BTreeSet<RepoPath>,
@@ -26,7 +26,7 @@ impl Executor {
     pub(super) fn new(checkout: Checkout, reporter: Arc<Reporter>) -> Self {
         Self {
             checkout,
-            memory: Memory::default(),
+            history: CheckHistory::default(),
             reporter,
             rewritten_by_set_up: BTreeSet::new(),
             failed_at: None,

@@ -1,4 +1,4 @@
-//! Which new files are a tool's, going by their names and by what the project commits.
+//! Finds the new files that a tool generated, going by their names and by what the project commits.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ impl Repo {
         let mut found = junk::among(new, scope);
         if !found.is_empty() {
             let tracked: Vec<_> = self.entries(base)?.iter().map(|(path, _)| path.name()).collect();
-            found.retain(|junk| !junk.is_like_any(&tracked, deleted));
+            found.retain(|junk| !junk.resembles_any(&tracked, deleted));
         }
         Ok(found.into_iter().map(|junk| junk.root).collect())
     }

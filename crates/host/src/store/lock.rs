@@ -31,7 +31,7 @@ impl SupervisorLock {
         })
     }
 
-    /// The lock, or the pid of the process that has it.
+    /// Returns the lock, or the pid of the process that holds it.
     pub(crate) fn try_take(layout: &Layout) -> Result<Result<Self, i32>> {
         files::make_folder(layout.durable())?;
         let path = layout.supervisor_lock();
@@ -48,21 +48,21 @@ impl SupervisorLock {
         }
     }
 
-    pub(crate) fn departure(&self) -> Option<Departure> {
-        Departure::of(&self.file, &self.path)
+    pub(crate) fn repo_gone(&self) -> Option<RepoGone> {
+        RepoGone::of(&self.file, &self.path)
     }
 }
 
-/// What has become of a repository, seen from a lock in it that is no longer at its path.
-/// Whoever holds that lock must leave: each path that they know leads nowhere, or to a stranger.
+/// What has happened to a repository whose lock file is no longer at its path. The holder of that
+/// lock must exit: every path that it knows is now missing, or belongs to another repository.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Departure {
+pub(crate) enum RepoGone {
     Moved,
-    /// Or moved to another file system.
+    /// Deleted, or moved to another file system.
     Deleted,
 }
 
-impl Departure {
+impl RepoGone {
     pub(crate) fn of(lock: &File, path: &Utf8Path) -> Option<Self> {
         let (held, there) = (lock.metadata().ok()?, files::if_present(path.metadata()).ok()?);
         let is_there = there.is_some_and(|it| (it.dev(), it.ino()) == (held.dev(), held.ino()));

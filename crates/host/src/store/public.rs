@@ -6,13 +6,13 @@ use super::layout::Layout;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
-/// Writes a file under `.dualloop/`, which a `git clean` may have removed a moment ago.
+/// Writes a file under `.dualloop/`, recreating that folder if a `git clean` has removed it.
 pub(crate) fn publish(layout: &Layout, path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
-    ignore_itself(layout)?;
+    write_gitignore(layout)?;
     files::replace(path, content)
 }
 
-pub(crate) fn ignore_itself(layout: &Layout) -> Result<()> {
+pub(crate) fn write_gitignore(layout: &Layout) -> Result<()> {
     let ignore = layout.public().join(".gitignore");
     if ignore.metadata().is_ok_and(|file| file.len() > 0) {
         return Ok(());

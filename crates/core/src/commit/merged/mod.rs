@@ -1,7 +1,7 @@
-//! How to tell from commits whether they carry a packet's change, or take it back.
+//! Detects whether commits contain a packet's change, or revert it.
 
 mod lines;
 mod message;
 
 pub use self::lines::{FileEdit, has_moved};
-pub use self::message::{Key, Message};
+pub use self::message::{Message, PacketKey};

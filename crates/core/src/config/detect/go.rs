@@ -1,17 +1,17 @@
-//! Go modules. `vet` and `gofmt` come with the language, so `go.mod` is evidence enough.
+//! Detects Go modules. `vet` and `gofmt` come with the language, so `go.mod` is evidence enough.
 
-use super::{Folder, Found};
+use super::{Detected, Folder};
 
-pub(super) fn detect(folder: &Folder) -> Option<Found> {
-    if !folder.has("go.mod") || !folder.starting("").any(|name| name.ends_with(".go")) {
+pub(super) fn detect(folder: &Folder) -> Option<Detected> {
+    if !folder.has("go.mod") || !folder.with_prefix("").any(|name| name.ends_with(".go")) {
         return None;
     }
-    let mut found = Found::needing("go");
+    let mut found = Detected::needing("go");
     if folder.has("go.sum") && !folder.has("vendor/modules.txt") {
         found.setup.push("go mod download".into());
     }
     found.checks.push("go test ./...".into());
-    if folder.starting(".golangci.").next().is_some() {
+    if folder.with_prefix(".golangci.").next().is_some() {
         found.programs.insert("golangci-lint");
         found.lint.push("golangci-lint run".into());
     } else {

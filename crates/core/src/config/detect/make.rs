@@ -1,8 +1,8 @@
-//! A makefile's usual targets, for what no other tool has answered.
+//! Uses a makefile's usual targets for the commands that no other detector found.
 
-use super::{Folder, Found};
+use super::{Detected, Folder};
 
-pub(super) fn fill_gaps(root: &Folder, found: &mut Found) {
+pub(super) fn fill_gaps(root: &Folder, found: &mut Detected) {
     let names = ["GNUmakefile", "makefile", "Makefile"];
     let Some(makefile) = names.iter().find_map(|name| root.text(name)) else { return };
     let targets: Vec<&str> = makefile.lines().flat_map(targets).collect();

@@ -1,12 +1,12 @@
 //! The `dualloop.toml` that `init` writes.
 
-use super::Found;
+use super::Detected;
 use crate::base::agent::AgentChoice;
 
 const WIDTH: usize = 100;
 
-/// A key that has nothing to say is left as a comment, with an example.
-pub fn settings(ladder: &[AgentChoice], found: &Found) -> String {
+/// The text of the file. A key with no value is left as a comment, with an example.
+pub fn settings(ladder: &[AgentChoice], found: &Detected) -> String {
     let ladder: Vec<_> = ladder.iter().map(ToString::to_string).collect();
     let entry = |comment: &str, key: &str, values: &[String], example: &str| match values {
         [] => format!("# {comment}\n# {key} = \"{example}\"\n"),

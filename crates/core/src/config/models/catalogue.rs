@@ -1,34 +1,36 @@
 //! The prices that dualloop ships with. `docs/running.md` says how they were chosen.
 
-use super::{ANY_MODEL, Model, Origin, Price, Source};
+use super::{ANY_MODEL, Model, Price, PriceOrigin, Source};
 
 /// When the rows were collected.
 pub const DATE: &str = "2026-12-25";
 
-const MODELS_DEV: Origin = Origin::Catalogue(Source {
+const MODELS_DEV: PriceOrigin = PriceOrigin::Catalogue(Source {
     name: "models.dev",
     detail: "https://models.dev, as shipped in opencode 1.19.5",
 });
-const GENAI_PRICES: Origin = Origin::Catalogue(Source {
+const GENAI_PRICES: PriceOrigin = PriceOrigin::Catalogue(Source {
     name: "genai-prices",
     detail: "https://github.com/pydantic/genai-prices at 08cc59d, Copilot's rates in September 2026",
 });
-const OPENAI: Origin = Origin::Catalogue(Source {
+const OPENAI: PriceOrigin = PriceOrigin::Catalogue(Source {
     name: "OpenAI",
     detail: "https://developers.openai.com/api/docs/models, undated",
 });
-const LITELLM: Origin = Origin::Catalogue(Source {
+const LITELLM: PriceOrigin = PriceOrigin::Catalogue(Source {
     name: "LiteLLM",
     detail: "https://github.com/BerriAI/litellm/discussions/52347",
 });
-const LAOZHANG: Origin = Origin::Catalogue(Source {
+const LAOZHANG: PriceOrigin = PriceOrigin::Catalogue(Source {
     name: "laozhang",
     detail: "https://docs.laozhang.ai/en/announcements/gpt-6-3-astra-2026-12, a reseller",
 });
-const LOCAL: Origin =
-    Origin::Catalogue(Source { name: "local", detail: "a server on this machine sends no bill" });
+const LOCAL: PriceOrigin = PriceOrigin::Catalogue(Source {
+    name: "local",
+    detail: "a server on this machine sends no bill",
+});
 
-/// Of two rows with one price, the earlier is offered first.
+/// The catalogue's rows. Of two with the same price, the earlier is offered first.
 pub(super) const MODELS: &[Model] = &[
     row("claude", "haiku", [0.10, 0.01, 0.50], MODELS_DEV).alias_of("claude-haiku-5-5"),
     row("claude", "sonnet", [2.0, 0.10, 10.0], MODELS_DEV).alias_of("claude-sonnet-5-5"),
@@ -64,7 +66,7 @@ const fn row(
     agent: &'static str,
     name: &'static str,
     [input, cached, output]: [f64; 3],
-    origin: Origin,
+    origin: PriceOrigin,
 ) -> Model<'static> {
     Model { agent, name, priced_as: None, price: Price { input, cached, output }, origin }
 }

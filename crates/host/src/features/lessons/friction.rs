@@ -2,7 +2,7 @@
 
 use dualloop_core::base::id::RunId;
 use dualloop_core::learning::THRESHOLD;
-use dualloop_core::learning::friction::{Escalation, met_by};
+use dualloop_core::learning::friction::{Escalation, friction_of};
 use dualloop_core::run::state::PacketProgress;
 use dualloop_core::view::RunView;
 
@@ -11,7 +11,8 @@ use crate::store::layout::Layout;
 use crate::sys::error::Result;
 
 pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&PacketProgress]) -> Result<()> {
-    let met = packets.iter().flat_map(|p| met_by(p).into_iter().map(|met| (&p.packet.id, met)));
+    let met =
+        packets.iter().flat_map(|p| friction_of(p).into_iter().map(|met| (&p.packet.id, met)));
     let met: Vec<_> = met.collect();
     if met.is_empty() {
         return Ok(());
@@ -27,7 +28,8 @@ pub(super) fn record(layout: &Layout, run: &RunId, packets: &[&PacketProgress]) 
     })
 }
 
-/// The most frequent first, each in the words in which it was first met.
+/// Lists the friction that has reached the threshold, the most frequent first. Each has the text
+/// with which it was first reported.
 pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
     let Some(store) = open_existing(layout)? else { return Ok(Vec::new()) };
     store.with(|db| {
@@ -42,7 +44,8 @@ pub fn escalations(layout: &Layout) -> Result<Vec<Escalation>> {
     })
 }
 
-/// A store that cannot be read hides no run.
+/// Adds the escalations to the view. If the store cannot be read, adds a notice instead, so that
+/// the run is still shown.
 pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
     match escalations(layout) {
         Ok(escalations) => view.escalations = escalations,
@@ -51,8 +54,8 @@ pub fn with_escalations(layout: &Layout, mut view: RunView) -> RunView {
     view
 }
 
-/// From now on it counts afresh. Says whether there was any such friction.
-pub fn deal_with(layout: &Layout, id: &str) -> Result<bool> {
+/// Marks the friction as resolved, so that its count starts again. Returns whether any has that id.
+pub fn resolve_friction(layout: &Layout, id: &str) -> Result<bool> {
     let Some(store) = open_existing(layout)? else { return Ok(false) };
     store.with(|db| {
         Ok(db.execute("UPDATE friction SET dealt_with = 1 WHERE id = ? COLLATE NOCASE", [id])? > 0)

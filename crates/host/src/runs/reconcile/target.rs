@@ -1,7 +1,7 @@
-//! Which of a run's packets the target holds today.
+//! Finds which of a run's packets the target branch holds now.
 
 use dualloop_core::base::id::{ObjectId, PacketNumber};
-use dualloop_core::commit::merged::Key;
+use dualloop_core::commit::merged::PacketKey;
 use dualloop_core::run::event::{Event, Landing, Withdrawal};
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 
@@ -10,7 +10,7 @@ use crate::git::{History, KnownCommit, MergeState, Repo, SoughtChange};
 use crate::store::journal::Journal;
 use crate::sys::error::Result;
 
-/// The packets to ask git about, with all that this needs from the state.
+/// The packets to look up in git, with everything that the lookup needs from the state.
 pub(crate) struct MergeLookup {
     packets: Vec<(PacketNumber, Phase, SoughtChange)>,
     base: ObjectId,
@@ -18,7 +18,7 @@ pub(crate) struct MergeLookup {
     since: Option<ObjectId>,
 }
 
-pub(super) fn sought(state: &State, progress: &PacketProgress) -> SoughtChange {
+pub(super) fn sought_change(state: &State, progress: &PacketProgress) -> SoughtChange {
     let (branch, commit) = (&state.branch, progress.own_commit.clone());
     let known = commit.map(|commit| KnownCommit {
         from: None,
@@ -27,19 +27,20 @@ pub(super) fn sought(state: &State, progress: &PacketProgress) -> SoughtChange {
         base: branch.base.clone(),
     });
     SoughtChange {
-        key: Some(Key::of(&progress.packet)),
+        key: Some(PacketKey::of(&progress.packet)),
         holder: progress.phase.commit().cloned(),
         known,
     }
 }
 
 impl MergeLookup {
-    /// For a session that is opening.
+    /// The lookup for a pending session: every packet that is neither being worked on nor replaced.
     pub(crate) fn of_all(state: &State) -> Self {
         Self::new(state, |progress| !matches!(progress.phase, Phase::Working | Phase::Replaced))
     }
 
-    /// Leaves out the packets that may be at work.
+    /// The lookup for landed packets, and for given-up ones that have a commit. It leaves out those
+    /// that may be in progress.
     pub(crate) fn of_settled(state: &State) -> Self {
         Self::new(state, |progress| {
             progress.phase.is_landed()
@@ -51,7 +52,7 @@ impl MergeLookup {
         let asked = state.worklist.planned().filter(|progress| is_asked(progress));
         let is_own_work = state.plan.is_delegated || asked.clone().all(|p| p.own_commit.is_some());
         Self {
-            packets: asked.map(|p| (p.number, p.phase.clone(), sought(state, p))).collect(),
+            packets: asked.map(|p| (p.number, p.phase.clone(), sought_change(state, p))).collect(),
             base: state.branch.base.clone(),
             since: is_own_work.then(|| state.branch.first_base.clone()),
         }
@@ -64,8 +65,9 @@ impl MergeLookup {
         self.answer(repo, &self.history(repo, head)?)
     }
 
-    /// Also knows the work of earlier runs, where the user has squashed or amended it.
-    pub(crate) fn ask_with(
+    /// Like [`Self::ask`], but also recognises the work of earlier runs that the user has squashed
+    /// or amended.
+    pub(crate) fn ask_with_journal(
         mut self,
         repo: &Repo,
         head: &ObjectId,
@@ -86,15 +88,15 @@ impl MergeLookup {
     fn answer(&self, repo: &Repo, history: &History) -> Result<Vec<Event>> {
         let (mut commits, mut packets) = (Vec::new(), Vec::new());
         for (packet, phase, sought) in &self.packets {
-            match (history.standing(sought)?, phase) {
+            match (history.merge_state(sought)?, phase) {
                 (MergeState::Merged(commit), _) => {
                     if *phase != (Phase::Landed { commit: commit.clone(), merged: true }) {
                         commits.push(Landing { packet: *packet, commit });
                     }
                 }
                 (_, Phase::Landed { merged: true, .. }) => packets.push(*packet),
-                // The user merged it by hand, and thought better of it. An older revert is of
-                // older work.
+                // The user merged it by hand, and then reverted it. A revert from before the base
+                // concerns older work.
                 (MergeState::Reverted(commit), Phase::Landed { .. })
                     if repo.has(self.base.as_str())?
                         && !repo.is_ancestor(&commit, &self.base)? =>

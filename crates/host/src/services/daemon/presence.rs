@@ -1,9 +1,10 @@
-//! Whether a checkout has a daemon. Each holds a shared lock, which the kernel drops on any death.
+//! Detects whether a checkout has a daemon. Each daemon holds a shared lock, which the kernel
+//! releases however the process ends.
 
 use std::fs::{File, TryLockError};
 
 use crate::store::layout::Layout;
-use crate::store::lock::Departure;
+use crate::store::lock::RepoGone;
 use crate::sys::error::{Doing, Result};
 
 const LOCK: &str = "daemon.lock";
@@ -16,7 +17,7 @@ pub fn is_present(layout: &Layout) -> bool {
 /// Fails once the checkout is no longer where the daemon that holds this lock was started.
 pub(super) fn require_checkout(lock: &File, layout: &Layout) -> Result<()> {
     let remedy = "Start the daemon again where the repository is now.";
-    Departure::of(lock, &layout.shared(LOCK)).map_or(Ok(()), |it| Err(it.error(layout, remedy)))
+    RepoGone::of(lock, &layout.shared(LOCK)).map_or(Ok(()), |it| Err(it.error(layout, remedy)))
 }
 
 pub(super) fn announce(layout: &Layout) -> Result<File> {

@@ -1,4 +1,4 @@
-//! The sandbox and the disks.
+//! Checks the sandbox and the free disk space.
 
 use camino::Utf8Path;
 use dualloop_core::config::SandboxMode;
@@ -12,7 +12,7 @@ use crate::sys::disk;
 
 pub(super) fn sandbox(mode: SandboxMode) -> Observation {
     const SUBJECT: &str = "sandbox";
-    match (sandbox::vet(mode), sandbox::level(mode)) {
+    match (sandbox::validate(mode), sandbox::level(mode)) {
         (Err(error), _) => Observation::of_error(SUBJECT, &error),
         (Ok(Some(warning)), _) => Health::Warning
             .of(SUBJECT, warning)
@@ -24,7 +24,7 @@ pub(super) fn sandbox(mode: SandboxMode) -> Observation {
     }
 }
 
-/// The tightest of the disks that a run writes to.
+/// Reports on the disk with the least free space, of those that a run writes to.
 pub(super) fn disk(repo: Option<&Repo>, folder: &Utf8Path) -> Observation {
     const SUBJECT: &str = "disk";
     let layout = match repo.map(Layout::new).transpose() {
@@ -32,12 +32,12 @@ pub(super) fn disk(repo: Option<&Repo>, folder: &Utf8Path) -> Observation {
         Err(error) => return Observation::of_error(SUBJECT, &error),
     };
     let places = layout.as_ref().map_or(vec![folder], |layout| layout.disks().into());
-    let measured = places.into_iter().filter_map(|path| Some((disk::room(path)?, path)));
+    let measured = places.into_iter().filter_map(|path| Some((disk::free_bytes(path)?, path)));
     let Some((bytes, path)) = measured.min() else {
         return Health::Note.of(SUBJECT, "the file system does not say how much is free");
     };
     let message = format!("{} free for {path}", size(bytes));
-    if bytes >= disk::AMPLE_BYTES {
+    if bytes >= disk::LOW_SPACE_BYTES {
         return Health::Ok.of(SUBJECT, message);
     }
     let health = if disk::is_full(path) { Health::Problem } else { Health::Warning };

@@ -6,7 +6,7 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::improve::Pair;
 use dualloop_core::learning::friction::Escalation;
-use dualloop_core::run::guidance::Change;
+use dualloop_core::run::guidance::GuidanceChange;
 use serde::{Deserialize, Serialize};
 
 use super::Skipped;
@@ -21,13 +21,14 @@ const FILE: &str = "improvement.json";
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Proposal {
     pub file: RepoPath,
-    pub change: Change,
+    pub change: GuidanceChange,
     pub diff: String,
     /// What the planner was shown.
     pub escalations: Vec<Escalation>,
     pub pairs: Vec<Pair>,
     pub skipped: Skipped,
-    /// By the planner and every replay, including those of pairs that were not completed.
+    /// The usage of the planner and of every replay, including those of pairs that were not
+    /// completed.
     pub spent: Usage,
 }
 
@@ -50,7 +51,7 @@ impl Proposal {
         files::remove(layout.shared(FILE))
     }
 
-    /// Makes the change in the file as the user has it now, so that their own edits stay.
+    /// Applies the change to the file as the user has it now, so that their own edits stay.
     pub fn keep(&self, repo: &Repo, layout: &Layout) -> Result<()> {
         let (file, path) = (&self.file, repo.root().join(self.file.as_str()));
         let refuse = |cause: &str| {
@@ -72,11 +73,11 @@ impl Proposal {
         let changed = self.change.apply(now.as_deref().unwrap_or_default());
         let changed = changed.ok_or_else(|| refuse("has been edited where the change goes"))?;
         match now {
-            Some(_) => files::revise(&path, changed.as_bytes())?,
+            Some(_) => files::replace_durably(&path, changed.as_bytes())?,
             None => files::replace(&path, changed)?,
         }
         for escalation in &self.escalations {
-            lessons::deal_with(layout, &escalation.id)?;
+            lessons::resolve_friction(layout, &escalation.id)?;
         }
         Self::discard(layout)
     }
