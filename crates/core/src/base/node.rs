@@ -68,6 +68,8 @@ plain_name! {
 
 /// What a node announces. Every release must be able to read this, if only to name its version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// In TypeScript, `Node` is the DOM's.
+#[schemars(rename = "NodeInfo")]
 pub struct Node {
     /// The node's unique name.
     pub name: NodeName,

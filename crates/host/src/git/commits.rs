@@ -84,13 +84,7 @@ impl Repo {
             );
         }
         let git = self.git(&["commit-tree", "-p", parent.as_str(), tree.as_str()]).input(message);
-        // Unlike `commit`, `commit-tree` ignores commit.gpgsign.
-        git.args(["-S"]).timeout(SIGNING_TIMEOUT).id().map_err(|error| {
-            Error::Repository(format!(
-                "you sign your commits, and signing failed: {error}\n\
-                 dualloop cannot ask for a passphrase. Unlock your key in its agent, and try again."
-            ))
-        })
+        sign(git)
     }
 
     /// A copy of the work without `changes`. `index` is a file that nothing else uses meanwhile.
@@ -140,4 +134,15 @@ impl Repo {
         }
         Ok(CherryPicked { tree, conflicts })
     }
+}
+
+/// Runs that `commit-tree`, and signs the commit.
+pub(super) fn sign(git: Git) -> Result<ObjectId> {
+    // Unlike `commit`, `commit-tree` ignores commit.gpgsign.
+    git.args(["-S"]).timeout(SIGNING_TIMEOUT).id().map_err(|error| {
+        Error::Repository(format!(
+            "you sign your commits, and signing failed: {error}\n\
+                 dualloop cannot ask for a passphrase. Unlock your key in its agent, and try again."
+        ))
+    })
 }

@@ -8,6 +8,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::{Message, PacketKey};
 
 use super::Repo;
+use super::commits::sign;
 use crate::sys::error::Result;
 
 /// Limits each search, to keep the start of a run quick in a history of a million commits.
@@ -128,7 +129,7 @@ impl Repo {
             git = git.env(&format!("GIT_AUTHOR_{name}"), value);
         }
         let message = format!("{}\n", fields.next().unwrap_or_default());
-        git.args(self.signs()?.then_some("-S")).input(message).id()
+        if self.signs()? { sign(git.input(message)) } else { git.input(message).id() }
     }
 
     pub(crate) fn parent(&self, commit: &ObjectId) -> Result<ObjectId> {

@@ -25,6 +25,7 @@ const SEEDS: u64 = 150;
 const FAULTY_TURNS: usize = 300;
 const FAULT_FREE_TURNS: usize = 2_000;
 
+#[expect(clippy::disallowed_methods, reason = "a variable can ask for more seeds")]
 #[test]
 fn invariants_hold_under_faults_and_everything_is_merged_once_they_stop() {
     let seeds = std::env::var("DUALLOOP_TEST_SEEDS").map_or(SEEDS, |text| text.parse().unwrap());

@@ -14,7 +14,7 @@ export function historyPage() {
       ? empty("Nothing has been run here yet.")
       : table("Past runs", runs, (it) => it.run, [
           ["Began", (it) => date(it.started), "when faint"],
-          ["State", (it) => badge(it.state)],
+          ["State", (it) => it.state && badge(it.state)],
           [
             "Run",
             ({ run, subject, headline }) => [

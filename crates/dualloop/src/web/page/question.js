@@ -8,7 +8,7 @@ import { redraw } from "./store.js";
 
 const ALLOWANCES = ["stubs", "test-changes"];
 
-/** @typedef {{ text: string, files: string, allow: string[] }} Draft */
+/** @typedef {{ text: string, files: string, allow: Allowance[] }} Draft */
 
 /** @type {(need: Extract<Need, { kind: "question" }>) => Tag} */
 export function questionCard({ run, task, packet: id, dispatch, question, grant, unchanged }) {
@@ -53,7 +53,7 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
 
 /** @type {(fields: FormData) => Draft} */
 function draftOf(fields) {
-  const allow = fields.getAll("allow").map(String);
+  const allow = /** @type {Allowance[]} */ (fields.getAll("allow"));
   return { text: String(fields.get("text")), files: String(fields.get("files")), allow };
 }
 

@@ -45,8 +45,7 @@ export function runPage(page) {
       notes(status),
     ];
   }
-  const live =
-    status.state === "running" ? ask("live", { run: status.run }, activityVersion()).value : null;
+  const live = status.state === "running" ? ask("live", { run: status.run }, activityVersion()).value : null;
   return [
     heading(page, live),
     needsSection(needs, status.run),

@@ -1,7 +1,10 @@
-// The page's own types. Those of what the server sends are generated, in api.d.ts.
+// The page's own types. Those of what the server sends are generated, in generated.d.ts.
 
 /** With its place among those that have come. */
-type NumberedStep = LogStep & { number: number };
+type NumberedStep = (LogStep | { kind: "gap"; text: string }) & { number: number };
+
+/** What a span of the timeline and a call have in common. */
+type Timing = Omit<Span, "packet">;
 
 type Query = Record<string, string | number | null | undefined>;
 type Listener = (event: Event) => void;

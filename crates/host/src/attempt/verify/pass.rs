@@ -260,7 +260,7 @@ impl Pass<'_> {
             stages,
             suite: Suite::of_project(&settings.project).requiring(&packet.checks),
             prove: packet.prove.then(|| own_checks.clone()),
-            allow: packet.allow.iter().copied().collect(),
+            allow: packet.allow.clone(),
             ..Requirements::of_project(settings, Purpose::Feedback)
         }
     }
