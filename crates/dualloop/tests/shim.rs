@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_host::sys::process::{
-    Cancel, Coprocess, Exit, Job, OrphanLock, Spec, Status, capture, run, use_shim_at,
+    Cancel, Coprocess, Exit, Job, JobStatus, OrphanLock, Spec, capture, run, use_shim_at,
 };
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
@@ -139,7 +139,7 @@ fn eventually(condition: impl Fn() -> bool) {
 
 fn exit_of(job: &Job) -> Exit {
     match job.wait(TIMEOUT).unwrap() {
-        Status::Ended(outcome) => outcome.exit,
+        JobStatus::Ended(outcome) => outcome.exit,
         other => panic!("the job is {other:?}"),
     }
 }
@@ -236,7 +236,7 @@ mod a_job {
         eventually(|| job.stdout() == "one\n");
         assert_eq!(follower.read_new(), b"one\n");
         assert_eq!(follower.read_new(), b"");
-        assert_eq!(job.wait(SHORT).unwrap(), Status::Running);
+        assert_eq!(job.wait(SHORT).unwrap(), JobStatus::Running);
         fs::write(world.work("go"), "").unwrap();
         assert_eq!(exit_of(&job), Exit::Code(0));
         assert_eq!(follower.read_new(), b"two\n");
@@ -326,7 +326,7 @@ mod a_job {
         assert!(world.orphan_lock_is_held());
         kill(supervisor);
         assert!(!world.orphan_lock_is_held());
-        assert_eq!(world.job().wait(Duration::ZERO).unwrap(), Status::Running);
+        assert_eq!(world.job().wait(Duration::ZERO).unwrap(), JobStatus::Running);
         fs::write(world.work("go"), "").unwrap();
         assert_eq!(exit_of(&world.job()), Exit::Code(5));
     }
@@ -375,7 +375,7 @@ mod a_job {
         world.await_ready();
         kill(supervisor);
         world.signal_shim(Signal::KILL);
-        assert_eq!(world.job().wait(TIMEOUT).unwrap(), Status::Lost);
+        assert_eq!(world.job().wait(TIMEOUT).unwrap(), JobStatus::Lost);
         assert_eq!(world.processes(), []);
 
         assert_eq!(world.job().start(&spec).unwrap_err().kind(), ErrorKind::AlreadyExists);
@@ -389,7 +389,7 @@ mod a_job {
         let job = world.start(&world.spec(HANG));
         world.await_ready();
         fs::remove_dir_all(world.root.join("job")).unwrap();
-        assert_eq!(job.wait(TIMEOUT).unwrap(), Status::Lost);
+        assert_eq!(job.wait(TIMEOUT).unwrap(), JobStatus::Lost);
         assert_eq!(world.processes(), []);
     }
 }

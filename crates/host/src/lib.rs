@@ -1,7 +1,7 @@
 //! The part of dualloop that does I/O. Internal: it has no stable API.
 //!
 //! It runs git, agents and checks, and reports what happened as events. It never prints, and it
-//! leaves policy to `dualloop_core`.
+//! leaves policy to `dualloop_core` and `dualloop_gates`.
 
 pub mod agent;
 mod attempt;
@@ -17,7 +17,7 @@ pub mod services;
 pub mod store;
 pub mod supervisor;
 pub mod sys;
-pub(crate) mod worker;
+mod worker;
 
 pub use self::git::Repo;
 pub use self::store::activity::{Activities, BusySlot, LiveStatus};

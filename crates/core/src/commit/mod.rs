@@ -10,7 +10,7 @@ use crate::base::id::digest;
 use crate::base::trailer::{
     PACKET_TRAILER, REPLACES_TRAILER, TASK_TRAILER, is_foreign_trailer, is_own_trailer,
 };
-use crate::config::{Project, SUBJECT};
+use crate::config::{ProjectSettings, SUBJECT};
 use crate::plan::Packet;
 use crate::text::{one_line, pattern, printable, shorten};
 
@@ -42,7 +42,7 @@ pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
     PLACEHOLDER.replace_all(template, fill).into_owned()
 }
 
-pub fn message(project: &Project, packet: &Packet, description: &Description) -> String {
+pub fn message(project: &ProjectSettings, packet: &Packet, description: &Description) -> String {
     let task = printable(packet.task.trim());
     let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
     let body = match &description.summary {
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn a_task_cannot_forge_a_trailer() {
         let packet = packet("Say {id}\x1b[2J\n\nWhy.\n\nPacket: forged");
-        insta::assert_snapshot!(message(&Project::default(), &packet, &Description::default()), @r#"
+        insta::assert_snapshot!(message(&ProjectSettings::default(), &packet, &Description::default()), @r#"
         a: Say {id}
 
         Why.
@@ -153,7 +153,7 @@ mod tests {
             subject: Some("fix: {id} [skip ci]".into()),
             summary: Some("Fixes #12.".into()),
         };
-        let message = message(&Project::default(), &packet("Do"), &description);
+        let message = message(&ProjectSettings::default(), &packet("Do"), &description);
         assert!(
             message.starts_with("fix: {id} (skip ci)\n\nFixes what is in #12.\n\nPacket: a\n"),
             "{message}"

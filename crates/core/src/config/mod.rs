@@ -26,7 +26,7 @@ pub use self::actions::ActionDefinition;
 pub use self::agents::AgentDefinition;
 use self::models::Models;
 use self::prices::Row;
-pub use self::remote::{InvalidServer, Remote, Server};
+pub use self::remote::{InvalidServer, Remote, ServerAddress};
 pub use self::tasks::{Routine, TaskDefinition};
 use crate::base::agent::{AgentChoice, BUILT_IN};
 use crate::base::id::PacketId;
@@ -77,7 +77,7 @@ pub struct Settings {
     /// The longest that agents may work in one `run` or `resume`.
     #[schemars(with = "Option<DurationText>")]
     pub max_time: Option<Duration>,
-    pub project: Project,
+    pub project: ProjectSettings,
     /// Patterns that no added line may match.
     pub rules: Vec<Rule>,
     /// Agents of your own, and changes to the built-in ones.
@@ -86,7 +86,7 @@ pub struct Settings {
     #[schemars(with = "BTreeMap<String, BTreeMap<String, Row>>")]
     pub models: Models,
     /// Where workers may write.
-    pub sandbox: Sandbox,
+    pub sandbox: SandboxSettings,
     /// The NATS server through which other machines provide slots.
     pub remote: Remote,
     /// The agent that judges a packet's `criteria`: `NAME`, `NAME:MODEL` or `"none"`. By default it
@@ -162,11 +162,11 @@ impl Default for Settings {
             check_timeout: Duration::from_mins(30),
             budget: None,
             max_time: None,
-            project: Project::default(),
+            project: ProjectSettings::default(),
             rules: Vec::new(),
             agents: BTreeMap::new(),
             models: Models::default(),
-            sandbox: Sandbox::default(),
+            sandbox: SandboxSettings::default(),
             remote: Remote::default(),
             reviewer: Reviewer::default(),
             planner: Vec::new(),
@@ -181,7 +181,7 @@ impl Default for Settings {
 /// How to prepare, check and commit this project. Commands are shell lines.
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(default)]
-pub struct Project {
+pub struct ProjectSettings {
     /// Commands that prepare a checkout. They run again after a manifest or lock file changes.
     pub setup: Vec<String>,
     /// Untracked files that every checkout needs. They are never committed.
@@ -207,7 +207,7 @@ pub struct Project {
     pub hooks: bool,
 }
 
-impl Default for Project {
+impl Default for ProjectSettings {
     fn default() -> Self {
         Self {
             setup: Vec::new(),
@@ -254,7 +254,7 @@ impl PartialEq for Rule {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(default)]
-pub struct Sandbox {
+pub struct SandboxSettings {
     /// Where the machine has no sandbox, `auto` goes on without one, and `required` refuses.
     #[schemars(extend("default" = "auto"))]
     pub mode: SandboxMode,

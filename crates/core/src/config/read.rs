@@ -6,8 +6,8 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::{
-    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, Project, Reviewer, Rule, Sandbox, SandboxMode, Settings,
-    actions, agents, prices, remote, tasks,
+    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, ProjectSettings, Reviewer, Rule, SandboxMode,
+    SandboxSettings, Settings, actions, agents, prices, remote, tasks,
 };
 use crate::base::node::MAX_SLOTS;
 use crate::base::path::RepoPath;
@@ -105,7 +105,7 @@ fn top_level(mut table: Table, settings: &mut Settings) {
     table.finish(&TOP_LEVEL_HINTS);
 }
 
-fn project(mut table: Table, project: &mut Project) {
+fn project(mut table: Table, project: &mut ProjectSettings) {
     table.set("setup", &mut project.setup, Field::texts);
     table.set("copy", &mut project.copy, |field| field.list(Field::parsed));
     table.set("checks", &mut project.checks, Field::texts);
@@ -137,7 +137,7 @@ fn rule(field: Field) -> Option<Rule> {
     Some(Rule { name: name?, text: text?, files, forbid: forbid? })
 }
 
-fn sandbox(mut table: Table, sandbox: &mut Sandbox) {
+fn sandbox(mut table: Table, sandbox: &mut SandboxSettings) {
     table.set("mode", &mut sandbox.mode, sandbox_mode);
     table.set("writable", &mut sandbox.writable, Field::texts);
     table.finish(&OTHER_HINTS);

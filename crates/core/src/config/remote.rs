@@ -21,7 +21,7 @@ pub struct Remote {
     /// The server's address: `nats://HOST:PORT` or `tls://HOST:PORT`. Without it no nodes are used,
     /// whatever else is set.
     #[schemars(with = "Option<String>")]
-    pub server: Option<Server>,
+    pub server: Option<ServerAddress>,
     /// How long a node may be silent before its attempts are given to others.
     #[schemars(with = "DurationText", extend("default" = "60s"))]
     pub lost_after: Duration,
@@ -51,7 +51,7 @@ impl Default for Remote {
 
 /// A NATS server's address.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Server {
+pub struct ServerAddress {
     url: String,
     pub is_loopback: bool,
 }
@@ -67,7 +67,7 @@ pub enum InvalidServer {
     Password,
 }
 
-impl FromStr for Server {
+impl FromStr for ServerAddress {
     type Err = InvalidServer;
 
     fn from_str(text: &str) -> Result<Self, InvalidServer> {
@@ -101,7 +101,7 @@ impl FromStr for Server {
     }
 }
 
-impl fmt::Display for Server {
+impl fmt::Display for ServerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.url)
     }
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn only_an_address_of_this_machine_is_loopback() {
-        let is_loopback = |text: &str| text.parse::<Server>().unwrap().is_loopback;
+        let is_loopback = |text: &str| text.parse::<ServerAddress>().unwrap().is_loopback;
         for near in ["nats://127.0.0.1:4222", "127.8.0.1", "tls://LOCALHOST/", "nats://[::1]"] {
             assert!(is_loopback(near), "{near}");
         }
@@ -141,8 +141,8 @@ mod tests {
     #[test]
     fn an_address_names_one_server_and_no_password() {
         for odd in ["", "http://a", "a:0", "a:b", "a,b", "a/b", "::1", "[a]", "a b", "a:70000"] {
-            assert_eq!(odd.parse::<Server>(), Err(InvalidServer::Form), "{odd}");
+            assert_eq!(odd.parse::<ServerAddress>(), Err(InvalidServer::Form), "{odd}");
         }
-        assert_eq!("nats://me:pw@127.0.0.1".parse::<Server>(), Err(InvalidServer::Password));
+        assert_eq!("nats://me:pw@127.0.0.1".parse::<ServerAddress>(), Err(InvalidServer::Password));
     }
 }

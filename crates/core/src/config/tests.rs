@@ -51,12 +51,12 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
         max_time: Some(Duration::from_hours(8)),
         rules: Vec::new(),
         models: Models::default(),
-        project: Project {
+        project: ProjectSettings {
             lint: Vec::new(),
             setup: strings(&["make deps"]),
             copy: vec![".env".parse().unwrap()],
             checks: vec![],
-            guidance: Project::default().guidance,
+            guidance: ProjectSettings::default().guidance,
             core: vec!["src".parse().unwrap()],
             fix: strings(&["fmt"]),
             commit: "feat({id}): {title}".into(),
@@ -65,7 +65,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
         },
         agents: [agent("mine", &["sh", "-c", "./work --fast"]), agent("ours", &["work", ""])]
             .into(),
-        sandbox: Sandbox { mode: SandboxMode::Off, writable: strings(&["~/data"]) },
+        sandbox: SandboxSettings { mode: SandboxMode::Off, writable: strings(&["~/data"]) },
         remote: Remote {
             server: "nats://hub:4222".parse().ok(),
             credentials: Some("~/secret".into()),

@@ -11,7 +11,7 @@ use super::without_closing_words;
 use crate::base::id::PacketId;
 use crate::base::issue::Issue;
 use crate::base::scope::{Pattern, SETTINGS_FILE, Scope};
-use crate::list::{Format, Imported, Item, List, ListContext};
+use crate::list::{Imported, Item, List, ListContext, ListFormat};
 use crate::plan::Plan;
 use crate::text::diagnostic::Diagnostics;
 use crate::text::{one_line, pattern, printable};
@@ -51,7 +51,8 @@ pub fn plan(
         ..Item::default()
     };
     let items = issues.values().map(item).collect();
-    let mut imported = List { format: Format::GitHub, title: None, items }.plan(name, context)?;
+    let mut imported =
+        List { format: ListFormat::GitHub, title: None, items }.plan(name, context)?;
     for (packet, &issue) in imported.plan.packets.iter_mut().zip(issues.keys()) {
         packet.issue = Some(issue);
     }

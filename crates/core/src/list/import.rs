@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Format, Item, List, ListContext, paths};
+use super::{Item, List, ListContext, ListFormat, paths};
 use crate::base::id::PacketId;
 use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
@@ -54,7 +54,8 @@ impl List {
         let problems = Problems::new(name, "");
         dependencies::check(&links, &problems);
         problems.finish(()).map_err(Diagnostics::without_lines)?;
-        let list = context.list_path.filter(|_| self.format != Format::Beads).map(str::to_owned);
+        let list =
+            context.list_path.filter(|_| self.format != ListFormat::Beads).map(str::to_owned);
         let plan = Plan { goal: self.title.clone(), list, packets, ..Plan::default() };
         Ok(Imported { plan, unplaced })
     }

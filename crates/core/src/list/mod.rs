@@ -18,7 +18,7 @@ pub use self::import::Imported;
 use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ListFormat {
     Checklist,
     SpecKit,
     Kiro,
@@ -30,7 +30,7 @@ pub enum Format {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct List {
-    pub format: Format,
+    pub format: ListFormat,
     pub title: Option<String>,
     /// The items in the order of work, including finished ones.
     pub items: Vec<Item>,

@@ -2,7 +2,7 @@
 //! has all that tells one item from another, and nothing that ticking or the current folder
 //! changes.
 
-use super::{Format, Item, List};
+use super::{Item, List, ListFormat};
 use crate::text::{code, one_line};
 
 impl List {
@@ -15,7 +15,8 @@ impl List {
     pub(super) fn task(&self, item: &Item, list_path: Option<&str>) -> String {
         let mut parts = vec![item.task.trim_end().to_owned()];
         // The criteria of a Markdown item are its open steps, which its text holds already.
-        let is_json = matches!(self.format, Format::TaskMaster | Format::Beads | Format::Ralph);
+        let is_json =
+            matches!(self.format, ListFormat::TaskMaster | ListFormat::Beads | ListFormat::Ralph);
         if is_json && !item.criteria.is_empty() {
             parts.push(format!("Acceptance criteria:\n- {}", item.criteria.join("\n- ")));
         }
@@ -26,27 +27,27 @@ impl List {
     fn origin(&self, list_path: &str) -> String {
         let title = self.title.as_ref().map(|title| format!(" (\"{}\")", one_line(title, 200)));
         let documents = match self.format {
-            Format::SpecKit => {
+            ListFormat::SpecKit => {
                 " Read `spec.md`, `plan.md` and the other documents in its folder, if it has them."
             }
-            Format::Kiro => {
+            ListFormat::Kiro => {
                 " Read `requirements.md` and `design.md` in its folder, if it has them: the \
                  numbers after `_Requirements:` point into the first."
             }
-            Format::Checklist
-            | Format::TaskMaster
-            | Format::Beads
-            | Format::Ralph
-            | Format::GitHub => "",
+            ListFormat::Checklist
+            | ListFormat::TaskMaster
+            | ListFormat::Beads
+            | ListFormat::Ralph
+            | ListFormat::GitHub => "",
         };
         let ticking = match self.format {
-            Format::Beads => "Do not close the issue or edit the list.",
-            Format::Checklist
-            | Format::SpecKit
-            | Format::Kiro
-            | Format::TaskMaster
-            | Format::Ralph
-            | Format::GitHub => "The supervisor ticks the list, so do not tick it yourself.",
+            ListFormat::Beads => "Do not close the issue or edit the list.",
+            ListFormat::Checklist
+            | ListFormat::SpecKit
+            | ListFormat::Kiro
+            | ListFormat::TaskMaster
+            | ListFormat::Ralph
+            | ListFormat::GitHub => "The supervisor ticks the list, so do not tick it yourself.",
         };
         format!(
             "From the list {}{}.{documents} {ticking}",

@@ -229,11 +229,11 @@ fn a_parent_with_details_and_only_optional_children_is_work() {
 #[test]
 fn versions_are_not_the_numbers_of_tasks() {
     for (first, second, format) in [
-        ("2.0", "3.12", Format::Checklist),
-        ("3.12", "3.13", Format::Checklist),
-        ("2.1", "3.1", Format::Checklist),
-        ("1.1", "2.1", Format::Kiro),
-        ("2.1", "2.2", Format::Kiro),
+        ("2.0", "3.12", ListFormat::Checklist),
+        ("3.12", "3.13", ListFormat::Checklist),
+        ("2.1", "3.1", ListFormat::Checklist),
+        ("1.1", "2.1", ListFormat::Kiro),
+        ("2.1", "2.2", ListFormat::Kiro),
     ] {
         let text = format!("- [ ] {first} notes\n- [ ] {second} support\n- [ ] Fix it\n");
         assert_eq!(list(&text).format, format, "{text}");

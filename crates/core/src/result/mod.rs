@@ -28,7 +28,7 @@ const MAX_NEEDED_FILES: usize = 50;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(!default)]
-pub struct Report {
+pub struct WorkerReport {
     /// `unchanged` says that nothing needs doing. Only a task may say `no new information`.
     #[schemars(with = "String", extend("enum" = ["done", "blocked", "needs_context", "unchanged", "no new information"]))]
     pub status: Status,
@@ -127,7 +127,7 @@ impl Needs {
     }
 }
 
-impl Report {
+impl WorkerReport {
     /// Parses a result leniently, since one field of the wrong type must not turn a `blocked` into
     /// a `done`.
     pub fn parse(text: &str) -> Option<Self> {
@@ -300,26 +300,27 @@ mod tests {
     fn a_sloppy_result_still_says_blocked() {
         let text = "```json\n{\"status\": \"Needs-Context.\", \"question\": \"Why?\", \
                     \"checks\": \"make\", \"cost_usd\": -3, \"summary\": 7}\n```";
-        let expected = Report {
+        let expected = WorkerReport {
             status: Status::Blocked,
             question: Some("Why?".into()),
             checks: vec!["make".into()],
-            ..Report::default()
+            ..WorkerReport::default()
         };
-        assert_eq!(Report::parse(text), Some(expected));
+        assert_eq!(WorkerReport::parse(text), Some(expected));
     }
 
     #[test]
     fn a_quoted_approval_does_not_outweigh_an_objection() {
         let message = r#"{"findings": ["It is hard-coded"]} The diff says {"findings": []}."#;
         let objection = Finding::new(Gate::Review, Severity::Moderate, "It is hard-coded");
-        assert_eq!(Report::verdict_in(message).unwrap().findings, Some(vec![objection]));
-        assert_eq!(Report::verdict_in("Looks good: {\"status\": \"done\"}"), None);
+        assert_eq!(WorkerReport::verdict_in(message).unwrap().findings, Some(vec![objection]));
+        assert_eq!(WorkerReport::verdict_in("Looks good: {\"status\": \"done\"}"), None);
     }
 
     #[test]
     fn a_reviewers_own_word_for_an_objection_is_a_verdict_and_approves_nothing() {
-        let status = |message| Report::default().for_role(Role::Reviewer, Some(message)).status;
+        let status =
+            |message| WorkerReport::default().for_role(Role::Reviewer, Some(message)).status;
         assert_eq!(status(r#"{"status": "rejected", "findings": ["Wrong"]}"#), Status::Done);
         assert_eq!(status(r#"{"status": "rejected", "findings": []}"#), Status::GaveUp);
         assert_eq!(status(r#"{"status": "approved", "findings": []}"#), Status::Done);
@@ -327,19 +328,19 @@ mod tests {
 
     #[test]
     fn a_result_in_the_last_message_counts_only_if_it_says_why_it_is_not_done() {
-        let asked = Report::declined_in(r#"So: {"status": "blocked", "question": "Why?"}"#);
+        let asked = WorkerReport::declined_in(r#"So: {"status": "blocked", "question": "Why?"}"#);
         assert_eq!(asked.map(|report| report.status), Some(Status::Blocked));
-        assert_eq!(Report::declined_in(r#"It now answers {"status": "error"}."#), None);
+        assert_eq!(WorkerReport::declined_in(r#"It now answers {"status": "error"}."#), None);
     }
 
     #[test]
     fn a_cost_in_quotes_still_counts() {
-        assert_eq!(Report::parse(r#"{"cost_usd": "0.5"}"#).unwrap().cost_usd, Some(0.5));
+        assert_eq!(WorkerReport::parse(r#"{"cost_usd": "0.5"}"#).unwrap().cost_usd, Some(0.5));
     }
 
     #[test]
     fn half_a_result_is_none() {
-        assert_eq!(Report::parse("{\"status\": \"don"), None);
-        assert_eq!(Report::parse(""), None);
+        assert_eq!(WorkerReport::parse("{\"status\": \"don"), None);
+        assert_eq!(WorkerReport::parse(""), None);
     }
 }

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::decide::give_up;
 use super::event::{Advice, Event, ReplanOutcome};
-use super::prompt::dossier;
-use super::query::{Purpose, Query, StuckPacket};
+use super::prompt::case_report;
+use super::query::{Query, QueryPurpose, StuckPacket};
 use super::replan;
 use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::Role;
@@ -56,8 +56,10 @@ fn replan(state: &State, progress: &PacketProgress) -> Option<Event> {
     let is_new = progress.replanned_at != Some(progress.latest()?.number);
     (!planner.is_empty() && is_new && state.worklist[progress.root].replans < MAX_REPLANS).then(
         || {
-            let query =
-                Query { purpose: Purpose::Replan(case(state, progress)), agent: planner.clone() };
+            let query = Query {
+                purpose: QueryPurpose::Replan(case(state, progress)),
+                agent: planner.clone(),
+            };
             Event::Consulted { queries: vec![query] }
         },
     )
@@ -73,7 +75,7 @@ pub(crate) fn council(state: &State, progress: &PacketProgress) -> Option<Event>
         && progress.latest()?.is_rejected()
         && progress.spent().count() >= FAILURES_BEFORE_COUNCIL;
     is_due.then(|| {
-        let purpose = Purpose::Diagnose(case(state, progress));
+        let purpose = QueryPurpose::Diagnose(case(state, progress));
         let query =
             |member: &_| Query { purpose: purpose.clone(), agent: vec![Clone::clone(member)] };
         Event::Consulted { queries: members.iter().map(query).collect() }
@@ -83,7 +85,7 @@ pub(crate) fn council(state: &State, progress: &PacketProgress) -> Option<Event>
 fn case(state: &State, progress: &PacketProgress) -> StuckPacket {
     StuckPacket {
         subject: progress.number,
-        dossier: dossier(state, progress),
+        case_report: case_report(state, progress),
         work: progress.work().cloned(),
     }
 }

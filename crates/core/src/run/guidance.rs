@@ -5,7 +5,7 @@ use similar::TextDiff;
 
 use super::proposal::fault;
 use crate::base::finding::Finding;
-use crate::result::Report;
+use crate::result::WorkerReport;
 
 /// The longest change, in characters. It adds to the cost of every later packet.
 pub const MAX_CHANGE: usize = 2_000;
@@ -18,7 +18,7 @@ pub struct GuidanceChange {
 }
 
 impl GuidanceChange {
-    pub fn read(report: &Report, guidance: &str) -> Result<Self, Finding> {
+    pub fn read(report: &WorkerReport, guidance: &str) -> Result<Self, Finding> {
         // A result with no `summary` has the agent's whole last message in its place.
         let text = report.summary.clone().filter(|text| !text.contains("\"status\":"));
         let text = text.ok_or_else(|| fault("Its result has no `summary`, the text to add."))?;

@@ -6,13 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::event::ReplanOutcome;
 use super::guidance::GuidanceChange;
-use super::query::Purpose;
+use super::query::QueryPurpose;
 use super::replan;
 use super::state::State;
 use crate::base::finding::{Finding, Gate, Severity};
 use crate::base::id::PacketId;
 use crate::plan::{Packet, Plan};
-use crate::result::Report;
+use crate::result::WorkerReport;
 use crate::text::{code, list_some};
 
 /// The keys that only the user may set, such as which agent is paid and which checks it may not
@@ -30,18 +30,22 @@ pub struct Proposed {
 }
 
 /// Validates an answer against the query's purpose, and returns any packets that it proposes.
-pub fn judge(state: &State, purpose: &Purpose, report: &Report) -> Result<Proposed, Finding> {
+pub fn judge(
+    state: &State,
+    purpose: &QueryPurpose,
+    report: &WorkerReport,
+) -> Result<Proposed, Finding> {
     let mut trusted_checks = state.session.policy.project_checks.clone();
     let packets = match purpose {
-        Purpose::Ask(_) | Purpose::Diagnose(_) if report.summary.is_none() => {
+        QueryPurpose::Ask(_) | QueryPurpose::Diagnose(_) if report.summary.is_none() => {
             return Err(fault("It gave no answer."));
         }
-        Purpose::Ask(_) | Purpose::Diagnose(_) => Vec::new(),
-        Purpose::Plan { .. } | Purpose::Locate { .. } => plan(purpose, report)?.packets,
-        Purpose::Improve { guidance, .. } => {
+        QueryPurpose::Ask(_) | QueryPurpose::Diagnose(_) => Vec::new(),
+        QueryPurpose::Plan { .. } | QueryPurpose::Locate { .. } => plan(purpose, report)?.packets,
+        QueryPurpose::Improve { guidance, .. } => {
             GuidanceChange::read(report, guidance).map(|_| Vec::new())?
         }
-        Purpose::Replan(case) => {
+        QueryPurpose::Replan(case) => {
             let original = &state.worklist[case.subject].packet;
             trusted_checks.extend_from_slice(&original.checks);
             match replan::remedy(state, case.subject, report)? {
@@ -65,25 +69,26 @@ pub fn fault(message: impl Into<String>) -> Finding {
 }
 
 /// Returns the plan that a planner made from a goal or a list.
-pub fn plan(purpose: &Purpose, report: &Report) -> Result<Plan, Finding> {
+pub fn plan(purpose: &QueryPurpose, report: &WorkerReport) -> Result<Plan, Finding> {
     let proposed = entries(report)?;
     match purpose {
-        Purpose::Plan { goal } => {
+        QueryPurpose::Plan { goal } => {
             Ok(Plan { goal: Some(goal.clone()), packets: validate(proposed)?, ..Plan::default() })
         }
-        Purpose::Locate { plan, unplaced } => {
+        QueryPurpose::Locate { plan, unplaced } => {
             Ok(Plan { packets: validate(locate(plan, unplaced, proposed)?)?, ..plan.clone() })
         }
-        Purpose::Ask(_) | Purpose::Replan(_) | Purpose::Diagnose(_) | Purpose::Improve { .. } => {
-            Err(fault("It was not asked for a plan."))
-        }
+        QueryPurpose::Ask(_)
+        | QueryPurpose::Replan(_)
+        | QueryPurpose::Diagnose(_)
+        | QueryPurpose::Improve { .. } => Err(fault("It was not asked for a plan.")),
     }
 }
 
 /// Parses packets that are to join a plan. Their `after` may also name the ids for which `exists`
 /// is true.
 pub(crate) fn additions(
-    report: &Report,
+    report: &WorkerReport,
     exists: impl Fn(&str) -> bool,
 ) -> Result<Vec<Packet>, Finding> {
     let mut proposed = entries(report)?;
@@ -102,7 +107,7 @@ pub(crate) fn additions(
     Ok(packets)
 }
 
-fn entries(report: &Report) -> Result<Vec<Entry>, Finding> {
+fn entries(report: &WorkerReport) -> Result<Vec<Entry>, Finding> {
     let proposed: Vec<Value> = items(report.packets.clone()).collect();
     if proposed.is_empty() {
         return Err(fault("Its result has no `packets`, or is not valid JSON."));

@@ -11,14 +11,14 @@ use crate::plan::{Packet, Plan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
-    pub purpose: Purpose,
+    pub purpose: QueryPurpose,
     /// A ladder of agents to try in turn. Empty means the run's.
     pub agent: Vec<AgentChoice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum QueryPurpose {
     /// The user's own question. It may be large and is never asked again, so it is not stored.
     Ask(#[serde(skip)] Question),
     /// Make a plan.
@@ -42,7 +42,8 @@ pub enum Purpose {
 pub struct StuckPacket {
     pub subject: PacketNumber,
     /// Its task, its question and its findings, in Markdown.
-    pub dossier: String,
+    #[serde(rename = "dossier")]
+    pub case_report: String,
     pub work: Option<Work>,
 }
 
@@ -58,33 +59,33 @@ pub struct Question {
 impl Query {
     pub fn role(&self) -> Role {
         match self.purpose {
-            Purpose::Ask(_) | Purpose::Diagnose(_) => Role::Council,
-            Purpose::Plan { .. }
-            | Purpose::Locate { .. }
-            | Purpose::Replan(_)
-            | Purpose::Improve { .. } => Role::Planner,
+            QueryPurpose::Ask(_) | QueryPurpose::Diagnose(_) => Role::Council,
+            QueryPurpose::Plan { .. }
+            | QueryPurpose::Locate { .. }
+            | QueryPurpose::Replan(_)
+            | QueryPurpose::Improve { .. } => Role::Planner,
         }
     }
 
     /// The packet that the query is about, if any.
     pub fn case(&self) -> Option<&StuckPacket> {
         match &self.purpose {
-            Purpose::Replan(case) | Purpose::Diagnose(case) => Some(case),
-            Purpose::Ask(_)
-            | Purpose::Plan { .. }
-            | Purpose::Locate { .. }
-            | Purpose::Improve { .. } => None,
+            QueryPurpose::Replan(case) | QueryPurpose::Diagnose(case) => Some(case),
+            QueryPurpose::Ask(_)
+            | QueryPurpose::Plan { .. }
+            | QueryPurpose::Locate { .. }
+            | QueryPurpose::Improve { .. } => None,
         }
     }
 
     pub(crate) fn packet(&self) -> Packet {
         let (id, title) = match self.purpose {
-            Purpose::Ask(_) => ("ask", "Answer a question"),
-            Purpose::Plan { .. } => ("planner", "Plan the work"),
-            Purpose::Locate { .. } => ("planner", "Find each task's files"),
-            Purpose::Replan(_) => ("planner", "Replan"),
-            Purpose::Diagnose(_) => ("council", "Diagnose"),
-            Purpose::Improve { .. } => ("planner", "Improve the guidance"),
+            QueryPurpose::Ask(_) => ("ask", "Answer a question"),
+            QueryPurpose::Plan { .. } => ("planner", "Plan the work"),
+            QueryPurpose::Locate { .. } => ("planner", "Find each task's files"),
+            QueryPurpose::Replan(_) => ("planner", "Replan"),
+            QueryPurpose::Diagnose(_) => ("council", "Diagnose"),
+            QueryPurpose::Improve { .. } => ("planner", "Improve the guidance"),
         };
         let packet = Packet::new(PacketId::from_static(id), title, Scope::default());
         Packet { agent: self.agent.clone(), ..packet }

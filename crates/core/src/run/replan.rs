@@ -16,7 +16,7 @@ use crate::base::id::PacketNumber;
 use crate::base::scope::{Pattern, SETTINGS_FILE};
 use crate::commit::task_digest;
 use crate::plan::Packet;
-use crate::result::{Needs, Report};
+use crate::result::{Needs, WorkerReport};
 use crate::text::{code, count, pattern};
 
 const MAX_REPLACEMENTS: usize = 20;
@@ -26,7 +26,7 @@ const MAX_REPLACEMENTS: usize = 20;
 pub fn remedy(
     state: &State,
     subject: PacketNumber,
-    report: &Report,
+    report: &WorkerReport,
 ) -> Result<ReplanOutcome, Finding> {
     let stuck = &state.worklist[subject];
     let text = report.summary.clone().unwrap_or_default();

@@ -9,7 +9,7 @@ use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber, RunId};
 use dualloop_core::base::node::{Node, NodePolicy};
 use dualloop_core::base::scope::Scope;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::decide::decide;
 use dualloop_core::run::effect::{Effect, wanted};
 use dualloop_core::run::event::*;
@@ -79,7 +79,7 @@ pub fn critical(gate: Gate) -> Vec<Finding> {
 
 pub fn worker_result(ending: Ending, work: Work) -> Box<WorkerResult> {
     let usage = Usage { cost_usd: Some(0.25), ..Usage::default() };
-    let (work, report, findings) = (Some(work), Report::default(), Vec::new());
+    let (work, report, findings) = (Some(work), WorkerReport::default(), Vec::new());
     Box::new(WorkerResult { ending, work, report, usage, conversation: None, findings })
 }
 

@@ -2,20 +2,20 @@
 
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::finding::Gate;
-use dualloop_core::config::Project;
+use dualloop_core::config::ProjectSettings;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::{Ending, Policy, ReplanOutcome};
 use dualloop_core::run::prompt::QueryBriefing;
-use dualloop_core::run::query::Purpose;
+use dualloop_core::run::query::QueryPurpose;
 use dualloop_core::run::{proposal, replan};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::harness::{Run, critical, packet, policy};
 
-fn report(result: Value) -> Report {
-    Report::parse(&result.to_string()).unwrap()
+fn report(result: Value) -> WorkerReport {
+    WorkerReport::parse(&result.to_string()).unwrap()
 }
 
 fn stuck(packet: Packet) -> Run {
@@ -36,7 +36,7 @@ fn remedy(run: &Run, result: Value) -> Result<ReplanOutcome, String> {
 fn the_planner_reads_the_question_the_findings_and_the_diff() {
     let run = stuck(packet("a", &["a.py"], &[]));
     let progress = run.state.worklist.all().last().unwrap();
-    let (query, project) = (progress.query.as_ref().unwrap(), &Project::default());
+    let (query, project) = (progress.query.as_ref().unwrap(), &ProjectSettings::default());
     let briefing = QueryBriefing { query, progress, project, diff: Some("+x"), result_path: None };
     assert_snapshot!(briefing.render(), @r#"
     # Replan a packet that is stuck
@@ -147,9 +147,9 @@ fn only_core_files_that_the_packet_lacks_need_the_user() {
 
 #[test]
 fn a_plan_is_read_from_a_last_message_and_broken_json_is_no_answer() {
-    let said = |message: &str| Report::default().for_role(Role::Planner, Some(message));
+    let said = |message: &str| WorkerReport::default().for_role(Role::Planner, Some(message));
     let message = r#"Not {"packets": []} but: ```{"packets": [{"id": 1, "task": "Do", "files": ["a"], "prove": null}]}```"#;
-    let plan = proposal::plan(&Purpose::Plan { goal: "Go".into() }, &said(message)).unwrap();
+    let plan = proposal::plan(&QueryPurpose::Plan { goal: "Go".into() }, &said(message)).unwrap();
     assert_eq!(plan.packets[0].id.as_str(), "1");
 
     let run = stuck(packet("a", &["a.py"], &[]));
@@ -161,7 +161,7 @@ fn a_plan_is_read_from_a_last_message_and_broken_json_is_no_answer() {
 fn locating_adds_to_a_lists_tasks_and_takes_nothing_away() {
     let packets = vec![packet("1", &["named.py"], &[]), packet("2", &["**"], &["1"])];
     let unplaced = vec![packets[1].id.clone()];
-    let purpose = Purpose::Locate { plan: Plan { packets, ..Plan::default() }, unplaced };
+    let purpose = QueryPurpose::Locate { plan: Plan { packets, ..Plan::default() }, unplaced };
     let locate = |packets| proposal::plan(&purpose, &report(json!({"packets": packets})));
 
     let plan =

@@ -1,7 +1,7 @@
 //! Snapshots of the texts that workers and people read.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_core::config::{Project, Settings};
+use dualloop_core::config::{ProjectSettings, Settings};
 use dualloop_core::run::event::{Contents, Ending, Event};
 use dualloop_core::run::prompt::Briefing;
 use dualloop_core::view::RunView;
@@ -12,7 +12,8 @@ use crate::harness::{Run, critical, packet, policy};
 
 fn briefing(run: &Run, id: &str, moved: Option<Vec<String>>) -> String {
     let progress = run.get(id);
-    let project = Project { checks: vec!["make test".into()], ..Project::default() };
+    let project =
+        ProjectSettings { checks: vec!["make test".into()], ..ProjectSettings::default() };
     let settings = &Settings { project, ..Settings::default() };
     let source = "def slug(text):\n    return text.lower()\n";
     let evidence = progress.packet.evidence.iter().map(|c| (c, Some(source.into()))).collect();

@@ -1,9 +1,9 @@
 //! `ask`: one read-only call of an agent.
 
 use camino::Utf8Path;
-use dualloop_core::config::{Project, Settings};
+use dualloop_core::config::{ProjectSettings, Settings};
 use dualloop_core::run::event::Flags;
-use dualloop_core::run::query::{Purpose, Query, Question};
+use dualloop_core::run::query::{Query, QueryPurpose, Question};
 use dualloop_host::store::input;
 use dualloop_host::{Error, Result};
 
@@ -30,8 +30,8 @@ pub fn ask(AskArgs { prompt, packet, inputs, output, agent, budget }: AskArgs) -
     let output_file = OutputFile::replacing(output)?;
     let settings = settings_of(Some(&repo))?;
     // A read-only call does not need the project's set-up.
-    let settings = Settings { project: Project::default(), attempts: 1, ..settings };
-    let query = Query { purpose: Purpose::Ask(question), agent: Vec::new() };
+    let settings = Settings { project: ProjectSettings::default(), attempts: 1, ..settings };
+    let query = Query { purpose: QueryPurpose::Ask(question), agent: Vec::new() };
     let flags = Flags { agent, budget_usd: budget, ..Flags::default() };
     let answer = match run_query(settings, repo, query, flags)? {
         Ok((report, _)) => report.summary.unwrap_or_default() + "\n",

@@ -1,6 +1,6 @@
 //! `node`: provides this machine's slots to supervisors.
 
-use dualloop_core::config::Server;
+use dualloop_core::config::ServerAddress;
 use dualloop_core::text::count;
 use dualloop_host::remote::node::{NodeEvent, NodeOptions, provide_slots};
 use dualloop_host::{Error, Result};
@@ -15,7 +15,7 @@ pub fn node(flags: NodeArgs) -> Result<Exit> {
     let mut settings = settings_of(None)?;
     let remote = &mut settings.remote;
     // Parsed here, since clap's error message would repeat an address with a password in it.
-    let server = flags.server.map(|server| server.parse::<Server>()).transpose();
+    let server = flags.server.map(|server| server.parse::<ServerAddress>()).transpose();
     let server = server.map_err(|error| Error::Usage(format!("`--server`: {error}.")))?;
     remote.server = server.or(remote.server.take());
     remote.credentials = flags.credentials.or(remote.credentials.take());

@@ -7,7 +7,7 @@ use dualloop_core::list::Imported;
 use dualloop_core::plan::Plan;
 use dualloop_core::run::event::Flags;
 use dualloop_core::run::proposal;
-use dualloop_core::run::query::{Purpose, Query};
+use dualloop_core::run::query::{Query, QueryPurpose};
 use dualloop_core::text::{operand, option};
 use dualloop_host::features::github;
 use dualloop_host::store::layout::Layout;
@@ -58,7 +58,7 @@ pub fn plan(args: PlanArgs) -> Result<Exit> {
         Some(Imported { plan, unplaced }) if as_is || unplaced.is_empty() => {
             return write_plan(&plan, Detail::Brief);
         }
-        Some(Imported { plan, unplaced }) => Purpose::Locate { plan, unplaced },
+        Some(Imported { plan, unplaced }) => QueryPurpose::Locate { plan, unplaced },
     };
 
     let repo = repo?;
@@ -81,7 +81,7 @@ pub fn plan(args: PlanArgs) -> Result<Exit> {
     write_plan(&plan, Detail::Full)
 }
 
-pub fn for_goal(goal: String) -> Result<Purpose> {
+pub fn for_goal(goal: String) -> Result<QueryPurpose> {
     if goal.trim().is_empty() {
         return Err(Error::Usage("the goal is empty. Say what is to be done.".into()));
     }
@@ -92,7 +92,7 @@ pub fn for_goal(goal: String) -> Result<Purpose> {
             option("--from", &goal)
         )));
     }
-    Ok(Purpose::Plan { goal })
+    Ok(QueryPurpose::Plan { goal })
 }
 
 /// Asks the planner for a plan, or returns the exit status if there is none. If `planner` is empty,
@@ -100,7 +100,7 @@ pub fn for_goal(goal: String) -> Result<Purpose> {
 pub fn propose(
     settings: &Settings,
     repo: Repo,
-    purpose: Purpose,
+    purpose: QueryPurpose,
     planner: Vec<AgentChoice>,
     flags: Flags,
 ) -> Result<Result<(Plan, PlanningCost), Exit>> {

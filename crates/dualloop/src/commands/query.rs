@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use dualloop_core::base::money::cost;
 use dualloop_core::config::Settings;
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::{Ending, Flags};
 use dualloop_core::run::query::Query;
 use dualloop_core::run::state::Phase;
@@ -25,7 +25,7 @@ pub fn run_query(
     repo: Repo,
     query: Query,
     flags: Flags,
-) -> Result<Result<(Report, PlanningCost), Exit>> {
+) -> Result<Result<(WorkerReport, PlanningCost), Exit>> {
     let mut request = RunRequest { subject: RunInput::Query(query), flags };
     choose::agent_for(&mut request, &settings, &repo)?;
     let mut supervisor = Supervisor::take_spare(repo, settings)?;

@@ -56,10 +56,10 @@ struct RunOptions {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Status {
+pub struct StatusArguments {
     /// First wait up to this many seconds for the run to end, or for a packet to ask or fail.
     #[serde(default, deserialize_with = "or_default")]
-    #[schemars(range(max = Status::LONGEST_WAIT))]
+    #[schemars(range(max = StatusArguments::LONGEST_WAIT))]
     pub wait: u64,
     /// How many packets to skip.
     #[serde(default, deserialize_with = "or_default")]
@@ -112,7 +112,7 @@ pub struct Retry {
 #[schemars(extend("properties" = {}))]
 pub struct Stop {}
 
-impl Status {
+impl StatusArguments {
     /// The longest `wait`, in seconds. Clients give up on a call after a minute.
     pub const LONGEST_WAIT: u64 = 50;
 }

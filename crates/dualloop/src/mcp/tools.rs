@@ -5,7 +5,7 @@ use std::time::Duration;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 
-use super::arguments::{CheckPlan, Respond, Resume, Retry, Show, StartRun, Status, Stop};
+use super::arguments::{CheckPlan, Respond, Resume, Retry, Show, StartRun, StatusArguments, Stop};
 use super::{Commands, ToolResult, page, status};
 
 /// How long `stop` waits. Workers get two seconds to end, and then their files are saved.
@@ -40,8 +40,8 @@ impl Tools {
 
     /// The latest run, as JSON. Packets that have asked a question or failed come first.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn status(&self, Parameters(given): Parameters<Status>) -> ToolResult {
-        let timeout = Duration::from_secs(given.wait.min(Status::LONGEST_WAIT));
+    async fn status(&self, Parameters(given): Parameters<StatusArguments>) -> ToolResult {
+        let timeout = Duration::from_secs(given.wait.min(StatusArguments::LONGEST_WAIT));
         status::describe(&self.0.view(timeout).await?, given.offset)
     }
 

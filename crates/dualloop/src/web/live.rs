@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::error::ApiError;
-use super::project::{CallName, Project};
+use super::project::{Backend, CallName};
 
 const BUSY_INTERVAL: Duration = Duration::from_millis(250);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ pub struct Seen {
 }
 
 pub async fn stamp(
-    State(project): State<Arc<Project>>,
+    State(project): State<Arc<Backend>>,
     Query(seen): Query<Seen>,
 ) -> Result<Json<ChangeStamp>, ApiError> {
     loop {
@@ -47,7 +47,7 @@ pub async fn stamp(
 
 /// Streams a call's log as JSON lines, one for each step, until the call has ended.
 pub async fn log(
-    State(project): State<Arc<Project>>,
+    State(project): State<Arc<Backend>>,
     Query(name): Query<CallName>,
 ) -> Result<impl IntoResponse, ApiError> {
     let call = name.clone();
@@ -64,13 +64,13 @@ pub async fn log(
 
 /// Waits for new steps, and returns them with the tail, or with `None` if they are the last.
 async fn next_steps(
-    project: &Arc<Project>,
+    project: &Arc<Backend>,
     name: &CallName,
     mut tail: Tail,
 ) -> Result<(Vec<LogStep>, Option<Tail>), ApiError> {
     loop {
         let name = name.clone();
-        let read = move |project: &Project| {
+        let read = move |project: &Backend| {
             let is_last = project
                 .with_call(&name, |run, _, call| call.ended.is_some() || !run.is_running())?;
             Ok((tail.read_new(is_last), (!is_last).then_some(tail)))

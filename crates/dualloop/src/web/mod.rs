@@ -25,12 +25,12 @@ use dualloop_host::{Error, Repo, Result};
 
 use self::access::Access;
 use self::error::ApiError;
-use self::project::Project;
+use self::project::Backend;
 
 pub struct Server {
     listener: TcpListener,
     access: Arc<Access>,
-    project: Arc<Project>,
+    project: Arc<Backend>,
 }
 
 impl Server {
@@ -45,7 +45,7 @@ impl Server {
             ))
         })?;
         let port = listener.local_addr().map_err(serve_error)?.port();
-        let (access, project) = (Access::new(port)?, Project::new(repo)?);
+        let (access, project) = (Access::new(port)?, Backend::new(repo)?);
         Ok(Self { listener, access: Arc::new(access), project: Arc::new(project) })
     }
 
@@ -71,7 +71,7 @@ impl Server {
     }
 }
 
-fn routes(project: Arc<Project>, access: Arc<Access>) -> Router {
+fn routes(project: Arc<Backend>, access: Arc<Access>) -> Router {
     let page = Router::new()
         .route("/stamp", get(live::stamp))
         .route("/run", get(reading::run))

@@ -16,7 +16,7 @@ use super::error::ApiError;
 /// loaded from the journal on request.
 const MAX_CACHED_RUNS: usize = 16;
 
-pub struct Project {
+pub struct Backend {
     pub repo: Repo,
     pub layout: Layout,
     /// The cached runs, with the most recently used last.
@@ -32,7 +32,7 @@ pub struct CallName {
     label: String,
 }
 
-impl Project {
+impl Backend {
     pub fn new(repo: Repo) -> Result<Self> {
         let layout = Layout::new(&repo)?;
         Ok(Self { repo, layout, followers: Mutex::default(), past: Mutex::default() })

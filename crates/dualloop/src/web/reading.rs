@@ -13,7 +13,7 @@ use dualloop_core::view::history::PacketHistory;
 use dualloop_core::view::summary::{headline, subject};
 use dualloop_host::features::{actions, lessons, overview};
 use dualloop_host::services::daemon;
-use dualloop_host::services::tasks::{self, History, TaskView};
+use dualloop_host::services::tasks::{self, TaskHistory, TaskView};
 use dualloop_host::services::watch::{Evidence, JournalFollower, PastRun};
 use dualloop_host::store::input;
 use dualloop_host::{Error, LiveStatus};
@@ -24,9 +24,9 @@ use serde_json::{Value, json};
 
 use super::error::ApiError;
 use super::needs::{self, Need};
-use super::project::{CallName, Project};
+use super::project::{Backend, CallName};
 
-type ProjectState = State<Arc<Project>>;
+type ProjectState = State<Arc<Backend>>;
 type ApiResult<T> = Result<Json<T>, ApiError>;
 
 const LONGEST_DIFF_BYTES: usize = 1 << 20;
@@ -91,7 +91,7 @@ pub struct Patch {
 }
 
 pub async fn status(State(project): ProjectState) -> ApiResult<RunView> {
-    let read = |it: &Project| Ok(overview::with_nodes(overview::read(&it.layout)?, &it.layout));
+    let read = |it: &Backend| Ok(overview::with_nodes(overview::read(&it.layout)?, &it.layout));
     project.run_blocking(read).await.map(Json)
 }
 
@@ -99,8 +99,8 @@ pub async fn run(
     State(project): ProjectState,
     Query(wanted): Query<OptionalRun>,
 ) -> ApiResult<RunPage> {
-    let read = |project: &Project| {
-        let Project { repo, layout, .. } = project;
+    let read = |project: &Backend| {
+        let Backend { repo, layout, .. } = project;
         let latest = JournalFollower::latest_at(layout)?.map(|run| run.to_string());
         let mut page = match wanted.run.or(latest) {
             Some(run) => project.with_run(&run, page_of)?,
@@ -124,7 +124,7 @@ pub async fn run(
     project.run_blocking(read).await.map(Json)
 }
 
-fn add_needs_of(task: TaskView, project: &Project, page: &mut RunPage) {
+fn add_needs_of(task: TaskView, project: &Backend, page: &mut RunPage) {
     let shown = page.status.run.as_ref();
     if let Some(run) = needs::unfinished_run(&task).filter(|&run| Some(run) != shown) {
         // A task's history outlives a journal that was removed.
@@ -185,7 +185,7 @@ pub async fn diff(
     State(project): ProjectState,
     Query(name): Query<CallName>,
 ) -> ApiResult<Option<Patch>> {
-    let read = move |project: &Project| {
+    let read = move |project: &Backend| {
         let Some(work) = project.with_call(&name, |_, _, call| call.snapshot().cloned())? else {
             return Ok(None);
         };
@@ -205,9 +205,9 @@ pub async fn runs(
 }
 
 pub async fn tasks(State(project): ProjectState) -> ApiResult<TasksPage> {
-    let read = |Project { repo, layout, .. }: &Project| {
+    let read = |Backend { repo, layout, .. }: &Backend| {
         let record = |task: TaskView| {
-            let executions = History::open(layout)?.of(&task.name)?.into_iter().rev();
+            let executions = TaskHistory::open(layout)?.of(&task.name)?.into_iter().rev();
             Ok(TaskRecord { task, executions: executions.take(EXECUTIONS_SHOWN).collect() })
         };
         let tasks = tasks::views(repo, &input::settings(Some(repo.root()))?.value)?;

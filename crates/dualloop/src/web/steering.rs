@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::error::ApiError;
-use super::project::Project;
+use super::project::Backend;
 use crate::cli::parse_dollars;
 use crate::exit::Exit;
 
@@ -38,13 +38,13 @@ pub struct Outcome {
 }
 
 pub async fn steer(
-    State(project): State<Arc<Project>>,
+    State(project): State<Arc<Backend>>,
     Json(button): Json<Button>,
 ) -> Result<Json<Outcome>, ApiError> {
     project.run_blocking(move |project| press(project, button)).await.map(Json)
 }
 
-fn press(project: &Project, button: Button) -> Result<Outcome> {
+fn press(project: &Backend, button: Button) -> Result<Outcome> {
     let reaches = |run: &str, id: &str| {
         ensure_current(runs::with_packet(&project.repo, id)?.1.run.as_str() == run)
     };
@@ -70,7 +70,7 @@ fn press(project: &Project, button: Button) -> Result<Outcome> {
     steer::call(project.repo.root(), &line).map(Outcome::from)
 }
 
-fn resume(project: &Project, run: &str, budget: Option<String>) -> Result<Outcome> {
+fn resume(project: &Backend, run: &str, budget: Option<String>) -> Result<Outcome> {
     let spent = project.with_run(run, |run| {
         ensure_current(run.is_latest() && run.layout().is_main() && run.state().is_unfinished())?;
         Ok(run.state().usage.cost_usd.unwrap_or_default())

@@ -119,8 +119,8 @@ fn a_kill_neither_loses_nor_doubles_a_request() {
         let world = World::new();
         world.settings(&format!("{SEND}confirm = false"));
         world.plan([sender("a", "send", "once")]);
-        let doomed = format!("exec env DUALLOOP_FAILPOINT={point}:1 dualloop run ../plan.toml");
-        assert_eq!(world.spawn(&doomed).wait().code(), None, "{point}");
+        let killed = format!("exec env DUALLOOP_FAILPOINT={point}:1 dualloop run ../plan.toml");
+        assert_eq!(world.spawn(&killed).wait().code(), None, "{point}");
         world.run("").exits(0);
         assert_eq!(world.read("../sent"), "once", "{point}");
         assert_eq!(each(&world, "state"), ["done"], "{point}");

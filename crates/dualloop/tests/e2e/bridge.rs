@@ -103,8 +103,8 @@ fn a_request_can_be_withdrawn() {
 #[test]
 fn a_bridge_that_was_killed_reports_and_does_not_repeat() {
     let world = queued(&format!("{SEND}confirm = false"));
-    let doomed = format!("export DUALLOOP_FAILPOINT=action-performed:1; {BRIDGE} --once");
-    assert_eq!(world.spawn(&doomed).wait().code(), None);
+    let killed = format!("export DUALLOOP_FAILPOINT=action-performed:1; {BRIDGE} --once");
+    assert_eq!(world.spawn(&killed).wait().code(), None);
     world.dualloop("reject 1").exits(2).says(&["The bridge has taken it"]);
     bridge(&world, "--once", 1, &["outcome is unknown"]);
     assert_eq!(each(&world, "state"), ["failed"]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dualloop_core::config::Project;
+use dualloop_core::config::ProjectSettings;
 
 /// A shell command, and the commands whose output it may need.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +50,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn of_project(project: &Project) -> Self {
+    pub fn of_project(project: &ProjectSettings) -> Self {
         let mut suite = Self { has_setup_commands: !project.setup.is_empty(), ..Self::default() };
         for command in &project.checks {
             if !suite.project_checks.contains(command) {

@@ -15,7 +15,7 @@ use dualloop_core::run::state::{Attempt, PacketProgress};
 use dualloop_core::text::{code, count, quoted, shell_word};
 use dualloop_gates::reports;
 
-use super::Context;
+use super::AttemptContext;
 use crate::checkout::Checkout;
 use crate::git::Repo;
 use crate::sys::error::Result;
@@ -24,7 +24,7 @@ use crate::sys::sync::locked;
 /// Checks the citations in an answer, and that its proposed checks can start. `proposed` is the
 /// core's verdict on the answer by itself.
 pub(crate) fn verify_answer(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     attempt: &Attempt,
     worker_result: &WorkerResult,
@@ -60,7 +60,7 @@ pub(crate) fn verify_answer(
     })
 }
 
-fn prepare_spare_slot(context: &Context, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
+fn prepare_spare_slot(context: &AttemptContext, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
     let slot = context.checks.pool.spare_slot();
     let failure = locked(&slot).prepare(commit)?;
     failure.map_or(Ok(slot), |setup| Err(setup.as_set_up_error().into()))

@@ -6,7 +6,7 @@ use dualloop_core::run::prompt::{Briefing, QueryBriefing, ReviewBriefing};
 use dualloop_core::run::query::Query;
 use dualloop_core::run::state::{Attempt, PacketProgress};
 
-use super::Context;
+use super::AttemptContext;
 use super::review::{self, ReviewDiff};
 use crate::checks::secrets::Secrets;
 use crate::features::lessons;
@@ -17,7 +17,7 @@ use crate::worker::{Brief, ResultChannel};
 /// Builds the brief for an attempt, a review or a query. The inner error says why the agent cannot
 /// be called at all.
 pub(super) fn write(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     attempt: &Attempt,
     channel: &ResultChannel,
@@ -47,7 +47,7 @@ pub(super) fn write(
 
 /// Builds the brief for a query. A query about a packet starts from that packet's work.
 fn for_query(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     query: &Query,
     base: &ObjectId,
@@ -71,7 +71,7 @@ fn for_query(
 }
 
 fn for_work(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     base: &ObjectId,
     result_path: &str,
@@ -97,7 +97,7 @@ fn for_work(
 }
 
 /// The sections that every worker's prompt includes, as pairs of heading and text.
-fn background(context: &Context, base: &ObjectId) -> Result<Vec<(&'static str, String)>> {
+fn background(context: &AttemptContext, base: &ObjectId) -> Result<Vec<(&'static str, String)>> {
     // Give only this guidance: a lesson may have been learnt from this same packet.
     if let Some(guidance) = &context.run.guidance {
         return Ok(vec![("Project guidance", guidance.trim().to_owned())]);

@@ -29,7 +29,7 @@ use crate::sys::sync::locked;
 use crate::worker::{Assignment, Brief, ResultChannel, Worker, WorkerReturn, without_work};
 
 /// What attempts need from the session.
-pub(crate) struct Context<'a> {
+pub(crate) struct AttemptContext<'a> {
     pub(crate) project: &'a Project,
     pub(crate) run: &'a Run,
     pub(crate) checks: &'a Checks,
@@ -37,7 +37,7 @@ pub(crate) struct Context<'a> {
     pub(crate) fleet: Option<&'a Fleet>,
 }
 
-impl Context<'_> {
+impl AttemptContext<'_> {
     /// The remote slot to which the attempt was dispatched.
     fn remote_slot<'a>(
         &'a self,
@@ -55,7 +55,7 @@ impl Context<'_> {
 
 /// One call of an agent: an attempt, or a review of it.
 struct AgentCall<'a> {
-    context: &'a Context<'a>,
+    context: &'a AttemptContext<'a>,
     progress: &'a PacketProgress,
     attempt: &'a Attempt,
     assignment: Assignment,
@@ -64,7 +64,7 @@ struct AgentCall<'a> {
 
 /// Starts or resumes the packet's latest attempt or review, and waits for it to end.
 pub(crate) fn work(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     attempt: &Attempt,
     cancel: &AtomicBool,

@@ -81,7 +81,7 @@ impl Repository for Runner<'_> {
     type Error = Error;
 
     fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> Result<Vec<Entry>> {
-        let entry = |git::Change { path, old, new }| {
+        let entry = |git::TreeChange { path, old, new }| {
             Ok(Entry { path: path.name(), old: self.blob(old)?, new: self.blob(new)? })
         };
         self.repo().changes(base, commit)?.into_iter().map(entry).collect()
@@ -104,13 +104,13 @@ impl Repository for Runner<'_> {
     fn mix(&mut self, change: &Change, versions: &[Version]) -> Result<Option<ObjectId>> {
         let (repo, mut edits) = (self.repo(), Vec::new());
         let changes = repo.changes(&change.base, &change.commit)?;
-        for (git::Change { path, old, new }, version) in changes.into_iter().zip(versions) {
+        for (git::TreeChange { path, old, new }, version) in changes.into_iter().zip(versions) {
             let wanted = match version {
                 Version::New => continue,
                 Version::Old => old,
                 Version::Mixed(content) => Some(repo.file(content)?),
             };
-            edits.push(git::Change { path, old: new, new: wanted });
+            edits.push(git::TreeChange { path, old: new, new: wanted });
         }
         let tree = repo.apply(&change.commit, &edits)?;
         tree.map(|tree| Ok(repo.work(&tree, &change.base)?.commit)).transpose()

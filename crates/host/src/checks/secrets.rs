@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Checks;
-use crate::git::{Change, Repo};
+use crate::git::{Repo, TreeChange};
 use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
@@ -94,7 +94,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// The secrets that these changes add, in their content or in their names.
-    pub(crate) fn added_by(&self, changes: &[Change]) -> Result<Vec<(RepoPath, Secret)>> {
+    pub(crate) fn added_by(&self, changes: &[TreeChange]) -> Result<Vec<(RepoPath, Secret)>> {
         let mut added = Vec::new();
         for change in changes {
             let Some(new) = change.new.as_ref().filter(|new| !new.is_submodule()) else { continue };

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::call::{fields, object_id};
-use super::{Change, Git, Repo};
+use super::{Git, Repo, TreeChange};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
@@ -88,7 +88,12 @@ impl Repo {
     }
 
     /// A copy of the work without `changes`. `index` is a file that nothing else uses meanwhile.
-    pub(crate) fn undo(&self, work: &Work, changes: &[&Change], index: &Utf8Path) -> Result<Work> {
+    pub(crate) fn undo(
+        &self,
+        work: &Work,
+        changes: &[&TreeChange],
+        index: &Utf8Path,
+    ) -> Result<Work> {
         let git = |args: &[&str]| Git::on_private(self.git_dir(), self.root(), index).args(args);
         let mut instructions = Vec::new();
         for change in changes {

@@ -22,7 +22,7 @@ mod worktree;
 pub(crate) use self::call::{Git, foreign_variables, users_git};
 pub(crate) use self::history::History;
 pub(crate) use self::merge_state::{KnownCommit, MergeState, SoughtChange};
-pub(crate) use self::objects::{Change, GitPath, TreeEntry};
+pub(crate) use self::objects::{GitPath, TreeChange, TreeEntry};
 pub(crate) use self::preflight::{OLDEST_GIT, identity_in};
 pub(crate) use self::refs::{RefEdit, RunRefs};
 pub use self::repo::Repo;

@@ -65,13 +65,13 @@ impl TreeEntry {
 
 /// One path that differs between two trees. A move is a deletion and an addition.
 #[derive(Clone, Debug)]
-pub(crate) struct Change {
+pub(crate) struct TreeChange {
     pub(crate) path: GitPath,
     pub(crate) old: Option<TreeEntry>,
     pub(crate) new: Option<TreeEntry>,
 }
 
-impl Change {
+impl TreeChange {
     fn parse(header: &[u8], path: Vec<u8>) -> Option<Self> {
         let words: Vec<_> = str::from_utf8(header).ok()?.split(' ').collect();
         let [old_mode, new_mode, old, new, _status] = words[..] else { return None };
@@ -190,7 +190,7 @@ impl Repo {
         })?)
     }
 
-    pub(crate) fn changes(&self, from: &ObjectId, to: &ObjectId) -> Result<Vec<Change>> {
+    pub(crate) fn changes(&self, from: &ObjectId, to: &ObjectId) -> Result<Vec<TreeChange>> {
         let trees = format!("{} {}", self.tree_of(from)?, self.tree_of(to)?);
         let how = ["--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
         self.batch_processes.differ.ask(
@@ -206,7 +206,7 @@ impl Repo {
                 let mut changes = Vec::new();
                 while differ.read_exact(1)? == b":" {
                     let (header, path) = (differ.read_until(0)?, differ.read_until(0)?);
-                    changes.push(Change::parse(&header, path).ok_or(ErrorKind::InvalidData)?);
+                    changes.push(TreeChange::parse(&header, path).ok_or(ErrorKind::InvalidData)?);
                 }
                 Ok(changes)
             },

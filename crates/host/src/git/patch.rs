@@ -4,7 +4,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::{FileEdit, has_moved};
 
 use super::objects::TreeEntry;
-use super::{Change, Repo};
+use super::{Repo, TreeChange};
 use crate::sys::error::Result;
 
 /// Two commits to compare, from and to: usually a commit's parent and the commit.
@@ -12,7 +12,7 @@ pub(super) type CommitPair<'a> = (&'a ObjectId, &'a ObjectId);
 
 pub(super) struct Patch<'a> {
     repo: &'a Repo,
-    pub(super) files: Vec<Change>,
+    pub(super) files: Vec<TreeChange>,
 }
 
 impl<'a> Patch<'a> {
@@ -25,7 +25,7 @@ impl<'a> Patch<'a> {
         let mut files = Vec::new();
         for file in &self.files {
             let new = self.repo.entry_at(later, &file.path)?;
-            files.extend((new != file.old).then(|| Change { new, ..file.clone() }));
+            files.extend((new != file.old).then(|| TreeChange { new, ..file.clone() }));
         }
         Ok(Self { repo: self.repo, files })
     }
@@ -40,7 +40,7 @@ impl<'a> Patch<'a> {
     }
 
     pub(super) fn is_alike_at(&self, one: &ObjectId, other: &ObjectId) -> Result<bool> {
-        let entry = |commit, file: &Change| self.repo.entry_at(commit, &file.path);
+        let entry = |commit, file: &TreeChange| self.repo.entry_at(commit, &file.path);
         self.all(|file| Ok(entry(one, file)? == entry(other, file)?))
     }
 
@@ -55,14 +55,15 @@ impl<'a> Patch<'a> {
     /// Whether the commit moved what it removed from these files into other files, as a rename
     /// does.
     pub(super) fn is_moved_by(&self, (from, to): CommitPair) -> Result<bool> {
-        let is_ours = |edit: &Change| self.files.iter().any(|file| file.path == edit.path);
+        let is_ours = |edit: &TreeChange| self.files.iter().any(|file| file.path == edit.path);
         let (ours, others): (Vec<_>, Vec<_>) =
             self.repo.changes(from, to)?.into_iter().partition(is_ours);
         let deleted: Vec<_> = ours.into_iter().filter(|edit| edit.new.is_none()).collect();
         if deleted.iter().any(|gone| others.iter().any(|other| other.new == gone.old)) {
             return Ok(true);
         }
-        let restore = |gone: &Change| Change { old: None, new: gone.old.clone(), ..gone.clone() };
+        let restore =
+            |gone: &TreeChange| TreeChange { old: None, new: gone.old.clone(), ..gone.clone() };
         let taken: Vec<_> = deleted.iter().map(restore).chain(self.files.iter().cloned()).collect();
         let (taken, others) = (self.texts(&taken)?, self.texts(&others)?);
         let [taken, others] = [&taken, &others].map(|texts| {
@@ -73,7 +74,7 @@ impl<'a> Patch<'a> {
 
     /// Whether `holds` is true of every file. False for an empty patch, which no commit can be
     /// shown to make or undo.
-    fn all(&self, holds: impl Fn(&Change) -> Result<bool>) -> Result<bool> {
+    fn all(&self, holds: impl Fn(&TreeChange) -> Result<bool>) -> Result<bool> {
         for file in &self.files {
             if !holds(file)? {
                 return Ok(false);
@@ -84,7 +85,7 @@ impl<'a> Patch<'a> {
 
     fn reaches(
         &self,
-        file: &Change,
+        file: &TreeChange,
         (from, to): CommitPair,
         goal: &Option<TreeEntry>,
         by_lines: fn(&FileEdit, &FileEdit) -> bool,
@@ -102,7 +103,7 @@ impl<'a> Patch<'a> {
     }
 
     /// The content of each text file, before and after.
-    fn texts(&self, files: &[Change]) -> Result<Vec<(String, String)>> {
+    fn texts(&self, files: &[TreeChange]) -> Result<Vec<(String, String)>> {
         let mut texts = Vec::new();
         for file in files {
             texts.extend(self.text(&file.old)?.zip(self.text(&file.new)?));

@@ -6,19 +6,23 @@ use std::io::ErrorKind;
 use dualloop_core::base::id::ObjectId;
 
 use super::objects::TreeEntry;
-use super::{Change, GitPath, Repo};
+use super::{GitPath, Repo, TreeChange};
 use crate::sys::error::{Doing, Result};
 
 const FOLDER: &str = "40000";
 
 type Entries = BTreeMap<Vec<u8>, TreeEntry>;
 /// A change, with what is left of its path.
-type Edit<'a> = (&'a [u8], &'a Change);
+type Edit<'a> = (&'a [u8], &'a TreeChange);
 
 impl Repo {
     /// The commit's tree with those changes applied. `None` if a change's `old` entry does not
     /// match.
-    pub(crate) fn apply(&self, commit: &ObjectId, changes: &[Change]) -> Result<Option<ObjectId>> {
+    pub(crate) fn apply(
+        &self,
+        commit: &ObjectId,
+        changes: &[TreeChange],
+    ) -> Result<Option<ObjectId>> {
         let mut entries = self.read_tree(&self.tree_of(commit)?)?;
         let edits = changes.iter().map(|change| (change.path.bytes(), change)).collect();
         self.edit(&mut entries, edits)?.then(|| self.write_tree(&entries)).transpose()

@@ -5,12 +5,12 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::Target;
 
 use super::call::fields;
-use super::{Change, Git, GitPath, Repo};
+use super::{Git, GitPath, Repo, TreeChange};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
 #[derive(Default)]
-pub(crate) struct Status {
+pub(crate) struct WorktreeStatus {
     pub(crate) head: Option<ObjectId>,
     /// `None` when HEAD is detached.
     pub(crate) branch: Option<String>,
@@ -19,11 +19,11 @@ pub(crate) struct Status {
 }
 
 impl Repo {
-    pub(crate) fn status(&self) -> Result<Status> {
+    pub(crate) fn status(&self) -> Result<WorktreeStatus> {
         let shape = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"];
         let extent = ["--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"];
         let output = self.git(&shape).args(extent).bytes()?;
-        let mut status = Status::default();
+        let mut status = WorktreeStatus::default();
         for line in fields(&output) {
             let last_of = |words| line.splitn(words, |&byte| byte == b' ').last().unwrap_or(line);
             let header = String::from_utf8_lossy(last_of(3));
@@ -86,7 +86,7 @@ impl Repo {
         &self,
         target: &Target,
         base: &ObjectId,
-        status: &Status,
+        status: &WorktreeStatus,
     ) -> Result<Option<ObjectId>> {
         Ok(match (target, &status.branch, &status.head) {
             (Target::Branch(name), Some(current), _) if name == current => status.head.clone(),
@@ -126,7 +126,7 @@ impl Repo {
 
     /// Removes a file that an interrupted merge wrote in full or in part, so that git can write it
     /// again. A file with any other content is the user's, and stays.
-    pub(crate) fn remove_half_merged_file(&self, change: &Change) -> Result<()> {
+    pub(crate) fn remove_half_merged_file(&self, change: &TreeChange) -> Result<()> {
         let path = self.root().as_std_path().join(change.path.as_path());
         let Some(new) = &change.new else { return Ok(()) };
         let written = match std::fs::read_link(&path) {

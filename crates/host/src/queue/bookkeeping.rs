@@ -15,12 +15,12 @@ use dualloop_core::text::one_line;
 use dualloop_gates::secrets::added;
 use dualloop_gates::{Purpose, Requirements, verify};
 
-use super::Queue;
+use super::QueueContext;
 use super::merge::{self, Located, MergeError};
 use crate::checks::Runner;
 use crate::checks::hooks::{HookResult, Hooks, Refusal};
 use crate::checks::secrets::Secrets;
-use crate::git::{Change, GitPath};
+use crate::git::{GitPath, TreeChange};
 use crate::sys::error::{Error, Result};
 
 /// A file's new content, and the message of the commit.
@@ -34,7 +34,7 @@ pub(super) struct FileEdit {
 /// Commits what `edit` makes of the file at the target's head, if anything, and checks the result.
 /// `base` is a commit that the target holds.
 pub(super) fn propose(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     merged: &[Arc<Packet>],
     path: &RepoPath,
@@ -63,7 +63,7 @@ pub(super) fn propose(
         return Ok(Ok(None));
     };
     let new = Some(repo.write_file(path, old.as_ref(), &content)?);
-    let Some(mut tree) = repo.apply(&head, &[Change { path: git_path, old, new }])? else {
+    let Some(mut tree) = repo.apply(&head, &[TreeChange { path: git_path, old, new }])? else {
         return not_plain();
     };
     if is_untrusted {
@@ -92,7 +92,7 @@ pub(super) fn propose(
 /// Runs the hooks and the `secrets` gate on a change with an agent's text. Returns the resulting
 /// tree and message, or why the change must not be committed.
 fn check_untrusted(
-    queue: &Queue,
+    queue: &QueueContext,
     work: &Work,
     message: &str,
     path: &RepoPath,
@@ -101,7 +101,7 @@ fn check_untrusted(
     let mut result =
         HookResult { work: work.clone(), message: message.into(), refusals: Vec::new() };
     if let Some(hooks) = Hooks::find(queue.checks, &work.base)? {
-        let is_own = |change: &Change| change.path.name() == *path;
+        let is_own = |change: &TreeChange| change.path.name() == *path;
         result = hooks.check_commit(work, message, &is_own)?;
         // No worker is there to reword it, and most such hooks ask for a Conventional Commit.
         if result.refusals.iter().any(Refusal::is_of_the_message) {

@@ -7,14 +7,14 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::{Event, Target};
 use dualloop_core::run::state::Owners;
 
-use super::Queue;
+use super::QueueContext;
 use crate::sys::error::Result;
 
 /// The most dirty paths that are listed for one packet: enough to tell the user what to commit.
 const MAX_PATHS_PER_PACKET: usize = 6;
 
 pub(crate) fn inspect(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     owners: &Owners,
     plan_file: Option<&str>,

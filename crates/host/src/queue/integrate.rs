@@ -8,7 +8,7 @@ use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::{code, list_some};
 use dualloop_gates::{Change, Purpose, Requirements, blame, verify};
 
-use super::Queue;
+use super::QueueContext;
 use crate::checks::Runner;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
@@ -18,7 +18,7 @@ use crate::sys::error::Result;
 ///
 /// The last batch is checked as for the merge, so that those checks need not run twice.
 pub(super) fn integrate(
-    queue: &Queue,
+    queue: &QueueContext,
     tip: &ObjectId,
     batch: &[QueueEntry],
     is_last: bool,
@@ -60,7 +60,7 @@ pub(super) fn integrate(
 /// Recreates the landed commits on `onto`, up to the first conflict. Those in the user's `edit` are
 /// there already.
 pub(super) fn rebuild(
-    queue: &Queue,
+    queue: &QueueContext,
     onto: &ObjectId,
     edit: Option<&BranchEdit>,
     landed: &[(QueueEntry, ObjectId)],
@@ -87,7 +87,11 @@ pub(super) fn rebuild(
 
 /// Commits the packet's work on `parent`. The inner error is its rejection, for a conflict or for
 /// its message.
-fn stack(queue: &Queue, entry: &QueueEntry, parent: &ObjectId) -> Result<Result<ObjectId, Event>> {
+fn stack(
+    queue: &QueueContext,
+    entry: &QueueEntry,
+    parent: &ObjectId,
+) -> Result<Result<ObjectId, Event>> {
     let repo = &queue.project.repo;
     let refs = &queue.run.refs;
     repo.retry_on_gc(|| {
@@ -104,7 +108,7 @@ fn stack(queue: &Queue, entry: &QueueEntry, parent: &ObjectId) -> Result<Result<
 }
 
 fn commit_on(
-    queue: &Queue,
+    queue: &QueueContext,
     entry: &QueueEntry,
     parent: &ObjectId,
 ) -> Result<Result<ObjectId, Event>> {

@@ -10,7 +10,7 @@ use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Event, LessonUpdate};
 use dualloop_core::text::one_line;
 
-use super::Queue;
+use super::QueueContext;
 use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
 use crate::checks::secrets::Secrets;
@@ -19,7 +19,7 @@ use crate::store::project::Project;
 use crate::store::run::Run;
 use crate::sys::error::{Error, Result};
 
-pub(super) fn file_of<'a>(queue: &Queue<'a>) -> &'a RepoPath {
+pub(super) fn file_of<'a>(queue: &QueueContext<'a>) -> &'a RepoPath {
     let skill = queue.run.permissions.as_ref().and_then(|permissions| permissions.skill.as_ref());
     skill.map_or(&queue.project.settings.project.guidance, |skill| &skill.path)
 }
@@ -27,7 +27,7 @@ pub(super) fn file_of<'a>(queue: &Queue<'a>) -> &'a RepoPath {
 /// Prepares the commit that updates the lessons. The checks of the `merged` packets must still pass
 /// on it.
 pub(super) fn make(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     merged: &[Arc<Packet>],
 ) -> Result<Result<Event, MergeError>> {
@@ -81,7 +81,7 @@ pub(super) fn make(
 
 /// Records that the update is merged, and shows each new lesson in full. Nobody has verified them,
 /// and they steer every later worker.
-pub(super) fn record_merged(queue: &Queue, update: &LessonUpdate, commit: &ObjectId) {
+pub(super) fn record_merged(queue: &QueueContext, update: &LessonUpdate, commit: &ObjectId) {
     if let Err(error) = lessons::record_committed(&queue.project.layout, update, commit) {
         // The next run finds them in the file, and notes that.
         queue.run.reporter.notice(format!("The commit of the lessons was not recorded: {error}"));

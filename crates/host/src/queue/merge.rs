@@ -13,7 +13,7 @@ use dualloop_core::run::event::{Bookkeeping, Contents, Event, Merge, Target};
 use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::list_some;
 
-use super::Queue;
+use super::QueueContext;
 use super::obstacles::obstacles;
 use crate::git::{RefEdit, Repo};
 use crate::sys::error::{Error, Result};
@@ -55,7 +55,7 @@ impl MergeError {
     }
 }
 
-pub(super) fn locate(queue: &Queue, base: &ObjectId) -> Result<Result<Located, String>> {
+pub(super) fn locate(queue: &QueueContext, base: &ObjectId) -> Result<Result<Located, String>> {
     let repo = &queue.project.repo;
     let target = &queue.run.target;
     let (head, folder) = match target {
@@ -112,7 +112,7 @@ pub(super) fn locate(queue: &Queue, base: &ObjectId) -> Result<Result<Located, S
 }
 
 /// Waits until nobody holds a lock that the merge needs. Returns advice for the user on a timeout.
-fn await_locks(queue: &Queue, checkout: Option<&Repo>) -> Result<Option<String>> {
+fn await_locks(queue: &QueueContext, checkout: Option<&Repo>) -> Result<Option<String>> {
     let began = Instant::now();
     let repo = checkout.unwrap_or(&queue.project.repo);
     while let Some(lock) = repo.locks(&queue.run.target, checkout.is_some()).pop() {
@@ -135,7 +135,7 @@ fn await_locks(queue: &Queue, checkout: Option<&Repo>) -> Result<Option<String>>
 /// Checks whether the candidate can be merged, without changing the user's checkout. `base` is the
 /// run's base.
 pub(super) fn check_mergeable(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     contents: &Contents,
     verified: &Verified,
@@ -153,7 +153,7 @@ pub(super) fn check_mergeable(
 }
 
 fn give_up(
-    queue: &Queue,
+    queue: &QueueContext,
     error: MergeError,
     contents: &Contents,
     update: Option<&Bookkeeping>,
@@ -164,13 +164,13 @@ fn give_up(
     error.into_event(contents.clone(), update.map_or("", Bookkeeping::file))
 }
 
-pub(super) fn release_candidate(queue: &Queue) {
+pub(super) fn release_candidate(queue: &QueueContext) {
     // A leftover ref does no harm.
     let _ = queue.project.repo.edit_refs([RefEdit::Delete(queue.run.refs.candidate())]);
 }
 
 fn plan_merge(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     verified: &Verified,
 ) -> Result<Result<Merge, MergeError>> {
@@ -204,7 +204,7 @@ fn would_overwrite(checkout: Option<&Repo>, merge: &Merge) -> Result<Option<Stri
 }
 
 /// Makes the fast-forward that the journal records, or finishes an interrupted one.
-fn make(queue: &Queue, merge: &Merge) -> Result<Result<(), MergeError>> {
+fn make(queue: &QueueContext, merge: &Merge) -> Result<Result<(), MergeError>> {
     let repo = &queue.project.repo;
     let began = Instant::now();
     loop {
@@ -247,7 +247,7 @@ fn make(queue: &Queue, merge: &Merge) -> Result<Result<(), MergeError>> {
 
 /// Merges the candidate. `landed` are the packets in it.
 pub(super) fn merge(
-    queue: &Queue,
+    queue: &QueueContext,
     contents: &Contents,
     merge: &Merge,
     update: Option<&Bookkeeping>,
@@ -276,7 +276,7 @@ pub(super) fn merge(
 
 /// Fast-forwards the target. Does nothing, and returns `false`, if the user's HEAD has moved since
 /// the target was located.
-fn fast_forward(queue: &Queue, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
+fn fast_forward(queue: &QueueContext, checkout: Option<&Repo>, merge: &Merge) -> Result<bool> {
     let repo = &queue.project.repo;
     let target = &queue.run.target;
     let Some(checkout) = checkout else {

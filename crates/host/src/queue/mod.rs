@@ -29,13 +29,13 @@ use crate::store::run::Run;
 use crate::sys::error::Result;
 
 /// What the merge queue needs from the session.
-pub(crate) struct Queue<'a> {
+pub(crate) struct QueueContext<'a> {
     pub(crate) project: &'a Project,
     pub(crate) run: &'a Run,
     pub(crate) checks: &'a Checks,
 }
 
-impl Queue<'_> {
+impl QueueContext<'_> {
     /// Runs the step, and moves the run's branch to what has then been verified.
     ///
     /// `lookup` is needed for a step that [builds on the user's new commits](needs_lookup).

@@ -4,15 +4,19 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::git::{Change, GitPath};
+use crate::git::{GitPath, TreeChange};
 use crate::sys::files;
 
 /// The paths that `changes` would write, and that hold uncommitted or untracked content.
-pub(super) fn obstacles(root: &Path, changes: &[Change], dirty: &[GitPath]) -> BTreeSet<PathBuf> {
+pub(super) fn obstacles(
+    root: &Path,
+    changes: &[TreeChange],
+    dirty: &[GitPath],
+) -> BTreeSet<PathBuf> {
     let dirty: BTreeSet<_> = dirty.iter().collect();
     let tracked: BTreeSet<_> =
         changes.iter().filter(|c| c.old.is_some()).map(|c| c.path.as_path()).collect();
-    let obstacle = |change: &Change| {
+    let obstacle = |change: &TreeChange| {
         let path = change.path.as_path();
         if dirty.contains(&change.path) {
             return Some(path.to_owned());

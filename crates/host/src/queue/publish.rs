@@ -3,7 +3,7 @@
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::event::Event;
 
-use super::Queue;
+use super::QueueContext;
 use crate::git::RefEdit;
 use crate::sys::error::Result;
 
@@ -14,7 +14,7 @@ use crate::sys::error::Result;
 ///
 /// `seen` is where the user had left the branch when the session imported their commits.
 pub(super) fn publish(
-    queue: &Queue,
+    queue: &QueueContext,
     branch: &str,
     seen: Option<&ObjectId>,
     tip: &ObjectId,

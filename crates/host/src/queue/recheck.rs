@@ -10,12 +10,12 @@ use dualloop_core::run::event::{Contents, Event};
 use dualloop_core::run::queue::QueueEntry;
 use dualloop_gates::{Change, Purpose, Requirements, blame, remember_passes, verify};
 
-use super::Queue;
+use super::QueueContext;
 use crate::checks::Runner;
 use crate::sys::error::{Error, Result};
 
 /// Runs the project's checks on the base, without the run's work.
-pub(super) fn baseline(queue: &Queue, base: &ObjectId) -> Result<Event> {
+pub(super) fn baseline(queue: &QueueContext, base: &ObjectId) -> Result<Event> {
     // Keep a ref to the base: the user may amend or reset it away while workers build on it.
     queue.project.repo.keep(&queue.run.refs.candidate(), base, base)?;
     let requirements = Requirements::of_project(&queue.project.settings, Purpose::Merge);
@@ -26,7 +26,7 @@ pub(super) fn baseline(queue: &Queue, base: &ObjectId) -> Result<Event> {
 
 /// Runs every packet's checks at the tip. If one fails, finds the commit that broke it.
 pub(super) fn recheck(
-    queue: &Queue,
+    queue: &QueueContext,
     base: &ObjectId,
     tip: &ObjectId,
     landed: &[(QueueEntry, ObjectId)],

@@ -13,7 +13,7 @@ use dualloop_core::run::event::{Bookkeeping, Event, Tick};
 use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
 
-use super::Queue;
+use super::QueueContext;
 use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
 use crate::sys::error::{Doing, Result};
@@ -28,7 +28,11 @@ pub(super) struct PendingTick<'a> {
 }
 
 impl PendingTick<'_> {
-    pub(super) fn make(&self, queue: &Queue, base: &ObjectId) -> Result<Result<Event, MergeError>> {
+    pub(super) fn make(
+        &self,
+        queue: &QueueContext,
+        base: &ObjectId,
+    ) -> Result<Result<Event, MergeError>> {
         let repo = &queue.project.repo;
         let head = match locate(queue, base)? {
             Ok(located) => located.head,
@@ -58,7 +62,7 @@ impl PendingTick<'_> {
     }
 
     /// Ticks a list that git does not track, by editing the file directly.
-    fn in_place(&self, queue: &Queue, file: &Utf8Path) -> Result<Event> {
+    fn in_place(&self, queue: &QueueContext, file: &Utf8Path) -> Result<Event> {
         let mut items = Vec::new();
         match std::fs::read(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -75,7 +79,7 @@ impl PendingTick<'_> {
     /// Returns the list's new content, if it changes. Adds the ids that it has ticked to `items`.
     fn ticked(
         &self,
-        queue: &Queue,
+        queue: &QueueContext,
         bytes: &[u8],
         items: &mut Vec<PacketId>,
     ) -> Result<Option<Vec<u8>>> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event};
 use camino::Utf8Path;
-use dualloop_core::config::{Remote, Server};
+use dualloop_core::config::{Remote, ServerAddress};
 
 use crate::store::input;
 use crate::sys::error::{Error, Result};
@@ -22,7 +22,7 @@ const INSECURE_HINT: &str = "On a network where you trust everyone, `insecure = 
 /// Connects to `server`. `on_error` receives each error that the server reports asynchronously,
 /// which no call returns.
 pub(super) async fn connect(
-    server: &Server,
+    server: &ServerAddress,
     remote: &Remote,
     root: &Utf8Path,
     on_error: impl Fn(&str) + Send + Sync + 'static,
@@ -108,7 +108,7 @@ fn with_credentials(options: ConnectOptions, path: &Utf8Path) -> Result<ConnectO
 
 /// Converts a connection error to ours. Only an unreachable server gives `Error::Server`, since
 /// only that may succeed on a retry.
-fn explain(server: &Server, error: &ConnectError) -> Error {
+fn explain(server: &ServerAddress, error: &ConnectError) -> Error {
     let refused = |message: String| Error::Environment(message);
     // The client reports a refused certificate as an I/O error.
     let is_certificate = error.to_string().contains("invalid peer certificate");

@@ -16,7 +16,7 @@ use async_nats::jetstream::{self, AckKind, Context, kv};
 use async_nats::{Client, Subscriber};
 use camino::Utf8Path;
 use dualloop_core::base::node::NodeName;
-use dualloop_core::config::{Remote, Server};
+use dualloop_core::config::{Remote, ServerAddress};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::runtime::Runtime;
 
@@ -110,7 +110,7 @@ impl Stores {
 }
 
 pub(super) struct Link {
-    pub(super) server: Server,
+    pub(super) server: ServerAddress,
     client: Client,
     context: Context,
     stores: Stores,

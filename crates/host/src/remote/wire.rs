@@ -7,7 +7,7 @@ use std::time::Duration;
 use dualloop_core::base::id::{ObjectId, SlotNumber};
 use dualloop_core::base::node::{Node, NodeName, is_plain_name};
 use dualloop_core::base::path::RepoPath;
-use dualloop_core::config::{AgentDefinition, Sandbox};
+use dualloop_core::config::{AgentDefinition, SandboxSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::checkout::Refs;
@@ -87,7 +87,7 @@ pub(super) struct ProjectSpec {
     pub(super) refs: Refs,
     pub(super) setup: Vec<String>,
     pub(super) check_timeout: Duration,
-    pub(super) sandbox: Sandbox,
+    pub(super) sandbox: SandboxSettings,
     /// A digest of the `copy` files, if they are sent.
     pub(super) copies: Option<String>,
 }

@@ -98,7 +98,7 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(repo: &Repo, layout: &Layout, settings: &config::Sandbox) -> Self {
+    pub(crate) fn new(repo: &Repo, layout: &Layout, settings: &config::SandboxSettings) -> Self {
         let home = path_in("HOME").map(|home| resolve(&home));
         let all_repositories = layout.scratch().parent().unwrap_or(layout.scratch());
         let ours = [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories];

@@ -13,9 +13,9 @@ use super::layout::Layout;
 use super::lock::{self, SupervisorLock};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::sys::sqlite::{Format, Store, unreadable};
+use crate::sys::sqlite::{DatabaseFormat, Store, unreadable};
 
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     migrations: MIGRATIONS,
     loss: "Without it, earlier runs cannot be shown or resumed. \
            Merged packets are still known, and workers' files are kept.",
@@ -258,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_journal_of_format_1_loads_whole() {
-        const OLD: Format = Format { migrations: &[MIGRATIONS[0]], loss: "" };
+        const OLD: DatabaseFormat = DatabaseFormat { migrations: &[MIGRATIONS[0]], loss: "" };
         let folder = tempfile::tempdir().unwrap();
         let path = Utf8Path::from_path(folder.path()).unwrap().join("journal.db");
         let (origin, events) = FORMAT_1.split_once('\n').unwrap();

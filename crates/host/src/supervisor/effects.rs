@@ -16,7 +16,7 @@ use dualloop_core::run::state::State;
 use crate::attempt;
 use crate::checkout::CheckoutConfig;
 use crate::checks::{Checks, hooks, secrets};
-use crate::queue::{self, Queue};
+use crate::queue::{self, QueueContext};
 use crate::remote::Fleet;
 use crate::runs::reconcile::MergeLookup;
 use crate::store::project::Project;
@@ -65,13 +65,13 @@ impl Shared {
         [of_fleet, self.run.reporter.take_notices()].concat()
     }
 
-    fn for_attempts(&self) -> attempt::Context<'_> {
+    fn for_attempts(&self) -> attempt::AttemptContext<'_> {
         let Self { project, run, checks, fleet } = self;
-        attempt::Context { project, run, checks, fleet: fleet.as_ref() }
+        attempt::AttemptContext { project, run, checks, fleet: fleet.as_ref() }
     }
 
-    fn for_queue(&self) -> Queue<'_> {
-        Queue { project: &self.project, run: &self.run, checks: &self.checks }
+    fn for_queue(&self) -> QueueContext<'_> {
+        QueueContext { project: &self.project, run: &self.run, checks: &self.checks }
     }
 }
 

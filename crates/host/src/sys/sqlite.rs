@@ -14,7 +14,7 @@ use super::files;
 
 const BUSY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
-pub(crate) struct Format {
+pub(crate) struct DatabaseFormat {
     /// The SQL that migrates a file from each format to the next, starting from an empty file. Only
     /// ever append to it.
     pub migrations: &'static [&'static str],
@@ -25,19 +25,19 @@ pub(crate) struct Format {
 pub(crate) struct Store {
     db: Connection,
     path: Utf8PathBuf,
-    format: &'static Format,
+    format: &'static DatabaseFormat,
 }
 
 impl Store {
     /// Opens the file, creating it if needed.
-    pub(crate) fn open(path: &Utf8Path, format: &'static Format) -> Result<Self> {
+    pub(crate) fn open(path: &Utf8Path, format: &'static DatabaseFormat) -> Result<Self> {
         Self::open_with(path, format, "")
     }
 
     /// Like [`Self::open`], with pragmas that must run before any migration.
     pub(crate) fn open_with(
         path: &Utf8Path,
-        format: &'static Format,
+        format: &'static DatabaseFormat,
         pragmas: &str,
     ) -> Result<Self> {
         path.parent().map_or(Ok(()), files::make_folder)?;
@@ -47,14 +47,17 @@ impl Store {
     }
 
     /// Opens the file without creating it. `None` if nothing has been stored yet.
-    pub(crate) fn open_existing(path: &Utf8Path, format: &'static Format) -> Result<Option<Self>> {
+    pub(crate) fn open_existing(
+        path: &Utf8Path,
+        format: &'static DatabaseFormat,
+    ) -> Result<Option<Self>> {
         Self::open_existing_if(path, format, || Ok(()))
     }
 
     /// Like [`Self::open_existing`], but calls `may_migrate` before it changes an older format.
     pub(crate) fn open_existing_if(
         path: &Utf8Path,
-        format: &'static Format,
+        format: &'static DatabaseFormat,
         may_migrate: impl FnOnce() -> Result<()>,
     ) -> Result<Option<Self>> {
         if !path.exists() {
@@ -94,7 +97,7 @@ impl Store {
         })
     }
 
-    fn connect(path: &Utf8Path, format: &'static Format, flags: OpenFlags) -> Result<Self> {
+    fn connect(path: &Utf8Path, format: &'static DatabaseFormat, flags: OpenFlags) -> Result<Self> {
         let db = Connection::open_with_flags(path, flags)
             .and_then(|db| db.busy_timeout(BUSY_TIMEOUT).map(|()| db))
             .map_err(|error| add_file_context(error.into(), path, format))?;
@@ -129,7 +132,7 @@ impl Store {
 pub struct StoreError {
     kind: Kind,
     cause: String,
-    /// The file's path and [`Format::loss`], filled in when the error leaves the [`Store`].
+    /// The file's path and [`DatabaseFormat::loss`], filled in when the error leaves the [`Store`].
     file: Option<(Utf8PathBuf, &'static str)>,
 }
 
@@ -186,7 +189,7 @@ pub(crate) fn unreadable(error: impl fmt::Display) -> Error {
     StoreError::of(Kind::Unreadable, error)
 }
 
-fn add_file_context(mut error: Error, path: &Utf8Path, format: &Format) -> Error {
+fn add_file_context(mut error: Error, path: &Utf8Path, format: &DatabaseFormat) -> Error {
     if let Error::Store(StoreError { file, .. }) = &mut error {
         file.get_or_insert_with(|| (path.into(), format.loss));
     }
@@ -199,9 +202,12 @@ mod tests {
 
     #[test]
     fn a_file_of_a_newer_format_is_refused_by_its_name() {
-        const OLD: Format = Format { migrations: &["CREATE TABLE a (x);"], loss: "" };
-        const NEW: Format =
-            Format { migrations: &["CREATE TABLE a (x);", "CREATE TABLE b (x);"], loss: "" };
+        const OLD: DatabaseFormat =
+            DatabaseFormat { migrations: &["CREATE TABLE a (x);"], loss: "" };
+        const NEW: DatabaseFormat = DatabaseFormat {
+            migrations: &["CREATE TABLE a (x);", "CREATE TABLE b (x);"],
+            loss: "",
+        };
         let folder = tempfile::tempdir().unwrap();
         let path = Utf8Path::from_path(folder.path()).unwrap().join("tasks.db");
         Store::open(&path, &NEW).unwrap();

@@ -1,7 +1,7 @@
 //! Works out a call's cost: from the CLI's output, from the worker's result, or from its tokens.
 
 use dualloop_core::base::agent::{Conversation, Usage};
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::Ending;
 
 use super::Worker;
@@ -18,7 +18,7 @@ impl Worker<'_> {
     pub(super) fn charge(
         &self,
         transcript: Transcript,
-        report: &Report,
+        report: &WorkerReport,
         ending: &Ending,
     ) -> (Usage, Option<Conversation>) {
         let Transcript { usage: reported, mut conversation, .. } = transcript;

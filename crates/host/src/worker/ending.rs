@@ -1,7 +1,7 @@
 //! Classifies how a worker ended, from its exit status, its agent's output and its result file.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_core::result::{Report, Status};
+use dualloop_core::result::{Status, WorkerReport};
 use dualloop_core::run::event::{Ending, WorkerResult};
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::excerpt::excerpt;
@@ -12,7 +12,7 @@ use super::result::{self, ResultFile};
 use super::{Worker, WorkerReturn, needs_user};
 use crate::agent::{Reader, Transcript};
 use crate::checkout::Checkout;
-use crate::sys::process::{Exit, Outcome};
+use crate::sys::process::{Exit, JobOutcome};
 
 /// Removes the blame from a worker that ran into a full disk: clears its findings and adjusts its
 /// ending.
@@ -35,7 +35,7 @@ impl Worker<'_> {
         &self,
         slot: &Checkout,
         reader: Reader,
-        outcome: Option<Outcome>,
+        outcome: Option<JobOutcome>,
         interrupted: bool,
     ) -> WorkerReturn {
         // A reset time such as "9:45 AM" refers to the day on which the agent printed it.
@@ -64,7 +64,7 @@ impl Worker<'_> {
         // A `command` agent's output is not a message, and may echo the examples in its packet.
         let declined =
             last_message.filter(|_| self.definition.command.is_none() && !role.is_read_only());
-        let result = result.or_else(|| Report::declined_in(declined?));
+        let result = result.or_else(|| WorkerReport::declined_in(declined?));
         let report = result.unwrap_or_default().for_role(role, last_message);
         let ending =
             self.ending(exit, interrupted, &transcript, &report).unwrap_or_else(|message| {
@@ -90,7 +90,7 @@ impl Worker<'_> {
         exit: Option<Exit>,
         interrupted: bool,
         transcript: &Transcript,
-        report: &Report,
+        report: &WorkerReport,
     ) -> Result<Ending, String> {
         let explanation = || report.question.as_ref().or(report.summary.as_ref());
         if report.status == Status::Blocked {

@@ -16,7 +16,7 @@ use camino::Utf8Path;
 use dualloop_core::base::agent::{Outage, OutageKind, Usage};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::config::AgentDefinition;
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::{Ending, WorkerResult};
 use dualloop_gates::cleanup::{junk, scope};
 
@@ -25,7 +25,7 @@ use crate::agent::{Agent, AgentError, AgentStatus, Reader};
 use crate::checkout::Checkout;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Error, Result};
-use crate::sys::process::{Exit, Job, LINGER, Outcome, Status};
+use crate::sys::process::{Exit, Job, JobOutcome, JobStatus, LINGER};
 use crate::sys::{disk, files};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -106,7 +106,7 @@ impl Worker<'_> {
 
     /// Waits for the job to end. Returns its outcome (`None` if the job was lost) and whether we
     /// cancelled it.
-    fn watch(&self, reader: &mut Reader) -> Result<(Option<Outcome>, bool)> {
+    fn watch(&self, reader: &mut Reader) -> Result<(Option<JobOutcome>, bool)> {
         let job = self.job();
         let (mut output, mut errors) = (job.follow(), job.follow_stderr());
         let mut finished_at = None;
@@ -123,9 +123,9 @@ impl Worker<'_> {
             reader.feed_stderr(&errors.read_new());
             reader.feed(&output.read_new());
             match status {
-                Status::Ended(outcome) => return Ok((Some(outcome), interrupted)),
-                Status::Lost => return Ok((None, interrupted)),
-                Status::Running => {}
+                JobStatus::Ended(outcome) => return Ok((Some(outcome), interrupted)),
+                JobStatus::Lost => return Ok((None, interrupted)),
+                JobStatus::Running => {}
             }
             match reader.status() {
                 AgentStatus::Working => finished_at = None,
@@ -138,7 +138,7 @@ impl Worker<'_> {
 
     /// Whether the worker ran into a full disk. The answer is saved in a file, since the disk has
     /// room again by the next session.
-    fn ran_out_of_space(&self, outcome: &Outcome) -> bool {
+    fn ran_out_of_space(&self, outcome: &JobOutcome) -> bool {
         let marker = self.folder.join("disk-was-full");
         if outcome.disk_was_full || files::exists(&marker) {
             return true;
@@ -182,7 +182,7 @@ pub(crate) fn without_work(ending: Ending) -> WorkerResult {
     WorkerResult {
         ending,
         work: None,
-        report: Report::default(),
+        report: WorkerReport::default(),
         usage: Usage::default(),
         conversation: None,
         findings: Vec::new(),

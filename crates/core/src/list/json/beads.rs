@@ -3,7 +3,7 @@
 use super::entry::{JsonEntry, Name, TaskStatus, by_priority};
 use super::graph;
 use super::node::JsonNode;
-use crate::list::{Format, List};
+use crate::list::{List, ListFormat};
 use crate::text::diagnostic::Problems;
 
 const PROSE: [(&str, &str); 3] =
@@ -51,7 +51,7 @@ fn list(mut records: Vec<&JsonNode>, problems: &Problems) -> List {
     for entry in &mut entries {
         entry.needs.retain(|need| !deleted.contains(&need.text.as_str()));
     }
-    List { format: Format::Beads, title: None, items: graph::items(entries, problems) }
+    List { format: ListFormat::Beads, title: None, items: graph::items(entries, problems) }
 }
 
 fn entry(issue: &JsonNode, problems: &Problems) -> Option<JsonEntry> {

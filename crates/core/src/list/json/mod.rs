@@ -24,7 +24,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::node::JsonNode;
-use super::{Format, List};
+use super::{List, ListFormat};
 use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
@@ -59,7 +59,7 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
         Err(error) => error.report(problems),
     }
     // This list and its format are placeholders: an error was reported, so the caller drops them.
-    Some(List { format: Format::TaskMaster, title: None, items: Vec::new() })
+    Some(List { format: ListFormat::TaskMaster, title: None, items: Vec::new() })
 }
 
 /// Blanks a code fence around the whole text, as pasted from a chat. Every other byte keeps its

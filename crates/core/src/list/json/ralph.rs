@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::entry::{JsonEntry, Name, TaskStatus, by_priority, rank};
 use super::graph;
 use super::node::JsonNode;
-use crate::list::{Format, List};
+use crate::list::{List, ListFormat};
 use crate::text::diagnostic::Problems;
 
 pub(super) fn read(root: &JsonNode, problems: &Problems) -> Option<List> {
@@ -37,7 +37,7 @@ pub(super) fn read(root: &JsonNode, problems: &Problems) -> Option<List> {
     }
     let title = ["project", "name", "branchName"].iter().find_map(|key| root.text(key));
     let items = graph::items(entries, problems);
-    Some(List { format: Format::Ralph, title: title.map(Into::into), items })
+    Some(List { format: ListFormat::Ralph, title: title.map(Into::into), items })
 }
 
 /// Sorts tasks into stages by `parallel_group`. A task in no group runs alone, after the task above

@@ -3,7 +3,7 @@
 use super::entry::{JsonEntry, Name, TaskStatus, names};
 use super::graph;
 use super::node::JsonNode;
-use crate::list::{Format, List};
+use crate::list::{List, ListFormat};
 use crate::text::diagnostic::Problems;
 use crate::text::{count, list_some};
 
@@ -47,7 +47,11 @@ pub(super) fn read(root: &JsonNode, problems: &Problems) -> Option<List> {
         }
     };
     let entries = choose(holders.iter().map(read_tag).collect(), problems);
-    Some(List { format: Format::TaskMaster, title: None, items: graph::items(entries, problems) })
+    Some(List {
+        format: ListFormat::TaskMaster,
+        title: None,
+        items: graph::items(entries, problems),
+    })
 }
 
 /// Picks one tag with open work, and returns its entries with those of all tags that have none.

@@ -1,4 +1,4 @@
-use crate::list::{Format, List, ListContext};
+use crate::list::{List, ListContext, ListFormat};
 
 fn parsed(text: &str) -> (List, String) {
     let parsed = List::parse("list", text).unwrap().unwrap();
@@ -117,7 +117,7 @@ const BEADS: &str = r#"{"id":"x-1","title":"Base","status":"open","priority":0,"
 fn beads_follow_their_blocking_edges_and_are_never_written() {
     assert_eq!(order(BEADS), "x-1 x-2.1<x-1 y-3<x-1 x-4<x-1,x-2.1,y-3");
     let (list, warnings) = parsed(BEADS);
-    assert_eq!((list.format, warnings.as_str()), (Format::Beads, ""));
+    assert_eq!((list.format, warnings.as_str()), (ListFormat::Beads, ""));
     assert_eq!(list.items[0].criteria, ["Fast", "Small"]);
     assert_eq!(ticked(BEADS, &["x-1"]), BEADS);
     assert_eq!(order(BEADS.lines().next().unwrap()), "x-1");

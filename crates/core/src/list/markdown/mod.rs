@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::outline::{BoxEntry, Outline};
-use super::{Edit, Format, Item, List};
+use super::{Edit, Item, List, ListFormat};
 use crate::plan::MAX_PACKETS;
 use crate::text::diagnostic::Problems;
 
@@ -22,13 +22,13 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
         problems.error(0..0, || {
             format!("this list has {open} open boxes, and the most is {MAX_PACKETS}; split it")
         });
-        (Format::Checklist, Vec::new())
+        (ListFormat::Checklist, Vec::new())
     } else if let Some(items) = spec_kit::read(&outline, problems) {
-        (Format::SpecKit, items)
+        (ListFormat::SpecKit, items)
     } else if let Some(items) = kiro::read(&outline, problems) {
-        (Format::Kiro, items)
+        (ListFormat::Kiro, items)
     } else {
-        (Format::Checklist, checklist::read(&outline, problems))
+        (ListFormat::Checklist, checklist::read(&outline, problems))
     };
     Some(List { format, title: outline.title().map(str::to_owned), items })
 }

@@ -21,7 +21,7 @@ use crate::base::node::{Node, NodeName, SlotId};
 use crate::base::path::RepoPath;
 use crate::base::scope::Pattern;
 use crate::plan::{Allowance, Packet, Plan};
-use crate::result::{Needs, Report};
+use crate::result::{Needs, WorkerReport};
 
 /// The first fact of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -357,7 +357,7 @@ pub struct WorkerResult {
     /// The slot's files. `None` if the worker never reached its slot.
     pub work: Option<Work>,
     #[serde(default)]
-    pub report: Report,
+    pub report: WorkerReport,
     #[serde(default)]
     pub usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,12 +1,12 @@
 //! The text that a worker reads. The templates beside this file are part of the product.
 
 mod abridge;
-mod dossier;
+mod case_report;
 mod query;
 mod review;
 
 pub use self::abridge::abridge;
-pub(crate) use self::dossier::dossier;
+pub(crate) use self::case_report::case_report;
 pub use self::query::QueryBriefing;
 pub use self::review::{MAX_DIFF_BYTES, ReviewBriefing};
 use super::event::{Advice, Ending};

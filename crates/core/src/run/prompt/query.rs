@@ -2,17 +2,17 @@
 
 use super::{delivery, findings};
 use crate::base::id::PacketId;
-use crate::config::Project;
+use crate::config::ProjectSettings;
 use crate::plan::{Packet, Plan};
 use crate::run::guidance::MAX_CHANGE;
-use crate::run::query::{Purpose, Query, Question, StuckPacket};
+use crate::run::query::{Query, QueryPurpose, Question, StuckPacket};
 use crate::run::state::PacketProgress;
 use crate::text::{code, fenced, list_some};
 
 pub struct QueryBriefing<'a> {
     pub query: &'a Query,
     pub progress: &'a PacketProgress,
-    pub project: &'a Project,
+    pub project: &'a ProjectSettings,
     /// The diff of the packet that the query is about. `None` if it is too large to show.
     pub diff: Option<&'a str>,
     /// Where to write the result. `None` for an agent that cannot write files, and so answers in
@@ -23,16 +23,16 @@ pub struct QueryBriefing<'a> {
 impl QueryBriefing<'_> {
     pub fn render(&self) -> String {
         let brief = match &self.query.purpose {
-            Purpose::Ask(question) => self.ask(question),
-            Purpose::Plan { goal } => format!(
+            QueryPurpose::Ask(question) => self.ask(question),
+            QueryPurpose::Plan { goal } => format!(
                 include_str!("plan.md"),
                 goal = goal,
                 packets = self.packets(),
                 delivery = delivery(self.result_path)
             ),
-            Purpose::Locate { plan, unplaced } => self.locate(plan, unplaced),
-            Purpose::Replan(case) => self.replan(case),
-            Purpose::Improve { guidance, trouble } => format!(
+            QueryPurpose::Locate { plan, unplaced } => self.locate(plan, unplaced),
+            QueryPurpose::Replan(case) => self.replan(case),
+            QueryPurpose::Improve { guidance, trouble } => format!(
                 include_str!("improve.md"),
                 guidance = if guidance.trim().is_empty() {
                     "There is none yet.".into()
@@ -43,7 +43,7 @@ impl QueryBriefing<'_> {
                 limit = MAX_CHANGE,
                 delivery = delivery(self.result_path)
             ),
-            Purpose::Diagnose(case) => format!(
+            QueryPurpose::Diagnose(case) => format!(
                 include_str!("diagnose.md"),
                 case = self.case(case),
                 delivery = self.prose_delivery()
@@ -124,7 +124,7 @@ impl QueryBriefing<'_> {
             Some(diff) => fenced(diff),
             None => "It is too large to show. Read the files.".to_owned(),
         };
-        format!("{}\n\n## Its work so far\n\n{diff}", case.dossier)
+        format!("{}\n\n## Its work so far\n\n{diff}", case.case_report)
     }
 
     /// Tells an agent where to put an answer in prose.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{RunView, stream};
 use crate::config::Settings;
 use crate::plan::Plan;
-use crate::result::Report;
+use crate::result::WorkerReport;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SchemaKind {
@@ -57,7 +57,7 @@ impl SchemaKind {
         let mut schema = match self {
             Self::Plan => toml.into_generator().into_root_schema_for::<Plan>(),
             Self::Settings => toml.into_generator().into_root_schema_for::<Settings>(),
-            Self::Result => plain.into_generator().into_root_schema_for::<Report>(),
+            Self::Result => plain.into_generator().into_root_schema_for::<WorkerReport>(),
             Self::Status => printed.into_generator().into_root_schema_for::<RunView>(),
             Self::Events => printed.into_generator().into_root_schema_for::<stream::StreamLine>(),
         };

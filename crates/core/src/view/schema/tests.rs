@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::SchemaKind;
 use crate::config::Settings;
 use crate::plan::Plan;
-use crate::result::{Report, Status};
+use crate::result::{Status, WorkerReport};
 use crate::text::duration::parse_duration;
 
 const MINIMAL_PACKET: &str = "id = 'a'\ntask = 'a'\nfiles = 'a'";
@@ -237,10 +237,10 @@ fn the_pattern_of_a_duration_agrees_with_its_reader() {
 fn each_field_of_a_result_is_read() {
     let schema = SchemaKind::Result.schema();
     assert_eq!(schema["required"], json!(["status"]));
-    let read = |result: Value| Report::parse(&result.to_string()).unwrap();
+    let read = |result: Value| WorkerReport::parse(&result.to_string()).unwrap();
     for (key, field) in schema["properties"].as_object().unwrap() {
         let last = samples(field).pop().unwrap();
-        assert_ne!(read(json!({key: last})), Report::default(), "{key}");
+        assert_ne!(read(json!({key: last})), WorkerReport::default(), "{key}");
     }
     let words = samples(&schema["properties"]["status"]);
     let statuses: Vec<_> = words.iter().map(|word| read(json!({"status": word})).status).collect();

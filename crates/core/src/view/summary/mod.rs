@@ -10,7 +10,7 @@ use super::{PacketState, PacketView, RunView, spending};
 use crate::base::check::{CheckRecord, Verdict};
 use crate::base::money::cost;
 use crate::learning::friction::Escalation;
-use crate::result::Report;
+use crate::result::WorkerReport;
 use crate::run::event::{Bookkeeping, Ending, LessonUpdate, Tick};
 use crate::run::state::{Attempt, PacketProgress, Phase, State};
 use crate::text::{code, count, fenced, list_some, one_line, plain_line, plain_lines, printable};
@@ -219,7 +219,7 @@ fn evidence(progress: &PacketProgress) -> Vec<String> {
     lines
 }
 
-fn remarks(state: &State, kind: fn(&Report) -> &Vec<String>) -> Vec<String> {
+fn remarks(state: &State, kind: fn(&WorkerReport) -> &Vec<String>) -> Vec<String> {
     let mut lines = Vec::new();
     for progress in state.worklist.all() {
         let worker_results =

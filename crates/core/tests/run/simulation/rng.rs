@@ -1,7 +1,7 @@
 //! A seeded random number generator, and the random plans and settings that it makes.
 
 use dualloop_core::plan::Packet;
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::Policy;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -69,7 +69,7 @@ impl Rng {
     }
 
     /// Makes a planner's result, which may be invalid. `serial` keeps new ids unique.
-    pub fn proposal(&mut self, serial: usize) -> Report {
+    pub fn proposal(&mut self, serial: usize) -> WorkerReport {
         let mut part = |index: usize| {
             let after = self.one_in(4).then(|| format!("p{}", self.below(8)));
             json!({"id": format!("r{serial}-{index}"), "task": "Part", "files": self.pattern(), "after": after})
@@ -77,8 +77,10 @@ impl Rng {
         let mut packets: Vec<_> = (0..3).map(&mut part).collect();
         packets.truncate(self.below(4));
         let files = self.one_in(3).then(|| self.pattern());
-        Report::parse(&json!({"summary": "So.", "packets": packets, "files": files}).to_string())
-            .unwrap()
+        WorkerReport::parse(
+            &json!({"summary": "So.", "packets": packets, "files": files}).to_string(),
+        )
+        .unwrap()
     }
 
     pub fn policy(&mut self, now: Timestamp) -> Policy {

@@ -7,7 +7,7 @@ use dualloop_core::config::Settings;
 use dualloop_core::improve::{Comparison, PastPacket, sample, trouble};
 use dualloop_core::run::event::Flags;
 use dualloop_core::run::guidance::GuidanceChange;
-use dualloop_core::run::query::{Purpose, Query};
+use dualloop_core::run::query::{Query, QueryPurpose};
 use dualloop_core::text::count;
 use dualloop_host::features::lessons;
 use dualloop_host::services::improve::{self, Proposal, Replays};
@@ -16,7 +16,7 @@ use dualloop_host::sys::process::TerminalHandover;
 use dualloop_host::{Error, Repo, Result};
 use serde_json::json;
 
-use self::trial::{End, Trial};
+use self::trial::{Trial, TrialEnd};
 use super::query::run_query;
 use super::{choose, repo_here, settings_of};
 use crate::cli::ImproveArgs;
@@ -51,11 +51,11 @@ pub fn improve(args: ImproveArgs) -> Result<Exit> {
         true => print_json(Some(&proposal), false),
         false => term::print(&term::comparison(&proposal)),
     }
-    decide(&proposal, &repo, &layout, !args.json && end != End::Stopped)?;
+    decide(&proposal, &repo, &layout, !args.json && end != TrialEnd::Stopped)?;
     Ok(match end {
-        End::Stopped => Exit::Stopped,
-        End::Complete | End::OutOfBudget if proposal.pairs.is_empty() => Exit::Failure,
-        End::Complete | End::OutOfBudget => Exit::Success,
+        TrialEnd::Stopped => Exit::Stopped,
+        TrialEnd::Complete | TrialEnd::OutOfBudget if proposal.pairs.is_empty() => Exit::Failure,
+        TrialEnd::Complete | TrialEnd::OutOfBudget => Exit::Success,
     })
 }
 
@@ -65,7 +65,7 @@ fn propose_and_try(
     settings: Settings,
     repo: &Repo,
     layout: &Layout,
-) -> Result<Result<(Proposal, End), Exit>> {
+) -> Result<Result<(Proposal, TrialEnd), Exit>> {
     let (escalations, past) = (lessons::escalations(layout)?, improve::past(repo)?);
     if escalations.is_empty() && !past.iter().any(PastPacket::was_corrected) {
         term::info(
@@ -97,7 +97,7 @@ fn propose_and_try(
     let file = settings.project.guidance.clone();
     let guidance = improve::guidance(repo, &file)?;
     let purpose =
-        Purpose::Improve { guidance: guidance.clone(), trouble: trouble(&escalations, &past) };
+        QueryPurpose::Improve { guidance: guidance.clone(), trouble: trouble(&escalations, &past) };
     let query = Query { purpose, agent: settings.planner.clone() };
     let (report, planning_cost) = match run_query(settings, repo_here()?, query, flags.clone())? {
         Ok(answer) => answer,

@@ -14,7 +14,7 @@ use crate::commands::session::SIGNALLED;
 use crate::term;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum End {
+pub enum TrialEnd {
     Complete,
     OutOfBudget,
     Stopped,
@@ -30,7 +30,7 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    pub fn run(mut self, sample: &[&PastPacket], proposal: &mut Proposal) -> Result<End> {
+    pub fn run(mut self, sample: &[&PastPacket], proposal: &mut Proposal) -> Result<TrialEnd> {
         let spent = |proposal: &Proposal| proposal.spent.cost_usd.unwrap_or(0.0);
         let on_planning = spent(proposal);
         for (begun, past) in sample.iter().enumerate() {
@@ -42,7 +42,7 @@ impl Trial<'_> {
                     "The budget of {} allows no more replays.",
                     dollars(self.budget)
                 ));
-                return Ok(End::OutOfBudget);
+                return Ok(TrialEnd::OutOfBudget);
             }
             self.flags.budget_usd = Some(left / 2.0);
             // Vary which side goes first, since that side gets a cold slot and a cold prompt cache.
@@ -65,10 +65,10 @@ impl Trial<'_> {
             }
             proposal.save(self.layout)?;
             if is_stopped {
-                return Ok(End::Stopped);
+                return Ok(TrialEnd::Stopped);
             }
         }
-        Ok(End::Complete)
+        Ok(TrialEnd::Complete)
     }
 
     fn pair(&mut self, past: &PastPacket, with_first: bool, spent: &mut Usage) -> Result<Pair> {

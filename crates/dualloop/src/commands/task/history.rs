@@ -5,7 +5,7 @@ use dualloop_core::config::schedule::local;
 use dualloop_core::task::{Execution, Missed};
 use dualloop_core::text::{count, one_line, operand};
 use dualloop_host::Result;
-use dualloop_host::services::tasks::{self, History};
+use dualloop_host::services::tasks::{self, TaskHistory};
 use dualloop_host::store::layout::Layout;
 use jiff::tz::TimeZone;
 
@@ -16,7 +16,7 @@ use crate::term::{self, Styled, Tone};
 pub fn history(name: &str, only_missed: bool, json: bool) -> Result<Exit> {
     let (repo, settings) = settings_here()?;
     let (name, task) = tasks::find(&settings, name)?;
-    let history = History::open(&Layout::new(&repo)?)?;
+    let history = TaskHistory::open(&Layout::new(&repo)?)?;
     let executions = if only_missed { Vec::new() } else { history.of(name)? };
     let missed = history.missed(name)?;
     match (json, only_missed) {

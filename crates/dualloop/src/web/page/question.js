@@ -6,7 +6,8 @@ import { badge, commandButton, packetLink } from "./parts.js";
 import { to } from "./route.js";
 import { redraw } from "./store.js";
 
-const ALLOWANCES = ["stubs", "test-changes"];
+/** @type {Allowance[]} */
+const ALLOWANCES = ["stubs", "test-changes", "secrets", "large-files"];
 
 /** @typedef {{ text: string, files: string, allow: Allowance[] }} Draft */
 

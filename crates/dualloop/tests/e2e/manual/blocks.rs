@@ -3,7 +3,7 @@
 use dualloop_core::config::Settings;
 use dualloop_core::list::List;
 use dualloop_core::plan::Plan;
-use dualloop_core::result::Report;
+use dualloop_core::result::WorkerReport;
 use dualloop_core::text::diagnostic::{Diagnostics, Parsed};
 use serde_json::Value;
 
@@ -92,7 +92,7 @@ fn json(text: &str) -> Result<(), String> {
 /// Checks a worker's result. The parser ignores unknown fields, so each field must change what it
 /// returns.
 fn workers_result(result: &Value) -> Result<(), String> {
-    let read = |value: &Value| Report::parse(&value.to_string());
+    let read = |value: &Value| WorkerReport::parse(&value.to_string());
     let is_ignored = |field: &&String| {
         let mut without = result.clone();
         without[*field] = Value::Null;

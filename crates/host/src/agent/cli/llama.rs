@@ -5,7 +5,7 @@ use dualloop_core::config::AgentDefinition;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::llama::{self, Endpoint, Event, Instructions};
+use crate::agent::llama::{self, Endpoint, Instructions, LlamaEvent};
 use crate::agent::stream::{Cause, CliError, Parser, Reset, Stage, StreamState};
 use crate::agent::{Call, Cli, Invocation};
 
@@ -73,24 +73,24 @@ struct Events;
 
 impl Parser for Events {
     fn read(&mut self, event: &Value, stream: &mut StreamState) {
-        let Ok(event) = Event::deserialize(event) else { return };
+        let Ok(event) = LlamaEvent::deserialize(event) else { return };
         match event {
-            Event::Doing { text } => {
+            LlamaEvent::Doing { text } => {
                 stream.stage = Stage::Working;
                 stream.record_action(&text);
             }
-            Event::Used(usage) => stream.usage = stream.usage + usage,
-            Event::Finished { text } => {
+            LlamaEvent::Used(usage) => stream.usage = stream.usage + usage,
+            LlamaEvent::Finished { text } => {
                 stream.record_message(&text);
                 stream.final_text = Some(text);
                 stream.stage = Stage::Succeeded;
             }
-            Event::Failed(failure) => stream.stage = stage_after(&failure),
+            LlamaEvent::Failed(failure) => stream.stage = stage_after(&failure),
         }
     }
 }
 
-fn stage_after(failure: &llama::Failure) -> Stage {
+fn stage_after(failure: &llama::LlamaFailure) -> Stage {
     let cause = match failure.cause {
         llama::FailureCause::Budget => return Stage::Capped,
         llama::FailureCause::Address => Cause::StartUp,

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use ureq::http::Request;
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
-use super::{Failure, FailureCause, refusal};
+use super::{FailureCause, LlamaFailure, refusal};
 
 /// Where `llama-server` listens unless it is told otherwise.
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
@@ -46,12 +46,12 @@ impl Client {
     pub fn new(
         endpoint: &Endpoint,
         variable: impl Fn(&str) -> Option<String>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, LlamaFailure> {
         let read_key = |name: &str| {
             let key = variable(name).map(|key| key.trim().to_owned());
             let is_usable = |key: &String| !key.is_empty() && !key.contains(char::is_control);
             let missing = format!("the variable {name}, which `key_env` names, holds no key");
-            key.filter(is_usable).ok_or(Failure::new(FailureCause::Key, missing))
+            key.filter(is_usable).ok_or(LlamaFailure::new(FailureCause::Key, missing))
         };
         let key = endpoint.key_env.as_deref().map(read_key).transpose()?;
         let base = base_of(&endpoint.url);
@@ -71,20 +71,20 @@ impl Client {
         Ok(Self { http: config.build().into(), base, key })
     }
 
-    pub fn get(&self, url: &str) -> Result<Value, Failure> {
+    pub fn get(&self, url: &str) -> Result<Value, LlamaFailure> {
         self.send(Request::get(url), (), Some(TIMEOUT))
     }
 
-    pub fn complete(&self, body: &Value) -> Result<Value, Failure> {
+    pub fn complete(&self, body: &Value) -> Result<Value, LlamaFailure> {
         self.post(body, None)
     }
 
     /// Sends a request with no messages, which a compatible server refuses as malformed.
-    pub fn send_empty_request(&self, model: &str) -> Result<Value, Failure> {
+    pub fn send_empty_request(&self, model: &str) -> Result<Value, LlamaFailure> {
         self.post(&json!({"model": model}), Some(TIMEOUT))
     }
 
-    fn post(&self, body: &Value, timeout: Option<Duration>) -> Result<Value, Failure> {
+    fn post(&self, body: &Value, timeout: Option<Duration>) -> Result<Value, LlamaFailure> {
         let request = Request::post(format!("{}/chat/completions", self.base));
         self.send(request.header("Content-Type", "application/json"), body.to_string(), timeout)
     }
@@ -94,7 +94,7 @@ impl Client {
         mut request: ureq::http::request::Builder,
         body: impl ureq::AsSendBody,
         timeout: Option<Duration>,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, LlamaFailure> {
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
@@ -129,7 +129,7 @@ impl Client {
         Err(failure)
     }
 
-    pub fn failure_in(&self, status: u16, body: &Value) -> Failure {
+    pub fn failure_in(&self, status: u16, body: &Value) -> LlamaFailure {
         let error = refusal::error_in(body).unwrap_or(body);
         let places = [&error["message"], error, &body["message"]];
         let detail = places.into_iter().find_map(Value::as_str);
@@ -144,10 +144,10 @@ impl Client {
     }
 
     /// Builds a failure with the key redacted, since some servers quote the key that they refuse.
-    fn failure(&self, cause: FailureCause, what: &str) -> Failure {
+    fn failure(&self, cause: FailureCause, what: &str) -> LlamaFailure {
         let secret = self.key.as_deref().filter(|key| key.len() >= MIN_SECRET_BYTES);
         let what = secret.map_or_else(|| what.to_owned(), |key| what.replace(key, "[the key]"));
-        Failure::new(cause, format!("{} {}", self.base, one_line(&what, 300)))
+        LlamaFailure::new(cause, format!("{} {}", self.base, one_line(&what, 300)))
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use dualloop_core::result::{Report, Status};
+use dualloop_core::result::{Status, WorkerReport};
 use serde_json::{Value, json};
 
 use super::tools::{ToolResult, Toolbox};
-use super::{Conclusion, Failure, FailureCause, Instructions, Model, Workspace, message};
+use super::{Conclusion, FailureCause, Instructions, LlamaFailure, Model, Workspace, message};
 
 const MAX_TURNS: usize = 100;
 const MAX_CUT_OFFS: usize = 3;
@@ -28,7 +28,7 @@ pub(super) fn run_to_end(
     workspace: &Workspace,
     instructions: &Instructions,
     packet: &str,
-) -> Result<Option<Conclusion>, Failure> {
+) -> Result<Option<Conclusion>, LlamaFailure> {
     if model.server.has_tools == Some(false) {
         return Ok(None);
     }
@@ -83,11 +83,14 @@ pub(super) fn run_to_end(
         }
         history.add(step);
     }
-    Err(Failure::other(format!("the model had not finished after {MAX_TURNS} turns")))
+    Err(LlamaFailure::other(format!("the model had not finished after {MAX_TURNS} turns")))
 }
 
 /// Answers a read-only call with one request, for a model with no tools. It sees only the packet.
-pub(super) fn answer_without_tools(model: &mut Model, packet: &str) -> Result<Conclusion, Failure> {
+pub(super) fn answer_without_tools(
+    model: &mut Model,
+    packet: &str,
+) -> Result<Conclusion, LlamaFailure> {
     let reply = model.ask(&[message("user", packet)], &[], model.server.max_reply_tokens())?;
     if reply.is_cut_off {
         Err(cut_off(model))
@@ -96,15 +99,17 @@ pub(super) fn answer_without_tools(model: &mut Model, packet: &str) -> Result<Co
     }
 }
 
-pub(super) fn cut_off(model: &Model) -> Failure {
+pub(super) fn cut_off(model: &Model) -> LlamaFailure {
     let limit = model.server.max_reply_tokens();
-    Failure::other(format!("the model's replies were cut off, and may have at most {limit} tokens"))
+    LlamaFailure::other(format!(
+        "the model's replies were cut off, and may have at most {limit} tokens"
+    ))
 }
 
 /// Extracts the question from a `blocked` result in the reply's text. The packet shows a result as
 /// JSON, and some models write that instead of calling `report`.
 fn question_in(text: &str) -> Option<String> {
-    Report::parse(text).filter(|report| report.status == Status::Blocked)?.question
+    WorkerReport::parse(text).filter(|report| report.status == Status::Blocked)?.question
 }
 
 struct ChatHistory<'a> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Event {
+pub(crate) enum LlamaEvent {
     Doing {
         text: String,
     },
@@ -18,11 +18,11 @@ pub(crate) enum Event {
     Finished {
         text: String,
     },
-    Failed(Failure),
+    Failed(LlamaFailure),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
+pub(crate) struct LlamaFailure {
     pub cause: FailureCause,
     pub message: String,
 }
@@ -48,7 +48,7 @@ pub(crate) enum FailureCause {
     Other,
 }
 
-impl Event {
+impl LlamaEvent {
     pub(super) fn doing(text: impl Into<String>) {
         Self::Doing { text: text.into() }.emit();
     }
@@ -62,7 +62,7 @@ impl Event {
     }
 }
 
-impl Failure {
+impl LlamaFailure {
     pub(super) fn new(cause: FailureCause, message: impl Display) -> Self {
         Self { cause, message: message.to_string() }
     }

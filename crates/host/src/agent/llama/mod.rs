@@ -1,7 +1,7 @@
 //! The inner loop for a model that is only a server: llama.cpp's, or any OpenAI-compatible one.
 //!
 //! The loop is dualloop's own executable with a hidden first argument. It runs like any agent:
-//! under a shim, in the sandbox, with the packet on standard input and [`Event`]s on standard
+//! under a shim, in the sandbox, with the packet on standard input and [`LlamaEvent`]s on standard
 //! output. Only the files persist between attempts, since a correction is self-contained.
 
 mod client;
@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 
 use self::client::Client;
 pub(crate) use self::client::Endpoint;
-pub(crate) use self::event::{Event, Failure, FailureCause};
+pub(crate) use self::event::{FailureCause, LlamaEvent, LlamaFailure};
 use self::model::Model;
 use self::server::Server;
 pub use self::server::probe;
@@ -64,20 +64,20 @@ pub fn main() -> Option<ExitCode> {
     let mut argument = || args.next().unwrap_or_default().into_encoded_bytes();
     let result = match (serde_json::from_slice(&argument()), serde_json::from_slice(&argument())) {
         (Ok(endpoint), Ok(instructions)) => work(&endpoint, &instructions),
-        _ => Err(Failure::other(format!("`{SUBCOMMAND}` is for dualloop's own use"))),
+        _ => Err(LlamaFailure::other(format!("`{SUBCOMMAND}` is for dualloop's own use"))),
     };
     let code = if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    result.map_or_else(Event::Failed, |text| Event::Finished { text }).emit();
+    result.map_or_else(LlamaEvent::Failed, |text| LlamaEvent::Finished { text }).emit();
     Some(code)
 }
 
 /// Works on the packet from standard input, and returns the model's last message.
-fn work(endpoint: &Endpoint, instructions: &Instructions) -> Result<String, Failure> {
-    let packet = io::read_to_string(io::stdin()).map_err(Failure::other)?;
-    Event::doing("Asking the model");
+fn work(endpoint: &Endpoint, instructions: &Instructions) -> Result<String, LlamaFailure> {
+    let packet = io::read_to_string(io::stdin()).map_err(LlamaFailure::other)?;
+    LlamaEvent::doing("Asking the model");
     let client = Client::new(endpoint, |name| env::var(name).ok())?;
     let server = Server::ask(&client, instructions.model.as_deref())?;
-    let workspace = Workspace::here(endpoint.key_env.as_deref()).map_err(Failure::other)?;
+    let workspace = Workspace::here(endpoint.key_env.as_deref()).map_err(LlamaFailure::other)?;
     let mut model = Model::new(client, server, instructions);
     let conclusion = match conversation::run_to_end(&mut model, &workspace, instructions, &packet)?
     {
@@ -86,7 +86,7 @@ fn work(endpoint: &Endpoint, instructions: &Instructions) -> Result<String, Fail
         None => rewrites::run_to_end(&mut model, &workspace, instructions, &packet)?,
     };
     if let (false, Ok(path)) = (instructions.read_only, env::var("DUALLOOP_RESULT")) {
-        files::replace_json(Utf8Path::new(&path), &conclusion).map_err(Failure::other)?;
+        files::replace_json(Utf8Path::new(&path), &conclusion).map_err(LlamaFailure::other)?;
     }
     let (Conclusion::Done { summary: text } | Conclusion::Blocked { question: text }) = conclusion;
     Ok(text)

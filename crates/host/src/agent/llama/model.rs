@@ -5,7 +5,7 @@ use dualloop_core::config::models::Price;
 use serde_json::{Value, json};
 
 use super::reply::{self, ModelReply};
-use super::{Client, Event, Failure, FailureCause, Instructions, Server};
+use super::{Client, FailureCause, Instructions, LlamaEvent, LlamaFailure, Server};
 
 const OLDER_CAP_FIELD: &str = "max_tokens";
 const NEWER_CAP_FIELD: &str = "max_completion_tokens";
@@ -40,9 +40,12 @@ impl Model {
         messages: &[Value],
         tools: &[Value],
         cap: usize,
-    ) -> Result<ModelReply, Failure> {
+    ) -> Result<ModelReply, LlamaFailure> {
         if self.spent_usd > 0.0 && self.budget_usd.is_some_and(|usd| self.spent_usd >= usd) {
-            return Err(Failure::new(FailureCause::Budget, "it has spent its part of the budget"));
+            return Err(LlamaFailure::new(
+                FailureCause::Budget,
+                "it has spent its part of the budget",
+            ));
         }
         let body = loop {
             let cap = cap.min(self.server.max_reply_tokens());
@@ -61,7 +64,12 @@ impl Model {
     }
 
     /// Changes the cap's name or size if that is what was refused, and else returns the failure.
-    fn adapt(&mut self, failure: Failure, cap: usize, messages: &[Value]) -> Result<(), Failure> {
+    fn adapt(
+        &mut self,
+        failure: LlamaFailure,
+        cap: usize,
+        messages: &[Value],
+    ) -> Result<(), LlamaFailure> {
         let detail = failure.message.trim_start_matches(&self.client.base);
         let is_about_cap = CAP_WORDS.iter().any(|words| detail.contains(words));
         let has_steps = messages.iter().any(|message| message["role"] == "assistant");
@@ -79,7 +87,7 @@ impl Model {
             _ => return Err(failure),
         };
         if lower < MIN_CAP {
-            return Err(Failure { cause: FailureCause::Model, ..failure });
+            return Err(LlamaFailure { cause: FailureCause::Model, ..failure });
         }
         self.server.reply_limit = lower;
         Ok(())
@@ -89,6 +97,6 @@ impl Model {
         let estimate = self.price.filter(|_| usage.input_tokens > 0).map(|price| price.of(&usage));
         let cost_usd = usage.cost_usd.or(estimate).or(self.server.is_llama_cpp.then_some(0.0));
         self.spent_usd += cost_usd.unwrap_or_default();
-        Event::Used(Usage { cost_usd, ..usage }).emit();
+        LlamaEvent::Used(Usage { cost_usd, ..usage }).emit();
     }
 }

@@ -11,7 +11,9 @@ use dualloop_core::text::{code, fenced, list_some};
 use super::conversation::cut_off;
 use super::server::BYTES_PER_TOKEN;
 use super::workspace::clip;
-use super::{Conclusion, Event, Failure, FailureCause, Instructions, Model, Workspace, message};
+use super::{
+    Conclusion, FailureCause, Instructions, LlamaEvent, LlamaFailure, Model, Workspace, message,
+};
 
 const MAX_ROUNDS: usize = 3;
 const MAX_FILES: usize = 8;
@@ -28,22 +30,22 @@ pub(super) fn run_to_end(
     workspace: &Workspace,
     instructions: &Instructions,
     packet: &str,
-) -> Result<Conclusion, Failure> {
+) -> Result<Conclusion, LlamaFailure> {
     let paths = files_to_write(workspace, instructions)?;
     let task = abridge(packet);
     let (mut changed, mut failing) = (BTreeSet::new(), None);
-    let mut failure = Failure::other("the model's replies held no code block");
+    let mut failure = LlamaFailure::other("the model's replies held no code block");
     let mut was_answered = false;
     for round in 0..MAX_ROUNDS {
         let (mut is_complete, mut has_changed) = (true, false);
         for path in &paths {
-            Event::doing(format!("rewrite {path}"));
+            LlamaEvent::doing(format!("rewrite {path}"));
             let old = workspace.has(path).then(|| workspace.read(path)).transpose();
-            let old = old.map_err(Failure::other)?;
+            let old = old.map_err(LlamaFailure::other)?;
             let needed = old.as_ref().map_or(0, String::len) / BYTES_PER_TOKEN;
             if needed > model.server.max_reply_tokens() {
                 let message = format!("`{path}` is too long for this model to write anew");
-                return Err(Failure::new(FailureCause::TooLong, message));
+                return Err(LlamaFailure::new(FailureCause::TooLong, message));
             }
             let others = paths.iter().filter(|other| *other != path);
             let others = others.filter_map(|other| Some(show(other, &workspace.read(other).ok()?)));
@@ -60,7 +62,7 @@ pub(super) fn run_to_end(
             } else if let Some(new) = code_block(&reply.text) {
                 was_answered = true;
                 if old.is_none_or(|old| old.lines().ne(new.lines())) {
-                    workspace.write(path, &new).map_err(Failure::other)?;
+                    workspace.write(path, &new).map_err(LlamaFailure::other)?;
                     changed.insert(code(path));
                     has_changed = true;
                 }
@@ -91,9 +93,9 @@ pub(super) fn run_to_end(
 fn files_to_write(
     workspace: &Workspace,
     instructions: &Instructions,
-) -> Result<BTreeSet<String>, Failure> {
+) -> Result<BTreeSet<String>, LlamaFailure> {
     let patterns = instructions.files.patterns();
-    let mut paths = workspace.list(".").map_err(Failure::other)?;
+    let mut paths = workspace.list(".").map_err(LlamaFailure::other)?;
     paths.retain(|path| {
         let name = RepoPath::from_git(path);
         patterns.iter().any(|pattern| pattern.matches(&name)) && workspace.read(path).is_ok()
@@ -106,7 +108,7 @@ fn files_to_write(
     paths.extend(named.map(str::to_owned));
     match BTreeSet::from_iter(paths) {
         paths if (1..=MAX_FILES).contains(&paths.len()) => Ok(paths),
-        paths => Err(Failure::other(format!(
+        paths => Err(LlamaFailure::other(format!(
             "a model with no tool calls rewrites 1 to {MAX_FILES} files, and the packet's \
              `files` come to {}; name each file there, or use another model",
             paths.len()
@@ -145,10 +147,10 @@ fn first_failure(
     workspace: &Workspace,
     checks: &[String],
     limit: usize,
-) -> Result<Option<String>, Failure> {
+) -> Result<Option<String>, LlamaFailure> {
     for check in checks {
-        Event::doing(format!("run {check}"));
-        let result = workspace.shell(check).map_err(Failure::other)?;
+        LlamaEvent::doing(format!("run {check}"));
+        let result = workspace.shell(check).map_err(LlamaFailure::other)?;
         if !result.passed {
             let output = fenced(&clip(&excerpt(&result.output), limit));
             return Ok(Some(format!("{} fails ({}):\n\n{output}", code(check), result.ending)));

@@ -4,7 +4,7 @@ use dualloop_core::config::AgentDefinition;
 use dualloop_core::text::{list_some, one_line};
 use serde_json::Value;
 
-use super::{Client, Endpoint, Failure, FailureCause};
+use super::{Client, Endpoint, FailureCause, LlamaFailure};
 
 /// The context size, in tokens, of a server that does not report one. If the real size is smaller,
 /// the conversation is shortened when the server refuses it.
@@ -45,8 +45,8 @@ pub fn probe(definition: &AgentDefinition) -> Result<String, String> {
 
 /// The responses to `/models` and `/props`. A working endpoint may refuse either request.
 struct Responses {
-    listing: Result<Value, Failure>,
-    props: Result<Value, Failure>,
+    listing: Result<Value, LlamaFailure>,
+    props: Result<Value, LlamaFailure>,
 }
 
 impl Responses {
@@ -68,11 +68,15 @@ impl Responses {
 }
 
 impl Server {
-    pub fn ask(client: &Client, model: Option<&str>) -> Result<Self, Failure> {
+    pub fn ask(client: &Client, model: Option<&str>) -> Result<Self, LlamaFailure> {
         Self::read(client, &Responses::of(client), model)
     }
 
-    fn read(client: &Client, responses: &Responses, model: Option<&str>) -> Result<Self, Failure> {
+    fn read(
+        client: &Client,
+        responses: &Responses,
+        model: Option<&str>,
+    ) -> Result<Self, LlamaFailure> {
         let model = model.map_or_else(|| only_model(client, responses), Ok)?;
         let listed = responses.models().iter().find(|entry| entry["id"] == model);
         let listed = listed.unwrap_or(&Value::Null);
@@ -94,7 +98,11 @@ impl Server {
 
     /// Checks for problems that would fail the first request. Returns a clause for the user on what
     /// could not be checked.
-    fn validate(&self, client: &Client, responses: &Responses) -> Result<&'static str, Failure> {
+    fn validate(
+        &self,
+        client: &Client,
+        responses: &Responses,
+    ) -> Result<&'static str, LlamaFailure> {
         let names = responses.names();
         if names.is_empty() {
             return match client.send_empty_request(&self.model) {
@@ -122,7 +130,7 @@ impl Server {
             return Ok("");
         }
         let (base, model) = (&client.base, one_line(&self.model, 100));
-        Err(Failure::new(
+        Err(LlamaFailure::new(
             FailureCause::Model,
             format!("{base} does not list `{model}`, but {}", list_names(&names)),
         ))
@@ -152,15 +160,15 @@ fn list_names(names: &[&str]) -> String {
     one_line(&list_some(names, 5), 200)
 }
 
-fn only_model<'a>(client: &Client, responses: &'a Responses) -> Result<&'a str, Failure> {
-    responses.listing.as_ref().map_err(Failure::clone)?;
+fn only_model<'a>(client: &Client, responses: &'a Responses) -> Result<&'a str, LlamaFailure> {
+    responses.listing.as_ref().map_err(LlamaFailure::clone)?;
     let names = responses.names();
     let problem = match names[..] {
         [only] => return Ok(only),
         [] => "lists no model".to_owned(),
         _ => format!("has several models: {}", list_names(&names)),
     };
-    Err(Failure::new(
+    Err(LlamaFailure::new(
         FailureCause::Model,
         format!("{} {problem}; name one in `model`", client.base),
     ))

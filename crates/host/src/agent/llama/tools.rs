@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::reply::ToolCall;
 use super::workspace::{Workspace, clip, has_crlf};
-use super::{Conclusion, Event};
+use super::{Conclusion, LlamaEvent};
 
 pub(super) enum ToolResult {
     Output(String),
@@ -116,7 +116,7 @@ impl Toolbox<'_> {
         let call =
             ToolUse { workspace: self.workspace, arguments: &call.arguments, limit: self.limit };
         let subject = tool.parameters.first().and_then(|(name, _)| call.text(name).ok());
-        Event::doing(format!("{} {}", tool.name, subject.unwrap_or_default()));
+        LlamaEvent::doing(format!("{} {}", tool.name, subject.unwrap_or_default()));
         (tool.perform)(&call).unwrap_or_else(|error| call.output(&format!("Error: {error}")))
     }
 }

@@ -20,7 +20,7 @@ use dualloop_gates::test_side::is_test_code;
 use super::pass::Pass;
 use crate::checkout::Stamp;
 use crate::checks::slot::Slot;
-use crate::git::{Change, Repo};
+use crate::git::{Repo, TreeChange};
 use crate::sys::error::Result;
 use crate::sys::sync::locked;
 
@@ -31,7 +31,7 @@ pub(super) struct WriteTracker {
     before: BTreeMap<RepoPath, Stamp>,
     rewritten: BTreeSet<RepoPath>,
     /// How the files differed from the work after the checks.
-    written: Vec<Change>,
+    written: Vec<TreeChange>,
 }
 
 impl WriteTracker {
@@ -41,7 +41,7 @@ impl WriteTracker {
         slot: &mut dyn Slot,
         repo: &Repo,
         work: &Work,
-        changes: &[Change],
+        changes: &[TreeChange],
     ) -> Result<()> {
         self.rewritten = written_since(slot, &self.before);
         let has_tests = changes.iter().any(|change| is_test_code(&change.path.name()));
@@ -53,7 +53,7 @@ impl WriteTracker {
 }
 
 /// How the slot's files differ from `work`.
-fn differences(slot: &mut dyn Slot, repo: &Repo, work: &Work) -> Result<Vec<Change>> {
+fn differences(slot: &mut dyn Slot, repo: &Repo, work: &Work) -> Result<Vec<TreeChange>> {
     let Some(now) = slot.snapshot(&work.base)? else { return Ok(Vec::new()) };
     repo.changes(&work.commit, &now.commit)
 }
@@ -66,7 +66,7 @@ fn written_since(slot: &dyn Slot, before: &BTreeMap<RepoPath, Stamp>) -> BTreeSe
 
 impl Pass<'_> {
     pub(super) fn drop_known_junk(&mut self) -> Result<()> {
-        let paths = |is_wanted: fn(&Change) -> bool| -> Vec<_> {
+        let paths = |is_wanted: fn(&TreeChange) -> bool| -> Vec<_> {
             self.changes.iter().filter(|it| is_wanted(it)).map(|it| it.path.name()).collect()
         };
         let (new, deleted) = (paths(|it| it.old.is_none()), paths(|it| it.new.is_none()));
@@ -100,7 +100,8 @@ impl Pass<'_> {
     }
 
     fn without(&self, roots: &BTreeSet<RepoPath>) -> Result<Work> {
-        let is_junk = |it: &&Change| it.old.is_none() && junk::is_within(&it.path.name(), roots);
+        let is_junk =
+            |it: &&TreeChange| it.old.is_none() && junk::is_within(&it.path.name(), roots);
         self.undo(&self.changes.iter().filter(is_junk).collect::<Vec<_>>())
     }
 
@@ -153,7 +154,7 @@ impl Pass<'_> {
         let seen = locked(&self.context.checks.config.by_products).seen.clone();
         let series: BTreeSet<_> = seen.iter().filter_map(junk::unnumbered).collect();
         let mut candidates = self.writes.rewritten.clone();
-        for Change { path, new, .. } in &self.changes {
+        for TreeChange { path, new, .. } in &self.changes {
             let path = path.name();
             let Some(new) = new.as_ref().filter(|_| self.writes.before.contains_key(&path)) else {
                 continue;
@@ -211,7 +212,7 @@ impl Pass<'_> {
             blobs.collect::<BTreeMap<_, _>>()
         });
         // A log with a timestamp in its name is created again under a different name.
-        let is_new = |it: &&Change| it.old.is_none() && !candidates.contains(&it.path.name());
+        let is_new = |it: &&TreeChange| it.old.is_none() && !candidates.contains(&it.path.name());
         let series: BTreeSet<_> = remade
             .iter()
             .filter(is_new)

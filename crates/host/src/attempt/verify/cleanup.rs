@@ -7,13 +7,13 @@ use dualloop_core::text::{code, list_some};
 use dualloop_gates::cleanup::scope;
 
 use super::pass::Pass;
-use crate::git::Change;
+use crate::git::TreeChange;
 use crate::store::project::Project;
 use crate::sys::error::Result;
 
 impl Pass<'_> {
     /// Returns the work with `changes` reverted.
-    pub(super) fn undo(&self, changes: &[&Change]) -> Result<Work> {
+    pub(super) fn undo(&self, changes: &[&TreeChange]) -> Result<Work> {
         let Project { repo, layout, .. } = self.context.project;
         let index = layout.checkout_metadata().join(format!("undo-{}", self.progress.number));
         repo.undo(&self.work, changes, &index)

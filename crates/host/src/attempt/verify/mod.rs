@@ -16,7 +16,7 @@ use dualloop_gates::check::Suite;
 use dualloop_gates::reports::may_run_tests;
 
 use self::pass::PassResult;
-use super::Context;
+use super::AttemptContext;
 use crate::checks::slot::Slot;
 use crate::git::Repo;
 use crate::sys::error::{Error, Result};
@@ -24,7 +24,7 @@ use crate::sys::sync::locked;
 
 /// Cleans up and verifies what a worker left.
 pub(crate) fn verify(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     attempt: &Attempt,
     worker_result: &WorkerResult,
@@ -58,7 +58,7 @@ pub(crate) fn verify(
 }
 
 /// Whether the gates need not run again here, after they ran with a node's help.
-fn is_conclusive(first: &PassResult, context: &Context, progress: &PacketProgress) -> bool {
+fn is_conclusive(first: &PassResult, context: &AttemptContext, progress: &PacketProgress) -> bool {
     let project = &context.project.settings.project;
     let mut rejections = first.findings.iter().filter(|finding| finding.rejects()).peekable();
     if rejections.peek().is_some() {

@@ -16,7 +16,7 @@ use dualloop_gates::check::{Failure, Suite};
 use dualloop_gates::{Change, Purpose, Report, Requirements, Stage, blame, verify};
 
 use super::by_products::WriteTracker;
-use crate::attempt::Context;
+use crate::attempt::AttemptContext;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
 use crate::checks::slot::Slot;
@@ -29,12 +29,12 @@ use crate::sys::sync::locked;
 
 /// The work as it is cleaned up and verified, and what has been found so far.
 pub(super) struct Pass<'a> {
-    pub(super) context: &'a Context<'a>,
+    pub(super) context: &'a AttemptContext<'a>,
     pub(super) progress: &'a PacketProgress,
     pub(super) slot: &'a mut dyn Slot,
     /// The work as fixed so far, and what it changes.
     pub(super) work: Work,
-    pub(super) changes: Vec<git::Change>,
+    pub(super) changes: Vec<git::TreeChange>,
     keep_as: String,
     pub(super) findings: Vec<Finding>,
     checks: Vec<CheckRecord>,
@@ -57,7 +57,7 @@ pub(super) struct PassResult {
 }
 
 pub(super) fn run(
-    context: &Context,
+    context: &AttemptContext,
     progress: &PacketProgress,
     attempt: &Attempt,
     worker_result: &WorkerResult,

@@ -19,7 +19,7 @@ use self::folder::{HooksFolder, is_executable};
 pub(crate) use self::trial::validate;
 use super::Checks;
 use crate::checkout::Checkout;
-use crate::git::{Change, Git};
+use crate::git::{Git, TreeChange};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::sync::locked;
@@ -79,7 +79,7 @@ impl<'a> Hooks<'a> {
         &self,
         work: &Work,
         message: &str,
-        may_change: &dyn Fn(&Change) -> bool,
+        may_change: &dyn Fn(&TreeChange) -> bool,
     ) -> Result<HookResult> {
         let slot = self.checks.pool.hook_slot();
         let slot = &mut *locked(&slot);
@@ -89,7 +89,7 @@ impl<'a> Hooks<'a> {
         // A file that a hook names may be its script, or may be what it checks. So if the work
         // changes one, the hooks must pass both with the old and with the new.
         let changes = self.checks.project.repo.changes(&work.base, &work.commit)?;
-        let is_named = |it: &Change| it.old.is_some() && hooks::names(&text, &it.path.name());
+        let is_named = |it: &TreeChange| it.old.is_some() && hooks::names(&text, &it.path.name());
         if changes.iter().any(|change| is_named(change) && !self.is_setting(change)) {
             let shown = self.with_old_hooks(work, &text, &is_named, slot)?;
             let output = match self.stage(slot, &shown)? {
@@ -159,7 +159,7 @@ impl<'a> Hooks<'a> {
         Ok(Ok(if left.trim().is_empty() { message.into() } else { left }))
     }
 
-    fn is_setting(&self, change: &Change) -> bool {
+    fn is_setting(&self, change: &TreeChange) -> bool {
         let path = change.path.name();
         let (file, folder) = (Utf8Path::new(path.as_str()), &self.folder.ours);
         hooks::is_setting(&path) || file.starts_with(folder) || folder.starts_with(file)
@@ -188,7 +188,7 @@ impl<'a> Hooks<'a> {
         &self,
         work: &Work,
         text: &str,
-        is_hook_file: &dyn Fn(&Change) -> bool,
+        is_hook_file: &dyn Fn(&TreeChange) -> bool,
         slot: &Checkout,
     ) -> Result<Work> {
         let repo = &self.checks.project.repo;
@@ -199,13 +199,13 @@ impl<'a> Hooks<'a> {
         if !hook_files.is_empty() {
             shown = repo.undo(work, &hook_files, &slot.spare_index())?;
         }
-        if let Some(Change { path, old: Some(old), new: Some(new) }) =
+        if let Some(TreeChange { path, old: Some(old), new: Some(new) }) =
             rest.into_iter().find(|change| change.path.bytes() == b"package.json")
             && let Some((before, after)) =
                 repo.text(old.id.as_str())?.zip(repo.text(new.id.as_str())?)
             && let Some(mixed) = hooks::package_with_old_hooks(&before, &after, text)
         {
-            let edit = Change {
+            let edit = TreeChange {
                 path: path.clone(),
                 old: Some(new.clone()),
                 new: Some(repo.file(&mixed)?),
@@ -240,7 +240,7 @@ impl<'a> Hooks<'a> {
     }
 
     /// The hooks' changes to the files of `shown`, and the new files that a hook has staged.
-    fn rewrites(&self, slot: &mut Checkout, shown: &Work) -> Result<Vec<Change>> {
+    fn rewrites(&self, slot: &mut Checkout, shown: &Work) -> Result<Vec<TreeChange>> {
         let repo = &self.checks.project.repo;
         let Some(after) = slot.snapshot(&shown.base)? else { return Ok(Vec::new()) };
         let mut changes = repo.changes(&shown.commit, &after.commit)?;
@@ -258,7 +258,7 @@ impl<'a> Hooks<'a> {
         slot: &mut Checkout,
         shown: &Work,
         work: &mut Work,
-        may_change: &dyn Fn(&Change) -> bool,
+        may_change: &dyn Fn(&TreeChange) -> bool,
     ) -> Result<bool> {
         let repo = &self.checks.project.repo;
         let reverted = repo.changes(&work.commit, &shown.commit)?;

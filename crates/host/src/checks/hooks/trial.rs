@@ -13,7 +13,7 @@ use dualloop_gates::cleanup::hooks::reports_environment_error;
 
 use super::{Hooks, PRE_COMMIT, Refusal, accepts};
 use crate::checks::Checks;
-use crate::git::Change;
+use crate::git::TreeChange;
 use crate::store::run::Run;
 use crate::sys::error::{Error, Result};
 use crate::sys::sync::locked;
@@ -102,7 +102,7 @@ impl Hooks<'_> {
                 && !samples.contains_key(&kind)
                 && (named.contains(&kind) || wide.iter().any(|pattern| pattern.matches(&name)))
             {
-                samples.insert(kind, Change { path, old: Some(entry), new: None });
+                samples.insert(kind, TreeChange { path, old: Some(entry), new: None });
             }
         }
         let samples: Vec<_> = samples.into_values().collect();

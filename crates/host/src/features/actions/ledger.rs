@@ -8,9 +8,9 @@ use rusqlite::{Connection, Params, params};
 
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
-use crate::sys::sqlite::{Format, Store, unreadable};
+use crate::sys::sqlite::{DatabaseFormat, Store, unreadable};
 
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     migrations: MIGRATIONS,
     loss: "Without it, pending actions are forgotten, and those of a resumed run wait for \
            your approval.",

@@ -22,10 +22,10 @@ use crate::store::journal::Entry;
 use crate::store::layout::Layout;
 use crate::store::project::Project;
 use crate::sys::error::Result;
-use crate::sys::sqlite::{Format, Store};
+use crate::sys::sqlite::{DatabaseFormat, Store};
 
 const FILE: &str = "learning.db";
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     migrations: MIGRATIONS,
     loss: "Without it, friction and the lessons that are in no file of yours are forgotten.",
 };

@@ -15,7 +15,7 @@ use crate::remote::wire::ProjectSpec;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
-use crate::sys::process::{Cancel, Job, Status};
+use crate::sys::process::{Cancel, Job, JobStatus};
 use crate::sys::sync::locked;
 
 const IDLE_AFTER: Duration = Duration::from_mins(10);
@@ -134,7 +134,7 @@ impl ClientState {
 pub(super) fn end(folder: &Utf8Path) -> Result<()> {
     let job = Job::at(folder);
     job.cancel();
-    while job.wait(Duration::from_secs(1)).doing("watch", folder)? == Status::Running {
+    while job.wait(Duration::from_secs(1)).doing("watch", folder)? == JobStatus::Running {
         job.cancel();
     }
     files::remove(folder)

@@ -23,7 +23,7 @@ use jiff::tz::TimeZone;
 pub use self::presence::is_present;
 use self::process::{ExecutionLock, TaskProcess};
 use self::watch::SettingsWatch;
-use super::tasks::History;
+use super::tasks::TaskHistory;
 use crate::features::{notify, records};
 use crate::git::Repo;
 use crate::store::layout::Layout;
@@ -53,7 +53,7 @@ pub enum DaemonEvent {
 struct Daemon<'a> {
     repo: Repo,
     layout: Layout,
-    history: History,
+    history: TaskHistory,
     processes: BTreeMap<PacketId, TaskProcess>,
     announced: BTreeMap<PacketId, Timestamp>,
     /// The errors of the latest tick.
@@ -65,7 +65,7 @@ struct Daemon<'a> {
 pub fn run(repo: Repo, stop: &AtomicBool, emit: &mut dyn FnMut(DaemonEvent)) -> Result<()> {
     let mut watch = SettingsWatch::begin(repo.root())?;
     let layout = Layout::new(&repo)?;
-    let history = History::open(&layout)?;
+    let history = TaskHistory::open(&layout)?;
     let lock = presence::announce(&layout)?;
     let (processes, announced, errors) = Default::default();
     let mut daemon = Daemon { repo, layout, history, processes, announced, errors, emit };

@@ -1,14 +1,14 @@
 //! Checks that the programs in the project's commands can be found. None of them is run.
 
 use camino::Utf8Path;
-use dualloop_core::config::Project;
+use dualloop_core::config::ProjectSettings;
 use dualloop_core::text::{code, one_line};
 use dualloop_gates::reports;
 
 use super::{Health, Observation};
 
-pub(super) fn examine(project: &Project, root: &Utf8Path) -> Vec<Observation> {
-    let Project { setup, checks, lint, fix, .. } = project;
+pub(super) fn examine(project: &ProjectSettings, root: &Utf8Path) -> Vec<Observation> {
+    let ProjectSettings { setup, checks, lint, fix, .. } = project;
     let mut observations = Vec::new();
     for (key, lines) in [("setup", setup), ("checks", checks), ("lint", lint), ("fix", fix)] {
         observations.extend(lines.iter().map(|line| command(key, line, root, !setup.is_empty())));

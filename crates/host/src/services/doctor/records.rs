@@ -3,7 +3,7 @@
 use super::{Health, Observation};
 use crate::features::{actions, lessons};
 use crate::git::Repo;
-use crate::services::tasks::History;
+use crate::services::tasks::TaskHistory;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
 use crate::store::state_folder;
@@ -16,7 +16,7 @@ const SUBJECT: &str = "records";
 pub(super) fn examine(repo: &Repo) -> Vec<Observation> {
     let instances = Layout::all(repo).unwrap_or_default();
     let journal = |instance| Journal::read(instance)?.map_or(Ok(()), |journal| journal.verify());
-    let shared = |main| [actions::verify(main), lessons::verify(main), History::verify(main)];
+    let shared = |main| [actions::verify(main), lessons::verify(main), TaskHistory::verify(main)];
     let results = instances.iter().map(journal).chain(instances.iter().take(1).flat_map(shared));
     let damaged = results.filter_map(Result::err).map(|it| Observation::of_error(SUBJECT, &it));
 

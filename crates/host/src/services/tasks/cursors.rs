@@ -6,11 +6,11 @@ use dualloop_core::task::{Cursor, Missed, ScheduleStep};
 use rusqlite::{OptionalExtension, params};
 use serde::de::DeserializeOwned;
 
-use super::History;
+use super::TaskHistory;
 use crate::sys::error::Result;
 use crate::sys::sqlite::unreadable;
 
-impl History {
+impl TaskHistory {
     /// Passes the task's cursor to `decide`, and stores the resulting step atomically.
     pub(crate) fn advance(
         &self,

@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
-use crate::sys::sqlite::{Format, Store, unreadable};
+use crate::sys::sqlite::{DatabaseFormat, Store, unreadable};
 
 const FILE: &str = "tasks.db";
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     migrations: MIGRATIONS,
     loss: "Without it, the tasks' histories are forgotten, so `once_per` lets each run once more.",
 };
@@ -21,11 +21,11 @@ const MIGRATIONS: &[&str] = &["
     CREATE INDEX missed_by_task ON missed (task);
     CREATE TABLE cursors (task TEXT PRIMARY KEY, cursor TEXT NOT NULL);"];
 
-pub struct History {
+pub struct TaskHistory {
     pub(super) store: Store,
 }
 
-impl History {
+impl TaskHistory {
     pub fn open(layout: &Layout) -> Result<Self> {
         Ok(Self { store: Store::open(&layout.shared(FILE), &FORMAT)? })
     }

@@ -11,7 +11,7 @@ use dualloop_core::config::{Settings, TaskDefinition};
 use dualloop_core::text::list_some;
 use jiff::tz::TimeZone;
 
-pub use self::history::History;
+pub use self::history::TaskHistory;
 pub use self::runner::{Start, TaskRunner};
 pub(crate) use self::validate::validate;
 pub use self::view::{TaskView, views};

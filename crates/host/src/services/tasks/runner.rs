@@ -14,7 +14,7 @@ use dualloop_core::text::{one_line, plain_line, quoted};
 use jiff::Timestamp;
 
 use super::validate::{skill_files, validate};
-use super::{History, find, zone_of};
+use super::{TaskHistory, find, zone_of};
 use crate::features::records;
 use crate::git::{Repo, foreign_variables};
 use crate::runs;
@@ -34,7 +34,7 @@ pub struct TaskRunner {
     pub supervisor: Supervisor,
     name: PacketId,
     task: TaskDefinition,
-    history: History,
+    history: TaskHistory,
     began: Timestamp,
 }
 
@@ -62,7 +62,7 @@ impl TaskRunner {
                 (settings.planner, settings.council) = (Vec::new(), Vec::new());
             }
         }
-        let history = History::open(&layout)?;
+        let history = TaskHistory::open(&layout)?;
         let supervisor = Supervisor::open_locked(layout, lock, repo, settings)?;
         Ok(Ok(Self { supervisor, name, task, history, began: Timestamp::now() }))
     }

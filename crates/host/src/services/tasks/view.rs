@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{History, zone_of};
+use super::{TaskHistory, zone_of};
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::store::lock;
@@ -33,7 +33,7 @@ pub fn views(repo: &Repo, settings: &Settings) -> Result<Vec<TaskView>> {
     if settings.tasks.is_empty() {
         return Ok(Vec::new());
     }
-    let history = History::open(&Layout::new(repo)?)?;
+    let history = TaskHistory::open(&Layout::new(repo)?)?;
     settings.tasks.iter().map(|(name, task)| view(name, task, repo, &history)).collect()
 }
 
@@ -41,7 +41,7 @@ fn view(
     name: &PacketId,
     task: &TaskDefinition,
     repo: &Repo,
-    history: &History,
+    history: &TaskHistory,
 ) -> Result<TaskView> {
     let (zone, now, backoff) = (zone_of(task), Timestamp::now(), history.backoff(name)?);
     let is_kept = |due: &Timestamp| !backoff.is_some_and(|backoff| backoff.holds_at(*due));

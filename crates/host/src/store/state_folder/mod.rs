@@ -24,7 +24,7 @@ use super::lock::{self, SupervisorLock};
 use crate::git::Repo;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
-use crate::sys::process::{Job, Status};
+use crate::sys::process::{Job, JobStatus};
 
 /// How long to wait for a cancelled worker. It is longer than a shim takes to end its processes.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(40);
@@ -126,7 +126,7 @@ pub fn end_workers(layout: &Layout) -> Result<bool> {
     let folders = logs.read_dir_utf8().into_iter().flatten().flatten().map(Utf8DirEntry::into_path);
     let mut running = Vec::new();
     for job in folders.map(Job::at).filter(Job::was_started) {
-        if job.wait(Duration::ZERO).doing("watch a worker in", &logs)? == Status::Running {
+        if job.wait(Duration::ZERO).doing("watch a worker in", &logs)? == JobStatus::Running {
             job.cancel();
             running.push(job);
         }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::mark::Mark;
 use super::spec::ShimRequest;
-use super::{Exit, Outcome, RunTag, Spec, launch};
+use super::{Exit, JobOutcome, RunTag, Spec, launch};
 
 /// How many idle shims are kept for reuse, since starting one costs more than a small check does.
 const IDLE_SHIMS: usize = 2;
@@ -97,7 +97,7 @@ impl Finished {
     fn read(responses: &mut impl BufRead) -> io::Result<Self> {
         let mut header = String::new();
         responses.read_line(&mut header)?;
-        let (Outcome { exit, elapsed, .. }, length) = serde_json::from_str(&header)?;
+        let (JobOutcome { exit, elapsed, .. }, length) = serde_json::from_str(&header)?;
         let mut output = vec![0; length];
         responses.read_exact(&mut output)?;
         Ok(Self { exit, elapsed, output: String::from_utf8_lossy(&output).into_owned() })

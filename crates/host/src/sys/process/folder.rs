@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Outcome;
+use super::JobOutcome;
 use crate::sys::files::if_present;
 
 /// Enough space for any outcome, except one with a very long reason.
@@ -47,14 +47,14 @@ impl Folder {
         fs::write(self.draft(), [b' '; RESERVED_BYTES])
     }
 
-    pub fn publish_outcome(&self, outcome: &Outcome) -> io::Result<()> {
+    pub fn publish_outcome(&self, outcome: &JobOutcome) -> io::Result<()> {
         let mut draft = File::options().write(true).open(self.draft())?;
         draft.write_all(&serde_json::to_vec(outcome)?)?;
         fs::rename(self.draft(), self.outcome())
     }
 
     /// Reads the outcome. One that a power cut left incomplete counts as missing.
-    pub fn read_outcome(&self) -> io::Result<Option<Outcome>> {
+    pub fn read_outcome(&self) -> io::Result<Option<JobOutcome>> {
         let bytes = if_present(fs::read(self.outcome()))?;
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }

@@ -19,7 +19,7 @@ use super::folder::Folder;
 use super::log::{Follower, Log, LogMirror};
 use super::mark::Mark;
 use super::spec::ShimRequest;
-use super::{Outcome, Spec, launch, pipe, platform};
+use super::{JobOutcome, Spec, launch, pipe, platform};
 use crate::sys::files::if_present;
 use crate::sys::sync::locked;
 
@@ -33,9 +33,9 @@ pub struct Job {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum JobStatus {
     Running,
-    Ended(Outcome),
+    Ended(JobOutcome),
     /// The shim is gone and left no outcome. Its processes have been ended.
     Lost,
 }
@@ -73,12 +73,12 @@ impl Job {
     }
 
     /// Waits until the job ends, or for `timeout`.
-    pub fn wait(&self, timeout: Duration) -> io::Result<Status> {
+    pub fn wait(&self, timeout: Duration) -> io::Result<JobStatus> {
         let began = Instant::now();
         let left = || timeout.saturating_sub(began.elapsed());
         while self.is_locked()? {
             if left().is_zero() {
-                return Ok(Status::Running);
+                return Ok(JobStatus::Running);
             }
             match self.open_control() {
                 // With no event asked for, poll wakes only when the pipe loses its reader.
@@ -88,12 +88,12 @@ impl Job {
         }
         let Some(outcome) = self.folder.read_outcome()? else {
             self.end_orphans();
-            return Ok(Status::Lost);
+            return Ok(JobStatus::Lost);
         };
         if let Some(shim) = self.take_own_shim() {
             reap(shim);
         }
-        Ok(Status::Ended(outcome))
+        Ok(JobStatus::Ended(outcome))
     }
 
     /// Asks the shim to end the job, and returns at once. Does nothing unless the job is running.

@@ -47,7 +47,7 @@ pub struct Spec {
 
 /// How a command ended. The shim reports it once the command and all of its descendants are gone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct JobOutcome {
     pub exit: Exit,
     pub elapsed: Duration,
     /// The disk that holds the command's folder was full when it ended, or before it failed.

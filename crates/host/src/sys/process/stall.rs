@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::result::{MAX_RESULT_BYTES, Report};
+use dualloop_core::result::{MAX_RESULT_BYTES, WorkerReport};
 
 use super::Spec;
 use super::stopwatch::Stopwatch;
@@ -80,7 +80,9 @@ fn is_complete_and_older(result: &Utf8Path, than: Duration, clock: &mut Stopwatc
     let mut report = || {
         let file = files::open_untrusted(result).ok()?;
         clock.age_of(changed_at(&file.metadata().ok()?)?).filter(|age| *age >= than)?;
-        Report::parse(&String::from_utf8_lossy(&files::read_at_most(file, MAX_RESULT_BYTES).ok()?))
+        WorkerReport::parse(&String::from_utf8_lossy(
+            &files::read_at_most(file, MAX_RESULT_BYTES).ok()?,
+        ))
     };
     report().is_some()
 }

@@ -20,7 +20,7 @@ use super::pipe::{self, PipeReader};
 use super::spec::ShimRequest;
 use super::stall::StallWatch;
 use super::stopwatch::{READING_INTERVAL, Stopwatch};
-use super::{Exit, Outcome, Spec, platform};
+use super::{Exit, JobOutcome, Spec, platform};
 use crate::sys::disk;
 
 /// The time between TERM and KILL, for a command that the shim ends.
@@ -44,14 +44,14 @@ pub fn supervise<'a>(
     control: BorrowedFd<'a>,
     stdout: &'a mut dyn Sink,
     stderr: &'a mut dyn Sink,
-) -> Outcome {
+) -> JobOutcome {
     let began = Instant::now();
     let (exit, disk_was_full) =
         match request.and_then(|request| Tree::spawn(&request, control, stdout, stderr)) {
             Ok(tree) => tree.run_to_end(),
             Err(error) => (Exit::NotStarted(error.to_string()), false),
         };
-    Outcome { exit, elapsed: began.elapsed(), disk_was_full }
+    JobOutcome { exit, elapsed: began.elapsed(), disk_was_full }
 }
 
 /// A running command and its descendants.

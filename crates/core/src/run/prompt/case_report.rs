@@ -6,7 +6,7 @@ use crate::text::{code, fenced, list_some, one_line};
 
 const MAX_OTHERS: usize = 60;
 
-pub(crate) fn dossier(state: &State, progress: &PacketProgress) -> String {
+pub(crate) fn case_report(state: &State, progress: &PacketProgress) -> String {
     let packet = &progress.packet;
     let paths = |patterns: &[_]| list_some(patterns, 40);
     let rejected: Vec<_> = progress.attempts.iter().filter(|a| a.is_rejected()).collect();
