@@ -29,7 +29,10 @@ schema_type! {
     DurationText, {
         "title": "duration",
         "type": "string",
-        "pattern": r"^\s*([0-9]+([.,][0-9]+)?\s*[dhms][a-z]*,?\s*)+$",
+        "pattern": concat!(
+            r"^\s*([0-9]+\s*d[a-z]*,?\s*)?([0-9.]+\s*h[a-z]*,?\s*)?([0-9.]+\s*m(in[a-z]*)?,?\s*)?",
+            r"([0-9.]+\s*s[a-z]*,?\s*)?([0-9.]+\s*m(s|illi)[a-z]*\s*)?$",
+        ),
         "minLength": 2,
         "examples": ["90s", "10m", "1h30m"],
     }
