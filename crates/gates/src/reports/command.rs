@@ -48,6 +48,15 @@ pub fn may_run_tests(command: &str) -> bool {
     substitutes || !simple_commands(command).into_iter().all(is_utility)
 }
 
+/// Whether the line may change a file's content. False only for utilities that just read.
+pub fn may_write(command: &str) -> bool {
+    // `sort -o` and `uniq` write to a file that they are given, and `rg --pre` starts a program.
+    let is_writer = |word: &str| matches!(word, "sort" | "uniq" | "rg");
+    may_run_tests(command)
+        || command.contains('>')
+        || command.split(|c: char| !c.is_alphanumeric()).any(is_writer)
+}
+
 /// The JUnit XML files that the line asks a runner to write, as in `--junitxml=PATH`.
 pub fn report_files(command: &str) -> Vec<String> {
     let mut files = Vec::new();

@@ -1,6 +1,6 @@
 //! Tests the analysis of a check's shell line.
 
-use dualloop_gates::reports::{may_run_tests, report_files};
+use dualloop_gates::reports::{may_run_tests, may_write, report_files};
 
 #[test]
 fn plain_utilities_run_no_tests() {
@@ -18,6 +18,14 @@ fn plain_utilities_run_no_tests() {
 fn anything_else_may_run_tests() {
     for line in ["make", "true&&pytest", "echo \"$(make)\"", "cat a|sh", "./test", "echo 'open"] {
         assert!(may_run_tests(line), "{line}");
+    }
+}
+
+#[test]
+fn only_a_utility_that_reads_is_known_to_write_nothing() {
+    assert!(!may_write("test -s a && grep -q b a"));
+    for line in ["make", "echo a > b", "sort -o a a", "cat a|uniq - b", "sed -i s/a/b/ a"] {
+        assert!(may_write(line), "{line}");
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_gates::check::{CheckHistory, CommandOutput, Freshness};
+use dualloop_gates::reports::may_write;
 
 use crate::checkout::{Checkout, DiskTime};
 use crate::store::activity::Reporter;
@@ -57,7 +58,11 @@ impl Executor {
             Some(real) => self.checkout.check_with(real, |it| it.run_hidden(command, real)),
             None => self.checkout.check(command),
         })?;
-        output.rewritten = &self.checkout.rewritten()? | &self.rewritten_by_set_up;
+        output.rewritten.clone_from(&self.rewritten_by_set_up);
+        // Asking git takes longer than a check such as `test -s` does.
+        if may_write(hidden.map_or(command, String::as_str)) {
+            output.rewritten.extend(self.checkout.rewritten()?);
+        }
         self.failed_at = self.failed_at.or((!output.passed()).then_some(began));
         Ok(output)
     }
