@@ -68,6 +68,24 @@ fn ordinary_work_goes_unhindered() {
 }
 
 #[test]
+fn a_later_check_can_use_folders_that_were_made_or_replaced_meanwhile() {
+    let world = World::new();
+    let [control, data, sibling] = ["../control", "../data", "../sibling"].map(|it| world.path(it));
+    world.sh("mkdir ../data");
+    world.settings(&format!(
+        "project.checks = 'echo > {data}/out && {{ test ! -e a.txt || cat {sibling}/file; }}'
+         sandbox = {{ writable = ['{control}', '{data}'] }}"
+    ));
+    let work = format!("touch {data}/started; until test -e {sibling}/file; do sleep 0.02; done");
+    world.plan([packet("a").does([&format!("{work}; touch a.txt")])]);
+    world.sh("dualloop run ../plan.toml & run=$!
+              until test -e ../data/started; do kill -0 $run; sleep 0.02; done
+              rm -r ../data; mkdir ../data ../sibling; echo > ../sibling/file
+              wait $run");
+    assert_eq!(world.dispatches("a").len(), 1);
+}
+
+#[test]
 fn a_listed_folder_is_writable_except_for_what_is_ours() {
     if !has_landlock() {
         return;

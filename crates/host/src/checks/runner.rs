@@ -25,6 +25,8 @@ pub(crate) struct Runner<'a> {
     checks: &'a Checks,
     slot: Option<InSlot<'a>>,
     clean: Option<Lease<'a>>,
+    /// The trees of the commits that keys were made for.
+    trees: BTreeMap<ObjectId, ObjectId>,
 }
 
 /// The slot in which a change was made, with callbacks that report what runs there.
@@ -46,11 +48,11 @@ struct Lease<'a> {
 impl<'a> Runner<'a> {
     /// Creates a runner that has only the clean checkout.
     pub(crate) fn new(checks: &'a Checks) -> Self {
-        Self { checks, slot: None, clean: None }
+        Self { checks, slot: None, clean: None, trees: BTreeMap::new() }
     }
 
     pub(crate) fn with_slot(checks: &'a Checks, slot: InSlot<'a>) -> Self {
-        Self { checks, slot: Some(slot), clean: None }
+        Self { checks, slot: Some(slot), clean: None, trees: BTreeMap::new() }
     }
 
     fn repo(&self) -> &'a Repo {
@@ -175,9 +177,12 @@ impl CheckRunner for Runner<'_> {
     }
 
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey> {
+        let tree =
+            self.trees.get(commit).cloned().map_or_else(|| self.repo().tree_of(commit), Ok)?;
+        self.trees.insert(commit.clone(), tree.clone());
         let real = |command: &String| self.checks.hidden.get(command).unwrap_or(command).clone();
         Ok(CheckKey {
-            tree: self.repo().tree_of(commit)?,
+            tree,
             check: check.clone(),
             real_commands: digest(
                 Vec::from_iter(check.after.iter().chain([&check.command]).map(real)).join("\0"),
