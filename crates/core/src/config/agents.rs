@@ -31,6 +31,13 @@ pub struct AgentDefinition {
     /// Extra environment variables.
     #[schemars(with = "BTreeMap<String, AnyText>")]
     pub env: BTreeMap<String, String>,
+    /// Variables that are withheld by default, and that this agent needs. `*` matches any part of a
+    /// name.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// Folders that this agent may read and write, for its login and its conversations.
+    #[serde(default)]
+    pub state: Vec<String>,
     /// The model to use when the agent is named without one.
     pub model: Option<String>,
     /// The most slots that it may have at once.
@@ -91,6 +98,8 @@ fn agent(field: Field, agent: &mut AgentDefinition) -> Option<()> {
     table.set("model", &mut agent.model, |field| {
         field.parsed_by(|model| format!("{name}:{model}").parse().map(|c: AgentChoice| c.model))
     });
+    table.set("pass_env", &mut agent.pass_env, variable_patterns);
+    table.set("state", &mut agent.state, Field::texts);
     table.set("slots", &mut agent.slots, |field| field.number(1..=MAX_SLOTS).map(Some));
     if let Some(variables) = table.get("env", Field::table) {
         agent.env.extend(variables.fields().filter_map(variable));
@@ -118,6 +127,14 @@ fn is_variable_name(text: &str) -> bool {
 fn key_variable(text: &str) -> Result<String, &'static str> {
     let wrong = "this is not a variable's name; put the key in a variable, and name that here";
     is_variable_name(text).then(|| text.to_owned()).ok_or(wrong)
+}
+
+pub(super) fn variable_patterns(field: Field) -> Option<Vec<String>> {
+    let wrong = "this is not a variable's name; write only the name, as in `DB_PASSWORD` or `DB_*`";
+    let pattern = |text: &str| {
+        is_variable_name(&text.replace('*', "_")).then(|| text.to_owned()).ok_or(wrong)
+    };
+    field.list(|item| item.parsed_by(pattern))
 }
 
 fn variable(field: Field) -> Option<(String, String)> {

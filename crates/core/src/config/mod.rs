@@ -260,6 +260,16 @@ pub struct SandboxSettings {
     pub mode: SandboxMode,
     /// Extra files and folders that a worker may write.
     pub writable: Vec<String>,
+    /// Files and folders that are hidden by default, and that the project needs to read.
+    #[serde(default)]
+    pub readable: Vec<String>,
+    /// Extra files and folders that workers and checks may not read.
+    #[serde(default)]
+    pub hidden: Vec<String>,
+    /// Variables that are withheld by default, and that the project needs. `*` matches any part of
+    /// a name.
+    #[serde(default)]
+    pub env: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -140,6 +140,9 @@ fn rule(field: Field) -> Option<Rule> {
 fn sandbox(mut table: Table, sandbox: &mut SandboxSettings) {
     table.set("mode", &mut sandbox.mode, sandbox_mode);
     table.set("writable", &mut sandbox.writable, Field::texts);
+    table.set("readable", &mut sandbox.readable, Field::texts);
+    table.set("hidden", &mut sandbox.hidden, Field::texts);
+    table.set("env", &mut sandbox.env, agents::variable_patterns);
     table.finish(&OTHER_HINTS);
 }
 

@@ -65,7 +65,11 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
         },
         agents: [agent("mine", &["sh", "-c", "./work --fast"]), agent("ours", &["work", ""])]
             .into(),
-        sandbox: SandboxSettings { mode: SandboxMode::Off, writable: strings(&["~/data"]) },
+        sandbox: SandboxSettings {
+            mode: SandboxMode::Off,
+            writable: strings(&["~/data"]),
+            ..SandboxSettings::default()
+        },
         remote: Remote {
             server: "nats://hub:4222".parse().ok(),
             credentials: Some("~/secret".into()),

@@ -59,6 +59,7 @@ mod reverting;
 mod reviewing;
 mod run_files;
 mod sandbox;
+mod sandbox_secrets;
 mod scripting;
 mod secrets;
 mod show;

@@ -1,5 +1,6 @@
 //! What workers and checks can and cannot reach.
 
+use std::collections::BTreeSet;
 use std::io::{Write, stderr};
 use std::{env, fs, thread};
 
@@ -10,7 +11,7 @@ use crate::harness::{World, packet};
 
 /// Whether the kernel has Landlock as of Linux 6.12. If not, the test must be skipped.
 #[track_caller]
-fn has_landlock() -> bool {
+pub fn has_landlock() -> bool {
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let found = strict.scope(Scope::Signal).is_ok();
     if !found {
@@ -216,4 +217,35 @@ fn the_users_git_logins_are_withheld() {
     let refused = format!("if {ask}; then exit 1; fi; test -z \"$GH_TOKEN\"");
     world.plan([packet("a").check(&refused).does([&format!("{refused}; touch a.txt")])]);
     world.sh("GH_TOKEN=secret dualloop run ../plan.toml");
+}
+
+#[test]
+fn each_checkout_has_its_own_compose_project_and_compile_server() {
+    let world = World::new();
+    let names = world.path("../control/names");
+    let record =
+        format!("echo $COMPOSE_PROJECT_NAME $SCCACHE_SERVER_UDS $SCCACHE_SERVER_PORT >> {names}");
+    world.plan([packet("a").check(&record)]);
+    world.sh("COMPOSE_PROJECT_NAME=mine SCCACHE_SERVER_PORT=4226 dualloop run ../plan.toml");
+
+    let text = world.read("../control/names");
+    let values = BTreeSet::from_iter(text.split_whitespace());
+    assert_eq!(values.len(), 6, "three for the slot and three for the clean checkout: {text}");
+    assert!(!values.contains("mine") && !values.contains("4226"), "{text}");
+}
+
+#[test]
+fn git_in_a_slot_has_the_key_of_git_crypt() {
+    let world = World::new();
+    world.write(
+        "../bin/rot13",
+        r#"test -s "$(git rev-parse --git-dir)/git-crypt/keys/default" && tr a-z n-za-m"#,
+    );
+    world.sh("chmod +x ../bin/rot13; mkdir -p .git/git-crypt/keys; echo key > .git/git-crypt/keys/default
+              git config filter.git-crypt.clean rot13; git config filter.git-crypt.smudge rot13
+              git config filter.git-crypt.required true");
+    world.commit("echo 'a.txt filter=git-crypt' > .gitattributes; echo one > a.txt");
+    world.plan([packet("a").does(["echo two >> a.txt; git diff"])]);
+    world.run("").exits(0);
+    assert_eq!(world.sh("git cat-file blob HEAD:a.txt").trim(), "bar\ngjb");
 }

@@ -60,7 +60,7 @@ fn a_secret_does_not_leave_by_a_name_a_link_or_a_message() {
 #[test]
 fn a_variable_and_a_private_key_need_the_allowance() {
     let world = World::new();
-    world.settings("attempts = 1");
+    world.settings("attempts = 1\nsandbox.env = ['SHOP_TOKEN']");
     let key = "printf -- '-----BEGIN PRIVATE %s-----\\nFakeFakeFakeFakeFakeFake\\n' KEY > key.txt";
     let packets =
         [packet("variable").does(["echo $SHOP_TOKEN > variable.txt"]), packet("key").does([key])];

@@ -37,7 +37,7 @@ pub struct CommandOutput {
 /// A reason why a failed command's output may not reflect the state of the code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Interference {
-    /// The sandbox denied the command a write to this path.
+    /// The sandbox denied the command access to this path.
     Denied(String),
     /// The command looks for this folder, which exists only beside the user's checkout.
     Neighbour(String),
@@ -118,7 +118,7 @@ impl CommandOutput {
             .map_or(Some("it prints no test report that can be read"), TestRun::incomplete_reason);
         let cause = match (&self.interference, incomplete_reason) {
             (Some(Interference::Denied(place)), _) => {
-                format!("the sandbox denied it a write to {place}")
+                format!("the sandbox denied it access to {place}")
             }
             _ if !self.has_verdict() => return BaseStatus::Broken(self.describe()),
             (Some(Interference::Neighbour(folder)), _) => {

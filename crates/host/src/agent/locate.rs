@@ -8,7 +8,7 @@ use dualloop_core::config::AgentDefinition;
 
 use super::cli::llama;
 use super::{Agent, CLIS, Kind};
-use crate::sys::places::expand_home;
+use crate::sys::places::{expand_home, resolve_user_path};
 use crate::sys::process;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +60,9 @@ pub(super) fn agent(
         found.filter_map(|path| Utf8PathBuf::try_from(path).ok()).map(|path| root.join(path)).next()
     };
     let mut definition = definition.clone();
+    for folder in &mut definition.state {
+        *folder = resolve_user_path(folder, root).into_string();
+    }
     let (program, kind) = match definition.command.as_deref() {
         Some([]) => return Err(AgentError::EmptyCommand { name }),
         Some([program, arguments @ ..]) => (

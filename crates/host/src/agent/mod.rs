@@ -3,6 +3,7 @@
 //! Nothing here starts a process. Each built-in CLI is one file, holding a [`Cli`] and a
 //! [`Parser`] of its events; any other program is run as the user's `command` says.
 
+mod access;
 mod call_id;
 mod lines;
 mod locate;
@@ -20,6 +21,7 @@ use dualloop_core::config::models::Price;
 use dualloop_core::config::{AgentDefinition, Settings};
 use dualloop_core::plan::Packet;
 
+pub use self::access::Access;
 pub use self::call_id::CallId;
 pub use self::locate::AgentError;
 pub(crate) use self::log_reader::LogReader;
@@ -54,6 +56,8 @@ pub(crate) struct Cli {
     pub login_check: &'static [&'static str],
     /// The usual API key variables, with which it works without a login.
     keys: &'static [&'static str],
+    /// The secret variables that it keeps, by name or by a pattern with `*`.
+    variables: &'static [&'static str],
     /// The version that this adapter was run against, if any was.
     pub run_against: Option<&'static str>,
     /// The variables that it sets for its own children. They are unset for a worker, because
@@ -115,8 +119,7 @@ pub struct Invocation {
     /// Whether the agent sets up its own sandbox. If so it must not run in ours, where that would
     /// fail.
     pub has_own_sandbox: bool,
-    /// The folders in which it keeps its login and its conversations.
-    pub state: Vec<Utf8PathBuf>,
+    pub access: Access,
     /// Files that its arguments name, to be written before it starts.
     pub files: Vec<(Utf8PathBuf, &'static str)>,
 }
@@ -214,6 +217,7 @@ impl Agent {
                 (cli.prepare)(&mut invocation, self.model.as_deref(), call);
             }
         }
+        self.grant_access(&mut invocation);
         invocation.unset.retain(|name| !invocation.env.contains_key(name));
         invocation
     }

@@ -177,7 +177,7 @@ fn the_users_variables_choose_the_state_folders() {
         let given = [("HOME", "/home"), ("COPILOT_CACHE_HOME", "/cache"), (variable, "/mine")];
         let env = blank.into_iter().chain(given).map(|(k, v)| (k.into(), v.into())).collect();
         let definition = AgentDefinition { env, ..AgentDefinition::default() };
-        assert_eq!(starting(name, &definition, None).state, state);
+        assert_eq!(starting(name, &definition, None).access.state, state);
     }
 }
 

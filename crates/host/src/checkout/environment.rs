@@ -10,7 +10,7 @@ use dualloop_core::config::Settings;
 
 use super::Checkout;
 use super::python::Python;
-use crate::agent::Invocation;
+use crate::agent::{Access, Invocation};
 use crate::git::{Repo, foreign_variables};
 use crate::store::layout;
 use crate::sys::error::Result;
@@ -137,8 +137,12 @@ impl Environment {
     }
 
     fn port(&self, checkout: u32) -> u32 {
-        let ranges = (PORTS.end - PORTS.start) / PORTS_EACH;
-        PORTS.start + (self.port_offset + checkout) % ranges * PORTS_EACH
+        PORTS.start + self.port_range(checkout) * PORTS_EACH
+    }
+
+    /// The number of the checkout's range of ports.
+    fn port_range(&self, checkout: u32) -> u32 {
+        (self.port_offset + checkout) % ((PORTS.end - PORTS.start) / PORTS_EACH)
     }
 }
 
@@ -210,12 +214,30 @@ impl Checkout {
         places.iter().map(expand).collect::<Vec<_>>().join(":")
     }
 
-    /// Builds the spec for running `argv` here. The checkout no longer counts as pristine.
-    pub(super) fn spec(&mut self, argv: Vec<String>) -> Result<Spec> {
-        self.spec_keeping(argv, &[])
+    /// Variables that give the checkout its own containers and compile server. A server keeps the
+    /// sandbox of whoever started it, so it could not serve another checkout or the user.
+    fn service_names(&self) -> [(String, String); 3] {
+        let project = format!("dualloop-{}-{}", &digest(self.files.as_str())[..8], self.number);
+        let range = self.config.environment.port_range(self.number);
+        [
+            ("COMPOSE_PROJECT_NAME".into(), project),
+            ("SCCACHE_SERVER_UDS".into(), self.temporary.join("sccache").into_string()),
+            // Older versions of sccache listen only on a port.
+            ("SCCACHE_SERVER_PORT".into(), (PORTS.start - 1 - range).to_string()),
+        ]
     }
 
-    fn spec_keeping(&mut self, argv: Vec<String>, own_keys: &[String]) -> Result<Spec> {
+    /// Builds the spec for running `argv` here. The checkout no longer counts as pristine.
+    pub(super) fn spec(&mut self, argv: Vec<String>) -> Result<Spec> {
+        self.spec_keeping(argv, &[], &Access::default())
+    }
+
+    fn spec_keeping(
+        &mut self,
+        argv: Vec<String>,
+        own_keys: &[String],
+        access: &Access,
+    ) -> Result<Spec> {
         self.pristine = None;
         layout::make_temporary(&self.temporary)?;
         let mut env = BTreeMap::from([
@@ -225,6 +247,7 @@ impl Checkout {
             // Python trusts bytecode if the source's size and second match. We change files faster.
             ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
         ]);
+        env.extend(self.service_names());
         env.extend(NO_GIT_LOGIN.map(|(name, value)| (name.into(), value.into())));
         let empty = |name: &str| self.temporary.join(name.to_lowercase()).into_string();
         env.extend(LOGIN_FOLDERS.map(|name| (name.into(), empty(name))));
@@ -233,6 +256,7 @@ impl Checkout {
         let mut unset: Vec<_> = removed.chain(foreign_variables().iter().cloned()).collect();
         let keys = &self.config.environment.keys;
         unset.extend(keys.iter().filter(|key| !own_keys.contains(key)).cloned());
+        unset.extend(self.config.sandbox.withheld(access));
         for (name, places) in &self.config.environment.redirected {
             if places.is_empty() {
                 unset.push(name.clone());
@@ -247,14 +271,15 @@ impl Checkout {
 
     /// Builds the spec for running an agent here, in its own sandbox or else in ours.
     pub(crate) fn agent_spec(&mut self, invocation: &Invocation) -> Result<Spec> {
-        let mut spec = self.spec_keeping(invocation.argv.clone(), &invocation.keys)?;
+        let mut spec =
+            self.spec_keeping(invocation.argv.clone(), &invocation.keys, &invocation.access)?;
         for (path, content) in &invocation.files {
             files::replace(path, content)?;
         }
         spec.env.extend(invocation.env.clone());
         spec.unset.extend_from_slice(&invocation.unset);
         if !invocation.has_own_sandbox {
-            self.confine(&mut spec, &invocation.state)?;
+            self.confine(&mut spec, &invocation.access)?;
         }
         Ok(spec)
     }

@@ -5,6 +5,7 @@
 //! taken from there. It stays warm: a reset keeps ignored files and what `setup` made.
 
 mod by_products;
+mod confine;
 mod copies;
 mod environment;
 mod leftovers;
@@ -17,7 +18,6 @@ mod snapshot;
 mod stand_in;
 mod submodule;
 mod uncommitted;
-mod writable;
 
 use std::sync::Arc;
 

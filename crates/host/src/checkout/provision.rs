@@ -17,6 +17,7 @@ use dualloop_gates::check::CommandOutput;
 use serde::{Deserialize, Serialize};
 
 use super::by_products::ByProducts;
+use super::confine::private_dotenv_files;
 use super::copies::{Copied, Originals, Version};
 use super::environment::Environment;
 use super::leftovers::Built;
@@ -82,6 +83,8 @@ impl CheckoutConfig {
     ) -> Result<Self> {
         let setup = settings.project.setup.clone();
         let python = Python::find(repo)?;
+        let originals = Originals::find(repo, &settings.project.copy)?;
+        let dotenv = private_dotenv_files(repo, &originals)?;
         Ok(Self {
             stand_in: Arc::new(StandIn::new(repo, branch)?),
             environment: Environment::new(repo, &python, settings)?,
@@ -89,9 +92,9 @@ impl CheckoutConfig {
             check_timeout: settings.check_timeout,
             cancel,
             cancel_slots: Cancel::default(),
-            sandbox: Sandbox::new(repo, layout, &settings.sandbox),
+            sandbox: Sandbox::new(repo, layout, settings, dotenv),
             setup,
-            originals: Originals::find(repo, &settings.project.copy)?,
+            originals,
             base: Mutex::default(),
             by_products: Mutex::default(),
             reporter: Arc::default(),

@@ -9,6 +9,7 @@ use dualloop_gates::reports;
 
 use super::Checkout;
 use super::setup::change_time;
+use crate::agent::Access;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::process::{self, Exit, Finished, Spec};
 use crate::sys::{disk, files};
@@ -103,7 +104,7 @@ impl Checkout {
             let value = theirs.map_or(ours.to_string(), |theirs| format!("{ours} {theirs}"));
             spec.env.insert(name.to_string(), value);
         }
-        self.confine(&mut spec, &[])?;
+        self.confine(&mut spec, &Access::default())?;
         Ok(Spec { timeout: self.config.check_timeout, ..spec })
     }
 

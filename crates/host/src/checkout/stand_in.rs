@@ -6,7 +6,8 @@
 //! hooks or stashes, and the next reset undoes whatever is done to it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -20,6 +21,7 @@ use crate::sys::files;
 const OWN_BRANCH: &str = "refs/heads/dualloop-work";
 /// The prefix of the branches that hold the work of runs.
 const RUN_BRANCHES: &str = "refs/heads/dualloop/";
+const CRYPT_KEYS: &str = "git-crypt/keys";
 
 /// The settings that are copied from the user's repository. Without them, git would see changes
 /// that are not there, or refuse to work.
@@ -88,6 +90,12 @@ impl StandIn {
             let rules = fs::read(repo.common_dir().join(name)).ok();
             fixed.extend(rules.map(|bytes| (name.to_owned(), bytes)));
         }
+        // git-crypt's filter looks for its keys in the git directory.
+        let keys = repo.git_dir().join(CRYPT_KEYS).read_dir_utf8().into_iter().flatten().flatten();
+        for key in keys {
+            let bytes = fs::read(key.path()).doing("read", key.path())?;
+            fixed.insert(format!("{CRYPT_KEYS}/{}", key.file_name()), bytes);
+        }
         let mut stand_in = Self { own, target, fixed, names: BTreeSet::new() };
         stand_in.copy_refs(repo, None, &Refs::new())?;
         Ok(stand_in)
@@ -146,7 +154,11 @@ impl StandIn {
                     fs::create_dir_all(git_dir.join(folder))?;
                 }
                 for (name, content) in &self.fixed {
-                    fs::write(git_dir.join(name), content)?;
+                    // Only the user may read a key.
+                    let mode = if name.starts_with(CRYPT_KEYS) { 0o600 } else { 0o666 };
+                    let mut options = fs::File::options();
+                    let options = options.write(true).create(true).truncate(true).mode(mode);
+                    options.open(git_dir.join(name))?.write_all(content)?;
                 }
             }
             for (branch, commit) in [(&self.own, &at.head), (&self.target, &at.target)] {

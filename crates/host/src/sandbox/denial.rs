@@ -1,8 +1,9 @@
-//! Finds denied writes in a command's output, and tells the user how to allow them.
+//! Finds denied reads and writes in a command's output, and tells the user how to allow them.
 //!
 //! The kernel does not report denials to us, so the tools' error messages are the only source.
 
 use std::collections::BTreeSet;
+use std::iter::repeat;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::text::{code, one_line};
@@ -20,14 +21,15 @@ const MAX_NOTICES: usize = 5;
 const MAX_PATHS: usize = 100;
 
 impl Sandbox {
-    /// The places to which this output shows that a write was denied.
+    /// The places to which this output shows that access was denied.
     pub(crate) fn denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
         if !self.is_enforced || !mentions_denial(output) {
             return Vec::new();
         }
         let writable: Vec<_> = self.writable(own, &[]).iter().map(|path| resolve(path)).collect();
         let is_denied = |path: &Utf8PathBuf| {
-            !writable.iter().any(|place| path.starts_with(place)) && user_can_write(path)
+            !writable.iter().any(|place| path.starts_with(place))
+                && (user_can_write(path) || self.hidden.holding(path).is_some())
         };
         let paths = denied_paths(output);
         paths.iter().take(MAX_PATHS).map(|path| resolve(path)).filter(is_denied).collect()
@@ -39,14 +41,27 @@ impl Sandbox {
         let mut reported = locked(&self.reported);
         let mut notices = Vec::new();
         for path in denials {
-            let place = self.suggested_grant(&path);
+            let hidden = self.hidden.holding(&path);
+            let place = hidden.unwrap_or_else(|| self.suggested_grant(&path));
             if reported.len() < MAX_NOTICES && reported.insert(place.to_owned()) {
-                let path_shown = self.show(&path);
-                let remedy = self.remedy(place);
-                notices.push(format!("The sandbox denied a write to {path_shown}. {remedy}"));
+                notices.push(match hidden {
+                    Some(place) => self.explain_hidden(place),
+                    None => {
+                        let (shown, remedy) = (self.show(&path), self.remedy(place));
+                        format!("The sandbox denied a write to {shown}. {remedy}")
+                    }
+                });
             }
         }
         notices
+    }
+
+    fn explain_hidden(&self, place: &Utf8Path) -> String {
+        let remedy = match self.hidden.listed.iter().any(|listed| listed == place) {
+            true => "It is listed in `hidden`, or holds hidden checks or a server's credentials.",
+            false => "If the project needs it, add it to `readable` under `[sandbox]`.",
+        };
+        format!("The sandbox hides {}, and a command tried to open it. {remedy}", self.show(place))
     }
 
     /// The narrowest grant that is likely to be enough.
@@ -92,7 +107,11 @@ fn denied_paths(output: &str) -> BTreeSet<Utf8PathBuf> {
     let lines: Vec<_> = output.lines().collect();
     let denials = lines.iter().enumerate().filter(|(_, line)| mentions_denial(line));
     let path = |(number, line): (usize, &&str)| {
-        let is_bare_cause = line.trim_start().starts_with(char::is_uppercase);
+        // Some tools begin every line with their name and a level, as in "mise ERROR".
+        let before = number.checked_sub(1).and_then(|it| lines.get(it)).unwrap_or(&"");
+        let mut words = line.split_whitespace().zip(before.split_whitespace().chain(repeat("")));
+        let first_new = words.find(|(word, above)| word != above);
+        let is_bare_cause = first_new.is_some_and(|(word, _)| word.starts_with(char::is_uppercase));
         let lookback = if is_bare_cause { LINES_BEFORE } else { 0 };
         lines.get(number.saturating_sub(lookback)..=number)?.iter().rev().find_map(|l| last_path(l))
     };
@@ -130,6 +149,7 @@ mod tests {
             "go: could not create module cache: mkdir /data/a b: permission denied",
             "java.io.FileNotFoundException: /data/a b (Permission denied)",
             "error: failed to open `/data/a b`\n\nCaused by:\n  Permission denied (os error 13)",
+            "mise ERROR failed to link /data/a b\nmise ERROR Permission denied (os error 13)",
             r#"{"cwd":"/slot","output":"touch: cannot touch '/data/a b': Read-only file system\n"}"#,
         ] {
             assert_eq!(denied_paths(output), ["/data/a b".into()].into(), "{output}");

@@ -1,9 +1,11 @@
-//! Decides where workers and checks may write. `docs/security.md` describes it, and `sys::process`
-//! enforces it.
+//! Decides what workers and checks may read and write, and which variables they get.
+//! `docs/security.md` describes it, and `sys::process` enforces it.
 
 mod caches;
 mod denial;
 mod deny_list;
+mod hidden;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
@@ -11,14 +13,16 @@ use std::sync::Mutex;
 use std::{env, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use dualloop_core::config::{self, SandboxMode};
+use dualloop_core::config::{SandboxMode, Settings};
 
 use self::deny_list::{DenyList, resolve};
+use self::hidden::Hidden;
+use crate::agent::Access;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
 use crate::sys::places::{path_in, resolve_user_path};
-use crate::sys::process;
+use crate::sys::process::{self, Spec};
 
 const DEVICES: &[&str] = &[
     "/dev/dri",
@@ -93,13 +97,32 @@ pub(crate) struct Sandbox {
     /// The tool caches, and what the user listed.
     shared: Vec<Utf8PathBuf>,
     devices: Vec<Utf8PathBuf>,
+    hidden: Hidden,
+    /// The names of the secret variables that commands do not get, unless their agent needs them.
+    withheld: Vec<String>,
     /// The denied places that have been reported to the user.
     reported: Mutex<BTreeSet<Utf8PathBuf>>,
 }
 
 impl Sandbox {
-    pub(crate) fn new(repo: &Repo, layout: &Layout, settings: &config::SandboxSettings) -> Self {
+    /// `dotenv` lists the checkout's `.env` files that are to be hidden.
+    pub(crate) fn new(
+        repo: &Repo,
+        layout: &Layout,
+        settings: &Settings,
+        dotenv: Vec<Utf8PathBuf>,
+    ) -> Self {
         let home = path_in("HOME").map(|home| resolve(&home));
+        let mut hidden = Hidden::new(home.as_deref(), repo.root(), settings, dotenv);
+        // Commands need these, even if the user hides a folder that holds them.
+        let needed = [repo.root(), repo.common_dir(), layout.scratch()];
+        hidden.readable.extend(needed.map(resolve));
+        let settings = &settings.sandbox;
+        let listed: Vec<_> =
+            settings.writable.iter().map(|path| resolve_user_path(path, repo.root())).collect();
+        // Whatever is writable is readable, so a listed folder is granted without its hidden parts.
+        let is_opened = |place: &Utf8Path| listed.iter().any(|it| resolve(it).starts_with(place));
+        let closed = hidden.places().filter(|place| !is_opened(place));
         let all_repositories = layout.scratch().parent().unwrap_or(layout.scratch());
         let ours = [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories];
         let deny_list = DenyList::new(layout.temporary()).with_protected(ours);
@@ -113,23 +136,22 @@ impl Sandbox {
             tools_deny_list: deny_list
                 .clone()
                 .with_protected(programs)
+                .with_protected(hidden.listed.iter().map(Utf8PathBuf::as_path))
                 .with_protected((!is_home).then(|| repo.root())),
-            deny_list: deny_list.with_protected([repo.root()]),
+            deny_list: deny_list.with_protected([repo.root()]).with_protected(closed),
             home,
             shared: Vec::new(),
             devices: DEVICES.iter().map(Into::into).collect(),
+            hidden,
+            withheld: variables::withheld(repo.root(), &settings.env),
             reported: Mutex::default(),
         };
         let memory = SHARED_MEMORY.iter().map(|path| resolve(Utf8Path::new(path)));
         let memory: Vec<_> = memory.filter(|path| sandbox.can_grant_whole(path)).collect();
         sandbox.devices.extend(memory);
 
-        let listed = settings
-            .writable
-            .iter()
-            .map(|path| Place::Folder(resolve_user_path(path, repo.root())));
         let caches = sandbox.home.as_deref().map(caches::of_tools).unwrap_or_default();
-        let mut shared = sandbox.deny_list.grantable(listed);
+        let mut shared = sandbox.deny_list.grantable(listed.into_iter().map(Place::Folder));
         shared.extend(sandbox.grantable_for_tools(caches));
         sandbox.shared = deny_list::outermost(shared);
         sandbox
@@ -147,8 +169,28 @@ impl Sandbox {
         self.shared.iter().filter(|path| path.is_dir()).cloned()
     }
 
+    /// The names of the secret variables that a command with this access does not get.
+    pub(crate) fn withheld(&self, access: &Access) -> Vec<String> {
+        let is_passed = |name: &str| access.variables.iter().any(|it| variables::matches(it, name));
+        let mut names: Vec<_> = self.withheld.iter().filter(|it| !is_passed(it)).cloned().collect();
+        if !names.is_empty() {
+            let mut named = variables::names_in(access.settings_files.iter().cloned());
+            named.extend(variables::words(&access.inline_settings));
+            names.retain(|name| !named.contains(name));
+        }
+        names
+    }
+
+    /// Limits what the command may read and write. `own` lists its checkout's folders.
+    pub(crate) fn confine(&self, spec: &mut Spec, own: &[Utf8PathBuf], access: &Access) {
+        let writable = self.writable(own, &access.state);
+        spec.unreadable = self.hidden.for_command(&writable, &access.readable);
+        spec.readable.clone_from(&self.hidden.readable);
+        spec.writable = Some(writable);
+    }
+
     /// All that a command may write, given its checkout's folders and its agent's state.
-    pub(crate) fn writable(&self, own: &[Utf8PathBuf], state: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
+    fn writable(&self, own: &[Utf8PathBuf], state: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
         let state = state.iter().cloned().map(Place::Folder);
         [own, &self.shared, &self.devices, &self.grantable_for_tools(state)].concat()
     }

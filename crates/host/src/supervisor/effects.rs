@@ -49,7 +49,12 @@ impl Shared {
             Target::Branch(name) => name,
             Target::DetachedHead => "main",
         };
-        let mut config = CheckoutConfig::new(repo, layout, settings, branch, Cancel::default())?;
+        // Only this machine has the plan's file, so nodes are not told to hide it.
+        let mut local = settings.clone();
+        if !state.plan.hidden_checks.is_empty() {
+            local.sandbox.hidden.extend(state.source.clone());
+        }
+        let mut config = CheckoutConfig::new(repo, layout, &local, branch, Cancel::default())?;
         config.reporter = Arc::clone(&run.reporter);
         if !run.rules.watches_checkout {
             config.hide_refs_after(repo, base)?;

@@ -1,6 +1,7 @@
 //! TLS and credentials off loopback, with the commands and server settings from docs/machines.md.
 
 use crate::harness::{World, assert_mentions, eventually, packet, skip_test};
+use crate::sandbox::has_landlock;
 
 const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/machines.md"));
 const NETWORK: &str = "ip link set lo up; ip address add 10.0.0.1/32 dev lo";
@@ -138,5 +139,25 @@ fn a_server_without_tls_or_without_authorization_is_refused_unless_that_is_waive
                 world.spawn(&format!("{node}:{port} --insecure")).await_stderr("providing");
             }
         }
+    });
+}
+
+#[test]
+fn a_worker_cannot_read_its_nodes_credentials() {
+    if !has_landlock() {
+        return;
+    }
+    on_a_host(|world, there| {
+        let server = world.spawn(&format!("cd; {there} {}", block("-c nats.conf")));
+        server.await_stderr("Server is ready");
+        let node = world.spawn(&format!("cd; {there} {}", block("--credentials").trim()));
+        node.await_stderr("providing");
+        let control = world.path("../control");
+        let sandbox = format!("[sandbox]\nmode = 'required'\nwritable = ['{control}']");
+        world.settings(&format!("{}\n{sandbox}", block("send_copies")));
+        let work = "test -e ~/node.secret && cat ~/ca.pem && ! cat ~/node.secret && touch a.txt";
+        world.plan([packet("a").does([work])]);
+        world.spawn(&format!("{there} dualloop run ../plan.toml")).wait().exits(0);
+        node.await_stderr("started");
     });
 }

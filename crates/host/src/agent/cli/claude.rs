@@ -16,6 +16,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "claude auth login",
     login_check: &["auth", "status"],
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    variables: &["ANTHROPIC_*", "CLAUDE_*"],
     run_against: Some("2.1.358"),
     session_variables: &[
         "CLAUDECODE",
@@ -62,7 +63,10 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
     // `~/.claude.json` stays read-only. In the sandbox the CLI could not lock or replace it, so
     // several slots would overwrite it at once.
-    invocation.state.extend(invocation.folder("CLAUDE_CONFIG_DIR", ".claude"));
+    invocation.access.state.extend(invocation.folder("CLAUDE_CONFIG_DIR", ".claude"));
+    // The user's MCP servers are listed there.
+    let folder = invocation.folder("CLAUDE_CONFIG_DIR", "");
+    invocation.access.settings_files.extend(folder.map(|folder| folder.join(".claude.json")));
 }
 
 #[derive(Default)]

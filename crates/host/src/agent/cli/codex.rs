@@ -17,6 +17,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "codex login",
     login_check: &["login", "status"],
     keys: &["CODEX_API_KEY"],
+    variables: &["CODEX_*", "OPENAI_*"],
     run_against: Some("0.177.3"),
     session_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"],
     smallest_cap_usd: None,
@@ -42,6 +43,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     // `resume` is a subcommand, so every flag must come before it.
     invocation.option("resume", call.resume.map(|conversation| conversation.id.as_str()));
     invocation.args(["-"]);
+    invocation.access.state.extend(invocation.folder("CODEX_HOME", ".codex"));
 }
 
 struct Events;

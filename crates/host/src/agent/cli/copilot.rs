@@ -16,6 +16,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "copilot login",
     login_check: &[],
     keys: &["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY"],
+    variables: &["COPILOT_*"],
     run_against: Some("1.0.102"),
     session_variables: &[
         "COPILOT_AGENT_SESSION_ID",
@@ -57,11 +58,11 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         // Only its last event names the conversation, and a killed run never prints that.
         None => invocation.args(["--session-id", &call.call_id.uuid]),
     }
-    invocation.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
+    invocation.access.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
     // The CLI unpacks itself in its cache folder.
     let usual = || Some(invocation.folder("XDG_CACHE_HOME", ".cache")?.join("copilot"));
     let cache = invocation.path_in("COPILOT_CACHE_HOME").or_else(usual);
-    invocation.state.extend(cache);
+    invocation.access.state.extend(cache);
 }
 
 fn usage_file(call_id: &CallId) -> Utf8PathBuf {

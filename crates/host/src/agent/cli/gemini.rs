@@ -14,6 +14,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "gemini",
     login_check: &[],
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    variables: &["GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GENAI_*"],
     run_against: Some("0.72.0"),
     // `GEMINI_CLI_TRUST_WORKSPACE` would make it run the checkout's hooks.
     session_variables: &["GEMINI_CLI", "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_TRUST_WORKSPACE"],
@@ -60,7 +61,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.option("--model", model);
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
     let home = invocation.path_in("GEMINI_CLI_HOME").or_else(|| invocation.path_in("HOME"));
-    invocation.state.extend(home.map(|home| home.join(".gemini")));
+    invocation.access.state.extend(home.map(|home| home.join(".gemini")));
 }
 
 /// Escapes each `@` in the prompt. The CLI treats `@word` as any file with that word in its name,

@@ -17,6 +17,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "",
     login_check: &[],
     keys: &[],
+    variables: &[],
     run_against: None,
     session_variables: &[],
     smallest_cap_usd: Some(0.0),

@@ -116,6 +116,9 @@ impl ClientState {
         settings.project.setup.clone_from(&project_spec.setup);
         settings.project.copy = project_spec.copies.iter().flat_map(|_| "**".parse()).collect();
         settings.sandbox.writable.extend_from_slice(&project_spec.sandbox.writable);
+        settings.sandbox.readable.extend_from_slice(&project_spec.sandbox.readable);
+        settings.sandbox.hidden.extend_from_slice(&project_spec.sandbox.hidden);
+        settings.sandbox.env.extend_from_slice(&project_spec.sandbox.env);
         // The project's sandbox mode applies, unless the node's owner requires a sandbox.
         if own.sandbox.mode != SandboxMode::Required {
             settings.sandbox.mode = project_spec.sandbox.mode;

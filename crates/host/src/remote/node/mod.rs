@@ -107,10 +107,15 @@ pub fn provide_slots(
             "another machine is the node `{name}`, or was a moment ago. Choose another `--name`."
         )));
     }
+    // The sandbox hides this file, and would take a relative path to start at a project's mirror.
+    let mut settings = options.settings.clone();
+    if let Some(path) = &mut settings.remote.credentials {
+        *path = places::resolve_user_path(path, root).into_string();
+    }
     let node_server = NodeServer {
         link,
         name: name.clone(),
-        settings: &options.settings,
+        settings: &settings,
         root,
         folder,
         clients: Mutex::default(),

@@ -39,6 +39,9 @@ pub struct Spec {
     /// Files and folders that its sandbox keeps it from reading, except where it may write.
     #[serde(default)]
     pub unreadable: Vec<Utf8PathBuf>,
+    /// Files and folders that it may read although they lie in an unreadable folder.
+    #[serde(default)]
+    pub readable: Vec<Utf8PathBuf>,
     /// The tag of the run that this command belongs to, if it is a worker or runs a worker's code.
     #[serde(default)]
     #[serde(rename = "badge")]

@@ -255,7 +255,7 @@ fn command_for(spec: &Spec) -> io::Result<Command> {
     #[cfg(target_os = "linux")]
     super::inherit::end_with_parent(&mut command);
     if let Some(writable) = &spec.writable {
-        platform::confine(&mut command, writable, &spec.unreadable)?;
+        platform::confine(&mut command, writable, spec)?;
     }
     Ok(command)
 }

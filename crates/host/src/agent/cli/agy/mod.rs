@@ -19,6 +19,7 @@ pub(crate) const CLI: Cli = Cli {
     login: "agy",
     login_check: &[],
     keys: &[],
+    variables: &["ANTIGRAVITY_*", "GEMINI_*", "GOOGLE_API_KEY"],
     run_against: None,
     session_variables: &[],
     smallest_cap_usd: None,
@@ -51,7 +52,8 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         true => |packet| user_event(&[packet, READ_ONLY].concat()),
         false => user_event,
     });
-    invocation.state = Vec::from_iter(invocation.path_in("HOME").map(|home| home.join(".gemini")));
+    invocation.access.state =
+        Vec::from_iter(invocation.path_in("HOME").map(|home| home.join(".gemini")));
 }
 
 /// Wraps the prompt in the single JSON line that the CLI reads from standard input.

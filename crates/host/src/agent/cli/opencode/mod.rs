@@ -4,6 +4,7 @@ use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use crate::agent::access::MODEL_VENDORS;
 use crate::agent::stream::{Cause, CliError, Parser, Stage, StreamState, count, items, text};
 use crate::agent::{Call, Cli, Invocation};
 
@@ -14,6 +15,7 @@ pub(crate) const CLI: Cli = Cli {
     // `auth list` exits 0 with no logins.
     login_check: &[],
     keys: &["OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"],
+    variables: MODEL_VENDORS,
     run_against: Some("1.19.5"),
     session_variables: &["OPENCODE", "OPENCODE_CLIENT", "OPENCODE_PID"],
     smallest_cap_usd: None,
@@ -63,7 +65,9 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         invocation.env.insert(SETTINGS.into(), merged_settings(user_settings, call));
     }
     let folders = STATE.map(|(variable, in_home)| invocation.folder(variable, in_home));
-    invocation.state = folders.into_iter().flatten().map(|base| base.join("opencode")).collect();
+    invocation.access.state =
+        folders.into_iter().flatten().map(|base| base.join("opencode")).collect();
+    invocation.access.settings_files.extend(invocation.path_in("OPENCODE_CONFIG"));
 }
 
 fn merged_settings(user_settings: Map<String, Value>, call: &Call) -> String {

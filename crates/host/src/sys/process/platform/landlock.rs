@@ -1,19 +1,20 @@
 //! Confines a command with Landlock: what it may write and read, and which processes it may signal.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::{io, thread};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use landlock::{
     ABI, AccessFs, BitFlags, LandlockStatus, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
-use crate::sys::process::inherit;
+use crate::sys::process::{Spec, inherit};
 use crate::sys::sync::locked;
 
 /// The ABI whose write rights are restricted. Later versions count the use of devices and sockets
@@ -42,16 +43,9 @@ pub fn sandbox() -> Result<String, &'static str> {
 
 /// Lets the command write only `writable`, and read no other file under `unreadable`. This process
 /// is not restricted.
-pub fn confine(
-    command: &mut Command,
-    writable: &[Utf8PathBuf],
-    unreadable: &[Utf8PathBuf],
-) -> io::Result<()> {
-    // If a parent of an unreadable folder cannot be listed, its other entries cannot be granted, so
-    // reads are not restricted.
-    let readable = all_but(unreadable, ("/".into(), 0)).ok().filter(|_| !unreadable.is_empty());
-    let inode = |path: &Utf8PathBuf| path.symlink_metadata().map_or(0, |found| found.ino());
-    let writable = writable.iter().map(|path| (path.into(), inode(path))).collect();
+pub fn confine(command: &mut Command, writable: &[Utf8PathBuf], spec: &Spec) -> io::Result<()> {
+    let readable = (!spec.unreadable.is_empty()).then(|| read_grants(spec));
+    let writable = writable.iter().map(|path| inode(path.into())).collect();
     let ruleset = reused_or_new(Grants { writable, readable })
         .map_err(|error| io::Error::other(format!("cannot set up the sandbox: {error}")))?;
     inherit::restrict_before_exec(command, ruleset);
@@ -60,6 +54,11 @@ pub fn confine(
 
 /// A path and its inode's number. A rule is tied to the inode, and keeps the number from being reused.
 type Inode = (PathBuf, u64);
+
+fn inode(path: PathBuf) -> Inode {
+    let number = path.symlink_metadata().map_or(0, |found| found.ino());
+    (path, number)
+}
 
 #[derive(Default, PartialEq)]
 struct Grants {
@@ -80,18 +79,42 @@ fn reused_or_new(grants: Grants) -> io::Result<RulesetCreated> {
     latest.insert((grants, rules)).1.try_clone()
 }
 
-/// The paths that cover all of `place` except `folders`. A Landlock rule cannot have exceptions.
-fn all_but(folders: &[Utf8PathBuf], place: Inode) -> io::Result<Vec<Inode>> {
+/// The places that cover all that the command may read. For each file, the nearest readable or
+/// unreadable folder above it decides.
+fn read_grants(spec: &Spec) -> Vec<Inode> {
+    let mut grants: Vec<Inode> = Vec::new();
+    // In sorted order a folder comes before its contents, which it may cover.
+    let roots = spec.readable.iter().map(Utf8PathBuf::as_path).chain(["/".into()]);
+    for root in BTreeSet::from_iter(roots) {
+        if !grants.iter().any(|(path, _)| root.starts_with(path) || path.starts_with(root)) {
+            let within = spec.unreadable.iter().map(Utf8PathBuf::as_path);
+            let within: Vec<_> = within.filter(|path| path.starts_with(root)).collect();
+            grants.extend(all_but(&within, inode(root.into())));
+        }
+    }
+    grants
+}
+
+/// The places that cover all of `place` except `excepted`. A Landlock rule cannot have exceptions.
+fn all_but(excepted: &[&Utf8Path], place: Inode) -> Vec<Inode> {
     let path = &place.0;
-    if folders.iter().any(|folder| folder == path) {
-        return Ok(Vec::new());
+    let beneath: Vec<_> = excepted.iter().copied().filter(|it| it.starts_with(path)).collect();
+    if beneath.is_empty() {
+        return vec![place];
     }
-    if !folders.iter().any(|folder| folder.starts_with(path)) {
-        return Ok(vec![place]);
+    if beneath.iter().any(|it| it == path) {
+        return Vec::new();
     }
-    let entries =
-        path.read_dir()?.map(|entry| entry.and_then(|it| all_but(folders, (it.path(), it.ino()))));
-    Ok(entries.collect::<io::Result<Vec<_>>>()?.concat())
+    let entries: Vec<_> = match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| (entry.path(), entry.ino())).collect(),
+        // Some hosts do not let `/home` be listed. Only the entries that we know of are granted.
+        Err(_) => {
+            let ancestors = beneath.iter().flat_map(|it| it.as_std_path().ancestors());
+            let known = BTreeSet::from_iter(ancestors.filter(|it| it.parent() == Some(path)));
+            known.into_iter().map(|it| inode(it.into())).collect()
+        }
+    };
+    entries.into_iter().flat_map(|entry| all_but(&beneath, entry)).collect()
 }
 
 fn ruleset(Grants { writable, readable }: &Grants) -> Result<RulesetCreated, RulesetError> {

@@ -9,13 +9,15 @@ use std::{env, io};
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
+use crate::sys::process::Spec;
+
 const NO_SANDBOX: &str = "only Linux has Landlock";
 
 pub fn sandbox() -> Result<String, &'static str> {
     Err(NO_SANDBOX)
 }
 
-pub fn confine(_command: &mut Command, _: &[Utf8PathBuf], _: &[Utf8PathBuf]) -> io::Result<()> {
+pub fn confine(_command: &mut Command, _: &[Utf8PathBuf], _: &Spec) -> io::Result<()> {
     Err(io::Error::other(NO_SANDBOX))
 }
 
