@@ -243,9 +243,9 @@ fn git_in_a_slot_has_the_key_of_git_crypt() {
     );
     world.sh("chmod +x ../bin/rot13; mkdir -p .git/git-crypt/keys; echo key > .git/git-crypt/keys/default
               git config filter.git-crypt.clean rot13; git config filter.git-crypt.smudge rot13
-              git config filter.git-crypt.required true");
-    world.commit("echo 'a.txt filter=git-crypt' > .gitattributes; echo one > a.txt");
-    world.plan([packet("a").does(["echo two >> a.txt; git diff"])]);
+              git config filter.git-crypt.required true; git config diff.git-crypt.textconv cat");
+    world.commit("echo 'a.txt filter=git-crypt diff=git-crypt' > .gitattributes; echo one > a.txt");
+    world.plan([packet("a").does(["echo two >> a.txt; git diff | grep -x +two"])]);
     world.run("").exits(0);
     assert_eq!(world.sh("git cat-file blob HEAD:a.txt").trim(), "bar\ngjb");
 }

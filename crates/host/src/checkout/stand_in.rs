@@ -32,6 +32,7 @@ const COPIED_SETTINGS: &[&str] = &[
     "core.ignorecase",
     "core.precomposeunicode",
     "core.symlinks",
+    "diff.git-crypt.",
     "extensions.objectformat",
     "filter.",
     "user.email",
