@@ -7,6 +7,7 @@ pub mod excerpt;
 mod markdown;
 pub(crate) mod spelling;
 pub(crate) mod toml;
+pub mod wildcard;
 
 use std::sync::LazyLock;
 

@@ -3,6 +3,7 @@
 use std::{env, fs};
 
 use camino::Utf8PathBuf;
+use dualloop_core::text::wildcard::matches;
 
 use super::{Agent, Invocation, Kind};
 
@@ -104,6 +105,13 @@ pub struct Access {
     pub inline_settings: String,
 }
 
+impl Access {
+    /// Whether `variables` lists this name.
+    pub(crate) fn keeps(&self, name: &str) -> bool {
+        self.variables.iter().any(|pattern| matches(pattern, name))
+    }
+}
+
 impl Agent {
     /// Completes `invocation.access`, to which a built-in agent has added its own folders.
     pub(super) fn grant_access(&self, invocation: &mut Invocation) {
@@ -136,13 +144,10 @@ impl Agent {
     /// its variables that are switched on.
     fn cloud_settings(&self, invocation: &Invocation) -> String {
         let access = &invocation.access;
-        let is_own = |name: &String| {
-            access.variables.iter().any(|it| name.starts_with(it.trim_end_matches('*')))
-        };
         let inherited = CLOUDS.iter().flat_map(|cloud| cloud.signs);
         let inherited = inherited.filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)));
         let variables =
-            inherited.filter(|(name, _)| is_own(name)).chain(self.definition.env.clone());
+            inherited.filter(|(name, _)| access.keeps(name)).chain(self.definition.env.clone());
         let on = variables.filter(|(_, value)| !["", "0", "false"].contains(&value.as_str()));
         // `.claude.json` is left out: it is the CLI's record of many things, and chooses no cloud.
         let files = access.settings_files.iter().filter(|file| !file.ends_with(".claude.json"));

@@ -177,9 +177,10 @@ impl CheckRunner for Runner<'_> {
     }
 
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey> {
-        let tree =
-            self.trees.get(commit).cloned().map_or_else(|| self.repo().tree_of(commit), Ok)?;
-        self.trees.insert(commit.clone(), tree.clone());
+        if !self.trees.contains_key(commit) {
+            self.trees.insert(commit.clone(), self.repo().tree_of(commit)?);
+        }
+        let tree = self.trees[commit].clone();
         let real = |command: &String| self.checks.hidden.get(command).unwrap_or(command).clone();
         Ok(CheckKey {
             tree,

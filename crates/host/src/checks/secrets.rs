@@ -53,7 +53,7 @@ impl<'a> Secrets<'a> {
             let is_key = settings.agents.values().any(|it| it.key_env.as_deref() == Some(&name));
             known.extend(secrets::of_setting(&name, &value, "the environment", is_key));
         }
-        // A worker can read these, whether they are copied or not.
+        // Even if these are not copied, codex and any worker with no sandbox can read them.
         let entries = repo.root().read_dir_utf8().into_iter().flatten().flatten();
         let dotenv = entries.filter(|entry| entry.file_name().starts_with(".env"));
         let dotenv: Vec<_> = dotenv.map(|entry| RepoPath::from_git(entry.file_name())).collect();

@@ -157,13 +157,17 @@ fn is_there(path: &&Utf8Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() || found.is_dir())
 }
 
+/// The folder that the variable names, or else the usual one in the home folder.
+fn named_or(home: &Utf8Path, variable: &str, usual: &str) -> Utf8PathBuf {
+    path_in(variable).unwrap_or_else(|| home.join(usual))
+}
+
 fn usual_places(home: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let or = |variable, usual| path_in(variable).unwrap_or_else(|| home.join(usual));
     let bases = [
         (home.to_owned(), IN_HOME),
         (home.join(".config"), IN_CONFIG),
-        (or("XDG_CONFIG_HOME", ".config"), IN_CONFIG),
-        (or("XDG_DATA_HOME", ".local/share"), IN_DATA),
+        (named_or(home, "XDG_CONFIG_HOME", ".config"), IN_CONFIG),
+        (named_or(home, "XDG_DATA_HOME", ".local/share"), IN_DATA),
     ];
     let places = bases.iter().flat_map(|(base, names)| names.iter().map(|name| base.join(name)));
     let mut places: Vec<_> = places.collect();
@@ -175,7 +179,7 @@ fn usual_places(home: &Utf8Path) -> Vec<Utf8PathBuf> {
     let targets = links.map(|link| resolve(link.path()));
     let targets: Vec<_> = targets.filter(|path| path.starts_with(home) && path.is_file()).collect();
     // Docker's file also chooses its daemon, so it is hidden only if a login is written in it.
-    let docker = or("DOCKER_CONFIG", ".docker").join("config.json");
+    let docker = named_or(home, "DOCKER_CONFIG", ".docker").join("config.json");
     let has_login = fs::read_to_string(&docker).is_ok_and(|text| text.contains("\"auth\""));
     places.extend(targets.into_iter().chain(has_login.then_some(docker)));
     places
@@ -189,17 +193,16 @@ fn named_places() -> Vec<Utf8PathBuf> {
 
 /// Only the files are listed, since some agents are installed in their folders.
 fn agent_logins(home: &Utf8Path) -> Vec<AgentLogin> {
-    let or = |variable, usual| path_in(variable).unwrap_or_else(|| home.join(usual));
-    let claude = or("CLAUDE_CONFIG_DIR", ".claude");
-    let data = or("XDG_DATA_HOME", ".local/share");
+    let claude = named_or(home, "CLAUDE_CONFIG_DIR", ".claude");
+    let data = named_or(home, "XDG_DATA_HOME", ".local/share");
     let folders: [(Utf8PathBuf, &[&str]); 7] = [
         (claude.clone(), &[".credentials.json", ".claude.json"]),
-        (or("CODEX_HOME", ".codex"), &["auth.json", ".credentials.json"]),
-        (or("COPILOT_HOME", ".copilot"), &["config.json"]),
-        (or("GEMINI_CLI_HOME", "").join(".gemini"), &["oauth_creds.json", ".env"]),
+        (named_or(home, "CODEX_HOME", ".codex"), &["auth.json", ".credentials.json"]),
+        (named_or(home, "COPILOT_HOME", ".copilot"), &["config.json"]),
+        (named_or(home, "GEMINI_CLI_HOME", "").join(".gemini"), &["oauth_creds.json", ".env"]),
         (data.join("opencode"), &["auth.json", "mcp-auth.json"]),
         (home.join(".qwen"), &["oauth_creds.json", ".env"]),
-        (or("XDG_CONFIG_HOME", ".config").join("cursor"), &["auth.json"]),
+        (named_or(home, "XDG_CONFIG_HOME", ".config").join("cursor"), &["auth.json"]),
     ];
     let files = folders
         .iter()

@@ -171,8 +171,8 @@ impl Sandbox {
 
     /// The names of the secret variables that a command with this access does not get.
     pub(crate) fn withheld(&self, access: &Access) -> Vec<String> {
-        let is_passed = |name: &str| access.variables.iter().any(|it| variables::matches(it, name));
-        let mut names: Vec<_> = self.withheld.iter().filter(|it| !is_passed(it)).cloned().collect();
+        let mut names: Vec<_> =
+            self.withheld.iter().filter(|it| !access.keeps(it)).cloned().collect();
         if !names.is_empty() {
             let mut named = variables::names_in(access.settings_files.iter().cloned());
             named.extend(variables::words(&access.inline_settings));
