@@ -59,6 +59,8 @@ pub struct Settings {
     /// How many workers run at once on this machine. With nodes it may be 0.
     #[schemars(range(max = MAX_SLOTS))]
     pub slots: u32,
+    /// The folder in which slots are kept. By default they are in `~/.local/state/dualloop`.
+    pub slot_folder: Option<String>,
     /// How many attempts a packet gets with each agent of the ladder.
     #[schemars(range(min = 1, max = MAX_ATTEMPTS))]
     pub attempts: u32,
@@ -85,7 +87,7 @@ pub struct Settings {
     /// Prices by agent and model, which add to the catalogue's or replace them.
     #[schemars(with = "BTreeMap<String, BTreeMap<String, Row>>")]
     pub models: Models,
-    /// Where workers may write.
+    /// What workers and checks may read and write.
     pub sandbox: SandboxSettings,
     /// The NATS server through which other machines provide slots.
     pub remote: Remote,
@@ -160,6 +162,7 @@ impl Default for Settings {
             timeout: Duration::from_mins(30),
             stall: Duration::from_mins(10),
             check_timeout: Duration::from_mins(30),
+            slot_folder: None,
             budget: None,
             max_time: None,
             project: ProjectSettings::default(),

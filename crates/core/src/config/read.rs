@@ -24,6 +24,7 @@ const BELOW_A_HEADER: (&[&str], &str) = (
     &[
         "agent",
         "slots",
+        "slot_folder",
         "attempts",
         "timeout",
         "stall",
@@ -76,6 +77,7 @@ fn top_level(mut table: Table, settings: &mut Settings) {
     }
     let fewest = u32::from(settings.remote.server.is_none());
     table.set("slots", &mut settings.slots, |field| field.number(fewest..=MAX_SLOTS));
+    table.set("slot_folder", &mut settings.slot_folder, |field| field.text().map(Some));
     table.set("attempts", &mut settings.attempts, |field| field.number(1..=MAX_ATTEMPTS));
     table.set("timeout", &mut settings.timeout, duration);
     table.set("stall", &mut settings.stall, duration);

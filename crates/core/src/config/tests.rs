@@ -22,6 +22,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
     "#;
     let project = r#"
         slots = 8
+        slot_folder = "~/slots"
         timeout = "1h30m"
         stall = "90s"
         check_timeout = "2m"
@@ -43,6 +44,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
     let expected = Settings {
         agent: vec!["claude:haiku".parse().unwrap(), "codex".parse().unwrap()],
         slots: 8,
+        slot_folder: Some("~/slots".into()),
         attempts: 4,
         timeout: Duration::from_mins(90),
         stall: Duration::from_secs(90),

@@ -198,6 +198,9 @@ pub enum Command {
         /// Examine this agent in place of those in the settings. No model is called
         #[arg(long)]
         agent: Vec<AgentChoice>,
+        /// Also run `setup`, the checks and the linters on HEAD, in the sandbox
+        #[arg(long)]
+        checks: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -12,8 +12,11 @@ use crate::term::{self, Styled, Tone};
 
 const LABEL_WIDTH: usize = "problem  ".len();
 
-pub fn doctor(agents: &[AgentChoice], json: bool) -> Result<Exit> {
-    let seen = examine(&current_folder()?, agents);
+pub fn doctor(agents: &[AgentChoice], runs_checks: bool, json: bool) -> Result<Exit> {
+    if runs_checks && !json {
+        term::info("Running `setup` and the checks in a checkout of their own.");
+    }
+    let seen = examine(&current_folder()?, agents, runs_checks);
     let number_of = |health| seen.iter().filter(|one| one.health == health).count();
     let (problems, warnings) = (number_of(Health::Problem), number_of(Health::Warning));
     if json {

@@ -21,7 +21,7 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         Command::Check { .. }
         | Command::Completions { .. }
         | Command::Demo { .. }
-        | Command::Doctor { .. }
+        | Command::Doctor { checks: false, .. }
         | Command::Lessons(LessonsArgs { command: None, .. })
         | Command::Log(_)
         | Command::Man { .. }
@@ -38,6 +38,7 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         } => None,
         Command::Ask(_)
         | Command::Clean
+        | Command::Doctor { checks: true, .. }
         | Command::Daemon { .. }
         | Command::Delegate(_)
         | Command::Improve(_)

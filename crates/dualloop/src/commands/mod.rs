@@ -78,7 +78,7 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Reject { id } => approve::reject(&id),
         Command::Bridge(args) => bridge::bridge(args),
         Command::Node(flags) => node::node(flags),
-        Command::Doctor { agent, json } => doctor::doctor(&agent, json),
+        Command::Doctor { agent, checks, json } => doctor::doctor(&agent, checks, json),
         Command::Task { command } => task::dispatch(command),
         Command::Daemon { command } => daemon::dispatch(command),
         Command::Improve(args) => improve::improve(args),

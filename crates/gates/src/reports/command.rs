@@ -7,6 +7,12 @@
 /// `-test.v`, unlike `-v`, leaves `go build` and `go vet` as they are.
 pub const VERBOSITY: &[(&str, &str)] = &[("GOFLAGS", "-test.v"), ("PYTEST_ADDOPTS", "-rpxXEf")];
 
+/// Whether the output is pytest's refusal of its option in [`VERBOSITY`].
+pub fn refuses_verbosity(output: &str) -> bool {
+    let mut refused = output.lines().filter_map(|line| line.split_once("unrecognized arguments:"));
+    refused.any(|(_, options)| VERBOSITY.iter().any(|(_, ours)| options.contains(ours)))
+}
+
 /// Programs that neither run the project's code nor start another program. `diff` and `cmp` are not
 /// among them: comparing with an expected output is a test.
 const UTILITIES: &[&str] = &[

@@ -35,7 +35,9 @@ use dualloop_core::text::printable;
 use serde::{Deserialize, Serialize};
 
 use self::builder::RunBuilder;
-pub use self::command::{VERBOSITY, may_run_tests, may_write, programs, report_files};
+pub use self::command::{
+    VERBOSITY, may_run_tests, may_write, programs, refuses_verbosity, report_files,
+};
 pub use self::compare::{lost, newly_failing};
 pub use self::filter::may_be_report_line;
 use self::name::Name;

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::text::wildcard::matches;
 
 use super::{Agent, Invocation, Kind};
@@ -79,7 +79,7 @@ const CLOUDS: [Cloud; 3] = [
     },
 ];
 
-/// The names of the agents' settings files, in their state folders.
+/// The names of the agents' settings files, in their folders.
 const SETTINGS_FILES: &[&str] = &[
     ".env",
     "config.json",
@@ -93,8 +93,14 @@ const SETTINGS_FILES: &[&str] = &[
 /// What a command may use beyond its checkout. For a check this is empty.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
-    /// The folders in which it keeps its login and its conversations.
+    /// The folders that it may write, such as those with its conversations.
     pub state: Vec<Utf8PathBuf>,
+    /// The folders with its settings, which it may only read.
+    pub settings: Vec<Utf8PathBuf>,
+    /// The folder that mixes its settings and its state, if a variable can move that.
+    pub home: Option<Home>,
+    /// The files that it rewrites when it renews its login.
+    pub logins: Vec<Utf8PathBuf>,
     /// Hidden places that it may read.
     pub readable: Vec<Utf8PathBuf>,
     /// The secret variables that it keeps, by name or by a pattern with `*`.
@@ -105,7 +111,33 @@ pub struct Access {
     pub inline_settings: String,
 }
 
+/// An agent's folder, and how to stand a private one in for it.
+#[derive(Clone, Debug, Default)]
+pub struct Home {
+    pub folder: Utf8PathBuf,
+    /// The variable that moves it.
+    pub variable: &'static str,
+    /// Where it lies in the folder that the variable names.
+    pub subfolder: &'static str,
+    /// Files elsewhere that the variable moves too.
+    pub extra_files: Vec<Utf8PathBuf>,
+    /// How the names of the entries begin that the CLI writes for itself, and that start empty.
+    pub scratch: &'static [&'static str],
+    /// The subfolder with this checkout's conversations, which are written through.
+    pub conversations: Option<Utf8PathBuf>,
+    /// The entries with conversations that stay private, since memory is kept in them too.
+    pub private_conversations: &'static [&'static str],
+    /// A variable that moves only the login, with the locks under which it is renewed.
+    pub login_variable: Option<&'static str>,
+}
+
 impl Access {
+    /// All of the agent's own folders.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = &Utf8Path> {
+        let home = self.home.iter().map(|home| &home.folder);
+        self.state.iter().chain(&self.settings).chain(home).map(Utf8PathBuf::as_path)
+    }
+
     /// Whether `variables` lists this name.
     pub(crate) fn keeps(&self, name: &str) -> bool {
         self.variables.iter().any(|pattern| matches(pattern, name))
@@ -124,14 +156,15 @@ impl Agent {
         let access = &mut invocation.access;
         access.state.extend(self.definition.state.iter().map(Into::into));
         let files =
-            |folder: &Utf8PathBuf| Vec::from_iter(SETTINGS_FILES.iter().map(|it| folder.join(it)));
-        access.settings_files.extend(access.state.iter().flat_map(files));
+            access.folders().flat_map(|folder| SETTINGS_FILES.iter().map(|it| folder.join(it)));
+        access.settings_files.extend(Vec::from_iter(files));
+        access.logins.retain(|login| login.is_file());
         access.variables.extend(own.iter().map(|&name| name.to_owned()));
         access.variables.extend(self.definition.pass_env.iter().chain(&invocation.keys).cloned());
         access.inline_settings = inline;
 
         let settings = self.cloud_settings(invocation);
-        for cloud in CLOUDS.iter().filter(|it| it.signs.iter().any(|it| settings.contains(it))) {
+        for cloud in CLOUDS.iter().filter(|it| it.signs.iter().any(|it| is_on(it, &settings))) {
             let named = cloud.named_by.iter().map(|name| invocation.path_in(name));
             let usual = invocation.path_in("HOME").map(|home| home.join(cloud.folder));
             let places: Vec<_> = named.chain([usual]).flatten().collect();
@@ -153,5 +186,31 @@ impl Agent {
         let files = access.settings_files.iter().filter(|file| !file.ends_with(".claude.json"));
         let texts = on.map(|(name, _)| name).chain(files.flat_map(fs::read_to_string));
         Vec::from_iter(texts.chain([access.inline_settings.clone()])).join("\n")
+    }
+}
+
+/// Whether the text has this sign, other than with a value that switches it off.
+fn is_on(sign: &str, text: &str) -> bool {
+    text.split(sign).skip(1).any(|rest| {
+        let value = rest.trim_start_matches('"').trim_start_matches(' ').strip_prefix([':', '=']);
+        let value = value.map(|value| value.trim_start_matches(' '));
+        !value.is_some_and(|it| {
+            ["0", "\"0\"", "false", "\"false\"", "\"\""].iter().any(|off| it.starts_with(off))
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cloud_that_is_switched_off_is_not_in_use() {
+        for on in [r#"{"USE": "1"}"#, "USE=true", r#"{"USE": {}}"#, "USE\nOTHER=0", "USE/model"] {
+            assert!(is_on("USE", on), "{on}");
+        }
+        for off in [r#"{"USE": "0"}"#, "USE=false", r#"{"USE":""}"#, "OTHER=1"] {
+            assert!(!is_on("USE", off), "{off}");
+        }
     }
 }

@@ -21,7 +21,7 @@ use dualloop_core::config::models::Price;
 use dualloop_core::config::{AgentDefinition, Settings};
 use dualloop_core::plan::Packet;
 
-pub use self::access::Access;
+pub use self::access::{Access, Home};
 pub use self::call_id::CallId;
 pub use self::locate::AgentError;
 pub(crate) use self::log_reader::LogReader;
@@ -97,6 +97,8 @@ pub struct Call<'a> {
     /// Further folders that it must be able to write. None may lie within a `.git`, where
     /// claude's file tools refuse to write whatever they are granted.
     pub writable: &'a [Utf8PathBuf],
+    /// What it must not read, for an agent that has its own sandbox.
+    pub hidden: &'a [Utf8PathBuf],
     pub resume: Option<&'a Conversation>,
     /// What this call may spend, in US dollars, for a CLI that accepts a budget cap.
     pub budget_usd: Option<f64>,

@@ -14,6 +14,7 @@ pub(super) fn review_call<'a>(workdir: &'a Utf8Path, call_id: &'a CallId) -> Cal
         packet: None,
         workdir,
         writable: &[],
+        hidden: &[],
         resume: None,
         budget_usd: None,
         price: None,
@@ -58,6 +59,7 @@ impl Checkout {
             packet: None,
             workdir: "/slot".into(),
             writable: &["/result".into(), "/scratch".into()],
+            hidden: &["/keys".into()],
             resume: Some(&Conversation { id: "c1".into(), totals: Usage::default() }),
         });
         (invocation.argv.join(" ").replace(self.root().as_str(), "ROOT"), invocation)
@@ -83,10 +85,11 @@ fn codex_is_given_its_flags_before_resume() {
     let (line, invocation) = checkout.resuming(&checkout.agent("codex", None).unwrap());
     assert_eq!(
         line,
-        "ROOT/bin/codex exec --json --sandbox workspace-write \
-         -c sandbox_workspace_write.network_access=true \
-         -c sandbox_workspace_write.exclude_slash_tmp=true \
-         --add-dir /result --add-dir /scratch resume c1 -"
+        "ROOT/bin/codex exec --json -c sandbox_mode=\"workspace-write\" \
+         -c default_permissions=\"dualloop\" \
+         -c permissions.dualloop={ extends = \":workspace\", filesystem = { \"/keys\" = \"deny\", \
+         \"/result\" = \"write\", \"/scratch\" = \"write\", \":slash_tmp\" = \"read\" }, \
+         network = { enabled = true } } resume c1 -"
     );
     assert!(invocation.input.is_some() && invocation.unset.contains(&MODEL_VARIABLE.to_owned()));
 }
@@ -132,7 +135,7 @@ fn a_reviewer_is_given_only_read_only_tools() {
         "-p --output-format stream-json --verbose --tools Read,Grep,Glob --strict-mcp-config \
          --permission-mode dontAsk --setting-sources user --add-dir /slot"
     );
-    assert_eq!(line("codex"), "exec --json --sandbox read-only -");
+    assert!(line("codex").ends_with(r#"={ extends = ":read-only", filesystem = {} } -"#));
     let copilot = line("copilot");
     assert!(
         copilot.contains("--available-tools=view,glob,grep,rg") && !copilot.contains("--allow")
@@ -149,6 +152,7 @@ fn starting(name: &str, definition: &AgentDefinition, budget_usd: Option<f64>) -
         role: Role::Implementer,
         workdir: "/slot".into(),
         writable: &[],
+        hidden: &[],
         resume: None,
         budget_usd,
         price: None,

@@ -1,16 +1,18 @@
-//! Limits what a checkout's commands may read and write, and reports what was denied.
+//! Limits what a checkout's commands may read and write.
+
+use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::Checkout;
 use super::copies::Originals;
+use super::{Checkout, is_slot};
 use crate::agent::Access;
 use crate::git::Repo;
+use crate::sandbox::{Isolation, give_private_home};
+use crate::store::layout;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Spec;
-
-const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 /// The `.env` files in the user's checkout that git does not track and `copy` does not list.
 pub(super) fn private_dotenv_files(repo: &Repo, copied: &Originals) -> Result<Vec<Utf8PathBuf>> {
@@ -22,53 +24,69 @@ pub(super) fn private_dotenv_files(repo: &Repo, copied: &Originals) -> Result<Ve
 }
 
 impl Checkout {
-    /// The folders outside the checkout that a worker may write, for agents that must be given a
-    /// list.
-    pub(crate) fn writable(&self) -> Vec<Utf8PathBuf> {
-        let shared = self.config.sandbox.shared_folders();
-        [self.outside.clone(), self.temporary()].into_iter().chain(shared).collect()
+    /// The checkout's overlays and caches.
+    pub(super) fn isolation(&mut self) -> Result<Arc<Isolation>> {
+        if let Some(isolation) = &self.isolation {
+            return Ok(Arc::clone(isolation));
+        }
+        // The sandbox can grant access only to paths that exist.
+        layout::make_temporary(&self.temporary)?;
+        files::make_folder(&self.outside)?;
+        let layers = self.private.with_extension("layers");
+        let isolation = self.config.sandbox.isolate(&layers, &self.outside.join("caches"))?;
+        Ok(Arc::clone(self.isolation.insert(Arc::new(isolation))))
+    }
+
+    /// For agents that must be given lists: the folders outside the checkout that a worker may
+    /// write, and the places that it may not read.
+    pub(crate) fn limits_for_agents(&mut self) -> Result<(Vec<Utf8PathBuf>, Vec<Utf8PathBuf>)> {
+        let isolation = self.isolation()?;
+        let overlaid = isolation.overlays.iter().map(|overlay| overlay.lower.clone());
+        let mut writable = vec![self.outside.clone(), self.temporary.clone()];
+        writable.extend(self.config.sandbox.shared_folders().chain(overlaid));
+        let mut hidden = self.config.sandbox.hidden_places();
+        // Beneath an overlay they are covered already.
+        hidden.retain(|place| !isolation.overlays.iter().any(|it| place.starts_with(&it.lower)));
+        Ok((writable, hidden))
     }
 
     /// Puts the command in the sandbox, if there is one.
-    pub(super) fn confine(&self, spec: &mut Spec, access: &Access) -> Result<()> {
-        let sandbox = &self.config.sandbox;
-        if !sandbox.is_enforced() {
+    pub(super) fn confine(&mut self, spec: &mut Spec, access: &Access) -> Result<()> {
+        if !self.config.sandbox.is_enforced() {
             return Ok(());
         }
-        // The sandbox can grant access only to paths that exist.
-        files::make_folder(&self.outside)?;
-        sandbox.confine(spec, &self.own_folders(), access);
-        // Work must not pass on a file that only a slot or the user's checkout has.
-        if self.is_clean_checkout() {
-            spec.unreadable
-                .extend(self.files.parent().and_then(|slots| slots.canonicalize_utf8().ok()));
-            spec.unreadable.extend(self.config.python.originals.iter().cloned());
-        }
-        // Java ignores `TMPDIR`. The user's options come last, and so rank higher.
-        let given = std::env::var(JAVA_OPTIONS).unwrap_or_default();
-        let options = format!("-Djava.io.tmpdir=\"{}\" {given}", self.temporary);
-        spec.env.insert(JAVA_OPTIONS.into(), options.trim_end().into());
+        let isolation = self.isolation()?;
+        let homes = self.agent_homes();
+        let (access, mut own) =
+            give_private_home(spec, access, &homes.join(self.number.to_string()), &homes)?;
+        own.extend([self.files.clone(), self.outside.clone(), self.temporary.clone()]);
+        spec.unreadable = self.unreadable();
+        spec.namespace.clone_from(&isolation.namespace);
+        self.config.sandbox.confine(spec, &own, &access, &isolation);
         Ok(())
     }
 
-    /// Reports to the user what, according to `output`, the sandbox denied.
-    pub(crate) fn report_denials(&self, output: &str) {
-        for notice in self.config.sandbox.explain_denials(output, &self.own_folders()) {
-            self.config.notice(notice);
+    /// The folder of the agents' private homes, which may hold copies of their logins.
+    fn agent_homes(&self) -> Utf8PathBuf {
+        self.private.with_file_name("agents")
+    }
+
+    /// What the checkout's commands may not read, beyond the user's secrets.
+    fn unreadable(&self) -> Vec<Utf8PathBuf> {
+        let mut places = vec![self.agent_homes()];
+        // Work must not pass on a file that only a slot or the user's checkout has.
+        if self.is_clean_checkout() {
+            let beside = self
+                .files
+                .parent()
+                .into_iter()
+                .flat_map(|it| it.read_dir_utf8())
+                .flatten()
+                .flatten();
+            let others = beside.filter(|entry| is_slot(entry.file_name()));
+            places.extend(others.map(|entry| entry.into_path()));
+            places.extend(self.config.python.originals.iter().cloned());
         }
-    }
-
-    /// The first path to which, according to `output`, access was denied.
-    pub(super) fn denial(&self, output: &str) -> Option<String> {
-        let sandbox = &self.config.sandbox;
-        let named = sandbox.denials(output, &self.own_folders()).first().map(|it| sandbox.show(it));
-        // SQLite names no path.
-        let is_sqlite = ["write a readonly database", "unable to open database file"];
-        let is_sqlite = sandbox.is_enforced() && is_sqlite.iter().any(|it| output.contains(it));
-        named.or(is_sqlite.then(|| "a database, it seems".into()))
-    }
-
-    fn own_folders(&self) -> [Utf8PathBuf; 3] {
-        [self.files.clone(), self.outside.clone(), self.temporary()]
+        places.iter().filter_map(|place| place.canonicalize_utf8().ok()).collect()
     }
 }

@@ -8,8 +8,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::digest;
 use dualloop_core::config::Settings;
 
-use super::Checkout;
 use super::python::Python;
+use super::trust::Trust;
+use super::{Checkout, java};
 use crate::agent::{Access, Invocation};
 use crate::git::{Repo, foreign_variables};
 use crate::store::layout;
@@ -78,6 +79,11 @@ const SEARCH_PATHS: &[&str] = &["PERL5LIB", "RUBYLIB"];
 /// Variables that name one project file or folder, of which each checkout has its own.
 const PROJECT_PLACES: &[&str] = &["BUNDLE_GEMFILE", "UV_PROJECT", "VIRTUAL_ENV"];
 
+const PNPM_LOCK: &str = "pnpm-lock.yaml";
+/// The variables that name pnpm's store, before version 11 and since. npm warns of the first, so
+/// they are set only where pnpm is used.
+const PNPM_STORE: [&str; 2] = ["npm_config_store_dir", "pnpm_config_store_dir"];
+
 /// One entry of a variable's value.
 enum PathEntry {
     /// A path relative to the checkout's root.
@@ -94,6 +100,10 @@ pub(super) struct Environment {
     redirected: BTreeMap<String, Vec<PathEntry>>,
     /// The names of the variables that hold API keys.
     keys: Vec<String>,
+    uses_pnpm: bool,
+    pub(super) has_jvm_build: bool,
+    pub(super) java: Option<Utf8PathBuf>,
+    pub(super) trust: Trust,
 }
 
 impl Environment {
@@ -133,7 +143,21 @@ impl Environment {
         }
         let key = digest(repo.git_dir().as_str());
         let keys = settings.agents.values().filter_map(|agent| agent.key_env.clone()).collect();
-        Ok(Self { port_offset: u32::from_str_radix(&key[..4], 16).unwrap_or(0), redirected, keys })
+        let names = java::BUILD_FILES.iter().chain(&[PNPM_LOCK]);
+        let list = repo.git(&["ls-files", "-z"]).env("GIT_LITERAL_PATHSPECS", "0");
+        let tracked = list.args(names.map(|name| format!("*{name}"))).paths()?;
+        let (locks, builds): (Vec<_>, Vec<_>) =
+            tracked.iter().partition(|path| path.name().as_str().ends_with(PNPM_LOCK));
+        Ok(Self {
+            port_offset: u32::from_str_radix(&key[..4], 16).unwrap_or(0),
+            redirected,
+            keys,
+            uses_pnpm: !locks.is_empty()
+                || settings.project.setup.iter().any(|it| it.contains("pnpm")),
+            has_jvm_build: !builds.is_empty(),
+            java: which::which("java").ok().and_then(|path| path.try_into().ok()),
+            trust: Trust::of(repo.root()),
+        })
     }
 
     fn port(&self, checkout: u32) -> u32 {
@@ -214,12 +238,19 @@ impl Checkout {
         places.iter().map(expand).collect::<Vec<_>>().join(":")
     }
 
-    /// Variables that give the checkout its own containers and compile server. A server keeps the
+    /// Variables that give the checkout its own containers and build daemons. A daemon keeps the
     /// sandbox of whoever started it, so it could not serve another checkout or the user.
-    fn service_names(&self) -> [(String, String); 3] {
+    fn service_names(&self) -> [(String, String); 6] {
         let project = format!("dualloop-{}-{}", &digest(self.files.as_str())[..8], self.number);
         let range = self.config.environment.port_range(self.number);
+        let (given, registry) =
+            (env::var("GRADLE_OPTS").unwrap_or_default(), self.temporary.join("gradle"));
+        let gradle = format!("{given} \"-Dorg.gradle.daemon.registry.base={registry}\"");
         [
+            ("GRADLE_OPTS".into(), gradle.trim_start().into()),
+            ("MSBUILDNODEHANDSHAKESALT".into(), project.clone()),
+            // MSBuild reads this as the name of the C# compiler's server.
+            ("SharedCompilationId".into(), project.clone()),
             ("COMPOSE_PROJECT_NAME".into(), project),
             ("SCCACHE_SERVER_UDS".into(), self.temporary.join("sccache").into_string()),
             // Older versions of sccache listen only on a port.
@@ -244,10 +275,15 @@ impl Checkout {
             ("PWD".into(), self.files.to_string()),
             ("DUALLOOP_SLOT".into(), self.number.to_string()),
             ("DUALLOOP_PORT".into(), self.config.environment.port(self.number).to_string()),
-            // Python trusts bytecode if the source's size and second match. We change files faster.
-            ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
         ]);
-        env.extend(self.service_names());
+        let isolation = self.isolation()?;
+        env.extend(isolation.variables.clone());
+        if let Some(store) =
+            self.config.sandbox.pnpm_store(&isolation).filter(|_| self.config.environment.uses_pnpm)
+        {
+            env.extend(PNPM_STORE.map(|name| (name.into(), store.to_string())));
+        }
+        env.extend(self.service_names().into_iter().chain(self.trust_variables()?));
         env.extend(NO_GIT_LOGIN.map(|(name, value)| (name.into(), value.into())));
         let empty = |name: &str| self.temporary.join(name.to_lowercase()).into_string();
         env.extend(LOGIN_FOLDERS.map(|name| (name.into(), empty(name))));
@@ -260,7 +296,7 @@ impl Checkout {
         for (name, places) in &self.config.environment.redirected {
             if places.is_empty() {
                 unset.push(name.clone());
-            } else if !unset.contains(name) {
+            } else if !unset.contains(name) && !isolation.variables.contains_key(name) {
                 env.insert(name.clone(), self.expand(places));
             }
         }
@@ -278,8 +314,11 @@ impl Checkout {
         }
         spec.env.extend(invocation.env.clone());
         spec.unset.extend_from_slice(&invocation.unset);
-        if !invocation.has_own_sandbox {
-            self.confine(&mut spec, &invocation.access)?;
+        self.confine(&mut spec, &invocation.access)?;
+        self.point_java_to_tmpdir(&mut spec, "")?;
+        if invocation.has_own_sandbox {
+            // It cannot start under Landlock, but can among our mounts.
+            spec.writable = None;
         }
         Ok(spec)
     }

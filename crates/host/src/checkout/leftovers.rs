@@ -177,6 +177,8 @@ impl Checkout {
     }
 
     fn remove_written_since(&mut self, since: DiskTime) -> Result<Vec<PathBuf>> {
+        // What a service remembers of those commands cannot be removed in any other way.
+        self.end_services()?;
         let leftovers = self.leftovers()?;
         // `setup` cannot be trusted to repair one file, so all that it made in that folder goes.
         let root = |leftover: &Leftover| {
@@ -198,6 +200,7 @@ impl Checkout {
         if outdated == Outdated::Nothing && !needs_set_up {
             return Ok(Vec::new());
         }
+        self.end_services()?;
         let leftovers = self.leftovers()?;
         let should_remove = |leftover: &&Leftover| match outdated {
             Outdated::Nothing => !leftover.is_dependency && self.is_from_set_up(leftover),
@@ -230,12 +233,18 @@ impl Checkout {
             self.forget_set_up();
             self.save_notes()?;
         }
+        let tmp = self.written_to_tmp()?.unwrap_or_else(|| self.temporary.clone());
+        if tmp != self.temporary && to_remove.iter().any(|it| it.place.starts_with(&tmp)) {
+            self.unmount();
+        }
         for Leftover { place, .. } in to_remove {
             if let Some(folder) = place.parent().filter(|_| files::remove(place).is_err()) {
                 files::restore_access(folder);
                 files::remove(place)?;
             }
-            let is_inside = |folder: &&Path| self.files != **folder && self.temporary != **folder;
+            let is_inside = |folder: &&Path| {
+                [&self.files, &self.temporary, &tmp].iter().all(|root| *root != *folder)
+            };
             // This stops at the first folder that still holds something.
             _ = place.ancestors().skip(1).take_while(is_inside).try_for_each(fs::remove_dir);
         }
@@ -249,13 +258,18 @@ impl Checkout {
         })
     }
 
-    /// Lists the untracked files and those in the temporary folder, except copies and Cargo's
+    /// Lists the untracked files and those in the temporary folders, except copies and Cargo's
     /// output.
-    fn leftovers(&self) -> Result<Vec<Leftover>> {
+    fn leftovers(&mut self) -> Result<Vec<Leftover>> {
+        let temporary = [self.written_to_tmp()?, Some(self.temporary.clone())];
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let untracked = self.untracked(&["--directory"])?;
         let untracked = untracked.iter().map(|path| self.files.join(path.as_str()).into());
-        let temporary = entries(self.temporary.as_std_path()).map(|entry| entry.path());
+        let temporary = temporary
+            .iter()
+            .flatten()
+            .flat_map(|it| entries(it.as_std_path()))
+            .map(|entry| entry.path());
         let mut pending: Vec<(PathBuf, _)> =
             untracked.chain(temporary).map(|p| (p, false)).collect();
         let mut found = Vec::new();

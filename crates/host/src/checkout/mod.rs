@@ -7,18 +7,24 @@
 mod by_products;
 mod confine;
 mod copies;
+mod denials;
 mod environment;
+mod java;
 mod leftovers;
 mod moves;
+mod neighbours;
 mod provision;
 mod python;
+mod services;
 mod setup;
 mod shell;
 mod snapshot;
 mod stand_in;
 mod submodule;
+mod trust;
 mod uncommitted;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -31,10 +37,11 @@ use self::provision::Provisioned;
 use self::stand_in::{Position, StandIn};
 pub(crate) use self::stand_in::{Refs, config_entry, stands_in_for};
 use crate::git::{Git, Repo};
+use crate::sandbox::Isolation;
 use crate::store::layout::Layout;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::sys::process::Cancel;
+use crate::sys::process::{Cancel, Services};
 
 const MAILBOX: &str = "mail";
 
@@ -52,6 +59,12 @@ pub(crate) struct Checkout {
     /// The folder for the checkout's mailbox and build folders.
     outside: Utf8PathBuf,
     temporary: Utf8PathBuf,
+    /// What `setup` has left running. It is dropped before the overlays that it uses.
+    services: Vec<Services>,
+    /// Its overlays and caches, which are set up when a command first needs them.
+    isolation: Option<Arc<Isolation>>,
+    /// The commands that have failed on the commit that it was last reset to.
+    failed: BTreeSet<String>,
     provisioned: Provisioned,
     /// The commit that the files are known to match exactly, if any.
     pristine: Option<ObjectId>,
@@ -82,6 +95,9 @@ impl Checkout {
             temporary: layout.temporary().join(slot.map_or(0, |slot| slot.0).to_string()),
             provisioned: Provisioned::load(&private),
             private,
+            services: Vec::new(),
+            isolation: None,
+            failed: BTreeSet::new(),
             pristine: None,
             prepared: DiskTime::default(),
             shown: None,
@@ -94,10 +110,6 @@ impl Checkout {
 
     fn is_clean_checkout(&self) -> bool {
         self.number == 0
-    }
-
-    pub(crate) fn temporary(&self) -> Utf8PathBuf {
-        self.temporary.clone()
     }
 
     /// Where a worker leaves its result.
@@ -124,6 +136,9 @@ impl Checkout {
             // Whatever state the folder is in, starting from an empty one works.
             self.wipe()?;
             self.restore(commit)?;
+        }
+        if self.shown.as_ref().is_none_or(|shown| shown.head != *commit) {
+            self.failed.clear();
         }
         self.shown = Some(self.show_as_head(commit)?);
         self.pristine = Some(commit.clone());
@@ -153,8 +168,9 @@ impl Checkout {
         files::remove(self.private.join("index.lock"))
     }
 
-    /// Deletes everything in the checkout, including caches.
+    /// Deletes everything in the checkout, including its build output. Download caches are kept.
     pub(crate) fn wipe(&mut self) -> Result<()> {
+        self.end_services()?;
         (self.pristine, self.provisioned) = (None, Provisioned::default());
         // The metadata goes first, so that a crash cannot leave it describing an empty folder.
         [&self.private, &self.files, &self.builds()].into_iter().try_for_each(files::remove)
@@ -207,4 +223,10 @@ fn name_of(slot: Option<SlotNumber>) -> String {
 
 fn outside_of(layout: &Layout, slot: Option<SlotNumber>) -> Utf8PathBuf {
     layout.checkouts().join(format!("{}.d", name_of(slot)))
+}
+
+/// Whether an entry of the checkouts' folder belongs to a slot.
+fn is_slot(name: &str) -> bool {
+    let number = name.strip_prefix("slot-").map(|rest| rest.trim_end_matches(".d"));
+    number.is_some_and(|number| number.parse::<u32>().is_ok())
 }

@@ -23,7 +23,7 @@ use super::environment::Environment;
 use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
-use super::{Checkout, Refs, StandIn};
+use super::{Checkout, Refs, StandIn, neighbours};
 use crate::git::Repo;
 use crate::sandbox::Sandbox;
 use crate::store::activity::Reporter;
@@ -50,6 +50,8 @@ pub(crate) struct CheckoutConfig {
     /// The user's commit on which the run's work is based.
     base: Mutex<Option<ObjectId>>,
     pub(crate) by_products: Mutex<ByProducts>,
+    /// The commands that run pytest with no terminal report, for which it refuses our option.
+    pub(super) terse_commands: Mutex<BTreeSet<String>>,
     pub(crate) reporter: Arc<Reporter>,
 }
 
@@ -85,6 +87,7 @@ impl CheckoutConfig {
         let python = Python::find(repo)?;
         let originals = Originals::find(repo, &settings.project.copy)?;
         let dotenv = private_dotenv_files(repo, &originals)?;
+        neighbours::link(repo, layout)?;
         Ok(Self {
             stand_in: Arc::new(StandIn::new(repo, branch)?),
             environment: Environment::new(repo, &python, settings)?,
@@ -97,6 +100,7 @@ impl CheckoutConfig {
             originals,
             base: Mutex::default(),
             by_products: Mutex::default(),
+            terse_commands: Mutex::default(),
             reporter: Arc::default(),
         })
     }
@@ -138,6 +142,9 @@ pub(super) struct Provisioned {
     pub(super) installed: Installed,
     #[serde(default)]
     pub(super) built: Built,
+    /// Whether its caches were overlays. `None` if it used the user's own.
+    #[serde(default)]
+    has_overlays: Option<bool>,
 }
 
 impl Provisioned {
@@ -168,13 +175,16 @@ impl Checkout {
 
     /// Resets to that commit, ready for a worker or a check. Returns the `setup` that failed.
     pub(crate) fn prepare(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
-        if self.provisioned.installed.was_interrupted() {
+        // What `setup` installs can name the cache that it came from, which has moved.
+        let has_overlays = Some(self.isolation()?.namespace.is_some());
+        let has_moved = self.provisioned.has_overlays != has_overlays
+            && !self.provisioned.installed.roots.is_empty();
+        if self.provisioned.installed.was_interrupted() || has_moved {
             self.wipe()?;
         }
+        self.provisioned.has_overlays = has_overlays;
         let was_used = self.pristine.as_ref() != Some(commit);
-        if was_used {
-            self.config.python.drop_bytecode(&self.files)?;
-        }
+        self.drop_bytecode(commit)?;
         self.reset(commit)?;
         if was_used {
             self.remove_leftovers()?;

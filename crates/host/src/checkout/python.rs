@@ -4,15 +4,19 @@
 //! all checkouts, every check imports the one tree that the path names.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::{env, fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 
+use super::Checkout;
 use super::environment::{inside, is_tracked};
 use crate::git::Repo;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
+use crate::sys::sync::locked;
 
 pub(super) const VIRTUALENV_MARKER: &str = "pyvenv.cfg";
 const REMEDY: &str = "Give each slot an environment of its own, as with \
@@ -21,8 +25,8 @@ const REMEDY: &str = "Give each slot an environment of its own, as with \
 
 #[derive(Default)]
 pub(super) struct Python {
-    /// The project's folders that hold modules.
-    folders: BTreeSet<Utf8PathBuf>,
+    /// The project's folders that hold modules, with those that work has added.
+    folders: Mutex<BTreeSet<Utf8PathBuf>>,
     /// The `site-packages` folders that all checkouts share.
     site_packages: BTreeSet<Utf8PathBuf>,
     /// The project's folders that the shared environments import from. `PYTHONPATH` can override
@@ -42,8 +46,8 @@ impl Python {
             list.paths()?.iter().map(|m| Utf8PathBuf::from(m.name().as_str())).collect();
         let folders =
             modules.iter().filter_map(|module| Some(module.parent()?.to_owned())).collect();
-        let mut python = Self { folders, ..Self::default() };
-        if !python.folders.is_empty() {
+        let mut python = Self { folders: Mutex::new(folders), ..Self::default() };
+        if !modules.is_empty() {
             let site_packages = shared_site_packages();
             for (file, text) in path_files(&site_packages) {
                 python.parse_path_file(repo, &file, &text)?;
@@ -123,15 +127,28 @@ impl Python {
             ))),
         }
     }
+}
 
-    /// Removes cached bytecode. Python trusts it if the source has the same size and the same time
-    /// to the second, and we change files faster than that.
-    pub(super) fn drop_bytecode(&self, checkout: &Utf8Path) -> Result<()> {
-        let caches = self.folders.iter().map(|folder| folder.join("__pycache__"));
+impl Checkout {
+    /// Removes the project's cached bytecode. Python trusts it if the source has the same size and
+    /// the same time to the second, and we change files faster than that.
+    pub(super) fn drop_bytecode(&self, commit: &ObjectId) -> Result<()> {
+        let from = self.shown.as_ref().map(|shown| shown.head.clone()).or_else(|| self.base());
+        let changes =
+            from.filter(|from| from != commit).map(|from| self.repo.changes(&from, commit));
+        let paths = changes
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| Utf8PathBuf::from(it.path.name().as_str()));
+        let modules = paths.filter(|path| path.extension() == Some("py"));
+        let mut folders = locked(&self.config.python.folders);
+        folders.extend(modules.filter_map(|module| module.parent().map(Into::into)));
+        let caches = folders.iter().map(|folder| folder.join("__pycache__"));
         caches
-            .filter(|cache| files::exists(checkout.join(cache)))
-            .filter(|cache| files::is_reachable(checkout, cache.as_std_path()))
-            .try_for_each(|cache| files::remove(checkout.join(cache)))
+            .filter(|cache| files::exists(self.files.join(cache)))
+            .filter(|cache| files::is_reachable(&self.files, cache.as_std_path()))
+            .try_for_each(|cache| files::remove(self.files.join(cache)))
     }
 }
 

@@ -72,6 +72,9 @@ pub(super) struct Installed {
     pub(super) rewritten: BTreeSet<RepoPath>,
     /// Folders of the project of which it installed a copy, which goes stale when they change.
     sources: BTreeSet<String>,
+    /// How many of its commands left processes running.
+    #[serde(default)]
+    pub(super) services: usize,
     #[serde(skip)]
     inventory: OnceCell<BTreeSet<RepoPath>>,
 }
@@ -113,13 +116,16 @@ impl Checkout {
     pub(crate) fn has_set_up(&self, commit: &ObjectId) -> Result<bool> {
         let Installed { stage, tree, .. } = &self.provisioned.installed;
         Ok(self.config.setup.is_empty()
-            || (matches!(stage, SetupStage::Done(_)) && *tree == Some(self.repo.tree_of(commit)?)))
+            || (matches!(stage, SetupStage::Done(_))
+                && self.services_are_running()
+                && *tree == Some(self.repo.tree_of(commit)?)))
     }
 
     pub(super) fn ensure_set_up(&mut self, commit: &ObjectId) -> Result<Option<CommandOutput>> {
         if self.config.setup.is_empty() || self.is_set_up_for(commit)? {
             return Ok(None);
         }
+        self.end_services()?;
         self.restore_amended_copies(commit)?;
         self.provisioned.installed.stage = SetupStage::Running;
         self.save_notes()?;
@@ -169,15 +175,18 @@ impl Checkout {
         if self.is_populated() { self.remove_loose_ignored_files() } else { Ok(()) }
     }
 
-    fn is_set_up_for(&self, commit: &ObjectId) -> Result<bool> {
+    fn is_set_up_for(&mut self, commit: &ObjectId) -> Result<bool> {
+        let done = SetupStage::Done(self.inputs_digest(commit)?);
         let Installed { stage, landmarks, unignored, .. } = &self.provisioned.installed;
         let mut expected = landmarks.iter().chain(unignored);
         Ok(expected.all(|path| files::exists(self.files.join(path.as_str())))
-            && *stage == SetupStage::Done(self.inputs_digest(commit)?))
+            && *stage == done
+            && self.services_are_running())
     }
 
     /// A digest of the `setup` commands and of the files that they depend on.
-    fn inputs_digest(&self, commit: &ObjectId) -> Result<String> {
+    fn inputs_digest(&mut self, commit: &ObjectId) -> Result<String> {
+        let mut inputs = self.isolation()?.generation.clone();
         let commands = self.config.setup.join("\n");
         let words = commands.split(|c: char| c.is_whitespace() || ";&|<>()\"'=".contains(c));
         let mut named: BTreeSet<_> = words.map(|word| word.trim_start_matches("./")).collect();
@@ -190,7 +199,7 @@ impl Checkout {
                 || sources.iter().any(|folder| Utf8Path::new(path.as_str()).starts_with(folder))
                 || is_manifest_or_lock(path)
         };
-        let mut inputs = commands.clone();
+        inputs += &commands;
         for (path, entry) in self.repo.entries(commit)? {
             let path = path.name();
             if matters(&path) {
@@ -205,7 +214,7 @@ impl Checkout {
 
     fn run_set_up(&mut self) -> Result<Option<CommandOutput>> {
         for command in self.config.setup.clone() {
-            let output = self.run(&command)?;
+            let output = self.run_set_up_command(&command)?;
             if !output.passed() {
                 return Ok(Some(output));
             }
@@ -238,6 +247,7 @@ impl Checkout {
             roots,
             landmarks,
             unignored,
+            services: self.services.len(),
             ..Installed::default()
         })
     }

@@ -1,8 +1,5 @@
 //! Runs the project's and the plan's shell commands in a checkout.
 
-use std::collections::BTreeSet;
-use std::fs;
-
 use camino::Utf8Path;
 use dualloop_gates::check::{CommandOutput, Interference};
 use dualloop_gates::reports;
@@ -11,72 +8,67 @@ use super::Checkout;
 use super::setup::change_time;
 use crate::agent::Access;
 use crate::sys::error::{Doing, Error, Result};
+use crate::sys::places::go_setting;
 use crate::sys::process::{self, Exit, Finished, Spec};
+use crate::sys::sync::locked;
 use crate::sys::{disk, files};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
-/// Top-level system folders. They lie beside a checkout such as `/app`, but are not projects.
-const SYSTEM_FOLDERS: &[&str] = &["bin", "dev", "etc", "home", "lib", "opt", "tmp", "usr", "var"];
+const PYTEST_OPTIONS: &str = "PYTEST_ADDOPTS";
 
 impl Checkout {
+    /// Runs a command. If it has just failed on the same commit, it is monitored.
     pub(crate) fn run(&mut self, command: &str) -> Result<CommandOutput> {
+        let is_monitored = self.config.sandbox.is_enforced() && self.failed.remove(command);
+        let output = self.run_as(command, |spec| spec.is_monitored = is_monitored)?;
+        self.failed.extend((!output.passed()).then(|| command.to_owned()));
+        Ok(output)
+    }
+
+    /// Runs a command of `setup`, and keeps what it leaves running.
+    pub(super) fn run_set_up_command(&mut self, command: &str) -> Result<CommandOutput> {
+        let output = self.run_as(command, |spec| spec.may_leave_services = true)?;
+        let is_unexplained = !output.passed() && output.has_verdict();
+        if is_unexplained && self.is_at_base() && self.config.sandbox.is_enforced() {
+            // The run will end on this failure, so only a second try can show what was denied.
+            self.run_as(command, |spec| spec.is_monitored = true)?;
+        }
+        Ok(output)
+    }
+
+    fn run_as(&mut self, command: &str, adjust: impl Fn(&mut Spec)) -> Result<CommandOutput> {
         let reports = reports::report_files(command).into_iter().map(|file| self.files.join(file));
         let reports: Vec<_> = reports.map(|path| (change_time(&path), path)).collect();
-        let spec = self.shell_spec(command)?;
-        let finished = self.run_to_end(spec, command)?;
+        let mut spec = self.shell_spec(command)?;
+        adjust(&mut spec);
+        let mut finished = self.run_to_end(&spec, command)?;
+        if spec.env.contains_key(PYTEST_OPTIONS) && reports::refuses_verbosity(&finished.output) {
+            locked(&self.config.terse_commands).insert(command.to_owned());
+            return self.run_as(command, adjust);
+        }
+        self.services.extend(finished.services.take());
         // A report that an earlier run left says nothing about this one.
         let fresh = reports.iter().filter(|(before, path)| *before != change_time(path));
         let reports: String =
             fresh.map(|(_, path)| self.read_text(path).unwrap_or_default()).collect();
         let has_failed = finished.exit != Exit::Code(0);
         let interference =
-            has_failed.then(|| self.interference(command, &finished.output)).flatten();
+            has_failed.then(|| self.interference(command, &spec, &finished)).flatten();
         Ok(CommandOutput::new(command, finished.exit, finished.elapsed, finished.output, &reports)
             .with_interference(interference))
     }
 
     /// Looks for a reason why a failed command's output may not reflect the code alone.
-    fn interference(&self, command: &str, output: &str) -> Option<Interference> {
+    fn interference(
+        &self,
+        command: &str,
+        spec: &Spec,
+        finished: &Finished,
+    ) -> Option<Interference> {
         let read = |path: &str| self.read_text(&self.files.join(path));
-        (self.denial(output).map(Interference::Denied))
-            .or_else(|| self.missed_neighbour(output).map(Interference::Neighbour))
-            .or_else(|| self.neighbour_with_missed_module(output).map(Interference::Neighbour))
+        (self.explain_failure(spec, finished).map(Interference::Denied))
+            .or_else(|| self.missed_neighbour(&finished.output).map(Interference::Neighbour))
             .or_else(|| reports::early_stop_reason(command, &read).map(Interference::MayStop))
-    }
-
-    /// A sibling folder of the user's checkout that the command, by its output, looked for beside
-    /// this checkout.
-    fn missed_neighbour(&self, output: &str) -> Option<String> {
-        let (theirs, ours) = (self.repo.root().parent()?, self.files.parent()?);
-        let ours_as_text = format!("{ours}/");
-        let mentions = output.split("../").skip(1).chain(output.split(&ours_as_text).skip(1));
-        let is_in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        let names: BTreeSet<_> =
-            mentions.filter_map(|s| s.split(|c| !is_in_name(c)).next()).collect();
-        // A test in a subfolder says `../src` too.
-        let is_missed = |name: &&str| {
-            theirs.join(name).exists()
-                && [ours, &self.files].iter().all(|folder| !folder.join(name).exists())
-                && (theirs.parent().is_some() || !SYSTEM_FOLDERS.contains(name))
-        };
-        names.into_iter().find(is_missed).map(|name| format!("../{name}"))
-    }
-
-    /// A sibling folder of the user's checkout that has a module which Python could not find.
-    fn neighbour_with_missed_module(&self, output: &str) -> Option<String> {
-        let names = output.split("No module named '").skip(1);
-        let modules: BTreeSet<_> =
-            names.filter_map(|rest| Some(rest.split_once('\'')?.0)).collect();
-        let root = self.repo.root();
-        let has_module = |folder: &Utf8Path| {
-            let places =
-                modules.iter().flat_map(|it| [format!("{it}.py"), format!("{it}/__init__.py")]);
-            let mut places = places.flat_map(|it| [folder.join("src").join(&it), folder.join(it)]);
-            places.any(|place| place.exists())
-        };
-        let neighbours = root.parent()?.read_dir_utf8().ok()?.flatten();
-        let mut neighbours = neighbours.filter(|it| it.path() != root);
-        neighbours.find(|it| has_module(it.path())).map(|it| format!("../{}", it.file_name()))
     }
 
     fn read_text(&self, path: &Utf8Path) -> Option<String> {
@@ -91,8 +83,10 @@ impl Checkout {
         let script = r#"eval "unset DUALLOOP_HIDDEN; $DUALLOOP_HIDDEN" > /dev/null 2>&1"#;
         let mut spec = self.shell_spec(script)?;
         spec.env.insert("DUALLOOP_HIDDEN".into(), command.into());
+        // Nothing reads its report, and a usage error could not be seen.
+        spec.env.remove(PYTEST_OPTIONS);
         let output = "Its command and its output are not shown. Solve the general case.".into();
-        let Finished { exit, elapsed, .. } = self.run_to_end(spec, name)?;
+        let Finished { exit, elapsed, .. } = self.run_to_end(&spec, name)?;
         Ok(CommandOutput::new(name, exit, elapsed, output, ""))
     }
 
@@ -100,20 +94,24 @@ impl Checkout {
         self.mark_used();
         let mut spec = self.spec(["sh", "-c", "--", command].map(Into::into).into())?;
         for (name, ours) in reports::VERBOSITY {
-            let theirs = std::env::var(name).ok().or_else(|| go_env_setting(name));
-            let value = theirs.map_or(ours.to_string(), |theirs| format!("{ours} {theirs}"));
+            let value =
+                go_setting(name).map_or(ours.to_string(), |theirs| format!("{ours} {theirs}"));
             spec.env.insert(name.to_string(), value);
         }
+        if locked(&self.config.terse_commands).contains(command) {
+            spec.env.remove(PYTEST_OPTIONS);
+        }
         self.confine(&mut spec, &Access::default())?;
+        self.point_java_to_tmpdir(&mut spec, command)?;
         Ok(Spec { timeout: self.config.check_timeout, ..spec })
     }
 
-    fn run_to_end(&self, spec: Spec, command: &str) -> Result<Finished> {
+    fn run_to_end(&self, spec: &Spec, command: &str) -> Result<Finished> {
         let cancel = &self.cancel;
-        let mut finished = process::run(&spec, cancel).doing("run", command)?;
+        let mut finished = process::run(spec, cancel).doing("run", command)?;
         // Retry once, since something else may have ended its shim. A shutdown cancels us too.
         if finished.exit == Exit::Cancelled {
-            finished = process::run(&spec, cancel).doing("run", command)?;
+            finished = process::run(spec, cancel).doing("run", command)?;
         }
         if finished.exit == Exit::Cancelled && cancel.is_cancelled() {
             return Err(Error::Cancelled);
@@ -122,16 +120,6 @@ impl Checkout {
             &finished,
             [&self.files, &self.temporary, self.repo.git_dir()],
         )?;
-        if finished.exit != Exit::Code(0) {
-            self.report_denials(&finished.output);
-        }
         Ok(finished)
     }
-}
-
-/// The value that `go env -w` has stored, which our variable would otherwise override.
-fn go_env_setting(name: &str) -> Option<String> {
-    let in_config = || Some(crate::sys::places::user_config()?.join("go/env").into());
-    let stored = fs::read_to_string(std::env::var_os("GOENV").or_else(in_config)?).ok()?;
-    stored.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
 }

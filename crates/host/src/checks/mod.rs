@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use dualloop_core::base::id::digest;
+use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::config::Settings;
 use dualloop_gates::{Change, Purpose, Report, Requirements, verify};
 
@@ -58,6 +58,15 @@ impl Checks {
         }
     }
 
+    /// The checks of work on `base` that belongs to no run.
+    pub(crate) fn alone(project: Project, base: &ObjectId) -> Result<Self> {
+        let Project { repo, layout, settings } = &project;
+        let config = CheckoutConfig::new(repo, layout, settings, "main", Cancel::default())?;
+        config.validate()?;
+        config.move_base(base);
+        Ok(Self::new(&Arc::new(project), config, BTreeMap::new()))
+    }
+
     /// Cancels every check and `setup`.
     pub(crate) fn cancel_all(&self) {
         self.config.cancel_slots.cancel();
@@ -74,10 +83,7 @@ pub fn verify_alone(
 ) -> Result<Report> {
     let layout = Layout::in_folder(folder);
     repo.set_temp_folder(layout.durable());
-    let config = CheckoutConfig::new(&repo, &layout, &settings, "main", Cancel::default())?;
-    config.validate()?;
-    config.move_base(&change.base);
     let requirements = Requirements::of_project(&settings, Purpose::Merge);
-    let project = Arc::new(Project { repo: Arc::new(repo), layout, settings });
-    verify(change, &requirements, &mut Runner::new(&Checks::new(&project, config, BTreeMap::new())))
+    let checks = Checks::alone(Project { repo: Arc::new(repo), layout, settings }, &change.base)?;
+    verify(change, &requirements, &mut Runner::new(&checks))
 }

@@ -1,6 +1,7 @@
 //! Finds denied reads and writes in a command's output, and tells the user how to allow them.
 //!
-//! The kernel does not report denials to us, so the tools' error messages are the only source.
+//! The kernel does not report denials to us. They are read from the tools' error messages, or noted
+//! by the monitor when a failed command runs again.
 
 use std::collections::BTreeSet;
 use std::iter::repeat;
@@ -9,51 +10,90 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::text::{code, one_line};
 use rustix::fs::{Access, access};
 
-use super::{Sandbox, resolve};
+use super::{Sandbox, TMP, resolve, variables};
+use crate::sys::process::{Denial, Permission, Spec};
 use crate::sys::sync::locked;
 
-/// The messages for a denied write. The last one comes from codex's sandbox.
-const DENIAL_MESSAGES: &[&str] =
-    &["Permission denied", "permission denied", "AccessDeniedException", "Read-only file system"];
+/// The messages for a denied access. The last one comes from mounts, ours or codex's.
+const DENIAL_MESSAGES: &[&str] = &[
+    "Permission denied",
+    "permission denied",
+    "AccessDeniedException",
+    "Read-only file system",
+    "read-only file system",
+];
+/// The messages for a missing file, as one is in a folder that a mount covers.
+const ABSENCE_MESSAGES: &[&str] = &["No such file", "no such file"];
+/// Parts of the paths that tools try to write, and do well without.
+const OPTIONAL_WRITES: &[&str] =
+    &["/__pycache__", "/configstore", "/go/telemetry", "/hsperfdata_", "_history", "/.config/go"];
 /// Cargo names the path this many lines before the cause.
 const LINES_BEFORE: usize = 3;
 const MAX_NOTICES: usize = 5;
 const MAX_PATHS: usize = 100;
 
 impl Sandbox {
-    /// The places to which this output shows that access was denied.
-    pub(crate) fn denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-        if !self.is_enforced || !mentions_denial(output) {
-            return Vec::new();
-        }
-        let writable: Vec<_> = self.writable(own, &[]).iter().map(|path| resolve(path)).collect();
-        let is_denied = |path: &Utf8PathBuf| {
-            !writable.iter().any(|place| path.starts_with(place))
-                && (user_can_write(path) || self.hidden.holding(path).is_some())
+    /// The denials that this output shows, for a command with the limits of `spec`.
+    pub(crate) fn denials_in(&self, output: &str, spec: &Spec) -> Vec<Denial> {
+        let paths = |messages| {
+            denied_paths(output, messages).into_iter().take(MAX_PATHS).map(|it| resolve(&it))
         };
-        let paths = denied_paths(output);
-        paths.iter().take(MAX_PATHS).map(|path| resolve(path)).filter(is_denied).collect()
+        let denial = |path: Utf8PathBuf| match spec.permission(&path) {
+            Permission::None if path.exists() => Some(Denial { path, needed: Permission::Read }),
+            Permission::None | Permission::Read => {
+                user_can_write(&path).then_some(Denial { path, needed: Permission::Write })
+            }
+            Permission::Write => None,
+        };
+        let covered =
+            paths(ABSENCE_MESSAGES).filter_map(denial).filter(|it| it.needed == Permission::Read);
+        paths(DENIAL_MESSAGES).filter_map(denial).chain(covered).collect()
     }
 
-    /// A notice for each denied path that has not been reported to the user yet.
-    pub(crate) fn explain_denials(&self, output: &str, own: &[Utf8PathBuf]) -> Vec<String> {
-        let denials = self.denials(output, own);
-        let mut reported = locked(&self.reported);
-        let mut notices = Vec::new();
-        for path in denials {
-            let hidden = self.hidden.holding(&path);
-            let place = hidden.unwrap_or_else(|| self.suggested_grant(&path));
-            if reported.len() < MAX_NOTICES && reported.insert(place.to_owned()) {
-                notices.push(match hidden {
-                    Some(place) => self.explain_hidden(place),
-                    None => {
-                        let (shown, remedy) = (self.show(&path), self.remedy(place));
-                        format!("The sandbox denied a write to {shown}. {remedy}")
-                    }
-                });
+    /// Those of the monitor's denials that may have made a command fail.
+    pub(crate) fn relevant(&self, denials: &BTreeSet<Denial>) -> Vec<Denial> {
+        let matters = |Denial { path, needed }: &&Denial| {
+            let is_optional = OPTIONAL_WRITES.iter().any(|part| path.as_str().contains(part));
+            *needed == Permission::Read || !is_optional && user_can_write(path)
+        };
+        denials.iter().filter(matters).cloned().collect()
+    }
+
+    /// A notice for each denial that has not been reported to the user yet.
+    pub(crate) fn explain(&self, denials: &[Denial]) -> Vec<String> {
+        let explain = |Denial { path, .. }: &Denial| match self.hidden.holding(path) {
+            Some(place) => self.once(place.as_str(), self.explain_hidden(place)),
+            None => {
+                let (shown, place) = (self.show(path), self.suggested_grant(path));
+                let remedy = self.remedy(place);
+                self.once(
+                    place.as_str(),
+                    format!("The sandbox denied a write to {shown}. {remedy}"),
+                )
             }
-        }
-        notices
+        };
+        denials.iter().filter_map(explain).collect()
+    }
+
+    /// The withheld variables that this text names.
+    pub(crate) fn withheld_in(&self, text: &str) -> Vec<&str> {
+        let named = self.withheld.iter().filter(|name| text.contains(*name));
+        named.filter(|name| variables::words(text).contains(*name)).map(String::as_str).collect()
+    }
+
+    /// A notice that the variable is withheld, unless the user has had one.
+    pub(crate) fn explain_withheld(&self, name: &str) -> Option<String> {
+        let name = code(name);
+        let notice = format!(
+            "The sandbox withholds {name}, which a failing command may need. If it does, add \
+             {name} to `env` under `[sandbox]`."
+        );
+        self.once(&name, notice)
+    }
+
+    fn once(&self, subject: &str, notice: String) -> Option<String> {
+        let mut reported = locked(&self.reported);
+        (reported.len() < MAX_NOTICES && reported.insert(subject.into())).then_some(notice)
     }
 
     fn explain_hidden(&self, place: &Utf8Path) -> String {
@@ -68,6 +108,12 @@ impl Sandbox {
     fn suggested_grant<'a>(&self, path: &'a Utf8Path) -> &'a Utf8Path {
         let outermost_missing = path.ancestors().take_while(|path| !path.exists()).last();
         match (outermost_missing, path.parent()) {
+            // Names there hold a process's id, or are random.
+            (missing, _)
+                if missing.unwrap_or(path).parent() == Some(TMP.into()) && !path.is_dir() =>
+            {
+                TMP.into()
+            }
             (Some(missing), _) if missing != path => missing,
             (_, Some(folder)) if !path.is_dir() && self.can_grant_whole(folder) => folder,
             _ => path,
@@ -91,17 +137,18 @@ impl Sandbox {
     }
 }
 
-fn mentions_denial(text: &str) -> bool {
-    DENIAL_MESSAGES.iter().any(|message| text.contains(message))
-}
-
 /// Whether the user could write there outside the sandbox. If not, the sandbox was not the cause.
 fn user_can_write(path: &Utf8Path) -> bool {
     let existing = path.ancestors().find(|path| path.exists());
     existing.is_some_and(|path| access(path.as_std_path(), Access::WRITE_OK).is_ok())
 }
 
-fn denied_paths(output: &str) -> BTreeSet<Utf8PathBuf> {
+/// The paths that the output names with one of these messages.
+fn denied_paths(output: &str, messages: &[&str]) -> BTreeSet<Utf8PathBuf> {
+    let mentions_denial = |text: &str| messages.iter().any(|message| text.contains(message));
+    if !mentions_denial(output) {
+        return BTreeSet::new();
+    }
     // An agent's events hold its commands' output as JSON strings.
     let output = output.replace("\\n", "\n").replace("\\\"", "\"");
     let lines: Vec<_> = output.lines().collect();
@@ -152,7 +199,11 @@ mod tests {
             "mise ERROR failed to link /data/a b\nmise ERROR Permission denied (os error 13)",
             r#"{"cwd":"/slot","output":"touch: cannot touch '/data/a b': Read-only file system\n"}"#,
         ] {
-            assert_eq!(denied_paths(output), ["/data/a b".into()].into(), "{output}");
+            assert_eq!(
+                denied_paths(output, DENIAL_MESSAGES),
+                ["/data/a b".into()].into(),
+                "{output}"
+            );
         }
     }
 
@@ -163,7 +214,7 @@ mod tests {
             "in /data\ngit@host: Permission denied (publickey).",
             "cannot open /data/a: No such file or directory",
         ] {
-            assert_eq!(denied_paths(output), BTreeSet::new(), "{output}");
+            assert_eq!(denied_paths(output, DENIAL_MESSAGES), BTreeSet::new(), "{output}");
         }
     }
 }

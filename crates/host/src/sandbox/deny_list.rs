@@ -3,9 +3,12 @@
 //! A grant covers all that lies beneath it, with no exceptions. So a folder that holds a protected
 //! one is granted entry by entry, and nothing new can be made directly in it.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Place;
+use crate::sys::files::resolve;
 
 #[derive(Clone)]
 pub(super) struct DenyList {
@@ -32,16 +35,20 @@ impl DenyList {
         self.protected.iter().chain([&self.temporary]).any(|folder| path.starts_with(folder))
     }
 
+    pub(super) fn folders(&self) -> impl Iterator<Item = &Utf8Path> {
+        self.protected.iter().chain([&self.temporary]).map(Utf8PathBuf::as_path)
+    }
+
     pub(super) fn holds_protected(&self, folder: &Utf8Path) -> bool {
         self.protected.iter().any(|protected| protected.starts_with(folder))
     }
 
     /// Creates the places that are missing, and returns the parts of them that may be granted.
-    pub(super) fn grantable(&self, places: impl Iterator<Item = Place>) -> Vec<Utf8PathBuf> {
-        let allowed = places.filter(|place| !self.denies(&resolve(place.path())));
+    pub(super) fn grantable(&self, places: impl Iterator<Item = Utf8PathBuf>) -> Vec<Utf8PathBuf> {
+        let allowed = places.filter(|place| !self.denies(&resolve(place)));
         // All are created first, so that the entries of a split folder include them.
-        let made: Vec<_> = allowed.inspect(Place::make).collect();
-        let real = made.iter().flat_map(|place| place.path().canonicalize_utf8());
+        let made: Vec<_> = allowed.inspect(|place| make_folder(place)).collect();
+        let real = made.iter().flat_map(|place| place.canonicalize_utf8());
         real.flat_map(|path| self.split_grant(path, false)).collect()
     }
 
@@ -58,12 +65,10 @@ impl DenyList {
     }
 }
 
-/// The path with its links resolved, as far as it exists.
-pub(super) fn resolve(path: &Utf8Path) -> Utf8PathBuf {
-    path.canonicalize_utf8().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
-    })
+/// Creates a folder that a sandboxed tool expects, and could not create. A failure is ignored: the
+/// tool would have failed too, and will report it.
+pub(super) fn make_folder(path: &Utf8Path) {
+    _ = DirBuilder::new().recursive(true).mode(0o700).create(path);
 }
 
 /// Leaves out each path that lies in another.

@@ -5,7 +5,8 @@ use std::{env, fs};
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::config::Settings;
 
-use super::deny_list::resolve;
+use crate::agent::Access;
+use crate::sys::files::resolve;
 use crate::sys::places::{path_in, resolve_user_path};
 
 /// Keys, logins, password stores and browser profiles, relative to the home folder.
@@ -13,6 +14,8 @@ const IN_HOME: &[&str] = &[
     ".1password",
     ".aws",
     ".azure",
+    ".cache/huggingface/stored_tokens",
+    ".cache/huggingface/token",
     ".databrickscfg",
     ".fly/config.yml",
     ".git-credentials",
@@ -91,7 +94,7 @@ pub(super) struct Hidden {
     pub(super) readable: Vec<Utf8PathBuf>,
 }
 
-/// A file with an agent's login. A command that may write that agent's folder may also read it.
+/// A file with an agent's login. Only the agent whose folder that is may read it.
 struct AgentLogin {
     folder: Utf8PathBuf,
     file: Utf8PathBuf,
@@ -130,16 +133,15 @@ impl Hidden {
         self.by_default.iter().chain(&self.listed).map(|path| path.as_path()).filter(is_there)
     }
 
-    /// What is hidden from a command that may write `writable`, and that needs to read `needed`.
-    pub(super) fn for_command(
-        &self,
-        writable: &[Utf8PathBuf],
-        needed: &[Utf8PathBuf],
-    ) -> Vec<Utf8PathBuf> {
-        let needed: Vec<_> = needed.iter().map(|path| resolve(path)).collect();
+    /// What is hidden from a command with this access.
+    pub(super) fn for_command(&self, access: &Access) -> Vec<Utf8PathBuf> {
+        let needed: Vec<_> = access.readable.iter().map(|path| resolve(path)).collect();
+        let own: Vec<_> = access.folders().map(resolve).collect();
         let unneeded =
             self.by_default.iter().filter(|path| !needed.iter().any(|it| path.starts_with(it)));
-        let is_own = |login: &AgentLogin| writable.iter().any(|it| it.starts_with(&login.folder));
+        let is_own = |login: &AgentLogin| {
+            own.iter().any(|it| it.starts_with(&login.folder) || login.folder.starts_with(it))
+        };
         let logins = self.logins.iter().filter(|login| !is_own(login)).map(|login| &login.file);
         let all = unneeded.chain(&self.listed).chain(logins).map(|path| path.as_path());
         all.filter(is_there).map(Into::into).collect()
@@ -196,10 +198,19 @@ fn agent_logins(home: &Utf8Path) -> Vec<AgentLogin> {
     let claude = named_or(home, "CLAUDE_CONFIG_DIR", ".claude");
     let data = named_or(home, "XDG_DATA_HOME", ".local/share");
     let folders: [(Utf8PathBuf, &[&str]); 7] = [
-        (claude.clone(), &[".credentials.json", ".claude.json"]),
+        (claude.clone(), &[".credentials.json", ".claude.json", "backups"]),
         (named_or(home, "CODEX_HOME", ".codex"), &["auth.json", ".credentials.json"]),
         (named_or(home, "COPILOT_HOME", ".copilot"), &["config.json"]),
-        (named_or(home, "GEMINI_CLI_HOME", "").join(".gemini"), &["oauth_creds.json", ".env"]),
+        (
+            named_or(home, "GEMINI_CLI_HOME", "").join(".gemini"),
+            &[
+                ".env",
+                "antigravity-cli/antigravity-oauth-token",
+                "gemini-credentials.json",
+                "mcp-oauth-tokens.json",
+                "oauth_creds.json",
+            ],
+        ),
         (data.join("opencode"), &["auth.json", "mcp-auth.json"]),
         (home.join(".qwen"), &["oauth_creds.json", ".env"]),
         (named_or(home, "XDG_CONFIG_HOME", ".config").join("cursor"), &["auth.json"]),

@@ -1,29 +1,37 @@
 //! Decides what workers and checks may read and write, and which variables they get.
 //! `docs/security.md` describes it, and `sys::process` enforces it.
 
+mod agent_home;
 mod caches;
 mod denial;
 mod deny_list;
 mod hidden;
+mod isolation;
+mod mounts;
+mod seed;
 mod variables;
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::DirBuilderExt;
-use std::sync::Mutex;
-use std::{env, fs};
+use std::env;
+use std::sync::{Mutex, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::config::{SandboxMode, Settings};
 
-use self::deny_list::{DenyList, resolve};
+pub(crate) use self::agent_home::give_private_home;
+use self::caches::Cache;
+use self::deny_list::DenyList;
 use self::hidden::Hidden;
+pub(crate) use self::isolation::{Isolation, probe_namespaces};
 use crate::agent::Access;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::sys::error::{Error, Result};
+use crate::sys::files::resolve;
 use crate::sys::places::{path_in, resolve_user_path};
 use crate::sys::process::{self, Spec};
 
+const TMP: &str = "/tmp";
 const DEVICES: &[&str] = &[
     "/dev/dri",
     "/dev/full",
@@ -39,28 +47,6 @@ const DEVICES: &[&str] = &[
 /// The shared-memory folders. Programs create files directly in them, so only a grant of the whole
 /// folder is useful.
 const SHARED_MEMORY: &[&str] = &["/dev/mqueue", "/dev/shm"];
-
-/// A file or folder that a tool expects to write. It is created if it is missing, since the
-/// sandboxed tool cannot create it.
-enum Place {
-    Folder(Utf8PathBuf),
-    File(Utf8PathBuf),
-}
-
-impl Place {
-    fn path(&self) -> &Utf8Path {
-        let (Self::Folder(path) | Self::File(path)) = self;
-        path
-    }
-
-    /// Creates it. A failure is ignored: the tool would have failed too, and will report it.
-    fn make(&self) {
-        _ = match self {
-            Self::Folder(path) => fs::DirBuilder::new().recursive(true).mode(0o700).create(path),
-            Self::File(path) => fs::File::create_new(path).map(drop),
-        };
-    }
-}
 
 /// The name of the sandbox in effect under this mode, as in "Landlock ABI 6".
 pub(crate) fn level(mode: SandboxMode) -> Option<String> {
@@ -94,14 +80,22 @@ pub(crate) struct Sandbox {
     /// `deny_list` plus the folders on `PATH`. It applies to places that the user did not list.
     tools_deny_list: DenyList,
     home: Option<Utf8PathBuf>,
-    /// The tool caches, and what the user listed.
+    /// The user's checkout.
+    root: Utf8PathBuf,
+    /// What the user listed as writable, and the tools' few places that all checkouts share.
     shared: Vec<Utf8PathBuf>,
+    /// The user's caches, other than those that they listed as writable.
+    caches: Vec<Cache>,
+    has_private_tmp: bool,
+    sockets: OnceLock<Vec<Utf8PathBuf>>,
+    /// Set once the system has refused a namespace.
+    lacks_namespaces: OnceLock<()>,
     devices: Vec<Utf8PathBuf>,
     hidden: Hidden,
     /// The names of the secret variables that commands do not get, unless their agent needs them.
     withheld: Vec<String>,
-    /// The denied places that have been reported to the user.
-    reported: Mutex<BTreeSet<Utf8PathBuf>>,
+    /// The notices of denials that the user has been given, by their subjects.
+    reported: Mutex<BTreeSet<String>>,
 }
 
 impl Sandbox {
@@ -115,16 +109,21 @@ impl Sandbox {
         let home = path_in("HOME").map(|home| resolve(&home));
         let mut hidden = Hidden::new(home.as_deref(), repo.root(), settings, dotenv);
         // Commands need these, even if the user hides a folder that holds them.
-        let needed = [repo.root(), repo.common_dir(), layout.scratch()];
+        let checkouts = layout.checkouts();
+        let needed = [repo.root(), repo.common_dir(), layout.scratch(), &checkouts];
         hidden.readable.extend(needed.map(resolve));
         let settings = &settings.sandbox;
         let listed: Vec<_> =
             settings.writable.iter().map(|path| resolve_user_path(path, repo.root())).collect();
         // Whatever is writable is readable, so a listed folder is granted without its hidden parts.
         let is_opened = |place: &Utf8Path| listed.iter().any(|it| resolve(it).starts_with(place));
+        let is_listed = |place: &Utf8Path| listed.iter().any(|it| place.starts_with(resolve(it)));
+        let mut caches = home.as_deref().map(caches::of_user).unwrap_or_default();
+        caches.retain(|cache| !is_listed(&cache.folder));
         let closed = hidden.places().filter(|place| !is_opened(place));
         let all_repositories = layout.scratch().parent().unwrap_or(layout.scratch());
-        let ours = [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories];
+        let ours =
+            [repo.git_dir(), repo.common_dir(), layout.public(), all_repositories, &checkouts];
         let deny_list = DenyList::new(layout.temporary()).with_protected(ours);
         // If the home folder is the checkout, the tools' own folders in it must stay writable.
         let is_home = home.as_ref().is_some_and(|home| home.starts_with(repo.root()));
@@ -140,7 +139,12 @@ impl Sandbox {
                 .with_protected((!is_home).then(|| repo.root())),
             deny_list: deny_list.with_protected([repo.root()]).with_protected(closed),
             home,
+            root: repo.root().into(),
             shared: Vec::new(),
+            caches,
+            has_private_tmp: !is_listed(&resolve(TMP.into())),
+            sockets: OnceLock::new(),
+            lacks_namespaces: OnceLock::new(),
             devices: DEVICES.iter().map(Into::into).collect(),
             hidden,
             withheld: variables::withheld(repo.root(), &settings.env),
@@ -150,9 +154,9 @@ impl Sandbox {
         let memory: Vec<_> = memory.filter(|path| sandbox.can_grant_whole(path)).collect();
         sandbox.devices.extend(memory);
 
-        let caches = sandbox.home.as_deref().map(caches::of_tools).unwrap_or_default();
-        let mut shared = sandbox.deny_list.grantable(listed.into_iter().map(Place::Folder));
-        shared.extend(sandbox.grantable_for_tools(caches));
+        let of_tools = sandbox.home.as_deref().map(caches::shared_by_all).unwrap_or_default();
+        let mut shared = sandbox.deny_list.grantable(listed.into_iter());
+        shared.extend(sandbox.grantable_for_tools(of_tools));
         sandbox.shared = deny_list::outermost(shared);
         sandbox
     }
@@ -181,24 +185,41 @@ impl Sandbox {
         names
     }
 
-    /// Limits what the command may read and write. `own` lists its checkout's folders.
-    pub(crate) fn confine(&self, spec: &mut Spec, own: &[Utf8PathBuf], access: &Access) {
-        let writable = self.writable(own, &access.state);
-        spec.unreadable = self.hidden.for_command(&writable, &access.readable);
-        spec.readable.clone_from(&self.hidden.readable);
-        spec.writable = Some(writable);
+    /// What is hidden, for an agent that hides it in its own way.
+    pub(crate) fn hidden_places(&self) -> Vec<Utf8PathBuf> {
+        match self.mode {
+            SandboxMode::Off => Vec::new(),
+            SandboxMode::Auto | SandboxMode::Required => {
+                self.hidden.for_command(&Access::default())
+            }
+        }
     }
 
-    /// All that a command may write, given its checkout's folders and its agent's state.
-    fn writable(&self, own: &[Utf8PathBuf], state: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-        let state = state.iter().cloned().map(Place::Folder);
-        [own, &self.shared, &self.devices, &self.grantable_for_tools(state)].concat()
+    /// Limits what the command may read and write, on top of what `spec.unreadable` lists. `own`
+    /// lists its checkout's folders.
+    pub(crate) fn confine(
+        &self,
+        spec: &mut Spec,
+        own: &[Utf8PathBuf],
+        access: &Access,
+        isolation: &Isolation,
+    ) {
+        let own = own.iter().chain(&access.logins).map(|path| resolve(path)).collect();
+        let state = self.grantable_for_tools(access.state.clone());
+        spec.writable = Some([own, self.shared.clone(), self.devices.clone(), state].concat());
+        spec.unreadable.extend(self.hidden.for_command(access));
+        spec.readable.clone_from(&self.hidden.readable);
+        if !isolation.overlays.is_empty() {
+            let protected = Vec::from_iter(self.deny_list.folders().chain(self.home.as_deref()));
+            let sockets = self.sockets.get_or_init(mounts::sockets_in_tmp);
+            mounts::arrange(spec, &isolation.overlays, &protected, sockets);
+        }
     }
 
     /// The parts of the tools' places that may be granted. A place that holds the home folder is
     /// dropped, so that a cache variable set to it does not make the user's settings writable.
-    fn grantable_for_tools(&self, places: impl IntoIterator<Item = Place>) -> Vec<Utf8PathBuf> {
-        let places = places.into_iter().filter(|place| !self.holds_home(&resolve(place.path())));
+    fn grantable_for_tools(&self, places: Vec<Utf8PathBuf>) -> Vec<Utf8PathBuf> {
+        let places = places.into_iter().filter(|place| !self.holds_home(&resolve(place)));
         self.tools_deny_list.grantable(places)
     }
 

@@ -53,6 +53,12 @@ pub(crate) fn make_temporary(folder: &Utf8Path) -> Result<()> {
     files::make_folder(folder)
 }
 
+/// A state folder's checkouts. If `slot_folder` puts them elsewhere, a link leads there.
+pub(crate) fn checkouts_of(state_folder: &Utf8Path) -> Utf8PathBuf {
+    let usual = state_folder.join(CHECKOUTS);
+    usual.read_link_utf8().unwrap_or(usual)
+}
+
 fn temporary_for(scratch: &Utf8Path, checkout: &Utf8Path) -> Utf8PathBuf {
     let fits = |path: &Utf8PathBuf| {
         path.is_absolute()
@@ -233,7 +239,7 @@ impl Layout {
 
     /// The slots and the clean checkout, with all that belongs to them.
     pub(crate) fn checkouts(&self) -> Utf8PathBuf {
-        self.scratch.join(CHECKOUTS)
+        checkouts_of(&self.scratch)
     }
 
     /// The supervisor's own files about each checkout, where no worker may write.

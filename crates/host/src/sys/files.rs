@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 use super::error::{Doing, Result};
@@ -112,6 +112,14 @@ pub(crate) fn restore_access(root: &Path) {
 
 pub(crate) fn exists(path: impl AsRef<Path>) -> bool {
     fs::symlink_metadata(path).is_ok()
+}
+
+/// The path with its links resolved, as far as it exists.
+pub(crate) fn resolve(path: &Utf8Path) -> Utf8PathBuf {
+    path.canonicalize_utf8().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    })
 }
 
 /// Whether both paths lead to one file.

@@ -40,3 +40,12 @@ pub(crate) fn expand_home(path: &str) -> Utf8PathBuf {
         _ => path.into(),
     }
 }
+
+/// A setting of Go's: from its variable, or else as `go env -w` has stored it.
+pub(crate) fn go_setting(name: &str) -> Option<String> {
+    env::var(name).ok().or_else(|| {
+        let file = path_in("GOENV").or_else(|| Some(user_config()?.join("go/env")))?;
+        let stored = std::fs::read_to_string(file).ok()?;
+        stored.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
+    })
+}

@@ -25,9 +25,7 @@ impl Worker<'_> {
             }
             slot.show_changes_since(&brief.base)?;
         } else {
-            if files::exists(slot.temporary()) {
-                files::empty(&slot.temporary())?;
-            }
+            slot.clear_temporary_files()?;
             prepare_base(slot, &brief.base)?;
         }
         if self.assignment.dispatch.slot_is_suspect {
@@ -42,11 +40,13 @@ impl Worker<'_> {
         files::replace(&packet_path, text)?;
         files::empty(&slot.mailbox())?;
 
+        let (writable, hidden) = slot.limits_for_agents()?;
         let call = Call {
             role: dispatch.role,
             packet: Some(packet),
             workdir: slot.path(),
-            writable: &slot.writable(),
+            writable: &writable,
+            hidden: &hidden,
             resume: conversation.as_ref(),
             budget_usd: dispatch.budget_usd,
             price: *price,

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::agent::stream::{
     Cause, CliError, Parser, Reset, Stage, StreamState, count, items, text,
 };
-use crate::agent::{Call, Cli, Invocation};
+use crate::agent::{Call, Cli, Home, Invocation};
+use crate::sys::files;
 
 pub(crate) const CLI: Cli = Cli {
     name: "claude",
@@ -29,6 +30,30 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
+const HOME: &str = "CLAUDE_CONFIG_DIR";
+const LOGIN_FOLDER: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const SCRATCH: &[&str] = &[
+    ".oauth_refresh.",
+    ".storage-write.",
+    "agent-memory",
+    "backups",
+    "cache",
+    "debug",
+    "file-history",
+    "history.jsonl",
+    "ide",
+    "paste-cache",
+    "plans",
+    "projects",
+    "rm-guard",
+    "session",
+    "shell-snapshots",
+    "statsig",
+    "tasks",
+    "teams",
+    "telemetry",
+    "todos",
+];
 /// The number of authentication failures in a row after which the CLI counts as stuck. Left alone,
 /// it retries a refused key for three minutes. This limit gives an expired token two chances to be
 /// renewed, as many as claude itself gives it.
@@ -61,12 +86,29 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     let cap = call.budget_usd.map(|usd| format!("{:.4}", usd.max(SMALLEST_CAP_USD)));
     invocation.option("--max-budget-usd", cap.as_deref());
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
-    // `~/.claude.json` stays read-only. In the sandbox the CLI could not lock or replace it, so
-    // several slots would overwrite it at once.
-    invocation.access.state.extend(invocation.folder("CLAUDE_CONFIG_DIR", ".claude"));
+    // Its memory is kept by folder, so a reviewer and later packets would read a worker's.
+    invocation.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
+    grant_home(invocation, call.workdir);
+}
+
+fn grant_home(invocation: &mut Invocation, workdir: &Utf8Path) {
+    let Some(folder) = invocation.folder(HOME, ".claude") else { return };
     // The user's MCP servers are listed there.
-    let folder = invocation.folder("CLAUDE_CONFIG_DIR", "");
-    invocation.access.settings_files.extend(folder.map(|folder| folder.join(".claude.json")));
+    let record = Vec::from_iter(invocation.folder(HOME, "").map(|it| it.join(".claude.json")));
+    let logins = invocation.path_in(LOGIN_FOLDER).unwrap_or_else(|| folder.clone());
+    let project =
+        files::resolve(workdir).as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    invocation.access.logins.push(logins.join(".credentials.json"));
+    invocation.access.settings_files.extend(record.clone());
+    invocation.access.home = Some(Home {
+        folder,
+        variable: HOME,
+        extra_files: record,
+        scratch: SCRATCH,
+        conversations: Some(Utf8Path::new("projects").join(project)),
+        login_variable: Some(LOGIN_FOLDER),
+        ..Home::default()
+    });
 }
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Codex, as `codex exec` with its stream of JSON events.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::agent::Usage;
 use dualloop_core::text::list_some;
 use jiff::civil;
@@ -29,21 +29,32 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.subcommand("exec");
     invocation.args(["--json"]);
     invocation.has_own_sandbox = true;
-    if call.role.is_read_only() {
-        invocation.args(["--sandbox", "read-only"]);
-    } else {
-        invocation.args(["--sandbox", "workspace-write"]);
-        // Builds fetch dependencies, and tests listen on loopback.
-        invocation.args(["-c", "sandbox_workspace_write.network_access=true"]);
-        // The user's checkout and other slots may lie under /tmp. Its own TMPDIR stays writable.
-        invocation.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]);
-        invocation.option("--add-dir", call.writable.iter().map(|folder| folder.as_str()));
-    }
+    // The profile outranks this mode, which is all that an older version reads.
+    let mode = if call.role.is_read_only() { "read-only" } else { "workspace-write" };
+    invocation.args(["-c", &format!("sandbox_mode=\"{mode}\"")]);
+    invocation.args(["-c", "default_permissions=\"dualloop\""]);
+    invocation.args(["-c", &format!("permissions.dualloop={}", permissions(call))]);
     invocation.option("--model", model);
     // `resume` is a subcommand, so every flag must come before it.
     invocation.option("resume", call.resume.map(|conversation| conversation.id.as_str()));
     invocation.args(["-"]);
     invocation.access.state.extend(invocation.folder("CODEX_HOME", ".codex"));
+}
+
+/// The permission profile for its commands. Unlike `--sandbox`, a profile can hide files.
+fn permissions(call: &Call) -> toml::Value {
+    let rule = |access: &'static str| move |path: &Utf8PathBuf| (path.to_string(), access.into());
+    let mut filesystem = toml::Table::from_iter(call.hidden.iter().map(rule("deny")));
+    if call.role.is_read_only() {
+        return toml::toml! { extends = ":read-only" filesystem = filesystem }.into();
+    }
+    // The user's checkout and other slots may lie under `/tmp`, unless it is the checkout's own.
+    if !call.writable.iter().any(|folder| folder == "/tmp") {
+        filesystem.insert(":slash_tmp".into(), "read".into());
+    }
+    filesystem.extend(call.writable.iter().map(rule("write")));
+    // Builds fetch dependencies, and tests listen on loopback.
+    toml::toml! { extends = ":workspace" filesystem = filesystem network.enabled = true }.into()
 }
 
 struct Events;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::agent::stream::{
     Cause, CliError, Parser, Stage, StreamState, count, start_up_error, text,
 };
-use crate::agent::{Call, CallId, Cli, Invocation};
+use crate::agent::{Call, CallId, Cli, Home, Invocation};
 use crate::sys::files;
 
 pub(crate) const CLI: Cli = Cli {
@@ -31,6 +31,7 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
+const HOME: &str = "COPILOT_HOME";
 const CREDITS_PER_DOLLAR: f64 = 100.0;
 /// The smallest budget cap that the CLI accepts.
 const MIN_CREDITS: f64 = 30.0;
@@ -58,11 +59,15 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         // Only its last event names the conversation, and a killed run never prints that.
         None => invocation.args(["--session-id", &call.call_id.uuid]),
     }
-    invocation.access.state.extend(invocation.folder("COPILOT_HOME", ".copilot"));
-    // The CLI unpacks itself in its cache folder.
-    let usual = || Some(invocation.folder("XDG_CACHE_HOME", ".cache")?.join("copilot"));
-    let cache = invocation.path_in("COPILOT_CACHE_HOME").or_else(usual);
-    invocation.access.state.extend(cache);
+    invocation.access.home = invocation.folder(HOME, ".copilot").map(|folder| Home {
+        folder,
+        variable: HOME,
+        scratch: &["command-history", "ide", "logs", "session-"],
+        conversations: Some("session-state".into()),
+        ..Home::default()
+    });
+    // The CLI unpacks itself in a cache folder, so it gets the checkout's.
+    invocation.unset.push("COPILOT_CACHE_HOME".into());
 }
 
 fn usage_file(call_id: &CallId) -> Utf8PathBuf {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::agent::stream::{
     Cause, CliError, Parser, Stage, StreamState, count, start_up_error, text,
 };
-use crate::agent::{Call, Cli, Invocation};
+use crate::agent::{Call, Cli, Home, Invocation};
 
 pub(crate) const CLI: Cli = Cli {
     name: "gemini",
@@ -22,6 +22,14 @@ pub(crate) const CLI: Cli = Cli {
     prepare,
     parser: || Box::<Events>::default(),
 };
+
+const HOME: &str = "GEMINI_CLI_HOME";
+const LOGINS: [&str; 4] = [
+    "gemini-credentials.json",
+    "google_accounts.json",
+    "mcp-oauth-tokens.json",
+    "oauth_creds.json",
+];
 
 /// The number of failed tries after which the CLI counts as stuck. Left alone, it tries ten times
 /// in four minutes. By the fifth try, a per-minute rate limit has had time to reset.
@@ -60,8 +68,18 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     }
     invocation.option("--model", model);
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
-    let home = invocation.path_in("GEMINI_CLI_HOME").or_else(|| invocation.path_in("HOME"));
-    invocation.access.state.extend(home.map(|home| home.join(".gemini")));
+    let Some(above) = invocation.folder(HOME, "") else { return };
+    let folder = above.join(".gemini");
+    invocation.access.logins.extend(LOGINS.map(|name| folder.join(name)));
+    invocation.access.home = Some(Home {
+        folder,
+        variable: HOME,
+        subfolder: ".gemini",
+        extra_files: [".agents", ".env"].map(|name| above.join(name)).into(),
+        scratch: &["antigravity", "history"],
+        private_conversations: &["projects.json", "tmp"],
+        ..Home::default()
+    });
 }
 
 /// Escapes each `@` in the prompt. The CLI treats `@word` as any file with that word in its name,

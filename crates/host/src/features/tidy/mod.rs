@@ -15,7 +15,7 @@ use dualloop_core::base::id::RunId;
 pub use self::refs::{KeptBranch, Pruned};
 use crate::git::Repo;
 use crate::store::journal::Journal;
-use crate::store::layout::Layout;
+use crate::store::layout::{Layout, checkouts_of};
 use crate::store::state_folder::{self, Abandoned};
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -74,7 +74,7 @@ pub fn clean_abandoned(repo: &Repo, cleaned: &mut Cleaned) -> Result<()> {
         if is_busy {
             cleaned.unsaved.push(folder);
         } else {
-            cleaned.abandoned += reclaim(folder)?;
+            cleaned.abandoned += reclaim(checkouts_of(&folder))? + reclaim(folder)?;
         }
     }
     Ok(())

@@ -9,15 +9,23 @@ use crate::git::Repo;
 use crate::sandbox;
 use crate::store::layout::Layout;
 use crate::sys::disk;
+use crate::sys::places::user_state;
 
-pub(super) fn sandbox(mode: SandboxMode) -> Observation {
+pub(super) fn sandbox(mode: SandboxMode, repo: Option<&Repo>) -> Observation {
     const SUBJECT: &str = "sandbox";
     match (sandbox::validate(mode), sandbox::level(mode)) {
         (Err(error), _) => Observation::of_error(SUBJECT, &error),
         (Ok(Some(warning)), _) => Health::Warning
             .of(SUBJECT, warning)
             .remedy("Use Linux with Landlock turned on, or run dualloop in a container."),
-        (Ok(None), Some(level)) => Health::Ok.of(SUBJECT, level),
+        (Ok(None), Some(level)) => {
+            let layout = repo.and_then(|repo| Layout::new(repo).ok());
+            let folder = layout.map(|it| it.checkouts()).or_else(|| user_state().ok());
+            Health::Ok.of(SUBJECT, match sandbox::probe_namespaces(&folder.unwrap_or_default()) {
+                Ok(()) => format!("{level}, with namespaces: a private /tmp, and your caches warm"),
+                Err(cause) => format!("{level} alone: /tmp is closed, and caches start cold\nThere are no namespaces: {cause}"),
+            })
+        }
         (Ok(None), None) => Health::Warning
             .of(SUBJECT, "it is turned off, so workers and checks can write whatever you can")
             .remedy("Remove `mode = \"off\"` under `[sandbox]`."),

@@ -1,5 +1,5 @@
-//! `dualloop doctor`: checks everything that a run needs. It calls no model, and runs none of the
-//! project's commands.
+//! `dualloop doctor`: checks everything that a run needs. It calls no model, and runs the
+//! project's commands only if asked to.
 
 mod agents;
 mod commands;
@@ -7,6 +7,7 @@ mod git;
 mod machine;
 mod nodes;
 mod records;
+mod trial;
 
 use camino::Utf8Path;
 use dualloop_core::base::agent::AgentChoice;
@@ -57,7 +58,7 @@ impl Observation {
 }
 
 /// Examines the set-up as seen from `folder`. Any `named` agents replace those in the settings.
-pub fn examine(folder: &Utf8Path, named: &[AgentChoice]) -> Vec<Observation> {
+pub fn examine(folder: &Utf8Path, named: &[AgentChoice], runs_checks: bool) -> Vec<Observation> {
     let (mut observations, repo) = git::examine(folder);
     let root = repo.as_ref().map(Repo::root);
     let (observation, settings) = settings(root);
@@ -68,9 +69,15 @@ pub fn examine(folder: &Utf8Path, named: &[AgentChoice]) -> Vec<Observation> {
         let mut agents = agents::examine(named, settings, root.unwrap_or(folder));
         let nodes = nodes::examine(settings, root.unwrap_or(folder), &mut agents);
         observations.extend(agents.into_iter().chain(nodes));
-        observations.push(machine::sandbox(settings.sandbox.mode));
+        observations.push(machine::sandbox(settings.sandbox.mode, repo.as_ref()));
         if let Some(repo) = &repo {
-            observations.extend(commands::examine(&settings.project, repo.root()));
+            let is_run = |it: &Observation| {
+                runs_checks && it.subject != "fix" && it.health != Health::Warning
+            };
+            let found = commands::examine(&settings.project, repo.root());
+            observations.extend(found.into_iter().filter(|it| !is_run(it)));
+            observations
+                .extend(runs_checks.then(|| trial::examine(repo, settings)).into_iter().flatten());
             let faults = settings
                 .tasks
                 .iter()

@@ -9,6 +9,7 @@ mod find;
 mod label;
 mod moved;
 mod pointer;
+mod slot_folder;
 
 use std::time::Duration;
 
@@ -18,8 +19,9 @@ use dualloop_core::base::id::RunId;
 pub(super) use self::find::find;
 use self::label::Label;
 use self::pointer::Pointer;
+pub(crate) use self::slot_folder::place_checkouts;
 use super::journal::Journal;
-use super::layout::Layout;
+use super::layout::{Layout, checkouts_of};
 use super::lock::{self, SupervisorLock};
 use crate::git::Repo;
 use crate::sys::error::{Doing, Result};
@@ -90,7 +92,7 @@ fn remove_predecessors(layout: &Layout, ours: &Label) {
             && !pointer::is_linked_elsewhere(&folder, layout)
         {
             // `clean` tries again.
-            _ = files::remove(folder);
+            _ = [checkouts_of(&folder), folder].iter().try_for_each(files::remove);
         }
     }
 }

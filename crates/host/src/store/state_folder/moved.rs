@@ -31,8 +31,10 @@ pub(super) fn move_plans(repo: &Repo, layout: &Layout, journal: &mut Journal) ->
 pub(super) fn move_objects(repo: &Repo, layout: &Layout) -> Result<()> {
     let alternates = Utf8Path::new(".git/objects/info/alternates");
     for slot in layout.checkouts().read_dir_utf8().into_iter().flatten().flatten() {
-        // A worker may have put a link there.
-        if files::is_reachable(slot.path(), alternates.as_std_path()) {
+        // A neighbour is a link, and a worker may have put one in its slot.
+        if files::is_folder(slot.path())
+            && files::is_reachable(slot.path(), alternates.as_std_path())
+        {
             let objects = format!("{}/objects\n", repo.common_dir());
             files::replace(&slot.path().join(alternates), objects)?;
         }

@@ -2,30 +2,66 @@
 //!
 //! The shim's standard input is its control pipe. When that closes, the shim ends the command.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags};
+
 use super::mark::Mark;
 use super::spec::ShimRequest;
-use super::{Exit, JobOutcome, RunTag, Spec, launch};
+use super::{Denial, Exit, JobOutcome, Mount, RunTag, Spec, launch, pipe};
+use crate::sys::sync::locked;
 
 /// How many idle shims are kept for reuse, since starting one costs more than a small check does.
 const IDLE_SHIMS: usize = 2;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Finished {
     pub exit: Exit,
     pub elapsed: Duration,
     /// Standard output and standard error, in order. From the middle of a long output, only the
     /// lines that may belong to a test report are kept.
     pub output: String,
+    /// What was denied, if the command was monitored.
+    pub denials: BTreeSet<Denial>,
+    /// What it has left running, if it may.
+    pub services: Option<Services>,
 }
 
-/// Runs a command under a shim, and returns when it and all of its descendants are gone.
+/// The processes that a command has left running. They are ended when this is dropped, or when the
+/// supervisor dies.
+#[derive(Debug)]
+pub struct Services {
+    shim: Option<Shim>,
+    mark: Mark,
+}
+
+impl Services {
+    pub fn are_running(&self) -> bool {
+        // The shim has nothing more to say, so an event on its pipe is its exit.
+        self.shim.as_ref().is_some_and(|shim| {
+            let mut fds = [PollFd::new(shim.responses.get_ref(), PollFlags::IN)];
+            pipe::wait(&mut fds, Duration::ZERO).is_ok() && fds[0].revents().is_empty()
+        })
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        let Some(Shim { mut process, control, .. }) = self.shim.take() else { return };
+        drop(control);
+        if !process.wait().is_ok_and(|status| status.success()) {
+            self.mark.end_orphans(None);
+        }
+    }
+}
+
+/// Runs a command under a shim, and returns when it and all of its descendants are gone, except for
+/// services.
 pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
     if cancel.is_cancelled() {
         return Ok(Finished::silent(Exit::Cancelled, Duration::ZERO));
@@ -33,19 +69,22 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
     let began = Instant::now();
     let mark = Mark::fresh();
     let request = ShimRequest::encode(Spec { merge_output: true, ..spec.clone() }, mark.clone())?;
-    let run_tag = spec.run_tag.as_ref();
-    let mut shim = cancel.idle_shim(run_tag).map_or_else(|| Shim::start(run_tag), Ok)?;
+    let mut shim = idle_shim(spec, cancel).map_or_else(|| Shim::start(spec), Ok)?;
     let id = shim.process.id();
     let report = shim.control.write_all(&request).and_then(|()| {
         cancel.hold(id, shim.control);
         Finished::read(&mut shim.responses)
     });
     match (report, cancel.release(id)) {
-        (Ok(finished), Some(control)) if matches!(finished.exit, Exit::Code(_)) => {
-            cancel.keep_idle(Shim { control, ..shim });
+        (Ok((finished, true)), Some(control)) => {
+            let services = Services { shim: Some(Shim { control, ..shim }), mark };
+            Ok(Finished { services: Some(services), ..finished })
+        }
+        (Ok((finished, false)), Some(control)) if matches!(finished.exit, Exit::Code(_)) => {
+            keep_idle(Shim { control, ..shim }, spec, cancel);
             Ok(finished)
         }
-        (Ok(finished), control) => {
+        (Ok((finished, _)), control) => {
             drop(control);
             shim.process.wait().map(|_| finished)
         }
@@ -55,27 +94,50 @@ pub fn run(spec: &Spec, cancel: &Cancel) -> io::Result<Finished> {
     }
 }
 
+fn idle_shim(spec: &Spec, cancel: &Cancel) -> Option<Shim> {
+    let fits = |shim: &mut Shim| shim.run_tag == spec.run_tag && shim.mounts == spec.mounts;
+    let mut shim = match &spec.namespace {
+        Some(namespace) => locked(&namespace.idle).take_if(fits),
+        None => cancel.pipes().idle.pop_if(fits),
+    }?;
+    matches!(shim.process.try_wait(), Ok(None)).then_some(shim)
+}
+
+fn keep_idle(shim: Shim, spec: &Spec, cancel: &Cancel) {
+    let surplus = match &spec.namespace {
+        Some(namespace) => locked(&namespace.idle).replace(shim),
+        None => {
+            let idle = &mut cancel.pipes().idle;
+            idle.push(shim);
+            (idle.len() > IDLE_SHIMS).then(|| idle.remove(0))
+        }
+    };
+    surplus.into_iter().for_each(Shim::shut_down);
+}
+
 #[derive(Debug)]
-struct Shim {
+pub(super) struct Shim {
     process: Child,
     run_tag: Option<RunTag>,
+    /// The mounts of its first command, which it keeps.
+    mounts: Vec<Mount>,
     control: PipeWriter,
     responses: BufReader<PipeReader>,
 }
 
 impl Shim {
-    fn start(run_tag: Option<&RunTag>) -> io::Result<Self> {
+    fn start(spec: &Spec) -> io::Result<Self> {
         let ((stdin, control), (responses, stdout)) = (io::pipe()?, io::pipe()?);
-        let process = launch::shim(None, run_tag, stdin.into(), stdout.into())?;
         Ok(Self {
-            process,
-            run_tag: run_tag.cloned(),
+            process: launch::shim(None, spec, stdin.into(), stdout.into())?,
+            run_tag: spec.run_tag.clone(),
+            mounts: spec.mounts.clone(),
             control,
             responses: BufReader::new(responses),
         })
     }
 
-    fn shut_down(mut self) {
+    pub(super) fn shut_down(mut self) {
         drop(self.control);
         _ = self.process.wait();
     }
@@ -91,16 +153,19 @@ fn clean_up_dead_shim(mut shim: Child, mark: &Mark) -> io::Result<Exit> {
 
 impl Finished {
     fn silent(exit: Exit, elapsed: Duration) -> Self {
-        Self { exit, elapsed, output: String::new() }
+        Self { exit, elapsed, output: String::new(), denials: BTreeSet::new(), services: None }
     }
 
-    fn read(responses: &mut impl BufRead) -> io::Result<Self> {
+    /// Reads a shim's report, and whether the command has left services.
+    fn read(responses: &mut impl BufRead) -> io::Result<(Self, bool)> {
         let mut header = String::new();
         responses.read_line(&mut header)?;
-        let (JobOutcome { exit, elapsed, .. }, length) = serde_json::from_str(&header)?;
+        let (JobOutcome { exit, elapsed, denials, .. }, length, has_services) =
+            serde_json::from_str(&header)?;
         let mut output = vec![0; length];
         responses.read_exact(&mut output)?;
-        Ok(Self { exit, elapsed, output: String::from_utf8_lossy(&output).into_owned() })
+        let output = String::from_utf8_lossy(&output).into_owned();
+        Ok((Self { exit, elapsed, output, denials, services: None }, has_services))
     }
 }
 
@@ -141,21 +206,7 @@ impl Cancel {
         self.pipes().by_shim.remove(&shim)
     }
 
-    fn keep_idle(&self, shim: Shim) {
-        let mut pipes = self.pipes();
-        if pipes.idle.len() < IDLE_SHIMS {
-            return pipes.idle.push(shim);
-        }
-        drop(pipes);
-        shim.shut_down();
-    }
-
-    fn idle_shim(&self, run_tag: Option<&RunTag>) -> Option<Shim> {
-        let mut shim = self.pipes().idle.pop_if(|shim| shim.run_tag.as_ref() == run_tag)?;
-        matches!(shim.process.try_wait(), Ok(None)).then_some(shim)
-    }
-
     fn pipes(&self) -> MutexGuard<'_, CancelPipes> {
-        crate::sys::sync::locked(&self.0)
+        locked(&self.0)
     }
 }

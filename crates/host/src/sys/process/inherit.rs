@@ -1,7 +1,6 @@
-//! The system calls that std and rustix have no safe form of. All of dualloop's `unsafe` is here.
+//! Resets what a process inherits by accident: descriptors, ignored signals and the signal mask.
 //!
-//! Most of them reset what a process inherits by accident: descriptors, ignored signals and the
-//! signal mask.
+//! All of dualloop's `unsafe` is here, or in `platform/syscalls.rs` if only Linux has the call.
 
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
@@ -45,34 +44,6 @@ pub fn without_terminal(command: &mut std::process::Command) {
 
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-}
-
-/// Has the kernel kill the command if this process dies, after which nobody would limit it.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-pub fn end_with_parent(command: &mut std::process::Command) {
-    use std::os::unix::process::CommandExt;
-
-    use rustix::process::{Signal, set_parent_process_death_signal};
-
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-}
-
-/// Applies the Landlock rules in the child alone. A restricted thread could spawn it without
-/// `unsafe`, but that thread's exit would trigger the parent-death signal.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-pub fn restrict_before_exec(command: &mut std::process::Command, rules: landlock::RulesetCreated) {
-    use std::os::unix::process::CommandExt;
-
-    let mut rules = Some(rules);
-    let restrict = move || match rules.take().map(landlock::RulesetCreated::restrict_self) {
-        Some(Ok(status)) if status.ruleset != landlock::RulesetStatus::NotEnforced => Ok(()),
-        _ => Err(io::Error::from_raw_os_error(libc::EPERM)),
-    };
-    // SAFETY: the closure only makes system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(restrict) };
 }
 
 /// What to do with the inherited descriptors above standard error.

@@ -55,14 +55,7 @@ impl Job {
         folder.reserve_outcome()?;
         let request = ShimRequest::encode(spec.clone(), Mark::of_job(folder.path()))?;
         let shim = fs::write(folder.spec(), request)
-            .and_then(|()| {
-                launch::shim(
-                    Some(folder.path()),
-                    spec.run_tag.as_ref(),
-                    lock.into(),
-                    control.into(),
-                )
-            })
+            .and_then(|()| launch::shim(Some(folder.path()), spec, lock.into(), control.into()))
             .inspect_err(|_| _ = fs::remove_file(folder.spec()))?;
         own_shims().insert(folder.path().into(), shim);
         Ok(())

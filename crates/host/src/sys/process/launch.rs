@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use camino::Utf8Path;
 
-use super::{RunTag, inherit, platform};
+use super::{RunTag, Spec, inherit, platform};
 
 pub(super) const SUBCOMMAND: &str = "__shim";
 
@@ -20,17 +20,26 @@ pub fn use_shim_at(program: &Utf8Path) {
     PROGRAM.get_or_init(|| program.into());
 }
 
-/// Starts the shim for the job in `dir`, or an attached shim if there is no `dir`.
+/// Starts a shim that can run `spec`: that of the job in `dir`, or else an attached one.
 pub(super) fn shim(
     dir: Option<&Utf8Path>,
-    run_tag: Option<&RunTag>,
+    spec: &Spec,
     stdin: Stdio,
     stdout: Stdio,
 ) -> io::Result<Child> {
-    let program = PROGRAM.get().cloned().map_or_else(platform::own_program, Ok)?;
-    let mut command = Command::new(program);
-    command.arg0("dualloop").arg(SUBCOMMAND).args(dir).args(run_tag.map(RunTag::word));
-    command.stdin(stdin).stdout(stdout).stderr(Stdio::null());
-    inherit::with_terminal_signals_blocked(|| command.spawn())
+    let mut command = own_command(SUBCOMMAND)?;
+    command.args(dir).args(spec.run_tag.as_ref().map(RunTag::word));
+    let namespace = spec.namespace.as_ref().map_or(Ok(Stdio::null()), |it| it.handle())?;
+    spawn(command.stdin(stdin).stdout(stdout).stderr(namespace))
         .map_err(|error| io::Error::new(error.kind(), format!("cannot start a shim: {error}")))
+}
+
+pub(super) fn own_command(subcommand: &str) -> io::Result<Command> {
+    let mut command = Command::new(PROGRAM.get().cloned().map_or_else(platform::own_program, Ok)?);
+    command.arg0("dualloop").arg(subcommand);
+    Ok(command)
+}
+
+pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
+    inherit::with_terminal_signals_blocked(|| command.spawn())
 }

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::platform;
 use super::tree::KILL_TIMEOUT;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Mark(String);
 
 impl Mark {

@@ -1,15 +1,16 @@
 //! The request that a shim receives, and the outcome that it returns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 pub use dualloop_core::base::exit::Exit;
 use serde::{Deserialize, Serialize};
 
-use super::RunTag;
 use super::mark::Mark;
+use super::{Mount, Namespace, RunTag};
 
 const FORMAT: u32 = 1;
 
@@ -42,13 +43,60 @@ pub struct Spec {
     /// Files and folders that it may read although they lie in an unreadable folder.
     #[serde(default)]
     pub readable: Vec<Utf8PathBuf>,
+    /// The namespace with the overlays that `mounts` names.
+    #[serde(skip)]
+    pub namespace: Option<Arc<Namespace>>,
+    /// What it sees in place of the real files, parents first.
+    #[serde(default)]
+    pub mounts: Vec<Mount>,
+    /// Whether to note what its sandbox denies. That slows every call that names a file.
+    #[serde(default)]
+    pub is_monitored: bool,
+    /// Whether the processes that it leaves running go on, if it succeeds. Only for [`super::run`].
+    #[serde(default)]
+    pub may_leave_services: bool,
+    /// Links, each with its target. If it replaces one by a file, that is written to the target.
+    #[serde(default)]
+    pub write_back: Vec<(Utf8PathBuf, Utf8PathBuf)>,
     /// The tag of the run that this command belongs to, if it is a worker or runs a worker's code.
     #[serde(default)]
     #[serde(rename = "badge")]
     pub run_tag: Option<RunTag>,
 }
 
-/// How a command ended. The shim reports it once the command and all of its descendants are gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Permission {
+    None,
+    Read,
+    Write,
+}
+
+impl Spec {
+    /// What the command may do with the file at this path, which must hold no link.
+    pub fn permission(&self, path: &Utf8Path) -> Permission {
+        let nearest = |places: &[Utf8PathBuf]| {
+            places.iter().filter(|it| path.starts_with(it)).map(|it| it.as_str().len()).max()
+        };
+        match self.mounts.iter().rfind(|mount| path.starts_with(&mount.at)) {
+            Some(mount) => mount.permission,
+            None if self.writable.as_deref().is_none_or(|it| nearest(it).is_some()) => {
+                Permission::Write
+            }
+            None if nearest(&self.unreadable) > nearest(&self.readable) => Permission::None,
+            None => Permission::Read,
+        }
+    }
+}
+
+/// A read or a write that the sandbox did not allow.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Denial {
+    pub path: Utf8PathBuf,
+    pub needed: Permission,
+}
+
+/// How a command ended. The shim reports it once the command and all of its descendants are gone,
+/// except for services.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobOutcome {
     pub exit: Exit,
@@ -56,6 +104,9 @@ pub struct JobOutcome {
     /// The disk that holds the command's folder was full when it ended, or before it failed.
     #[serde(default)]
     pub disk_was_full: bool,
+    /// What was denied, if the command was monitored.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub denials: BTreeSet<Denial>,
 }
 
 /// A [`Spec`] on its way to a shim, as one line of JSON.

@@ -1,12 +1,9 @@
 //! Inside the shim: runs one command within its limits, then ends all that it started.
 
-use std::fs::File;
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{io, path};
 
 use camino::Utf8PathBuf;
 use rustix::event::{PollFd, PollFlags};
@@ -17,10 +14,12 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use super::log::Sink;
 use super::pipe::{self, PipeReader};
+use super::platform::Monitor;
 use super::spec::ShimRequest;
 use super::stall::StallWatch;
 use super::stopwatch::{READING_INTERVAL, Stopwatch};
-use super::{Exit, JobOutcome, Spec, platform};
+use super::write_back::write_back;
+use super::{Exit, JobOutcome, platform, start};
 use crate::sys::disk;
 
 /// The time between TERM and KILL, for a command that the shim ends.
@@ -37,25 +36,33 @@ const KILL_POLL: Duration = Duration::from_millis(10);
 
 const SHUTDOWN_SIGNALS: [i32; 3] = [SIGTERM, SIGHUP, SIGINT];
 
-/// Runs the requested command, and returns when its last process is gone. Any event on `control`
-/// cancels it.
-pub fn supervise<'a>(
+/// A command that has ended, with the sinks that got its standard output and standard error.
+pub struct Ended<'a, S> {
+    pub outcome: JobOutcome,
+    pub sinks: Vec<S>,
+    /// The processes that it has left running, if it may.
+    pub services: Option<Tree<'a, S>>,
+}
+
+/// Runs the requested command, and returns when its last process is gone, except for services. Any
+/// event on `control` cancels it.
+pub fn supervise<S: Sink>(
     request: io::Result<ShimRequest>,
-    control: BorrowedFd<'a>,
-    stdout: &'a mut dyn Sink,
-    stderr: &'a mut dyn Sink,
-) -> JobOutcome {
-    let began = Instant::now();
-    let (exit, disk_was_full) =
-        match request.and_then(|request| Tree::spawn(&request, control, stdout, stderr)) {
-            Ok(tree) => tree.run_to_end(),
-            Err(error) => (Exit::NotStarted(error.to_string()), false),
-        };
-    JobOutcome { exit, elapsed: began.elapsed(), disk_was_full }
+    control: BorrowedFd<'_>,
+    sinks: [S; 2],
+) -> Ended<'_, S> {
+    match request.and_then(|request| Tree::spawn(&request, control, sinks)) {
+        Ok(tree) => tree.run_to_end(),
+        Err(error) => {
+            let (exit, elapsed) = (Exit::NotStarted(error.to_string()), Duration::ZERO);
+            let outcome = JobOutcome { exit, elapsed, disk_was_full: false, denials: [].into() };
+            Ended { outcome, sinks: Vec::new(), services: None }
+        }
+    }
 }
 
 /// A running command and its descendants.
-struct Tree<'a> {
+pub struct Tree<'a, S> {
     /// The command itself, which leads its own process group.
     root: Pid,
     root_exit: Option<Exit>,
@@ -63,7 +70,12 @@ struct Tree<'a> {
     clock: Stopwatch,
     timeout: Duration,
     stall: Option<StallWatch>,
-    streams: Vec<(PipeReader, &'a mut dyn Sink)>,
+    began: Instant,
+    may_leave_services: bool,
+    write_back: Vec<(Utf8PathBuf, Utf8PathBuf)>,
+    /// What a service prints has no sink.
+    streams: Vec<(PipeReader, Option<S>)>,
+    monitor: Option<Monitor>,
     signals: SignalDelivery<UnixStream, SignalOnly>,
     /// The descriptor that cancels the command. `None` once it has done so.
     control: Option<BorrowedFd<'a>>,
@@ -74,14 +86,13 @@ struct Tree<'a> {
     printed_on_full_disk: bool,
 }
 
-impl<'a> Tree<'a> {
+impl<'a, S: Sink> Tree<'a, S> {
     fn spawn(
         request: &ShimRequest,
         control: BorrowedFd<'a>,
-        stdout: &'a mut dyn Sink,
-        stderr: &'a mut dyn Sink,
+        [stdout, stderr]: [S; 2],
     ) -> io::Result<Self> {
-        let spec = &request.spec;
+        let (spec, began) = (&request.spec, Instant::now());
         platform::become_shim()?;
         let (wake_reader, wake_writer) = UnixStream::pair()?;
         // SIGXFSZ is caught so that a log past the file size limit is only a failed write.
@@ -89,24 +100,15 @@ impl<'a> Tree<'a> {
         let signals = SignalDelivery::with_pipe(wake_reader, wake_writer, SignalOnly, caught)?;
 
         let (reader, out) = io::pipe()?;
-        let mut streams = vec![(PipeReader::new(reader)?, stdout)];
+        let mut streams = vec![(PipeReader::new(reader)?, Some(stdout))];
         let err = if spec.merge_output {
             out.try_clone()?
         } else {
             let (reader, err) = io::pipe()?;
-            streams.push((PipeReader::new(reader)?, stderr));
+            streams.push((PipeReader::new(reader)?, Some(stderr)));
             err
         };
-        let mut command = command_for(spec)?;
-        command.env(request.mark.variable(), "1").stdout(out).stderr(err);
-        let root = command.spawn().map_err(|error| {
-            let (program, cwd) = (command.get_program().display(), &spec.cwd);
-            io::Error::other(if cwd.is_dir() {
-                format!("cannot run `{program}`: {error}")
-            } else {
-                format!("cannot run `{program}`: there is no folder {cwd}")
-            })
-        })?;
+        let (root, monitor) = start::command(request, out, err)?;
         Ok(Self {
             root: Pid::from_child(&root),
             root_exit: None,
@@ -114,7 +116,11 @@ impl<'a> Tree<'a> {
             clock: Stopwatch::start(),
             timeout: spec.timeout,
             stall: spec.stall.map(|limit| StallWatch::new(limit, spec)),
+            began,
+            may_leave_services: spec.may_leave_services,
+            write_back: spec.write_back.clone(),
             streams,
+            monitor,
             signals,
             control: Some(control),
             shutting_down: false,
@@ -123,18 +129,46 @@ impl<'a> Tree<'a> {
         })
     }
 
-    /// Returns the command's exit, and whether a full disk may have affected its work.
-    fn run_to_end(mut self) -> (Exit, bool) {
+    fn run_to_end(mut self) -> Ended<'a, S> {
         let mut exit = self.watch();
         if was_ended_from_outside(&exit) && self.shutdown_follows() {
             exit = Exit::Cancelled;
         }
-        self.end(if self.root_exit.is_some() { LEFTOVER_GRACE } else { GRACE });
+        let has_services = self.may_leave_services && exit == Exit::Code(0) && self.stays_running();
+        if !has_services {
+            self.end(if self.root_exit.is_some() { LEFTOVER_GRACE } else { GRACE });
+        }
+        self.write_back();
+        let mut sinks = Vec::new();
         for (reader, sink) in &mut self.streams {
-            sink.record(reader.read_rest());
+            sink.iter_mut().for_each(|sink| sink.record(reader.read_rest()));
+            sinks.extend(sink.take());
         }
         let failed_on_full_disk = self.printed_on_full_disk && exit != Exit::Code(0);
-        (exit, failed_on_full_disk || disk::is_full(&self.folder))
+        let outcome = JobOutcome {
+            exit,
+            elapsed: self.began.elapsed(),
+            disk_was_full: failed_on_full_disk || disk::is_full(&self.folder),
+            denials: self.monitor.as_mut().map(Monitor::take_denials).unwrap_or_default(),
+        };
+        Ended { outcome, sinks, services: has_services.then_some(self) }
+    }
+
+    /// Whether a process outlives the command for longer than one that is just finishing would.
+    fn stays_running(&mut self) -> bool {
+        let began = Instant::now();
+        while !self.is_gone() && began.elapsed() < LEFTOVER_GRACE {
+            self.poll_events(KILL_POLL);
+        }
+        !self.is_gone()
+    }
+
+    /// Lets the services run until they exit or are cancelled, and then ends them.
+    pub fn serve(mut self) {
+        while !self.is_gone() && !self.shutting_down && self.control.is_some() {
+            self.poll_events(READING_INTERVAL);
+        }
+        self.end(GRACE);
     }
 
     fn watch(&mut self) -> Exit {
@@ -155,7 +189,13 @@ impl<'a> Tree<'a> {
                 return Exit::Stalled;
             }
             self.poll_events(until_timeout.min(until_stall).min(READING_INTERVAL));
+            self.write_back();
         }
+    }
+
+    fn write_back(&self) {
+        // It fails for a link that is still in place, and any other failure is tried again.
+        self.write_back.iter().for_each(|(link, target)| _ = write_back(link, target));
     }
 
     fn shutdown_follows(&mut self) -> bool {
@@ -189,16 +229,23 @@ impl<'a> Tree<'a> {
     fn poll_events(&mut self, timeout: Duration) {
         let mut fds = vec![PollFd::new(self.signals.get_read(), PollFlags::IN)];
         fds.extend(self.control.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        let monitor = self.monitor.as_ref().and_then(Monitor::interest);
+        let monitored = monitor.is_some().then_some(fds.len());
+        fds.extend(monitor);
         fds.extend(self.streams.iter().filter_map(|(reader, _)| reader.interest()));
         // Should poll ever fail, going round again still enforces the limits.
         _ = pipe::wait(&mut fds, timeout);
+        let calls = monitored.and_then(|position| fds.get(position)).map(PollFd::revents);
         let mut fired = fds.iter().map(|fd| !fd.revents().is_empty());
         let signalled = fired.next() == Some(true);
         self.control.take_if(|_| fired.next() == Some(true));
+        if let Some((monitor, events)) = self.monitor.as_mut().zip(calls) {
+            monitor.handle(events);
+        }
 
         for (reader, sink) in &mut self.streams {
             let bytes = reader.read();
-            if !bytes.is_empty() {
+            if let Some(sink) = sink.as_mut().filter(|_| !bytes.is_empty()) {
                 self.printed_on_full_disk |= disk::is_full(&self.folder);
                 sink.record(bytes);
                 self.stall.iter_mut().for_each(|stall| stall.note_output(&mut self.clock));
@@ -232,30 +279,4 @@ impl<'a> Tree<'a> {
 fn was_ended_from_outside(exit: &Exit) -> bool {
     let is = |signal| *exit == Exit::Signal(signal) || *exit == Exit::Code(128 + signal);
     SHUTDOWN_SIGNALS.into_iter().chain([SIGKILL]).any(is)
-}
-
-fn command_for(spec: &Spec) -> io::Result<Command> {
-    let (program, args) =
-        spec.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-    let stdin = match &spec.stdin {
-        Some(path) => File::open(path)
-            .map_err(|error| io::Error::other(format!("cannot read {path}: {error}")))?
-            .into(),
-        None => Stdio::null(),
-    };
-    let mut command = Command::new(program);
-    for name in &spec.unset {
-        command.env_remove(name);
-    }
-    command.args(args).envs(&spec.env).stdin(stdin);
-    command.envs(spec.run_tag.iter().map(|run_tag| (run_tag.word(), "1")));
-    command.current_dir(&spec.cwd).env("PWD", path::absolute(&spec.cwd)?);
-    // In a group of its own, the command's `kill 0` spares the shim.
-    command.process_group(0);
-    #[cfg(target_os = "linux")]
-    super::inherit::end_with_parent(&mut command);
-    if let Some(writable) = &spec.writable {
-        platform::confine(&mut command, writable, spec)?;
-    }
-    Ok(command)
 }

@@ -30,6 +30,8 @@ pub(crate) const CLI: Cli = Cli {
 /// Overrides the CLI's own timeout, which is five minutes in some versions. The shim enforces the
 /// real time limit.
 const PRINT_TIMEOUT: &str = "720h";
+/// The folders with its conversations and logs.
+const STATE: [&str; 5] = ["brain", "cache", "conversations", "implicit", "log"];
 /// Appended to a read-only prompt. The CLI's tools cannot be disabled in advance, and a denied tool
 /// call ends its turn with no answer.
 const READ_ONLY: &str = "\n\nUse only the tools that view and search files: a command or an edit \
@@ -52,8 +54,13 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         true => |packet| user_event(&[packet, READ_ONLY].concat()),
         false => user_event,
     });
-    invocation.access.state =
-        Vec::from_iter(invocation.path_in("HOME").map(|home| home.join(".gemini")));
+    let Some(settings) = invocation.path_in("HOME").map(|home| home.join(".gemini")) else {
+        return;
+    };
+    let own = settings.join("antigravity-cli");
+    invocation.access.state.extend(STATE.map(|name| own.join(name)));
+    invocation.access.logins.push(own.join("antigravity-oauth-token"));
+    invocation.access.settings.push(settings);
 }
 
 /// Wraps the prompt in the single JSON line that the CLI reads from standard input.

@@ -30,12 +30,8 @@ const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "dualloop-reader";
 /// The project's instruction files. The CLI reads the first that exists.
 const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-const STATE: [(&str, &str); 4] = [
-    ("XDG_CONFIG_HOME", ".config"),
-    ("XDG_CACHE_HOME", ".cache"),
-    ("XDG_DATA_HOME", ".local/share"),
-    ("XDG_STATE_HOME", ".local/state"),
-];
+const STATE: [(&str, &str); 2] =
+    [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")];
 
 fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.subcommand("run");
@@ -67,6 +63,8 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     let folders = STATE.map(|(variable, in_home)| invocation.folder(variable, in_home));
     invocation.access.state =
         folders.into_iter().flatten().map(|base| base.join("opencode")).collect();
+    let settings = invocation.folder("XDG_CONFIG_HOME", ".config");
+    invocation.access.settings.extend(settings.map(|base| base.join("opencode")));
     invocation.access.settings_files.extend(invocation.path_in("OPENCODE_CONFIG"));
 }
 

@@ -14,7 +14,8 @@ use landlock::{
 };
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
-use crate::sys::process::{Spec, inherit};
+use super::syscalls;
+use crate::sys::process::Spec;
 use crate::sys::sync::locked;
 
 /// The ABI whose write rights are restricted. Later versions count the use of devices and sockets
@@ -48,7 +49,7 @@ pub fn confine(command: &mut Command, writable: &[Utf8PathBuf], spec: &Spec) -> 
     let writable = writable.iter().map(|path| inode(path.into())).collect();
     let ruleset = reused_or_new(Grants { writable, readable })
         .map_err(|error| io::Error::other(format!("cannot set up the sandbox: {error}")))?;
-    inherit::restrict_before_exec(command, ruleset);
+    syscalls::restrict_before_exec(command, ruleset);
     Ok(())
 }
 

@@ -14,6 +14,9 @@ use rustix::process::{
 };
 
 pub use super::landlock::{confine, sandbox};
+pub use super::monitor::Monitor;
+pub use super::mounts::{mount_overlays, with_mounts};
+pub use super::syscalls::end_with_parent;
 
 /// A path to the running program that works even after its file was replaced or removed.
 pub fn own_program() -> io::Result<PathBuf> {

@@ -1,15 +1,17 @@
 //! Process control on other Unix systems, where a shim knows only its command's process group.
 //! Untested on macOS.
 
-use std::os::fd::OwnedFd;
+use std::collections::BTreeSet;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use crate::sys::process::Spec;
+use crate::sys::process::{Denial, Mount, Overlay, Spec};
 
 const NO_SANDBOX: &str = "only Linux has Landlock";
 
@@ -20,6 +22,45 @@ pub fn sandbox() -> Result<String, &'static str> {
 pub fn confine(_command: &mut Command, _: &[Utf8PathBuf], _: &Spec) -> io::Result<()> {
     Err(io::Error::other(NO_SANDBOX))
 }
+
+pub fn mount_overlays(_: &[Overlay]) -> io::Result<()> {
+    Err(io::Error::other(NO_SANDBOX))
+}
+
+pub fn with_mounts<T>(
+    _: BorrowedFd,
+    _: &[Mount],
+    _: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    Err(io::Error::other(NO_SANDBOX))
+}
+
+/// There is none, since nothing is denied without a sandbox.
+pub enum Monitor {}
+
+impl Monitor {
+    pub fn attach(_command: &mut Command, _: &Spec) -> io::Result<Self> {
+        Err(io::Error::other(NO_SANDBOX))
+    }
+
+    pub fn begin(&mut self) {
+        match *self {}
+    }
+
+    pub fn interest(&self) -> Option<PollFd<'_>> {
+        match *self {}
+    }
+
+    pub fn handle(&mut self, _: PollFlags) {
+        match *self {}
+    }
+
+    pub fn take_denials(&mut self) -> BTreeSet<Denial> {
+        match *self {}
+    }
+}
+
+pub fn end_with_parent(_command: &mut Command) {}
 
 pub fn own_program() -> io::Result<PathBuf> {
     env::current_exe()

@@ -1,0 +1,69 @@
+//! Finds out whether the sandbox is why a command failed, and tells the user what it denied.
+
+use dualloop_core::text::code;
+
+use super::Checkout;
+use crate::agent::Access;
+use crate::sys::error::Result;
+use crate::sys::process::{Denial, Finished, Permission, Spec};
+
+/// What SQLite says of a denied write. It names no path.
+const SQLITE_MESSAGES: [&str; 2] = ["write a readonly database", "unable to open database file"];
+
+impl Checkout {
+    /// Reports to the user what, according to a worker's output, the sandbox denied.
+    pub(crate) fn report_denials(&mut self, output: &str) -> Result<()> {
+        let mut limits = Spec::default();
+        self.confine(&mut limits, &Access::default())?;
+        self.report(&self.config.sandbox.denials_in(output, &limits));
+        Ok(())
+    }
+
+    /// Reports what the sandbox denied a failed command. Returns the denial to which the failure is
+    /// put down, if there is one.
+    pub(super) fn explain_failure(&self, spec: &Spec, finished: &Finished) -> Option<String> {
+        let (sandbox, output) = (&self.config.sandbox, &finished.output);
+        let (named, noted) =
+            (sandbox.denials_in(output, spec), sandbox.relevant(&finished.denials));
+        self.report(&[named.as_slice(), &noted].concat());
+        let withheld = sandbox.withheld_in(output);
+        self.report_withheld(&withheld);
+
+        // On other commits, the work is the likelier cause. Many tools look for a login that they
+        // can do without, so of what the monitor notes only a write counts.
+        let fails_on_base = spec.is_monitored && self.is_at_base();
+        if fails_on_base {
+            self.report_withheld(&sandbox.withheld_in(&self.lines_with_withheld_names()));
+        }
+        let write = noted.iter().find(|it| fails_on_base && it.needed == Permission::Write);
+        let is_sqlite =
+            sandbox.is_enforced() && SQLITE_MESSAGES.iter().any(|it| output.contains(it));
+        (named.first().or(write).map(|denial| sandbox.show(&denial.path)))
+            .or_else(|| withheld.first().filter(|_| fails_on_base).map(|name| code(name)))
+            .or_else(|| is_sqlite.then(|| "a database, it seems".into()))
+    }
+
+    /// Whether the checkout holds the user's own commit, with no work of this run.
+    pub(super) fn is_at_base(&self) -> bool {
+        self.shown.as_ref().map(|shown| &shown.head) == self.base().as_ref()
+    }
+
+    /// The names of withheld variables that tracked files other than documents and workflows hold.
+    fn lines_with_withheld_names(&self) -> String {
+        let names = self.config.sandbox.withheld(&Access::default());
+        let patterns = names.iter().flat_map(|name| ["-e", name]);
+        let search = self.git(&["grep", "--cached", "-ohwIF"]).args(patterns);
+        let search = search.env("GIT_LITERAL_PATHSPECS", "0").args(["--", ":!*.md", ":!.github"]);
+        let found = (!names.is_empty()).then(|| search.bytes().ok()).flatten();
+        String::from_utf8_lossy(&found.unwrap_or_default()).into_owned()
+    }
+
+    fn report(&self, denials: &[Denial]) {
+        self.config.sandbox.explain(denials).into_iter().for_each(|it| self.config.notice(it));
+    }
+
+    fn report_withheld(&self, names: &[&str]) {
+        let notices = names.iter().filter_map(|name| self.config.sandbox.explain_withheld(name));
+        notices.for_each(|notice| self.config.notice(notice));
+    }
+}
