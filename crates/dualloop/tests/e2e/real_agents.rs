@@ -42,7 +42,11 @@ pub fn installed(file: &str) -> Option<Utf8PathBuf> {
 
 pub fn world_with_real_agents() -> Option<World> {
     // Codex's sandbox hides /dev/shm, which TMPDIR may name.
-    let world = World::empty_in("/tmp");
+    world_with_real_agents_in("/tmp")
+}
+
+pub fn world_with_real_agents_in(folder: &str) -> Option<World> {
+    let world = World::empty_in(folder);
     for cli in ["claude", "codex"] {
         let Some(program) = installed(&format!("{cli}/node_modules/.bin/{cli}")) else {
             skip_test(&format!("`{cli}` from scripts/install-test-agents"));

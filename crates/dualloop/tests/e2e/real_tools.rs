@@ -32,7 +32,7 @@ fn pytest_ruff_and_pre_commit() {
         let work = format!(
             "printf 'import os\\ndef   double(x): return x*2' > {id}.py
              printf 'from {id} import double\\ndef test_it(): assert double(2) == 4' > test_{id}.py
-             PYTHONDONTWRITEBYTECODE= pytest; ruff check || true"
+             pytest; ruff check || true"
         );
         world.plan([packet(id).files(["**"]).does([&work])]);
         world.run("").exits(0);

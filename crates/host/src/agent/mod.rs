@@ -122,7 +122,7 @@ pub struct Invocation {
     /// fail.
     pub has_own_sandbox: bool,
     pub access: Access,
-    /// Files that its arguments name, to be written before it starts.
+    /// Files that it needs, to be written before it starts.
     pub files: Vec<(Utf8PathBuf, &'static str)>,
 }
 

@@ -44,10 +44,7 @@ impl Checkout {
         let overlaid = isolation.overlays.iter().map(|overlay| overlay.lower.clone());
         let mut writable = vec![self.outside.clone(), self.temporary.clone()];
         writable.extend(self.config.sandbox.shared_folders().chain(overlaid));
-        let mut hidden = self.config.sandbox.hidden_places();
-        // Beneath an overlay they are covered already.
-        hidden.retain(|place| !isolation.overlays.iter().any(|it| place.starts_with(&it.lower)));
-        Ok((writable, hidden))
+        Ok((writable, self.config.sandbox.hidden_places()))
     }
 
     /// Puts the command in the sandbox, if there is one.

@@ -182,10 +182,10 @@ impl Checkout {
         if self.provisioned.installed.was_interrupted() || has_moved {
             self.wipe()?;
         }
-        self.provisioned.has_overlays = has_overlays;
         let was_used = self.pristine.as_ref() != Some(commit);
         self.drop_bytecode(commit)?;
         self.reset(commit)?;
+        self.provisioned.has_overlays = has_overlays;
         if was_used {
             self.remove_leftovers()?;
         }

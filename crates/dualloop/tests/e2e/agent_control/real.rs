@@ -90,10 +90,10 @@ fn the_server_refuses_codex_as_a_worker() {
     let rules = json!({"rules": [{"when": "Write a", "run": "await served; touch a.txt"}]});
     let scenario = r#"
 codex mcp add dualloop --env CONTROL=$CONTROL -- \
-  sh -c "cd $PWD; env > ../given; dualloop mcp 2> ../said; announce served"
+  sh -c "cd $PWD; env > $CONTROL/given; dualloop mcp 2> $CONTROL/said; announce served"
 dualloop run ../plan.toml --agent codex:gpt-6.1-sol"#;
     start_scenario(&world, &rules, scenario).wait().exits(0);
 
-    assert!(!world.read("../given").contains("DUALLOOP_"));
-    assert_mentions(&world.read("../said"), &[REFUSED]);
+    assert!(!world.read("../control/given").contains("DUALLOOP_"));
+    assert_mentions(&world.read("../control/said"), &[REFUSED]);
 }

@@ -26,6 +26,7 @@ mod ports;
 mod programs;
 mod rng;
 mod status;
+mod tiers;
 mod world;
 
 use std::thread;
@@ -38,6 +39,7 @@ pub use plan::{Packet, held, packet};
 pub use programs::skip_test;
 pub use rng::Rng;
 pub use status::{Gate, Severity, State};
+pub use tiers::{Tier, has_landlock, in_each_tier};
 pub use world::World;
 
 /// The limit on any wait. Only a failing test reaches it.

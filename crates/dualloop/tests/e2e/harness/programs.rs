@@ -23,7 +23,7 @@ pub(super) fn link_basics(bin: &Utf8Path) {
     symlink(env!("CARGO_BIN_EXE_dualloop"), bin.join("dualloop")).unwrap();
 }
 
-fn find(name: &str) -> Option<Utf8PathBuf> {
+pub(super) fn find(name: &str) -> Option<Utf8PathBuf> {
     let path = env::var("PATH").unwrap();
     // Debian installs servers in /usr/sbin, which is only on root's `PATH`.
     let mut candidates =

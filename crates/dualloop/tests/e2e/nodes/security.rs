@@ -1,7 +1,7 @@
 //! TLS and credentials off loopback, with the commands and server settings from docs/machines.md.
 
+use crate::harness::has_landlock;
 use crate::harness::{World, assert_mentions, eventually, packet, skip_test};
-use crate::sandbox::has_landlock;
 
 const MANUAL: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/machines.md"));
 const NETWORK: &str = "ip link set lo up; ip address add 10.0.0.1/32 dev lo";

@@ -30,6 +30,9 @@ const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "dualloop-reader";
 /// The project's instruction files. The CLI reads the first that exists.
 const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// What the CLI installs beside its settings, in the form of the `.gitignore` that it writes there.
+const INSTALLED_FILES: &str =
+    "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
 const STATE: [(&str, &str); 2] =
     [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")];
 
@@ -64,7 +67,11 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.access.state =
         folders.into_iter().flatten().map(|base| base.join("opencode")).collect();
     let settings = invocation.folder("XDG_CONFIG_HOME", ".config");
-    invocation.access.settings.extend(settings.map(|base| base.join("opencode")));
+    let settings = settings.map(|base| base.join("opencode"));
+    // It does not start without this file, which it could not create in the sandbox.
+    let ignore = settings.as_ref().map(|it| it.join(".gitignore")).filter(|it| !it.exists());
+    invocation.files.extend(ignore.map(|file| (file, INSTALLED_FILES)));
+    invocation.access.settings.extend(settings);
     invocation.access.settings_files.extend(invocation.path_in("OPENCODE_CONFIG"));
 }
 
