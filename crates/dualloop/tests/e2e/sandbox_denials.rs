@@ -61,6 +61,15 @@ fn a_test_that_fails_for_its_own_reasons_is_not_put_down_to_the_sandbox() {
 }
 
 #[test]
+fn a_tools_denied_write_to_its_own_settings_is_reported_and_stops_nothing() {
+    in_each_tier(|world, _| {
+        world.write("../runner", "touch ~/.runner-state");
+        test_silently(world, "sh $CONTROL/../runner");
+        world.run("").exits(0).says(&["already fails", "add `~/.runner-state` to `writable`"]);
+    });
+}
+
+#[test]
 fn a_silent_setup_and_a_silent_packet_check_are_explained_too() {
     in_each_tier(|world, _| {
         world.plan([packet("a").check("test -e a.txt && mkdir ~/.report 2>&-")]);
@@ -91,6 +100,15 @@ fn a_tool_that_needs_tmp_is_given_the_line_to_add_where_that_is_closed() {
     let control = world.path("../control");
     world.settings(&format!("project.checks = 'tap'\nsandbox.writable = ['{control}', '/tmp']"));
     assert!(!world.run("").exits(0).stderr.contains("already fails"));
+}
+
+#[test]
+fn dotnet_is_not_left_to_hang_where_tmp_is_closed() {
+    let Some(world) = World::in_tier(Tier::LandlockAlone) else { return };
+    world.commit("touch App.csproj Lib.csproj");
+    world.settings("project.checks = 'dotnet build'");
+    world.plan([packet("a")]);
+    world.run("").exits(2).says(&["`dotnet` hangs", "add `/tmp` to `writable`"]);
 }
 
 #[test]

@@ -29,13 +29,18 @@ impl Checkout {
         let withheld = sandbox.withheld_in(output);
         self.report_withheld(&withheld);
 
-        // On other commits, the work is the likelier cause. Many tools look for a login that they
-        // can do without, so of what the monitor notes only a write counts.
+        // On other commits, the work is the likelier cause.
         let fails_on_base = spec.is_monitored && self.is_at_base();
         if fails_on_base {
-            self.report_withheld(&sandbox.withheld_in(&self.lines_with_withheld_names()));
+            let named_in_code = self.found_in_code(&sandbox.withheld(&Access::default()));
+            self.report_withheld(&sandbox.withheld_in(&named_in_code));
         }
-        let write = noted.iter().find(|it| fails_on_base && it.needed == Permission::Write);
+        // Many tools look for a login, or save their state, and do well without.
+        let is_needed = |Denial { path, needed }: &&Denial| {
+            let is_projects = |name: &str| !self.found_in_code(&[name.to_owned()]).is_empty();
+            *needed == Permission::Write && sandbox.owner_of(path).is_none_or(is_projects)
+        };
+        let write = noted.iter().filter(|_| fails_on_base).find(is_needed);
         let is_sqlite =
             sandbox.is_enforced() && SQLITE_MESSAGES.iter().any(|it| output.contains(it));
         (named.first().or(write).map(|denial| sandbox.show(&denial.path)))
@@ -48,9 +53,8 @@ impl Checkout {
         self.shown.as_ref().map(|shown| &shown.head) == self.base().as_ref()
     }
 
-    /// The names of withheld variables that tracked files other than documents and workflows hold.
-    fn lines_with_withheld_names(&self) -> String {
-        let names = self.config.sandbox.withheld(&Access::default());
+    /// Those of these words that tracked files hold, other than documents and workflows.
+    fn found_in_code(&self, names: &[String]) -> String {
         let patterns = names.iter().flat_map(|name| ["-e", name]);
         let search = self.git(&["grep", "--cached", "-ohwIF"]).args(patterns);
         let search = search.env("GIT_LITERAL_PATHSPECS", "0").args(["--", ":!*.md", ":!.github"]);

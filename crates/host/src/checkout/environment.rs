@@ -8,9 +8,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::digest;
 use dualloop_core::config::Settings;
 
+use super::Checkout;
+use super::closed_tmp::{DOTNET_PROJECTS, JVM_BUILDS};
 use super::python::Python;
 use super::trust::Trust;
-use super::{Checkout, java};
 use crate::agent::{Access, Invocation};
 use crate::git::{Repo, foreign_variables};
 use crate::store::layout;
@@ -102,6 +103,7 @@ pub(super) struct Environment {
     keys: Vec<String>,
     uses_pnpm: bool,
     pub(super) has_jvm_build: bool,
+    pub(super) dotnet_projects: usize,
     pub(super) java: Option<Utf8PathBuf>,
     pub(super) trust: Trust,
 }
@@ -143,18 +145,23 @@ impl Environment {
         }
         let key = digest(repo.git_dir().as_str());
         let keys = settings.agents.values().filter_map(|agent| agent.key_env.clone()).collect();
-        let names = java::BUILD_FILES.iter().chain(&[PNPM_LOCK]);
+        let names = JVM_BUILDS.iter().chain(DOTNET_PROJECTS).chain(&[PNPM_LOCK]);
         let list = repo.git(&["ls-files", "-z"]).env("GIT_LITERAL_PATHSPECS", "0");
         let tracked = list.args(names.map(|name| format!("*{name}"))).paths()?;
-        let (locks, builds): (Vec<_>, Vec<_>) =
-            tracked.iter().partition(|path| path.name().as_str().ends_with(PNPM_LOCK));
+        let count = |endings: &[&str]| {
+            tracked
+                .iter()
+                .filter(|path| endings.iter().any(|it| path.bytes().ends_with(it.as_bytes())))
+                .count()
+        };
         Ok(Self {
             port_offset: u32::from_str_radix(&key[..4], 16).unwrap_or(0),
             redirected,
             keys,
-            uses_pnpm: !locks.is_empty()
+            uses_pnpm: count(&[PNPM_LOCK]) > 0
                 || settings.project.setup.iter().any(|it| it.contains("pnpm")),
-            has_jvm_build: !builds.is_empty(),
+            has_jvm_build: count(JVM_BUILDS) > 0,
+            dotnet_projects: count(DOTNET_PROJECTS),
             java: which::which("java").ok().and_then(|path| path.try_into().ok()),
             trust: Trust::of(repo.root()),
         })
@@ -315,7 +322,7 @@ impl Checkout {
         spec.env.extend(invocation.env.clone());
         spec.unset.extend_from_slice(&invocation.unset);
         self.confine(&mut spec, &invocation.access)?;
-        self.point_java_to_tmpdir(&mut spec, "")?;
+        self.adapt_to_closed_tmp(&mut spec, "")?;
         if invocation.has_own_sandbox {
             // It cannot start under Landlock, but can among our mounts.
             spec.writable = None;

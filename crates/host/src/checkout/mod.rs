@@ -5,11 +5,11 @@
 //! taken from there. It stays warm: a reset keeps ignored files and what `setup` made.
 
 mod by_products;
+mod closed_tmp;
 mod confine;
 mod copies;
 mod denials;
 mod environment;
-mod java;
 mod leftovers;
 mod moves;
 mod neighbours;
@@ -63,7 +63,8 @@ pub(crate) struct Checkout {
     services: Vec<Services>,
     /// Its overlays and caches, which are set up when a command first needs them.
     isolation: Option<Arc<Isolation>>,
-    /// The commands that have failed on the commit that it was last reset to.
+    /// The commands whose latest run failed, and whose next is monitored. The clean checkout
+    /// forgets them with each new commit.
     failed: BTreeSet<String>,
     provisioned: Provisioned,
     /// The commit that the files are known to match exactly, if any.
@@ -137,7 +138,8 @@ impl Checkout {
             self.wipe()?;
             self.restore(commit)?;
         }
-        if self.shown.as_ref().is_none_or(|shown| shown.head != *commit) {
+        if self.is_clean_checkout() && self.shown.as_ref().is_none_or(|shown| shown.head != *commit)
+        {
             self.failed.clear();
         }
         self.shown = Some(self.show_as_head(commit)?);

@@ -1,6 +1,7 @@
 //! Shows the folders beside the user's checkout beside ours too, for `../sibling` dependencies.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::os::unix::fs::symlink;
 
 use camino::Utf8Path;
@@ -16,11 +17,9 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "bin", "boot", "dev", "etc", "home", "lib", "lib64", "opt", "proc", "root", "run", "sbin",
     "sys", "tmp", "usr", "var",
 ];
-/// Our own names, and the folder that Node.js would search for each missing package.
-const RESERVED: &[&str] = &["clean", "clean.d", "node_modules", "private"];
 
-/// Keeps one link to each neighbour among the checkouts. Files and hidden folders get none, since
-/// tools that search upwards would take them for the project's settings.
+/// Keeps one link to each neighbour among the checkouts. Files, hidden folders and `node_modules`
+/// get none, since tools that search upwards would take them for the project's.
 pub(super) fn link(repo: &Repo, layout: &Layout) -> Result<()> {
     let (ours, root) = (layout.checkouts(), repo.root());
     // A node's copy of the repository has no neighbours.
@@ -33,22 +32,35 @@ pub(super) fn link(repo: &Repo, layout: &Layout) -> Result<()> {
     };
     let is_shown = |name: &String| {
         let path = theirs.join(name);
-        !(name.starts_with('.') || is_slot(name) || RESERVED.contains(&name.as_str()))
+        !(name.starts_with('.') || is_ours(name) || name == "node_modules")
             && (theirs.parent().is_some() || !SYSTEM_FOLDERS.contains(&name.as_str()))
             && path.is_dir()
             && !files::is_same_file(&path, root)
     };
     let mut wanted: BTreeSet<_> = names(theirs).filter(is_shown).collect();
-    for name in names(&ours) {
-        let Ok(target) = ours.join(&name).read_link_utf8() else { continue };
-        if !(target == theirs.join(&name) && wanted.remove(&name)) {
+    // Yarn 1 copies such a dependency, and cannot do that through a link. So it gets a copy.
+    let lock = fs::read_to_string(root.join("yarn.lock")).unwrap_or_default();
+    let is_copied = |name: &str| lock.contains(&format!("file:../{name}\""));
+    for name in names(&ours).filter(|name| !is_ours(name)) {
+        let is_in_place =
+            ours.join(&name).read_link_utf8().is_ok_and(|it| it == theirs.join(&name));
+        if !(is_in_place && !is_copied(&name) && wanted.remove(&name)) {
             files::remove(ours.join(name))?;
         }
     }
     wanted.iter().try_for_each(|name| {
+        let (original, shown) = (theirs.join(name), ours.join(name));
         files::make_folder(&ours)?;
-        symlink(theirs.join(name), ours.join(name)).doing("create", ours.join(name))
+        match is_copied(name) {
+            true => files::copy_folder(&original, &shown, &[".git", "node_modules"]),
+            false => symlink(original, &shown),
+        }
+        .doing("create", &shown)
     })
+}
+
+fn is_ours(name: &str) -> bool {
+    is_slot(name) || ["clean", "clean.d", "private"].contains(&name)
 }
 
 impl Checkout {

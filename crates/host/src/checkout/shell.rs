@@ -17,7 +17,7 @@ const MAX_REPORT_BYTES: u64 = 16 << 20;
 const PYTEST_OPTIONS: &str = "PYTEST_ADDOPTS";
 
 impl Checkout {
-    /// Runs a command. If it has just failed on the same commit, it is monitored.
+    /// Runs a command. If it failed last time, it is monitored.
     pub(crate) fn run(&mut self, command: &str) -> Result<CommandOutput> {
         let is_monitored = self.config.sandbox.is_enforced() && self.failed.remove(command);
         let output = self.run_as(command, |spec| spec.is_monitored = is_monitored)?;
@@ -102,7 +102,7 @@ impl Checkout {
             spec.env.remove(PYTEST_OPTIONS);
         }
         self.confine(&mut spec, &Access::default())?;
-        self.point_java_to_tmpdir(&mut spec, command)?;
+        self.adapt_to_closed_tmp(&mut spec, command)?;
         Ok(Spec { timeout: self.config.check_timeout, ..spec })
     }
 

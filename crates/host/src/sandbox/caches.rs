@@ -3,9 +3,10 @@
 //! With namespaces, the checkout has an overlay on each of the user's caches. Any cache without one
 //! is moved into the checkout's own folder, through the tool's variable.
 
-use std::env;
+use std::{env, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use rustix::process::geteuid;
 
 use crate::sys::files::resolve;
 use crate::sys::places::path_in;
@@ -24,6 +25,18 @@ impl Cache {
     pub(super) fn is_used(&self) -> bool {
         self.folder.is_dir() || self.tool.is_none_or(|tool| which::which(tool).is_ok())
     }
+
+    /// Whether its tool finds it with no variable. Java goes by the account, and not by `HOME`.
+    pub(super) fn is_found_by_tool(&self) -> bool {
+        self.tool != Some("java") || self.folder.parent() == account_home().as_deref()
+    }
+}
+
+fn account_home() -> Option<Utf8PathBuf> {
+    let (accounts, user) =
+        (fs::read_to_string("/etc/passwd").ok()?, geteuid().as_raw().to_string());
+    let mut accounts = accounts.lines().map(|line| Vec::from_iter(line.split(':')));
+    Some(resolve(accounts.find(|fields| fields.get(2) == Some(&&*user))?.get(5)?.as_ref()))
 }
 
 pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
@@ -33,6 +46,10 @@ pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
     let state = or("XDG_STATE_HOME", home.join(".local/state"));
     let go = or("GOPATH", home.join("go"));
     let go = Utf8Path::new(go.as_str().split(':').next().unwrap_or_default());
+    let of_java = |name| {
+        let mut homes = [Some(home.to_owned()), account_home()].into_iter().flatten();
+        homes.find(|it| it.join(name).exists()).unwrap_or(home.into()).join(name)
+    };
     let mut movable = vec![
         ("bun", "BUN_INSTALL_CACHE_DIR", home.join(".bun/install/cache")),
         ("cargo", "CARGO_HOME", home.join(".cargo")),
@@ -45,8 +62,8 @@ pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
         ("dotnet", "NUGET_PACKAGES", home.join(".nuget/packages")),
         ("go", "GOCACHE", cache.join("go-build")),
         ("go", "GOMODCACHE", go.join("pkg/mod")),
-        ("java", "GRADLE_USER_HOME", home.join(".gradle")),
-        ("java", "MAVEN_USER_HOME", home.join(".m2")),
+        ("java", "GRADLE_USER_HOME", of_java(".gradle")),
+        ("java", "MAVEN_USER_HOME", of_java(".m2")),
         ("mise", "MISE_STATE_DIR", state.join("mise")),
         ("npm", "npm_config_cache", or("NPM_CONFIG_CACHE", home.join(".npm"))),
         ("pnpm", "PNPM_HOME", data.join("pnpm")),
@@ -71,6 +88,7 @@ pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
         ),
         (Some("dotnet"), None, home.join(".nuget")),
         (Some("dotnet"), None, data.join("NuGet")),
+        (Some("yarn"), None, home.join(".yarn")),
         (Some("mise"), None, or("MISE_DATA_DIR", data.join("mise"))),
         (Some("rustup"), None, or("RUSTUP_HOME", home.join(".rustup"))),
     ];
@@ -80,7 +98,7 @@ pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
 
 /// The places that tools must write and that no variable moves. They hold no code.
 pub(super) fn shared_by_all(home: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
+    let user = geteuid().as_raw();
     let locks = format!("/tmp/pnpm-store-operation-locks-{user}").into();
     let places = [("dart", home.join(".dart-tool")), ("pnpm", locks)];
     let is_used = |(tool, path): &(_, Utf8PathBuf)| path.exists() || which::which(tool).is_ok();

@@ -26,7 +26,7 @@ const DENIAL_MESSAGES: &[&str] = &[
 const ABSENCE_MESSAGES: &[&str] = &["No such file", "no such file"];
 /// Parts of the paths that tools try to write, and do well without.
 const OPTIONAL_WRITES: &[&str] =
-    &["/__pycache__", "/configstore", "/go/telemetry", "/hsperfdata_", "_history", "/.config/go"];
+    &["/.yarn/bin", "/__pycache__", "/configstore", "/.config/go", "/hsperfdata_", "_history"];
 /// Cargo names the path this many lines before the cause.
 const LINES_BEFORE: usize = 3;
 const MAX_NOTICES: usize = 5;
@@ -57,6 +57,17 @@ impl Sandbox {
             *needed == Permission::Read || !is_optional && user_can_write(path)
         };
         denials.iter().filter(matters).cloned().collect()
+    }
+
+    /// The name of the program whose settings or state this path is among, as `git` is for
+    /// `~/.config/git/ignore`.
+    pub(crate) fn owner_of<'a>(&self, path: &'a Utf8Path) -> Option<&'a str> {
+        let inside = path
+            .strip_prefix(self.home.as_ref()?)
+            .ok()
+            .filter(|it| it.as_str().starts_with('.'))?;
+        let name = inside.iter().find(|it| ![".config", ".local", "share", "state"].contains(it));
+        Some(name.unwrap_or(inside.as_str()))
     }
 
     /// A notice for each denial that has not been reported to the user yet.
@@ -91,7 +102,8 @@ impl Sandbox {
         self.once(&name, notice)
     }
 
-    fn once(&self, subject: &str, notice: String) -> Option<String> {
+    /// The notice, unless the user has had one on that subject.
+    pub(crate) fn once(&self, subject: &str, notice: String) -> Option<String> {
         let mut reported = locked(&self.reported);
         (reported.len() < MAX_NOTICES && reported.insert(subject.into())).then_some(notice)
     }

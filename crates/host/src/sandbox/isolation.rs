@@ -51,11 +51,15 @@ impl Sandbox {
             caches.any(|it| path.starts_with(&it.lower))
         };
         let mut variables = BTreeMap::new();
-        for cache in self.caches.iter().filter(|cache| !has_overlay(&cache.folder)) {
+        for cache in &self.caches {
             let Some(name) = cache.variable else { continue };
-            let folder = own.join(name.to_lowercase());
-            self.seed(name, &folder, &cache.folder).doing("fill", &folder)?;
-            variables.extend(caches::variables(name, &folder, &cache.folder));
+            if !has_overlay(&cache.folder) {
+                let folder = own.join(name.to_lowercase());
+                self.seed(name, &folder, &cache.folder).doing("fill", &folder)?;
+                variables.extend(caches::variables(name, &folder, &cache.folder));
+            } else if !cache.is_found_by_tool() {
+                variables.extend(caches::variables(name, &cache.folder, &cache.folder));
+            }
         }
         // No file can be linked out of an overlay, and uv would warn of that at each install.
         if isolation.namespace.is_some() && env::var_os("UV_LINK_MODE").is_none() {

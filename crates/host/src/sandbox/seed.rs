@@ -28,7 +28,7 @@ pub(super) fn fill(
 ) -> io::Result<()> {
     let link =
         |names: &[&str]| names.iter().try_for_each(|it| symlink(users.join(it), own.join(it)));
-    let copy = |part: &Utf8Path| copy_folder(&users.join(part), &own.join(part));
+    let copy = |part: &Utf8Path| files::copy_folder(&users.join(part), &own.join(part), &[]);
     let mentions = |files: &[&str], word: &str| {
         files.iter().flat_map(|it| fs::read_to_string(project.join(it))).any(|it| it.contains(word))
     };
@@ -91,19 +91,6 @@ fn link_if_present(target: &Utf8Path, link: &Utf8Path) -> io::Result<()> {
 fn link_entries(from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
     let mut visible = entries(from).filter(|entry| !entry.file_name().starts_with('.'));
     visible.try_for_each(|entry| link_if_present(entry.path(), &to.join(entry.file_name())))
-}
-
-fn copy_folder(from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
-    for entry in entries(from) {
-        let (kind, copy) = (entry.file_type()?, to.join(entry.file_name()));
-        fs::create_dir_all(to)?;
-        if kind.is_dir() {
-            copy_folder(entry.path(), &copy)?;
-        } else if kind.is_file() && !copy.exists() {
-            files::if_present(fs::copy(entry.path(), copy))?;
-        }
-    }
-    Ok(())
 }
 
 /// The paths under which Go caches the modules that it fetches with the user's own login.

@@ -67,6 +67,21 @@ pub(crate) fn empty(path: &Utf8Path) -> Result<()> {
     make_folder(path)
 }
 
+/// Copies the regular files in a folder, if it exists. Entries with a `skipped` name are left out.
+pub(crate) fn copy_folder(from: &Utf8Path, to: &Utf8Path, skipped: &[&str]) -> io::Result<()> {
+    let entries = from.read_dir_utf8().into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| !skipped.contains(&entry.file_name())) {
+        let (kind, copy) = (entry.file_type()?, to.join(entry.file_name()));
+        fs::create_dir_all(to)?;
+        if kind.is_dir() {
+            copy_folder(entry.path(), &copy, skipped)?;
+        } else if kind.is_file() && !copy.exists() {
+            if_present(fs::copy(entry.path(), copy))?;
+        }
+    }
+    Ok(())
+}
+
 /// Waits for an exclusive lock on that file. The lock is held until the result is dropped.
 pub(crate) fn lock_exclusive(path: &Utf8Path) -> Result<File> {
     let file = File::options().create(true).append(true).open(path);

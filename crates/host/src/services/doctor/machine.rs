@@ -23,7 +23,7 @@ pub(super) fn sandbox(mode: SandboxMode, repo: Option<&Repo>) -> Observation {
             let folder = layout.map(|it| it.checkouts()).or_else(|| user_state().ok());
             Health::Ok.of(SUBJECT, match sandbox::probe_namespaces(&folder.unwrap_or_default()) {
                 Ok(()) => format!("{level}, with namespaces: a private /tmp, and your caches warm"),
-                Err(cause) => format!("{level} alone: /tmp is closed, and caches start cold\nThere are no namespaces: {cause}"),
+                Err(cause) => format!("{level} alone: /tmp is closed, and caches start cold\nThere is no namespace: {cause}"),
             })
         }
         (Ok(None), None) => Health::Warning

@@ -26,6 +26,15 @@ const OVERLAY_OPTIONS: &std::ffi::CStr =
 
 /// Moves this process into new namespaces, and mounts each overlay in its own folder.
 pub fn mount_overlays(overlays: &[Overlay]) -> io::Result<()> {
+    enter_new_namespaces()
+        .map_err(|_| io::Error::other("this system does not let you create one"))?;
+    overlays.iter().try_for_each(|overlay| {
+        let named = |error| io::Error::other(format!("no overlay on {}: {error}", overlay.lower));
+        mount_overlay(overlay).map_err(named)
+    })
+}
+
+fn enter_new_namespaces() -> io::Result<()> {
     // In a user namespace root would lose its rights over other users' files.
     if !geteuid().is_root() {
         let (user, group) = (geteuid().as_raw(), getegid().as_raw());
@@ -35,11 +44,7 @@ pub fn mount_overlays(overlays: &[Overlay]) -> io::Result<()> {
         fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
     }
     syscalls::new_mount_namespace()?;
-    mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
-    overlays.iter().try_for_each(|overlay| {
-        let named = |error| io::Error::other(format!("no overlay on {}: {error}", overlay.lower));
-        mount_overlay(overlay).map_err(named)
-    })
+    Ok(mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?)
 }
 
 fn mount_overlay(overlay: &Overlay) -> io::Result<()> {
