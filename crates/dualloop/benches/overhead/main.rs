@@ -11,12 +11,13 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Workload = fn() -> Result<()>;
 
 const DUALLOOP: &str = env!("CARGO_BIN_EXE_dualloop");
-const WORKLOADS: [(&str, Workload); 6] = [
+const WORKLOADS: [(&str, Workload); 7] = [
     ("small", || against_the_script(500, 100, 3)),
     ("growth", growth),
     ("busy", busy),
     ("idle", idle),
     ("check", check),
+    ("sandbox", sandbox),
     ("large", || against_the_script(20_000, 50, 1)),
 ];
 
@@ -90,5 +91,32 @@ fn check() -> Result<()> {
     project.write("plan.toml", &(0..10_000).map(packet).collect::<String>())?;
     let seconds = median(5, || project.time(DUALLOOP, &["check", "../plan.toml"]))?;
     println!("10,000 packets with two globs each take {seconds:.2} s");
+    Ok(())
+}
+
+/// Times `doctor --checks`, which runs each check once, with the sandbox and without.
+fn sandbox() -> Result<()> {
+    const MANY: usize = 201;
+    let project = Project::new(1, 1, "true")?;
+    for file in [".ssh/id", ".aws/config", ".netrc", ".cache/a", ".cargo/a", ".npm/a", "repo/.env"]
+    {
+        project.write(file, "")?;
+    }
+    let added_milliseconds = |checks: usize| {
+        let checks = Vec::from_iter((0..checks).map(|n| format!("true {n}")));
+        let time = |mode| {
+            let settings =
+                format!("agent = 'a'\nagents.a.command = 'true'\nsandbox.mode = '{mode}'");
+            project
+                .write("repo/dualloop.toml", &format!("{settings}\nproject.checks = {checks:?}"))?;
+            project.time(DUALLOOP, &["doctor", "--checks"])
+        };
+        median(11, || Ok((time("required")? - time("off")?) * 1_000.0))
+    };
+    let (first, all) = (added_milliseconds(1)?, added_milliseconds(MANY)?);
+    let later = (all - first) / (MANY - 1) as f64;
+    println!(
+        "it adds {first:.1} ms to a checkout's first command, and {later:.2} ms to each later one"
+    );
     Ok(())
 }

@@ -161,6 +161,8 @@ impl Agent {
         access.logins.retain(|login| login.is_file());
         access.variables.extend(own.iter().map(|&name| name.to_owned()));
         access.variables.extend(self.definition.pass_env.iter().chain(&invocation.keys).cloned());
+        let provider = self.model.as_ref().and_then(|model| model.split_once('/'));
+        access.variables.extend(provider.filter(|_| own == MODEL_VENDORS).map(|it| keys_of(it.0)));
         access.inline_settings = inline;
 
         let settings = self.cloud_settings(invocation);
@@ -186,6 +188,17 @@ impl Agent {
         let files = access.settings_files.iter().filter(|file| !file.ends_with(".claude.json"));
         let texts = on.map(|(name, _)| name).chain(files.flat_map(fs::read_to_string));
         Vec::from_iter(texts.chain([access.inline_settings.clone()])).join("\n")
+    }
+}
+
+/// The pattern for the variables with a model provider's key. Of the 200 or so that opencode knows,
+/// nearly all begin with the first word of the provider's name.
+fn keys_of(provider: &str) -> String {
+    match provider.split(['-', '.']).next().unwrap_or_default() {
+        "huggingface" => "HF_TOKEN".into(),
+        "volcengine" => "ARK_*".into(),
+        "" => String::new(),
+        word => format!("{}*", word.to_uppercase()),
     }
 }
 

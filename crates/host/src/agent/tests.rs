@@ -105,6 +105,15 @@ fn a_command_wins_over_the_built_in_and_is_found_from_the_checkout() {
 }
 
 #[test]
+fn opencode_keeps_the_key_of_its_models_provider() {
+    let checkout = Checkout::with(&["bin/opencode"]);
+    let (_, invocation) = checkout.resuming(&checkout.agent("opencode:novita-ai/m", None).unwrap());
+    assert!(
+        invocation.access.keeps("NOVITA_API_KEY") && !invocation.access.keeps("NVIDIA_API_KEY")
+    );
+}
+
+#[test]
 fn an_agent_that_cannot_run_is_refused_with_a_remedy() {
     let checkout = Checkout::with(&[]);
     fs::write(checkout.root().join("plain"), "").unwrap();

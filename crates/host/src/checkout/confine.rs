@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use dualloop_core::base::path::RepoPath;
 
 use super::copies::Originals;
 use super::{Checkout, is_slot};
@@ -15,12 +16,12 @@ use crate::sys::files;
 use crate::sys::process::Spec;
 
 /// The `.env` files in the user's checkout that git does not track and `copy` does not list.
-pub(super) fn private_dotenv_files(repo: &Repo, copied: &Originals) -> Result<Vec<Utf8PathBuf>> {
+pub(super) fn private_dotenv_files(repo: &Repo, copied: &Originals) -> Result<Vec<RepoPath>> {
     let untracked = repo.git(&["ls-files", "-z", "--others", "--directory"]).paths()?;
     let files = untracked.iter().filter(|path| !path.is_folder()).map(|path| path.name());
     let is_dotenv = |name: &str| name.starts_with(".env") || name.ends_with(".env");
     let private = files.filter(|path| is_dotenv(path.file_name()) && !copied.contains(path));
-    Ok(private.map(|path| repo.root().join(path.as_str())).filter(|path| path.is_file()).collect())
+    Ok(private.filter(|path| repo.root().join(path.as_str()).is_file()).collect())
 }
 
 impl Checkout {

@@ -45,6 +45,8 @@ pub(crate) struct CheckoutConfig {
     pub(crate) cancel: Cancel,
     pub(crate) cancel_slots: Cancel,
     pub(super) sandbox: Sandbox,
+    /// The user's `.env` files that checkouts do not get.
+    pub(crate) dotenv: Vec<RepoPath>,
     pub(super) setup: Vec<String>,
     pub(super) originals: Originals,
     /// The user's commit on which the run's work is based.
@@ -95,7 +97,8 @@ impl CheckoutConfig {
             check_timeout: settings.check_timeout,
             cancel,
             cancel_slots: Cancel::default(),
-            sandbox: Sandbox::new(repo, layout, settings, dotenv),
+            sandbox: Sandbox::new(repo, layout, settings, &dotenv),
+            dotenv,
             setup,
             originals,
             base: Mutex::default(),

@@ -53,7 +53,7 @@ impl<'a> Secrets<'a> {
             let is_key = settings.agents.values().any(|it| it.key_env.as_deref() == Some(&name));
             known.extend(secrets::of_setting(&name, &value, "the environment", is_key));
         }
-        // Even if these are not copied, codex and any worker with no sandbox can read them.
+        // Even if these are not copied, a worker with no sandbox can read them.
         let entries = repo.root().read_dir_utf8().into_iter().flatten().flatten();
         let dotenv = entries.filter(|entry| entry.file_name().starts_with(".env"));
         let dotenv: Vec<_> = dotenv.map(|entry| RepoPath::from_git(entry.file_name())).collect();
@@ -61,7 +61,7 @@ impl<'a> Secrets<'a> {
             settings.project.copy.iter().any(|it| it.literal() == Some(path.as_str()))
                 || secrets::may_hold_settings(path)
         };
-        for path in config.copied().chain(&dotenv).filter(may_hold_any) {
+        for path in config.copied().chain(&dotenv).filter(may_hold_any).chain(&config.dotenv) {
             known.extend(cache.in_file(repo.root(), path).unwrap_or_default());
         }
         // A path, as in `GOOGLE_APPLICATION_CREDENTIALS`, only says where the secret is.

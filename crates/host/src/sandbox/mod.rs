@@ -1,5 +1,5 @@
 //! Decides what workers and checks may read and write, and which variables they get.
-//! `docs/security.md` describes it, and `sys::process` enforces it.
+//! `docs/sandbox.md` describes it, and `sys::process` enforces it.
 
 mod agent_home;
 mod caches;
@@ -16,6 +16,7 @@ use std::env;
 use std::sync::{Mutex, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::{SandboxMode, Settings};
 
 pub(crate) use self::agent_home::give_private_home;
@@ -104,9 +105,10 @@ impl Sandbox {
         repo: &Repo,
         layout: &Layout,
         settings: &Settings,
-        dotenv: Vec<Utf8PathBuf>,
+        dotenv: &[RepoPath],
     ) -> Self {
         let home = path_in("HOME").map(|home| resolve(&home));
+        let dotenv = dotenv.iter().map(|path| repo.root().join(path.as_str())).collect();
         let mut hidden = Hidden::new(home.as_deref(), repo.root(), settings, dotenv);
         // Commands need these, even if the user hides a folder that holds them.
         let checkouts = layout.checkouts();
