@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::path::RepoPath;
 
 use super::copies::Originals;
@@ -10,7 +10,7 @@ use super::{Checkout, is_slot};
 use crate::agent::Access;
 use crate::git::Repo;
 use crate::sandbox::{Isolation, give_private_home};
-use crate::store::layout;
+use crate::store::layout::{self, Layout};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Spec;
@@ -22,6 +22,19 @@ pub(super) fn private_dotenv_files(repo: &Repo, copied: &Originals) -> Result<Ve
     let is_dotenv = |name: &str| name.starts_with(".env") || name.ends_with(".env");
     let private = files.filter(|path| is_dotenv(path.file_name()) && !copied.contains(path));
     Ok(private.filter(|path| repo.root().join(path.as_str()).is_file()).collect())
+}
+
+/// The folders of all checkouts, with no link in their paths, as the sandbox needs them.
+pub(super) struct RealFolders {
+    checkouts: Utf8PathBuf,
+    temporary: Utf8PathBuf,
+}
+
+impl RealFolders {
+    pub(super) fn of(layout: &Layout) -> Self {
+        let (checkouts, temporary) = (layout.checkouts(), layout.temporary());
+        Self { checkouts: files::resolve(&checkouts), temporary: files::resolve(temporary) }
+    }
 }
 
 impl Checkout {
@@ -54,37 +67,25 @@ impl Checkout {
             return Ok(());
         }
         let isolation = self.isolation()?;
-        let homes = self.agent_homes();
+        let RealFolders { checkouts, temporary } = &self.config.real;
+        let homes = checkouts.join("private/agents");
         let (access, mut own) =
             give_private_home(spec, access, &homes.join(self.number.to_string()), &homes)?;
-        own.extend([self.files.clone(), self.outside.clone(), self.temporary.clone()]);
-        spec.unreadable = self.unreadable();
+        let within =
+            |real: &Utf8Path, path: &Utf8Path| real.join(path.file_name().unwrap_or_default());
+        own.extend([&self.files, &self.outside].map(|path| within(checkouts, path)));
+        own.push(within(temporary, &self.temporary));
+        // The agents' homes may hold copies of their logins.
+        spec.unreadable.extend(homes.exists().then_some(homes));
+        if self.is_clean_checkout() {
+            // Work must not pass on a file that only a slot or the user's checkout has.
+            let beside = checkouts.read_dir_utf8().into_iter().flatten().flatten();
+            let slots = beside.filter(|entry| is_slot(entry.file_name()));
+            spec.unreadable.extend(slots.map(|entry| entry.into_path()));
+            spec.unreadable.extend(self.config.python.originals.iter().cloned());
+        }
         spec.namespace.clone_from(&isolation.namespace);
         self.config.sandbox.confine(spec, &own, &access, &isolation);
         Ok(())
-    }
-
-    /// The folder of the agents' private homes, which may hold copies of their logins.
-    fn agent_homes(&self) -> Utf8PathBuf {
-        self.private.with_file_name("agents")
-    }
-
-    /// What the checkout's commands may not read, beyond the user's secrets.
-    fn unreadable(&self) -> Vec<Utf8PathBuf> {
-        let mut places = vec![self.agent_homes()];
-        // Work must not pass on a file that only a slot or the user's checkout has.
-        if self.is_clean_checkout() {
-            let beside = self
-                .files
-                .parent()
-                .into_iter()
-                .flat_map(|it| it.read_dir_utf8())
-                .flatten()
-                .flatten();
-            let others = beside.filter(|entry| is_slot(entry.file_name()));
-            places.extend(others.map(|entry| entry.into_path()));
-            places.extend(self.config.python.originals.iter().cloned());
-        }
-        places.iter().filter_map(|place| place.canonicalize_utf8().ok()).collect()
     }
 }

@@ -256,8 +256,8 @@ impl Checkout {
         [
             ("GRADLE_OPTS".into(), gradle.trim_start().into()),
             ("MSBUILDNODEHANDSHAKESALT".into(), project.clone()),
-            // MSBuild reads this as the name of the C# compiler's server.
-            ("SharedCompilationId".into(), project.clone()),
+            // The name of the C# compiler's socket in `/tmp`.
+            ("SharedCompilationId".into(), format!("dl-{project}")),
             ("COMPOSE_PROJECT_NAME".into(), project),
             ("SCCACHE_SERVER_UDS".into(), self.temporary.join("sccache").into_string()),
             // Older versions of sccache listen only on a port.

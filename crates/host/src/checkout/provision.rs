@@ -17,7 +17,7 @@ use dualloop_gates::check::CommandOutput;
 use serde::{Deserialize, Serialize};
 
 use super::by_products::ByProducts;
-use super::confine::private_dotenv_files;
+use super::confine::{RealFolders, private_dotenv_files};
 use super::copies::{Copied, Originals, Version};
 use super::environment::Environment;
 use super::leftovers::Built;
@@ -45,6 +45,7 @@ pub(crate) struct CheckoutConfig {
     pub(crate) cancel: Cancel,
     pub(crate) cancel_slots: Cancel,
     pub(super) sandbox: Sandbox,
+    pub(super) real: RealFolders,
     /// The user's `.env` files that checkouts do not get.
     pub(crate) dotenv: Vec<RepoPath>,
     pub(super) setup: Vec<String>,
@@ -98,6 +99,7 @@ impl CheckoutConfig {
             cancel,
             cancel_slots: Cancel::default(),
             sandbox: Sandbox::new(repo, layout, settings, &dotenv),
+            real: RealFolders::of(layout),
             dotenv,
             setup,
             originals,

@@ -50,16 +50,16 @@ impl Trust {
 impl Checkout {
     /// The variables with which the tools trust this checkout.
     pub(super) fn trust_variables(&self) -> Result<Vec<(String, String)>> {
-        let (trust, real) = (&self.config.environment.trust, files::resolve(&self.files));
+        let (trust, real) = (&self.config.environment.trust, || files::resolve(&self.files));
         let mut variables = Vec::new();
         if trust.mise {
-            let paths = std::env::var(MISE_TRUSTED).into_iter().chain([real.to_string()]);
+            let paths = std::env::var(MISE_TRUSTED).into_iter().chain([real().into_string()]);
             variables.push((MISE_TRUSTED.into(), Vec::from_iter(paths).join(":")));
         }
         if trust.direnv {
             let folder = self.private.join("direnv");
             if !folder.exists() {
-                write_direnv_settings(&folder, &[real.as_str(), self.files.as_str()])?;
+                write_direnv_settings(&folder, &[real().as_str(), self.files.as_str()])?;
             }
             variables.push(("DIRENV_CONFIG".into(), folder.into_string()));
         }

@@ -198,7 +198,7 @@ impl Sandbox {
     }
 
     /// Limits what the command may read and write, on top of what `spec.unreadable` lists. `own`
-    /// lists its checkout's folders.
+    /// lists its checkout's folders, with no link in their paths.
     pub(crate) fn confine(
         &self,
         spec: &mut Spec,
@@ -206,7 +206,8 @@ impl Sandbox {
         access: &Access,
         isolation: &Isolation,
     ) {
-        let own = own.iter().chain(&access.logins).map(|path| resolve(path)).collect();
+        let own =
+            own.iter().cloned().chain(access.logins.iter().map(|path| resolve(path))).collect();
         let state = self.grantable_for_tools(access.state.clone());
         spec.writable = Some([own, self.shared.clone(), self.devices.clone(), state].concat());
         spec.unreadable.extend(self.hidden.for_command(access));

@@ -67,11 +67,12 @@ pub(super) fn arrange(
     let beneath = writable.iter().filter(|it| overlay_of(it).is_some());
     wanted.extend(beneath.map(|it| (it.clone(), Permission::Write)));
 
-    let real = wanted.into_iter().filter(|(path, _)| path.exists());
-    let mut mounts: Vec<_> = real.map(|(path, may)| Mount::new(path.clone(), path, may)).collect();
+    let mut mounts: Vec<_> =
+        wanted.into_iter().map(|(path, may)| Mount::new(path.clone(), path, may)).collect();
     mounts.extend(
         overlays.iter().map(|it| Mount::new(it.lower.clone(), it.merged(), Permission::Write)),
     );
+    mounts.retain(Mount::has_target);
     mounts.sort_by(|one, other| one.at.cmp(&other.at));
     writable.extend(overlays.iter().map(|it| it.lower.clone()));
     for mount in mounts {

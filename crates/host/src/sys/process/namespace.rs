@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::{ExitCode, Stdio};
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -53,10 +54,13 @@ pub struct Mount {
 
 impl Mount {
     pub fn new(at: Utf8PathBuf, from: Utf8PathBuf, permission: Permission) -> Self {
-        use std::os::unix::fs::MetadataExt;
-
         let identity = at.metadata().ok().map(|found| (found.ino(), found.created().ok()));
         Self { at, from, permission, identity }
+    }
+
+    /// Whether there was a file or folder at `at`.
+    pub fn has_target(&self) -> bool {
+        self.identity.is_some()
     }
 }
 
