@@ -4,7 +4,7 @@ use dualloop_core::text::code;
 
 use super::Checkout;
 use crate::agent::Access;
-use crate::sys::error::Result;
+use crate::sandbox::may_show_denial;
 use crate::sys::process::{Denial, Finished, Permission, Spec};
 
 /// What SQLite says of a denied write. It names no path.
@@ -12,11 +12,12 @@ const SQLITE_MESSAGES: [&str; 2] = ["write a readonly database", "unable to open
 
 impl Checkout {
     /// Reports to the user what, according to a worker's output, the sandbox denied.
-    pub(crate) fn report_denials(&mut self, output: &str) -> Result<()> {
+    pub(crate) fn report_denials(&mut self, output: &str) {
         let mut limits = Spec::default();
-        self.confine(&mut limits, &Access::default())?;
-        self.report(&self.config.sandbox.denials_in(output, &limits));
-        Ok(())
+        // The worker's files must be collected even if this fails, as it may on a full disk.
+        if may_show_denial(output) && self.confine(&mut limits, &Access::default()).is_ok() {
+            self.report(&self.config.sandbox.denials_in(output, &limits));
+        }
     }
 
     /// Reports what the sandbox denied a failed command. Returns the denial to which the failure is

@@ -55,7 +55,7 @@ struct Leftover {
 impl Checkout {
     pub(crate) fn now(&self) -> Result<DiskTime> {
         let clock = self.private.join("clock");
-        fs::write(&clock, "now").doing("write", &clock)?;
+        files::overwrite(&clock, b"now").doing("write", &clock)?;
         Ok(DiskTime(change_time(&clock).unwrap_or_default()))
     }
 

@@ -149,6 +149,10 @@ impl Sandbox {
     }
 }
 
+pub(crate) fn may_show_denial(output: &str) -> bool {
+    DENIAL_MESSAGES.iter().chain(ABSENCE_MESSAGES).any(|message| output.contains(message))
+}
+
 /// Whether the user could write there outside the sandbox. If not, the sandbox was not the cause.
 fn user_can_write(path: &Utf8Path) -> bool {
     let existing = path.ancestors().find(|path| path.exists());

@@ -21,6 +21,7 @@ use dualloop_core::config::{SandboxMode, Settings};
 
 pub(crate) use self::agent_home::give_private_home;
 use self::caches::Cache;
+pub(crate) use self::denial::may_show_denial;
 use self::deny_list::DenyList;
 use self::hidden::Hidden;
 pub(crate) use self::isolation::{Isolation, probe_namespaces};

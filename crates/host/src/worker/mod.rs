@@ -71,7 +71,7 @@ impl Worker<'_> {
             return Err(Error::DiskFull(self.layout.scratch().into()));
         }
         // An agent can exit successfully even after one of its commands was denied.
-        slot.report_denials(&self.output())?;
+        slot.report_denials(&self.output());
         let mut returned = self.classify_ending(slot, reader, outcome, interrupted);
         if disk_was_full {
             ending::excuse_full_disk(&mut returned.worker_result);
