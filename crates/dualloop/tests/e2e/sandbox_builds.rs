@@ -30,8 +30,12 @@ fn slot_folder_moves_the_slots_and_clean_finds_them() {
     in_each_tier(|world, _| {
         world.plan([packet("a")]);
         world.run("").exits(0);
-        world.settings("slot_folder = '~/slots'\nproject.checks = 'pwd -P | grep -v /[.]'");
+        let check = "project.checks = 'pwd -P | grep -v /[.]'";
+        world.commit(r#"echo '{"dependencies": {"express": "5"}}' > package.json"#);
+        world.settings(check);
         world.plan([packet("b")]);
+        world.run("").exits(2).says(&["set `slot_folder"]);
+        world.settings(&format!("slot_folder = '~/slots'\n{check}"));
         world.run("").exits(0);
         assert!(world.dispatches("b")[0].folder.contains("/home/slots/"));
 

@@ -43,11 +43,7 @@ impl Checkout {
             if runs("dotnet") {
                 return Err(Error::Settings(message.into()));
             }
-            self.config
-                .sandbox
-                .once("dotnet", message.into())
-                .into_iter()
-                .for_each(|it| self.config.notice(it));
+            self.report_once("dotnet", message);
         }
         self.point_java_to_tmpdir(spec, runs("java"))
     }

@@ -1,5 +1,8 @@
 //! Finds out whether the sandbox is why a command failed, and tells the user what it denied.
 
+use std::fs;
+
+use camino::Utf8Path;
 use dualloop_core::text::code;
 
 use super::Checkout;
@@ -30,6 +33,9 @@ impl Checkout {
         let withheld = sandbox.withheld_in(output);
         self.report_withheld(&withheld);
 
+        if self.is_at_base() {
+            self.suggest_slot_folder();
+        }
         // On other commits, the work is the likelier cause.
         let fails_on_base = spec.is_monitored && self.is_at_base();
         if fails_on_base {
@@ -38,7 +44,9 @@ impl Checkout {
         }
         // Many tools look for a login, or save their state, and do well without.
         let is_needed = |Denial { path, needed }: &&Denial| {
-            let is_projects = |name: &str| !self.found_in_code(&[name.to_owned()]).is_empty();
+            let is_tools = |name: &str| which::which(name.trim_start_matches('.')).is_ok();
+            let is_projects =
+                |name| !is_tools(name) && !self.found_in_code(&[name.into()]).is_empty();
             *needed == Permission::Write && sandbox.owner_of(path).is_none_or(is_projects)
         };
         let write = noted.iter().filter(|_| fails_on_base).find(is_needed);
@@ -47,6 +55,24 @@ impl Checkout {
         (named.first().or(write).map(|denial| sandbox.show(&denial.path)))
             .or_else(|| withheld.first().filter(|_| fails_on_base).map(|name| code(name)))
             .or_else(|| is_sqlite.then(|| "a database, it seems".into()))
+    }
+
+    /// Express answers 404 for any file below a hidden folder, and slots are in one by default.
+    fn suggest_slot_folder(&self) {
+        let is_hidden = |path: &Utf8Path| path.iter().any(|name| name.starts_with('.'));
+        let manifest =
+            fs::read_to_string(self.repo.root().join("package.json")).unwrap_or_default();
+        let uses_express = ["\"express\"", "\"send\""].iter().any(|name| manifest.contains(name));
+        if uses_express && is_hidden(&self.files) && !is_hidden(self.repo.root()) {
+            let notice = "Slots lie below a hidden folder, from which Express serves no file. If \
+                          that is why a check fails, set `slot_folder = \"~/slots\"`.";
+            self.report_once("slot_folder", notice);
+        }
+    }
+
+    pub(super) fn report_once(&self, subject: &str, notice: &str) {
+        let notice = self.config.sandbox.once(subject, notice.into());
+        notice.into_iter().for_each(|notice| self.config.notice(notice));
     }
 
     /// Whether the checkout holds the user's own commit, with no work of this run.

@@ -25,8 +25,15 @@ const DENIAL_MESSAGES: &[&str] = &[
 /// The messages for a missing file, as one is in a folder that a mount covers.
 const ABSENCE_MESSAGES: &[&str] = &["No such file", "no such file"];
 /// Parts of the paths that tools try to write, and do well without.
-const OPTIONAL_WRITES: &[&str] =
-    &["/.yarn/bin", "/__pycache__", "/configstore", "/.config/go", "/hsperfdata_", "_history"];
+const OPTIONAL_WRITES: &[&str] = &[
+    "/.yarn/bin",
+    "/state/pnpm",
+    "/__pycache__",
+    "/configstore",
+    "/.config/go",
+    "/hsperfdata_",
+    "_history",
+];
 /// Cargo names the path this many lines before the cause.
 const LINES_BEFORE: usize = 3;
 const MAX_NOTICES: usize = 5;
