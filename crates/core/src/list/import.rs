@@ -1,6 +1,9 @@
 //! Converts a list's open items to packets.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{Item, List, ListContext, ListFormat, paths};
 use crate::base::id::PacketId;
@@ -8,7 +11,7 @@ use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
 use crate::plan::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
 use crate::text::diagnostic::{Diagnostics, Problems};
-use crate::text::shorten;
+use crate::text::{pattern, shorten};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Imported {
@@ -43,7 +46,7 @@ impl List {
             let after: Vec<_> =
                 after.filter(|id| !finished.contains(id) && seen.insert(*id)).collect();
             packets.push(Packet {
-                criteria: item.criteria.clone(),
+                criteria: item.criteria.iter().filter(|it| is_reviewable(it)).cloned().collect(),
                 after: after.iter().filter_map(|id| PacketId::new(id).ok()).collect(),
                 ..Packet::new(id, self.task(item, context.list_path), Scope::new(files))
             });
@@ -81,4 +84,17 @@ impl List {
             Ok(())
         }
     }
+}
+
+/// Whether a reviewer could judge this from the diff. Nobody may commit, and a reviewer can run
+/// nothing. The task's text still holds such a step.
+fn is_reviewable(criterion: &str) -> bool {
+    static OTHER: LazyLock<Regex> = LazyLock::new(|| {
+        let commit = r"(final |git )?commit(\W*$| (the|it|if|all|changes|with)\b)";
+        let run =
+            r"(re-?)?run (the |all )?(\w+ )?(tests?|suite|it) (to|and) (verify|confirm|make sure)";
+        let stock = r"(all |the )?(existing |unit )?(type ?check(er|s)?|tests?|lint(er|ing)?|build) (still )?(pass(es)?|succeeds)\W*$";
+        pattern(&format!(r"(?i)^\W*(step [0-9]+\W+)?({commit}|{run}|{stock})"))
+    });
+    !OTHER.is_match(criterion)
 }

@@ -13,6 +13,8 @@ mod tests;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use jiff::Timestamp;
+
 pub use self::context::ListContext;
 pub use self::import::Imported;
 use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
@@ -22,6 +24,7 @@ pub enum ListFormat {
     Checklist,
     SpecKit,
     Kiro,
+    Backlog,
     TaskMaster,
     Beads,
     Ralph,
@@ -62,11 +65,20 @@ pub struct Edit {
 impl List {
     /// Parses a list. `None` if the text is not one. `name` is only for messages.
     pub fn parse(name: &str, text: &str) -> Option<Result<Parsed<Self>, Diagnostics>> {
+        Self::parse_at(name, text, Timestamp::MAX)
+    }
+
+    /// Like [`Self::parse`], but leaves out what is deferred until after `now`.
+    pub fn parse_at(
+        name: &str,
+        text: &str,
+        now: Timestamp,
+    ) -> Option<Result<Parsed<Self>, Diagnostics>> {
         if is_plan(text) {
             return None;
         }
         let problems = Problems::new(name, text);
-        let list = json::read(text, &problems).or_else(|| markdown::read(text, &problems))?;
+        let list = json::read(text, now, &problems).or_else(|| markdown::read(text, &problems))?;
         Some(problems.finish(list))
     }
 

@@ -30,11 +30,16 @@ impl List {
             ListFormat::SpecKit => {
                 " Read `spec.md`, `plan.md` and the other documents in its folder, if it has them."
             }
+            // OpenSpec numbers its tasks as Kiro does.
+            ListFormat::Kiro | ListFormat::Checklist if list_path.contains("openspec/changes/") => {
+                " Read `proposal.md`, `design.md` and `specs/` in its folder, if it has them."
+            }
             ListFormat::Kiro => {
                 " Read `requirements.md` and `design.md` in its folder, if it has them: the \
                  numbers after `_Requirements:` point into the first."
             }
             ListFormat::Checklist
+            | ListFormat::Backlog
             | ListFormat::TaskMaster
             | ListFormat::Beads
             | ListFormat::Ralph
@@ -45,6 +50,7 @@ impl List {
             ListFormat::Checklist
             | ListFormat::SpecKit
             | ListFormat::Kiro
+            | ListFormat::Backlog
             | ListFormat::TaskMaster
             | ListFormat::Ralph
             | ListFormat::GitHub => "The supervisor ticks the list, so do not tick it yourself.",

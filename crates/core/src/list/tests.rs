@@ -273,3 +273,67 @@ fn ticking_all_of_any_list_finishes_it() {
         }
     });
 }
+
+#[test]
+fn tests_that_are_to_fail_first_are_part_of_the_last_task_of_their_code() {
+    let text = "### Tests for Story 1\n\n> Write these FIRST\n\n- [ ] T001 Test a\n\n\
+                ### Implementation\n\n- [ ] T002 Add b (depends on T001)\n- [ ] T003 Add a\n\n\
+                ## Polish\n\n- [ ] T004 Tidy (depends on T001)\n";
+    assert_eq!(order(text), "T002< T003<T002 T004<T003");
+    assert!(list(text).items[1].task.contains("Test a"));
+    assert_eq!(list(text).ticked(text, &["T003"]).matches("[x]").count(), 2);
+    assert_eq!(ids(&text.replace("> Write these FIRST", "")).len(), 4);
+}
+
+#[test]
+fn a_storys_numbered_tasks_keep_their_order() {
+    let packets = order("- [ ] Task 1: Write\n  - [ ] Make it\n- [ ] Task 2: Call\n- [ ] Tidy\n");
+    assert_eq!(
+        packets.split(' ').map(|it| it.ends_with('<')).collect::<Vec<_>>(),
+        [true, false, true]
+    );
+}
+
+#[test]
+fn steps_that_a_reviewer_cannot_judge_are_no_criteria() {
+    let text = "### Task 1: Greet\n- [ ] **Step 1: Commit messages are shown**\n\
+                - [ ] **Step 2: Run test to verify it fails**\n- [ ] Typecheck passes\n- [ ] **Step 4: Commit**\n";
+    let packets = list(text).plan("plan.md", &ListContext::default()).unwrap().plan.packets;
+    assert_eq!(packets[0].criteria, ["**Step 1: Commit messages are shown**"]);
+}
+
+#[test]
+fn an_openspec_task_points_to_its_proposal() {
+    let context = ListContext::new(Some("openspec/changes/export/tasks.md"), []);
+    let plan = list("- [ ] 1.1 Write\n- [ ] 1.2 Call\n").plan("tasks.md", &context).unwrap().plan;
+    assert!(
+        plan.packets[0].task.contains("`proposal.md`")
+            && !plan.packets[0].task.contains("requirements")
+    );
+}
+
+#[test]
+fn a_backlog_file_is_one_task_that_is_ticked_by_its_status() {
+    let text = "---\r\nid: TASK-7\r\ntitle: >-\r\n  Offer a\r\n  dark theme\r\nstatus: To Do\r\ndependencies:\r\n  - TASK-2\r\n---\r\n\
+                ## Description\r\nFor the night.\r\n## Acceptance Criteria\r\n<!-- AC:BEGIN -->\r\n\
+                - [ ] #1 A setting chooses it\r\n## Definition of Done\r\n- [ ] #1 Reviewed\r\n";
+    let [item] = &list(text).items[..] else { panic!("not one item") };
+    assert_eq!(
+        (&*item.id, &item.criteria[..]),
+        ("TASK-7", &["A setting chooses it".to_owned()][..])
+    );
+    assert!(
+        item.task.starts_with("Offer a dark theme\n")
+            && item.task.contains("night")
+            && !item.task.contains("Reviewed")
+    );
+    assert!(warnings(text).contains("run them first"));
+
+    let ticked = list(text).ticked(text, &["TASK-7"]);
+    assert_eq!(ticked, text.replace("To Do", "Done").replace("[ ] #1 A", "[x] #1 A"));
+    assert_eq!(
+        (list(&ticked).items[0].is_finished, &list(&ticked).items[0].task),
+        (true, &item.task)
+    );
+    assert!(warnings(&text.replace("To Do", "Won't Do")).contains("left out"));
+}

@@ -23,7 +23,7 @@ pub fn plan(path: &Utf8Path) -> Result<Parsed<Plan>> {
 /// Reads a TOML plan, or the open items of any task list. A finished list gives no packets.
 pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
     let (name, text) = (path.as_str(), text(path)?);
-    let Some(list) = List::parse(name, &text) else {
+    let Some(list) = List::parse_at(name, &text, jiff::Timestamp::now()) else {
         let plan = Plan::parse(name, &text);
         let Parsed { value: plan, warnings } =
             plan.map_err(|faults| List::advice(name, &text).unwrap_or(faults))?;

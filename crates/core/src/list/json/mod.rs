@@ -21,6 +21,7 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use regex::Regex;
 
 use self::node::JsonNode;
@@ -29,7 +30,7 @@ use crate::text::diagnostic::Problems;
 use crate::text::pattern;
 
 /// `None` if the text is not JSON. JSON of another shape is an error, as no other reader takes it.
-pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
+pub(super) fn read(text: &str, now: Timestamp, problems: &Problems) -> Option<List> {
     // An object with a key, alone or in an array. TOML and Markdown never start like that.
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         let gap = r"(?:\s|//.*\n|/\*(?s:.*?)\*/|<{7}.*\n)*";
@@ -40,13 +41,13 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
         return None;
     }
     if beads::is_export(text) {
-        return Some(beads::read_lines(text, problems));
+        return Some(beads::read_lines(text, now, problems));
     }
     match JsonNode::parse(text, 0) {
         Ok(root) => {
             let list = ralph::read(&root, problems)
                 .or_else(|| task_master::read(&root, problems))
-                .or_else(|| beads::read_document(&root, problems));
+                .or_else(|| beads::read_document(&root, now, problems));
             if list.is_some() {
                 return list;
             }

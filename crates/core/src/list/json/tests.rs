@@ -184,3 +184,23 @@ fn other_text_is_not_taken_for_a_list() {
         assert!(List::parse("list", text).is_none(), "{text}");
     }
 }
+
+#[test]
+fn beads_that_are_no_work_are_left_out_with_what_waits_for_them() {
+    for (fields, reason) in [
+        (r#""issue_type": "gate""#, "`gate`"),
+        (r#""pinned": true"#, "is pinned"),
+        (r#""is_template": true"#, "is a template"),
+        (r#""defer_until": "2031-01-01T00:00:00Z""#, "deferred until 2031"),
+    ] {
+        let text = format!(
+            r#"[{{"id": "a", "title": "A", "status": "open", "defer_until": "2029-01-01T00:00:00Z"}},
+                {{"id": "b", "title": "B", "status": "open", {fields}}},
+                {{"id": "c", "title": "C", "status": "open", "dependencies": ["b"]}}]"#
+        );
+        let now = "2030-01-01T00:00:00Z".parse().unwrap();
+        let parsed = List::parse_at("list", &text, now).unwrap().unwrap();
+        assert_eq!(Vec::from_iter(parsed.value.items.iter().map(|item| &item.id)), ["a"]);
+        assert_says(&parsed.warnings.to_string(), &[reason, "waits for `b`"]);
+    }
+}

@@ -1,4 +1,4 @@
-//! Reads plain checklists. Bullets imply no order, so only numbered boxes and `Task N` headings
+//! Reads plain checklists. Bullets imply no order, so only numbered boxes and `Task N` items
 //! wait for each other. Packets that share files keep the list's order anyway.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,8 +33,12 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Vec<Item> {
 type Draft = (Item, bool);
 
 fn is_task(heading: &Heading) -> bool {
+    names_a_task(&heading.text)
+}
+
+fn names_a_task(text: &str) -> bool {
     static TASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(task|iteration) [0-9]"));
-    TASK.is_match(&heading.text)
+    TASK.is_match(text)
 }
 
 /// Warns of `Task N` headings with no box: nothing says whether they are done, and nothing could be
@@ -82,7 +86,11 @@ fn drafts_from_boxes(outline: &Outline) -> Vec<Draft> {
             item.task += &format!("\n\nListed under: {heading}");
         }
         let follows = |last: &BoxEntry| last.is_numbered && last.heading == own.heading;
-        drafts.push((item, own.is_numbered && previous.is_some_and(follows)));
+        // A BMAD story's boxes are `Task 1`, `Task 2` and so on.
+        drafts.push((
+            item,
+            own.is_numbered && previous.is_some_and(follows) || names_a_task(&own.text),
+        ));
         previous = Some(own);
     }
     drafts

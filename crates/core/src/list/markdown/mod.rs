@@ -1,5 +1,6 @@
 //! Reads Markdown checkbox lists. Whatever looks like an open box becomes a task or gets a warning.
 
+mod backlog;
 mod checklist;
 mod kiro;
 mod line;
@@ -16,6 +17,13 @@ use crate::plan::MAX_PACKETS;
 use crate::text::diagnostic::Problems;
 
 pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
+    if let Some(item) = backlog::read(text, problems) {
+        return Some(List {
+            format: ListFormat::Backlog,
+            title: None,
+            items: Vec::from_iter(item),
+        });
+    }
     let outline = Outline::read(text, problems)?;
     let open = outline.entries.iter().filter(|entry| !entry.is_ticked).count();
     let (format, items) = if open > MAX_PACKETS {

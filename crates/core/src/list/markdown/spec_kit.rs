@@ -49,6 +49,7 @@ pub(super) fn read(outline: &Outline, problems: &Problems) -> Option<Vec<Item>> 
     }
     warn_of_tasks_without_a_box(&tasks, problems);
     add_named_dependencies(&mut tasks, problems);
+    let mut tasks = join_tests_to_their_code(tasks, outline);
     order_phases(&mut tasks, outline);
     let mut items: Vec<Item> = tasks.into_iter().map(|task| task.item).collect();
     resolve_duplicate_ids(&mut items, problems);
@@ -92,6 +93,54 @@ fn add_named_dependencies(tasks: &mut [Task], problems: &Problems) {
             }
         }
     }
+}
+
+/// Makes tests that are meant to fail at first a part of the last task of the next section. They
+/// could not land before that, since they would fail the project's checks.
+fn join_tests_to_their_code<'a>(tasks: Vec<Task<'a>>, outline: &Outline) -> Vec<Task<'a>> {
+    static TESTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\btests\b"));
+    static FIRST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(fail|first|tdd)\b"));
+    let is_first = |task: &Task| {
+        let heading = task.entry.heading.and_then(|at| outline.headings.get(at));
+        heading.is_some_and(|it| {
+            TESTS.is_match(&it.text)
+                && it.prose.iter().chain([&it.text]).any(|line| FIRST.is_match(line))
+        })
+    };
+    let (mut kept, mut tests): (Vec<Task>, Vec<Task>) = (Vec::new(), Vec::new());
+    let (mut tasks, mut moved) = (tasks.into_iter().peekable(), BTreeMap::new());
+    while let Some(mut task) = tasks.next() {
+        let ends_section = tasks.peek().is_none_or(|next| next.entry.heading != task.entry.heading);
+        if is_first(&task) {
+            tests.push(task);
+            continue;
+        }
+        if ends_section && task.item.is_finished {
+            kept.append(&mut tests);
+        }
+        let joined: Vec<_> = tests.extract_if(.., |_| ends_section).map(|it| it.item).collect();
+        for test in &joined {
+            task.item.task +=
+                &format!("\n\nWith it, do {}, whose tests must pass: {}", test.id, test.task);
+            task.item.tick.extend_from_slice(&test.tick);
+            task.item.criteria.extend_from_slice(&test.criteria);
+        }
+        kept.push(task);
+        for other in kept.iter_mut() {
+            other.item.after.retain(|id| joined.iter().all(|test| test.id != *id));
+        }
+        moved.extend(
+            joined.into_iter().map(|test| (test.id, kept.last().map(|it| it.item.id.clone()))),
+        );
+    }
+    kept.append(&mut tests);
+    // What comes later and waits for such a test now waits for the task that it is part of.
+    for id in kept.iter_mut().flat_map(|task| &mut task.item.after) {
+        if let Some(Some(host)) = moved.get(id) {
+            id.clone_from(host);
+        }
+    }
+    kept
 }
 
 fn order_phases(tasks: &mut [Task], outline: &Outline) {
