@@ -8,7 +8,7 @@ const GRADLE_FILES: &[&str] =
 pub(super) fn maven(folder: &Folder) -> Option<Detected> {
     let pom = folder.text("pom.xml")?;
     let (mut found, mvn) = launcher(folder, "mvnw", "mvn");
-    found.checks.push(format!("{mvn} -B test"));
+    found.checks.push(format!("{mvn} -B --fail-at-end test"));
     if pom.contains("maven-checkstyle-plugin") {
         found.lint.push(format!("{mvn} -B -q checkstyle:check"));
     }
@@ -26,8 +26,8 @@ pub(super) fn gradle(folder: &Folder) -> Option<Detected> {
         return None;
     }
     let (mut found, gradle) = launcher(folder, "gradlew", "gradle");
-    // A daemon would carry one slot's sandbox into another's build.
-    found.checks.push(format!("{gradle} --no-daemon test"));
+    // A daemon would be ended with each check.
+    found.checks.push(format!("{gradle} --no-daemon --continue test"));
     if GRADLE_FILES.iter().any(|name| folder.mentions(name, "spotless")) {
         found.fix.push(format!("{gradle} --no-daemon spotlessApply"));
     }

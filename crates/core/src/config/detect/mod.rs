@@ -4,13 +4,17 @@
 //! fresh slot: with no terminal, and with nothing but the committed files.
 
 mod cargo;
+mod cmake;
 mod dart;
+mod dotnet;
 mod folder;
 mod go;
 mod jvm;
 mod make;
 mod node;
+mod php;
 mod python;
+mod ruby;
 pub mod starter;
 #[cfg(test)]
 mod tests;
@@ -45,6 +49,10 @@ const KINDS: &[(Detector, bool)] = &[
     (dart::detect, false),
     (jvm::maven, true),
     (jvm::gradle, true),
+    (ruby::detect, true),
+    (php::detect, true),
+    (dotnet::detect, true),
+    (cmake::detect, true),
 ];
 
 pub fn detect(files: &Files) -> Detected {
@@ -64,6 +72,11 @@ pub fn detect(files: &Files) -> Detected {
         }
     }
     make::fill_gaps(&files.root(), &mut all);
+    // Its hooks mostly hold the project's linters, which would then run twice.
+    if all.lint.is_empty() && files.root().has(".pre-commit-config.yaml") {
+        all.lint.push("pre-commit run --all-files".into());
+        all.programs.insert("pre-commit");
+    }
     all
 }
 

@@ -13,8 +13,8 @@ const LOCK_FILES: &[(&str, &str)] = &[
     ("npm", "package-lock.json"),
     ("npm", "npm-shrinkwrap.json"),
 ];
-/// Test runners that watch for changes unless `CI` is set.
-const WATCHERS_BY_DEFAULT: &[&str] = &["vitest", "react-scripts", "craco"];
+/// Test runners that watch for changes, or write the snapshots that are missing, unless `CI` is set.
+const NEED_CI: &[&str] = &["craco", "jest", "react-scripts", "vitest"];
 
 pub(super) fn detect(folder: &Folder) -> Option<Detected> {
     let Ok(package) = package(folder)? else {
@@ -31,7 +31,7 @@ pub(super) fn detect(folder: &Folder) -> Option<Detected> {
     };
 
     let mut found = Detected::needing(manager);
-    found.checks.extend(first(&["test", "test:ci", "test:run", "test:unit"], Script::does_work));
+    found.checks.extend(first(&["test", "test:ci", "test:run", "test:unit"], Script::tests));
     found.lint.extend(first(&["lint", "lint:check"], |script| !script.writes()));
     found.lint.extend(first(&["typecheck", "type-check", "check-types"], Script::does_work));
     found.fix.extend(first(&["format", "fmt", "format:write", "format:fix"], Script::formats));
@@ -127,6 +127,12 @@ impl Script {
         programs.any(|program| !matches!(program, "echo" | "exit" | "true" | ":"))
     }
 
+    /// Whether it runs tests, and leaves their snapshots as they are.
+    fn tests(&self) -> bool {
+        self.does_work()
+            && !(self.has(NEED_CI) && self.has(&["-u", "--update", "--updateSnapshot"]))
+    }
+
     fn writes(&self) -> bool {
         self.has(&["--fix", "--write"])
     }
@@ -136,8 +142,7 @@ impl Script {
     }
 
     fn command(&self, manager: &str) -> String {
-        let would_watch = self.has(WATCHERS_BY_DEFAULT) && !self.has(&["run", "--run"]);
-        let once = if would_watch { "CI=true " } else { "" };
+        let once = if self.has(NEED_CI) && !self.has(&["--ci"]) { "CI=true " } else { "" };
         // `bun test` is bun's own runner, and not the script.
         let run = if self.name == "test" && manager != "bun" { "" } else { "run " };
         format!("{once}{manager} {run}{}", self.name)

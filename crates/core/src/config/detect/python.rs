@@ -32,20 +32,22 @@ pub(super) fn detect(folder: &Folder) -> Option<Detected> {
         (uses_ruff && formats).then_some("ruff format .")
     };
     let linter = uses_ruff.then_some("ruff check .");
-    if tests.is_none() && linter.is_none() && formatter.is_none() {
+    let type_checker = project.type_checker();
+    if tests.is_none() && linter.is_none() && formatter.is_none() && type_checker.is_none() {
         return None;
     }
 
-    let used = [tests.as_deref(), linter, formatter];
+    let used = [tests.as_deref(), linter, formatter, type_checker];
     let is_used = |tool: &&str| used.iter().flatten().any(|command| command.starts_with(tool));
-    let tools: Vec<_> = ["pytest", "ruff", "black"].into_iter().filter(is_used).collect();
+    let tools: Vec<_> =
+        ["pytest", "ruff", "black", "mypy", "pyright"].into_iter().filter(is_used).collect();
     let (mut found, python) = project.environment(&tools);
     let command = |words: &str| match words.starts_with("manage.py") {
         true => format!("{python} {words}"),
         false => format!("{python} -m {words}"),
     };
     found.checks.extend(tests.as_deref().map(command));
-    found.lint.extend(linter.map(command));
+    found.lint.extend(linter.into_iter().chain(type_checker).map(command));
     found.fix.extend(formatter.map(command));
     Some(found)
 }
@@ -95,6 +97,16 @@ impl PythonProject<'_> {
             || dependencies.iter().filter_map(|keys| self.at(keys)).any(|list| lists(list, tool))
             || self.requirements().iter().any(|name| in_file(name))
             || tool == "pytest" && ["setup.py", "setup.cfg", "tox.ini"].into_iter().any(in_file)
+    }
+
+    fn type_checker(&self) -> Option<&'static str> {
+        let folder = self.folder;
+        let names_files =
+            self.at(&["tool", "mypy", "files"]).is_some() || folder.mentions("mypy.ini", "files");
+        if self.uses("mypy") || folder.has_any(&["mypy.ini", ".mypy.ini"]) {
+            return Some(if names_files { "mypy" } else { "mypy ." });
+        }
+        (self.uses("pyright") || folder.has("pyrightconfig.json")).then_some("pyright")
     }
 
     /// The test runner and its arguments.
@@ -147,7 +159,9 @@ impl PythonProject<'_> {
 
         if self.folder.has("uv.lock") || self.at(&["tool", "uv"]).is_some() {
             let locked = if self.folder.has("uv.lock") { " --locked" } else { "" };
-            let parts = each("--extra ", &extras) + &each("--group ", &groups);
+            let members = self.at(&["tool", "uv", "workspace"]).map_or("", |_| " --all-packages");
+            let parts =
+                members.to_owned() + &each("--extra ", &extras) + &each("--group ", &groups);
             let python =
                 format!("uv run --no-sync{} python", each("--with ", &unlocked("uv.lock")));
             return (with_setup("uv", format!("uv sync{locked}{parts}")), python);

@@ -15,6 +15,12 @@ pub fn settings(ladder: &[AgentChoice], found: &Detected) -> String {
     let who = "Who works. In a list, the next takes over what one fails. See `dualloop models`.";
     [
         entry(who, "agent", &ladder, "claude:cheapest"),
+        entry(
+            "Who turns a goal into packets, and replans one that is stuck.",
+            "planner",
+            &[],
+            "claude:opus",
+        ),
         "\n[project]\n".to_owned(),
         entry(
             "Prepares a checkout, which has only committed files.",

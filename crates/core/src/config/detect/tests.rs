@@ -34,9 +34,10 @@ fn clippy_and_rustfmt_need_evidence() {
 fn a_test_script_counts_only_if_it_does_work_and_ends() {
     for (scripts, expected) in [
         (r#""test": "echo \"Error: no test specified\" && exit 1""#, ""),
-        (r#""test": "jest --watchAll=false""#, "check: npm test"),
+        (r#""test": "jest --watchAll=false""#, "check: CI=true npm test"),
         (r#""test": "vitest""#, "check: CI=true npm test"),
-        (r#""test": "jest --watch", "test:ci": "jest""#, "check: npm run test:ci"),
+        (r#""test": "jest --watch", "test:ci": "jest --ci""#, "check: npm run test:ci"),
+        (r#""test": "vitest run -u""#, ""),
         (r#""lint": "eslint --fix .", "format": "prettier --check .""#, "fix: npm run lint"),
     ] {
         let package = format!(r#"{{"scripts": {{{scripts}}}}}"#);
@@ -56,7 +57,7 @@ fn a_workspace_is_installed_once_by_its_own_manager() {
     ];
     assert_eq!(
         commands(&files),
-        "setup: yarn install --immutable\ncheck: cd packages/a && yarn test"
+        "setup: yarn install --immutable\ncheck: cd packages/a && CI=true yarn test"
     );
 }
 
@@ -102,8 +103,8 @@ fn each_part_of_a_polyglot_repository_runs_in_its_own_folder() {
         [
             "go test ./...",
             "cd app && flutter test",
-            "cd 'my api' && ./mvnw -B test",
-            "cd batch && sh ./gradlew --no-daemon test"
+            "cd 'my api' && ./mvnw -B --fail-at-end test",
+            "cd batch && sh ./gradlew --no-daemon --continue test"
         ]
     );
 }
@@ -125,4 +126,33 @@ fn a_broken_manifest_is_named() {
             commands(&[(name, "{ [")]).starts_with(&format!("warning: {name} cannot be parsed"))
         );
     }
+}
+
+#[test]
+fn a_uv_workspace_installs_its_members_and_type_checkers_are_linters() {
+    let pyproject =
+        ("pyproject.toml", "tool.uv.workspace.members = ['a']\ntool.mypy.strict = true");
+    let found = commands(&[PYTEST, pyproject]);
+    assert!(
+        found.starts_with("setup: uv sync --all-packages\n") && found.ends_with("-m mypy ."),
+        "{found}"
+    );
+    assert!(commands(&[("setup.py", ""), ("pyrightconfig.json", "{}")]).ends_with("-m pyright"));
+    assert_eq!(commands(&[(".pre-commit-config.yaml", "")]), "lint: pre-commit run --all-files");
+}
+
+#[test]
+fn ruby_php_cmake_and_dotnet_are_known() {
+    let phpunit = r#"{"require-dev": {"phpunit/phpunit": "^11"}}"#;
+    for (files, check) in [
+        (&[("Gemfile", "gem 'rspec'"), ("spec/a_spec.rb", "")][..], "bundle exec rspec"),
+        (&[("Gemfile", ""), ("Rakefile", ""), ("test/a_test.rb", "")], "bundle exec rake test"),
+        (&[("composer.json", phpunit)], "check: vendor/bin/phpunit"),
+        (&[("CMakeLists.txt", "project(a)\nenable_testing()")], "--no-tests=error"),
+        (&[("A.sln", ""), ("A/A.csproj", ""), ("T/T.csproj", "xunit")], "check: dotnet test A.sln"),
+        (&[("A.csproj", "")], "check: dotnet build A.csproj"),
+    ] {
+        assert!(commands(files).ends_with(check), "{}", commands(files));
+    }
+    assert_eq!(commands(&[("Gemfile", "gem 'jekyll'"), ("CMakeLists.txt", "project(a)")]), "");
 }
