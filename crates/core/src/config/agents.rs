@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::read::{OTHER_HINTS, command};
 use crate::base::agent::{AgentChoice, BUILT_IN, LLAMA};
@@ -23,6 +24,9 @@ pub struct AgentDefinition {
     pub url: Option<String>,
     /// The variable that holds the endpoint's key.
     pub key_env: Option<String>,
+    /// Fields to add to each request to the endpoint, such as `reasoning_effort`.
+    #[serde(default)]
+    pub request: Map<String, Value>,
     /// The program to run in place of the built-in agent's.
     pub executable: Option<String>,
     /// Extra arguments for a built-in agent's program.
@@ -91,6 +95,11 @@ fn agent(field: Field, agent: &mut AgentDefinition) -> Option<()> {
     table.set("key_env", &mut agent.key_env, |field| {
         for_endpoint(field).and(field.parsed_by(key_variable)).map(Some)
     });
+    agent.request.extend(
+        table
+            .get("request", |field| for_endpoint(field).and(field.json_object()))
+            .unwrap_or_default(),
+    );
     table.set("executable", &mut agent.executable, |f| for_cli(f).and(f.text()).map(Some));
     table.set("args", &mut agent.args, |field| {
         for_cli(field).and(field.list(|word| word.string().map(str::to_owned)))

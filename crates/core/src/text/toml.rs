@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
+use serde_json::{Map, Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -244,6 +245,33 @@ impl<'a> Field<'a> {
         amount.filter(|amount: &f64| amount.is_finite() && *amount >= 0.0).or_else(|| {
             self.refuse(format_args!("`{}` is not an amount; write one such as 2.50", self.key))
         })
+    }
+
+    /// The value as JSON, which has no dates and no infinite numbers.
+    pub fn json(self) -> Option<Value> {
+        let converted = match self.value.get_ref() {
+            DeValue::String(text) => Some(text.as_ref().into()),
+            DeValue::Boolean(flag) => Some((*flag).into()),
+            DeValue::Integer(whole) => {
+                i64::from_str_radix(whole.as_str(), whole.radix()).ok().map(Into::into)
+            }
+            DeValue::Float(decimal) => {
+                decimal.as_str().parse().ok().and_then(Number::from_f64).map(Into::into)
+            }
+            DeValue::Datetime(_) => None,
+            DeValue::Array(_) => return self.list(Self::json).map(Into::into),
+            DeValue::Table(_) => return self.json_object().map(Into::into),
+        };
+        converted.or_else(|| {
+            self.refuse(format_args!(
+                "JSON has no such value as `{}`; write it in quotes",
+                self.key
+            ))
+        })
+    }
+
+    pub fn json_object(self) -> Option<Map<String, Value>> {
+        self.table()?.fields().map(|field| Some((field.key.to_owned(), field.json()?))).collect()
     }
 
     pub fn is_number(self) -> bool {

@@ -106,3 +106,75 @@ fn the_key_is_kept_from_set_up_checks_and_other_agents() {
     world.plan([packet("a").does([&work]).check(&check)]);
     run(&world, 0);
 }
+
+#[test]
+fn a_models_reasoning_goes_back_as_it_came_unless_the_server_refuses_it() {
+    let [mut first, done] = fixes();
+    let message = &mut first.1["choices"][0]["message"];
+    (message["reasoning_content"], message["reasoning"]) = (json!("Hm."), json!("Ah."));
+    message["tool_calls"][0]["extra_content"] = json!({"google": {"thought_signature": "c2ln"}});
+    let refuses = refusal(400, "'messages.2': property 'reasoning' is unsupported");
+    let (world, mock) = world_with_endpoint(Kind::Other, [first, refuses, done], "");
+    run(&world, 0);
+
+    let repeated = |request: usize| mock.requests()[request]["messages"][2].clone();
+    assert_eq!(
+        (&repeated(1)["reasoning"], &repeated(2)["reasoning"]),
+        (&json!("Ah."), &json!(null))
+    );
+    assert_eq!(repeated(2)["reasoning_content"], "Hm.");
+    assert_eq!(
+        repeated(2)["tool_calls"][0]["extra_content"]["google"]["thought_signature"],
+        "c2ln"
+    );
+}
+
+#[test]
+fn a_model_that_takes_tools_only_without_reasoning_keeps_its_tools() {
+    let complaint = "Function tools with reasoning_effort are not supported. Set it to 'none'.";
+    let answers = [refusal(400, complaint)].into_iter().chain(fixes());
+    let (world, mock) = world_with_endpoint(Kind::Other, answers, "");
+    run(&world, 0);
+
+    let last = mock.requests().pop().unwrap();
+    assert!(last["tools"].is_array() && last["reasoning_effort"] == "none", "{last}");
+    world.dualloop("log a").exits(0).says(&["Function tools with reasoning_effort"]);
+}
+
+#[test]
+fn the_users_fields_are_in_each_request() {
+    let fields = "request = { temperature = 0.5, max_tokens = 900, thinking = { tags = ['a'] } }";
+    let (world, mock) = world_with_endpoint(Kind::Other, fixes(), fields);
+    run(&world, 0);
+    for sent in mock.requests() {
+        let found = json!([sent["temperature"], sent["max_tokens"], sent["thinking"]]);
+        assert_eq!(found, json!([0.5, 900, {"tags": ["a"]}]));
+    }
+}
+
+#[test]
+fn a_key_that_is_refused_with_400_spends_no_attempt() {
+    let body = json!([{"error": {"code": 400, "message": "API key not valid."}}]);
+    let (world, _mock) = world_with_endpoint(Kind::Other, [(400, body)], "");
+    run(&world, 3);
+    assert_mentions(world.packet("a").reason(), &["API key not valid", "`key_env`"]);
+    assert_eq!(world.packet("a").attempts, 0);
+}
+
+#[test]
+fn a_reply_to_a_prompt_that_the_server_has_cut_is_not_acted_on() {
+    let counted = |tokens: u32, (status, mut body): Answer| {
+        body["usage"]["prompt_tokens"] = tokens.into();
+        (status, body)
+    };
+    let reads = counted(3000, calls("read", json!({"path": "long.txt"})));
+    let strays = counted(700, calls("write", json!({"path": "stray.txt", "content": "?"})));
+    let answers = [reads, strays].into_iter().chain(fixes());
+    let (world, mock) = world_with_endpoint(Kind::Other, answers, "");
+    world.write("long.txt", "some words\n".repeat(1500));
+    world.commit("");
+    run(&world, 0);
+
+    assert!(!mock.told(2).contains("some words") && !world.path("stray.txt").exists());
+    world.dualloop("log a").exits(0).says(&["OLLAMA_CONTEXT_LENGTH"]);
+}

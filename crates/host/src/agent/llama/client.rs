@@ -8,7 +8,7 @@ use dualloop_core::config::models::is_loopback;
 use dualloop_core::text::one_line;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use ureq::http::Request;
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
@@ -26,12 +26,18 @@ const MIN_SECRET_BYTES: usize = 8;
 pub(crate) struct Endpoint {
     pub url: String,
     pub key_env: Option<String>,
+    /// The user's fields for each request.
+    pub request: Map<String, Value>,
 }
 
 impl Endpoint {
     pub fn of(definition: &AgentDefinition) -> Self {
         let url = definition.url.as_deref().unwrap_or(DEFAULT_URL);
-        Self { url: url.to_owned(), key_env: definition.key_env.clone() }
+        Self {
+            url: url.to_owned(),
+            key_env: definition.key_env.clone(),
+            request: definition.request.clone(),
+        }
     }
 }
 

@@ -6,7 +6,9 @@ use dualloop_core::result::{Status, WorkerReport};
 use serde_json::{Value, json};
 
 use super::tools::{ToolResult, Toolbox};
-use super::{Conclusion, FailureCause, Instructions, LlamaFailure, Model, Workspace, message};
+use super::{
+    Conclusion, FailureCause, Instructions, LlamaEvent, LlamaFailure, Model, Workspace, message,
+};
 
 const MAX_TURNS: usize = 100;
 const MAX_CUT_OFFS: usize = 3;
@@ -46,6 +48,7 @@ pub(super) fn run_to_end(
     for _ in 0..MAX_TURNS {
         let reply = match model.ask(&history.messages(), &tools, model.server.max_reply_tokens()) {
             Err(failure) if failure.cause == FailureCause::NoTools && !has_called => {
+                LlamaEvent::doing(format!("Going on without tools, since {}", failure.message));
                 return Ok(None);
             }
             Err(failure) if failure.cause == FailureCause::TooLong && history.halve() => continue,

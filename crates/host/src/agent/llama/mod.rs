@@ -13,6 +13,7 @@ mod reply;
 mod rewrites;
 mod server;
 mod tools;
+mod truncation;
 mod workspace;
 
 use std::process::ExitCode;
@@ -78,7 +79,7 @@ fn work(endpoint: &Endpoint, instructions: &Instructions) -> Result<String, Llam
     let client = Client::new(endpoint, |name| env::var(name).ok())?;
     let server = Server::ask(&client, instructions.model.as_deref())?;
     let workspace = Workspace::here(endpoint.key_env.as_deref()).map_err(LlamaFailure::other)?;
-    let mut model = Model::new(client, server, instructions);
+    let mut model = Model::new(client, server, endpoint.request.clone(), instructions);
     let conclusion = match conversation::run_to_end(&mut model, &workspace, instructions, &packet)?
     {
         Some(conclusion) => conclusion,

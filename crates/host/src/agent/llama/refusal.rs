@@ -8,9 +8,24 @@ use serde_json::Value;
 
 use super::FailureCause;
 
+/// Phrases by which a server refuses a field or a feature as such, and not one use of it.
+pub(super) const UNSUPPORTED: &[&str] = &[
+    "not allowed",
+    "not enabled",
+    "not permitted",
+    "not support",
+    "requires --",
+    "that support",
+    "unknown field",
+    "unknown name",
+    "unknown parameter",
+    "unrecognized",
+    "unsupported",
+];
+
 /// Finds the error in a response body. A gateway that has already sent status 200 reports it there.
 pub(super) fn error_in(body: &Value) -> Option<&Value> {
-    [&body["error"], &body["choices"][0]["error"]]
+    [&body["error"], &body[0]["error"], &body["choices"][0]["error"]]
         .into_iter()
         .find(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty()))
 }
@@ -44,8 +59,10 @@ pub(super) fn cause(status: u16, body: &Value) -> FailureCause {
         _ if says(&["context_size", "context size", "context_length", "context length"]) => {
             FailureCause::TooLong
         }
+        400 if says(&["api key", "api_key"]) => FailureCause::Key,
+        400 | 404 | 422 if says(&["tool"]) && says(UNSUPPORTED) => FailureCause::NoTools,
         // With llama.cpp, a 500 is also how a model's garbled tool call ends.
-        400 | 404 | 422 | 500 if says(&["tool"]) => FailureCause::NoTools,
+        500 if says(&["tool"]) => FailureCause::NoTools,
         404 => FailureCause::Model,
         400 if says(&["model_not_found", "invalid model"]) => FailureCause::Model,
         500.. => FailureCause::Service,
@@ -80,6 +97,8 @@ mod tests {
             (429, json!("insufficient_quota"), FailureCause::Credit),
             (400, json!("exceed_context_size_error"), FailureCause::TooLong),
             (400, json!("this model does not support tools"), FailureCause::NoTools),
+            (400, json!("tool_call_id is missing"), FailureCause::Other),
+            (400, json!([{"error": {"message": "API key not valid."}}]), FailureCause::Key),
             (404, json!("no such model"), FailureCause::Model),
             (404, json!("<p class=tooltip>"), FailureCause::Address),
             (400, json!("bad request"), FailureCause::Other),

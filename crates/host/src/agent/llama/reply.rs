@@ -1,13 +1,15 @@
 //! A chat completion, read leniently: servers differ in what they leave out.
 
 use dualloop_core::base::agent::Usage;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub(super) struct ModelReply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     /// Whether the reply reached its length limit, so that any part of it may be incomplete.
     pub is_cut_off: bool,
+    /// The message as it came.
+    message: Map<String, Value>,
 }
 
 pub(super) struct ToolCall {
@@ -27,20 +29,33 @@ impl ModelReply {
             text: strip_reasoning(&text_of(&message["content"])).to_owned(),
             calls: calls.enumerate().map(ToolCall::read).collect(),
             is_cut_off: choice["finish_reason"] == "length",
+            message: message.as_object().cloned().unwrap_or_default(),
         })
     }
 
-    /// The reply as the next request repeats it.
+    /// The reply as the next request repeats it. Fields that we do not know are kept, since
+    /// reasoning models need their own back, such as `reasoning_content` or a `thought_signature`.
     pub fn as_message(&self) -> Value {
-        let mut message = super::message("assistant", &self.text);
-        let repeat = |call: &ToolCall| {
+        let is_empty =
+            |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+        let mut message = self.message.clone();
+        message.retain(|_, value| !is_empty(value));
+        message.insert("role".into(), "assistant".into());
+        message.insert("content".into(), self.text.as_str().into());
+        let sent =
+            message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+        for (sent, call) in sent.zip(&self.calls) {
+            let mut fields = sent.as_object().cloned().unwrap_or_default();
             let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
-            json!({"id": call.id, "type": "function", "function": function})
-        };
-        if !self.calls.is_empty() {
-            message["tool_calls"] = self.calls.iter().map(repeat).collect();
+            fields.remove("index");
+            fields.extend([
+                ("id".into(), json!(call.id)),
+                ("type".into(), json!("function")),
+                ("function".into(), function),
+            ]);
+            *sent = fields.into();
         }
-        message
+        message.into()
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) struct Server {
     pub has_tools: Option<bool>,
     /// The most tokens that the server allows in a reply, as learned from its errors.
     pub reply_limit: usize,
-    context: Option<usize>,
+    pub context: Option<usize>,
 }
 
 /// Returns one line on what the endpoint serves, or on why it cannot be used.
