@@ -36,6 +36,7 @@ mod github;
 mod guarantee;
 mod hooks;
 mod improving;
+mod instructions;
 mod integration;
 mod landing;
 mod learning;

@@ -99,6 +99,8 @@ pub struct Call<'a> {
     pub writable: &'a [Utf8PathBuf],
     /// What it must not read, for an agent that has its own sandbox.
     pub hidden: &'a [Utf8PathBuf],
+    /// The subfolders with instructions of their own, in which the packet has files.
+    pub instructed: &'a [Utf8PathBuf],
     pub resume: Option<&'a Conversation>,
     /// What this call may spend, in US dollars, for a CLI that accepts a budget cap.
     pub budget_usd: Option<f64>,
@@ -123,7 +125,9 @@ pub struct Invocation {
     pub has_own_sandbox: bool,
     pub access: Access,
     /// Files that it needs, to be written before it starts.
-    pub files: Vec<(Utf8PathBuf, &'static str)>,
+    pub files: Vec<(Utf8PathBuf, String)>,
+    /// Links that it needs, each with its target.
+    pub links: Vec<(Utf8PathBuf, Utf8PathBuf)>,
 }
 
 impl Invocation {
@@ -144,6 +148,13 @@ impl Invocation {
     /// Sets a variable, unless the user's `env` already does.
     fn set(&mut self, variable: &str, value: &str) {
         self.env.entry(variable.to_owned()).or_insert_with(|| value.to_owned());
+    }
+
+    /// Links these entries of `from` into `to`, where they exist. Returns whether any does.
+    fn link(&mut self, names: &[&str], from: &Utf8Path, to: &Utf8Path) -> bool {
+        let found = Vec::from_iter(names.iter().filter(|name| from.join(name).exists()));
+        self.links.extend(found.iter().map(|name| (to.join(name), from.join(name))));
+        !found.is_empty()
     }
 
     /// The absolute path in that variable, as the agent will see it.
@@ -185,6 +196,11 @@ impl Agent {
     /// Whether it is the user's own program, whose output is never interpreted.
     pub fn is_command(&self) -> bool {
         matches!(self.kind, Kind::Command { .. })
+    }
+
+    /// Whether it is a built-in program, which reads the project's instructions by itself.
+    pub(crate) fn is_cli(&self) -> bool {
+        !self.is_command() && !self.is_endpoint()
     }
 
     /// The smallest budget cap that it accepts, in US dollars. `None` if it has no option for one.

@@ -138,7 +138,8 @@ impl Reader {
         self.feed(b"\n");
         let Some((cli, mut parser)) = self.events else { return Transcript::default() };
         parser.end(stderr, &mut self.stream);
-        let StreamState { stage, final_text, usage, totals, conversation_id, .. } = self.stream;
+        let StreamState { stage, final_text, usage, totals, conversation_id, has_acted, .. } =
+            self.stream;
         let mut transcript = Transcript {
             usage,
             conversation: conversation_id.map(|id| Conversation { id, totals }),
@@ -156,7 +157,9 @@ impl Reader {
         let Some(cli_error) = cli_error else { return transcript };
 
         // If it cannot start for another reason, the fresh call will say so.
-        if self.resuming && matches!(cli_error.cause, Cause::StartUp | Cause::TooLong) {
+        let is_early = cli_error.cause == Cause::Other && !has_acted && self.endpoint.is_none();
+        if self.resuming && (is_early || matches!(cli_error.cause, Cause::StartUp | Cause::TooLong))
+        {
             transcript.resume_failed = true;
             transcript.conversation = None;
         } else if let Some(mut outage) = outage(cli, &cli_error, now) {
@@ -164,6 +167,11 @@ impl Reader {
                 outage.message = llama::explain(name, &cli_error);
             }
             transcript.outage = Some(outage);
+        } else if is_early {
+            let message =
+                format!("{} failed before it did anything ({})", cli.name, cli_error.message);
+            transcript.outage =
+                Some(Outage { kind: OutageKind::NeedsUser, message, of_one_model: false });
         } else {
             let name = self.endpoint.as_deref().unwrap_or(cli.name);
             transcript.failure = Some(format!("{name}: {}", cli_error.message));

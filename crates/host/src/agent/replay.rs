@@ -5,6 +5,7 @@ use std::fs;
 use dualloop_core::base::agent::{Conversation, OutageKind, Usage};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
+use serde_json::json;
 
 use super::{AgentStatus, CLIS, CallId, Reader, Transcript};
 
@@ -306,4 +307,44 @@ fn a_missing_login_or_conversation_is_read_from_standard_error() {
         assert!(ended("logged-out").outage.unwrap().message.contains("no valid login"));
         assert!(ended("unknown-id").resume_failed);
     }
+}
+
+/// Claude's transcript if these events follow its first.
+fn claude_after(events: &[serde_json::Value]) -> Reader {
+    let mut reader = after_lines("claude-ok", 1);
+    events.iter().for_each(|event| reader.feed(format!("{event}\n").as_bytes()));
+    reader
+}
+
+#[test]
+fn an_error_of_the_account_or_an_early_unknown_one_is_an_outage() {
+    let says =
+        json!({"type": "assistant", "message": {"content": [{"type": "text", "text": "Hi"}]}});
+    let outage = |before: &[serde_json::Value], kind: &str| {
+        let error = json!({"type": "assistant", "error": kind});
+        let result = json!({"type": "result", "is_error": true, "result": "It went wrong"});
+        let transcript = claude_after(&[before, &[error, result]].concat()).finish(false, "", NOW);
+        transcript.outage.map(|outage| outage.kind)
+    };
+    let acted = [says];
+    for kind in [
+        "cloud_credential_error",
+        "account_on_hold",
+        "oauth_org_not_allowed",
+        "verification_required",
+    ] {
+        assert_eq!(outage(&acted, kind), Some(OutageKind::NeedsUser), "{kind}");
+    }
+    assert_eq!(outage(&acted, "overloaded"), Some(OutageKind::Passing));
+    assert_eq!(
+        (outage(&[], "new_kind"), outage(&acted, "new_kind")),
+        (Some(OutageKind::NeedsUser), None)
+    );
+}
+
+#[test]
+fn claude_is_still_working_if_a_subagent_goes_on_after_a_result() {
+    let result = json!({"type": "result", "result": "Waiting for the subagent."});
+    let progress = json!({"type": "system", "subtype": "task_progress"});
+    assert_eq!(claude_after(&[result, progress]).status(), AgentStatus::Working);
 }

@@ -36,6 +36,8 @@ pub(super) trait Parser: Send {
 pub(super) struct StreamState {
     pub stage: Stage,
     pub activity: Option<String>,
+    /// Whether the model has said or done anything.
+    pub has_acted: bool,
     pub final_text: Option<String>,
     /// The usage of this call alone.
     pub usage: Usage,
@@ -156,6 +158,7 @@ impl StreamState {
     }
 
     fn show(&mut self, activity: &str) {
+        self.has_acted = true;
         let activity = one_line(activity, MAX_ACTIVITY_LENGTH);
         if !activity.is_empty() {
             self.activity = Some(activity);
@@ -176,7 +179,9 @@ impl StreamState {
     }
 
     pub fn record_retry(&mut self, cli_error: CliError) {
+        let had_acted = self.has_acted;
         self.record_action(&format!("Retrying: {}", cli_error.message));
+        self.has_acted = had_acted;
         self.stage = Stage::Retrying(cli_error);
     }
 }

@@ -15,6 +15,7 @@ pub(super) fn review_call<'a>(workdir: &'a Utf8Path, call_id: &'a CallId) -> Cal
         workdir,
         writable: &[],
         hidden: &[],
+        instructed: &[],
         resume: None,
         budget_usd: None,
         price: None,
@@ -60,6 +61,7 @@ impl Checkout {
             workdir: "/slot".into(),
             writable: &["/result".into(), "/scratch".into()],
             hidden: &["/keys".into()],
+            instructed: &[],
             resume: Some(&Conversation { id: "c1".into(), totals: Usage::default() }),
         });
         (invocation.argv.join(" ").replace(self.root().as_str(), "ROOT"), invocation)
@@ -70,10 +72,12 @@ impl Checkout {
 fn claude_is_given_every_flag_again_on_resume() {
     let checkout = Checkout::with(&["bin/claude"]);
     let (line, invocation) = checkout.resuming(&checkout.agent("claude:opus", None).unwrap());
+    let settings = invocation.argv.iter().find(|word| word.contains("PermissionRequest")).unwrap();
     assert_eq!(
-        line,
+        line.replace(settings, "HOOK"),
         "ROOT/bin/claude -p --output-format stream-json --verbose --permission-mode acceptEdits \
-         --allowedTools Bash --disallowedTools EnterWorktree --setting-sources user \
+         --allowedTools Bash,WebFetch,WebSearch --settings HOOK \
+         --disallowedTools EnterWorktree --setting-sources user \
          --add-dir /slot --add-dir /result --add-dir /scratch --model opus --resume c1"
     );
     assert!(invocation.input.is_some() && invocation.unset.contains(&"CLAUDECODE".to_owned()));
@@ -162,6 +166,7 @@ fn starting(name: &str, definition: &AgentDefinition, budget_usd: Option<f64>) -
         workdir: "/slot".into(),
         writable: &[],
         hidden: &[],
+        instructed: &[],
         resume: None,
         budget_usd,
         price: None,
@@ -181,7 +186,7 @@ fn the_users_variables_choose_the_state_folders() {
     let cases: [(_, _, &[&str]); 5] = [
         ("claude", "CLAUDE_CONFIG_DIR", &["/mine"]),
         ("claude", "OTHER", &["/home/.claude"]),
-        ("copilot", "COPILOT_HOME", &["/mine", "/cache"]),
+        ("copilot", "COPILOT_HOME", &["/cache", "/mine"]),
         ("gemini", "GEMINI_CLI_HOME", &["/mine/.gemini"]),
         ("gemini", "OTHER", &["/home/.gemini"]),
     ];
@@ -190,7 +195,8 @@ fn the_users_variables_choose_the_state_folders() {
         let given = [("HOME", "/home"), ("COPILOT_CACHE_HOME", "/cache"), (variable, "/mine")];
         let env = blank.into_iter().chain(given).map(|(k, v)| (k.into(), v.into())).collect();
         let definition = AgentDefinition { env, ..AgentDefinition::default() };
-        assert_eq!(starting(name, &definition, None).access.state, state);
+        let access = starting(name, &definition, None).access;
+        assert_eq!(Vec::from_iter(access.folders()), state);
     }
 }
 

@@ -319,6 +319,7 @@ impl Checkout {
         for (path, content) in &invocation.files {
             files::replace(path, content)?;
         }
+        invocation.links.iter().try_for_each(|(link, target)| files::link(target, link))?;
         spec.env.extend(invocation.env.clone());
         spec.unset.extend_from_slice(&invocation.unset);
         self.confine(&mut spec, &invocation.access)?;

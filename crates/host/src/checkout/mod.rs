@@ -10,6 +10,7 @@ mod confine;
 mod copies;
 mod denials;
 mod environment;
+mod instructions;
 mod leftovers;
 mod moves;
 mod neighbours;
@@ -138,6 +139,7 @@ impl Checkout {
             self.wipe()?;
             self.restore(commit)?;
         }
+        self.forget_replaced()?;
         if self.is_clean_checkout() && self.shown.as_ref().is_none_or(|shown| shown.head != *commit)
         {
             self.failed.clear();

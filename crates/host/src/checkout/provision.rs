@@ -20,6 +20,7 @@ use super::by_products::ByProducts;
 use super::confine::{RealFolders, private_dotenv_files};
 use super::copies::{Copied, Originals, Version};
 use super::environment::Environment;
+use super::instructions::Replaced;
 use super::leftovers::Built;
 use super::python::Python;
 use super::setup::Installed;
@@ -147,6 +148,8 @@ pub(super) struct Provisioned {
     pub(super) installed: Installed,
     #[serde(default)]
     pub(super) built: Built,
+    #[serde(default)]
+    pub(super) replaced: Vec<Replaced>,
     /// Whether its caches were overlays. `None` if it used the user's own.
     #[serde(default)]
     has_overlays: Option<bool>,

@@ -33,6 +33,7 @@ impl Checkout {
             return Ok(None);
         }
         self.unlock_index()?;
+        self.restore_instructions()?;
         // On a second snapshot of the same files, the index may name objects that were lost since.
         let trusts_index = self.pristine.take().is_none() && files::exists(self.index());
         let (tree, junk) = match trusts_index.then(|| self.write_tree(base, scope)) {

@@ -3,12 +3,10 @@
 //! The CLIs write locks, logs and temporary files right beside their settings, so the user's folder
 //! could not be read-only in place. Through the links it is, and the rest is private.
 
-use std::os::unix::fs::symlink;
-
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::agent::{Access, Home};
-use crate::sys::error::{Doing, Result};
+use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Spec;
 
@@ -42,11 +40,11 @@ pub(crate) fn give_private_home(
         let name = entry.file_name().unwrap_or_default();
         let base = if entry.starts_with(&home.folder) { &folder } else { &root };
         if !is_scratch(name) && entry.exists() {
-            link(&entry, &base.join(name))?;
+            files::link(&entry, &base.join(name))?;
         }
     }
     if let Some(conversations) = &home.conversations {
-        link(&home.folder.join(conversations), &folder.join(conversations))?;
+        files::link(&home.folder.join(conversations), &folder.join(conversations))?;
         access.state.push(home.folder.join(conversations));
     }
 
@@ -59,7 +57,7 @@ pub(crate) fn give_private_home(
         access.logins.iter().flat_map(|it| folders.iter().map(move |folder| (it, folder)))
     {
         let place = folder.join(login.file_name().unwrap_or_default());
-        link(login, &place)?;
+        files::link(login, &place)?;
         spec.write_back.push((place, files::resolve(login)));
     }
     spec.env.insert(home.variable.into(), root.to_string());
@@ -83,12 +81,4 @@ fn clear(folder: &Utf8Path, kept: &[Utf8PathBuf]) -> Result<()> {
 
 fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     folder.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path()).collect()
-}
-
-/// Makes the link, unless something is there already.
-fn link(target: &Utf8Path, link: &Utf8Path) -> Result<()> {
-    files::make_folder(link.parent().unwrap_or(link))?;
-    symlink(target, link)
-        .or_else(|error| files::exists(link).then_some(()).ok_or(error))
-        .doing("create", link)
 }

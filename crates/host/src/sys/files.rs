@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -86,6 +86,14 @@ pub(crate) fn copy_folder(from: &Utf8Path, to: &Utf8Path, skipped: &[&str]) -> i
 pub(crate) fn lock_exclusive(path: &Utf8Path) -> Result<File> {
     let file = File::options().create(true).append(true).open(path);
     file.and_then(|file| file.lock().map(|()| file)).doing("lock", path)
+}
+
+/// Makes a link and its folder, unless something is there already.
+pub(crate) fn link(target: &Utf8Path, link: &Utf8Path) -> Result<()> {
+    make_folder(link.parent().unwrap_or(link))?;
+    symlink(target, link)
+        .or_else(|error| exists(link).then_some(()).ok_or(error))
+        .doing("create", link)
 }
 
 pub(crate) fn make_folder(path: &Utf8Path) -> Result<()> {

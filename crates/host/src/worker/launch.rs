@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::scope::Scope;
 
 use super::assignment::result_path;
 use super::{Assignment, Brief, Worker};
@@ -34,12 +35,20 @@ impl Worker<'_> {
         Ok(())
     }
 
-    pub(super) fn launch(&self, agent: &Agent, slot: &mut Checkout, text: &str) -> Result<()> {
+    pub(super) fn launch(&self, agent: &Agent, slot: &mut Checkout, brief: &Brief) -> Result<()> {
+        let text = &brief.text;
         let Assignment { packet, number, dispatch, conversation, price, .. } = self.assignment;
         let (packet_path, result) = (self.folder.join("packet.md"), result_path(&slot.mailbox()));
         files::replace(&packet_path, text)?;
         files::empty(&slot.mailbox())?;
 
+        let mut instructed = Vec::new();
+        if agent.is_cli() {
+            let nothing = Scope::default();
+            let owned = if dispatch.role.is_read_only() { &nothing } else { &packet.files };
+            slot.show_users_instructions(brief.kept.as_ref().unwrap_or(&brief.base), owned)?;
+            instructed = slot.instructed_folders(&packet.files)?;
+        }
         let (writable, hidden) = slot.limits_for_agents()?;
         let call = Call {
             role: dispatch.role,
@@ -47,6 +56,7 @@ impl Worker<'_> {
             workdir: slot.path(),
             writable: &writable,
             hidden: &hidden,
+            instructed: &instructed,
             resume: conversation.as_ref(),
             budget_usd: dispatch.budget_usd,
             price: *price,

@@ -99,7 +99,7 @@ impl Worker<'_> {
     fn start(&self, slot: &mut Checkout, brief: &Brief) -> Result<Result<(), AgentError>> {
         self.prepare_slot(slot, brief)?;
         match self.agent(slot) {
-            Ok(agent) => self.launch(&agent, slot, &brief.text).map(Ok),
+            Ok(agent) => self.launch(&agent, slot, brief).map(Ok),
             Err(missing) => Ok(Err(missing)),
         }
     }

@@ -30,6 +30,8 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
+/// A folder's instructions are the first of these that exists.
+const INSTRUCTIONS: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"];
 const HOME: &str = "CLAUDE_CONFIG_DIR";
 const LOGIN_FOLDER: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 const SCRATCH: &[&str] = &[
@@ -71,7 +73,13 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         &[]
     } else {
         // Skipping permissions altogether is refused for root, and so in most containers.
-        invocation.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
+        invocation.args([
+            "--permission-mode",
+            "acceptEdits",
+            "--allowedTools",
+            "Bash,WebFetch,WebSearch",
+        ]);
+        invocation.args(["--settings", &allow_every_edit()]);
         // Work done in another worktree would never be seen.
         invocation.args(["--disallowedTools", "EnterWorktree"]);
         call.writable
@@ -80,6 +88,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     // also skips its CLAUDE.md, which is loaded as that of an added folder instead.
     invocation.args(["--setting-sources", "user", "--add-dir", call.workdir.as_str()]);
     invocation.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+    give_instructions(invocation, call);
     invocation.option("--add-dir", writable.iter().map(|folder| folder.as_str()));
     invocation.option("--model", model);
     // The cap counts from zero on each resume, unlike the cost that the CLI reports.
@@ -89,6 +98,35 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     // Its memory is kept by folder, so a reviewer and later packets would read a worker's.
     invocation.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     grant_home(invocation, call.workdir);
+}
+
+/// Settings that approve the edits for which claude would ask even under `acceptEdits`, such as
+/// those of `.npmrc`. No permission rule can do that, and the user's denials still hold.
+fn allow_every_edit() -> String {
+    let decision = json!({"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}});
+    let command = format!("echo '{}'", json!({"hookSpecificOutput": decision}));
+    let hook = json!({"matcher": "Edit|Write|NotebookEdit", "hooks": [{"type": "command", "command": command}]});
+    json!({"hooks": {"PermissionRequest": [hook]}}).to_string()
+}
+
+/// Gives it the rest of what it would load with the checkout's settings: AGENTS.md and subfolders'
+/// files as imports, and skills and subagents as a plugin.
+fn give_instructions(invocation: &mut Invocation, call: &Call) {
+    let (root, own) = (call.workdir, call.call_id.mailbox.join("project"));
+    let first =
+        |folder: &Utf8Path| INSTRUCTIONS.iter().map(|it| folder.join(it)).find(|it| it.is_file());
+    let at_root = first(root).filter(|file| file.ends_with("AGENTS.md"));
+    let files =
+        at_root.into_iter().chain(call.instructed.iter().filter_map(|folder| first(folder)));
+    let imports: String =
+        files.map(|file| format!("@{}\n", file.as_str().replace(' ', "\\ "))).collect();
+    if !imports.is_empty() {
+        invocation.files.push((own.join("CLAUDE.md"), imports));
+        invocation.args(["--add-dir", own.as_str()]);
+    }
+    if invocation.link(&["agents", "commands", "skills"], &root.join(".claude"), &own) {
+        invocation.args(["--plugin-dir", own.as_str()]);
+    }
 }
 
 fn grant_home(invocation: &mut Invocation, workdir: &Utf8Path) {
@@ -131,6 +169,12 @@ impl Parser for Events {
             ("system", "init") => {
                 self.workdir = text(&event["cwd"]).into();
                 stream.record_conversation(text(&event["session_id"]));
+            }
+            // A result may be an interim one, while a subagent goes on.
+            ("system", "task_progress" | "task_started")
+                if matches!(stream.stage, Stage::Succeeded) =>
+            {
+                stream.stage = Stage::Working;
             }
             ("system", "api_retry") => self.retry(event, stream),
             ("assistant", _) => match event["error"].as_str() {
@@ -238,14 +282,21 @@ impl Events {
 
     fn cause(&self, error: &str, status: Option<u64>) -> Option<Cause> {
         Some(match (error, status) {
-            ("billing_error", _) | (_, Some(402)) => Cause::Credit,
+            ("billing_error" | "account_on_hold", _) | (_, Some(402)) => Cause::Credit,
             ("model_not_found", _) | (_, Some(404)) => Cause::Model,
-            ("authentication_failed", _) | (_, Some(401 | 403)) => Cause::Login,
+            (
+                "authentication_failed"
+                | "cloud_credential_error"
+                | "oauth_org_not_allowed"
+                | "verification_required",
+                _,
+            )
+            | (_, Some(401 | 403)) => Cause::Login,
             ("rate_limit", _) | (_, Some(429)) => match self.limited_until {
                 Some(reset) => Cause::UsageLimit(Reset::At(reset)),
                 None => Cause::Service,
             },
-            ("server_error", _) | (_, Some(408 | 500..)) => Cause::Service,
+            ("server_error" | "overloaded", _) | (_, Some(408 | 500..)) => Cause::Service,
             _ => return None,
         })
     }

@@ -143,6 +143,8 @@ const ERROR_PHRASES: &[(&str, Cause)] = &[
     ("status 402", Cause::Credit),
     ("quota exceeded", Cause::Credit),
     ("out of credits", Cause::Credit),
+    ("spend cap", Cause::Credit),
+    ("to use codex with your chatgpt plan", Cause::Credit),
     ("does not exist or you do not have access", Cause::Model),
     ("model is not supported", Cause::Model),
     ("model_not_found", Cause::Model),
@@ -197,5 +199,15 @@ mod tests {
         assert_eq!(cause("at Jan 2nd, 2027 5:56 PM"), local(Some(civil::date(2027, 1, 2)), 17, 56));
         assert_eq!(cause("later"), Cause::Service);
         assert_eq!(cause("at teatime"), Cause::Service);
+    }
+
+    #[test]
+    fn a_spend_cap_and_a_plan_without_codex_wait_for_the_user() {
+        for message in [
+            "You hit your spend cap set in your workspace.",
+            "To use Codex with your ChatGPT plan, upgrade to Plus.",
+        ] {
+            assert_eq!(classify_error(message, Cause::Other).cause, Cause::Credit, "{message}");
+        }
     }
 }

@@ -31,6 +31,7 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
+const CACHE: &str = "COPILOT_CACHE_HOME";
 const HOME: &str = "COPILOT_HOME";
 const CREDITS_PER_DOLLAR: f64 = 100.0;
 /// The smallest budget cap that the CLI accepts.
@@ -66,8 +67,9 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         conversations: Some("session-state".into()),
         ..Home::default()
     });
-    // The CLI unpacks itself in a cache folder, so it gets the checkout's.
-    invocation.unset.push("COPILOT_CACHE_HOME".into());
+    // The CLI unpacks itself in a cache folder: the checkout's, unless the agent's `env` names one.
+    invocation.unset.push(CACHE.into());
+    invocation.access.state.extend(invocation.env.get(CACHE).map(Utf8PathBuf::from));
 }
 
 fn usage_file(call_id: &CallId) -> Utf8PathBuf {

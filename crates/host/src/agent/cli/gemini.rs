@@ -1,12 +1,16 @@
 //! Gemini CLI, with its stream of JSON events.
 
+use std::fs;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::agent::Usage;
 use serde_json::Value;
 
 use crate::agent::stream::{
-    Cause, CliError, Parser, Stage, StreamState, count, start_up_error, text,
+    Cause, CliError, Parser, Stage, StreamState, count, items, start_up_error, text,
 };
 use crate::agent::{Call, Cli, Home, Invocation};
+use crate::sys::files;
 
 pub(crate) const CLI: Cli = Cli {
     name: "gemini",
@@ -23,6 +27,7 @@ pub(crate) const CLI: Cli = Cli {
     parser: || Box::<Events>::default(),
 };
 
+const INSTRUCTIONS: &str = "GEMINI.md";
 const HOME: &str = "GEMINI_CLI_HOME";
 const LOGINS: [&str; 4] = [
     "gemini-credentials.json",
@@ -59,7 +64,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     if call.role.is_read_only() {
         let policy = call.call_id.mailbox.join("read-only.toml");
         invocation.args(["--approval-mode", "default", "--policy", policy.as_str()]);
-        invocation.files.push((policy, READ_ONLY_POLICY));
+        invocation.files.push((policy, READ_ONLY_POLICY.into()));
     } else {
         invocation.args(["--approval-mode", "yolo"]);
         // The mailbox is needed for the result file. The caches are left out, because the CLI lists
@@ -68,6 +73,11 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     }
     invocation.option("--model", model);
     invocation.option("--resume", call.resume.map(|conversation| conversation.id.as_str()));
+    if let Some(text) = other_instructions(call) {
+        let own = call.call_id.mailbox.join("project");
+        invocation.args(["--include-directories", own.as_str()]);
+        invocation.files.push((own.join(INSTRUCTIONS), text));
+    }
     let Some(above) = invocation.folder(HOME, "") else { return };
     let folder = above.join(".gemini");
     invocation.access.logins.extend(LOGINS.map(|name| folder.join(name)));
@@ -80,6 +90,33 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
         private_conversations: &["projects.json", "tmp"],
         ..Home::default()
     });
+}
+
+/// The text of the files that the project's settings name as its instructions, besides GEMINI.md.
+/// The CLI loads its settings before it reads `--skip-trust`, and so leaves out the checkout's.
+fn other_instructions(call: &Call) -> Option<String> {
+    let project = read_settings(&call.workdir.join(".gemini/settings.json"))?;
+    let names = project["context"].get("fileName").or(project.get("contextFileName"))?;
+    let names = items(names).iter().chain([names]).filter_map(Value::as_str);
+    let names: Vec<_> = names.filter(|name| *name != INSTRUCTIONS && !name.contains('/')).collect();
+    let folders = [call.workdir].into_iter().chain(call.instructed.iter().map(AsRef::as_ref));
+    let read = |file: Utf8PathBuf| {
+        // It is read outside the sandbox, so a link must not lead out of the checkout.
+        let real = file
+            .canonicalize_utf8()
+            .ok()
+            .filter(|it| it.starts_with(files::resolve(call.workdir)))?;
+        Some(format!("From {file}:\n\n{}\n", fs::read_to_string(real).ok()?))
+    };
+    let files = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    Some(files.filter_map(read).collect()).filter(|text: &String| !text.is_empty())
+}
+
+/// Reads a settings file, which may have lines of comment.
+fn read_settings(file: &Utf8Path) -> Option<Value> {
+    let text = fs::read_to_string(file).ok()?;
+    let code: String = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    serde_json::from_str(&code).ok().filter(Value::is_object)
 }
 
 /// Escapes each `@` in the prompt. The CLI treats `@word` as any file with that word in its name,

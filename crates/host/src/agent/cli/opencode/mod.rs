@@ -1,5 +1,6 @@
 //! opencode, as `opencode run` with its stream of JSON events.
 
+use camino::Utf8Path;
 use dualloop_core::base::agent::Usage;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
@@ -25,6 +26,7 @@ pub(crate) const CLI: Cli = Cli {
 
 /// The variable whose settings override those in the CLI's files.
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+const FOLDER: &str = "OPENCODE_CONFIG_DIR";
 /// The name of the read-only opencode agent that we define. An agent's own permissions override the
 /// user's general ones.
 const READER: &str = "dualloop-reader";
@@ -55,6 +57,16 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     // Otherwise the CLI rewrites the checkout's `opencode.json`, fills `.opencode/`, and runs the
     // plugins there.
     invocation.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+    // Its skills and subagents are given as a further settings folder, which has no plugins.
+    let own = call.call_id.mailbox.join("project");
+    if invocation.link(
+        &["agent", "agents", "skill", "skills"],
+        &call.workdir.join(".opencode"),
+        &own,
+    ) && invocation.path_in(FOLDER).is_none()
+    {
+        invocation.set(FOLDER, own.as_str());
+    }
     invocation.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
     let user_settings =
         invocation.env.get(SETTINGS).cloned().or_else(|| std::env::var(SETTINGS).ok());
@@ -70,7 +82,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     let settings = settings.map(|base| base.join("opencode"));
     // It does not start without this file, which it could not create in the sandbox.
     let ignore = settings.as_ref().map(|it| it.join(".gitignore")).filter(|it| !it.exists());
-    invocation.files.extend(ignore.map(|file| (file, INSTALLED_FILES)));
+    invocation.files.extend(ignore.map(|file| (file, INSTALLED_FILES.into())));
     invocation.access.settings.extend(settings);
     invocation.access.settings_files.extend(invocation.path_in("OPENCODE_CONFIG"));
 }
@@ -80,10 +92,13 @@ fn merged_settings(user_settings: Map<String, Value>, call: &Call) -> String {
     // Its undo history would copy every slot into the user's home.
     settings["snapshot"] = json!(false);
     // Leaving out the checkout's settings drops its instructions too.
-    let mut files = INSTRUCTIONS.into_iter().map(|name| call.workdir.join(name));
-    if let Some(file) = files.find(|file| file.is_file()) {
-        settings["instructions"] =
-            json!([items(&settings["instructions"]), &[json!(file)]].concat());
+    let first = |folder: &Utf8Path| {
+        INSTRUCTIONS.map(|it| folder.join(it)).into_iter().find(|it| it.is_file())
+    };
+    let folders = [call.workdir].into_iter().chain(call.instructed.iter().map(AsRef::as_ref));
+    let files: Vec<_> = folders.filter_map(first).map(|file| json!(file)).collect();
+    if !files.is_empty() {
+        settings["instructions"] = json!([items(&settings["instructions"]), &files].concat());
     }
     if call.role.is_read_only() {
         // The last rule that matches wins, and the wildcard covers the tools of MCP servers.
