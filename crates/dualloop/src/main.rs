@@ -10,11 +10,11 @@ mod web;
 
 use std::process::ExitCode;
 
+use dualloop_host::agent::{acp, llama};
 use dualloop_host::sys::process::{detach_main, shim_main};
 
 fn main() -> ExitCode {
-    if let Some(code) = shim_main().or_else(detach_main).or_else(dualloop_host::agent::llama::main)
-    {
+    if let Some(code) = shim_main().or_else(detach_main).or_else(llama::main).or_else(acp::main) {
         return code;
     }
     if std::env::args_os().nth(1).is_some_and(|first| first == "__page-schema") {

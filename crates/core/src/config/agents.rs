@@ -12,7 +12,7 @@ use crate::base::node::MAX_SLOTS;
 use crate::base::schema_types::{AnyText, Invocation};
 use crate::text::toml::{Field, Table};
 
-/// An agent's definition: a program if it has `command`, an endpoint if it has `url`, and otherwise
+/// An agent's definition: a program if it has `command` or `acp`, an endpoint if it has `url`, and otherwise
 /// changes to the built-in agent of its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(default)]
@@ -20,6 +20,10 @@ pub struct AgentDefinition {
     /// A program of your own.
     #[schemars(with = "Option<Invocation>")]
     pub command: Option<Vec<String>>,
+    /// A program that speaks the Agent Client Protocol.
+    #[serde(default)]
+    #[schemars(with = "Option<Invocation>")]
+    pub acp: Option<Vec<String>>,
     /// An OpenAI-compatible endpoint, for which dualloop supplies the inner loop.
     pub url: Option<String>,
     /// The variable that holds the endpoint's key.
@@ -52,7 +56,7 @@ pub struct AgentDefinition {
 impl AgentDefinition {
     /// Whether the agent of that name is a model endpoint, not a program.
     pub fn is_endpoint(&self, name: &str) -> bool {
-        is_endpoint(name, self.command.is_some(), self.url.is_some())
+        is_endpoint(name, self.command.is_some() || self.acp.is_some(), self.url.is_some())
     }
 }
 
@@ -72,14 +76,19 @@ fn agent(field: Field, agent: &mut AgentDefinition) -> Option<()> {
         return field.refuse("this cannot be an agent's name; use one word, with no `:`");
     }
     let mut table = field.table()?;
+    let has_acp = table.has("acp") || agent.acp.is_some();
     let has_command = table.has("command") || agent.command.is_some();
+    if has_acp && has_command {
+        field.refuse::<()>("this agent has both `command` and `acp`; keep one");
+    }
+    let has_command = has_command || has_acp;
     let has_url = table.has("url") || agent.url.is_some();
     let is_endpoint = is_endpoint(name, has_command, has_url);
     let is_cli = !has_command && !is_endpoint;
     if is_cli && !BUILT_IN.contains(&name) {
         field.refuse::<()>(
             "`command` is missing; add a line such as `command = [\"python3\", \"/path/to/worker.py\"]`, \
-             or `url` for an OpenAI-compatible endpoint",
+             `acp` for a program that speaks the Agent Client Protocol, or `url` for an OpenAI-compatible endpoint",
         );
     }
     let only_if = |fits: bool, field: Field<'_>, whom: &str| match fits {
@@ -91,6 +100,7 @@ fn agent(field: Field, agent: &mut AgentDefinition) -> Option<()> {
     let for_cli = |field| only_if(is_cli, field, "a built-in agent with no `command` or `url`");
 
     table.set("command", &mut agent.command, |field| command(field).map(Some));
+    table.set("acp", &mut agent.acp, |field| command(field).map(Some));
     table.set("url", &mut agent.url, |field| for_endpoint(field).and(url(field)).map(Some));
     table.set("key_env", &mut agent.key_env, |field| {
         for_endpoint(field).and(field.parsed_by(key_variable)).map(Some)

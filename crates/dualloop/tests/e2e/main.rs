@@ -7,6 +7,7 @@
 
 mod harness;
 
+mod acp;
 mod actions;
 mod adapters;
 mod agent_control;

@@ -101,6 +101,8 @@ pub struct Access {
     pub home: Option<Home>,
     /// The files that it rewrites when it renews its login.
     pub logins: Vec<Utf8PathBuf>,
+    /// Whether it may not write its checkout.
+    pub is_read_only: bool,
     /// Hidden places that it may read.
     pub readable: Vec<Utf8PathBuf>,
     /// The secret variables that it keeps, by name or by a pattern with `*`.

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::agent::{AgentChoice, BUILT_IN};
 use dualloop_core::config::AgentDefinition;
 
-use super::cli::llama;
+use super::cli::{acp, llama};
 use super::{Agent, CLIS, Kind};
 use crate::sys::places::{expand_home, resolve_user_path};
 use crate::sys::process;
@@ -43,6 +43,11 @@ pub enum AgentError {
          under `[agents.{name}]`"
     )]
     BadExecutable { name: String, program: String, problem: &'static str },
+    #[error(
+        "the agent `{name}` runs `{program}`, which cannot be found or run; install it, or correct \
+         `acp` under `[agents.{name}]`"
+    )]
+    NoAcpProgram { name: String, program: String },
     #[error("the agent `{name}` is part of dualloop, whose own program cannot be found: {reason}")]
     NoOwnProgram { name: String, reason: String },
 }
@@ -69,6 +74,15 @@ pub(super) fn agent(
             find(program).ok_or_else(|| why_not_found(name, program, root))?,
             Kind::Command { arguments: arguments.to_vec() },
         ),
+        None if let Some([program, arguments @ ..]) = definition.acp.as_deref() => {
+            let missing =
+                || AgentError::NoAcpProgram { name: name.clone(), program: program.clone() };
+            let program = find(program).ok_or_else(missing)?;
+            let command =
+                [program.as_str()].into_iter().chain(arguments.iter().map(String::as_str));
+            definition.args = acp::leading_arguments(&Vec::from_iter(command));
+            (own_program(name)?, Kind::BuiltIn(&acp::CLI))
+        }
         None if definition.is_endpoint(&name) => {
             definition.args = llama::leading_arguments(&definition);
             (own_program(name)?, Kind::BuiltIn(&llama::CLI))

@@ -4,7 +4,7 @@ use dualloop_core::base::agent::AgentChoice;
 use dualloop_core::config::AgentDefinition;
 
 use super::CLIS;
-use super::cli::llama;
+use super::cli::{acp, llama};
 use super::lines::{self, Lines};
 use super::steps::{LogStep, Steps};
 use super::stream::{Parser, StreamState};
@@ -22,6 +22,7 @@ impl LogReader {
     pub fn of(agent: &AgentChoice, definition: &AgentDefinition) -> Self {
         let cli = match definition.command {
             Some(_) => None,
+            None if definition.acp.is_some() => Some(&acp::CLI),
             None if definition.is_endpoint(&agent.name) => Some(&llama::CLI),
             None => CLIS.iter().copied().find(|cli| cli.name == agent.name),
         };

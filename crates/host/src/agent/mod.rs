@@ -198,7 +198,7 @@ impl Agent {
         matches!(self.kind, Kind::Command { .. })
     }
 
-    /// Whether it is a built-in program, which reads the project's instructions by itself.
+    /// Whether it is a coding agent's CLI, which reads the project's instructions by itself.
     pub(crate) fn is_cli(&self) -> bool {
         !self.is_command() && !self.is_endpoint()
     }
@@ -245,11 +245,13 @@ impl Agent {
         match &self.kind {
             Kind::Command { .. } => Reader::of_text(),
             Kind::BuiltIn(_) if self.is_endpoint() => Reader::of_endpoint(&self.name),
+            Kind::BuiltIn(_) if self.definition.acp.is_some() => Reader::of_acp(&self.name, resume),
             Kind::BuiltIn(cli) => Reader::of_events(cli, resume).with_call_id(call_id),
         }
     }
 }
 
+pub mod acp;
 pub mod cli;
 pub mod llama;
 #[cfg(test)]

@@ -8,13 +8,14 @@ use super::{Agent, CLIS, Cli, Kind};
 
 impl Agent {
     pub(crate) fn program(&self) -> &Utf8Path {
-        &self.program
+        let acp = self.definition.acp.as_ref().and_then(|command| command.first());
+        acp.map_or(&self.program, Utf8Path::new)
     }
 
     /// The built-in CLI, or `None` for the user's own program.
     pub(crate) fn cli(&self) -> Option<&'static Cli> {
         match self.kind {
-            Kind::BuiltIn(cli) => Some(cli),
+            Kind::BuiltIn(cli) => Some(cli).filter(|_| self.definition.acp.is_none()),
             Kind::Command { .. } => None,
         }
     }
@@ -24,7 +25,7 @@ impl Agent {
         if self.is_endpoint() {
             return self.definition.key_env.as_deref().into_iter().collect();
         }
-        let own = CLIS.iter().filter(|cli| self.is_command() || cli.name == self.name);
+        let own = CLIS.iter().filter(|cli| self.cli().is_none() || cli.name == self.name);
         own.flat_map(|cli| cli.keys).copied().collect()
     }
 

@@ -4,7 +4,7 @@ use dualloop_core::base::agent::{Conversation, Outage, OutageKind, Usage};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::cli::llama;
+use super::cli::{acp, llama};
 use super::lines::{self, Lines};
 use super::stream::{Cause, CliError, Parser, Stage, StreamState};
 use super::{CallId, Cli};
@@ -19,8 +19,8 @@ pub struct Reader {
     stream: StreamState,
     /// `None` for a command agent, whose output is only shown and never interpreted.
     events: Option<(&'static Cli, Box<dyn Parser>)>,
-    /// The agent's name in the settings, if it is a model's server.
-    endpoint: Option<String>,
+    /// The agent's name in the settings, if it is a model's server or an ACP agent.
+    own_name: Option<String>,
     resuming: bool,
 }
 
@@ -62,7 +62,7 @@ impl Reader {
             error_lines: Lines::default(),
             stream: StreamState::default(),
             events: None,
-            endpoint: None,
+            own_name: None,
             resuming: false,
         }
     }
@@ -73,13 +73,17 @@ impl Reader {
             error_lines: Lines::default(),
             stream: StreamState::resuming(resume),
             events: Some((cli, (cli.parser)())),
-            endpoint: None,
+            own_name: None,
             resuming: resume.is_some(),
         }
     }
 
     pub(super) fn of_endpoint(name: &str) -> Self {
-        Self { endpoint: Some(name.to_owned()), ..Self::of_events(&llama::CLI, None) }
+        Self { own_name: Some(name.to_owned()), ..Self::of_events(&llama::CLI, None) }
+    }
+
+    pub(super) fn of_acp(name: &str, resume: Option<&Conversation>) -> Self {
+        Self { own_name: Some(name.to_owned()), ..Self::of_events(&acp::CLI, resume) }
     }
 
     pub(super) fn with_call_id(mut self, call_id: &CallId) -> Self {
@@ -157,31 +161,33 @@ impl Reader {
         let Some(cli_error) = cli_error else { return transcript };
 
         // If it cannot start for another reason, the fresh call will say so.
-        let is_early = cli_error.cause == Cause::Other && !has_acted && self.endpoint.is_none();
+        let (name, is_endpoint) =
+            (self.own_name.as_deref().unwrap_or(cli.name), cli.name == llama::CLI.name);
+        let is_early = cli_error.cause == Cause::Other && !has_acted && !is_endpoint;
         if self.resuming && (is_early || matches!(cli_error.cause, Cause::StartUp | Cause::TooLong))
         {
             transcript.resume_failed = true;
             transcript.conversation = None;
-        } else if let Some(mut outage) = outage(cli, &cli_error, now) {
-            if let Some(name) = &self.endpoint {
+        } else if let Some(mut outage) = outage(cli, name, &cli_error, now) {
+            if is_endpoint {
                 outage.message = llama::explain(name, &cli_error);
+            } else if self.own_name.is_some() {
+                outage.message = acp::explain(name, &cli_error).unwrap_or(outage.message);
             }
             transcript.outage = Some(outage);
         } else if is_early {
-            let message =
-                format!("{} failed before it did anything ({})", cli.name, cli_error.message);
+            let message = format!("{name} failed before it did anything ({})", cli_error.message);
             transcript.outage =
                 Some(Outage { kind: OutageKind::NeedsUser, message, of_one_model: false });
         } else {
-            let name = self.endpoint.as_deref().unwrap_or(cli.name);
             transcript.failure = Some(format!("{name}: {}", cli_error.message));
         }
         transcript
     }
 }
 
-fn outage(cli: &Cli, cli_error: &CliError, now: Timestamp) -> Option<Outage> {
-    let (Cli { name, install, login, .. }, detail) = (cli, &cli_error.message);
+fn outage(cli: &Cli, name: &str, cli_error: &CliError, now: Timestamp) -> Option<Outage> {
+    let (Cli { install, login, .. }, detail) = (cli, &cli_error.message);
     let needs_user = |message| (OutageKind::NeedsUser, message);
     let (kind, message) = match cli_error.cause {
         Cause::StartUp => needs_user(format!(

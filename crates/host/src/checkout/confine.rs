@@ -73,7 +73,8 @@ impl Checkout {
             give_private_home(spec, access, &homes.join(self.number.to_string()), &homes)?;
         let within =
             |real: &Utf8Path, path: &Utf8Path| real.join(path.file_name().unwrap_or_default());
-        own.extend([&self.files, &self.outside].map(|path| within(checkouts, path)));
+        own.extend((!access.is_read_only).then(|| within(checkouts, &self.files)));
+        own.push(within(checkouts, &self.outside));
         own.push(within(temporary, &self.temporary));
         // The agents' homes may hold copies of their logins.
         spec.unreadable.extend(homes.exists().then_some(homes));

@@ -1,5 +1,6 @@
 //! One adapter for each built-in agent.
 
+pub(crate) mod acp;
 pub(crate) mod agy;
 pub(crate) mod claude;
 pub(crate) mod codex;
