@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Item, List, ListContext, ListFormat, paths};
+use super::{Item, List, ListContext, ListFormat, checkpoint, paths};
 use crate::base::id::PacketId;
 use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
@@ -27,6 +27,9 @@ impl List {
         let refuse = |message: String| Diagnostics::about_file(name, &message);
         let open: Vec<&Item> = self.items.iter().filter(|item| !item.is_finished).collect();
         self.check_size_and_ids(&open).map_err(refuse)?;
+        let (checkpoints, open): (Vec<_>, Vec<_>) =
+            open.into_iter().partition(|it| it.is_checkpoint());
+        let checkpoints = checkpoints.into_iter().map(|item| (&*item.id, item)).collect();
         let finished: BTreeSet<&str> =
             self.items.iter().filter(|item| item.is_finished).map(|item| &*item.id).collect();
 
@@ -41,10 +44,8 @@ impl List {
                 files.extend("**".parse().ok());
                 unplaced.push(id.clone());
             }
-            let mut seen = BTreeSet::new();
-            let after = item.after.iter().map(String::as_str);
-            let after: Vec<_> =
-                after.filter(|id| !finished.contains(id) && seen.insert(*id)).collect();
+            let mut after = checkpoint::waits_past(item, &checkpoints);
+            after.retain(|id| !finished.contains(id));
             packets.push(Packet {
                 criteria: item.criteria.iter().filter(|it| is_reviewable(it)).cloned().collect(),
                 after: after.iter().filter_map(|id| PacketId::new(id).ok()).collect(),

@@ -1,5 +1,6 @@
 //! Task lists that people and other tools keep, read as plans and ticked off in place.
 
+mod checkpoint;
 mod context;
 mod import;
 mod json;

@@ -337,3 +337,21 @@ fn a_backlog_file_is_one_task_that_is_ticked_by_its_status() {
     );
     assert!(warnings(&text.replace("To Do", "Won't Do")).contains("left out"));
 }
+
+#[test]
+fn a_task_that_only_runs_the_suite_is_no_packet_and_keeps_the_order() {
+    let text = |task: &str| format!("- [ ] 1.1 Write\n- [ ] 1.2 {task}\n- [ ] 1.3 Call\n");
+    for task in
+        ["Run the tests", "Run all tests to verify no regressions", "Ensure all tests pass."]
+    {
+        assert_eq!(order(&text(task)), "1.1< 1.3<1.1", "{task}");
+        let list = list(&text(task));
+        assert_eq!(
+            (list.checkpoints_reached(&["1.3"]), list.checkpoints_reached(&["1.1"])),
+            (vec![], vec!["1.2"])
+        );
+    }
+    for task in ["Run the tests on Windows", "Run targeted tests", "Run the tests\n  - in CI"] {
+        assert_eq!(order(&text(task)), "1.1< 1.2<1.1 1.3<1.2", "{task}");
+    }
+}

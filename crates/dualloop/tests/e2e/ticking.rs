@@ -266,3 +266,17 @@ fn resume_finishes_a_half_written_list() {
     world.dualloop("resume").exits(0);
     assert_ticked(&world);
 }
+
+#[test]
+fn a_checkpoint_starts_no_worker_and_is_ticked_only_if_the_checks_pass() {
+    for (test, mark) in [("true", "x"), ("false", " ")] {
+        let world = World::new();
+        world.write("tasks.md", "- [ ] 1.1 Write `1.1.txt`\n- [ ] 1.2 Run the tests\n");
+        world.commit(&format!("mkdir tests; echo {test} > tests/one"));
+        world.settings("project.checks = 'tap'");
+        world.dualloop("run tasks.md").exits(0);
+
+        let expected = format!("- [x] 1.1 Write `1.1.txt`\n- [{mark}] 1.2 Run the tests\n");
+        assert_eq!((world.read("tasks.md"), world.dispatches("1.2").len()), (expected, 0));
+    }
+}

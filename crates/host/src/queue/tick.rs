@@ -12,10 +12,12 @@ use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Event, Tick};
 use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
+use dualloop_gates::{Purpose, Requirements, baseline};
 
 use super::QueueContext;
 use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
+use crate::checks::Runner;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
@@ -43,12 +45,12 @@ impl PendingTick<'_> {
         let inside = file.strip_prefix(repo.root()).map(|path| RepoPath::from_git(path.as_str()));
         let path = match inside {
             Ok(path) if repo.entry(&head, &path)?.is_some() || repo.tracks(&path)? => path,
-            _ => return self.in_place(queue, &file).map(Ok),
+            _ => return self.in_place(queue, &head, &file).map(Ok),
         };
         let mut items = Vec::new();
         let proposed = bookkeeping::propose(queue, base, self.merged, &path, |bytes| {
             let Some(bytes) = bytes else { return Ok(None) };
-            let content = self.ticked(queue, bytes, &mut items)?;
+            let content = self.ticked(queue, &head, bytes, &mut items)?;
             Ok(content.map(|content| FileEdit {
                 content,
                 message: self.message(&items),
@@ -62,13 +64,13 @@ impl PendingTick<'_> {
     }
 
     /// Ticks a list that git does not track, by editing the file directly.
-    fn in_place(&self, queue: &QueueContext, file: &Utf8Path) -> Result<Event> {
+    fn in_place(&self, queue: &QueueContext, head: &ObjectId, file: &Utf8Path) -> Result<Event> {
         let mut items = Vec::new();
         match std::fs::read(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             read => {
                 let bytes = read.doing("read", file)?;
-                if let Some(content) = self.ticked(queue, &bytes, &mut items)? {
+                if let Some(content) = self.ticked(queue, head, &bytes, &mut items)? {
                     files::replace_durably(file, &content)?;
                 }
             }
@@ -80,6 +82,7 @@ impl PendingTick<'_> {
     fn ticked(
         &self,
         queue: &QueueContext,
+        head: &ObjectId,
         bytes: &[u8],
         items: &mut Vec<PacketId>,
     ) -> Result<Option<Vec<u8>>> {
@@ -105,6 +108,17 @@ impl PendingTick<'_> {
             ));
         }
         let ids: Vec<_> = items.iter().map(PacketId::as_str).collect();
+        let reached = list.checkpoints_reached(&ids);
+        if !reached.is_empty() && checks_pass(queue, head)? {
+            items.extend(reached.into_iter().flat_map(PacketId::new));
+        } else if !reached.is_empty() {
+            let reached = list_some(reached, 10);
+            queue.run.reporter.notice(format!(
+                "Left open in {}, since the project has no checks that pass: {reached}.",
+                self.list
+            ));
+        }
+        let ids: Vec<_> = items.iter().map(PacketId::as_str).collect();
         Ok((!ids.is_empty()).then(|| encode_like(bytes, &list.ticked(&text, &ids))))
     }
 
@@ -118,4 +132,12 @@ impl PendingTick<'_> {
         let packets = self.packets.iter().map(|(number, _)| *number).collect();
         Bookkeeping::Tick(Tick { list: self.list.into(), packets, items, commit: commit.cloned() })
     }
+}
+
+/// Whether the project has checks, and all pass at `head`. The gates would excuse an old failure.
+fn checks_pass(queue: &QueueContext, head: &ObjectId) -> Result<bool> {
+    let suite = Requirements::of_project(&queue.project.settings, Purpose::Merge).suite;
+    let requirements = Requirements::of_suite(suite, Purpose::Merge);
+    let (checks, _) = baseline(head, &requirements, &mut Runner::new(queue.checks))?;
+    Ok(!checks.is_empty() && checks.iter().all(|check| check.verdict.passed()))
 }

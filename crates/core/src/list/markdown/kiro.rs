@@ -121,10 +121,12 @@ fn without_parents<'a>(mut tasks: Vec<Task<'a>>, problems: &Problems) -> Vec<Tas
     leaves
 }
 
+/// Whether the task is a checkpoint that asks for more than passing tests, which only a person can
+/// tick.
 fn skip_checkpoint(task: &Task, problems: &Problems) -> bool {
     static CHECKPOINT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^(final )?checkpoint( [0-9]+)?( ?[:–—]| -|\n|$)"));
-    let is_checkpoint = CHECKPOINT.is_match(&task.item.task);
+    let is_checkpoint = CHECKPOINT.is_match(&task.item.task) && !task.item.is_checkpoint();
     if is_checkpoint {
         let why = "a checkpoint changes no file, so it is left out; tick it when you are satisfied";
         warn_left_out([task.entry], why, problems);

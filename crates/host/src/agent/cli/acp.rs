@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use agent_client_protocol_schema::v1::{
-    ContentBlock, Error, ErrorCode, PromptResponse, SessionUpdate, StopReason, ToolCallId, ToolCallStatus,
+    ContentBlock, Error, ErrorCode, PromptResponse, SessionUpdate, StopReason, ToolCallId,
+    ToolCallStatus,
 };
 use dualloop_core::base::agent::Usage;
 use serde::Deserialize;
@@ -165,11 +166,18 @@ impl Events {
     }
 
     /// Adds a tool call to the log, once.
-    fn show_call(&mut self, id: ToolCallId, title: Option<String>, input: Option<Value>, stream: &mut StreamState) {
+    fn show_call(
+        &mut self,
+        id: ToolCallId,
+        title: Option<String>,
+        input: Option<Value>,
+        stream: &mut StreamState,
+    ) {
         let title = self.titles.remove(&id).or(title).unwrap_or_else(|| "Tool".into());
         if self.shown.insert(id) {
             self.answer.clear();
-            let input = input.filter(|it| !it["command"].as_str().is_some_and(|it| title.contains(it)));
+            let input =
+                input.filter(|it| !it["command"].as_str().is_some_and(|it| title.contains(it)));
             stream.record_tool_call(&title, &input.unwrap_or_default());
         }
     }
