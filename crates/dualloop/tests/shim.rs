@@ -172,6 +172,17 @@ fn fake_supervisor() {
     }
 }
 
+/// Runs the other tests again, the way that macOS ends processes.
+#[test]
+fn all_of_this_holds_without_a_subreaper() {
+    // A search of the process table cannot keep up with that process.
+    let left_out = ["without_a_subreaper", "keeps_moving_to_a_new_pid", "a_tool::"];
+    let mut tests = Command::new(env::current_exe().unwrap());
+    tests.args(left_out.iter().flat_map(|name| ["--skip", name])).env("DUALLOOP_PORTABLE", "1");
+    let output = tests.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
 mod a_job {
     use super::*;
 
@@ -271,6 +282,16 @@ mod a_job {
         assert_eq!(exit_of(&job), Exit::Code(0));
         assert_eq!(world.processes(), []);
         assert!(!Utf8Path::new("/proc").join(job.stdout()).exists());
+    }
+
+    #[test]
+    fn ends_a_build_that_has_its_own_session_and_no_environment() {
+        let world = World::new();
+        let build = r#"setsid env -i PATH="$PATH" sh -c 'touch ready; sleep 600'; true"#;
+        let job = world.start(&world.spec(build));
+        world.await_ready();
+        job.cancel();
+        assert_eq!((exit_of(&job), world.processes()), (Exit::Cancelled, vec![]));
     }
 
     #[test]

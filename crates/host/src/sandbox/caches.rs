@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::process::geteuid;
 
 use crate::sys::files::resolve;
-use crate::sys::places::path_in;
+use crate::sys::places::{on_macos, path_in};
 
 /// One of the user's caches.
 pub(super) struct Cache {
@@ -42,6 +42,7 @@ fn account_home() -> Option<Utf8PathBuf> {
 pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
     let or = |variable, usual: Utf8PathBuf| path_in(variable).unwrap_or(usual);
     let cache = or("XDG_CACHE_HOME", home.join(".cache"));
+    let native = on_macos("Caches").unwrap_or_else(|| cache.clone());
     let data = or("XDG_DATA_HOME", home.join(".local/share"));
     let state = or("XDG_STATE_HOME", home.join(".local/state"));
     let go = or("GOPATH", home.join("go"));
@@ -53,23 +54,23 @@ pub(super) fn of_user(home: &Utf8Path) -> Vec<Cache> {
     let mut movable = vec![
         ("bun", "BUN_INSTALL_CACHE_DIR", home.join(".bun/install/cache")),
         ("cargo", "CARGO_HOME", home.join(".cargo")),
-        ("ccache", "CCACHE_DIR", cache.join("ccache")),
-        ("composer", "COMPOSER_CACHE_DIR", cache.join("composer")),
+        ("ccache", "CCACHE_DIR", native.join("ccache")),
+        ("composer", "COMPOSER_CACHE_DIR", native.join("composer")),
         ("dart", "ANALYZER_STATE_LOCATION_OVERRIDE", home.join(".dartServer")),
         ("dart", "PUB_CACHE", home.join(".pub-cache")),
-        ("deno", "DENO_DIR", cache.join("deno")),
+        ("deno", "DENO_DIR", native.join("deno")),
         ("dotnet", "NUGET_HTTP_CACHE_PATH", data.join("NuGet/http-cache")),
         ("dotnet", "NUGET_PACKAGES", home.join(".nuget/packages")),
-        ("go", "GOCACHE", cache.join("go-build")),
+        ("go", "GOCACHE", native.join("go-build")),
         ("go", "GOMODCACHE", go.join("pkg/mod")),
         ("java", "GRADLE_USER_HOME", of_java(".gradle")),
         ("java", "MAVEN_USER_HOME", of_java(".m2")),
         ("mise", "MISE_STATE_DIR", state.join("mise")),
         ("npm", "npm_config_cache", or("NPM_CONFIG_CACHE", home.join(".npm"))),
-        ("pnpm", "PNPM_HOME", data.join("pnpm")),
-        ("poetry", "POETRY_CACHE_DIR", cache.join("pypoetry")),
-        ("python3", "PIP_CACHE_DIR", cache.join("pip")),
-        ("sccache", "SCCACHE_DIR", cache.join("sccache")),
+        ("pnpm", "PNPM_HOME", on_macos("pnpm").unwrap_or_else(|| data.join("pnpm"))),
+        ("poetry", "POETRY_CACHE_DIR", native.join("pypoetry")),
+        ("python3", "PIP_CACHE_DIR", native.join("pip")),
+        ("sccache", "SCCACHE_DIR", native.join("sccache")),
         ("uv", "UV_CACHE_DIR", cache.join("uv")),
         ("uv", "UV_PYTHON_INSTALL_DIR", data.join("uv/python")),
         ("yarn", "YARN_GLOBAL_FOLDER", home.join(".yarn/berry")),

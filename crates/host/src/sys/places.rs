@@ -23,6 +23,11 @@ pub(crate) fn user_state() -> Result<Utf8PathBuf> {
     })
 }
 
+/// That folder of `~/Library`, where many tools keep on macOS what goes in an XDG folder elsewhere.
+pub(crate) fn on_macos(folder: &str) -> Option<Utf8PathBuf> {
+    Some(path_in("HOME").filter(|_| cfg!(target_os = "macos"))?.join("Library").join(folder))
+}
+
 /// The value of that environment variable, if it is an absolute path.
 pub(crate) fn path_in(variable: &str) -> Option<Utf8PathBuf> {
     env::var(variable).ok().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
@@ -44,7 +49,9 @@ pub(crate) fn expand_home(path: &str) -> Utf8PathBuf {
 /// A setting of Go's: from its variable, or else as `go env -w` has stored it.
 pub(crate) fn go_setting(name: &str) -> Option<String> {
     env::var(name).ok().or_else(|| {
-        let file = path_in("GOENV").or_else(|| Some(user_config()?.join("go/env")))?;
+        let file = path_in("GOENV").or_else(|| {
+            Some(on_macos("Application Support").or_else(user_config)?.join("go/env"))
+        })?;
         let stored = std::fs::read_to_string(file).ok()?;
         stored.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).map(Into::into)
     })

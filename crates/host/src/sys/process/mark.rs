@@ -15,7 +15,8 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::platform;
+use super::descendants::kill_orphans;
+use super::family::Family;
 use super::tree::KILL_TIMEOUT;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,8 +50,8 @@ impl Mark {
     /// reused, so the session with that id is ours too.
     pub fn end_orphans(&self, shim: Option<&Child>) {
         let began = Instant::now();
-        let mut orphans = platform::Orphans::new(&self.0, shim.map(Pid::from_child));
-        while orphans.kill_round() && began.elapsed() < KILL_TIMEOUT {
+        let mut orphans = Family::of_dead_shim(&self.0, shim.map(Pid::from_child));
+        while kill_orphans(&mut orphans) && began.elapsed() < KILL_TIMEOUT {
             thread::sleep(Duration::from_millis(2));
         }
     }

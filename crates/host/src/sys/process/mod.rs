@@ -7,7 +7,9 @@
 mod attached;
 mod browser;
 mod capture;
+mod descendants;
 mod detached;
+mod family;
 mod folder;
 mod handover;
 mod inherit;

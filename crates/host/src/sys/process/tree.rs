@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
+use super::descendants::Descendants;
 use super::log::Sink;
 use super::pipe::{self, PipeReader};
 use super::platform::Monitor;
@@ -19,7 +20,7 @@ use super::spec::ShimRequest;
 use super::stall::StallWatch;
 use super::stopwatch::{READING_INTERVAL, Stopwatch};
 use super::write_back::write_back;
-use super::{Exit, JobOutcome, platform, start};
+use super::{Exit, JobOutcome, start};
 use crate::sys::disk;
 
 /// The time between TERM and KILL, for a command that the shim ends.
@@ -67,6 +68,7 @@ pub struct Tree<'a, S> {
     root: Pid,
     root_exit: Option<Exit>,
     has_children: bool,
+    descendants: Descendants,
     clock: Stopwatch,
     timeout: Duration,
     stall: Option<StallWatch>,
@@ -93,7 +95,7 @@ impl<'a, S: Sink> Tree<'a, S> {
         [stdout, stderr]: [S; 2],
     ) -> io::Result<Self> {
         let (spec, began) = (&request.spec, Instant::now());
-        platform::become_shim()?;
+        let descendants = Descendants::track(request.mark.variable())?;
         let (wake_reader, wake_writer) = UnixStream::pair()?;
         // SIGXFSZ is caught so that a log past the file size limit is only a failed write.
         let caught = SHUTDOWN_SIGNALS.into_iter().chain([SIGCHLD, SIGXFSZ]);
@@ -113,6 +115,7 @@ impl<'a, S: Sink> Tree<'a, S> {
             root: Pid::from_child(&root),
             root_exit: None,
             has_children: true,
+            descendants,
             clock: Stopwatch::start(),
             timeout: spec.timeout,
             stall: spec.stall.map(|limit| StallWatch::new(limit, spec)),
@@ -189,6 +192,7 @@ impl<'a, S: Sink> Tree<'a, S> {
                 return Exit::Stalled;
             }
             self.poll_events(until_timeout.min(until_stall).min(READING_INTERVAL));
+            self.descendants.follow();
             self.write_back();
         }
     }
@@ -211,18 +215,18 @@ impl<'a, S: Sink> Tree<'a, S> {
             return;
         }
         // A stopped process acts on TERM only once it is continued.
-        platform::signal_descendants(self.root, &[Signal::TERM, Signal::CONT]);
+        self.descendants.signal(self.root, &[Signal::TERM, Signal::CONT]);
         let asked = Instant::now();
         while !self.is_gone() && asked.elapsed() < grace + KILL_TIMEOUT {
             if asked.elapsed() >= grace {
-                platform::kill_descendants(self.root);
+                self.descendants.kill(self.root);
             }
             self.poll_events(KILL_POLL);
         }
     }
 
-    fn is_gone(&self) -> bool {
-        !self.has_children && !platform::has_unadopted_descendants(self.root)
+    fn is_gone(&mut self) -> bool {
+        !self.has_children && !self.descendants.has_orphans()
     }
 
     /// Waits up to `timeout` for output, an exit, a signal or a cancel, and handles each.

@@ -1,5 +1,4 @@
-//! Process control on other Unix systems, where a shim knows only its command's process group.
-//! Untested on macOS.
+//! Process control on other Unix systems. Untested on macOS.
 
 use std::collections::BTreeSet;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -9,8 +8,9 @@ use std::{env, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal};
 
+pub(in crate::sys::process) use crate::sys::process::descendants::Listed as NativeProcess;
 use crate::sys::process::{Denial, Mount, Overlay, Spec};
 
 const NO_SANDBOX: &str = "only Linux has Landlock";
@@ -80,37 +80,23 @@ pub fn exit_fd(_child: Pid) -> Option<OwnedFd> {
     None
 }
 
-pub fn become_shim() -> io::Result<()> {
-    Ok(())
-}
-
 pub fn arguments_of_ancestors() -> Vec<Vec<String>> {
     Vec::new()
 }
 
-pub fn has_unadopted_descendants(root: Pid) -> bool {
-    test_kill_process_group(root).is_ok()
-}
+/// There is none, since only Linux gives orphans to a shim.
+pub enum Adopter {}
 
-pub fn signal_descendants(root: Pid, signals: &[Signal]) {
-    for &signal in signals {
-        _ = kill_process_group(root, signal);
-    }
-}
-
-pub fn kill_descendants(root: Pid) {
-    signal_descendants(root, &[Signal::KILL]);
-}
-
-/// A stub that kills nothing: without `/proc`, a dead shim's processes cannot be identified.
-pub struct Orphans;
-
-impl Orphans {
-    pub fn new(_variable: &str, _session: Option<Pid>) -> Self {
-        Self
+impl Adopter {
+    pub fn new() -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn kill_round(&mut self) -> bool {
-        false
+    pub fn signal(&self, _: Pid, _: &[Signal]) {
+        match *self {}
+    }
+
+    pub fn kill_children(&self) {
+        match *self {}
     }
 }
