@@ -181,3 +181,24 @@ fn a_state_folder_of_the_first_release_is_found_in_place_and_after_a_rename_but_
         assert_adopts(&world, if is_renamed { "../renamed" } else { "." });
     }
 }
+
+#[test]
+fn a_checkout_in_which_another_machine_has_a_run_is_left_alone() {
+    let world = World::new();
+    let claim = ".git/dualloop/machine.json";
+    world.plan([packet("a")]);
+    world.run("").exits(0);
+    assert!(!world.path(claim).exists());
+
+    world.write(claim, r#"{"name": "guest", "kernel": "another"}"#);
+    for command in ["status", "resume"] {
+        world.dualloop(command).exits(2).says(&["the machine guest has a run", claim]);
+    }
+    // A container, or the same machine after a restart.
+    let (name, kernel) = (rustix::system::uname(), world.read("/proc/sys/kernel/random/boot_id"));
+    let name = name.nodename().to_str().unwrap();
+    for (name, kernel) in [("container", kernel.as_str()), (name, "earlier")] {
+        world.write(claim, serde_json::json!({"name": name, "kernel": kernel}).to_string());
+        world.dualloop("status").exits(0);
+    }
+}

@@ -11,9 +11,10 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::layout::Layout;
 use super::lock::{self, SupervisorLock};
+use super::machine;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
 use crate::sys::sqlite::{DatabaseFormat, Store, unreadable};
+use crate::sys::{disk, files};
 
 const FORMAT: DatabaseFormat = DatabaseFormat {
     migrations: MIGRATIONS,
@@ -52,7 +53,9 @@ pub(crate) struct Bookmark {
 
 impl Journal {
     pub(crate) fn write(layout: &Layout, _proof: &SupervisorLock) -> Result<Self> {
-        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
+        // WAL maps a file into memory, which a shared folder may not allow.
+        let mode = if disk::is_shared(layout.durable()) { "TRUNCATE" } else { "WAL" };
+        let pragmas = &format!("PRAGMA journal_mode = {mode}; PRAGMA synchronous = FULL;");
         let store = Store::open_with(&layout.journal(), &FORMAT, pragmas)?;
         Ok(Self { store, position: layout.journal_position() })
     }
@@ -65,6 +68,7 @@ impl Journal {
 
     /// Opens the journal for reading. `None` before the first run.
     pub fn read(layout: &Layout) -> Result<Option<Self>> {
+        machine::refuse_if_claimed_elsewhere(layout)?;
         // That supervisor would go on adding events of the old format.
         let may_migrate = || match lock::supervisor(layout) {
             None => Ok(()),

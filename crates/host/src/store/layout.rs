@@ -224,6 +224,10 @@ impl Layout {
         self.durable.join("supervisor.lock")
     }
 
+    pub(super) fn machine_claim(&self) -> Utf8PathBuf {
+        self.durable.join("machine.json")
+    }
+
     pub(crate) fn orphan_lock(&self) -> Utf8PathBuf {
         self.durable.join("strays.lock")
     }

@@ -13,10 +13,13 @@ use rustix::io::Errno;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use super::layout::Layout;
+use super::machine::{self, Claim};
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::files;
 
 pub(crate) struct SupervisorLock {
+    /// It comes first, to be dropped while the lock is still held.
+    _claim: Claim,
     file: File,
     path: Utf8PathBuf,
 }
@@ -33,12 +36,13 @@ impl SupervisorLock {
 
     /// Returns the lock, or the pid of the process that holds it.
     pub(crate) fn try_take(layout: &Layout) -> Result<Result<Self, i32>> {
+        machine::refuse_if_claimed_elsewhere(layout)?;
         files::make_folder(layout.durable())?;
         let path = layout.supervisor_lock();
         let file = File::options().create(true).append(true).open(&path).doing("open", &path)?;
         loop {
             match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-                Ok(()) => return Ok(Ok(Self { file, path })),
+                Ok(()) => return Ok(Ok(Self { _claim: Claim::make(layout), file, path })),
                 Err(Errno::AGAIN | Errno::ACCESS) => {}
                 Err(errno) => return Err(std::io::Error::from(errno)).doing("lock", path),
             }

@@ -6,6 +6,7 @@ pub mod input;
 pub(crate) mod journal;
 pub mod layout;
 pub mod lock;
+mod machine;
 pub mod plans;
 pub(crate) mod project;
 pub(crate) mod public;

@@ -1,4 +1,4 @@
-//! Detects a full disk, so that the failures it causes are not blamed on a worker.
+//! The state of a disk: whether it is shared, and whether it is full, which is no worker's fault.
 
 use camino::Utf8Path;
 
@@ -18,6 +18,14 @@ const NO_SPACE_MESSAGES: &[&str] =
 /// Whether the disk that holds `path` has no space left.
 pub(crate) fn is_full(path: &Utf8Path) -> bool {
     free_bytes(path).is_some_and(|bytes| bytes < MIN_FREE_BYTES)
+}
+
+/// Whether `path` is in a VM's shared folder or on the network. Only Linux says so.
+pub(crate) fn is_shared(path: &Utf8Path) -> bool {
+    /// The types of 9p, FUSE (with virtiofs), NFS, SMB in two versions, VirtualBox and Parallels.
+    const SHARED: [u32; 7] =
+        [0x0102_1997, 0x6573_5546, 0x6969, 0xff53_4d42, 0xfe53_4d42, 0x786f_4256, 0x7c7c_6673];
+    rustix::fs::statfs(path.as_str()).is_ok_and(|it| SHARED.contains(&(it.f_type as u32)))
 }
 
 /// Fails if one of these disks is full, or if `output` credibly says that one was.
