@@ -20,9 +20,17 @@ pub struct PullRequest {
 
 impl PullRequest {
     /// Describes the run. Each of `places` is a local folder and the text that replaces its path.
-    pub fn new(state: &State, places: &[(&str, &str)], now: Timestamp) -> Self {
+    ///
+    /// GitHub closes issues only when a pull request is merged into the default branch.
+    pub fn new(
+        state: &State,
+        is_for_default_branch: bool,
+        places: &[(&str, &str)],
+        now: Timestamp,
+    ) -> Self {
+        let verb = if is_for_default_branch { "Closes" } else { "For" };
         let public = |text: &str| without_closing_words(&replace_local_paths(text, places));
-        let closes = solved(state).into_iter().map(|solved| format!("Closes {}\n", solved.issue));
+        let closes = solved(state).into_iter().map(|solved| format!("{verb} {}\n", solved.issue));
         // The `Closes` lines come first, where truncation or an unclosed code fence cannot break
         // them.
         let body =

@@ -40,6 +40,18 @@ fn a_resumed_run_updates_its_branch_and_its_pull_request() {
 }
 
 #[test]
+fn issues_are_closed_by_an_action_if_the_pull_request_is_not_for_the_default_branch() {
+    let Some((world, github)) = hosted() else { return };
+    world.sh("git switch -qc develop; git push -q ../remotes/acme/shop.git develop");
+    world.plan([packet("a").with("issue", "#1")]);
+    world.dualloop(RUN).exits(0).says(&["closes no issue", "develop is not the default branch"]);
+    assert!(github.records().pulls[0]["body"].as_str().unwrap().starts_with("For #1\n"));
+
+    world.sh("git merge -q $(git for-each-ref --format='%(refname)' refs/heads/dualloop)");
+    world.dualloop("resume").exits(3).says(&["close-issue (the merged work on #1)"]);
+}
+
+#[test]
 fn kills_open_no_second_pull_request() {
     let Some((world, github)) = hosted() else { return };
     world.plan([packet("a")]);

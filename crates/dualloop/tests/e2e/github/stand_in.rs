@@ -175,7 +175,8 @@ impl Records {
             let issue = json!({"__typename": "Issue", "id": id, "number": number, "state": "OPEN"});
             json!({"repository": {"hasIssuesEnabled": true, "issue": issue}})
         } else if query.contains("nameWithOwner") {
-            json!({"repository": {"nameWithOwner": "acme/shop", "url": SITE}})
+            let main = json!({"name": "main"});
+            json!({"repository": {"nameWithOwner": "acme/shop", "url": SITE, "defaultBranchRef": main}})
         } else {
             json!({})
         }

@@ -22,6 +22,7 @@ const NEEDS_LOGIN: i32 = 4;
 pub(super) struct GitHubRepo {
     /// The owner and the name, as in `acme/shop`.
     pub(super) name: String,
+    pub(super) default_branch: Option<String>,
     host: String,
     gh: Gh,
 }
@@ -33,6 +34,11 @@ impl GitHubRepo {
         struct View {
             name_with_owner: String,
             url: String,
+            default_branch_ref: Option<Ref>,
+        }
+        #[derive(Deserialize)]
+        struct Ref {
+            name: String,
         }
         if repo.git(&["remote"]).text()?.is_empty() {
             return Err(Error::Environment(
@@ -42,9 +48,11 @@ impl GitHubRepo {
             ));
         }
         let gh = Gh { folder: repo.root().to_owned() };
-        let view: View = parse(&gh.run(&["repo", "view", "--json", "nameWithOwner,url"], "")?)?;
+        let fields = "defaultBranchRef,nameWithOwner,url";
+        let view: View = parse(&gh.run(&["repo", "view", "--json", fields], "")?)?;
         let host = view.url.split('/').nth(2).unwrap_or_default().to_owned();
-        Ok(Self { name: view.name_with_owner, host, gh })
+        let default_branch = view.default_branch_ref.map(|it| it.name);
+        Ok(Self { name: view.name_with_owner, default_branch, host, gh })
     }
 
     /// Fetches every page of one of the repository's list endpoints.

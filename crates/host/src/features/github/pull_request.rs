@@ -3,7 +3,7 @@
 
 use dualloop_core::action::{ActionState, End};
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::github::PullRequest;
+use dualloop_core::github::{PullRequest, solved};
 use dualloop_core::run::event::Target;
 use dualloop_core::run::state::State;
 use dualloop_core::text::count;
@@ -103,7 +103,7 @@ impl Destination {
         }
         self.push_remote.push(repo, &RunRefs::new(&state.run), tip, &branch)?;
         failpoint::pass("branch-pushed");
-        let PullRequest { title, body } = text(repo, layout, state);
+        let PullRequest { title, body } = self.text(repo, layout, state);
         let opened: ApiPullRequest = if let Some(ApiPullRequest { number, .. }) = open {
             self.project.send("PATCH", &format!("pulls/{number}"), &json!({ "body": body }))?
         } else {
@@ -111,7 +111,30 @@ impl Destination {
             self.project.send("POST", "pulls", &new)?
         };
         failpoint::pass("pull-request-opened");
-        Ok(opened.html_url)
+        if self.is_default_branch() || solved(state).is_empty() {
+            return Ok(opened.html_url);
+        }
+        Ok(format!(
+            "{} (merging it closes no issue, since {} is not the default branch; pull and \
+             `dualloop resume` then, to have them closed)",
+            opened.html_url, self.base
+        ))
+    }
+
+    fn is_default_branch(&self) -> bool {
+        self.project.default_branch.as_ref() == Some(&self.base)
+    }
+
+    fn text(&self, repo: &Repo, layout: &Layout, state: &State) -> PullRequest {
+        let home = std::env::var("HOME").unwrap_or_default();
+        let places = [
+            (repo.root().as_str(), "."),
+            (repo.common_dir().as_str(), ".git"),
+            (layout.scratch().as_str(), "…"),
+            (layout.temporary().as_str(), "…"),
+            (home.trim_end_matches('/'), "~"),
+        ];
+        PullRequest::new(state, self.is_default_branch(), &places, Timestamp::now())
     }
 
     fn owner_of_branch(&self) -> &str {
@@ -150,16 +173,4 @@ pub(crate) fn deliver(repo: &Repo, layout: &Layout, state: &State) -> Result<Str
 /// if the user takes it over.
 fn remote_branch(state: &State) -> String {
     format!("dualloop/{}", state.run)
-}
-
-fn text(repo: &Repo, layout: &Layout, state: &State) -> PullRequest {
-    let home = std::env::var("HOME").unwrap_or_default();
-    let places = [
-        (repo.root().as_str(), "."),
-        (repo.common_dir().as_str(), ".git"),
-        (layout.scratch().as_str(), "…"),
-        (layout.temporary().as_str(), "…"),
-        (home.trim_end_matches('/'), "~"),
-    ];
-    PullRequest::new(state, &places, Timestamp::now())
 }
