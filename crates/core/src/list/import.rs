@@ -13,11 +13,13 @@ use crate::plan::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
 use crate::text::diagnostic::{Diagnostics, Problems};
 use crate::text::{pattern, shorten};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Imported {
     pub plan: Plan,
     /// The packets whose items name no path. Each owns `**`.
     pub unplaced: Vec<PacketId>,
+    /// Whether a checkpoint is open. It gets no packet.
+    pub has_checkpoints: bool,
 }
 
 impl List {
@@ -29,6 +31,7 @@ impl List {
         self.check_size_and_ids(&open).map_err(refuse)?;
         let (checkpoints, open): (Vec<_>, Vec<_>) =
             open.into_iter().partition(|it| it.is_checkpoint());
+        let has_checkpoints = !checkpoints.is_empty();
         let checkpoints = checkpoints.into_iter().map(|item| (&*item.id, item)).collect();
         let finished: BTreeSet<&str> =
             self.items.iter().filter(|item| item.is_finished).map(|item| &*item.id).collect();
@@ -61,7 +64,7 @@ impl List {
         let list =
             context.list_path.filter(|_| self.format != ListFormat::Beads).map(str::to_owned);
         let plan = Plan { goal: self.title.clone(), list, packets, ..Plan::default() };
-        Ok(Imported { plan, unplaced })
+        Ok(Imported { plan, unplaced, has_checkpoints })
     }
 
     fn check_size_and_ids(&self, open: &[&Item]) -> Result<(), String> {

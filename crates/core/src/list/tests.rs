@@ -295,6 +295,18 @@ fn a_storys_numbered_tasks_keep_their_order() {
 }
 
 #[test]
+fn a_storys_tasks_are_the_boxes_of_one_section_in_order() {
+    let text = "## Acceptance Criteria\n- [ ] It works\n## Tasks / Subtasks\n- [ ] Write\n  - [ ] 1.1 a\n  \
+                - [ ] 1.2 b\n- [ ] Call\n  - [ ] 2.1 c\n## QA Results\n- [ ] Consider more\n";
+    let [write, call] = &list(text).items[..] else { panic!("{:?}", ids(text)) };
+    assert_eq!(
+        (&write.criteria.concat(), &call.after),
+        (&"1.1 a1.2 b".into(), &vec![write.id.clone()])
+    );
+    assert!(warnings(text).contains("outside `Tasks / Subtasks`"));
+}
+
+#[test]
 fn steps_that_a_reviewer_cannot_judge_are_no_criteria() {
     let text = "### Task 1: Greet\n- [ ] **Step 1: Commit messages are shown**\n\
                 - [ ] **Step 2: Run test to verify it fails**\n- [ ] Typecheck passes\n- [ ] **Step 4: Commit**\n";

@@ -55,10 +55,10 @@ pub fn plan(args: PlanArgs) -> Result<Exit> {
             term::info(&format!("Nothing is open in {}.", from.unwrap_or_default()));
             return Ok(Exit::Success);
         }
-        Some(Imported { plan, unplaced }) if as_is || unplaced.is_empty() => {
+        Some(Imported { plan, unplaced, .. }) if as_is || unplaced.is_empty() => {
             return write_plan(&plan, Detail::Brief);
         }
-        Some(Imported { plan, unplaced }) => QueryPurpose::Locate { plan, unplaced },
+        Some(Imported { plan, unplaced, .. }) => QueryPurpose::Locate { plan, unplaced },
     };
 
     let repo = repo?;

@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 use dualloop_core::config::Settings;
+use dualloop_core::list::Imported;
 use dualloop_core::run::event::Flags;
 use dualloop_core::run::state::State;
 use dualloop_core::text::option;
@@ -23,12 +24,13 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
         let advice = format!("If it is a goal, use `dualloop run {goal}`");
         return Err(Error::Usage(format!("cannot read {path}: there is no such file. {advice}.")));
     }
-    let plan = with_warnings(input::plan(path)?);
+    let Imported { plan, has_checkpoints, .. } = with_warnings(input::imported(path)?);
     // A plan from a pipe has no file to read again on `resume`.
     let source = path.canonicalize_utf8().ok().filter(|path| path.is_file());
     let is_continued =
         |state: &State| state.continues(source.as_deref().map(Utf8Path::as_str), &plan);
-    if plan.packets.is_empty() && runs::latest(&Layout::new(&repo)?, is_continued)?.is_none() {
+    let is_finished = plan.packets.is_empty() && !has_checkpoints;
+    if is_finished && runs::latest(&Layout::new(&repo)?, is_continued)?.is_none() {
         term::info(&format!("Nothing is open in {path}."));
         return Ok(Exit::Success);
     }

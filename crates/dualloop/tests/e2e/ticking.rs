@@ -280,3 +280,13 @@ fn a_checkpoint_starts_no_worker_and_is_ticked_only_if_the_checks_pass() {
         assert_eq!((world.read("tasks.md"), world.dispatches("1.2").len()), (expected, 0));
     }
 }
+
+#[test]
+fn a_checkpoint_is_ticked_when_nothing_else_is_open() {
+    let world = World::new();
+    world.write("tasks.md", "- [x] 1.1 Write it\n- [ ] 1.2 Run the tests\n");
+    world.commit("mkdir tests; echo true > tests/one");
+    world.settings("project.checks = 'tap'");
+    world.dualloop("run tasks.md").exits(0).says(&["1.2 in tasks.md"]);
+    assert_eq!(world.sh("git show HEAD:tasks.md"), "- [x] 1.1 Write it\n- [x] 1.2 Run the tests");
+}

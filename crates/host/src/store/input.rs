@@ -27,7 +27,7 @@ pub fn imported(path: &Utf8Path) -> Result<Parsed<Imported>> {
         let plan = Plan::parse(name, &text);
         let Parsed { value: plan, warnings } =
             plan.map_err(|faults| List::advice(name, &text).unwrap_or(faults))?;
-        return Ok(Parsed { value: Imported { plan, unplaced: Vec::new() }, warnings });
+        return Ok(Parsed { value: Imported { plan, ..Imported::default() }, warnings });
     };
     let Parsed { value: list, warnings } = list?;
     // A list can be checked outside a repository too.

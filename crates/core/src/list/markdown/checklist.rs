@@ -86,7 +86,6 @@ fn drafts_from_boxes(outline: &Outline) -> Vec<Draft> {
             item.task += &format!("\n\nListed under: {heading}");
         }
         let follows = |last: &BoxEntry| last.is_numbered && last.heading == own.heading;
-        // A BMAD story's boxes are `Task 1`, `Task 2` and so on.
         drafts.push((
             item,
             own.is_numbered && previous.is_some_and(follows) || names_a_task(&own.text),

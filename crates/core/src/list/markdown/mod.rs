@@ -1,6 +1,7 @@
 //! Reads Markdown checkbox lists. Whatever looks like an open box becomes a task or gets a warning.
 
 mod backlog;
+mod bmad;
 mod checklist;
 mod kiro;
 mod line;
@@ -24,13 +25,15 @@ pub(super) fn read(text: &str, problems: &Problems) -> Option<List> {
             items: Vec::from_iter(item),
         });
     }
-    let outline = Outline::read(text, problems)?;
+    let mut outline = Outline::read(text, problems)?;
     let open = outline.entries.iter().filter(|entry| !entry.is_ticked).count();
     let (format, items) = if open > MAX_PACKETS {
         problems.error(0..0, || {
             format!("this list has {open} open boxes, and the most is {MAX_PACKETS}; split it")
         });
         (ListFormat::Checklist, Vec::new())
+    } else if bmad::is_story(&outline) {
+        (ListFormat::Checklist, bmad::read(&mut outline, problems))
     } else if let Some(items) = spec_kit::read(&outline, problems) {
         (ListFormat::SpecKit, items)
     } else if let Some(items) = kiro::read(&outline, problems) {

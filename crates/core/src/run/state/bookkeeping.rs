@@ -13,6 +13,7 @@ pub struct BookkeepingLog {
     pub made: Vec<Bookkeeping>,
     pub(super) lessons_are_due: bool,
     pub(super) ticked: BTreeSet<PacketNumber>,
+    has_seen_list: bool,
 }
 
 impl BookkeepingLog {
@@ -20,6 +21,7 @@ impl BookkeepingLog {
         let changed_a_file = match update {
             Bookkeeping::Tick(tick) => {
                 self.ticked.extend(&tick.packets);
+                self.has_seen_list = true;
                 !tick.items.is_empty()
             }
             Bookkeeping::Lessons(lessons) => {
@@ -44,7 +46,10 @@ impl State {
         let is_refused = |contents: &Contents| {
             matches!(self.queue.state_of(contents), Some(CandidateState::Refused(_)))
         };
-        let tick = self.unticked().next().map(|_| Contents::Tick);
+        // A list that gives no packet may have checkpoints to tick.
+        let has_no_packets = self.plan.list.is_some() && self.plan.packets.is_empty();
+        let is_due = has_no_packets && !self.bookkeeping.has_seen_list && self.session.policy.merge;
+        let tick = (is_due || self.unticked().next().is_some()).then_some(Contents::Tick);
         let lessons = (self.bookkeeping.lessons_are_due && self.session.policy.merge)
             .then_some(Contents::Lessons);
         tick.into_iter().chain(lessons).find(|contents| !is_refused(contents))
