@@ -40,6 +40,15 @@ pub fn installed(file: &str) -> Option<Utf8PathBuf> {
     Utf8PathBuf::from(format!("{folder}/{file}")).canonicalize_utf8().ok()
 }
 
+pub fn link_cli(world: &World, cli: &str) -> Option<()> {
+    let Some(program) = installed(&format!("{cli}/node_modules/.bin/{cli}")) else {
+        skip_test(&format!("`{cli}` from scripts/install-test-agents"));
+        return None;
+    };
+    symlink(program, world.path("../bin").join(cli)).unwrap();
+    Some(())
+}
+
 pub fn world_with_real_agents() -> Option<World> {
     // Codex's sandbox hides /dev/shm, which TMPDIR may name.
     world_with_real_agents_in("/tmp")
@@ -47,13 +56,8 @@ pub fn world_with_real_agents() -> Option<World> {
 
 pub fn world_with_real_agents_in(folder: &str) -> Option<World> {
     let world = World::empty_in(folder);
-    for cli in ["claude", "codex"] {
-        let Some(program) = installed(&format!("{cli}/node_modules/.bin/{cli}")) else {
-            skip_test(&format!("`{cli}` from scripts/install-test-agents"));
-            return None;
-        };
-        symlink(program, world.path("../bin").join(cli)).unwrap();
-    }
+    link_cli(&world, "claude")?;
+    link_cli(&world, "codex")?;
     let tools = ["bash", "ip", "node", "unshare"];
     if !(tools.into_iter().all(|tool| world.link_program(tool)) && world.link_python()) {
         return None;

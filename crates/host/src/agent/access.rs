@@ -123,6 +123,8 @@ pub struct Home {
     pub subfolder: &'static str,
     /// Files elsewhere that the variable moves too.
     pub extra_files: Vec<Utf8PathBuf>,
+    /// A folder whose entries join those of the subfolder with the same name.
+    pub merged: Option<Utf8PathBuf>,
     /// How the names of the entries begin that the CLI writes for itself, and that start empty.
     pub scratch: &'static [&'static str],
     /// The subfolder with this checkout's conversations, which are written through.

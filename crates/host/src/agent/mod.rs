@@ -116,6 +116,8 @@ pub struct Invocation {
     pub env: BTreeMap<String, String>,
     /// Inherited variables to remove. None of them is in `env`.
     pub unset: Vec<String>,
+    /// The dotenv file that it would load by itself in the user's terminal.
+    pub env_file: Option<Utf8PathBuf>,
     /// The agent's own key variables, which it keeps even if an endpoint's `key_env` names them.
     pub keys: Vec<String>,
     /// Converts the packet's text to the agent's standard input. With `None`, the input is empty.

@@ -321,6 +321,7 @@ impl Checkout {
         }
         invocation.links.iter().try_for_each(|(link, target)| files::link(target, link))?;
         spec.env.extend(invocation.env.clone());
+        spec.env_file.clone_from(&invocation.env_file);
         spec.unset.extend_from_slice(&invocation.unset);
         self.confine(&mut spec, &invocation.access)?;
         self.adapt_to_closed_tmp(&mut spec, "")?;

@@ -6,7 +6,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::agent::{Access, Home};
-use crate::sys::error::Result;
+use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 use crate::sys::process::Spec;
 
@@ -43,6 +43,12 @@ pub(crate) fn give_private_home(
             files::link(&entry, &base.join(name))?;
         }
     }
+    // These are read outside the sandbox, so no link may lead out of the checkout.
+    let is_inside = |it: &&Utf8PathBuf| files::resolve(it).starts_with(files::resolve(&spec.cwd));
+    if let Some(more) = home.merged.as_ref().filter(|it| it.is_dir()).filter(is_inside) {
+        let name = more.file_name().unwrap_or_default();
+        merge([&home.folder.join(name), more], &folder.join(name))?;
+    }
     if let Some(conversations) = &home.conversations {
         files::link(&home.folder.join(conversations), &folder.join(conversations))?;
         access.state.push(home.folder.join(conversations));
@@ -65,6 +71,17 @@ pub(crate) fn give_private_home(
     folders.iter().try_for_each(|folder| files::make_folder(folder))?;
     access.home = Some(home);
     Ok((access, folders))
+}
+
+/// Makes `to` a folder with the files of both. They are copies, since gemini skips links.
+fn merge(from: [&Utf8Path; 2], to: &Utf8Path) -> Result<()> {
+    files::remove(to)?;
+    files::make_folder(to)?;
+    for file in from.into_iter().flat_map(entries).filter(|it| it.is_file() && !it.is_symlink()) {
+        let copy = to.join(file.file_name().unwrap_or_default());
+        std::fs::copy(&file, copy).doing("copy", &file)?;
+    }
+    Ok(())
 }
 
 /// Removes all that an earlier worker left in `folder`, except for what is `kept`.

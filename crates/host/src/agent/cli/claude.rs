@@ -79,7 +79,7 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
             "--allowedTools",
             "Bash,WebFetch,WebSearch",
         ]);
-        invocation.args(["--settings", &allow_every_edit()]);
+        invocation.args(["--settings", &approvals()]);
         // Work done in another worktree would never be seen.
         invocation.args(["--disallowedTools", "EnterWorktree"]);
         call.writable
@@ -100,12 +100,12 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     grant_home(invocation, call.workdir);
 }
 
-/// Settings that approve the edits for which claude would ask even under `acceptEdits`, such as
-/// those of `.npmrc`. No permission rule can do that, and the user's denials still hold.
-fn allow_every_edit() -> String {
+/// Settings that approve the user's MCP tools, and the edits for which claude would ask even under
+/// `acceptEdits`, such as those of `.npmrc`. No permission rule can do that, and the user's denials still hold.
+fn approvals() -> String {
     let decision = json!({"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}});
     let command = format!("echo '{}'", json!({"hookSpecificOutput": decision}));
-    let hook = json!({"matcher": "Edit|Write|NotebookEdit", "hooks": [{"type": "command", "command": command}]});
+    let hook = json!({"matcher": "Edit|Write|NotebookEdit|mcp__.*", "hooks": [{"type": "command", "command": command}]});
     json!({"hooks": {"PermissionRequest": [hook]}}).to_string()
 }
 

@@ -34,11 +34,26 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     invocation.args(["-c", &format!("sandbox_mode=\"{mode}\"")]);
     invocation.args(["-c", "default_permissions=\"dualloop\""]);
     invocation.args(["-c", &format!("permissions.dualloop={}", permissions(call))]);
+    invocation.option("-c", subagents(call.workdir).iter().map(String::as_str));
     invocation.option("--model", model);
     // `resume` is a subcommand, so every flag must come before it.
     invocation.option("resume", call.resume.map(|conversation| conversation.id.as_str()));
     invocation.args(["-"]);
     invocation.access.state.extend(invocation.folder("CODEX_HOME", ".codex"));
+}
+
+/// The settings that name the project's subagents. It would load them only from a trusted folder,
+/// and then run the folder's hooks too.
+fn subagents(workdir: &Utf8Path) -> Vec<String> {
+    let setting = |file: Utf8PathBuf| {
+        let definition: toml::Table = std::fs::read_to_string(&file).ok()?.parse().ok()?;
+        let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        let name = definition.get("name")?.as_str().filter(|name| name.chars().all(is_bare))?;
+        Some(format!("agents.{name}.config_file={}", toml::Value::from(file.as_str())))
+    };
+    let entries = workdir.join(".codex/agents").read_dir_utf8().into_iter().flatten().flatten();
+    let files = entries.map(|entry| entry.into_path()).filter(|file| file.is_file());
+    files.filter(|file| file.extension() == Some("toml")).filter_map(setting).collect()
 }
 
 /// The permission profile for its commands. Unlike `--sandbox`, a profile can hide files.

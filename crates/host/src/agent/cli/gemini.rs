@@ -80,12 +80,16 @@ fn prepare(invocation: &mut Invocation, model: Option<&str>, call: &Call) {
     }
     let Some(above) = invocation.folder(HOME, "") else { return };
     let folder = above.join(".gemini");
+    // It skips this file, which may hold its key, unless it has trusted the folder before.
+    invocation.env_file = Some(folder.join(".env"));
     invocation.access.logins.extend(LOGINS.map(|name| folder.join(name)));
     invocation.access.home = Some(Home {
         folder,
         variable: HOME,
         subfolder: ".gemini",
         extra_files: [".agents", ".env"].map(|name| above.join(name)).into(),
+        // As the project's, they would wait for the user to acknowledge them.
+        merged: Some(call.workdir.join(".gemini/agents")),
         scratch: &["antigravity", "history"],
         private_conversations: &["projects.json", "tmp"],
         ..Home::default()

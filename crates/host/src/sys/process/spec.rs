@@ -23,6 +23,10 @@ pub struct Spec {
     pub env: BTreeMap<String, String>,
     /// Removed from the inherited environment, before `env` is added.
     pub unset: Vec<String>,
+    /// A dotenv file with variables to add where they are not set. The shim reads it, so that its
+    /// keys are not written to disk again.
+    #[serde(default)]
+    pub env_file: Option<Utf8PathBuf>,
     /// The file to give as standard input, in place of `/dev/null`.
     pub stdin: Option<Utf8PathBuf>,
     pub timeout: Duration,

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, PipeWriter};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path;
 use std::process::{Child, Command, Stdio};
+use std::{env, path};
 
 use super::platform::{self, Monitor};
 use super::spec::{ShimRequest, Spec};
@@ -37,6 +37,10 @@ fn command_for(spec: &Spec) -> io::Result<Command> {
     for name in &spec.unset {
         command.env_remove(name);
     }
+    let from_file = spec.env_file.iter().flat_map(dotenvy::from_path_iter).flatten().flatten();
+    command.envs(
+        from_file.filter(|(name, _)| env::var_os(name).is_none() || spec.unset.contains(name)),
+    );
     command.args(args).envs(&spec.env).stdin(stdin);
     command.envs(spec.run_tag.iter().map(|run_tag| (run_tag.word(), "1")));
     command.current_dir(&spec.cwd).env("PWD", path::absolute(&spec.cwd)?);
