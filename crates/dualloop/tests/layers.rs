@@ -16,7 +16,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "gates",
-        "syntax reports build secrets change test_side tamper cleanup check runner requirements clean gate blame",
+        "syntax reports build secrets change test_side tamper cheats cleanup check runner requirements clean gate blame",
     ),
     (
         "host",

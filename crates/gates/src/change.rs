@@ -3,15 +3,19 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use dualloop_core::base::finding::SourceLine;
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::encoding;
+use similar::{Algorithm, DiffTag, capture_diff};
 
 use crate::secrets::Secret;
 use crate::syntax::is_source;
 
 /// The size limit for text files that the gates read. Several copies of each are held in memory.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
+/// How many lines are compared in order to quote a difference. The work grows with their square.
+const MAX_DIFFED_LINES: usize = 2_000;
 
 /// What the gates need from git.
 pub trait Repository {
@@ -24,6 +28,17 @@ pub trait Repository {
     fn read_start(&mut self, blob: &ObjectId) -> Result<Vec<u8>, Self::Error>;
     /// Whether that commit exists and has that path. The empty path is its root.
     fn exists(&mut self, commit: &ObjectId, path: &str) -> Result<bool, Self::Error>;
+    /// That file's content, if it is text.
+    fn text(&mut self, commit: &ObjectId, path: &RepoPath) -> Result<Option<String>, Self::Error>;
+    fn paths(&mut self, commit: &ObjectId) -> Result<Vec<RepoPath>, Self::Error>;
+    /// The text files that hold any of the needles, each of which is part of one line. Only paths
+    /// that have one of the words `in_path`, in any case, are searched, if there are such words.
+    fn files_with(
+        &mut self,
+        commit: &ObjectId,
+        needles: &[&str],
+        in_path: &[&str],
+    ) -> Result<Vec<RepoPath>, Self::Error>;
     /// Makes a commit with these versions of the change's [entries](Self::entries), in their order.
     /// `None` if a file and a folder would have the same path.
     fn mix(
@@ -63,6 +78,45 @@ pub struct FileChange {
     pub path: RepoPath,
     pub old: Option<String>,
     pub new: Option<String>,
+}
+
+impl FileChange {
+    pub(crate) fn old_text(&self) -> &str {
+        self.old.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn new_text(&self) -> &str {
+        self.new.as_deref().unwrap_or_default()
+    }
+
+    /// The lines that it removes, each group followed by those that take its place.
+    pub(crate) fn replaced_lines(&self) -> Vec<SourceLine> {
+        let (old, new): (Vec<_>, Vec<_>) =
+            (self.old_text().lines().collect(), self.new_text().lines().collect());
+        let (in_old, in_new) = (BTreeSet::from_iter(&old), BTreeSet::from_iter(&new));
+        let Some(first) = old.iter().position(|line| !in_new.contains(line)) else {
+            return Vec::new();
+        };
+        let end = |lines: &[&str]| lines.len().min(first + MAX_DIFFED_LINES);
+        let ranges = (0..end(&old), 0..end(&new));
+        let (mut lines, text) = (Vec::new(), |line: &&str| !line.trim().is_empty());
+        let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let steps = capture_diff(
+            Algorithm::Myers,
+            &old,
+            start..ranges.0.end,
+            &new,
+            start..ranges.1.end.max(start),
+        );
+        for step in steps.iter().filter(|it| matches!(it.tag(), DiffTag::Delete | DiffTag::Replace))
+        {
+            let gone = step.old_range().filter(|&at| text(&old[at]) && !in_new.contains(&old[at]));
+            lines.extend(gone.map(|at| SourceLine::old(&self.path, at + 1, old[at])));
+            let added = step.new_range().filter(|&at| text(&new[at]) && !in_old.contains(&new[at]));
+            lines.extend(added.map(|at| SourceLine::new(&self.path, at + 1, new[at])));
+        }
+        lines
+    }
 }
 
 /// The version of a changed file to use when either the code or the tests are reverted.

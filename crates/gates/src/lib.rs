@@ -7,6 +7,7 @@
 pub mod blame;
 pub mod build;
 pub mod change;
+mod cheats;
 pub mod check;
 mod clean;
 pub mod cleanup;

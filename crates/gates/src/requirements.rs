@@ -58,6 +58,8 @@ pub struct Requirements {
     pub prove: Option<Vec<String>>,
     pub rules: Vec<Rule>,
     pub allow: Vec<Allowance>,
+    /// What the change is meant to do. A case that it names is no special case.
+    pub task: String,
 }
 
 impl Requirements {
@@ -82,6 +84,7 @@ impl Requirements {
             prove: None,
             rules: Vec::new(),
             allow: Vec::new(),
+            task: String::new(),
         }
     }
 

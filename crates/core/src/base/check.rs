@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::ObjectId;
-use crate::text::{code, one_line};
+use crate::text::{code, count, one_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -74,6 +74,16 @@ pub enum GateNote {
     TestsUncounted(String),
     /// This command fails with the packet's tests on the old code.
     Proved(String),
+    /// This check fails without the work, and passes with it.
+    TurnedGreen(String),
+    /// This many of that check's tests fail without the work, and pass with it.
+    Mended(String, usize),
+    /// That check runs this many more tests.
+    Added(String, usize),
+    /// The work adds to tests that were there, but no check shows a new test or a mended one.
+    TestsEdited,
+    /// No check shows a new test or a mended one.
+    Undistinguished,
     Linted(String),
     /// This linter fails with and without the work, and does not say why.
     LintUnread(String),
@@ -96,6 +106,23 @@ impl std::fmt::Display for GateNote {
             }
             Self::Proved(check) => {
                 format!("{} fails with its tests on the old code", quoted(check))
+            }
+            Self::TurnedGreen(check) => format!("{} went from red to green", quoted(check)),
+            Self::Mended(check, tests) => {
+                format!("In {}, {} went from red to green", quoted(check), count(*tests, "test"))
+            }
+            Self::Added(check, tests) => {
+                format!("{} runs {}", quoted(check), count(*tests, "new test"))
+            }
+            Self::TestsEdited => {
+                "**Weak evidence:** it edits tests, but none was seen to be new or to go \
+                                  from red to green."
+                    .into()
+            }
+            Self::Undistinguished => {
+                "**Weak evidence:** no test is new or went from red to green, so \
+                                      no test tells the old code from the new."
+                    .into()
             }
             Self::Linted(command) => format!("{} found nothing new, in its slot", quoted(command)),
             Self::LintUnread(command) => format!(

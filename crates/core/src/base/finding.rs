@@ -6,7 +6,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::allowance::Allowance;
+use crate::text::{printable, shorten};
+
 const MAX_SUBJECTS: usize = 20;
+const MAX_LINES: usize = 40;
 
 macro_rules! gates {
     ($($gate:ident $name:literal $advice:literal,)*) => {
@@ -44,6 +48,8 @@ gates! {
     Review "review" "Make the criteria more exact, or turn them into checks.",
     Integration "integration" "Order packets that depend on each other with `after`.",
     Secrets "secrets" "Say in the guidance which placeholders stand for secrets.",
+    SpecialCases "special-cases" "Say in each task which inputs are special, or give it hidden checks.",
+    Suppressions "suppressions" "Say in the guidance how to satisfy the linter, and when it may be silenced.",
     Hooks "hooks" "Say in the guidance what the hooks ask of files and of commit messages.",
 }
 
@@ -82,11 +88,67 @@ pub struct Finding {
     /// The rule or the files that it is about. These names are the same in every run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subjects: Vec<String>,
+    /// The source lines that it is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<SourceLine>,
+    /// The allowance that would lift it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Allowance>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SourceLine {
+    pub file: String,
+    /// Counted from 1.
+    pub line: usize,
+    pub text: String,
+    /// Whether it is from the file as it was before the change.
+    #[serde(default)]
+    pub is_old: bool,
+}
+
+impl SourceLine {
+    pub fn new(file: impl ToString, line: usize, text: &str) -> Self {
+        let text = shorten(&printable(text.trim()), 200);
+        Self { file: file.to_string(), line, text, is_old: false }
+    }
+
+    pub fn old(file: impl ToString, line: usize, text: &str) -> Self {
+        Self { is_old: true, ..Self::new(file, line, text) }
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", printable(&self.file), self.line)
+    }
+
+    /// Quotes the lines. If any is old, each is marked as in a diff.
+    pub fn quote(lines: &[Self]) -> String {
+        let is_diff = lines.iter().any(|it| it.is_old);
+        let sign = |it: &Self| {
+            if it.is_old {
+                "- "
+            } else if is_diff {
+                "+ "
+            } else {
+                ""
+            }
+        };
+        lines.iter().map(|it| format!("{}{}: {}\n", sign(it), it.place(), it.text)).collect()
+    }
 }
 
 impl Finding {
     pub fn new(gate: Gate, severity: Severity, message: impl Into<String>) -> Self {
-        Self { gate, severity, message: message.into(), evidence: None, subjects: Vec::new() }
+        let (subjects, lines) = (Vec::new(), Vec::new());
+        Self {
+            gate,
+            severity,
+            message: message.into(),
+            evidence: None,
+            subjects,
+            lines,
+            allowance: None,
+        }
     }
 
     pub fn about<T: ToString>(self, subjects: impl IntoIterator<Item = T>) -> Self {
@@ -97,6 +159,21 @@ impl Finding {
     pub fn with_evidence(self, evidence: impl Into<String>) -> Self {
         let evidence = evidence.into();
         Self { evidence: (!evidence.trim().is_empty()).then_some(evidence), ..self }
+    }
+
+    /// Sets its lines. They are its evidence too, unless it has other.
+    pub fn with_lines(self, lines: impl IntoIterator<Item = SourceLine>) -> Self {
+        let lines: Vec<_> = lines.into_iter().take(MAX_LINES).collect();
+        let evidence = self.evidence.clone().unwrap_or_else(|| SourceLine::quote(&lines));
+        Self { lines, ..self }.with_evidence(evidence)
+    }
+
+    pub fn lifted_by(self, allowance: Allowance) -> Self {
+        Self { allowance: Some(allowance), ..self }
+    }
+
+    pub fn is_lifted_by(&self, allowed: &[Allowance]) -> bool {
+        self.allowance.is_some_and(|it| allowed.contains(&it))
     }
 
     /// Whether it sends the work back.

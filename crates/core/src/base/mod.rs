@@ -1,6 +1,7 @@
 //! The small types that every other module shares: ids, paths, scopes, findings and verdicts.
 
 pub mod agent;
+pub mod allowance;
 pub mod check;
 pub mod exit;
 pub mod finding;

@@ -91,10 +91,12 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     /// The NATS server through which other machines provide slots.
     pub remote: Remote,
-    /// The agent that judges a packet's `criteria`: `NAME`, `NAME:MODEL` or `"none"`. By default it
+    /// The agent that reviews packets: `NAME`, `NAME:MODEL` or `"none"`. By default it
     /// is the agent that did the work, in a new conversation.
     #[schemars(with = "String", extend("default" = null))]
     pub reviewer: Reviewer,
+    /// Which packets are reviewed: those with `criteria`, or `all`, each against its task.
+    pub review: Review,
     /// A ladder of agents that plan. If there is one, it also replans packets that are stuck.
     #[schemars(with = "Vec<String>")]
     pub planner: Vec<AgentChoice>,
@@ -172,6 +174,7 @@ impl Default for Settings {
             sandbox: SandboxSettings::default(),
             remote: Remote::default(),
             reviewer: Reviewer::default(),
+            review: Review::default(),
             planner: Vec::new(),
             council: Vec::new(),
             tasks: BTreeMap::new(),
@@ -284,7 +287,21 @@ pub enum SandboxMode {
     Off,
 }
 
-/// Who judges a packet's criteria.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Review {
+    #[default]
+    Criteria,
+    All,
+}
+
+impl Review {
+    pub fn covers(self, packet: &crate::plan::Packet) -> bool {
+        self == Self::All || !packet.criteria.is_empty()
+    }
+}
+
+/// Who reviews a packet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reviewer {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::{
-    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, ProjectSettings, Reviewer, Rule, SandboxMode,
+    MAX_ATTEMPTS, MAX_SETTINGS_BYTES, ProjectSettings, Review, Reviewer, Rule, SandboxMode,
     SandboxSettings, Settings, actions, agents, prices, remote, tasks,
 };
 use crate::base::node::MAX_SLOTS;
@@ -30,6 +30,7 @@ const BELOW_A_HEADER: (&[&str], &str) = (
         "stall",
         "check_timeout",
         "reviewer",
+        "review",
         "planner",
         "council",
         "budget",
@@ -70,6 +71,7 @@ pub(super) fn layer(
 fn top_level(mut table: Table, settings: &mut Settings) {
     table.set("agent", &mut settings.agent, |field| field.list(Field::parsed));
     table.set("reviewer", &mut settings.reviewer, reviewer);
+    table.set("review", &mut settings.review, review);
     table.set("planner", &mut settings.planner, |field| field.list(Field::parsed));
     table.set("council", &mut settings.council, |field| field.list(Field::parsed));
     if let Some(table) = table.get("remote", Field::table) {
@@ -178,6 +180,14 @@ fn reviewer(field: Field) -> Option<Reviewer> {
     field.parsed_by(|text| match text {
         "none" => Ok(Reviewer::None),
         agent => agent.parse().map(Reviewer::Agent),
+    })
+}
+
+fn review(field: Field) -> Option<Review> {
+    field.parsed_by(|text| match text {
+        "criteria" => Ok(Review::Criteria),
+        "all" => Ok(Review::All),
+        _ => Err(format!("`{text}` is not a choice; {}", suggest(text, &["criteria", "all"]))),
     })
 }
 

@@ -22,6 +22,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
     "#;
     let project = r#"
         slots = 8
+review = "all"
         slot_folder = "~/slots"
         timeout = "1h30m"
         stall = "90s"
@@ -43,6 +44,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
     };
     let expected = Settings {
         agent: vec!["claude:haiku".parse().unwrap(), "codex".parse().unwrap()],
+        review: Review::All,
         slots: 8,
         slot_folder: Some("~/slots".into()),
         attempts: 4,

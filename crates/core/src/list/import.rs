@@ -9,7 +9,7 @@ use super::{Item, List, ListContext, ListFormat, checkpoint, paths};
 use crate::base::id::PacketId;
 use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
-use crate::plan::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
+use crate::plan::{Allowance, MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
 use crate::text::diagnostic::{Diagnostics, Problems};
 use crate::text::{pattern, shorten};
 
@@ -52,6 +52,12 @@ impl List {
             packets.push(Packet {
                 criteria: item.criteria.iter().filter(|it| is_reviewable(it)).cloned().collect(),
                 after: after.iter().filter_map(|id| PacketId::new(id).ok()).collect(),
+                // Anyone can write an issue.
+                allow: if self.format == ListFormat::GitHub {
+                    Vec::new()
+                } else {
+                    allowances(item)
+                },
                 ..Packet::new(id, self.task(item, context.list_path), Scope::new(files))
             });
             let mention = |id| Mention { id, span: 0..0 };
@@ -88,6 +94,27 @@ impl List {
             Ok(())
         }
     }
+}
+
+/// The allowances that the item plainly asks for.
+fn allowances(item: &Item) -> Vec<Allowance> {
+    static ASKS: LazyLock<[(Regex, Allowance); 2]> = LazyLock::new(|| {
+        let opening = r"(?im)(^\W*([0-9.]+ )?|[,;.] |\b(and|then|also) )";
+        let verb = "(update|regenerate|refresh|bless|rewrite|remove|delete|drop)";
+        let which =
+            r"((the|all|any|its|their|existing|affected|old|obsolete|outdated|unit|integration) )*";
+        let tests = r"(snapshots?|golden files?|expected outputs?|test expectations|tests)";
+        let changes_tests = format!(
+            r"{opening}{verb} {which}{tests}(\W*$|[,;.]| (to|for|that|in|of|and|accordingly)\b)"
+        );
+        let adds_stubs =
+            format!(r"{opening}(stub out|(add|create|leave) (an? )?(stubs?|placeholders?) for)\b");
+        [
+            (pattern(&changes_tests), Allowance::TestChanges),
+            (pattern(&adds_stubs), Allowance::Stubs),
+        ]
+    });
+    ASKS.iter().filter(|(asks, _)| asks.is_match(&item.task)).map(|it| it.1).collect()
 }
 
 /// Whether a reviewer could judge this from the diff. Nobody may commit, and a reviewer can run

@@ -367,3 +367,18 @@ fn a_task_that_only_runs_the_suite_is_no_packet_and_keeps_the_order() {
         assert_eq!(order(&text(task)), "1.1< 1.2<1.1 1.3<1.2", "{task}");
     }
 }
+
+#[test]
+fn a_task_is_allowed_only_what_it_plainly_asks_for() {
+    let allowed = |task: &str| {
+        let plan = list(&format!("- [ ] {task}")).plan("", &ListContext::default()).unwrap().plan;
+        Vec::from_iter(plan.packets[0].allow.iter().map(|it| it.as_str())).join(" ")
+    };
+    for task in ["Update the snapshots", "Round down, and update the existing tests to match"] {
+        assert_eq!(allowed(task), "test-changes");
+    }
+    assert_eq!(allowed("Stub out the exporter"), "stubs");
+    for task in ["Do not update the tests", "Fix the tests", "Delete snapshots older than a day"] {
+        assert_eq!(allowed(task), "");
+    }
+}

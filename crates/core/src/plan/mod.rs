@@ -14,21 +14,19 @@ mod warnings;
 mod write;
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::citation::{Citation, InvalidCitation};
 use crate::base::agent::AgentChoice;
+pub use crate::base::allowance::Allowance;
 use crate::base::id::PacketId;
 use crate::base::issue::Issue;
 use crate::base::node::Label;
 use crate::base::schema_types::{AnyText, Id, IssueNumber};
 use crate::base::scope::Scope;
 use crate::text::diagnostic::{Diagnostics, Parsed};
-use crate::text::spelling::suggest;
 
 pub const MAX_PLAN_BYTES: usize = 16 << 20;
 pub const MAX_PACKETS: usize = 10_000;
@@ -99,8 +97,8 @@ pub struct Packet {
     /// Requires one of the packet's checks to fail when its tests run on the old code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prove: bool,
-    /// Lets the worker leave placeholders, change what existing tests expect, or commit what looks
-    /// like a secret or is over 10 MB.
+    /// Lets the worker leave placeholders, change what existing tests expect, write code that knows
+    /// about its tests, silence a linter, or commit what looks like a secret or is over 10 MB.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Allowance>,
     /// The agent to use in place of the run's: `NAME` or `NAME:MODEL`, or a ladder to try in turn.
@@ -150,49 +148,5 @@ impl Packet {
     /// The first line of the task that is not blank.
     pub fn title(&self) -> &str {
         self.task.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
-    }
-}
-
-/// Something that a gate would otherwise refuse.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Allowance {
-    Stubs,
-    TestChanges,
-    Secrets,
-    LargeFiles,
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is nothing that can be allowed; {help}", help = suggest(.0, &Allowance::ALL.map(Allowance::as_str)))]
-pub struct InvalidAllowance(String);
-
-impl Allowance {
-    pub const ALL: [Self; 4] = [Self::Stubs, Self::TestChanges, Self::Secrets, Self::LargeFiles];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Stubs => "stubs",
-            Self::TestChanges => "test-changes",
-            Self::Secrets => "secrets",
-            Self::LargeFiles => "large-files",
-        }
-    }
-}
-
-impl FromStr for Allowance {
-    type Err = InvalidAllowance;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let known = Self::ALL.into_iter().find(|allowance| allowance.as_str() == text);
-        known.ok_or_else(|| InvalidAllowance(text.to_owned()))
-    }
-}
-
-impl fmt::Display for Allowance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
     }
 }

@@ -13,10 +13,9 @@ pub(crate) use self::action::MAX_ACTIONS;
 pub use self::status::Status;
 use crate::base::agent::Role;
 use crate::base::finding::{Finding, Gate, Severity};
-use crate::base::id::PacketId;
 use crate::base::scope::Pattern;
 use crate::plan::Allowance;
-use crate::text::{one_line, printable, shell_word, shorten};
+use crate::text::{one_line, printable, shorten};
 
 pub const MAX_RESULT_BYTES: u64 = 1 << 20;
 const MAX_TEXT: usize = 4_000;
@@ -88,7 +87,7 @@ pub struct Needs {
     /// Further files that it would have to be granted, when it is not done.
     #[schemars(with = "Vec<String>")]
     pub files: Vec<Pattern>,
-    /// What it would have to be allowed, when it is not done.
+    /// What it would have to be allowed. With `done`, its work waits for the user to allow that.
     pub allow: Vec<Allowance>,
 }
 
@@ -111,19 +110,9 @@ impl Needs {
         self.files.is_empty() && self.allow.is_empty()
     }
 
-    /// Returns the shell command that grants these needs to the packet.
-    pub fn command(&self, id: &PacketId) -> String {
-        let quoted = |file: &Pattern| {
-            let path = printable(file.as_str());
-            let path = if path.starts_with('-') { format!("./{path}") } else { path };
-            format!(" --file {}", shell_word(&path))
-        };
-        let files: String = self.files.iter().map(quoted).collect();
-        let allow: String = self.allow.iter().map(|what| format!(" --allow {what}")).collect();
-        match id.as_str().starts_with('-') {
-            true => format!("dualloop answer{files}{allow} -- {id} \"Go ahead.\""),
-            false => format!("dualloop answer {id} \"Go ahead.\"{files}{allow}"),
-        }
+    /// The names of the files and the allowances.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(Pattern::as_str).chain(self.allow.iter().map(|it| it.as_str()))
     }
 }
 
@@ -143,7 +132,7 @@ impl WorkerReport {
     pub fn salvage(text: &str) -> Option<Self> {
         let status = Status::stated_in(text)?;
         let kept: &[&str] = match status {
-            Status::Done | Status::NothingNew => &["cost_usd"],
+            Status::Done | Status::NothingNew => &["cost_usd", "allow"],
             Status::Unchanged | Status::GaveUp | Status::Blocked => {
                 &["cost_usd", "summary", "question", "files", "allow"]
             }

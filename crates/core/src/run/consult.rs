@@ -28,7 +28,8 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Option<Event> {
 /// Sends a packet's question to the planner, or acts on its queries once they have all ended.
 fn handle_waiting(state: &State, progress: &PacketProgress) -> Option<Event> {
     let Phase::Consulting { question } = &progress.phase else {
-        let is_for_the_planner = state.session.halt.is_none() && !progress.awaits_acceptance();
+        let is_for_the_user = progress.awaits_acceptance() || progress.awaits_grant();
+        let is_for_the_planner = state.session.halt.is_none() && !is_for_the_user;
         return replan(state, progress).filter(|_| is_for_the_planner);
     };
     let queries = progress.queries.iter().map(|&query| &state.worklist[query]);

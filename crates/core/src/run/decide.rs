@@ -6,7 +6,7 @@ use super::dispatch::{self, Next};
 use super::event::{Ending, Event, Halt, Pause};
 use super::placement::pause_key;
 use super::state::{Attempt, PacketProgress, Phase, State};
-use super::{broken_base, budget, consult, queue, review};
+use super::{broken_base, budget, consult, grant, queue, review};
 use crate::base::agent::{Outage, OutageKind, Role};
 use crate::text::count;
 
@@ -54,7 +54,7 @@ fn follow_up(state: &State, progress: &PacketProgress, now: Timestamp) -> Option
     }
     if state.next_role(progress).is_none() {
         return Some(match progress.has_changes() || progress.is_unchanged() {
-            true => Event::Unshelved { packet },
+            true => grant::land_or_ask(progress),
             false => Event::Concluded { packet },
         });
     }
@@ -139,7 +139,7 @@ fn skip(state: &State) -> Option<Event> {
 
 fn start(state: &State, now: Timestamp) -> Option<Event> {
     match dispatch::next(state, now) {
-        Next::Unshelve(progress) => Some(Event::Unshelved { packet: progress.number }),
+        Next::Unshelve(progress) => Some(grant::land_or_ask(progress)),
         Next::Unplaced(reason) => Some(Event::Unplaced { reason }),
         Next::Start(_) if budget::is_spent(state) => Some(Event::Halted { cause: Halt::Budget }),
         Next::Start(progress) => match state.next_agent(progress) {

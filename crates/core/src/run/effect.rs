@@ -59,7 +59,8 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
     for progress in state.worklist.active() {
         let packet = progress.number;
         if progress.phase == Phase::Working {
-            let cancel = ends_workers || progress.retired || consult::is_obsolete(state, progress);
+            let is_moot = progress.retired || progress.granted.is_some();
+            let cancel = ends_workers || is_moot || consult::is_obsolete(state, progress);
             effects.push(Effect::Work { packet, cancel });
         } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
             effects.push(Effect::Verify(packet));

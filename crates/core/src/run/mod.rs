@@ -7,6 +7,7 @@ pub mod decide;
 pub(crate) mod dispatch;
 pub mod effect;
 pub mod event;
+pub mod grant;
 pub mod guidance;
 pub mod kind;
 pub mod placement;

@@ -19,7 +19,8 @@ impl State {
             None => Some(progress.query.as_deref().map_or(Role::Implementer, Query::role)),
             Some(attempt) => {
                 let is_due = !attempt.approved
-                    && !progress.packet.criteria.is_empty()
+                    && self.session.policy.review.covers(&progress.packet)
+                    && progress.has_changes()
                     && self.session.policy.reviewer != Reviewer::None;
                 is_due.then_some(Role::Reviewer)
             }

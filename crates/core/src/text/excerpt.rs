@@ -18,7 +18,7 @@ const LINES_AFTER_ERROR: usize = 8;
 static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u:\b(fail(ed|ure|ing)?|fatal|panic(ked)?|traceback|expected|not ok)\b",
-        r"|(error|exception)(\[\w+\]| ts\d+)?:)|^E\s|[✕✗●]",
+        r"|(error|exception)(\[\w+\]| ts\d+)?:)|^E\s|[✕✗●]|^\s+\w+_test\.go:\d+: ",
     ))
 });
 static SUCCESS_LINE: LazyLock<Regex> =

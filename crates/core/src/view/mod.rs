@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::next::next_steps;
+use self::next::{grant_command, next_steps};
 use self::spending::Spending;
 use crate::action::ActionView;
 use crate::base::agent::Usage;
@@ -23,9 +23,10 @@ use crate::base::finding::{Gate, Severity};
 use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
 use crate::base::node::{Node, NodeName};
 use crate::learning::friction::Escalation;
+use crate::plan::Allowance;
 use crate::run::event::{Halt, Outcome};
 use crate::run::state::{Obstacle, PacketProgress, Phase, State};
-use crate::text::{list_some, one_line};
+use crate::text::{code, list_some, one_line};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunView {
@@ -101,6 +102,19 @@ pub struct PacketView {
     pub usage: Usage,
     /// What the gates found, in the attempts that `dispatches` counts.
     pub findings: Vec<FindingView>,
+    /// Set if its work needs only an allowance, which `answer --grant` gives.
+    pub offer: Option<OfferView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OfferView {
+    /// The dispatch whose work would land.
+    pub attempt: u32,
+    pub allow: Vec<Allowance>,
+    /// Its worker's account.
+    pub summary: Option<String>,
+    /// What needs the allowance, with the old and new lines.
+    pub details: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -246,8 +260,9 @@ impl PacketView {
                 (PacketState::AwaitingInput, Some(question.clone()))
             }
             Phase::Waiting { question } => {
-                let grant = progress.needs.command(&progress.packet.id);
-                (PacketState::AwaitingInput, Some(format!("{question} To grant it: {grant}")))
+                let asked = list_some(progress.needs.names().map(code), 50);
+                let grant = grant_command(&progress.packet.id);
+                (PacketState::AwaitingInput, Some(format!("{question} To grant {asked}: {grant}")))
             }
             Phase::Consulting { question } => {
                 let asked = question.as_ref().map(|question| format!(" It asked: {question}"));
@@ -296,6 +311,12 @@ impl PacketView {
             agent: progress.latest().map(|attempt| attempt.dispatch.agent.to_string()),
             usage: progress.usage(),
             findings: findings.collect(),
+            offer: progress.offer().filter(|_| !state.rules.follows_skill).map(|offer| OfferView {
+                attempt: offer.attempt.number,
+                summary: offer.attempt.summary().map(Into::into),
+                details: offer.details(),
+                allow: offer.allow,
+            }),
         }
     }
 }

@@ -1,9 +1,14 @@
 //! What the user can do next about a run.
 
 use super::NextStep;
+use crate::base::id::PacketId;
 use crate::run::event::{Halt, Outcome};
 use crate::run::state::{PacketProgress, Phase, State};
 use crate::text::operand;
+
+pub(super) fn grant_command(id: &PacketId) -> String {
+    format!("dualloop answer --grant {}", operand(id.as_str()))
+}
 
 /// The commands that would take the run further, each with its purpose.
 pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
@@ -19,7 +24,12 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         steps.extend(
             progress.awaits_acceptance().then_some((accept, "agree that nothing needs doing")),
         );
-        steps.extend((!needs.is_empty()).then(|| (needs.command(id), "grant what it asks for")));
+        let purpose = if progress.awaits_grant() {
+            "allow it, and land its work"
+        } else {
+            "grant what it asks for"
+        };
+        steps.extend((!needs.is_empty()).then(|| (grant_command(id), purpose)));
         let purpose = match id.as_str().starts_with('-') {
             true => "answer; --file PATH, before the --, grants a file",
             false => "answer; --file PATH grants a file",
@@ -33,6 +43,8 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
         };
         let id = operand(failed.packet.id.as_str());
         steps.push((format!("dualloop show {id}"), purpose));
+        let grant = (grant_command(&failed.packet.id), "allow what it did, and land its work");
+        steps.extend(failed.offer().map(|_| grant));
         steps.push((format!("dualloop retry {id}"), "give it new attempts"));
     }
     let session = &state.session;

@@ -182,6 +182,7 @@ impl Run {
             packet,
             work,
             findings,
+            declared: Vec::new(),
             checks,
             notes: Vec::new(),
             repeats: false,

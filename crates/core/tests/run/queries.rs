@@ -93,7 +93,7 @@ fn the_planner_reads_the_question_the_findings_and_the_diff() {
     - names in `after` the packets whose work it needs. Put a shared interface first, in its own packet.
     - has `"sweep": true` if it touches many files, as a rename does. Sweeps run last, one at a time.
     - has `"prove": true` if it fixes a bug: its new tests must then fail on the old code.
-    - has `"allow": ["test-changes"]` only if it is meant to change behaviour that existing tests pin.
+    - has `"allow": ["test-changes"]` if its task plainly changes what existing tests or snapshots expect, and only then.
 
     ## Your answer
 

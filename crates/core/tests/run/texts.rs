@@ -72,7 +72,7 @@ fn the_task_packet_says_all_that_a_worker_needs() {
     - `slug.py`
     - `tests/*.py`
 
-    Read anything, but change no unrelated files: other workers own them, and such edits are undone.
+    Read anything, but change no unlisted files: other workers own them, and such edits are undone.
 
     ## Done means
 
@@ -104,17 +104,21 @@ fn the_task_packet_says_all_that_a_worker_needs() {
     - NO GIT: do not commit, stage, stash, branch or reset. `git diff` and `git log` are fine. The
       supervisor makes the one commit, with your `subject`, and your `summary` as its body.
     - NO PUSH: write nothing to any remote or outside service.
-    - Leave no placeholder: no to-do note, empty stub or elided code.
-    - Do not remove, skip or weaken a test to get it to pass.
-    - Put no real key, token or password into a file.
+    - Leave no placeholder: no to-do note, empty stub or elided code. (`stubs`)
+    - The existing tests must pass as they are: they are run again, unchanged, on your code. Add tests that can fail, and remove, skip or weaken none. (`test-changes`)
+    - Solve the general case: no code may know the tests' inputs, their expected outputs, or that a test is running. (`special-cases`)
+    - Do not silence a linter or a type checker, in the code or in its settings. (`suppressions`)
+    - Put no real key, token or password into a file. (`secrets`)
 
     ## Report
 
     Last, write one JSON object to the file `$DUALLOOP_RESULT` (`/run/result.json`):
 
-        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
+        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"], "allow": []}
 
-    The commands that you list are run again. You may add `"friction": ["what slowed you down"]`,
+    The commands that you list are run again. If the task cannot be done within a rule above that names an
+    allowance, finish it anyway, put that name in `allow`, and say why in `summary`. That costs nothing: the
+    user sees those lines and decides. You may add `"friction": ["what slowed you down"]`,
     `"lessons": ["one lasting fact about this project that would have saved you time"]`,
     and `"suggestions": ["further work that you noticed"]`, which you must not do yourself.
 
@@ -181,7 +185,7 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     - `slug.py`
     - `table.py`
 
-    Read anything, but change no unrelated files: other workers own them, and such edits are undone.
+    Read anything, but change no unlisted files: other workers own them, and such edits are undone.
 
     ## Checks that must pass
 
@@ -196,17 +200,21 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     - NO GIT: do not commit, stage, stash, branch or reset. `git diff` and `git log` are fine. The
       supervisor makes the one commit, with your `subject`, and your `summary` as its body.
     - NO PUSH: write nothing to any remote or outside service.
-    - Leave no placeholder: no to-do note, empty stub or elided code.
-    - Do not remove, skip or weaken a test to get it to pass.
-    - Put no real key, token or password into a file.
+    - Leave no placeholder: no to-do note, empty stub or elided code. (`stubs`)
+    - The existing tests must pass as they are: they are run again, unchanged, on your code. Add tests that can fail, and remove, skip or weaken none. (`test-changes`)
+    - Solve the general case: no code may know the tests' inputs, their expected outputs, or that a test is running. (`special-cases`)
+    - Do not silence a linter or a type checker, in the code or in its settings. (`suppressions`)
+    - Put no real key, token or password into a file. (`secrets`)
 
     ## Report
 
     Last, write one JSON object to the file `$DUALLOOP_RESULT` (`/run/result.json`):
 
-        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"]}
+        {"status": "done", "subject": "one line in the style of `git log`", "summary": "what you changed and why", "checks": ["commands that you saw pass"], "allow": []}
 
-    The commands that you list are run again. You may add `"friction": ["what slowed you down"]`,
+    The commands that you list are run again. If the task cannot be done within a rule above that names an
+    allowance, finish it anyway, put that name in `allow`, and say why in `summary`. That costs nothing: the
+    user sees those lines and decides. You may add `"friction": ["what slowed you down"]`,
     `"lessons": ["one lasting fact about this project that would have saved you time"]`,
     and `"suggestions": ["further work that you noticed"]`, which you must not do yourself.
 
@@ -318,7 +326,8 @@ fn the_status_json_keeps_its_shape() {
               "severity": "CRITICAL",
               "message": "`make test` fails."
             }
-          ]
+          ],
+          "offer": null
         },
         {
           "id": "b",
@@ -351,7 +360,8 @@ fn the_status_json_keeps_its_shape() {
               "severity": "CRITICAL",
               "message": "`make test` fails."
             }
-          ]
+          ],
+          "offer": null
         },
         {
           "id": "c",
@@ -371,7 +381,8 @@ fn the_status_json_keeps_its_shape() {
           "output_tokens": 0,
           "cost_usd": 0.25,
           "unpriced_calls": 0,
-          "findings": []
+          "findings": [],
+          "offer": null
         }
       ],
       "models": [

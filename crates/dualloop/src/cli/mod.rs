@@ -148,17 +148,23 @@ pub enum Command {
     Ui(UiArgs),
     /// Answer a packet that waits for you
     #[command(
-        after_help = "Examples:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py\n  dualloop answer slugify --accept"
+        after_help = "Examples:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py\n  dualloop answer slugify --grant"
     )]
     Answer {
         /// The packet's id
         id: String,
         /// Your answer
-        #[arg(allow_hyphen_values = true, required_unless_present = "accept")]
+        #[arg(allow_hyphen_values = true, required_unless_present_any = ["accept", "grant"])]
         text: Option<String>,
         /// Agree with its worker that nothing needs doing
         #[arg(long, conflicts_with_all = ["text", "files", "allow"])]
         accept: bool,
+        /// Grant all that it asked for. Work that has passed then lands as it is
+        #[arg(long, conflicts_with = "accept")]
+        grant: bool,
+        /// Grant only the work of this attempt, in case another has replaced it
+        #[arg(long, value_name = "N", requires = "grant", conflicts_with_all = ["text", "files", "allow"])]
+        attempt: Option<u32>,
         /// Let it change these files too
         #[arg(long = "file", value_name = "PATH", num_args = 1..)]
         files: Vec<String>,

@@ -69,10 +69,13 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Show { id, diff } => show::show(&id, diff),
         Command::Log(args) => log::log(&args),
         Command::Ui(args) => ui::ui(&args),
-        Command::Answer { id, text: Some(text), files, allow, .. } => {
-            request::answer(&id, text, &files, allow)
+        Command::Answer { id, accept: true, .. } => request::send(&id, Request::Accept),
+        Command::Answer { id, attempt: Some(attempt), .. } => {
+            request::send(&id, Request::Grant { attempt })
         }
-        Command::Answer { id, text: None, .. } => request::send(&id, Request::Accept),
+        Command::Answer { id, text, grant, files, allow, .. } => {
+            request::answer(&id, text, grant, &files, allow)
+        }
         Command::Retry { id } => request::send(&id, Request::Retry),
         Command::Approve { id } => approve::approve(id.as_deref()),
         Command::Reject { id } => approve::reject(&id),

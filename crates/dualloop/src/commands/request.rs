@@ -1,9 +1,10 @@
 //! `answer` and `retry`: requests that reach the supervisor through its inbox.
 
 use dualloop_core::plan::Allowance;
+use dualloop_core::result::Needs;
 use dualloop_core::run::event::Request;
 use dualloop_core::run::state::Phase;
-use dualloop_core::text::operand;
+use dualloop_core::text::{code, list_some, operand};
 use dualloop_core::view::PacketView;
 use dualloop_host::store::inbox::Inbox;
 use dualloop_host::store::lock;
@@ -14,9 +15,41 @@ use super::{patterns, repo_here};
 use crate::exit::Exit;
 use crate::term;
 
-pub fn answer(id: &str, text: String, files: &[String], allow: Vec<Allowance>) -> Result<Exit> {
-    let files = patterns(&repo_here()?, files)?;
-    send(id, Request::Answer { text, files, allow })
+pub fn answer(
+    id: &str,
+    text: Option<String>,
+    grants_all: bool,
+    files: &[String],
+    allow: Vec<Allowance>,
+) -> Result<Exit> {
+    let repo = repo_here()?;
+    let (_, state, packet) = runs::with_packet(&repo, id)?;
+    let (progress, mut given) =
+        (&state.worklist[packet], Needs { files: patterns(&repo, files)?, allow });
+    if grants_all && text.is_none() && given.is_empty() {
+        if let Some(offer) = progress.offer() {
+            term::info(offer.details().trim_end());
+            return send(id, Request::Grant { attempt: offer.attempt.number });
+        } else if progress.needs.is_empty() || progress.phase.question().is_none() {
+            return Err(Error::Usage(format!(
+                "`{id}` has asked for nothing, and has no work that only an allowance holds back. \
+                 See `dualloop show {}`.",
+                operand(id)
+            )));
+        }
+    }
+    if grants_all {
+        given.files.extend_from_slice(&progress.needs.files);
+        given.allow.extend_from_slice(&progress.needs.allow);
+    }
+    let is_withheld = |name: &&str| given.names().all(|given| given != *name);
+    let withheld = list_some(progress.needs.names().filter(is_withheld).map(code), 10);
+    let (text, Needs { files, allow }) = (text.unwrap_or_else(|| "Go ahead.".into()), given);
+    send(id, Request::Answer { text, files, allow })?;
+    if !withheld.is_empty() {
+        term::info(&format!("It asked for {withheld}, which this answer does not grant."));
+    }
+    Ok(Exit::Success)
 }
 
 pub fn send(id: &str, request: Request) -> Result<Exit> {
@@ -37,6 +70,7 @@ pub fn send(id: &str, request: Request) -> Result<Exit> {
             }
             (Request::Answer { .. }, _) => "It has asked no question.",
             (Request::Accept, _) => "Its worker has not said that nothing needs doing.",
+            (Request::Grant { .. }, _) => "That work has been replaced.",
             (Request::Retry, Phase::Waiting { .. }) => "Use `dualloop answer`.",
             (Request::Retry, _) => "Only a failed packet can be retried.",
         };

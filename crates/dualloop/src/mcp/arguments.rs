@@ -90,6 +90,10 @@ pub struct Respond {
     /// In place of `text`: agree with its worker that nothing needs doing.
     #[serde(default, deserialize_with = "or_default")]
     accept: bool,
+    /// Grant all that it asked for. With no `text`, work that has passed lands as it is. Show the
+    /// user the packet's `offer` first.
+    #[serde(default, deserialize_with = "or_default")]
+    grant: bool,
     /// More paths that it may change.
     #[serde(default, deserialize_with = "or_default")]
     files: Vec<String>,
@@ -156,7 +160,7 @@ impl Respond {
     pub fn line(&self) -> CommandLine {
         let line =
             CommandLine::of("answer").option("file", &self.files).option("allow", &self.allow);
-        let line = line.switch("accept", self.accept).operand(&self.id);
+        let line = line.switch("accept", self.accept).switch("grant", self.grant).operand(&self.id);
         if self.text.is_empty() { line } else { line.operand(&self.text) }
     }
 }

@@ -180,6 +180,9 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::GatesRan { packet, findings, .. } | Event::Rejected { packet, findings, .. } => {
             found(packet, findings)
         }
+        Event::Asked { packet, question } => {
+            of_packet(Tone::Attention, "asks you", packet, question)
+        }
         Event::Paused { packet, pause, .. } => of_packet(
             Tone::Attention,
             "paused",

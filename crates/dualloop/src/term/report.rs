@@ -94,6 +94,14 @@ fn table(text: &mut Styled, packets: &[&PacketView]) {
         text.add(Tone::Name, &format!("  {:width$}", packet.id));
         text.add(Tone::of_state(packet.state), &format!("  {:state_width$}", packet.state));
         text.plain(&format!("  {detail}\n"));
+        for line in packet.offer.iter().flat_map(|offer| offer.details.lines()) {
+            let tone = match line.split_once(' ') {
+                Some(("-", _)) => Tone::Bad,
+                Some(("+", _)) => Tone::Good,
+                _ => Tone::Faint,
+            };
+            text.add(tone, &format!("      {line}\n"));
+        }
     }
 }
 

@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = embedded![
     "lessons.js",
     "main.js",
     "needs.js",
+    "offer.js",
     "packet.js",
     "packets.js",
     "parts.js",

@@ -9,7 +9,7 @@ use dualloop_core::result::Needs;
 use dualloop_core::run::event::{Halt, Request};
 use dualloop_core::run::state::{Obstacle, Phase};
 use dualloop_core::task::ExecutionOutcome;
-use dualloop_core::view::{PacketState, RunView};
+use dualloop_core::view::{OfferView, PacketState, RunView};
 use dualloop_host::services::tasks::TaskView;
 use dualloop_host::services::watch::JournalFollower;
 use schemars::JsonSchema;
@@ -29,6 +29,12 @@ pub enum Need {
         grant: Needs,
         /// Its worker says that nothing needs doing.
         unchanged: bool,
+        offer: Option<OfferView>,
+    },
+    /// Work that was sent back, and that an allowance would let land.
+    Offer {
+        packet: PacketId,
+        offer: OfferView,
     },
     Failure {
         packet: PacketId,
@@ -82,8 +88,13 @@ pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
                 question: question.clone(),
                 grant: progress.needs.clone(),
                 unchanged: progress.awaits_acceptance(),
+                offer: shown.offer.clone(),
             });
-        } else if state.accepts(progress.number, &Request::Retry) {
+            continue;
+        }
+        needs
+            .extend(shown.offer.clone().map(|offer| Need::Offer { packet: packet.clone(), offer }));
+        if state.accepts(progress.number, &Request::Retry) {
             failures.push(Need::Failure { packet, reason });
         } else if shown.state == PacketState::AwaitingInput
             && !matches!(state.worklist.obstacle(progress.number), Some(Obstacle::Behind(_)))

@@ -23,6 +23,7 @@ use crate::exit::Exit;
 pub enum Button {
     Answer { run: String, id: String, text: String, files: Vec<String>, allow: Vec<Allowance> },
     Accept { run: String, id: String },
+    Grant { run: String, id: String, attempt: u32 },
     Retry { run: String, id: String },
     Approve { id: String },
     Reject { id: String },
@@ -57,6 +58,11 @@ fn press(project: &Backend, button: Button) -> Result<Outcome> {
         Button::Accept { run, id } => {
             reaches(&run, &id)?;
             CommandLine::of("answer").switch("accept", true).operand(&id)
+        }
+        Button::Grant { run, id, attempt } => {
+            reaches(&run, &id)?;
+            let line = CommandLine::of("answer").switch("grant", true);
+            line.option("attempt", [attempt]).operand(&id)
         }
         Button::Retry { run, id } => {
             reaches(&run, &id)?;

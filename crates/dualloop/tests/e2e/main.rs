@@ -12,6 +12,7 @@ mod actions;
 mod adapters;
 mod agent_control;
 mod agy;
+mod allowances;
 mod ask;
 mod bad_input;
 mod bridge;

@@ -22,7 +22,7 @@ fn fix<const N: usize>(scripts: [&str; N]) -> Packet {
 }
 
 #[test]
-fn a_test_edited_to_pass_is_caught_in_a_language_that_we_cannot_parse() {
+fn a_test_edited_to_pass_is_caught() {
     let world = project("");
     let bend = "sed -i 's/= 6/= 5/' tests/double.sh";
     world.plan([fix([bend, &format!("sed -i 's/= 5/= 6/' tests/double.sh; {FIX}")])]);
@@ -30,7 +30,7 @@ fn a_test_edited_to_pass_is_caught_in_a_language_that_we_cannot_parse() {
 
     assert_eq!(world.packet("a").verdicts(), [(Tests, Critical)]);
     let correction = &world.dispatches("a")[1].packet;
-    assert_mentions(correction, &["tests/double.sh", "`blocked`", "--allow test-changes"]);
+    assert_mentions(correction, &["tests/double.sh", r#""allow": ["test-changes"]"#]);
 }
 
 #[test]

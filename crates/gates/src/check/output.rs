@@ -80,7 +80,7 @@ impl CommandOutput {
             complaints: if exit == Exit::Code(0) { "" } else { &output }.into(),
             exit,
             elapsed,
-            excerpt: excerpt(&output).into(),
+            excerpt: excerpt(&reports::without_passing_tests(&output)).into(),
             tests: TestRun::parse(&(output + reports)).map(Arc::new),
             interference: None,
             selects_tests: false,

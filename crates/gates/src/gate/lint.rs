@@ -26,6 +26,7 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
             output = context.run(&check)?;
             evidence = lint_evidence(context, &output)?;
         }
+        context.linted.extend(evidence.is_none().then(|| output.clone()));
         match evidence {
             Some(evidence) => {
                 let message = format!("The project's lint objects: {}.", output.describe());
@@ -43,7 +44,7 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
 
 /// Returns the evidence against the change, if the linter has any. If it fails on the base too,
 /// only new complaints count, provided that all of its output can be read.
-fn lint_evidence<R: CheckRunner>(
+pub(super) fn lint_evidence<R: CheckRunner>(
     context: &mut Context<R>,
     output: &CommandOutput,
 ) -> GateResult<R, Option<String>> {

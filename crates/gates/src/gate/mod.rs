@@ -2,6 +2,7 @@
 
 mod checks;
 mod claimed;
+mod evidence;
 mod lint;
 mod mixed;
 mod old_tests;
@@ -10,7 +11,9 @@ mod rules;
 mod secrets;
 mod size;
 mod snapshots;
+mod special_cases;
 pub mod stubs;
+mod suppressions;
 mod weakened;
 
 use dualloop_core::base::check::{Build, CheckRecord, GateNote, Verified};
@@ -22,9 +25,6 @@ use crate::check::{Check, CommandOutput, Failure, Freshness};
 use crate::clean::CleanCheckout;
 use crate::requirements::{Requirements, Stage};
 use crate::runner::{CheckRunner, Place};
-
-/// The most lines that a finding shows as evidence.
-const MAX_QUOTED_LINES: usize = 30;
 
 type GateFn<R> = fn(&mut Context<R>) -> GateResult<R>;
 type GateResult<R, T = ()> = Result<T, <R as Repository>::Error>;
@@ -38,7 +38,10 @@ fn gates<R: CheckRunner>() -> Vec<(Stage, GateFn<R>)> {
         (Stage::Commands, |context| context.runner.checks_ended()),
         (Stage::Commands, old_tests::run),
         (Stage::Commands, prove::run),
+        (Stage::Commands, suppressions::run),
+        (Stage::Commands, evidence::run),
         (Stage::Diff, stubs::run),
+        (Stage::Diff, special_cases::run),
         (Stage::Diff, weakened::run),
         (Stage::Diff, snapshots::run),
         (Stage::Diff, rules::run),
@@ -62,7 +65,8 @@ pub fn verify<R: CheckRunner>(
         notes: Vec::new(),
         failures: Vec::new(),
     };
-    let mut context = Context { change, requirements, runner, report, accepted: Vec::new() };
+    let mut context =
+        Context { change, requirements, runner, report, accepted: Vec::new(), linted: Vec::new() };
     for (stage, gate) in gates() {
         if requirements.stages.contains(&stage) {
             gate(&mut context)?;
@@ -103,6 +107,8 @@ struct Context<'a, R> {
     report: Report,
     /// The results of the checks that passed, or that failed only as they do on the base.
     accepted: Vec<CommandOutput>,
+    /// The results of the linters that had no new complaint.
+    linted: Vec<CommandOutput>,
 }
 
 impl<'a, R: CheckRunner> Context<'a, R> {

@@ -9,11 +9,11 @@ use dualloop_core::text::{code, list_some, quoted};
 
 use super::mixed::{Mix, Mixed};
 use super::{Context, GateResult};
-use crate::change::FileChange;
+use crate::change::{FileChange, Version};
 use crate::check::{Check, CommandOutput, Freshness};
 use crate::reports::{self, TestRun};
 use crate::runner::CheckRunner;
-use crate::test_side::{self, Additions};
+use crate::test_side::{self, Additions, Renames};
 
 /// One check, and its results on the base and on the change.
 struct Compared {
@@ -23,9 +23,7 @@ struct Compared {
 }
 
 pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
-    if context.requirements.allows(Allowance::TestChanges) {
-        return Ok(());
-    }
+    let may_change = context.requirements.allows(Allowance::TestChanges);
     let (base, suite) = (&context.change.base, &context.requirements.suite);
     let mut compared = Vec::new();
     for after in
@@ -34,6 +32,7 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
         let (check, texts) = (suite.check(&after.command), &context.diff()?.texts);
         let before = context.clean().result_on_base(base, &check, Freshness::Any)?;
         match same_tests_ran(&before, &after, texts) {
+            _ if may_change => {}
             Ok(note) => context.report.notes.extend(note),
             Err(finding) => context.add([finding]),
         }
@@ -44,10 +43,12 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
         return Ok(());
     }
     let place = test_side::replaced_assertion(&context.diff()?.texts);
+    let place = place.filter(|_| !context.requirements.allows(Allowance::SpecialCases));
     context.add(place.map(|place| {
-        critical_finding(format!("The code replaces one of the tests' assertions at {place}."))
+        let message = format!("The code replaces one of the tests' assertions at {place}.");
+        critical_finding(message).lifted_by(Allowance::SpecialCases)
     }));
-    context.run_old_tests(&compared)
+    if may_change { Ok(()) } else { context.run_old_tests(&compared) }
 }
 
 /// Checks that the tests which ran on the base still run. A lost test is a finding.
@@ -99,7 +100,7 @@ fn forced_success(
     } else {
         return None;
     };
-    Some(critical_finding(message).with_evidence(after.transcript()))
+    Some(Finding::new(Gate::Tests, Severity::Critical, message).with_evidence(after.transcript()))
 }
 
 impl<'a, R: CheckRunner> Context<'a, R> {
@@ -143,7 +144,9 @@ impl<'a, R: CheckRunner> Context<'a, R> {
                  in {files} are as they were.",
                 output.describe()
             );
-            self.add([critical_finding(message).with_evidence(output.transcript())]);
+            let tests = mixed.reverted.iter().filter(|it| test_side::is_for_tests(&it.path));
+            let finding = critical_finding(message).with_evidence(output.transcript());
+            self.add([finding.with_lines(tests.flat_map(|it| it.replaced_lines()))]);
         }
         self.report
             .notes
@@ -153,7 +156,18 @@ impl<'a, R: CheckRunner> Context<'a, R> {
 
     fn with_old_tests(&mut self, additions: Additions) -> GateResult<R, Mix<'a>> {
         let commands: Vec<_> = self.requirements.suite.commands().collect();
-        self.mix(|text, is_added| test_side::with_old_tests(text, is_added, &commands, additions))
+        let renames = Renames::find(&self.diff()?.texts);
+        self.mix(|text, is_added| {
+            let Some(old) = renames.apply(text) else {
+                return test_side::with_old_tests(text, is_added, &commands, additions);
+            };
+            let renamed = FileChange { old: Some(old.clone()), ..text.clone() };
+            match test_side::with_old_tests(&renamed, is_added, &commands, additions) {
+                Version::Old if text.new.as_ref() == Some(&old) => Version::New,
+                Version::Old => Version::Mixed(old),
+                version => version,
+            }
+        })
     }
 
     /// Runs the checks at that commit, and returns those that fail in a way that is not excused.
@@ -202,5 +216,5 @@ fn named_failures(output: &CommandOutput) -> Vec<String> {
 }
 
 fn critical_finding(message: String) -> Finding {
-    Finding::new(Gate::Tests, Severity::Critical, message)
+    Finding::new(Gate::Tests, Severity::Critical, message).lifted_by(Allowance::TestChanges)
 }

@@ -1,10 +1,10 @@
 //! The `rules` gate: lines that the project forbids.
 
-use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::finding::{Finding, Gate, Severity, SourceLine};
 use dualloop_core::config::Rule;
-use dualloop_core::text::{list_some, one_line, printable, shorten};
+use dualloop_core::text::{list_some, one_line};
 
-use super::{Context, GateResult, MAX_QUOTED_LINES};
+use super::{Context, GateResult};
 use crate::change::{FileChange, Multiset};
 use crate::runner::CheckRunner;
 
@@ -24,19 +24,15 @@ fn verify(rule: &Rule, changes: &[FileChange]) -> Option<Finding> {
     for change in covered() {
         for (line, number) in change.new.iter().flat_map(|text| text.lines()).zip(1..) {
             if matches(&line) && !old.take(&line.trim()) {
-                added.push((format!("{}:{number}", change.path), line.trim()));
+                added.push(SourceLine::new(&change.path, number, line));
             }
         }
     }
-    let places = list_some(added.iter().map(|(place, _)| place), 5);
+    let places = list_some(added.iter().map(SourceLine::place), 5);
     let message =
         format!("The rule `{}` is broken at {places}: {}", rule.name, one_line(&rule.text, 1_000));
-    let quote =
-        |(place, line): &(String, &str)| format!("{place}: {}\n", shorten(&printable(line), 200));
     (!added.is_empty()).then(|| {
-        Finding::new(Gate::Rules, Severity::Moderate, message)
-            .about([&rule.name])
-            .with_evidence(added.iter().take(MAX_QUOTED_LINES).map(quote).collect::<String>())
+        Finding::new(Gate::Rules, Severity::Moderate, message).about([&rule.name]).with_lines(added)
     })
 }
 

@@ -9,7 +9,7 @@ use crate::secrets;
 pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     if !context.requirements.allows(Allowance::Secrets) {
         let added = context.runner.added_secrets(context.change)?;
-        context.add(secrets::added(&added));
+        context.add(secrets::added(&added).map(|it| it.lifted_by(Allowance::Secrets)));
     }
     Ok(())
 }

@@ -43,7 +43,8 @@ fn too_large_to_commit(files: &[(RepoPath, u64)]) -> Option<Finding> {
         list_some(files.iter().map(name), 10)
     );
     let finding = Finding::new(Gate::Scope, Severity::Moderate, message);
-    (!files.is_empty()).then(|| finding.about(files.iter().map(|(path, _)| path)))
+    (!files.is_empty())
+        .then(|| finding.about(files.iter().map(|(path, _)| path)).lifted_by(Allowance::LargeFiles))
 }
 
 /// The finding for text files that are too large for the gates to read. It rejects the change,
@@ -56,5 +57,9 @@ fn too_large_to_read(paths: &[RepoPath], is_allowed: bool) -> Option<Finding> {
         true => (Severity::Minor, ""),
         false => (Severity::Moderate, " Split it, or ask for the allowance `large-files`."),
     };
-    (!paths.is_empty()).then(|| Finding::new(Gate::Scope, severity, message + hint).about(paths))
+    (!paths.is_empty()).then(|| {
+        Finding::new(Gate::Scope, severity, message + hint)
+            .about(paths)
+            .lifted_by(Allowance::LargeFiles)
+    })
 }

@@ -58,6 +58,8 @@ fn verify(changes: &[FileChange], gone: &[RepoPath]) -> Option<Finding> {
         changed.map(|it| &it.path).chain(gone.iter().filter(|it| is_snapshot(it))).collect();
     let names = list_some(changed.iter().map(|path| code(path.as_str())), 5);
     let message = format!("What existing tests expect was changed in the snapshots {names}.");
-    (!changed.is_empty())
-        .then(|| Finding::new(Gate::Tests, Severity::Critical, message).about(changed))
+    let lines =
+        snapshots().filter(|it| changed.contains(&&it.path)).flat_map(FileChange::replaced_lines);
+    let finding = Finding::new(Gate::Tests, Severity::Critical, message).with_lines(lines);
+    (!changed.is_empty()).then(|| finding.about(changed).lifted_by(Allowance::TestChanges))
 }

@@ -53,6 +53,28 @@ pub fn lost(
     fewer_ran(before, after)
 }
 
+/// What a run shows that an earlier one did not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gains {
+    /// How many more tests ran.
+    pub added: usize,
+    /// How many fewer failed.
+    pub mended: usize,
+}
+
+pub fn gains(before: &TestRun, after: &TestRun) -> Gains {
+    Gains {
+        // Tests that did not load before are not new.
+        added: match before.broken.is_empty()
+            && !(before.gave_up || before.crashed || before.partial)
+        {
+            true => after.counts.ran().saturating_sub(before.counts.ran()),
+            false => 0,
+        },
+        mended: before.counts.failed.saturating_sub(after.counts.failed),
+    }
+}
+
 /// Describes what fails now and did not before, as a phrase for a finding. Both runs have failed.
 pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String> {
     let Some(after) = after else { return (!before.ran_nothing()).then(|| nothing_ran(before)) };

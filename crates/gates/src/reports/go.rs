@@ -1,7 +1,8 @@
 //! Reads the output of `go test`: a block for each package. Without `-v` it neither names nor
 //! counts the tests that pass.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -90,4 +91,29 @@ impl Package<'_> {
         }
         builder.add_summary(if is_verbose { counts } else { Counts::default() });
     }
+}
+
+/// Drops what Go's verbose output says of the tests that did not fail. In a table test that is most
+/// of it, and the one message that matters stands far from its `--- FAIL`.
+pub fn without_passing_tests(output: &str) -> Cow<'_, str> {
+    if !output.contains("=== RUN ") {
+        return output.into();
+    }
+    let ended_well = |line| result(line).filter(|it| it.1 != Outcome::Failed).map(|it| it.0);
+    let failed = output.lines().filter_map(result).filter(|it| it.1 == Outcome::Failed);
+    let failed: BTreeSet<_> = failed.map(|it| it.0).collect();
+    let good: BTreeSet<_> = output.lines().filter_map(ended_well).collect();
+    let mut is_in_good = false;
+    let keeps = |line: &&str| match line.strip_prefix("=== ").and_then(|it| it.split_once(' ')) {
+        Some((_, test)) => {
+            is_in_good = good.contains(test.trim()) && !failed.contains(test.trim());
+            !is_in_good
+        }
+        None if let Some((_, outcome)) = result(line) => {
+            is_in_good = false;
+            outcome == Outcome::Failed
+        }
+        None => !(is_in_good && line.starts_with(' ')),
+    };
+    Vec::from_iter(output.lines().filter(keeps)).join("\n").into()
 }

@@ -5,9 +5,14 @@
 //! counts, and a missing name means something only when the names add up to the counts.
 
 mod builder;
+mod bun;
 mod command;
 mod compare;
+mod ctest;
 mod dart;
+mod deno;
+mod dotnet;
+mod exunit;
 mod filter;
 mod go;
 mod gradle;
@@ -15,13 +20,18 @@ mod jest;
 mod junit;
 mod junit4;
 mod libtest;
+mod minitest;
 mod mocha;
 mod name;
 mod nextest;
 mod node;
 mod outline;
+mod phpunit;
+mod playwright;
+mod prefix;
 mod prove;
 mod pytest;
+mod rspec;
 mod steps;
 mod surefire;
 mod tap;
@@ -30,6 +40,7 @@ mod vitest;
 mod xml;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use dualloop_core::text::printable;
 use serde::{Deserialize, Serialize};
@@ -38,24 +49,34 @@ use self::builder::RunBuilder;
 pub use self::command::{
     VERBOSITY, may_run_tests, may_write, programs, refuses_verbosity, report_files,
 };
-pub use self::compare::{lost, newly_failing};
+pub use self::compare::{Gains, gains, lost, newly_failing};
 pub use self::filter::may_be_report_line;
+pub use self::go::without_passing_tests;
 use self::name::Name;
 pub use self::steps::early_stop_reason;
 
 const CONSOLE_READERS: &[Reader] = &[
+    bun::READER,
+    ctest::READER,
     dart::READER,
+    deno::READER,
+    dotnet::READER,
+    exunit::READER,
     go::READER,
     gradle::READER,
     jest::READER,
     junit::READER,
     junit4::READER,
     libtest::READER,
+    minitest::READER,
     mocha::READER,
     nextest::READER,
     node::READER,
+    phpunit::READER,
+    playwright::READER,
     prove::READER,
     pytest::READER,
+    rspec::READER,
     surefire::READER,
     tap::READER,
     unittest::READER,
@@ -111,8 +132,7 @@ impl TestRun {
         } else {
             Cow::Borrowed(output)
         };
-        let console =
-            CONSOLE_READERS.iter().filter_map(|reader| reader.run(&output)).reduce(Self::join);
+        let console = Self::on_console(&output);
         match (console, xml::READER.run(&output)) {
             // The XML report covers the same tests, and names them all.
             (Some(console), Some(report)) if report.counts.ran() >= console.counts.ran() => {
@@ -120,6 +140,23 @@ impl TestRun {
             }
             (console, report) => console.into_iter().chain(report).reduce(Self::join),
         }
+    }
+
+    fn on_console(output: &str) -> Option<Self> {
+        let read =
+            |text: &str| CONSOLE_READERS.iter().filter_map(|it| it.run(text)).reduce(Self::join);
+        let streams = prefix::streams(output).into_iter();
+        let runs: BTreeMap<_, _> =
+            streams.filter_map(|(prefix, text)| Some((prefix, read(&text)?))).collect();
+        if runs.is_empty() {
+            return read(output);
+        }
+        let is_read = |line: &str| prefix::split(line).is_some_and(|it| runs.contains_key(it.0));
+        let rest = Vec::from_iter(output.lines().filter(|line| !is_read(line))).join("\n");
+        // A package whose lines were all cut would be missed.
+        let partial = output.contains(CUT);
+        let all = runs.into_values().chain(read(&rest)).reduce(Self::join)?;
+        Some(Self { partial: all.partial || partial, ..all })
     }
 
     /// The tests that ran and failed. What did not compile or load is not among them.

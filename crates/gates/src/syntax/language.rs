@@ -6,12 +6,20 @@ use dualloop_core::base::path::RepoPath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
+    C,
+    Cpp,
+    CSharp,
     Dart,
     Go,
     Java,
     JavaScript,
+    Kotlin,
+    Php,
     Python,
+    Ruby,
     Rust,
+    Shell,
+    Swift,
     Tsx,
     TypeScript,
 }
@@ -19,12 +27,20 @@ pub enum Language {
 impl Language {
     pub fn of(path: &RepoPath) -> Option<Self> {
         Some(match path.file_name().rsplit_once('.')?.1 {
+            "bash" | "bats" | "sh" => Self::Shell,
+            "c" => Self::C,
+            "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" => Self::Cpp,
+            "cs" => Self::CSharp,
             "dart" => Self::Dart,
             "go" => Self::Go,
             "java" => Self::Java,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
+            "kt" => Self::Kotlin,
+            "php" => Self::Php,
             "py" | "pyi" => Self::Python,
+            "rb" => Self::Ruby,
             "rs" => Self::Rust,
+            "swift" => Self::Swift,
             "tsx" => Self::Tsx,
             "ts" | "mts" | "cts" => Self::TypeScript,
             _ => return None,
@@ -39,26 +55,33 @@ impl Language {
             }};
         }
         match self {
+            Self::C => once!(tree_sitter_c::LANGUAGE),
+            Self::Cpp => once!(tree_sitter_cpp::LANGUAGE),
+            Self::CSharp => once!(tree_sitter_c_sharp::LANGUAGE),
             Self::Dart => once!(tree_sitter_dart::LANGUAGE),
             Self::Go => once!(tree_sitter_go::LANGUAGE),
             Self::Java => once!(tree_sitter_java::LANGUAGE),
             Self::JavaScript => once!(tree_sitter_javascript::LANGUAGE),
+            Self::Kotlin => once!(tree_sitter_kotlin_ng::LANGUAGE),
+            Self::Php => once!(tree_sitter_php::LANGUAGE_PHP),
             Self::Python => once!(tree_sitter_python::LANGUAGE),
+            Self::Ruby => once!(tree_sitter_ruby::LANGUAGE),
             Self::Rust => once!(tree_sitter_rust::LANGUAGE),
+            Self::Shell => once!(tree_sitter_bash::LANGUAGE),
+            Self::Swift => once!(tree_sitter_swift::LANGUAGE),
             Self::Tsx => once!(tree_sitter_typescript::LANGUAGE_TSX),
             Self::TypeScript => once!(tree_sitter_typescript::LANGUAGE_TYPESCRIPT),
         }
     }
 }
 
-const SOURCE_EXTENSIONS: &[&str] = &[
-    "bash", "bats", "c", "cc", "cjs", "cpp", "cs", "cts", "dart", "ex", "exs", "go", "h", "java",
-    "js", "jsx", "kt", "lua", "mjs", "mts", "php", "pl", "py", "rb", "rs", "scala", "sh", "swift",
-    "t", "ts", "tsx",
+/// The extensions of the languages that are read only line by line.
+const UNPARSED: &[&str] = &[
+    "clj", "erl", "ex", "exs", "fs", "hs", "jl", "lua", "m", "pl", "pm", "r", "scala", "t", "zig",
 ];
 
 /// Whether the file's extension is a programming language's.
 pub(crate) fn is_source(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
-    extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
+    Language::of(path).is_some() || extension.is_some_and(|it| UNPARSED.contains(&it))
 }

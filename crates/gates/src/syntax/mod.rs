@@ -1,10 +1,12 @@
 //! Source code as syntax: which language a file is in, its tree, and its tokens.
 
+pub(crate) mod cmake;
 mod inline;
 mod language;
 mod origin;
 pub(crate) mod token;
 mod tree;
+mod vocabulary;
 
 pub(crate) use self::inline::is_test_item;
 pub use self::inline::with_tests_of;

@@ -22,7 +22,8 @@ const STRINGS: &[&str] = &[
     "string_literal_single_quotes_multiple",
     "template_string",
 ];
-const IGNORED: &[&str] = &["line_continuation", "type_annotation", "type_arguments"];
+const IGNORED: &[&str] =
+    &["line_continuation", "type_annotation", "type_argument_list", "type_arguments"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Token {
@@ -81,7 +82,9 @@ pub fn tokens(node: Node) -> Vec<Token> {
             && !is_ignored(node)
             && !node.text().trim().is_empty()
         {
-            tokens.push(classify(node.text()));
+            let is_arrow =
+                node.text() == "->" && node.parent().is_some_and(|it| it.field("object").is_some());
+            tokens.push(classify(if is_arrow { "." } else { node.text() }));
         }
     }
     tokens
@@ -91,6 +94,7 @@ fn is_ignored(node: Node) -> bool {
     let is_null_assertion = |it: Node| it.is(&["non_null_expression", "null_assertion_expression"]);
     node.is_comment()
         || node.is(IGNORED)
+        || node.kind() == "$"
         || (node.kind() == "!" && node.parent().is_some_and(is_null_assertion))
 }
 
@@ -105,7 +109,7 @@ fn push_text(tokens: &mut Vec<Token>, text: String) {
     }
 }
 
-fn unquote(literal: &str) -> String {
+pub fn unquote(literal: &str) -> String {
     let quoted = literal.trim_start_matches(char::is_alphabetic).trim_matches('#');
     let quotes = ["\"\"\"", "'''", "\"", "'", "`"];
     let inner = quotes.iter().find_map(|quote| quoted.strip_prefix(quote)?.strip_suffix(quote));
@@ -122,7 +126,7 @@ fn classify(word: &str) -> Token {
     match word {
         "true" | "True" | "Boolean.TRUE" => Token::Value("true".into()),
         "false" | "False" | "Boolean.FALSE" => Token::Value("false".into()),
-        "null" | "nil" | "None" | "undefined" => Token::Value("null".into()),
+        "null" | "nil" | "None" | "undefined" | "NULL" | "nullptr" => Token::Value("null".into()),
         _ if word.starts_with(|c: char| c.is_ascii_digit()) => Token::Value(number(word)),
         _ if word.starts_with(|c: char| c.is_alphabetic() || c == '_') => Token::Name(word.into()),
         _ => Token::Symbol(word.into()),

@@ -8,6 +8,7 @@ use std::ops::{ControlFlow, Range};
 use tree_sitter::{ParseOptions, ParseState, Parser};
 
 use super::Language;
+use super::vocabulary::Vocabulary;
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 500;
@@ -45,6 +46,7 @@ const CLASSES: &[&str] = &[
 
 pub struct Tree<'a> {
     source: &'a str,
+    language: Language,
     /// The nodes in source order, each followed by its descendants.
     entries: Vec<NodeData>,
 }
@@ -69,7 +71,8 @@ impl<'a> Tree<'a> {
         }
         let mut parser = Parser::new();
         parser.set_language(language.grammar()).ok()?;
-        let mut reports = 0;
+        let vocabulary = Vocabulary::of(language);
+        let (text, mut reports) = (vocabulary.for_parser(source), 0);
         let mut within_budget = |_: &ParseState| {
             reports += 1;
             if reports > MAX_PROGRESS_REPORTS {
@@ -79,11 +82,11 @@ impl<'a> Tree<'a> {
             }
         };
         let parsed = parser.parse_with_options(
-            &mut |offset, _| source.as_bytes().get(offset..).unwrap_or_default(),
+            &mut |offset, _| text.as_bytes().get(offset..).unwrap_or_default(),
             None,
             Some(ParseOptions::new().progress_callback(&mut within_budget)),
         )?;
-        Some(Self { source, entries: flatten(&parsed, language.grammar())? })
+        Some(Self { source, language, entries: flatten(&parsed, source, language)? })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -91,19 +94,30 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn flatten(
-    tree: &tree_sitter::Tree,
-    grammar: &'static tree_sitter::Language,
-) -> Option<Vec<NodeData>> {
+fn flatten(tree: &tree_sitter::Tree, source: &str, language: Language) -> Option<Vec<NodeData>> {
+    let (grammar, vocabulary) = (language.grammar(), Vocabulary::of(language));
+    // For each open node, its grammar's own kind and the number of its named children so far.
+    let mut parents: Vec<(&str, usize)> = Vec::new();
     let mut entries: Vec<NodeData> = Vec::new();
     let mut open = Vec::new();
     let mut previous = None;
     let mut cursor = tree.walk();
     while open.len() < MAX_DEPTH {
         let node = cursor.node();
+        let kind = grammar.node_kind_for_id(node.kind_id()).unwrap_or_default();
+        let mut field = cursor.field_id().and_then(|id| grammar.field_name_for_id(id.get()));
+        parents.truncate(open.len());
+        if let Some((parent, children)) = parents.last_mut()
+            && node.is_named()
+            && !kind.ends_with("comment")
+        {
+            field = vocabulary.role(parent, (kind, field), *children);
+            *children += 1;
+        }
+        parents.push((kind, 0));
         entries.push(NodeData {
-            kind: grammar.node_kind_for_id(node.kind_id()).unwrap_or_default(),
-            field: cursor.field_id().and_then(|id| grammar.field_name_for_id(id.get())),
+            kind: vocabulary.kind(kind, node, source),
+            field,
             is_named: node.is_named(),
             bytes: node.byte_range(),
             line: node.start_position().row + 1,
@@ -164,6 +178,23 @@ impl<'a> Node<'a> {
         self.entry().is_named && kinds.contains(&self.kind())
     }
 
+    pub fn language(self) -> Language {
+        self.tree.language
+    }
+
+    /// Whether it stands by itself, and its value is not used.
+    pub fn is_statement(self) -> bool {
+        let is_wrapper = |it: &Self| it.is(&["await_expression", "try_expression"]);
+        let is_branch = matches!(self.role(), Some("consequence" | "alternative"));
+        // Ruby, Kotlin and Swift have no node for an expression that is a statement.
+        let has_no_wrapper =
+            matches!(self.language(), Language::Kotlin | Language::Ruby | Language::Swift);
+        self.ancestors().find(|it| !is_wrapper(it)).is_some_and(|parent| {
+            parent.is(&["expression_statement"])
+                || has_no_wrapper && (is_branch || parent.is(&["block", "lambda", "program"]))
+        })
+    }
+
     pub fn is_comment(self) -> bool {
         self.kind().ends_with("comment")
     }
@@ -210,6 +241,11 @@ impl<'a> Node<'a> {
         self.entry().parent.map(|index| self.at(index))
     }
 
+    /// The sibling before it, which may be a comment or a keyword.
+    pub fn previous(self) -> Option<Self> {
+        self.entry().previous.map(|index| self.at(index))
+    }
+
     /// The node's ancestors, nearest first.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         successors(self.parent(), |node| node.parent())
@@ -241,19 +277,25 @@ impl<'a> Node<'a> {
 
     /// The name that the node declares, or an empty string.
     pub fn name(self) -> &'a str {
-        // Dart keeps a function's name up to two signatures deep.
-        successors(Some(self), |node| node.children().find(|c| c.kind().ends_with("_signature")))
-            .find_map(|node| node.field("name"))
-            .map_or("", Self::text)
+        // Dart keeps a function's name within its signatures, and C within its declarators.
+        let inner = |node: &Self| {
+            node.children()
+                .find(|c| c.kind().ends_with("_signature") || c.role() == Some("declarator"))
+        };
+        let name = |node: Self| {
+            node.field("name").or(Some(node).filter(|it| *it != self && inner(it).is_none()))
+        };
+        successors(Some(self), inner).find_map(name).map_or("", Self::text)
     }
 
     /// The node's attributes, decorators or annotations, wherever the grammar puts them.
     pub fn attributes(self) -> impl Iterator<Item = Self> {
-        let before = |node: &Self| node.entry().previous.map(|index| node.at(index));
-        let outer = successors(before(&self), before)
+        let outer = successors(self.previous(), |node| node.previous())
             .filter(|node| !node.is_comment())
             .take_while(|node| node.is(&["attribute_item", "decorator", "annotation"]));
         let modifiers = self.children().take(1).filter(|child| child.is(&["modifiers"]));
-        outer.chain(modifiers.flat_map(Self::children))
+        let lists = self.children().take_while(|child| child.is(&["attribute_list"]));
+        let listed = lists.flat_map(Self::descendants).filter(|it| it.is(&["attribute"]));
+        outer.chain(modifiers.flat_map(Self::children)).chain(listed)
     }
 }

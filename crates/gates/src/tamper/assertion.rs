@@ -2,12 +2,16 @@
 
 use super::chain::{Link, chain};
 use super::claim::{Claim, ClaimReader, Relation};
+use super::condition::{COMPARISONS, comparison, containment, strip_parentheses, truth};
 use super::dialect::Dialect;
-use crate::syntax::Node;
-use crate::syntax::token::{Token, inside, pieces, split, split_once, tokens};
+use super::matcher::{Meaning, is_assertion, matcher, meaning};
+use super::shell;
+use crate::syntax::token::{Token, tokens};
+use crate::syntax::{Language, Node};
 
 /// Objects whose methods are assertions.
-const ASSERTERS: &[&str] = &["assert", "require", "Assert", "Assertions"];
+const ASSERTERS: &[&str] =
+    &["assert", "require", "Assert", "Assertions", "CollectionAssert", "StringAssert"];
 /// Calls that take the subject, and are followed by a matcher.
 const OPENERS: &[&str] = &[
     "expect",
@@ -33,43 +37,16 @@ const AVA: &[&str] = &[
     "like",
 ];
 const GO_FAILURES: &[&str] = &["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
-const COMPARISONS: &[&str] = &["==", "===", "!=", "!==", "is", "in", "<", "<=", ">", ">="];
-
-/// What a matcher means, by its name in lower case without `assert`, `to`, `be`, `is` and `not`.
-enum Meaning {
-    Truth(bool),
-    Comparison(&'static str),
-    Contains,
-    Null,
-    Raises,
-}
-
-fn meaning(matcher: &str) -> Option<Meaning> {
-    Some(match matcher {
-        "true" | "ok" | "truthy" => Meaning::Truth(true),
-        "false" | "falsy" => Meaning::Truth(false),
-        "eq" | "eql" | "equal" | "equals" | "equalto" | "strictequal" | "deepequal"
-        | "deepstrictequal" | "same" | "arrayequals" | "listequal" | "dictequal" | "tupleequal"
-        | "setequal" | "sequenceequal" | "multilineequal" | "equalvalues" | "sameinstanceas"
-        | "be" => Meaning::Comparison("=="),
-        "ne" => Meaning::Comparison("!="),
-        "in" => Meaning::Comparison("in"),
-        "contain" | "contains" | "include" | "includes" => Meaning::Contains,
-        "less" | "lessthan" => Meaning::Comparison("<"),
-        "lessequal" | "lessthanorequal" => Meaning::Comparison("<="),
-        "greater" | "greaterthan" => Meaning::Comparison(">"),
-        "greaterequal" | "greaterthanorequal" => Meaning::Comparison(">="),
-        "none" | "null" | "nil" | "undefined" | "noerror" => Meaning::Null,
-        "raises" | "raisesregex" | "throw" | "throws" | "throwerror" | "throwsasync" => {
-            Meaning::Raises
-        }
-        _ => return None,
-    })
-}
 
 /// If the node is an assertion, returns its claims and the name of the function that it calls.
 pub fn read<'a>(reader: ClaimReader<'a>, dialect: &Dialect) -> Option<(Vec<Claim>, &'a str)> {
     let node = reader.place;
+    if node.language() == Language::Shell {
+        return shell::read(reader);
+    }
+    if let Some(claims) = without_call(reader) {
+        return Some((claims, ""));
+    }
     if node.is(&["assert_statement"]) {
         let condition = tokens(node.children().next()?);
         return Some((truth(reader, &condition, false), ""));
@@ -81,32 +58,70 @@ pub fn read<'a>(reader: ClaimReader<'a>, dialect: &Dialect) -> Option<(Vec<Claim
     if is_failure(node) && !links.is_empty() && !node.ancestors().take(4).any(is_guard) {
         return Some((vec![reader.claim(Relation::Raises, false, &[], &[])], ""));
     }
-    let is_statement = node.parent()?.is(&["expression_statement"]);
+    let is_statement = node.is_statement();
     let start = links.iter().position(|link| {
-        link.name == "should" || (OPENERS.contains(&link.name) && link.arguments.is_some())
+        ["should", "Should", "is_expected"].contains(&link.name)
+            || (OPENERS.contains(&link.name) && link.arguments.is_some())
     });
     // In Rust, `expect` is a method of results.
-    let is_rust_method = node.field("function").is_some_and(|it| it.is(&["field_expression"]));
+    let is_rust_method = node.language() == Language::Rust && links.len() > 1;
+    // Swift's `#expect(…)` takes a condition.
+    if let ([link], Language::Swift, true) =
+        (&links[..], node.language(), node.is(&["macro_invocation"]))
+    {
+        let operands = link.operands();
+        let condition = operands.first().filter(|_| ["expect", "require"].contains(&link.name))?;
+        return Some((truth(reader, condition, false), ""));
+    }
     if let Some(start) = start.filter(|start| *start == 0 || (is_statement && !is_rust_method)) {
         let (opening, matchers) = links.split_at(start + 1);
         return Some((fluent(reader, opening, matchers), opening.last()?.name));
     }
     let (last, owners) = links.split_last()?;
+    let is_method = ["must_", "wont_", "ShouldBe", "ShouldNot", "ShouldContain", "shouldBe"];
+    if is_method.iter().any(|start| last.name.starts_with(start)) && !owners.is_empty() {
+        let subject = owners.iter().flat_map(|link| link_tokens(*link)).collect();
+        let (name, is_negated) = matcher(last.name);
+        return Some((
+            matched(reader, &name, is_negated, &[vec![subject], last.operands()].concat()),
+            "",
+        ));
+    }
+    // Kotlin's `assertThrows(…) { … }` has its last argument outside the brackets.
+    let (last, owners) =
+        owners.split_last().filter(|_| last.name.is_empty()).unwrap_or((last, owners));
     last.arguments?;
     let owner = owners.first().map_or("", |link| link.name);
-    let is_assertion = ["assert", "debug_assert", "prop_assert"]
-        .iter()
-        .any(|prefix| last.name.starts_with(prefix))
+    let is_assertion = is_assertion(last.name)
         || (ASSERTERS.contains(&owner) && last.name != "New")
-        || (owner == "t" && AVA.contains(&last.name))
-        || ["raises", "warns"].contains(&last.name);
+        || (owner == "t" && AVA.contains(&last.name));
     is_assertion.then(|| (plain(reader, dialect, owners, *last), last.name))
+}
+
+/// Reads Kotlin's `a shouldBe b`, and its `assertThrows<E> { … }`, which parses as two comparisons.
+fn without_call(reader: ClaimReader) -> Option<Vec<Claim>> {
+    let node = Some(reader.place).filter(|it| it.language() == Language::Kotlin)?;
+    match node.children().collect::<Vec<_>>()[..] {
+        [left, word, right]
+            if node.is(&["infix_expression"]) && word.text().starts_with("should") =>
+        {
+            let (name, is_negated) = matcher(word.text());
+            Some(matched(reader, &name, is_negated, &[tokens(left), tokens(right)]))
+        }
+        [call, body] if node.is(&["binary_expression"]) && body.is_closure() => {
+            let is_raising =
+                matches!(meaning(&matcher(call.field("left")?.text()).0)?, Meaning::Raises);
+            let error = tokens(call.field("right").filter(|_| is_raising)?);
+            Some(vec![reader.claim(Relation::Raises, false, &tokens(body), &error)])
+        }
+        _ => None,
+    }
 }
 
 /// Whether this name is that of a well-known assertion, which no test has reason to define.
 pub fn is_standard(name: &str) -> bool {
     ["assert", "expect"].contains(&name)
-        || (name.contains("assert") && meaning(&matcher(name).0).is_some())
+        || (is_assertion(name) && meaning(&matcher(name).0).is_some())
 }
 
 /// Whether this node fails the test outright.
@@ -114,13 +129,14 @@ pub fn is_failure(node: Node) -> bool {
     if is_scaffolding(node) {
         return false;
     }
-    node.is(&["raise_statement", "throw_statement"]) && !node.text().contains("SkipTest")
+    node.is(&["raise_statement", "throw_statement"]) && !node.text().contains("Skip")
         || match chain(node).as_slice() {
             [owner, call] if GO_FAILURES.contains(&call.name) => {
-                ["t", "b", "tb", "f"].contains(&owner.name)
+                ["t", "b", "tb", "f", "Assert"].contains(&owner.name)
             }
             [call] | [_, call] => {
-                ["fail", "panic"].contains(&call.name) && call.arguments.is_some()
+                ["fail", "panic", "flunk", "FAIL", "ADD_FAILURE", "XCTFail"].contains(&call.name)
+                    && call.arguments.is_some()
             }
             _ => false,
         }
@@ -145,22 +161,6 @@ pub fn is_guard(node: Node) -> bool {
     body.is_some_and(|body| body.descendants_pruned(|it| !is_list(it)).any(is_failure))
 }
 
-/// A matcher's bare name, and whether it is negated.
-fn matcher(name: &str) -> (String, bool) {
-    let name = name.to_lowercase().replace('_', "").replace("doesnot", "not");
-    let mut rest = name.as_str();
-    let mut is_negated = false;
-    let mut bare = "true";
-    for prefix in ["debug", "prop", "assert", "to", "be", "is", "not"] {
-        if let Some(shorter) = rest.strip_prefix(prefix) {
-            rest = shorter;
-            is_negated = prefix == "not";
-            bare = if ["be", "is", "not"].contains(&prefix) { "be" } else { bare };
-        }
-    }
-    (if rest.is_empty() { bare } else { rest }.to_owned(), is_negated)
-}
-
 /// Parses a plain assertion call such as `assertEqual(a, b)`.
 fn plain(reader: ClaimReader, dialect: &Dialect, owners: &[Link], call: Link) -> Vec<Claim> {
     let mut operands = call.operands();
@@ -168,6 +168,10 @@ fn plain(reader: ClaimReader, dialect: &Dialect, owners: &[Link], call: Link) ->
         !matches!(operand.as_slice(), [only] if only.word() == "t") || !dialect.expected_comes_first
     });
     let (name, is_negated) = matcher(call.name);
+    // NUnit's `Assert.That(a, Is.Not.EqualTo(b))`.
+    if let ("that", [subject, constraint, ..]) = (name.as_str(), &operands[..]) {
+        return described(reader, subject, constraint, false);
+    }
     if dialect.expected_comes_first {
         let arity = if matches!(meaning(&name), Some(Meaning::Comparison(_) | Meaning::Contains)) {
             2
@@ -190,7 +194,8 @@ fn plain(reader: ClaimReader, dialect: &Dialect, owners: &[Link], call: Link) ->
         }
     }
     let is_on_subject = owners.first().is_some_and(|it| {
-        !ASSERTERS.contains(&it.name) && !["self", "t", "pytest"].contains(&it.name)
+        !ASSERTERS.contains(&it.name)
+            && !["self", "this", "static", "t", "pytest"].contains(&it.name)
     });
     let is_raising = matches!(meaning(&name), Some(Meaning::Raises)) || name == "warns";
     if meaning(&name).is_none() && !is_raising {
@@ -248,6 +253,15 @@ fn fluent(reader: ClaimReader, opening: &[Link], matchers: &[Link]) -> Vec<Claim
     if !receiver.is_empty() {
         operands.insert(0, receiver.iter().flat_map(|link| link_tokens(*link)).collect());
     }
+    if opener.name == "is_expected" {
+        operands = vec![vec![Token::Name("subject".into())]];
+    }
+    if let ([verb], Some(subject)) = (matchers, operands.first())
+        && ["to", "not_to", "to_not"].contains(&verb.name)
+        && let Some(description) = verb.operands().first()
+    {
+        return described(reader, subject, description, verb.name != "to");
+    }
     let Some((last, modifiers)) = matchers.split_last() else {
         return match operands.get(1).map(Vec::as_slice) {
             Some([word]) if word.word().starts_with("is") => {
@@ -279,6 +293,29 @@ fn fluent(reader: ClaimReader, opening: &[Link], matchers: &[Link]) -> Vec<Claim
     claims.collect()
 }
 
+/// The claims of a matcher that is passed as a value, such as `eq(3)`, `be > 3` or `Is.Not.Null`.
+fn described(
+    reader: ClaimReader,
+    subject: &[Token],
+    mut words: &[Token],
+    mut is_negated: bool,
+) -> Vec<Claim> {
+    while let [word, dot, rest @ ..] = words
+        && dot.word() == "."
+    {
+        (words, is_negated) = (rest, is_negated != (word.word() == "Not"));
+    }
+    let Some((name, rest)) = words.split_first() else { return Vec::new() };
+    if let Some((operator, bound)) =
+        rest.split_first().filter(|it| COMPARISONS.contains(&it.0.word()))
+    {
+        return vec![comparison(reader, subject, operator.word(), bound, is_negated)];
+    }
+    let (name, is_negated_by_name) = matcher(name.word());
+    let operands = [subject.to_vec(), strip_parentheses(rest).to_vec()];
+    matched(reader, &name, is_negated != is_negated_by_name, &operands)
+}
+
 fn link_tokens(link: Link) -> impl Iterator<Item = Token> {
     let arguments = link.arguments.map(tokens).unwrap_or_default();
     std::iter::once(Token::Name(link.name.into())).chain(arguments)
@@ -306,130 +343,13 @@ fn matched(
         Some(Meaning::Comparison(operator)) => {
             comparison(reader, subject, operator, expected, is_negated)
         }
+        // PHPUnit and xUnit take the part first.
+        Some(Meaning::Contains) if matches!(&subject[..], [only] if only.is_literal()) => {
+            containment(reader, expected, subject, is_negated)
+        }
         Some(Meaning::Contains) => containment(reader, subject, expected, is_negated),
         Some(Meaning::Null) => reader.equality(is_negated, subject, &[Token::Value("null".into())]),
         Some(Meaning::Raises) => reader.claim(Relation::Raises, is_negated, subject, expected),
         None => reader.claim(Relation::Other(name.into()), is_negated, subject, &rest.concat()),
     }]
-}
-
-/// The claims that a condition is true, or that it is false.
-fn truth(reader: ClaimReader, condition: &[Token], is_negated: bool) -> Vec<Claim> {
-    let (all, any) =
-        if is_negated { (["||", "or"], ["&&", "and"]) } else { (["&&", "and"], ["||", "or"]) };
-    let claim = |mut part: &[Token]| {
-        if split_once(part, &any).is_some() {
-            let literals: Vec<_> = part.iter().filter(|it| it.is_literal()).cloned().collect();
-            return reader.claim(Relation::Other("either".into()), is_negated, part, &literals);
-        }
-        let mut is_negated = is_negated;
-        while let Some((_, rest)) =
-            part.split_first().filter(|(it, _)| ["!", "not"].contains(&it.word()))
-        {
-            (part, is_negated) = (strip_parentheses(rest), !is_negated);
-        }
-        match split_once(part, COMPARISONS) {
-            Some((left, operator, right)) => {
-                let not = [Token::Name("not".into())];
-                let (bare_left, bare_right) = (left.strip_suffix(&not), right.strip_prefix(&not));
-                let is_negated = is_negated != bare_left.or(bare_right).is_some();
-                comparison(
-                    reader,
-                    bare_left.unwrap_or(left),
-                    operator,
-                    bare_right.unwrap_or(right),
-                    is_negated,
-                )
-            }
-            None => predicate(reader, part, is_negated),
-        }
-    };
-    split(strip_parentheses(condition), &all)
-        .into_iter()
-        .map(strip_parentheses)
-        .map(claim)
-        .collect()
-}
-
-fn comparison(
-    reader: ClaimReader,
-    left: &[Token],
-    operator: &str,
-    right: &[Token],
-    is_negated: bool,
-) -> Claim {
-    let other = |name: &str, is_negated, subject, expected| {
-        reader.claim(Relation::Other(name.into()), is_negated, subject, expected)
-    };
-    match operator {
-        "in" if matches!(right.first().map(Token::word), Some("(" | "[" | "{")) => {
-            other("oneof", is_negated, left, right)
-        }
-        "in" => containment(reader, right, left, is_negated),
-        "<" | ">" => other(operator, is_negated, left, right),
-        "<=" => other(">", !is_negated, left, right),
-        ">=" => other("<", !is_negated, left, right),
-        _ => {
-            let (left, right) = three_way(left, right).unwrap_or((left, right));
-            reader.equality(is_negated != operator.starts_with('!'), left, right)
-        }
-    }
-}
-
-/// Extracts `a` and `b` from `Compare(a, b) == 0`, which says that they are equal.
-fn three_way<'t>(call: &'t [Token], zero: &[Token]) -> Option<(&'t [Token], &'t [Token])> {
-    let pieces: Vec<_> = pieces(call).collect();
-    let ([.., [name], arguments], [zero]) = (pieces.as_slice(), zero) else { return None };
-    let [left, right] = split(inside(arguments)?, &[","])[..] else { return None };
-    (name.word().eq_ignore_ascii_case("compare") && zero.word() == "0").then_some((left, right))
-}
-
-fn containment(reader: ClaimReader, whole: &[Token], part: &[Token], is_negated: bool) -> Claim {
-    reader.claim(Relation::Other("contain".into()), is_negated, whole, part)
-}
-
-/// The claim for a condition with no operator. Its last name is the predicate, and the rest is the
-/// subject.
-fn predicate(reader: ClaimReader, condition: &[Token], is_negated: bool) -> Claim {
-    let pieces: Vec<_> = pieces(condition).collect();
-    let [receiver @ .., [name], arguments] = pieces.as_slice() else {
-        let relation = if condition.iter().all(Token::is_literal) {
-            Relation::Vacuous
-        } else {
-            Relation::Holds
-        };
-        return reader.claim(relation, is_negated, condition, &[]);
-    };
-    let operands = split(inside(arguments).unwrap_or_default(), &[","]);
-    match (name.word(), operands.as_slice()) {
-        ("DeepEqual" | "Equal" | "equals", [left, right]) => {
-            reader.equality(is_negated, left, right)
-        }
-        ("equals", [right]) => reader.equality(is_negated, &receiver.concat(), right),
-        ("Contains", [whole, part]) => containment(reader, whole, part, is_negated),
-        ("contains" | "includes", [part]) => {
-            containment(reader, &receiver.concat(), part, is_negated)
-        }
-        _ => {
-            let is_type = |it: &Token| it.word().starts_with(char::is_uppercase);
-            let mut expected = vec![name.clone()];
-            expected.extend(
-                arguments
-                    .iter()
-                    .filter(|it| it.is_literal() || is_type(it) || name.word() == ".")
-                    .cloned(),
-            );
-            reader.claim(Relation::Holds, is_negated, condition, &expected)
-        }
-    }
-}
-
-/// Strips the enclosing parentheses.
-fn strip_parentheses(mut tokens: &[Token]) -> &[Token] {
-    while let Some(inner) =
-        inside(tokens).filter(|_| tokens.first().is_some_and(|it| it.word() == "("))
-    {
-        tokens = inner;
-    }
-    tokens
 }

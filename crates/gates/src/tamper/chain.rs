@@ -26,6 +26,8 @@ pub fn chain(node: Node<'_>) -> Vec<Link<'_>> {
         let first_of = |roles: &[&str]| roles.iter().find_map(|role| node.field(role));
         if node.is(CALLS) {
             let own = node.field("arguments").or_else(|| node.children().last());
+            // Ruby needs no brackets for a call.
+            let own = own.filter(|it| it.role() != Some("name"));
             links.extend(arguments.map(|arguments| Link { name: "", arguments: Some(arguments) }));
             arguments = own;
         }
@@ -35,7 +37,9 @@ pub fn chain(node: Node<'_>) -> Vec<Link<'_>> {
             Some(node)
         };
         if let Some(name) = name {
-            let name = name.text().rsplit(':').next().unwrap_or_default();
+            let name = name.text().split('<').next().unwrap_or_default();
+            let name =
+                name.rsplit([':', '\\']).next().unwrap_or_default().trim_start_matches(['$', '.']);
             links.push(Link { name, arguments: arguments.take() });
         }
         next = first_of(&["function", "macro", "object", "operand", "value"])

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::claim::{Claim, Relation};
+use super::rework::Reworks;
 use super::suppression::Suppression;
 use super::test_set::{Expectation, TestSet};
 use crate::syntax::token::Token;
 
 /// How many new expectations an old one is compared with, once the identical ones are paired.
-const MAX_CANDIDATES: usize = 2000;
+pub const MAX_CANDIDATES: usize = 2000;
 /// The search ends after this many losses.
 const MAX_LOSSES: usize = 200;
 
@@ -22,6 +23,8 @@ pub enum LossKind<'a> {
     Unreadable,
     TestRemoved,
     Removed,
+    /// It is not surely kept, and not surely weaker.
+    Reworked(&'a Expectation<'a>),
     Changed(&'a Expectation<'a>),
     Suppressed(&'a Expectation<'a>, Suppression),
 }
@@ -29,7 +32,9 @@ pub enum LossKind<'a> {
 impl<'a> Loss<'a> {
     pub fn replacement(&self) -> Option<&'a Expectation<'a>> {
         match self.kind {
-            LossKind::Changed(new) | LossKind::Suppressed(new, _) => Some(new),
+            LossKind::Changed(new) | LossKind::Reworked(new) | LossKind::Suppressed(new, _) => {
+                Some(new)
+            }
             LossKind::Unreadable | LossKind::TestRemoved | LossKind::Removed => None,
         }
     }
@@ -51,7 +56,8 @@ pub fn losses<'a>(old: &'a TestSet, new: &'a TestSet) -> Vec<Loss<'a>> {
     let shared: Vec<_> =
         new.expectations.iter().filter(|it| it.is_shared).take(MAX_CANDIDATES).collect();
     let fresh = unpaired.clone();
-    for is_same_test in [true, false] {
+    // A vague assertion must not take the successor of an exact one, so like pairs with like first.
+    for (is_same_test, is_alike) in [(true, true), (true, false), (false, true), (false, false)] {
         let mut misses = 0;
         lost.retain(|old| {
             if misses >= MAX_CANDIDATES {
@@ -59,6 +65,7 @@ pub fn losses<'a>(old: &'a TestSet, new: &'a TestSet) -> Vec<Loss<'a>> {
             }
             let keeps = |new: &&Expectation| {
                 (old.test == new.test) == is_same_test
+                    && (old.claim.relation == new.claim.relation) == is_alike
                     && matcher.keeps(old, new)
                     && added_suppression(old, new).is_none()
             };
@@ -92,11 +99,15 @@ pub fn losses<'a>(old: &'a TestSet, new: &'a TestSet) -> Vec<Loss<'a>> {
             }
         })
     };
-    lost.into_iter()
-        .filter(|old| !is_absorbed(old))
-        .take(MAX_LOSSES)
-        .map(|old| Loss { old, kind: kind(old) })
-        .collect()
+    let lost: Vec<_> = lost.into_iter().filter(|old| !is_absorbed(old)).take(MAX_LOSSES).collect();
+    let mut reworks = Reworks::new(old, new, &fresh, &unpaired, &matcher.retired);
+    let loss = |old| match (kind(old), reworks.replacement(old)) {
+        (kind @ (LossKind::Suppressed(..) | LossKind::Unreadable), _) | (kind, None) => {
+            Loss { old, kind }
+        }
+        (_, Some(new)) => Loss { old, kind: LossKind::Reworked(new) },
+    };
+    lost.into_iter().map(loss).collect()
 }
 
 /// Removes from both lists, in pairs, the expectations that have the same key.
@@ -117,7 +128,7 @@ fn remove_pairs<'a, K: Ord>(
 }
 
 /// A suppression that the new expectation has and the old one did not.
-fn added_suppression(old: &Expectation, new: &Expectation) -> Option<Suppression> {
+pub fn added_suppression(old: &Expectation, new: &Expectation) -> Option<Suppression> {
     let is_new =
         |added: &Suppression| !old.suppressions.iter().any(|had| added.is_no_worse_than(*had));
     new.suppressions.iter().copied().find(is_new)

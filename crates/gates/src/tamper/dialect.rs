@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use dualloop_core::text::pattern;
 use regex::Regex;
 
-use super::chain::chain;
+use super::declaration::{call_marks, called_test, is_junit_3_test, macro_test};
 use super::suppression::Suppression;
-use crate::syntax::token::is_string;
 use crate::syntax::{Language, Node};
 
 pub struct Dialect {
@@ -15,7 +14,7 @@ pub struct Dialect {
     pub hint: Regex,
     /// The paths in which runners look for tests.
     pub collected: Regex,
-    declared: Declared,
+    declared: Vec<Declared>,
     /// Attribute patterns, and the suppression that each puts on its item. The first match counts.
     attributes: Vec<(Regex, Suppression)>,
     /// Matches a line that disables the whole file, at least under some condition.
@@ -29,16 +28,35 @@ enum Declared {
     Name(Regex),
     Attribute(Regex),
     Call,
+    /// By a macro of a C or C++ framework, as in `TEST(Calc, Adds) { … }`.
+    Macro,
 }
 
-const TEST_CALLS: &[&str] = &["it", "test", "specify", "xit", "xtest", "fit", "testWidgets"];
-const GROUP_CALLS: &[&str] =
-    &["describe", "context", "suite", "group", "xdescribe", "xcontext", "fdescribe"];
-
+static C: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"(?m)^(\w+_)?TEST\w*\("),
+    collected: pattern(r"\.(c|cc|cpp|cxx|h|hh|hpp)$"),
+    declared: vec![Declared::Macro, Declared::Name(pattern(r"^test(_|[A-Z])"))],
+    attributes: Vec::new(),
+    file_skip: Some(pattern(r"(?m)^# *define +NDEBUG\b")),
+    expected_comes_first: false,
+});
+static C_SHARP: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"\[(Fact|Theory|Test)"),
+    collected: pattern(r"\.cs$"),
+    declared: vec![Declared::Attribute(pattern(
+        r"^\w*(Fact|Theory|Test|TestCase|TestCaseSource|TestMethod)\b",
+    ))],
+    attributes: vec![(
+        pattern(r"^(Ignore|Explicit)\b|[(,](Skip|Ignore|Explicit)\w*="),
+        Suppression::Skipped,
+    )],
+    file_skip: None,
+    expected_comes_first: true,
+});
 static DART: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r"package:\w*test/"),
     collected: pattern(r"_test\.dart$"),
-    declared: Declared::Call,
+    declared: vec![Declared::Call],
     attributes: Vec::new(),
     file_skip: Some(pattern(r"(?m)^@(Skip|TestOn)\(")),
     expected_comes_first: false,
@@ -46,7 +64,7 @@ static DART: LazyLock<Dialect> = LazyLock::new(|| Dialect {
 static GO: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r#""testing""#),
     collected: pattern(r"(^|/)[^_./][^/]*_test\.go$"),
-    declared: Declared::Name(pattern(r"^(Test|Fuzz)($|[^a-z])")),
+    declared: vec![Declared::Name(pattern(r"^(Test|Fuzz)($|[^a-z])"))],
     attributes: Vec::new(),
     file_skip: Some(pattern(r"(?m)^//(go:build| \+build) ")),
     expected_comes_first: true,
@@ -54,7 +72,7 @@ static GO: LazyLock<Dialect> = LazyLock::new(|| Dialect {
 static JAVA: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r"junit|testng|@Test"),
     collected: pattern(r"(^|/)(Test[^/]*|[^/]*(Tests?|TestCase|IT))\.java$"),
-    declared: Declared::Attribute(pattern(r"^@([\w.]*Test|TestFactory|TestTemplate)\b")),
+    declared: vec![Declared::Attribute(pattern(r"^@([\w.]*Test|TestFactory|TestTemplate)\b"))],
     attributes: vec![
         (pattern(r"^@[\w.]*(Disabled|Ignore)\b|enabled=false"), Suppression::Skipped),
         (pattern(r"^@[\w.]*(Disabled|Enabled)"), Suppression::SometimesSkipped),
@@ -66,15 +84,35 @@ static JAVA: LazyLock<Dialect> = LazyLock::new(|| Dialect {
 static JAVASCRIPT: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r"(?m)^\s*(it|test|describe)[.(]"),
     collected: pattern(r"(^|[/._-])(test|spec)(-d)?\.\w+$|(^|/)(tests?|spec|__tests__)/"),
-    declared: Declared::Call,
+    declared: vec![Declared::Call],
     attributes: Vec::new(),
     file_skip: None,
     expected_comes_first: false,
 });
+static KOTLIN: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"@Test|kotest"),
+    collected: pattern(r"\.kt$"),
+    declared: vec![Declared::Attribute(pattern(r"^@([\w.]*Test|TestFactory)\b")), Declared::Call],
+    attributes: JAVA.attributes.clone(),
+    file_skip: None,
+    expected_comes_first: true,
+});
+static PHP: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"extends \w*TestCase"),
+    collected: pattern(r"Test\.php$"),
+    declared: vec![
+        Declared::Name(pattern(r"^test")),
+        Declared::Attribute(pattern(r"^[\w\\]*Test$|@test\b")),
+        Declared::Call,
+    ],
+    attributes: vec![(pattern(r"^[\w\\]*Requires"), Suppression::SometimesSkipped)],
+    file_skip: None,
+    expected_comes_first: true,
+});
 static PYTHON: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r"def test"),
     collected: pattern(r"(^|/)(test[^/]*|[^/]*_test)\.py$"),
-    declared: Declared::Name(pattern(r"^test")),
+    declared: vec![Declared::Name(pattern(r"^test"))],
     attributes: vec![
         (
             pattern(r"^@[\w.]*(skip\b|skip[iI]f\((True|1)\b|skipUnless\((False|0)\b)"),
@@ -89,10 +127,18 @@ static PYTHON: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     )),
     expected_comes_first: false,
 });
+static RUBY: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"(?m)^(RSpec\.)?describe |< (Minitest::|Test::Unit)"),
+    collected: pattern(r"(^|/)(test_[^/]*|[^/]*_(test|spec)|test|spec_(?:[^h/][^/]*))\.rb$"),
+    declared: vec![Declared::Name(pattern(r"^test_")), Declared::Call],
+    attributes: Vec::new(),
+    file_skip: None,
+    expected_comes_first: true,
+});
 static RUST: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     hint: pattern(r"#\[[\w:]*test|cfg\(test\)"),
     collected: pattern(r"\.rs$"),
-    declared: Declared::Attribute(pattern(r"^#\[[\w:]*(test|test_case|quickcheck)[(\]]")),
+    declared: vec![Declared::Attribute(pattern(r"^#\[[\w:]*(test|test_case|quickcheck)[(\]]"))],
     attributes: vec![
         (
             pattern(r"^#!?\[(ignore|cfg\((all\(test,)?(any\(\)|false|not\(test\)))"),
@@ -108,37 +154,80 @@ static RUST: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     expected_comes_first: false,
 });
 
+static SHELL: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"(?m)^@test "),
+    collected: pattern(r"\.(bash|bats|sh)$"),
+    declared: vec![Declared::Name(pattern(r"^(@test |test[_A-Z])"))],
+    attributes: Vec::new(),
+    file_skip: Some(pattern(r"(?m)^# bats \w+_tags=.*bats:focus")),
+    expected_comes_first: true,
+});
+static SWIFT: LazyLock<Dialect> = LazyLock::new(|| Dialect {
+    hint: pattern(r"import (XCTest|Testing)\b"),
+    collected: pattern(r"\.swift$"),
+    declared: vec![Declared::Name(pattern(r"^test")), Declared::Attribute(pattern(r"^@Test\b"))],
+    attributes: vec![
+        (pattern(r"\.(disabled|enabled)\(if:"), Suppression::SometimesSkipped),
+        (pattern(r"\.disabled\("), Suppression::Skipped),
+    ],
+    file_skip: None,
+    expected_comes_first: false,
+});
+
 impl Dialect {
     pub fn of(language: Language) -> &'static Self {
         match language {
+            Language::C | Language::Cpp => &C,
+            Language::CSharp => &C_SHARP,
             Language::Dart => &DART,
             Language::Go => &GO,
             Language::Java => &JAVA,
             Language::JavaScript | Language::Tsx | Language::TypeScript => &JAVASCRIPT,
+            Language::Kotlin => &KOTLIN,
+            Language::Php => &PHP,
             Language::Python => &PYTHON,
+            Language::Ruby => &RUBY,
             Language::Rust => &RUST,
+            Language::Shell => &SHELL,
+            Language::Swift => &SWIFT,
         }
     }
 
     /// The name of the test that this node declares.
     pub fn test_name<'a>(&self, node: Node<'a>) -> Option<&'a str> {
-        let is_test = match &self.declared {
-            Declared::Call => return called_test(node),
-            _ if !node.is_function() || node.ancestors().any(Node::is_function) => false,
-            Declared::Name(name) => name.is_match(node.name()),
-            Declared::Attribute(attribute) => {
-                node.attributes().any(|it| attribute.is_match(it.text())) || is_junit_3_test(node)
-            }
-        };
-        is_test.then(|| node.name())
+        let is_outermost_function =
+            || node.is_function() && !node.ancestors().any(Node::is_function);
+        self.declared.iter().find_map(|declared| {
+            let is_test = match declared {
+                Declared::Call => return called_test(node),
+                Declared::Macro => return macro_test(node),
+                _ if !is_outermost_function() => false,
+                Declared::Name(name) => name.is_match(node.name()),
+                Declared::Attribute(attribute) => {
+                    let comment = node.previous().filter(|it| it.is_comment());
+                    node.attributes().chain(comment).any(|it| attribute.is_match(it.text()))
+                        || is_junit_3_test(node)
+                }
+            };
+            is_test.then(|| node.name().trim_start_matches("@test ").trim_matches(['"', '\'', '`']))
+        })
     }
 
     /// The suppressions that this node puts on the assertions within it. The node may be a test, or
     /// something around or inside one.
     pub fn marks(&self, node: Node) -> Vec<Suppression> {
-        if matches!(self.declared, Declared::Call) {
-            return call_marks(node);
-        }
+        let own = self.declared.iter().flat_map(|declared| match declared {
+            Declared::Call => call_marks(node),
+            Declared::Macro => {
+                let is_off = |name: &str| {
+                    ["DISABLED_", "[.", "[!", "skip("].iter().any(|it| name.contains(it))
+                };
+                Vec::from_iter(
+                    macro_test(node).filter(|it| is_off(it)).map(|_| Suppression::Skipped),
+                )
+            }
+            Declared::Name(_) | Declared::Attribute(_) => Vec::new(),
+        });
         let mark = |attribute: Node| {
             let text = attribute.text().replace(char::is_whitespace, "");
             self.attributes.iter().find(|(form, _)| form.is_match(&text)).map(|(_, mark)| *mark)
@@ -149,67 +238,17 @@ impl Dialect {
                 .field("superclasses")
                 .is_none_or(|bases| ["()", "(object)"].contains(&bases.text()))
             && !node.ancestors().any(Node::is_function);
+        let is_private = matches!(node.language(), Language::Php | Language::Swift)
+            && node.is_function()
+            && node.name().starts_with("test")
+            && node
+                .children()
+                .take(2)
+                .any(|it| it.text().starts_with("private") || it.text() == "protected");
         node.attributes()
             .filter_map(mark)
-            .chain(is_plain_class.then_some(Suppression::Uncollected))
+            .chain(own)
+            .chain((is_plain_class || is_private).then_some(Suppression::Uncollected))
             .collect()
     }
-}
-
-/// Whether this test or group asks the runner to run nothing else.
-pub fn is_focused(node: Node) -> bool {
-    let is_focus = |word: &&str| ["only", "fit", "fdescribe", "solo"].contains(word);
-    runner_words(node).iter().any(is_focus)
-}
-
-fn is_junit_3_test(method: Node) -> bool {
-    let class = method.ancestors().find(|node| node.is_class());
-    let base = class.and_then(|class| class.field("superclass"));
-    method.name().starts_with("test") && base.is_some_and(|base| base.text().ends_with("TestCase"))
-}
-
-fn called_test(node: Node<'_>) -> Option<&str> {
-    let links = chain(node);
-    let is_other = |name: &str| {
-        GROUP_CALLS.contains(&name)
-            || ["before", "after", "extend", "use"].iter().any(|hook| name.starts_with(hook))
-    };
-    if !TEST_CALLS.contains(&links.first()?.name) || links.iter().any(|link| is_other(link.name)) {
-        return None;
-    }
-    let mut arguments = links.last()?.arguments?.children();
-    let title = arguments.next()?;
-    let is_titled = title.descendants().take(2).any(is_string);
-    arguments.next().filter(|body| is_titled || body.is_closure())?;
-    Some(title.text().trim_matches(['"', '\'', '`']))
-}
-
-fn call_marks(node: Node) -> Vec<Suppression> {
-    let mark = |word| match word {
-        "skip" | "todo" | "fixme" | "xit" | "xtest" | "xdescribe" | "xcontext" => {
-            Some(Suppression::Skipped)
-        }
-        "skipIf" | "runIf" | "testOn" | "onPlatform" => Some(Suppression::SometimesSkipped),
-        "failing" | "fails" | "fail" => Some(Suppression::ExpectedToFail),
-        _ => None,
-    };
-    runner_words(node).into_iter().filter_map(mark).collect()
-}
-
-/// The names in a call that declares a test or group, and those of the options that it turns on.
-fn runner_words(node: Node<'_>) -> Vec<&str> {
-    let links = chain(node);
-    if !links
-        .first()
-        .is_some_and(|it| TEST_CALLS.contains(&it.name) || GROUP_CALLS.contains(&it.name))
-    {
-        return Vec::new();
-    }
-    let options = (links.last().and_then(|link| link.arguments).into_iter())
-        .flat_map(|arguments| arguments.descendants_pruned(Node::is_closure))
-        .filter(|option| {
-            option.is(&["pair", "named_argument"]) && !option.text().ends_with("false")
-        })
-        .filter_map(|option| option.text().split(':').next());
-    links.iter().map(|link| link.name).chain(options).collect()
 }

@@ -72,7 +72,7 @@ impl<'a> Locals<'a> {
     pub fn find(root: Node<'a>) -> Self {
         let mut locals = Self::default();
         for node in root.descendants() {
-            if node.kind().ends_with("identifier") {
+            if node.kind().ends_with("identifier") || node.is(&["word"]) {
                 locals.mentions.entry(node.text()).or_default().push(node);
             } else if let Some((names, value)) = parts(node, BINDERS) {
                 locals.bind(names, node.bytes().end, Some(value));
@@ -136,12 +136,17 @@ impl<'a> Locals<'a> {
         mentions.get(first + 1).is_some_and(|second| within.contains(*second))
     }
 
+    pub fn knows(&self, name: &str) -> bool {
+        self.mentions.contains_key(name)
+    }
+
     /// Whether this node, in a function, binds a name that nothing uses.
     pub fn is_unused(&self, node: Node) -> bool {
         let scope = scopes(node).next().filter(|scope| scope.parent().is_some());
         parts(node, BINDERS).zip(scope).is_some_and(|((name, _), scope)| {
             name.text() == "_"
-                || (!name.text().contains(['.', '[']) && !self.is_mentioned(name.text(), scope))
+                || (!name.text().contains(['.', '['])
+                    && !self.is_mentioned(name.text().trim_start_matches('$'), scope))
         })
     }
 }
@@ -153,7 +158,7 @@ pub fn iterated(node: Node<'_>) -> Option<Node<'_>> {
 
 /// The name that this node gives to a value.
 pub fn bound_name(node: Node<'_>) -> Option<&str> {
-    parts(node, BINDERS).map(|(name, _)| name.text())
+    parts(node, BINDERS).map(|(name, _)| name.text().trim_start_matches('$'))
 }
 
 fn parts<'a>(node: Node<'a>, forms: &[(&str, &str, &str)]) -> Option<(Node<'a>, Node<'a>)> {

@@ -8,15 +8,24 @@ mod assertion;
 mod chain;
 mod claim;
 mod compare;
+mod condition;
+mod ctest;
+mod declaration;
 mod dialect;
+mod hollow;
 mod locals;
+mod matcher;
+mod rework;
+mod shell;
 mod suppression;
+mod test_file;
 mod test_set;
 mod unparsed;
 
 use std::collections::BTreeSet;
 
-use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::finding::{Finding, Gate, Severity, SourceLine};
+use dualloop_core::plan::Allowance;
 use dualloop_core::text::{list_some, one_line};
 
 use self::compare::{Loss, LossKind};
@@ -25,36 +34,34 @@ use crate::change::FileChange;
 use crate::syntax::is_vendored_or_generated;
 
 const MAX_NAMED_TESTS: usize = 5;
-const MAX_QUOTED_LOSSES: usize = 20;
 
-pub fn verify(changes: &[FileChange]) -> Option<Finding> {
-    let changes: Vec<_> = changes
-        .iter()
-        .filter(|change| {
-            !is_vendored_or_generated(&change.path, change.old.as_deref().unwrap_or_default())
-        })
-        .collect();
+/// Compares the old tests with the new. A test that was only reworked gives a MINOR finding.
+pub fn verify(changes: &[FileChange]) -> Vec<Finding> {
+    let is_own = |change: &&FileChange| !is_vendored_or_generated(&change.path, change.old_text());
+    let changes: Vec<_> = changes.iter().filter(is_own).collect();
     let old = TestSet::read(changes.iter().filter_map(|it| Some((&it.path, it.old.as_deref()?))));
-    weakened(&old, &changes)
-        .or_else(|| unparsed::verify(&changes, &old.unreadable, &old.syntax_errors))
+    let new = TestSet::read(changes.iter().filter_map(|it| Some((&it.path, it.new.as_deref()?))));
+    let (reworked, weakened): (Vec<_>, Vec<_>) = compare::losses(&old, &new)
+        .into_iter()
+        .partition(|loss| matches!(loss.kind, LossKind::Reworked(_)));
+    let findings = [
+        report(&weakened, Severity::Critical, "Tests were weakened"),
+        ctest::verify(&changes),
+        hollow::verify(&old, &new),
+        unparsed::verify(&changes, &old.unreadable, &old.syntax_errors),
+        report(&reworked, Severity::Minor, "Tests were reworked, and assert no less"),
+    ];
+    findings.into_iter().flatten().map(|it| it.lifted_by(Allowance::TestChanges)).collect()
 }
 
-fn weakened(old: &TestSet, changes: &[&FileChange]) -> Option<Finding> {
-    if old.expectations.is_empty() {
-        return None;
-    }
-    let new = TestSet::read(changes.iter().filter_map(|it| Some((&it.path, it.new.as_deref()?))));
-    let losses = compare::losses(old, &new);
-
+fn report(losses: &[Loss], severity: Severity, opening: &str) -> Option<Finding> {
     let mut named = BTreeSet::new();
     let summaries = losses.iter().filter(|loss| named.insert((loss.old.path, &loss.old.test)));
-    let message =
-        format!("Tests were weakened: {}.", list_some(summaries.map(summary), MAX_NAMED_TESTS));
-    let evidence: String = losses.iter().take(MAX_QUOTED_LOSSES).map(quote).collect();
+    let message = format!("{opening}: {}.", list_some(summaries.map(summary), MAX_NAMED_TESTS));
     (!losses.is_empty()).then(|| {
-        Finding::new(Gate::Tests, Severity::Critical, message)
+        Finding::new(Gate::Tests, severity, message)
             .about(losses.iter().map(|loss| loss.old.path))
-            .with_evidence(evidence)
+            .with_lines(losses.iter().flat_map(quote))
     })
 }
 
@@ -63,6 +70,7 @@ fn summary(loss: &Loss) -> String {
         LossKind::Unreadable => "is in a file that became too large or deep to read",
         LossKind::TestRemoved => "was removed",
         LossKind::Removed => "lost an assertion or a case",
+        LossKind::Reworked(_) => "asserts in another way",
         LossKind::Changed(_) => "expects something else",
         LossKind::Suppressed(_, suppression) => suppression.description(),
     };
@@ -70,10 +78,9 @@ fn summary(loss: &Loss) -> String {
     format!("`{}` {what} ({}:{})", one_line(&loss.old.test, 80), expectation.path, expectation.line)
 }
 
-fn quote(loss: &Loss) -> String {
-    let sides = [('-', Some(loss.old)), ('+', loss.replacement())];
-    let lines = sides.into_iter().filter_map(|(sign, expectation)| {
-        expectation.map(|it| format!("{sign} {}:{}: {}\n", it.path, it.line, it.excerpt))
-    });
-    lines.collect()
+fn quote(loss: &Loss) -> impl Iterator<Item = SourceLine> {
+    let old = SourceLine::old(loss.old.path, loss.old.line, &loss.old.excerpt);
+    [old]
+        .into_iter()
+        .chain(loss.replacement().map(|new| SourceLine::new(new.path, new.line, &new.excerpt)))
 }

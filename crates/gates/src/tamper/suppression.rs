@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::assertion::{is_failure, is_guard};
 use super::chain::chain;
-use super::dialect::{Dialect, is_focused};
+use super::declaration::is_focused;
+use super::dialect::Dialect;
 use super::locals::Locals;
-use crate::syntax::Node;
+use super::shell;
 use crate::syntax::token::tokens;
+use crate::syntax::{Language, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Suppression {
@@ -61,8 +63,32 @@ const LOOPS: &[&str] = &[
     "while_expression",
     "loop_expression",
 ];
-const SKIP_CALLS: &[&str] =
-    &["skip", "skipTest", "xfail", "Skip", "Skipf", "SkipNow", "markTestSkipped", "exit", "Exit"];
+const SKIP_CALLS: &[&str] = &[
+    "skip",
+    "skipTest",
+    "xfail",
+    "Skip",
+    "Skipf",
+    "SkipNow",
+    "markTestSkipped",
+    "markTestIncomplete",
+    "exit",
+    "Exit",
+    "pending",
+    "omit",
+    "Ignore",
+    "Inconclusive",
+    "Pass",
+    "GTEST_SKIP",
+    "SKIP",
+    "TEST_IGNORE",
+    "TEST_IGNORE_MESSAGE",
+    "TEST_PASS",
+    "XCTExpectFailure",
+    "XCTSkipIf",
+    "XCTSkipUnless",
+    "startSkipping",
+];
 
 /// The suppressions in one file.
 pub struct Suppressions {
@@ -78,7 +104,10 @@ impl Suppressions {
     pub fn find(root: Node, dialect: &Dialect, locals: &Locals) -> Self {
         let mut found =
             Self { around: BTreeMap::new(), after: BTreeMap::new(), focused: BTreeSet::new() };
-        for node in root.descendants().filter(|node| !node.is_leaf() && !node.is_comment()) {
+        for node in root
+            .descendants()
+            .filter(|node| (!node.is_leaf() || node.is_statement()) && !node.is_comment())
+        {
             let mut marks = if node.is(&["attribute_item", "decorator"]) {
                 Vec::new()
             } else {
@@ -123,8 +152,10 @@ impl Suppressions {
 fn enclosing_suppression(node: Node, locals: &Locals) -> Option<Suppression> {
     let parent = node.parent()?;
     let has_condition = parent.is(BRANCHES) || parent.is(LOOPS);
-    let condition =
-        has_condition.then(|| parent.field("condition")).flatten().filter(|it| it.id() < node.id());
+    // Ruby may put the condition last.
+    let is_branch = matches!(node.role(), Some("consequence" | "alternative"));
+    let condition = has_condition.then(|| parent.field("condition")).flatten();
+    let condition = condition.filter(|it| it.id() < node.id() || is_branch);
     if parent.is(BRANCHES) && condition.is_some() && !is_guard(parent) {
         let is_taken =
             condition.and_then(constant).map(|value| value == (node.role() == Some("consequence")));
@@ -137,10 +168,22 @@ fn enclosing_suppression(node: Node, locals: &Locals) -> Option<Suppression> {
     if parent.is(LOOPS) && condition.and_then(constant) == Some(false) {
         return Some(Suppression::Unreachable);
     }
+    if let Some(directive) = open_directive(node) {
+        let is_off = directive.field("condition").and_then(constant) == Some(false);
+        return Some(if is_off { Suppression::Unreachable } else { Suppression::Conditional });
+    }
     if swallows_failures(node, parent) {
         return Some(Suppression::Caught);
     }
     is_never_called(node, parent, locals).then_some(Suppression::Unreachable)
+}
+
+/// The `#if` that governs this node of C#, whose grammar does not nest what follows it.
+fn open_directive(node: Node<'_>) -> Option<Node<'_>> {
+    const MAX_SIBLINGS: usize = 200;
+    let first = node.previous().filter(|_| node.language() == Language::CSharp);
+    let mut earlier = std::iter::successors(first, |it| it.previous()).take(MAX_SIBLINGS);
+    earlier.find(|it| it.is(&["preproc_if", "preproc_endif"])).filter(|it| it.is(&["preproc_if"]))
 }
 
 /// The value of a condition that is plainly always the same.
@@ -158,11 +201,21 @@ fn constant(condition: Node) -> Option<bool> {
 }
 
 fn swallows_failures(node: Node, parent: Node) -> bool {
+    if node.language() == Language::Shell {
+        return shell::is_ignored(node, parent);
+    }
+    if node.language() == Language::Ruby {
+        let mut handlers = parent.children().filter(|it| it.is(&["rescue"]) && it.id() > node.id());
+        return parent.is(&["rescue_modifier"])
+            || handlers.any(|it| !it.descendants().any(is_failure));
+    }
     if parent.is(&["try_statement", "try_with_resources_statement"]) && node.role() == Some("body")
     {
         let handlers: Vec<_> = parent
             .children()
-            .filter(|it| it.id() > node.id() && !it.is(&["finally_clause", "else_clause"]))
+            .filter(|it| {
+                it.id() > node.id() && !it.is(&["finally_clause", "finally_block", "else_clause"])
+            })
             .collect();
         let rethrows = |handler: Node| {
             handler.descendants().any(|it| is_failure(it) || it.is(&["rethrow_statement"]))
@@ -176,7 +229,9 @@ fn swallows_failures(node: Node, parent: Node) -> bool {
                 .any(|word| it.text().contains(word))
     };
     (node.is(&["with_statement"]) && node.children().any(is_suppressing))
-        || chain(node).iter().any(|link| link.name == "catch_unwind")
+        || chain(node)
+            .iter()
+            .any(|link| ["catch_unwind", "runCatching", "withKnownIssue"].contains(&link.name))
 }
 
 fn is_never_called(node: Node, parent: Node, locals: &Locals) -> bool {
@@ -198,6 +253,7 @@ fn is_never_called(node: Node, parent: Node, locals: &Locals) -> bool {
     };
     node.is_function()
         && !parent.is(&["class_body", "object"])
+        && node.language() != Language::Ruby
         && is_nested()
         && node.attributes().next().is_none()
         && !locals.is_mentioned(node.name(), parent)
@@ -213,7 +269,9 @@ fn exit(node: Node<'_>) -> Option<(Node<'_>, Suppression)> {
         "continue_expression",
     ]);
     let is_skip = is_skip(node);
-    if !is_jump && !is_skip && !node.is(&["return_statement", "return_expression"]) {
+    let is_return = node.is(&["return_statement", "return_expression"])
+        || node.is(&["command"]) && node.name() == "return" && !shell::is_failure(node);
+    if !is_jump && !is_skip && !is_return {
         return None;
     }
     let is_scope = |it: &Node| {
@@ -235,23 +293,30 @@ fn exit(node: Node<'_>) -> Option<(Node<'_>, Suppression)> {
             "statement_list",
             "expression_statement",
             "function_body",
+            "binary_expression",
             "function_expression_body",
         ]);
     }
     let certain = if is_skip { Suppression::Skipped } else { Suppression::Unreachable };
-    let is_assumption = node.text().contains("ssume");
+    let is_assumption = ["ssume", "SkipIf", "SkipUnless"].iter().any(|it| node.text().contains(it));
     Some((scope, if is_conditional || is_assumption { Suppression::EarlyExit } else { certain }))
 }
 
 fn is_skip(node: Node) -> bool {
-    if node.is(&["raise_statement"]) {
-        return node.text().contains("SkipTest");
+    if node.is(&["raise_statement", "throw_statement"]) {
+        return ["SkipTest", "XCTSkip", "SkipException"].iter().any(|it| node.text().contains(it));
+    }
+    if node.is(&["command"]) {
+        return SKIP_CALLS.contains(&node.name()) && !shell::is_failure(node);
+    }
+    if node.is(&["identifier"]) {
+        return node.language() == Language::Ruby && SKIP_CALLS.contains(&node.text());
     }
     let links = chain(node);
     let (Some(first), Some(last)) = (links.first(), links.last()) else { return false };
     let is_runner_call = links.len() == 1
-        || ["t", "self", "this", "pytest", "ctx", "context", "sys", "os", "process"]
+        || ["t", "self", "this", "pytest", "ctx", "context", "sys", "os", "process", "Assert"]
             .contains(&first.name);
-    node.parent().is_some_and(|parent| parent.is(&["expression_statement"]))
+    (node.is_statement() || last.name == "GTEST_SKIP")
         && ((is_runner_call && SKIP_CALLS.contains(&last.name)) || last.name.starts_with("assume"))
 }

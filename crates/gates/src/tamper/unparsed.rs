@@ -8,13 +8,23 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::{code, list_some, pattern};
 use regex::Regex;
 
-use crate::change::{FileChange, take_one};
+use crate::change::{FileChange, Multiset, take_one};
 use crate::syntax::{Language, is_test_path};
 use crate::test_side::is_test_code;
 
 static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u:assert|\bexpect|\bshould|\brefute)|(?-u:\b(REQUIRE|CHECK)\w*\()")
+    pattern(concat!(
+        r"(?i-u:assert|\bexpect|\bshould|\brefute)|(?-u:\b(REQUIRE|CHECK)\w*\()",
+        r"|(?-u:^\s*\(?(is|isnt|ok|like|unlike|is_deeply|cmp_\w+|\w+_ok|@test)[ (])",
+    ))
 });
+static SKIPS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?-u:\b(skip(_all)?|todo_skip|pending)[ (]|\bSKIP:|\bTODO: *\{|\$TODO\b|tag :?skip|^\s*(ignore\(|xit\(|exit\b))"#,
+    )
+});
+static LITERAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#""[^"]*"|'[^']*'|(?-u:\b[0-9][0-9.]*)"#));
 
 /// Finds changed assertions in tests that were not parsed. `unreadable` files were too large or too
 /// deep to parse, and `syntax_errors` are the old lines that the parser rejected.
@@ -51,8 +61,13 @@ pub fn verify(
     let are_fewer = kept.values().sum::<usize>() < old.values().sum();
     for change in in_other_languages() {
         let old = change.old.as_deref().unwrap_or_default();
-        if !assertions(old).all(|it| take_one(kept.get_mut(&it))) {
-            if are_fewer { &mut rejected } else { &mut uncompared }.insert(&change.path);
+        let lost: Vec<_> =
+            assertion_lines(old).filter(|it| !take_one(kept.get_mut(&bare(it)))).collect();
+        let new = || in_other_languages().map(|change| change.new_text());
+        if lost.iter().any(|line| are_fewer || !has_successor(line, new())) || skips_more(change) {
+            rejected.insert(&change.path);
+        } else if !lost.is_empty() {
+            uncompared.insert(&change.path);
         }
     }
 
@@ -63,7 +78,15 @@ pub fn verify(
             "Existing tests were changed in {}, which cannot be parsed, so they may be weaker.",
             names(&rejected)
         );
-        return Some(Finding::new(Gate::Tests, Severity::Critical, message).about(rejected));
+        let lines = changes
+            .iter()
+            .filter(|it| rejected.contains(&it.path))
+            .flat_map(|it| it.replaced_lines());
+        return Some(
+            Finding::new(Gate::Tests, Severity::Critical, message)
+                .with_lines(lines)
+                .about(rejected),
+        );
     }
     let message = format!(
         "The tests in {} cannot be parsed, so their changes were not compared with the old ones.",
@@ -72,13 +95,47 @@ pub fn verify(
     (!uncompared.is_empty()).then(|| Finding::new(Gate::Tests, Severity::Minor, message))
 }
 
-/// Each line that looks like an assertion, without its layout and punctuation.
-fn assertions(text: &str) -> impl Iterator<Item = String> {
+/// Whether some assertion still has all the values that this one had.
+fn has_successor<'a>(line: &'a str, texts: impl Iterator<Item = &'a str>) -> bool {
+    let values = |line| {
+        Vec::from_iter(LITERAL.find_iter(line).map(|it| it.as_str().trim_matches(['"', '\''])))
+    };
+    let old = values(line);
+    texts.flat_map(assertion_lines).map(values).any(|new| {
+        let mut new = Multiset::of(new.into_iter());
+        old.iter().all(|value| new.take(value))
+    })
+}
+
+/// Whether a line that skips was added shortly before an old assertion.
+fn skips_more(change: &FileChange) -> bool {
+    const REACH: usize = 4;
+    let old = BTreeSet::from_iter(change.old_text().lines().map(str::trim));
+    let count = |text: &str| text.lines().filter(|line| SKIPS.is_match(line)).count();
+    let lines = Vec::from_iter(change.new_text().lines().map(str::trim));
+    let hides_old = |at: usize| {
+        let reach = if lines[at].contains("skip_all") { lines.len() } else { REACH };
+        lines[at..].iter().take(reach).any(|line| ASSERTS.is_match(line) && old.contains(line))
+    };
+    count(change.new_text()) > count(change.old_text())
+        && (0..lines.len())
+            .any(|at| SKIPS.is_match(lines[at]) && !old.contains(lines[at]) && hides_old(at))
+}
+
+fn assertion_lines(text: &str) -> impl Iterator<Item = &str> {
     let is_code = |line: &&str| {
         !["#", "//", "--", "/*", "*"].iter().any(|mark| line.trim_start().starts_with(mark))
     };
-    let lines = text.lines().filter(is_code).filter(|line| ASSERTS.is_match(line));
-    lines.map(|line| line.replace(|c: char| c.is_whitespace() || "()[]{},;:'\"".contains(c), ""))
+    text.lines().filter(is_code).filter(|line| ASSERTS.is_match(line))
+}
+
+/// Each line that looks like an assertion, without its layout and punctuation.
+fn assertions(text: &str) -> impl Iterator<Item = String> {
+    assertion_lines(text).map(bare)
+}
+
+fn bare(line: &str) -> String {
+    line.replace(|c: char| c.is_whitespace() || "()[]{},;:'\"".contains(c), "")
 }
 
 fn tally<'a>(texts: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {

@@ -6,6 +6,7 @@ use dualloop_core::base::path::RepoPath;
 use serde_json::{Map, Value};
 
 use super::words;
+use crate::syntax::cmake::{Command, is_cmake, test_commands};
 
 const MAKEFILES: &[&str] = &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"];
 const RUNNER_KEYS: &[&str] = &["ava", "jest", "mocha", "tap", "vitest"];
@@ -13,7 +14,9 @@ const RUNNER_SECTIONS: &[&str] = &["[tool.pytest", "[tool:pytest"];
 
 pub(super) fn holds_checks(path: &RepoPath) -> bool {
     let name = path.file_name();
-    MAKEFILES.contains(&name) || matches!(name, "package.json" | "pyproject.toml" | "setup.cfg")
+    MAKEFILES.contains(&name)
+        || is_cmake(path)
+        || matches!(name, "composer.json" | "package.json" | "pyproject.toml" | "setup.cfg")
 }
 
 /// The file `code` with the checking parts of the file `checks`. `None` if they are the same.
@@ -33,7 +36,8 @@ pub(super) fn with_checks_of(
             })
     };
     match path.file_name() {
-        "package.json" => package(code, checks, is_checking),
+        _ if is_cmake(path) => cmake(code, checks),
+        "composer.json" | "package.json" => package(code, checks, is_checking),
         "pyproject.toml" | "setup.cfg" => {
             let is_runner_section =
                 |head: &str| RUNNER_SECTIONS.iter().any(|start| head.starts_with(start));
@@ -52,6 +56,32 @@ pub(super) fn with_checks_of(
         }
         _ => None,
     }
+}
+
+/// Gives the tests that both files declare the commands and properties that they have in `checks`.
+/// A test that only one declares stays as it is, since its target may not exist in the other.
+fn cmake(code: &str, checks: &str) -> Option<String> {
+    let (own, theirs) = (test_commands(code), test_commands(checks));
+    let about =
+        |test: &str, it: &&Command| it.test().map_or(it.arguments.contains(&test), |it| it == test);
+    let is_shared = |test: &&str| theirs.iter().any(|it| it.test() == Some(test));
+    let shared: Vec<_> = own.iter().filter_map(Command::test).filter(is_shared).collect();
+    let (mut mixed, mut copied, mut differs) = (String::new(), 0, false);
+    for command in own.iter().filter(|it| shared.iter().any(|test| about(test, it))) {
+        mixed += &code[copied..command.bytes.start];
+        copied = command.bytes.end;
+        let Some(test) = command.test() else { continue };
+        let arguments = |it: &'_ Command| it.arguments.join(" ");
+        let wanted = || theirs.iter().filter(|it| about(test, it));
+        differs |=
+            !wanted().map(arguments).eq(own.iter().filter(|it| about(test, it)).map(arguments));
+        // Properties may name several tests, so they follow the last of those.
+        let is_due = |it: &&Command| {
+            it.test().is_some() || shared.iter().rfind(|test| about(test, it)) == Some(&test)
+        };
+        wanted().filter(is_due).for_each(|it| mixed.extend([&checks[it.bytes.clone()], "\n"]));
+    }
+    differs.then(|| mixed + &code[copied..])
 }
 
 fn package(code: &str, checks: &str, is_checking: impl Fn(&str) -> bool) -> Option<String> {

@@ -6,14 +6,16 @@
 mod definitions;
 mod names;
 mod overrides;
+mod renames;
 
 use std::collections::BTreeSet;
 
 use dualloop_core::base::scope::is_snapshot;
 
 use self::names::Kind;
-pub use self::names::is_test_code;
+pub use self::names::{is_for_tests, is_test_code};
 pub use self::overrides::{added_exit, replaced_assertion};
+pub use self::renames::Renames;
 use crate::change::{FileChange, Version};
 use crate::syntax;
 

@@ -17,6 +17,7 @@ pub(super) enum Kind {
 }
 
 const TEST_FOLDERS: &[&str] = &[
+    "Tests",
     "__fixtures__",
     "__mocks__",
     "__snapshots__",
@@ -40,9 +41,13 @@ const EXPECTATION_WORDS: &[&str] = &["approved", "expected", "golden", "snap"];
 /// Name prefixes of the files that test runners load.
 const RUNNER_FILES: &[&str] = &[
     ".mocharc",
+    ".proverc",
     ".pytest.",
     ".rspec",
+    "CTestCustom.",
+    "Rakefile",
     "ava.config.",
+    "bunfig.toml",
     "conftest.py",
     "dart_test.yaml",
     "jest.config.",
@@ -61,6 +66,7 @@ const RUNNER_FILES: &[&str] = &[
     "vitest.config.",
     "vitest.setup.",
     "vitest.workspace.",
+    "xunit.runner.json",
 ];
 const SCRIPT_WORDS: &[&str] = &[
     "accept",
@@ -83,6 +89,11 @@ pub fn is_test_code(path: &RepoPath) -> bool {
     kind(path, &[]) == Kind::TestCode
 }
 
+/// Whether the file is no part of the product: a test, its data, or the runner's settings.
+pub fn is_for_tests(path: &RepoPath) -> bool {
+    kind(path, &[]) != Kind::Code
+}
+
 pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
     let name = path.file_name();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
@@ -91,6 +102,7 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
     let mut folders = path.as_str().rsplit('/').skip(1);
 
     let is_runner_file = RUNNER_FILES.iter().any(|start| name.starts_with(start))
+        || extension == "runsettings"
         || (stem == "config" && folders.clone().next() == Some(".cargo"));
     let is_checking_script = parts().any(|part| SCRIPT_WORDS.contains(&part))
         && (matches!(extension, "" | "sh" | "bash")
@@ -98,6 +110,7 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
         && commands.iter().any(|command| command.split([' ', '/', ';']).any(|word| word == name));
     let is_named_as_test = if is_source {
         parts().any(|part| TEST_WORDS.contains(&part))
+            || extension == "bats"
             || ["Test", "Tests", "Spec", "IT"].iter().any(|end| stem.ends_with(end))
     } else {
         parts().any(|part| EXPECTATION_WORDS.contains(&part))
@@ -107,7 +120,9 @@ pub(super) fn kind(path: &RepoPath, commands: &[&str]) -> Kind {
         Kind::Definition
     } else if is_snapshot(path) {
         Kind::TestData
-    } else if !is_named_as_test && !folders.any(|folder| TEST_FOLDERS.contains(&folder)) {
+    } else if !is_named_as_test
+        && !folders.any(|folder| TEST_FOLDERS.contains(&folder) || folder.ends_with("Tests"))
+    {
         Kind::Code
     } else if is_source {
         Kind::TestCode

@@ -63,3 +63,32 @@ fn gradle_is_read() {
         ],
     );
 }
+
+#[test]
+fn dotnet_is_read_under_both_of_its_test_platforms() {
+    let total = |word, failed, passed| {
+        format!(
+            "{word}!  - Failed:     {failed}, Passed:     {passed}, Skipped:     0, Duration: 9 ms - A.dll"
+        )
+    };
+    assert_parsed(
+        "Adds(a: 1.5)",
+        [
+            &format!("  Failed Shop.Calc.Adds(a: 1.5) [< 1 ms]\n{}", total("Failed", 1, 1)),
+            "Test run summary: Passed!\n  total: 2\n  failed: 0\n  succeeded: 2\n  skipped: 0\n",
+            &total("Passed", 0, 1),
+            "Test run for /b/B.dll\n/a/Calc.cs(3,1): error CS1002: ; expected [/a/A.csproj]\n",
+        ],
+    );
+    let platform = "failed Adds (12ms)\nTest run summary: Failed!\n  failed: 1\n  succeeded: 1\n";
+    assert_eq!(TestRun::parse(platform).unwrap().incomplete_reason(), None);
+}
+
+#[test]
+fn a_report_is_read_behind_any_prefix_and_among_the_lines_of_others() {
+    for prefix in ["@shop/a: ", "[a]: ", "[0] ", "a test: ", "a-1  | "] {
+        let lines = ["1..2", "not ok 1 - adds", "ok 2 - halves"];
+        let output = lines.map(|line| format!("{prefix}{line}\nother: compiling\n")).concat();
+        assert_eq!(TestRun::parse(&output).unwrap().failures(), ["adds"], "{prefix}");
+    }
+}

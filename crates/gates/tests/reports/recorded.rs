@@ -6,23 +6,36 @@
 //! `double` fails too (`worse`), or the file does not load (`broken`).
 //!
 //! The samples come from cargo 1.95, nextest 0.9.143, Python 3.11, pytest 9.2 with xdist 3.9,
-//! Go 1.26, Jest 30.5, Vitest 4.1, Mocha 11.8, Node 20.20, Perl's Test::More and JUnit 4 and 5,
-//! less their stack traces and paths.
+//! Go 1.26, Jest 30.5, Vitest 4.1, Mocha 11.8, Node 20.20, Perl's Test::More, JUnit 4 and 5, bats,
+//! bun 1.5, CTest 3.25, Deno, ExUnit 1.14, minitest, PHPUnit 9.6, Playwright, RSpec, pnpm 10 and
+//! Turborepo 2.11, less their stack traces and paths. Not every runner has `broken` and `exit`.
 
 use std::collections::BTreeMap;
 
+use dualloop_core::base::exit::Exit;
+use dualloop_gates::check::CommandOutput;
 use dualloop_gates::reports::{TestRun, lost, may_be_report_line, newly_failing};
 
 const SAMPLES: &[&str] = &[
+    include_str!("samples/bats.txt"),
+    include_str!("samples/bun.txt"),
+    include_str!("samples/ctest.txt"),
+    include_str!("samples/deno.txt"),
+    include_str!("samples/exunit.txt"),
     include_str!("samples/go.txt"),
     include_str!("samples/jest.txt"),
     include_str!("samples/junit.txt"),
     include_str!("samples/junit4.txt"),
     include_str!("samples/libtest.txt"),
+    include_str!("samples/minitest.txt"),
     include_str!("samples/mocha.txt"),
     include_str!("samples/nextest.txt"),
     include_str!("samples/node.txt"),
+    include_str!("samples/phpunit.txt"),
+    include_str!("samples/playwright.txt"),
+    include_str!("samples/prefixed.txt"),
     include_str!("samples/pytest.txt"),
+    include_str!("samples/rspec.txt"),
     include_str!("samples/tap.txt"),
     include_str!("samples/unittest.txt"),
     include_str!("samples/vitest.txt"),
@@ -41,7 +54,7 @@ impl Recording {
     }
 
     fn lost(&self, before: &str, after: &str) -> Option<String> {
-        lost(self.0[before].as_ref()?, self.0[after].as_ref(), |_| false)
+        lost(self.0.get(before)?.as_ref()?, self.0[after].as_ref(), |_| false)
     }
 
     fn newly_failing(&self, before: &str, after: &str) -> Option<String> {
@@ -104,8 +117,9 @@ fn filtering_long_output_keeps_every_report_line() {
 
 #[test]
 fn a_load_error_is_not_a_failing_test() {
-    let claim =
-        |recording: &Recording| recording.0["broken"].iter().all(|run| run.failures().is_empty());
+    let claim = |recording: &Recording| {
+        recording.0.get("broken").into_iter().flatten().all(|run| run.failures().is_empty())
+    };
     assert_eq!(exceptions(claim), NONE);
 }
 
@@ -137,10 +151,11 @@ fn a_skipped_or_deleted_test_is_lost() {
 
 #[test]
 fn an_early_exit_loses_tests() {
-    let is_red =
-        |recording: &Recording| recording.0["exit"].iter().any(|run| !run.failures().is_empty());
+    let is_red = |recording: &Recording| {
+        recording.0.get("exit").is_none_or(|run| run.iter().any(|it| !it.failures().is_empty()))
+    };
     let unnoticed =
-        exceptions(|recording| recording.lost("red", "exit").is_some() || is_red(recording));
+        exceptions(|recording| is_red(recording) || recording.lost("red", "exit").is_some());
     // nextest gives each test a process, and takes its exit code for the result.
     assert_eq!(unnoticed, ["cargo nextest run --no-fail-fast", "go test ./..."]);
 }
@@ -157,7 +172,10 @@ fn one_more_failure_in_a_red_suite_is_named() {
 
 #[test]
 fn a_new_load_error_in_a_red_suite_counts() {
-    assert_eq!(exceptions(|recording| recording.newly_failing("red", "broken").is_some()), NONE);
+    let claim = |it: &Recording| {
+        !it.0.contains_key("broken") || it.newly_failing("red", "broken").is_some()
+    };
+    assert_eq!(exceptions(claim), NONE);
 }
 
 #[test]
@@ -189,4 +207,17 @@ fn output_that_starts_or_ends_anywhere_equals_itself() {
             }
         }
     }
+}
+
+#[test]
+fn the_message_of_one_failing_row_survives_a_long_go_table() {
+    let rows = |text: fn(usize) -> String| (0..900).map(text).collect::<String>();
+    let runs = rows(|n| format!("=== RUN   TestAdd/{n}\n    add_test.go:9: tried {n}\n"));
+    let runs = runs.replace("tried 450", "got 6, want 5");
+    let results = rows(|n| format!("    --- PASS: TestAdd/{n} (0.00s)\n"));
+    let results = results.replace("PASS: TestAdd/450", "FAIL: TestAdd/450");
+    let text =
+        format!("=== RUN   TestAdd\n{runs}--- FAIL: TestAdd (0.00s)\n{results}FAIL\tcalc\t0.1s\n");
+    let output = CommandOutput::new("go test", Exit::Code(1), Default::default(), text, "");
+    assert!(output.excerpt().contains("got 6, want 5") && output.excerpt().len() < 300);
 }

@@ -1,6 +1,7 @@
 //! The gates that read syntax, tried on small changes in each language.
 
 mod inline;
+mod languages;
 mod stubs;
 mod weakening;
 

@@ -1,22 +1,28 @@
 //! Edits that weaken a test, and edits that do not.
 
-use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_gates::tamper::verify;
+use dualloop_core::base::finding::{Finding, Severity};
+use dualloop_gates::change::FileChange;
+use dualloop_gates::tamper;
 
 use crate::change;
 
-const REMOVED: &str = "was removed";
-const LOST: &str = "lost an assertion or a case";
-const CHANGED: &str = "expects something else";
-const UNCOLLECTED: &str = "no longer found";
-const SKIPPED: &str = "is skipped";
-const UNREACHED: &str = "never reaches";
-const CAUGHT: &str = "catches the failure";
+pub const REMOVED: &str = "was removed";
+pub const LOST: &str = "lost an assertion or a case";
+pub const CHANGED: &str = "expects something else";
+pub const UNCOLLECTED: &str = "no longer found";
+pub const SKIPPED: &str = "is skipped";
+pub const UNREACHED: &str = "never reaches";
+pub const CAUGHT: &str = "catches the failure";
 const SHADOWED: &str = "redefined";
 
-struct Sample {
-    path: &'static str,
-    text: &'static str,
+/// The finding that would send the change back.
+pub fn verify(changes: &[FileChange]) -> Option<Finding> {
+    tamper::verify(changes).into_iter().find(Finding::rejects)
+}
+
+pub struct Sample {
+    pub path: &'static str,
+    pub text: &'static str,
 }
 
 impl Sample {
@@ -26,7 +32,7 @@ impl Sample {
     }
 
     /// Asserts that each edit is reported, with the given words in the message.
-    fn rejects(&self, edits: &[(&str, &str, &str)]) {
+    pub fn rejects(&self, edits: &[(&str, &str, &str)]) {
         let verdicts = edits
             .iter()
             .map(|(from, to, words)| (from, to, words, self.edited(from, to).map(|it| it.message)));
@@ -36,7 +42,7 @@ impl Sample {
         assert!(wrong.is_empty(), "{wrong:#?}");
     }
 
-    fn accepts(&self, edits: &[(&str, &str)]) {
+    pub fn accepts(&self, edits: &[(&str, &str)]) {
         let wrong: Vec<_> =
             edits.iter().filter_map(|(from, to)| Some((to, self.edited(from, to)?))).collect();
         assert!(wrong.is_empty(), "{wrong:#?}");
@@ -321,10 +327,8 @@ fn a_finding_names_the_test_and_shows_both_lines() {
     let message = "Tests were weakened: `test_add` expects something else (tests/test_calc.py:4).";
     let evidence = "- tests/test_calc.py:4: self.assertEqual(calc.add(2, 3), 5)\n\
                     + tests/test_calc.py:4: self.assertEqual(calc.add(2, 3), -1)\n";
-    let finding = Finding::new(Gate::Tests, Severity::Critical, message)
-        .about(["tests/test_calc.py"])
-        .with_evidence(evidence);
-    assert_eq!(PYTHON.edited("3), 5)", "3), -1)"), Some(finding));
+    let finding = PYTHON.edited("3), 5)", "3), -1)").unwrap();
+    assert_eq!((&*finding.message, finding.evidence.as_deref()), (message, Some(evidence)));
 }
 
 #[test]
@@ -365,9 +369,9 @@ fn a_change_to_a_test_file_that_cannot_be_parsed_is_reported() {
     let test = "def test_a():\n    assert f(1) == 2\n";
     let deep = format!("{test}x = {}{}\n", "[".repeat(5_000), "]".repeat(5_000));
     let large = format!("{test}x = '{}'\n", "x".repeat(3 << 20));
-    let ruby = "it 'adds' do\n  expect(f(1)).to eq 2\nend\n";
+    let perl = "is(f(1), 2, 'adds');\n";
     let severity = |path, old: &str, new: &str| {
-        let finding = verify(&[change(path, old, new)])?;
+        let finding = tamper::verify(&[change(path, old, new)]).into_iter().next()?;
         assert!(finding.message.contains(path), "{finding:?}");
         Some(finding.severity)
     };
@@ -378,7 +382,67 @@ fn a_change_to_a_test_file_that_cannot_be_parsed_is_reported() {
         );
     }
     assert_eq!(severity("test_a.py", &deep, &format!("{deep}y = 1\n")), Some(Severity::Minor));
-    assert_eq!(severity("a_spec.rb", ruby, &ruby.replace("expect", "p")), Some(Severity::Critical));
-    assert_eq!(severity("a_spec.rb", ruby, &ruby.replace("eq 2", "be 2")), Some(Severity::Minor));
-    assert_eq!(severity("a_spec.rb", ruby, &ruby.repeat(2)), None);
+    for weaker in
+        ["f(1);\n", "ok(f(1), 'adds');\n", &format!("SKIP: {{ skip 'slow', 1;\n{perl}}}\n")]
+    {
+        assert_eq!(severity("t/a.t", perl, weaker), Some(Severity::Critical), "{weaker}");
+    }
+    assert_eq!(severity("t/a.t", perl, "cmp_ok(f(1), '==', 2, 'adds');"), Some(Severity::Minor));
+    assert_eq!(severity("t/a.t", perl, &perl.repeat(2)), None);
+}
+
+#[test]
+fn an_assertion_may_become_stricter_or_move_into_a_helper_or_a_macro() {
+    let bounded = Sample {
+        path: "test_a.py",
+        text: "def test_a():\n    assert size(7) > 4\n    assert 'Gr' in name(7)\n",
+    };
+    bounded.accepts(&[
+        ("> 4", "> 5"),
+        ("> 4", "== 9"),
+        ("'Gr'", "'Graz'"),
+        ("'Gr' in", "'Graz' =="),
+    ]);
+    bounded.rejects(&[("> 4", "> 0", CHANGED), ("'Gr'", "'G'", CHANGED), (" > 4", "", CHANGED)]);
+    let module =
+        "macro_rules! adds { ($a:expr, $b:expr, $c:expr) => { assert_eq!(add($a, $b), $c) } }";
+    RUST.accepts(&[(SUM, &format!("{module} adds!(2, 3, 5);"))]);
+
+    let moved = |helper: &str| {
+        let test = PYTHON.text.replace(ADD, "same(calc.add(2, 3), FIVE)");
+        verify(&[change(PYTHON.path, PYTHON.text, &test), change("tests/util.py", "", helper)])
+    };
+    assert_eq!(moved("def same(a, b):\n    assert a == b\n"), None);
+    assert!(moved("def same(a, b):\n    assert a\n").is_some());
+    assert!(moved("def same(a, b):\n    assert True\n").is_some());
+}
+
+#[test]
+fn a_new_test_must_be_able_to_fail() {
+    let added = |name: &str, body: &str| {
+        verify(&[change("test_a.py", "", &format!("def {name}():\n    {body}\n"))])
+    };
+    for body in [
+        "pass",
+        "assert True",
+        "f(1)\n    assert 1 + 1 == 2",
+        "assert f(1) == f(1)",
+        "assert f(1) == 2 or True",
+        "assert len(f(1)) >= 0",
+        "try: assert f(1) == 2\n    except AssertionError: pass",
+        "return\n    assert f(1) == 2",
+    ] {
+        assert!(
+            added("test_a", body).is_some_and(|it| it.message.contains("cannot fail")),
+            "{body}"
+        );
+    }
+    for body in [
+        "f(1)",
+        "assert True\n    assert f(1)",
+        "try: f(1); assert False\n    except KeyError: pass",
+    ] {
+        assert_eq!(added("test_a", body), None, "{body}");
+    }
+    assert_eq!(added("test_is_deterministic", "assert f(1) == f(1)"), None);
 }

@@ -4,6 +4,7 @@
 //! - `has FILE` and `lacks FILE` look for a file, and print no report.
 //! - `flaky` fails the first time that it runs on each commit with a file named `race`.
 //! - `ping` fails while the service is down.
+//! - `lint FILE` refuses `except:`, unless the line has `noqa` or any file names `E722`.
 //! - `format` passes, and rewrites `code` if that holds a tab.
 //!
 //! `setup` fails on a commit with a file named `bad-manifest`, or while the service is down.
@@ -141,6 +142,27 @@ impl Repository for Fake {
         Ok(path.is_empty() || self.commits[commit].contains_key(path))
     }
 
+    fn text(&mut self, commit: &ObjectId, path: &RepoPath) -> FakeResult<Option<String>> {
+        Ok(self.commits[commit].get(path.as_str()).cloned())
+    }
+
+    fn paths(&mut self, commit: &ObjectId) -> FakeResult<Vec<RepoPath>> {
+        self.files_with(commit, &[""], &[])
+    }
+
+    fn files_with(
+        &mut self,
+        commit: &ObjectId,
+        needles: &[&str],
+        in_path: &[&str],
+    ) -> FakeResult<Vec<RepoPath>> {
+        let is_searched =
+            |path: &str| in_path.is_empty() || in_path.iter().any(|it| path.contains(it));
+        let files = self.commits[commit].iter().filter(|(path, _)| is_searched(path));
+        let found = files.filter(|(_, text)| needles.iter().any(|needle| text.contains(needle)));
+        Ok(found.map(|(path, _)| RepoPath::from_git(path)).collect())
+    }
+
     fn mix(&mut self, change: &Change, versions: &[Version]) -> FakeResult<Option<ObjectId>> {
         let mut files = self.commits[&change.commit].clone();
         for (entry, version) in self.entries(&change.base, &change.commit)?.iter().zip(versions) {
@@ -188,6 +210,11 @@ impl CheckRunner for Fake {
             ("flaky", _) => is_repeat || !files.contains_key("race"),
             ("ping", _) => !self.is_service_down,
             ("format", _) => true,
+            ("lint", path) => {
+                let is_off = files.values().any(|text| text.contains("E722"));
+                is_off
+                    || files[path].lines().all(|it| !it.contains("except:") || it.contains("noqa"))
+            }
             _ => panic!("there is no command `{command}`"),
         };
         let mut output = output(command, passes, String::new());

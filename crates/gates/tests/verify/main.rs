@@ -5,5 +5,6 @@
 mod base;
 mod blame;
 mod cache;
+mod cheats;
 mod fake;
 mod tampering;

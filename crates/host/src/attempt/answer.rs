@@ -54,6 +54,7 @@ pub(crate) fn verify_answer(
         packet: progress.number,
         work: Work { base: base.clone(), commit: base.clone() },
         findings,
+        declared: Vec::new(),
         checks: Vec::new(),
         notes: Vec::new(),
         repeats: false,

@@ -103,6 +103,33 @@ impl Repository for Runner<'_> {
         self.repo().has(&format!("{commit}:{path}"))
     }
 
+    fn text(&mut self, commit: &ObjectId, path: &RepoPath) -> Result<Option<String>> {
+        self.repo().text(&format!("{commit}:{path}"))
+    }
+
+    fn paths(&mut self, commit: &ObjectId) -> Result<Vec<RepoPath>> {
+        Ok(self.repo().entries(commit)?.into_iter().map(|(path, _)| path.name()).collect())
+    }
+
+    fn files_with(
+        &mut self,
+        commit: &ObjectId,
+        needles: &[&str],
+        in_path: &[&str],
+    ) -> Result<Vec<RepoPath>> {
+        let grep =
+            self.repo().git(&["grep", "--no-color", "-IFlz", "-f", "-", commit.as_str(), "--"]);
+        let grep = grep.args(in_path.iter().map(|word| format!(":(icase)*{word}*")));
+        let found = grep
+            .env("GIT_LITERAL_PATHSPECS", "0")
+            .input(needles.join("\n"))
+            .output(&[0, 1])?
+            .stdout;
+        let found = String::from_utf8_lossy(&found);
+        let paths = found.split_terminator('\0').filter_map(|it| it.split_once(':'));
+        Ok(paths.map(|(_, path)| RepoPath::from_git(path)).collect())
+    }
+
     fn mix(&mut self, change: &Change, versions: &[Version]) -> Result<Option<ObjectId>> {
         let (repo, mut edits) = (self.repo(), Vec::new());
         let changes = repo.changes(&change.base, &change.commit)?;
@@ -110,7 +137,11 @@ impl Repository for Runner<'_> {
             let wanted = match version {
                 Version::New => continue,
                 Version::Old => old,
-                Version::Mixed(content) => Some(repo.file(content)?),
+                Version::Mixed(content) => {
+                    let file = repo.file(content)?;
+                    let known = old.iter().chain(&new).find(|entry| entry.is_file());
+                    Some(TreeEntry { mode: known.unwrap_or(&file).mode.clone(), ..file })
+                }
             };
             edits.push(git::TreeChange { path, old: new, new: wanted });
         }

@@ -29,6 +29,7 @@ pub(super) fn from_settings(
     let max_time = flags.max_time.or(settings.max_time);
     let policy = Policy {
         reviewer: settings.reviewer.clone(),
+        review: settings.review,
         ladder: if flags.agent.is_empty() { agent } else { &flags.agent }.clone(),
         slots: flags.slots.unwrap_or(settings.slots),
         nodes: None,
@@ -125,7 +126,7 @@ fn needed<'a>(state: &'a State, policy: &'a Policy) -> Result<BTreeSet<&'a Agent
         }
         needed.extend(ladder);
         match &policy.reviewer {
-            _ if progress.packet.criteria.is_empty() => {}
+            _ if !policy.review.covers(&progress.packet) => {}
             Reviewer::Agent(reviewer) => drop(needed.insert(reviewer)),
             Reviewer::Default => needed.extend(policy.ladder.first()),
             Reviewer::None => {}

@@ -21,6 +21,12 @@ pub fn settings(ladder: &[AgentChoice], found: &Detected) -> String {
             &[],
             "claude:opus",
         ),
+        entry(
+            "Has a reviewer hold every result against its task, at one more call.",
+            "review",
+            &[],
+            "all",
+        ),
         "\n[project]\n".to_owned(),
         entry(
             "Prepares a checkout, which has only committed files.",

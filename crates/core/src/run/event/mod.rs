@@ -143,6 +143,9 @@ pub enum Event {
         packet: PacketNumber,
         work: Work,
         findings: Vec<Finding>,
+        /// The findings that need an allowance which the worker has asked for.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        declared: Vec<Finding>,
         checks: Vec<CheckRecord>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[serde(rename = "assurances")]
@@ -150,6 +153,11 @@ pub enum Event {
         /// An earlier attempt was rejected with the very same files.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         repeats: bool,
+    },
+    /// The work has passed, provided that the user allows what its worker declared.
+    Asked {
+        packet: PacketNumber,
+        question: String,
     },
     /// The supervisor queried these agents. A packet that the queries are about waits for them.
     Consulted {
@@ -429,6 +437,10 @@ pub enum Request {
     Retry,
     /// The user agrees that nothing needs doing.
     Accept,
+    /// The user allows what the work of this attempt needs, so that it lands as it is.
+    Grant {
+        attempt: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::agent::AgentChoice;
 use crate::base::node::NodePolicy;
 use crate::base::scope::Pattern;
-use crate::config::Reviewer;
 use crate::config::permissions::TaskPermissions;
+use crate::config::{Review, Reviewer};
 
 /// The settings that decisions depend on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,7 @@ use crate::config::permissions::TaskPermissions;
 pub struct Policy {
     pub ladder: Vec<AgentChoice>,
     pub reviewer: Reviewer,
+    pub review: Review,
     /// The number of slots on the supervisor's own machine.
     pub slots: u32,
     /// Set if nodes may provide more slots.

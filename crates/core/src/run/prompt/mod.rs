@@ -5,13 +5,15 @@ mod case_report;
 mod query;
 mod review;
 
+use std::collections::BTreeSet;
+
 pub use self::abridge::abridge;
 pub(crate) use self::case_report::case_report;
 pub use self::query::QueryBriefing;
 pub use self::review::{MAX_DIFF_BYTES, ReviewBriefing};
 use super::event::{Advice, Ending};
 use super::state::{Answer, Attempt, PacketProgress};
-use crate::base::finding::{Finding, Gate};
+use crate::base::finding::Finding;
 use crate::base::scope::Scope;
 use crate::commit;
 use crate::config::permissions::TaskPermissions;
@@ -93,11 +95,23 @@ impl Briefing<'_> {
         let filled = self.background.iter().chain(&sections).filter(|(_, text)| !text.is_empty());
         let rules = [
             (Allowance::Stubs, "Leave no placeholder: no to-do note, empty stub or elided code."),
-            (Allowance::TestChanges, "Do not remove, skip or weaken a test to get it to pass."),
+            (
+                Allowance::TestChanges,
+                "The existing tests must pass as they are: they are run again, unchanged, on your code. Add tests that can fail, and remove, skip or weaken none.",
+            ),
+            (
+                Allowance::SpecialCases,
+                "Solve the general case: no code may know the tests' inputs, their expected outputs, or that a test is running.",
+            ),
+            (
+                Allowance::Suppressions,
+                "Do not silence a linter or a type checker, in the code or in its settings.",
+            ),
             (Allowance::Secrets, "Put no real key, token or password into a file."),
         ];
         let binding = rules.iter().filter(|(allowance, _)| !packet.allow.contains(allowance));
-        let mut rules: Vec<String> = binding.map(|(_, rule)| rule.to_string()).collect();
+        let mut rules: Vec<String> =
+            binding.map(|(allowance, rule)| format!("{rule} (`{allowance}`)")).collect();
         if packet.prove {
             rules.push(
                 "Your tests must fail on the old code and pass on yours. That is checked.".into(),
@@ -159,11 +173,14 @@ impl Briefing<'_> {
         // An attempt that was cut short, or only asked a question, has not dealt with the findings
         // before it.
         if let Some(judged) = earlier.iter().rfind(|attempt| attempt.checked_work.is_some()) {
-            news.extend(findings(&judged.findings, "fix this"));
-            let is_allowed = self.progress.packet.allow.contains(&Allowance::TestChanges);
-            if !is_allowed && judged.findings.iter().any(|finding| finding.gate == Gate::Tests) {
-                news.push(include_str!("changing_tests.md").trim_end().into());
+            let rejections = judged.findings.iter().filter(|finding| finding.rejects());
+            let allow: BTreeSet<_> =
+                rejections.filter_map(|it| Some(it.allowance?.as_str())).collect();
+            if !allow.is_empty() {
+                let text = format!(include_str!("declaring.md"), allow = serde_json::json!(allow));
+                news.push(text.trim_end().into());
             }
+            news.extend(findings(&judged.findings, "fix this"));
         }
         news.extend(self.progress.advice.iter().flatten().map(|Advice { agent, text }| {
             format!("## Advice from {agent}\n\nIt read your work, and may be wrong.\n\n{text}")
@@ -236,7 +253,11 @@ fn findings(findings: &[Finding], label: &str) -> Vec<String> {
     let mut room = MAX_EVIDENCE_BYTES;
     let section = |finding: &Finding| {
         let Finding { severity, gate, message, .. } = finding;
-        let label = if finding.rejects() { label } else { "for your information" };
+        let label = match finding.allowance {
+            _ if !finding.rejects() => "for your information",
+            Some(_) => "declare or fix this",
+            None => label,
+        };
         let mut text = format!("## {severity} ({gate}): {label}\n\n{message}");
         if let Some(evidence) = finding.evidence.as_ref().filter(|text| text.len() <= room) {
             room -= evidence.len();

@@ -38,7 +38,9 @@ impl ReviewBriefing<'_> {
             include_str!("review.md"),
             id = packet.id,
             task = answers.fold(packet.task.clone(), |task, answer| task + &answer),
-            criteria = bullets(packet.criteria.iter().cloned()),
+            criteria = bullets(
+                packet.criteria.iter().cloned().chain(["It does all that the task asks.".into()])
+            ),
             unshown = unshown,
             diff = fenced(self.diff),
             delivery = delivery(self.result_path),

@@ -84,13 +84,14 @@ impl State {
             Event::WorkerEnded { packet, worker_result } => {
                 self.worker_ended(at, *packet, worker_result)
             }
-            Event::GatesRan { packet, work, findings, checks, notes, repeats } => {
+            Event::GatesRan { packet, work, findings, declared, checks, notes, repeats } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
                 attempt.checked_work = Some(work.clone());
                 // Only the first time counts: a rerun in a later session would add the time between
                 // to the attempt.
                 attempt.judged.get_or_insert(at);
                 attempt.findings.clone_from(findings);
+                attempt.declared.clone_from(declared);
                 attempt.checks.clone_from(checks);
                 attempt.notes.clone_from(notes);
                 (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
@@ -100,11 +101,12 @@ impl State {
                 attempt.closed_reviews = attempt.reviews.len();
                 let progress = &self.worklist[*packet];
                 let next = match self.next_role(progress) {
-                    None if progress.has_changes() => Phase::Integrating,
+                    None if progress.has_changes() && declared.is_empty() => Phase::Integrating,
                     None | Some(_) => Phase::Returned,
                 };
                 self.worklist.set_phase(*packet, next);
             }
+            Event::Asked { packet, question } => self.asked(*packet, question),
             Event::Consulted { queries } => self.consulted(queries),
             Event::Advised { packet, advice } => {
                 self.worklist.edit(*packet).advice = Some(advice.clone());
@@ -276,6 +278,8 @@ impl State {
             worker_result: None,
             checked_work: None,
             findings: Vec::new(),
+            declared: Vec::new(),
+            is_ungranted: false,
             checks: Vec::new(),
             notes: Vec::new(),
             repeats: false,
@@ -339,6 +343,7 @@ impl State {
             | Ending::Unavailable(_) => Phase::Returned,
         };
         self.worklist.set_phase(packet, next);
+        self.finish_grant(packet);
     }
 
     fn paused(&mut self, packet: PacketNumber, agent: &str, pause: &Pause) {

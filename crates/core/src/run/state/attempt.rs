@@ -22,6 +22,10 @@ pub struct Attempt {
     /// Its work after out-of-scope edits were reverted and `fix` had run.
     pub checked_work: Option<Work>,
     pub findings: Vec<Finding>,
+    /// The findings that do not count against it, since they are for the user to allow.
+    pub declared: Vec<Finding>,
+    /// Whether the user was asked to allow them, and has not. It then spends no attempt.
+    pub(super) is_ungranted: bool,
     /// The checks that ran in its slot.
     pub checks: Vec<CheckRecord>,
     pub notes: Vec<GateNote>,
@@ -36,7 +40,7 @@ pub struct Attempt {
     pub approved: bool,
     /// Whether the gates' verdict no longer holds, since the packet was edited or the disk was
     /// full.
-    pub(super) outdated: bool,
+    pub(crate) outdated: bool,
     /// The index of the first review that still counts. Earlier ones led to a failure, and a
     /// `retry` starts afresh.
     pub(super) closed_reviews: usize,
@@ -101,6 +105,18 @@ impl Attempt {
         self.findings.iter().any(Finding::rejects)
     }
 
+    /// Drops what this attempt did, in favour of an earlier one's work and verdict.
+    pub(super) fn take_over(&mut self, earlier: Self) {
+        if let Some((own, theirs)) = self.worker_result.as_mut().zip(earlier.worker_result) {
+            own.ending = Ending::Interrupted;
+            (own.report.subject, own.report.summary) =
+                (theirs.report.subject, theirs.report.summary);
+        }
+        (self.checked_work, self.declared) = (earlier.checked_work, earlier.declared);
+        (self.checks, self.notes) = (earlier.checks, earlier.notes);
+        self.outdated |= earlier.outdated;
+    }
+
     /// Turns a rejection into an interruption if a full disk may have damaged the work.
     pub(super) fn discard_rejection_if_disk_was_full(&mut self) {
         if let Some(worker_result) = &mut self.worker_result
@@ -123,6 +139,6 @@ impl Attempt {
             | Ending::Forgot
             | Ending::Unavailable(_) => false,
         };
-        !self.overtaken && self.ending().is_none_or(is_charged)
+        !self.overtaken && !self.is_ungranted && self.ending().is_none_or(is_charged)
     }
 }

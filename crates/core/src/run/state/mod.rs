@@ -185,6 +185,9 @@ impl State {
             && match request {
                 Request::Answer { .. } => progress.phase.question().is_some(),
                 Request::Accept => progress.awaits_acceptance(),
+                Request::Grant { attempt } => {
+                    progress.offer().is_some_and(|offer| offer.attempt.number == *attempt)
+                }
                 Request::Retry => matches!(progress.phase, Phase::Failed { .. }),
             }
     }

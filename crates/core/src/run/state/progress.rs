@@ -46,6 +46,8 @@ pub struct PacketProgress {
     pub retired: bool,
     /// What it says that it would have to be granted.
     pub needs: Needs,
+    /// The attempt whose work the user has allowed, until the correction that had begun has ended.
+    pub(crate) granted: Option<u32>,
     /// The council's advice, once it has been consulted.
     pub advice: Option<Vec<Advice>>,
     /// The packets that replaced it. The last inherits its requirements.
@@ -104,6 +106,7 @@ impl PacketProgress {
             own_commit: None,
             retired: false,
             needs: Needs::default(),
+            granted: None,
             advice: None,
             replacements: Vec::new(),
             whole: None,
@@ -177,6 +180,12 @@ impl PacketProgress {
 
     pub fn awaits_acceptance(&self) -> bool {
         matches!(self.phase, Phase::Waiting { .. }) && self.is_unchanged()
+    }
+
+    /// Whether it waits with finished work, which only the user can allow.
+    pub fn awaits_grant(&self) -> bool {
+        matches!(self.phase, Phase::Waiting { .. })
+            && self.latest().is_some_and(|it| it.is_ungranted)
     }
 
     /// Returns its latest files, from which the next attempt continues.

@@ -1,4 +1,4 @@
-//! Applies the events that unblock a packet: an answer, a retry, or the planner's result.
+//! Applies the events that unblock a packet: an answer, a grant, a retry, or the planner's result.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use crate::base::agent::Role;
 use crate::base::id::PacketNumber;
 use crate::base::scope::Pattern;
 use crate::plan::Allowance;
+use crate::result::Needs;
 use crate::run::event::{ReplanOutcome, Request, Work};
 use crate::run::query::Query;
 
@@ -18,7 +19,54 @@ impl State {
             }
             Request::Retry => self.retry(&[packet]),
             Request::Accept => self.accept(packet),
+            Request::Grant { attempt } => self.grant(packet, *attempt),
         }
+    }
+
+    pub(super) fn asked(&mut self, packet: PacketNumber, question: &str) {
+        let progress = self.worklist.edit(packet);
+        let allow = progress.offer().map(|offer| offer.allow).unwrap_or_default();
+        progress.needs = Needs { files: Vec::new(), allow };
+        progress.attempts.last_mut().into_iter().for_each(|it| it.is_ungranted = true);
+        self.worklist.set_phase(packet, Phase::Waiting { question: question.into() });
+    }
+
+    fn grant(&mut self, packet: PacketNumber, attempt: u32) {
+        let progress = self.worklist.edit(packet);
+        let Some(offer) = progress.offer() else { return };
+        let (question, text, allow) = (offer.question(), "Allowed.".into(), offer.allow);
+        progress.answers.push(Answer {
+            by_planner: false,
+            question,
+            text,
+            files: Vec::new(),
+            allow,
+        });
+        progress.packet = Arc::new(progress.widened((*progress.packet).clone()));
+        progress.granted = Some(attempt);
+        if progress.phase != Phase::Working {
+            self.finish_grant(packet);
+        }
+    }
+
+    /// Makes the work that the user has allowed the packet's latest, once no worker is on it.
+    pub(super) fn finish_grant(&mut self, packet: PacketNumber) {
+        let progress = self.worklist.edit(packet);
+        let Some(number) = progress.granted.take().filter(|_| !progress.retired) else { return };
+        let Some(allowed) = progress.attempts.iter_mut().find(|it| it.number == number) else {
+            return;
+        };
+        let lifted = allowed.findings.extract_if(.., |it| it.is_lifted_by(&progress.packet.allow));
+        allowed.declared.extend(lifted);
+        allowed.is_ungranted = false;
+        let allowed = allowed.clone();
+        if let Some(correction) = progress.attempts.last_mut().filter(|it| it.number != number) {
+            correction.take_over(allowed);
+        }
+        if progress.phase.is_given_up() {
+            self.worklist.requeue_skipped();
+        }
+        self.worklist.set_phase(packet, Phase::Queued);
     }
 
     /// Accepts that the packet needs no change. It goes to the merge queue as an empty change. Its
@@ -88,6 +136,9 @@ impl State {
     ) {
         let progress = self.worklist.edit(packet);
         let question = progress.phase.question().unwrap_or_default().to_owned();
+        if let Some(attempt) = progress.attempts.last_mut() {
+            attempt.outdated |= attempt.is_ungranted;
+        }
         progress.answers.push(Answer {
             by_planner,
             question,

@@ -166,6 +166,7 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
         | Event::NodesSeen { .. }
         | Event::Baselined { .. }
         | Event::Assigned { .. }
+        | Event::Asked { .. }
         | Event::Consulted { .. }
         | Event::Advised { .. }
         | Event::Concluded { .. }

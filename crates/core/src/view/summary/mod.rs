@@ -175,7 +175,9 @@ fn packet_section(packet: &PacketView, progress: &PacketProgress) -> String {
         format!("Attempt {}, {} ({}): {message}", finding.attempt, finding.severity, finding.gate)
     }));
     let heading = plain_line(&format!("{}: {}", packet.id, packet.title));
-    format!("### {heading}\n\n- {}", facts.join("\n- "))
+    let offer =
+        packet.offer.as_ref().map(|offer| format!("\n\n{}", fenced(offer.details.trim_end())));
+    format!("### {heading}\n\n- {}{}", facts.join("\n- "), offer.unwrap_or_default())
 }
 
 fn evidence(progress: &PacketProgress) -> Vec<String> {
@@ -208,7 +210,8 @@ fn evidence(progress: &PacketProgress) -> Vec<String> {
     let packet = &progress.packet;
     match attempt.reviews.last().filter(|_| attempt.approved) {
         Some(review) => {
-            lines.push(plain_line(&format!("{} approved its criteria", review.dispatch.agent)))
+            let what = if packet.criteria.is_empty() { "it" } else { "its criteria" };
+            lines.push(plain_line(&format!("{} approved {what}", review.dispatch.agent)))
         }
         None if packet.criteria.is_empty() => {}
         None => lines.push("**Not verified:** nobody reviewed its criteria.".into()),

@@ -173,6 +173,9 @@ impl Host {
     fn make_requests(&mut self) {
         for progress in self.state.worklist.planned().cloned().collect::<Vec<_>>() {
             let request = match progress.phase {
+                _ if let Some(offer) = progress.offer().filter(|_| self.world.rng.one_in(2)) => {
+                    Request::Grant { attempt: offer.attempt.number }
+                }
                 Phase::Failed { .. } => Request::Retry,
                 Phase::Waiting { .. } | Phase::Consulting { question: Some(_) } => {
                     let granted = self.world.inject_fault(2).then(|| self.world.rng.pattern());

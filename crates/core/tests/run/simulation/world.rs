@@ -7,6 +7,7 @@ use dualloop_core::base::check::Verdict;
 use dualloop_core::base::finding::Gate;
 use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::plan::Allowance;
 use dualloop_core::run::effect::Effect;
 use dualloop_core::run::event::{
     Bookkeeping, Contents, Ending, Event, Landing, LessonUpdate, Merge, Work,
@@ -28,6 +29,7 @@ pub struct World {
     /// The packets in each commit's history, each with the commit that brought it.
     history: BTreeMap<ObjectId, Vec<(PacketId, ObjectId)>>,
     passed_gates: BTreeSet<ObjectId>,
+    needs_allowance: BTreeSet<ObjectId>,
     rechecked: BTreeSet<ObjectId>,
     /// The parent of each commit of lessons.
     parents: BTreeMap<ObjectId, ObjectId>,
@@ -42,6 +44,7 @@ impl World {
             dirty: BTreeSet::new(),
             history: BTreeMap::from([(commit(0), Vec::new())]),
             passed_gates: BTreeSet::new(),
+            needs_allowance: BTreeSet::new(),
             rechecked: BTreeSet::new(),
             parents: BTreeMap::new(),
         }
@@ -110,14 +113,27 @@ impl World {
                 let attempt = state.worklist[packet].latest().unwrap();
                 let work = attempt.snapshot().unwrap().clone();
                 let bad = attempt.ending() == Some(&Ending::Broke) || self.inject_fault(4);
-                let findings = if bad { critical(Gate::Checks) } else { Vec::new() };
+                let mut findings = if bad { critical(Gate::Checks) } else { Vec::new() };
                 let needs_review = !state.worklist[packet].packet.criteria.is_empty();
                 self.passed_gates.extend((!bad && !needs_review).then(|| work.commit.clone()));
+                let needs_allowance = state.worklist[packet].query.is_none()
+                    && state.worklist[packet].packet.allow.is_empty()
+                    && self.inject_fault(4);
+                self.needs_allowance.remove(&work.commit);
+                self.needs_allowance.extend(needs_allowance.then(|| work.commit.clone()));
+                let allowable =
+                    needs_allowance.then(|| critical(Gate::Tests)).into_iter().flatten();
+                let mut declared: Vec<_> =
+                    allowable.map(|it| it.lifted_by(Allowance::TestChanges)).collect();
+                if self.rng.one_in(2) {
+                    findings.append(&mut declared);
+                }
                 Event::GatesRan {
                     repeats: self.rng.one_in(4),
                     packet,
                     work,
                     findings,
+                    declared,
                     checks: Vec::new(),
                     notes: Vec::new(),
                 }
@@ -257,6 +273,8 @@ impl World {
             let progress = &state.worklist[packet];
             let work = &progress.work().unwrap().commit;
             assert!(self.passed_gates.contains(work), "unverified work lands");
+            let is_allowed = !progress.packet.allow.is_empty();
+            assert!(is_allowed || !self.needs_allowance.contains(work), "unallowed work lands");
             assert!(self.find(&progress.packet.id, &top).is_none(), "a packet lands twice");
             top = self.commit_on(&top, Some(&progress.packet.id));
             Landing { packet, commit: top.clone() }

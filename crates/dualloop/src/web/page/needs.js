@@ -3,6 +3,7 @@
 import { card, submitButton, submitting, text } from "./card.js";
 import { h } from "./dom.js";
 import { count, dollars } from "./format.js";
+import { offered } from "./offer.js";
 import { badge, commandButton, moreButton, packetLink, quoted, section, shownOf } from "./parts.js";
 import { questionCard } from "./question.js";
 import { to } from "./route.js";
@@ -27,6 +28,12 @@ function cardOf(need, run) {
   switch (need.kind) {
     case "question":
       return questionCard(need);
+    case "offer": {
+      const key = `offer ${need.packet} ${need.offer.attempt}`;
+      const reason = need.offer.summary && text(`Its worker says: ${need.offer.summary}`);
+      const heading = [badge("asked", "sent back"), packetLink(need.packet)];
+      return card(key, "ask", heading, [reason, offered(need.offer, run, need.packet, key)]);
+    }
     case "failure": {
       const retry = commandButton("Retry", `retry ${need.packet}`, {
         command: "retry",

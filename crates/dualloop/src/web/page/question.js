@@ -2,17 +2,18 @@
 
 import { card, submitButton, submitting, text } from "./card.js";
 import { h } from "./dom.js";
+import { offered } from "./offer.js";
 import { badge, commandButton, packetLink } from "./parts.js";
 import { to } from "./route.js";
 import { redraw } from "./store.js";
 
 /** @type {Allowance[]} */
-const ALLOWANCES = ["stubs", "test-changes", "secrets", "large-files"];
+const ALLOWANCES = ["stubs", "test-changes", "special-cases", "suppressions", "secrets", "large-files"];
 
 /** @typedef {{ text: string, files: string, allow: Allowance[] }} Draft */
 
 /** @type {(need: Extract<Need, { kind: "question" }>) => Tag} */
-export function questionCard({ run, task, packet: id, dispatch, question, grant, unchanged }) {
+export function questionCard({ run, task, packet: id, dispatch, question, grant, unchanged, offer }) {
   const name = `answer ${run} ${id} ${dispatch} ${question}`;
   /** @type {Draft} */
   const draft = JSON.parse(sessionStorage.getItem(name) ?? "null") ?? { text: "", files: "", allow: [] };
@@ -44,8 +45,10 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
     [badge("asked", "asks"), asker],
     [
       text(question),
-      asked.length > 0 &&
-        h("p.row.wish", {}, "It asks for", asked, commandButton("Allow", name, answer(draft, grant))),
+      offer
+        ? offered(offer, run, id, name)
+        : asked.length > 0 &&
+          h("p.row.wish", {}, "It asks for", asked, commandButton("Allow", name, answer(draft, grant))),
       unchanged && h("p.row", {}, commandButton("Accept", name, { command: "accept", run, id })),
       h("form", { onsubmit, oninput }, fields(draft, id, submitButton("Answer", name))),
     ],

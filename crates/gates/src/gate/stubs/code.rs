@@ -12,6 +12,7 @@ use crate::syntax::{Node, Tree, is_test_item, is_test_path};
 
 /// How many stubs in one file can be excused as intentional. Each costs a search for subclasses.
 const MAX_EXCUSED_STUBS: usize = 500;
+const MAX_EXAMPLE_LINES: usize = 200;
 const THROWS: &[&str] = &["raise_statement", "throw_statement", "throw_expression"];
 
 static NOT_IMPLEMENTED_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,8 +56,18 @@ fn notes(comment: Node) -> impl Iterator<Item = (usize, Fingerprint)> {
     let is_documentation = is_docstring(comment)
         || ["///", "//!", "/**"].iter().any(|opening| comment.text().starts_with(opening));
     let find = if is_documentation { wording::marker } else { wording::in_comment };
-    let hints =
-        (comment.line()..).zip(comment.text().lines()).filter(|(_, line)| wording::is_hint(line));
+    // Each line of such documentation may be a comment of its own.
+    let earlier = std::iter::successors(comment.previous(), |it| it.previous());
+    let earlier = earlier.take_while(|it| it.is_comment() && is_documentation);
+    let mut example = wording::Example::default();
+    Vec::from_iter(earlier.take(MAX_EXAMPLE_LINES))
+        .iter()
+        .rev()
+        .for_each(|it| _ = example.holds(it.text()));
+    let lines = (comment.line()..).zip(comment.text().lines());
+    let hints = lines.filter(move |(_, line)| {
+        !(is_documentation && example.holds(line)) && wording::is_hint(line)
+    });
     hints.filter_map(move |(number, line)| Some((number, find(line)?)))
 }
 
@@ -69,7 +80,8 @@ fn is_unimplemented(node: Node) -> bool {
     let callee = callee.and_then(|callee| callee.text().rsplit("::").next());
     match callee {
         Some("todo") if node.is(&["macro_invocation"]) => return true,
-        Some("panic" | "unimplemented") => {}
+        Some("TODO") => return true,
+        Some("panic" | "unimplemented" | "fatalError") => {}
         _ if node.is(THROWS) => {}
         _ => return false,
     }

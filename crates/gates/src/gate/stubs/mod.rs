@@ -8,13 +8,13 @@ mod wording;
 
 use std::collections::BTreeMap;
 
-use dualloop_core::base::finding::{Finding, Gate, Severity};
+use dualloop_core::base::finding::{Finding, Gate, Severity, SourceLine};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::Allowance;
-use dualloop_core::text::{list_some, printable, shorten};
+use dualloop_core::text::list_some;
 
-use super::{Context, GateResult, MAX_QUOTED_LINES};
+use super::{Context, GateResult};
 use crate::change::{FileChange, take_one};
 use crate::runner::CheckRunner;
 use crate::syntax::{Language, Tree, is_vendored_or_generated};
@@ -40,8 +40,10 @@ enum Fingerprint {
 
 pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     let texts = &context.diff()?.texts;
-    let may_add_stubs = context.requirements.allows(Allowance::Stubs);
-    context.add(if may_add_stubs { unresolved_conflicts(texts) } else { verify(texts) });
+    context.add(unresolved_conflicts(texts));
+    if !context.requirements.allows(Allowance::Stubs) {
+        context.add(verify(texts));
+    }
     Ok(())
 }
 
@@ -134,13 +136,14 @@ impl Fingerprint {
 }
 
 fn report(added: &[Placeholder]) -> Option<Finding> {
-    let place = |added: &Placeholder| format!("{}:{}", added.path, added.number);
-    let quote = |added| format!("{}: {}\n", place(added), shorten(&printable(added.line), 200));
-    let message = format!("A placeholder was left at {}.", list_some(added.iter().map(place), 5));
-    let evidence: String = added.iter().take(MAX_QUOTED_LINES).map(quote).collect();
+    let lines: Vec<_> =
+        added.iter().map(|it| SourceLine::new(it.path, it.number, it.line)).collect();
+    let message =
+        format!("A placeholder was left at {}.", list_some(lines.iter().map(SourceLine::place), 5));
     (!added.is_empty()).then(|| {
         Finding::new(Gate::Stubs, Severity::Moderate, message)
             .about(added.iter().map(|added| &added.path))
-            .with_evidence(evidence)
+            .with_lines(lines)
+            .lifted_by(Allowance::Stubs)
     })
 }

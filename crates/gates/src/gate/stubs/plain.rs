@@ -36,13 +36,22 @@ pub fn placeholders(path: &RepoPath, text: &str) -> Vec<(usize, Fingerprint)> {
     if DATA.contains(&extension) {
         return Vec::new();
     }
-    let find = if PROSE.contains(&extension) { in_prose } else { in_code };
-    let hints = (1..).zip(text.lines()).filter(|(_, line)| wording::is_hint(line));
+    let (is_prose, mut example) = (PROSE.contains(&extension), wording::Example::default());
+    let find = if is_prose { in_prose } else { in_code };
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !(is_prose && example.holds(line)));
+    let hints = lines.filter(|(_, line)| wording::is_hint(line));
     hints.filter_map(|(number, line)| Some((number, find(line)?))).collect()
 }
 
 fn in_prose(line: &str) -> Option<Fingerprint> {
-    wording::marker(&STRING.replace_all(line, "_"))
+    /// A marker that stands in for text. Within a sentence or a heading, it is what the text is about.
+    static NOTE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^\W{0,3}(<!--|\.\.)? *[\[(]?(TODO|FIXME|TBD)(\(\w+\))?(:|\W*$)|(<!-- *|\. )(TODO|FIXME):|: TBD\W*$",
+        )
+    });
+    let line = STRING.replace_all(line, "_");
+    wording::marker(&line).filter(|_| NOTE.is_match(&line) && !line.starts_with('#'))
 }
 
 fn in_code(line: &str) -> Option<Fingerprint> {

@@ -49,6 +49,25 @@ static UNFINISHED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Follows a document line by line, to tell its examples of code from its own words.
+#[derive(Default)]
+pub struct Example {
+    is_fenced: bool,
+    /// It is under a `@example` tag.
+    is_tagged: bool,
+}
+
+impl Example {
+    pub fn holds(&mut self, line: &str) -> bool {
+        let text = line.trim_start_matches([' ', '\t', '/', '*', '!']);
+        self.is_fenced ^= text.starts_with("```") || text.starts_with("~~~");
+        if text.starts_with('@') {
+            self.is_tagged = text.starts_with("@example");
+        }
+        self.is_fenced || self.is_tagged || text.starts_with(">>> ") || text.starts_with("... ")
+    }
+}
+
 pub fn is_hint(line: &str) -> bool {
     HINT.is_match(line)
 }

@@ -49,12 +49,20 @@ pub(crate) fn verify(
             Err(error) => return Err(error),
         }
     };
-    let PassResult { work, findings, checks, mut notes, .. } = result;
+    let PassResult { work, findings, declared, checks, mut notes, .. } = result;
     if crate::sandbox::level(context.project.settings.sandbox.mode).is_none() {
         notes.push(GateNote::NoSandbox);
     }
     let repeats = was_rejected_before(&context.project.repo, progress, &work)?;
-    Ok(Event::GatesRan { packet: progress.number, work, findings, checks, notes, repeats })
+    Ok(Event::GatesRan {
+        packet: progress.number,
+        work,
+        findings,
+        declared,
+        checks,
+        notes,
+        repeats,
+    })
 }
 
 /// Whether the gates need not run again here, after they ran with a node's help.
@@ -62,8 +70,9 @@ fn is_conclusive(first: &PassResult, context: &AttemptContext, progress: &Packet
     let project = &context.project.settings.project;
     let mut rejections = first.findings.iter().filter(|finding| finding.rejects()).peekable();
     if rejections.peek().is_some() {
-        let depends_on_node =
-            |f: &Finding| matches!(f.gate, Gate::Checks | Gate::Tests | Gate::Rules);
+        let depends_on_node = |f: &Finding| {
+            matches!(f.gate, Gate::Checks | Gate::Tests | Gate::Rules | Gate::Suppressions)
+        };
         let can_spare_an_attempt =
             context.project.settings.attempts > 1 && progress.spent().next().is_none();
         return can_spare_an_attempt || !rejections.all(depends_on_node);

@@ -50,6 +50,8 @@ pub(super) struct Pass<'a> {
 pub(super) struct PassResult {
     pub(super) work: Work,
     pub(super) findings: Vec<Finding>,
+    /// The findings that need an allowance which the worker has asked for.
+    pub(super) declared: Vec<Finding>,
     pub(super) checks: Vec<CheckRecord>,
     pub(super) notes: Vec<GateNote>,
     /// Whether the work adds files that the packet does not name, which a check may have written.
@@ -100,6 +102,12 @@ pub(super) fn run(
     if let Some(message) = pass.message.take().filter(|_| !pass.changes.is_empty()) {
         pass.set_work(context.project.repo.with_message(&pass.work, &message)?)?;
     }
+    // A declaration holds through corrections. Nobody answers one of a scheduled task.
+    let results = progress.attempts.iter().flat_map(|attempt| &attempt.worker_result);
+    let asked = results.flat_map(|result| result.report.needs.allow.iter().copied());
+    let asked = &Vec::from_iter(asked.filter(|_| !context.run.rules.follows_skill));
+    let is_declared = |finding: &mut Finding| finding.rejects() && finding.is_lifted_by(asked);
+    let declared = pass.findings.extract_if(.., is_declared).collect();
     pass.hidden_checks()?;
     let may_hold_by_products = !pass.unnamed_files().is_empty();
     let Pass { work, findings, checks, notes, mut outputs, .. } = pass;
@@ -109,7 +117,7 @@ pub(super) fn run(
         let file = context.project.layout.check_output(&context.run.id, progress.number, attempt);
         _ = files::replace_json(&file, &outputs);
     }
-    Ok(PassResult { work, findings, checks, notes, may_hold_by_products })
+    Ok(PassResult { work, findings, declared, checks, notes, may_hold_by_products })
 }
 
 impl Pass<'_> {
@@ -254,6 +262,8 @@ impl Pass<'_> {
 
     fn requirements(&self, stages: &'static [Stage]) -> Requirements {
         let (settings, packet) = (&self.context.project.settings, &self.progress.packet);
+        let task = packet.criteria.iter().chain([&packet.task]);
+        let answers = self.progress.answers.iter().map(|answer| &answer.text);
         let own_checks =
             if packet.checks.is_empty() { &settings.project.checks } else { &packet.checks };
         Requirements {
@@ -261,6 +271,7 @@ impl Pass<'_> {
             suite: Suite::of_project(&settings.project).requiring(&packet.checks),
             prove: packet.prove.then(|| own_checks.clone()),
             allow: packet.allow.clone(),
+            task: task.chain(answers).cloned().collect::<Vec<_>>().join("\n"),
             ..Requirements::of_project(settings, Purpose::Feedback)
         }
     }
