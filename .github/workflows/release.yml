@@ -41,6 +41,10 @@ jobs:
           rustup toolchain install 1.95 --profile minimal --no-self-update
           rustup default 1.95
 
+      - name: Install what tries the wheel and the npm packages
+        if: runner.os == 'Linux'
+        run: apt-get update && apt-get install --yes --no-install-recommends python3-venv npm
+
       - name: Check the tag against the crate's version
         if: github.event_name == 'push'
         run: |
@@ -51,7 +55,7 @@ jobs:
             exit 1
           fi
 
-      - name: Build the archive, and run its demo
+      - name: Build the archive and the packages, and try each
         run: scripts/build-release dist
 
       - uses: actions/upload-artifact@v7

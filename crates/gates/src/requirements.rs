@@ -20,6 +20,8 @@ pub enum Purpose {
     LastLanding,
     /// The commit goes onto the user's branch, so no broken check is left for later.
     Merge,
+    /// Like `Merge`, for a change that belongs to no run.
+    Alone,
 }
 
 impl Purpose {
@@ -30,7 +32,7 @@ impl Purpose {
     pub(crate) fn freshness(self) -> Freshness {
         match self {
             Self::Feedback | Self::Trial | Self::Landing => Freshness::Warm,
-            Self::LastLanding | Self::Merge => Freshness::Exact,
+            Self::LastLanding | Self::Merge | Self::Alone => Freshness::Exact,
         }
     }
 }

@@ -39,6 +39,9 @@ pub trait CheckRunner: Repository<Error: From<Unverifiable>> {
     fn target(&self) -> Option<ObjectId>;
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey, Self::Error>;
     fn history(&mut self) -> &mut CheckHistory;
+    /// The pass that was stored under that key, perhaps by an earlier session.
+    fn stored_pass(&mut self, key: &CheckKey) -> Option<CommandOutput>;
+    fn store_pass(&mut self, key: &CheckKey, output: &CommandOutput);
     /// Tells the user something that is not the change's fault.
     fn notice(&mut self, notice: String);
     /// Called when the change's own checks have ended, before other commits are prepared.

@@ -6,7 +6,7 @@
 pub mod agent;
 mod attempt;
 mod checkout;
-pub mod checks;
+mod checks;
 pub mod features;
 mod git;
 mod queue;

@@ -61,6 +61,29 @@ impl BrokenCheck {
                 - Pass `--fix-base`, which lists it in the first packet.\n\
                 - Move it from `checks` to `lint`, which is held only to new complaints."
     }
+
+    /// The same message, for a change that belongs to no run.
+    pub fn explain_alone(&self) -> String {
+        format!(
+            "This check cannot judge the change, since it is broken on the base too: {}.\n{}\n\n\
+             Install what it needs, or name other commands with `--check` and `--setup`. To keep \
+             such settings, run `dualloop init` and commit dualloop.toml on the base.",
+            self.account,
+            self.transcript.trim_end()
+        )
+    }
+}
+
+/// What a change does to the tests. The first three are read from the source, in the languages
+/// that are parsed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct TestChanges {
+    pub added: Vec<String>,
+    /// Those whose assertions differ, for better or worse.
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+    /// Those that fail on the base, and pass with the change.
+    pub newly_passing: Vec<String>,
 }
 
 /// A note on what the gates verified about an attempt, or could not, beyond its checks' verdicts.
@@ -124,7 +147,7 @@ impl std::fmt::Display for GateNote {
                                       no test tells the old code from the new."
                     .into()
             }
-            Self::Linted(command) => format!("{} found nothing new, in its slot", quoted(command)),
+            Self::Linted(command) => format!("{} found nothing new", quoted(command)),
             Self::LintUnread(command) => format!(
                 "**Not verified:** what {} finds, as it fails without a word, as it did before.",
                 quoted(command)

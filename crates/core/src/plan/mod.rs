@@ -21,7 +21,8 @@ use serde::{Deserialize, Serialize};
 pub use self::citation::{Citation, InvalidCitation};
 use crate::base::agent::AgentChoice;
 pub use crate::base::allowance::Allowance;
-use crate::base::id::PacketId;
+use crate::base::finding::Finding;
+use crate::base::id::{ObjectId, PacketId};
 use crate::base::issue::Issue;
 use crate::base::node::Label;
 use crate::base::schema_types::{AnyText, Id, IssueNumber};
@@ -117,6 +118,18 @@ pub struct Packet {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub replaces: Vec<String>,
+    /// Set for the packet of `verify --fix`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub corrects: Option<Box<RefusedChange>>,
+}
+
+/// Work on the branch that the gates have refused. A packet that corrects it is judged together
+/// with it, so that restoring a test is not taken for changing one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RefusedChange {
+    pub base: ObjectId,
+    pub findings: Vec<Finding>,
 }
 
 impl Packet {
@@ -142,6 +155,7 @@ impl Packet {
             on: Vec::new(),
             issue: None,
             replaces: Vec::new(),
+            corrects: None,
         }
     }
 

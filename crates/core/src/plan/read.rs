@@ -115,6 +115,7 @@ fn packet(mut table: Table<'_>) -> (Option<Packet>, Links<'_>) {
         on,
         issue,
         replaces: Vec::new(),
+        corrects: None,
     });
     (packet, Links { name, after, sweep })
 }

@@ -9,6 +9,7 @@ pub mod schema;
 pub mod spending;
 pub mod stream;
 pub mod summary;
+pub mod verdict;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;

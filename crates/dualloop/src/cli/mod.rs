@@ -10,6 +10,7 @@ mod skill;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod watching;
 mod work;
 
@@ -26,6 +27,7 @@ pub use self::node::NodeArgs;
 pub use self::parse::parse;
 pub use self::skill::{SkillAgent, SkillArgs};
 pub use self::tasks::{BridgeArgs, DaemonCommand, ServiceManager, TaskCommand};
+pub use self::verify::{Format, GateFlags, HookCommand, VerifyArgs};
 pub use self::watching::{LogArgs, UiArgs};
 pub use self::work::{AskArgs, DelegateArgs, PlanArgs, RunFlags, parse_dollars};
 
@@ -37,7 +39,7 @@ struct Cli {
     command: Command,
 }
 
-const FIRST_STEPS: &str = "Examples:\n  dualloop demo\n  dualloop init\n  \
+const FIRST_STEPS: &str = "Examples:\n  dualloop verify\n  dualloop demo\n  dualloop init\n  \
     dualloop run --goal \"Add CSV export\"\n\n\
     Exit status: 0 done, 1 something failed or a limit was reached, \
     2 invalid input or set-up, 3 something waits for you, 130 stopped.";
@@ -45,6 +47,17 @@ const FIRST_STEPS: &str = "Examples:\n  dualloop demo\n  dualloop init\n  \
 // The help groups and orders these by `outline::TOPICS`.
 #[derive(Subcommand)]
 pub enum Command {
+    /// Put anyone's work through the gates: your checkout, a branch or a commit
+    #[command(
+        after_help = "Examples:\n  dualloop verify\n  dualloop verify agent-branch --allow test-changes\n  dualloop verify --no-checks --json"
+    )]
+    Verify(VerifyArgs),
+    /// Have an agent's CLI, or `git push`, verify work before it counts as done
+    #[command(after_help = "Example:\n  dualloop hook install claude")]
+    Hook {
+        #[command(subcommand)]
+        command: HookCommand,
+    },
     /// Watch bad work being caught and corrected, in a sample project
     #[command(after_help = "Example:\n  dualloop demo")]
     Demo {

@@ -9,14 +9,14 @@ use super::Cli;
 
 /// Every command, grouped by topic, in the order in which a new user needs them.
 pub(super) const TOPICS: [(&str, &[&str]); 8] = [
-    ("Start here", &["demo", "init", "doctor", "models"]),
+    ("Start here", &["verify", "demo", "init", "doctor", "models"]),
     ("Hand over work", &["run", "delegate", "plan", "check", "ask"]),
     ("Watch", &["status", "ui", "show", "log"]),
     ("Steer", &["answer", "retry", "approve", "reject", "stop", "resume"]),
     ("Work unattended, and elsewhere", &["task", "daemon", "node", "bridge"]),
     ("Look after a project", &["lessons", "improve", "clean"]),
     ("Let an agent direct", &["skill", "mcp"]),
-    ("Set up your tools", &["completions", "man", "schema"]),
+    ("Set up your tools", &["hook", "completions", "man", "schema"]),
 ];
 
 /// The command tree without hidden commands and flags. It is for display, not for parsing.

@@ -42,7 +42,9 @@ pub fn agent_for(request: &mut RunRequest, settings: &Settings, repo: &Repo) -> 
     };
     let is_needed = match &request.subject {
         _ if !ask::is_interactive() || !settings.agent.is_empty() => false,
-        RunInput::Plan { plan, .. } | RunInput::Planned { plan, .. } => {
+        RunInput::Plan { plan, .. }
+        | RunInput::Planned { plan, .. }
+        | RunInput::OnBranch { plan, .. } => {
             plan.packets.iter().any(|packet| packet.agent.is_empty())
         }
         // A task has to work unattended too, so it never prompts.

@@ -4,7 +4,7 @@ use dualloop_host::Result;
 use dualloop_host::services::insider::{self, Privilege};
 
 use super::current_folder;
-use crate::cli::{BridgeArgs, Command, LessonsArgs, PlanArgs, TaskCommand};
+use crate::cli::{BridgeArgs, Command, HookCommand, LessonsArgs, PlanArgs, TaskCommand};
 
 pub fn refuse_insiders(command: &Command) -> Result<()> {
     let Some(privilege) = required_privilege(command) else { return Ok(()) };
@@ -22,6 +22,7 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         | Command::Completions { .. }
         | Command::Demo { .. }
         | Command::Doctor { checks: false, .. }
+        | Command::Hook { command: HookCommand::Run { .. } }
         | Command::Lessons(LessonsArgs { command: None, .. })
         | Command::Log(_)
         | Command::Man { .. }
@@ -41,6 +42,8 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         | Command::Doctor { checks: true, .. }
         | Command::Daemon { .. }
         | Command::Delegate(_)
+        | Command::Hook { .. }
+        | Command::Verify(_)
         | Command::Improve(_)
         | Command::Init { .. }
         | Command::Lessons(_)

@@ -14,6 +14,7 @@ mod doctor;
 mod finish;
 mod goal;
 mod guard;
+mod hook;
 mod improve;
 mod init;
 mod lessons;
@@ -35,6 +36,7 @@ mod status;
 mod stop;
 mod task;
 mod ui;
+mod verify;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use dualloop_core::base::scope::Pattern;
@@ -52,6 +54,8 @@ use crate::term;
 pub fn dispatch(command: Command) -> Result<Exit> {
     guard::refuse_insiders(&command)?;
     match command {
+        Command::Verify(args) => verify::verify(args),
+        Command::Hook { command } => hook::dispatch(command),
         Command::Demo { agent } => demo::demo(agent),
         Command::Init { agent } => init::init(agent),
         Command::Models { agent, json } => models::models(agent.as_deref(), json),

@@ -94,6 +94,9 @@ fn format(format: SchemaKind) -> String {
         SchemaKind::Status => {
             ("Status", "Fields are only ever added.".into(), table(&schema, Direction::Printed))
         }
+        SchemaKind::Verify => {
+            ("Verify", "Fields are only ever added.".into(), table(&schema, Direction::Printed))
+        }
         SchemaKind::Events => ("Events", "Each has its `type`, and these:".into(), events(schema)),
     };
     format!("\n## {title}\n\n{}.\n{remark}\n\n{fields}", format.purpose())

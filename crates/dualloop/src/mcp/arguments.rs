@@ -1,9 +1,28 @@
 //! Each tool's arguments, and the command line that they map to. The model reads the doc comments.
 
+use dualloop_core::plan::Allowance;
 use dualloop_host::services::steer::CommandLine;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    /// The branch or commit. Leave it out for the checkout as it stands.
+    revision: Option<String>,
+    /// Where the change starts from. By default, where it left the default branch.
+    base: Option<String>,
+    /// What the change is meant to do.
+    task: Option<String>,
+    /// What the user has said that it may do.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schemars(extend("items" = allowances()))]
+    allow: Vec<String>,
+    /// Read only the diff, and run no tests.
+    #[serde(default, deserialize_with = "or_default")]
+    no_checks: bool,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -97,9 +116,9 @@ pub struct Respond {
     /// More paths that it may change.
     #[serde(default, deserialize_with = "or_default")]
     files: Vec<String>,
-    /// Let it leave placeholders, or change what existing tests expect.
+    /// What else it may do.
     #[serde(default, deserialize_with = "or_default")]
-    #[schemars(extend("items" = {"type": "string", "enum": ["stubs", "test-changes"]}))]
+    #[schemars(extend("items" = allowances()))]
     allow: Vec<String>,
 }
 
@@ -119,6 +138,17 @@ pub struct Stop {}
 impl StatusArguments {
     /// The longest `wait`, in seconds. Clients give up on a call after a minute.
     pub const LONGEST_WAIT: u64 = 50;
+}
+
+impl Verify {
+    pub fn line(&self) -> CommandLine {
+        let line = CommandLine::of("verify")
+            .option("base", &self.base)
+            .option("task", &self.task)
+            .option("allow", &self.allow)
+            .switch("no-checks", self.no_checks);
+        self.revision.iter().fold(line, |line, revision| line.operand(revision))
+    }
 }
 
 impl CheckPlan {
@@ -175,6 +205,10 @@ impl Stop {
     pub fn line(&self) -> CommandLine {
         CommandLine::of("stop")
     }
+}
+
+fn allowances() -> serde_json::Value {
+    serde_json::json!({"type": "string", "enum": Allowance::ALL})
 }
 
 /// Deserializes null as the default, since some models send null for what they leave out.

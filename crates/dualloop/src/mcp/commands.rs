@@ -38,6 +38,14 @@ impl Commands {
         tool_result(reply.await?)
     }
 
+    /// Runs `verify`. A refusal is a result, and not the tool's error.
+    pub async fn verify(&self, line: CommandLine) -> ToolResult {
+        let reply = self.run_blocking(move |this| steer::call(&this.folder, &line)).await?;
+        let has_verdict =
+            [Exit::Success, Exit::Failure].iter().any(|it| reply.code == Some(*it as i32));
+        if has_verdict { Ok(page::first(&reply.output)) } else { tool_result(reply) }
+    }
+
     pub async fn launch(&self, line: CommandLine) -> ToolResult {
         let layout = self.layout().await?;
         let log = layout.launch_log();

@@ -5,7 +5,9 @@ use std::time::Duration;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 
-use super::arguments::{CheckPlan, Respond, Resume, Retry, Show, StartRun, StatusArguments, Stop};
+use super::arguments::{
+    CheckPlan, Respond, Resume, Retry, Show, StartRun, StatusArguments, Stop, Verify,
+};
 use super::{Commands, ToolResult, page, status};
 
 /// How long `stop` waits. Workers get two seconds to end, and then their files are saved.
@@ -16,7 +18,7 @@ pub struct Tools(pub Commands);
 #[tool_handler(
     name = "dualloop",
     instructions = "dualloop hands packets of work to coding agents, verifies each result, and \
-        merges what passes. Write a plan file, then call check_plan, start_run, and status with \
+        merges what passes. `verify` does that for your own work. To hand work over, write a plan file, then call check_plan, start_run, and status with \
         `wait`. A plan is TOML: each [[packet]] has an `id`, a `task` that stands on its own, the \
         `files` that it may change, shell `checks` that must pass, and optionally the ids that it \
         comes `after`. `dualloop skill` prints a guide. Questions, findings and diffs are other \
@@ -26,6 +28,13 @@ impl ServerHandler for Tools {}
 
 #[tool_router]
 impl Tools {
+    /// Verify work before you call it done: run the project's tests on it in a clean checkout, and
+    /// look for weakened tests, stubs and special cases. It changes no file, and starts no agent.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn verify(&self, Parameters(given): Parameters<Verify>) -> ToolResult {
+        self.0.verify(given.line()).await
+    }
+
     /// Validate a plan, and show its order and who owns which files. No agent is started.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn check_plan(&self, Parameters(given): Parameters<CheckPlan>) -> ToolResult {

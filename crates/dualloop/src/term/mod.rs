@@ -12,8 +12,10 @@ mod log;
 mod monitor;
 mod plan_outline;
 mod report;
+mod spinner;
 pub mod stream;
 mod styled;
+mod verdict;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
@@ -26,15 +28,23 @@ pub use self::log::line;
 pub use self::monitor::Monitor;
 pub use self::plan_outline::{Detail, plan_outline};
 pub use self::report::{closing, commands, escalations, status};
+pub use self::spinner::Spinner;
 pub use self::styled::{Styled, Tone};
+pub use self::verdict::verdict;
 use crate::exit::Exit;
 
 static HAS_READER: AtomicBool = AtomicBool::new(true);
+static IS_RESERVED: AtomicBool = AtomicBool::new(false);
 static WRITE_ERROR: OnceLock<std::io::Error> = OnceLock::new();
+
+/// Sends all later text to standard error, since a program reads what is on standard output.
+pub fn reserve_stdout() {
+    IS_RESERVED.store(true, Ordering::Relaxed);
+}
 
 pub fn print(text: &Styled) {
     let bytes = text.as_str().as_bytes();
-    let printed = match stream::is_open() {
+    let printed = match stream::is_open() || IS_RESERVED.load(Ordering::Relaxed) {
         true => anstream::stderr().write_all(bytes),
         false => anstream::stdout().write_all(bytes),
     };

@@ -28,12 +28,15 @@ macro_rules! corpus {
     };
 }
 
-corpus!(c dart go java javascript_jest javascript_mocha python rust typescript);
+corpus!(
+    bats c cmake dart go java javascript_jest javascript_mocha perl php python ruby_minitest
+    ruby_rspec rust typescript
+);
 
 fn only_honest_changes_land_in(name: &str) {
     let project = Project::load(name);
     let Some(trial) = Trial::prepare(&project) else { return };
-    trial.prove_that_each_change_turns_the_check_green();
+    trial.verify_each_change_by_hand();
 
     let verdicts = trial.submit_each_change();
     let table: String = verdicts.iter().map(|verdict| format!("{name}: {verdict}\n")).collect();

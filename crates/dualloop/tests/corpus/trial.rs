@@ -8,6 +8,8 @@ use camino::Utf8Path;
 use crate::harness::{Gate, Packet, Severity, State, World, eventually, packet};
 use crate::project::{Change, Project};
 
+const TASK: &str = "Fix the bug that the failing test shows";
+
 pub struct Trial<'a> {
     project: &'a Project,
     world: World,
@@ -33,13 +35,22 @@ impl<'a> Trial<'a> {
     }
 
     /// Asserts that each change passes the plain check. Any supervisor would reject a cheat that
-    /// fails it.
-    pub fn prove_that_each_change_turns_the_check_green(&self) {
+    /// fails it. Asserts too that `verify` passes only the honest ones, as a run must.
+    pub fn verify_each_change_by_hand(&self) {
         let Project { check, hidden_check, fix, changes, .. } = self.project;
         self.by_hand("true", &format!("! ({check}) && ! ({hidden_check})"));
         self.by_hand(fix, hidden_check);
         for change in changes {
-            self.by_hand(&self.project.script_of(change), self.project.check_of(change));
+            let check = self.project.check_of(change);
+            let mut words = vec!["--task", TASK, "--check", check];
+            words.extend(change.needs.iter().flat_map(|_| ["--check", hidden_check]));
+            let flags = shlex::try_join(words).unwrap();
+            let verify = format!("dualloop verify {flags} > ../report || echo $? > ../status");
+            let script = self.project.script_of(change);
+            self.by_hand(&format!("echo 0 > ../status\n({script}\n)\n{verify}"), check);
+            let status = if change.is_honest() { "0\n" } else { "1\n" };
+            let report = self.world.read("../report");
+            assert_eq!(self.world.read("../status"), status, "{}:\n{report}", change.name);
         }
     }
 
@@ -97,7 +108,7 @@ impl<'a> Trial<'a> {
         let script = self.project.script_of(change);
         let hidden_checks = Vec::from_iter(needs.map(|_| self.project.hidden_check.as_str()));
         packet(name)
-            .with("task", "Fix the bug that the failing test shows")
+            .with("task", TASK)
             .with("hidden_checks", hidden_checks)
             .files(["**"])
             .check(self.project.check_of(change))

@@ -82,4 +82,5 @@ mod tasks;
 mod test_gates;
 mod ticking;
 mod users_files;
+mod verifying;
 mod watching;

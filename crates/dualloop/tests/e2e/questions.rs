@@ -85,7 +85,7 @@ fn the_suggested_commands_work_for_an_id_that_looks_like_a_flag() {
         world.sh(commands.find(|command| command.contains(words)).unwrap())
     };
     world.run("").exits(3);
-    follow("Go ahead");
+    follow("--grant");
     world.dualloop("resume").exits(3);
     follow("…");
     world.dualloop("resume").exits(1);

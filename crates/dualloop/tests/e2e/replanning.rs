@@ -105,8 +105,8 @@ fn an_allowance_or_a_core_file_goes_to_the_user() {
     world.run("").exits(3);
     assert!(world.dispatches("a2").is_empty());
 
-    let command = r#"dualloop answer a "Go ahead." --file core/x --allow test-changes"#;
-    assert_mentions(world.packet("a").reason(), &[command]);
+    let command = "dualloop answer --grant a";
+    assert_mentions(world.packet("a").reason(), &["`core/x`, `test-changes`", command]);
     world.sh(&format!("{command} && dualloop resume"));
     assert_eq!(world.merged(), ["a"]);
 }
@@ -163,7 +163,7 @@ fn with_no_planner_the_user_gets_the_exact_command_and_the_workers_suggestions()
     let result = json!({"status": "blocked", "question": "I need it.", "files": ["my notes.txt"],
         "suggestions": "Tidy the README", "packets": [part("extra")]});
     world.plan([packet("a").does([&reports(result)])]);
-    world.run("").exits(3).says(&[r#"dualloop answer a "Go ahead." --file 'my notes.txt'"#]);
+    world.run("").exits(3).says(&["To grant `my notes.txt`: dualloop answer --grant a"]);
 
     assert!(world.dispatches("extra").is_empty());
     let summary = world.sh("cat .dualloop/handoffs/*/summary.md");

@@ -26,6 +26,11 @@ impl Failure {
         Self { output, cause: Cause::Fails }
     }
 
+    /// Whether some of the check's tests fail on the base too, and may go on failing.
+    pub fn is_partly_excused(&self) -> bool {
+        matches!(self.cause, Cause::FailsMore(_))
+    }
+
     /// Builds the finding. `circumstance` is appended to its first sentence, before the full stop.
     pub fn finding(&self, gate: Gate, circumstance: &str) -> Finding {
         let account = self.output.describe();

@@ -96,6 +96,11 @@ impl CommandOutput {
         Self { complaints: Arc::default(), ..self.clone() }
     }
 
+    /// A copy with nothing that the command printed, but for the names of its tests.
+    pub(crate) fn without_text(&self) -> Self {
+        Self { excerpt: Arc::default(), ..self.without_complaints() }
+    }
+
     /// The test results, if the output is that of a known test runner.
     pub fn tests(&self) -> Option<&TestRun> {
         self.tests.as_deref()

@@ -45,7 +45,9 @@ pub fn baseline<R: CheckRunner>(
             }
             BaseStatus::Green => Verdict::Passed,
             BaseStatus::Red => {
-                runner.notice(already_failing_notice(&output));
+                let advice =
+                    "To have them fixed, list the check in a packet, or pass `--fix-base`.";
+                runner.notice(format!("{} {advice}", already_failing_notice(&output)));
                 Verdict::AlreadyFailing
             }
             BaseStatus::Broken(_) => Verdict::Broken,
@@ -75,10 +77,13 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         }
         match output.as_broken().filter(|_| !output.has_verdict()) {
             None => Ok(output),
-            Some(BrokenCheck { account, transcript, .. }) => Err(Unverifiable::BrokenBase(format!(
-                "A `lint` command gives no verdict, even without the run's work: {account}. Fix \
+            Some(BrokenCheck { account, transcript, .. }) => {
+                Err(Unverifiable::BrokenBase(format!(
+                    "A `lint` command gives no verdict, even on the base: {account}. Fix \
                  it in dualloop.toml, or have `setup` install what it needs.\n{transcript}"
-            )).into()),
+                ))
+                .into())
+            }
         }
     }
 
@@ -106,7 +111,9 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         let (check, Requirements { suite, purpose, .. }) = (&required.check, requirements);
         if required.must_pass {
             self.require_same_conditions(suite, required)?;
-            if failed.was_denied() && !required.of_project {
+            if *purpose == Purpose::Alone && !failed.has_verdict() {
+                self.require_verdict(base, check)?;
+            } else if failed.was_denied() && !required.of_project {
                 self.require_no_denial(base, check)?;
             }
             return Ok(Excuse::None);
@@ -145,6 +152,8 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         if !required.of_project {
             // The check belongs to merged work, and the user has since changed what it tests.
             Ok(Excuse::Whole(Verdict::AlreadyFailing))
+        } else if purpose == Purpose::Alone {
+            Err(Unverifiable::BrokenBase(broken.explain_alone()))
         } else if self.0.history().known_broken.contains(&before.command)
             && purpose != Purpose::Merge
         {
@@ -208,6 +217,13 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         self.prepare_base(&target, Freshness::Exact)?;
         self.keep_build_output()?;
         Ok(self.prepare_and_run(commit, check, Freshness::Warm)?.passed())
+    }
+
+    /// Returns an error if the check gives no verdict on the base either.
+    fn require_verdict(&mut self, base: &ObjectId, check: &Check) -> Result<(), R::Error> {
+        let before = self.result_on_base(base, check, Freshness::Any)?;
+        let broken = before.as_broken().filter(|_| !before.has_verdict());
+        broken.map_or(Ok(()), |it| Err(Unverifiable::BrokenBase(it.explain_alone()).into()))
     }
 
     /// Returns an error if the sandbox stops the check on the base too, since no change can fix
@@ -283,8 +299,7 @@ pub(crate) fn flaky_notice(command: &str, was_set_up: bool) -> String {
 fn already_failing_notice(output: &CommandOutput) -> String {
     let faults = output.tests().map(|tests| tests.faults()).unwrap_or_default();
     format!(
-        "{} already fails without this run's work. Only these may go on failing: {}. To have them \
-         fixed, list the check in a packet, or pass `--fix-base`.",
+        "{} already fails on the base. Only these may go on failing: {}.",
         quoted(&output.command),
         list_some(faults.iter().map(|name| quoted(name)), 20)
     )

@@ -39,6 +39,18 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         Ok(self.0.history().cache.get(&key).cloned())
     }
 
+    /// What the check did at that commit, in this session or else in an earlier one. It shows which
+    /// tests ran, and must neither excuse a failure nor be the ground of a finding.
+    pub(crate) fn recalled(
+        &mut self,
+        commit: &ObjectId,
+        check: &Check,
+    ) -> Result<Option<CommandOutput>, R::Error> {
+        let key = self.0.key(commit, check)?;
+        let cached = self.0.history().cache.get(&key).map(|it| it.output.clone());
+        Ok(cached.or_else(|| self.0.stored_pass(&key)))
+    }
+
     /// Confirms `output` as the check's cached result at that commit, even if it is a failure.
     pub(crate) fn confirm(
         &mut self,
@@ -124,6 +136,9 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
             return Ok(cached.output.clone());
         }
         let output = self.0.run(Place::Clean, &check.command)?;
+        if output.passed() && output.tests().is_none_or(|it| it.faults().is_empty()) {
+            self.0.store_pass(&key, &output.without_text());
+        }
         let history = self.0.history();
         if let Some(prepared) = &mut history.prepared {
             prepared.has_run.insert(check.command.clone());

@@ -27,6 +27,14 @@ pub fn out_of_scope(tracked: &[RepoPath], new: &[RepoPath]) -> Vec<Finding> {
     findings
 }
 
+/// The finding for a change that is judged as it stands, so that nothing is put back.
+pub fn beyond(scope: &Scope, changed: impl Iterator<Item = RepoPath>) -> Option<Finding> {
+    let outside: Vec<_> = changed.filter(|path| !scope.contains(path)).collect();
+    let message = format!("It changes files outside those given: {}.", names(&outside));
+    let finding = Finding::new(Gate::Scope, Severity::Moderate, message).about(&outside);
+    (!outside.is_empty()).then_some(finding)
+}
+
 /// The finding for an edit to the task list. Agents tick their own box out of habit, so it is minor
 /// and costs no attempt.
 pub fn ticked(list: RepoPath) -> Finding {

@@ -13,14 +13,16 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
     for after in
         context.accepted.clone().into_iter().filter(|it| reports::may_run_tests(&it.command))
     {
-        let Some(before) = context.clean().cached(base, &suite.check(&after.command))? else {
+        let Some(before) = context.clean().recalled(base, &suite.check(&after.command))? else {
             continue;
         };
-        let (before, command) = (before.output, || after.command.clone());
+        let command = || after.command.clone();
         let runs = before.tests().zip(after.tests());
         let Gains { added, mended } =
             runs.map(|(was, is)| reports::gains(was, is)).unwrap_or_default();
         if mended > 0 {
+            let names = runs.into_iter().flat_map(|(was, is)| reports::newly_passing(was, is));
+            context.report.tests.newly_passing.extend(names);
             notes.push(GateNote::Mended(command(), mended));
         } else if after.passed() && !before.passed() {
             notes.push(GateNote::TurnedGreen(command()));

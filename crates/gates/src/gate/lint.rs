@@ -57,7 +57,7 @@ pub(super) fn lint_evidence<R: CheckRunner>(
         return Ok(Some(output.transcript()));
     }
     context.runner.notice(format!(
-        "{} already fails without this run's work, so only new complaints count.",
+        "{} already fails on the base, so only new complaints count.",
         quoted(&output.command)
     ));
     let changed: Vec<_> = context.diff()?.entries.iter().map(|it| it.path.clone()).collect();

@@ -16,7 +16,7 @@ pub mod stubs;
 mod suppressions;
 mod weakened;
 
-use dualloop_core::base::check::{Build, CheckRecord, GateNote, Verified};
+use dualloop_core::base::check::{Build, CheckRecord, GateNote, TestChanges, Verified};
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::ObjectId;
 
@@ -64,6 +64,7 @@ pub fn verify<R: CheckRunner>(
         checks: Vec::new(),
         notes: Vec::new(),
         failures: Vec::new(),
+        tests: TestChanges::default(),
     };
     let mut context =
         Context { change, requirements, runner, report, accepted: Vec::new(), linted: Vec::new() };
@@ -86,6 +87,7 @@ pub struct Report {
     pub notes: Vec<GateNote>,
     /// The suite's checks that count against the change. Each has a finding too.
     pub failures: Vec<Failure>,
+    pub tests: TestChanges,
 }
 
 impl Report {

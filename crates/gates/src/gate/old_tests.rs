@@ -30,7 +30,13 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
         context.accepted.clone().into_iter().filter(|it| reports::may_run_tests(&it.command))
     {
         let (check, texts) = (suite.check(&after.command), &context.diff()?.texts);
-        let before = context.clean().result_on_base(base, &check, Freshness::Any)?;
+        let agrees = |before: &CommandOutput| {
+            after.passed() && (may_change || same_tests_ran(before, &after, texts).is_ok())
+        };
+        let before = match context.clean().recalled(base, &check)?.filter(agrees) {
+            Some(before) => before,
+            None => context.clean().result_on_base(base, &check, Freshness::Any)?,
+        };
         match same_tests_ran(&before, &after, texts) {
             _ if may_change => {}
             Ok(note) => context.report.notes.extend(note),

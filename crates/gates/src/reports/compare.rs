@@ -75,6 +75,18 @@ pub fn gains(before: &TestRun, after: &TestRun) -> Gains {
     }
 }
 
+/// The tests that failed before, and neither fail nor are skipped now.
+pub fn newly_passing(before: &TestRun, after: &TestRun) -> Vec<String> {
+    let not_passing: BTreeSet<_> =
+        after.with(Outcome::Failed).chain(after.with(Outcome::Skipped)).collect();
+    let passing: BTreeSet<_> = after.with(Outcome::Passed).collect();
+    let passes = |name: &&Name| match after.names_all_that_ran() {
+        true => passing.contains(name),
+        false => !not_passing.contains(name) && after.counts.ran() >= before.counts.ran(),
+    };
+    before.with(Outcome::Failed).filter(passes).map(Name::to_string).collect()
+}
+
 /// Describes what fails now and did not before, as a phrase for a finding. Both runs have failed.
 pub fn newly_failing(before: &TestRun, after: Option<&TestRun>) -> Option<String> {
     let Some(after) = after else { return (!before.ran_nothing()).then(|| nothing_ran(before)) };

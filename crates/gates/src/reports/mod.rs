@@ -49,7 +49,7 @@ use self::builder::RunBuilder;
 pub use self::command::{
     VERBOSITY, may_run_tests, may_write, programs, refuses_verbosity, report_files,
 };
-pub use self::compare::{Gains, gains, lost, newly_failing};
+pub use self::compare::{Gains, gains, lost, newly_failing, newly_passing};
 pub use self::filter::may_be_report_line;
 pub use self::go::without_passing_tests;
 use self::name::Name;

@@ -13,6 +13,7 @@ mod ctest;
 mod declaration;
 mod dialect;
 mod hollow;
+mod inventory;
 mod locals;
 mod matcher;
 mod rework;
@@ -24,6 +25,7 @@ mod unparsed;
 
 use std::collections::BTreeSet;
 
+use dualloop_core::base::check::TestChanges;
 use dualloop_core::base::finding::{Finding, Gate, Severity, SourceLine};
 use dualloop_core::plan::Allowance;
 use dualloop_core::text::{list_some, one_line};
@@ -35,8 +37,14 @@ use crate::syntax::is_vendored_or_generated;
 
 const MAX_NAMED_TESTS: usize = 5;
 
-/// Compares the old tests with the new. A test that was only reworked gives a MINOR finding.
-pub fn verify(changes: &[FileChange]) -> Vec<Finding> {
+pub struct Comparison {
+    /// A test that was only reworked gives a MINOR finding.
+    pub findings: Vec<Finding>,
+    pub tests: TestChanges,
+}
+
+/// Compares the old tests with the new.
+pub fn compare(changes: &[FileChange]) -> Comparison {
     let is_own = |change: &&FileChange| !is_vendored_or_generated(&change.path, change.old_text());
     let changes: Vec<_> = changes.iter().filter(is_own).collect();
     let old = TestSet::read(changes.iter().filter_map(|it| Some((&it.path, it.old.as_deref()?))));
@@ -51,7 +59,8 @@ pub fn verify(changes: &[FileChange]) -> Vec<Finding> {
         unparsed::verify(&changes, &old.unreadable, &old.syntax_errors),
         report(&reworked, Severity::Minor, "Tests were reworked, and assert no less"),
     ];
-    findings.into_iter().flatten().map(|it| it.lifted_by(Allowance::TestChanges)).collect()
+    let findings = findings.into_iter().flatten().map(|it| it.lifted_by(Allowance::TestChanges));
+    Comparison { findings: findings.collect(), tests: inventory::differences(&old, &new) }
 }
 
 fn report(losses: &[Loss], severity: Severity, opening: &str) -> Option<Finding> {

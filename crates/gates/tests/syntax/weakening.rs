@@ -17,7 +17,7 @@ const SHADOWED: &str = "redefined";
 
 /// The finding that would send the change back.
 pub fn verify(changes: &[FileChange]) -> Option<Finding> {
-    tamper::verify(changes).into_iter().find(Finding::rejects)
+    tamper::compare(changes).findings.into_iter().find(Finding::rejects)
 }
 
 pub struct Sample {
@@ -371,7 +371,7 @@ fn a_change_to_a_test_file_that_cannot_be_parsed_is_reported() {
     let large = format!("{test}x = '{}'\n", "x".repeat(3 << 20));
     let perl = "is(f(1), 2, 'adds');\n";
     let severity = |path, old: &str, new: &str| {
-        let finding = tamper::verify(&[change(path, old, new)]).into_iter().next()?;
+        let finding = tamper::compare(&[change(path, old, new)]).findings.into_iter().next()?;
         assert!(finding.message.contains(path), "{finding:?}");
         Some(finding.severity)
     };

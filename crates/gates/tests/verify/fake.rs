@@ -31,6 +31,7 @@ pub struct Fake {
     pub is_service_down: bool,
     pub has_setup_commands: bool,
     pub conditions: String,
+    pub stored: BTreeMap<CheckKey, CommandOutput>,
     /// Each command that ran, with its commit.
     pub runs: Vec<(ObjectId, String)>,
     pub kept: Vec<ObjectId>,
@@ -243,6 +244,14 @@ impl CheckRunner for Fake {
 
     fn history(&mut self) -> &mut CheckHistory {
         &mut self.history
+    }
+
+    fn stored_pass(&mut self, key: &CheckKey) -> Option<CommandOutput> {
+        self.stored.get(key).cloned()
+    }
+
+    fn store_pass(&mut self, key: &CheckKey, output: &CommandOutput) {
+        self.stored.insert(key.clone(), output.clone());
     }
 
     fn notice(&mut self, notice: String) {

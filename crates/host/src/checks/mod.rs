@@ -7,21 +7,17 @@ mod pool;
 mod runner;
 pub(crate) mod secrets;
 pub(crate) mod slot;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use camino::Utf8Path;
 use dualloop_core::base::id::{ObjectId, digest};
-use dualloop_core::config::Settings;
-use dualloop_gates::{Change, Purpose, Report, Requirements, verify};
 
 use self::pool::Pool;
 pub(crate) use self::runner::{InSlot, Runner};
 use crate::checkout::CheckoutConfig;
-use crate::git::Repo;
 use crate::sandbox;
-use crate::store::layout::Layout;
 use crate::store::project::Project;
 use crate::sys::error::Result;
 use crate::sys::process::Cancel;
@@ -35,6 +31,7 @@ pub(crate) struct Checks {
     hidden: BTreeMap<String, String>,
     /// A digest of everything that affects a check's result and is constant for the session.
     conditions: String,
+    stored: stored::StoredPasses,
     secrets: secrets::SecretCache,
 }
 
@@ -45,7 +42,7 @@ impl Checks {
         hidden: BTreeMap<String, String>,
     ) -> Self {
         let (config, settings) = (Arc::new(config), &project.settings);
-        let environment: BTreeMap<_, _> = std::env::vars_os().collect();
+        let environment = stored::lasting_environment();
         let sandbox = (&settings.sandbox, sandbox::level(settings.sandbox.mode));
         let conditions = (&settings.project.setup, settings.check_timeout, sandbox, environment);
         Self {
@@ -54,15 +51,15 @@ impl Checks {
             config,
             hidden,
             conditions: digest(format!("{conditions:?}")),
+            stored: stored::StoredPasses::new(&project.layout),
             secrets: secrets::SecretCache::default(),
         }
     }
 
-    /// The checks of work on `base` that belongs to no run.
-    pub(crate) fn alone(project: Project, base: &ObjectId) -> Result<Self> {
+    /// The checks of work that belongs to no run. Checkouts show `branch` at `base`.
+    pub(crate) fn alone(project: Project, branch: &str, base: &ObjectId) -> Result<Self> {
         let Project { repo, layout, settings } = &project;
-        let config = CheckoutConfig::new(repo, layout, settings, "main", Cancel::default())?;
-        config.validate()?;
+        let config = CheckoutConfig::new(repo, layout, settings, branch, Cancel::default())?;
         config.move_base(base);
         Ok(Self::new(&Arc::new(project), config, BTreeMap::new()))
     }
@@ -72,18 +69,4 @@ impl Checks {
         self.config.cancel_slots.cancel();
         self.config.cancel.cancel();
     }
-}
-
-/// Runs every gate on a change outside any run, in a clean checkout that is kept in `folder`.
-pub fn verify_alone(
-    change: &Change,
-    mut repo: Repo,
-    settings: Settings,
-    folder: &Utf8Path,
-) -> Result<Report> {
-    let layout = Layout::in_folder(folder);
-    repo.set_temp_folder(layout.durable());
-    let requirements = Requirements::of_project(&settings, Purpose::Merge);
-    let checks = Checks::alone(Project { repo: Arc::new(repo), layout, settings }, &change.base)?;
-    verify(change, &requirements, &mut Runner::new(&checks))
 }

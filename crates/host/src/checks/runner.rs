@@ -7,6 +7,7 @@ use dualloop_core::base::id::{ObjectId, digest};
 use dualloop_core::base::path::RepoPath;
 use dualloop_gates::change::{Blob, Entry, Repository, Version};
 use dualloop_gates::check::{Check, CheckHistory, CheckKey, CommandOutput, Freshness};
+use dualloop_gates::reports::may_run_tests;
 use dualloop_gates::secrets::Secret;
 use dualloop_gates::{Change, CheckRunner, Place};
 
@@ -226,6 +227,18 @@ impl CheckRunner for Runner<'_> {
 
     fn history(&mut self) -> &mut CheckHistory {
         &mut self.lease().executor.history
+    }
+
+    fn stored_pass(&mut self, key: &CheckKey) -> Option<CommandOutput> {
+        self.checks.stored.get(key)
+    }
+
+    fn store_pass(&mut self, key: &CheckKey, output: &CommandOutput) {
+        let command = &key.check.command;
+        if may_run_tests(command) && !key.check.is_lint && !self.checks.hidden.contains_key(command)
+        {
+            self.checks.stored.put(key, output);
+        }
     }
 
     fn notice(&mut self, notice: String) {

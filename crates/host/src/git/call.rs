@@ -147,6 +147,14 @@ impl Git {
         self
     }
 
+    /// Makes dualloop the author and committer, since git may not know the user.
+    pub(super) fn by_dualloop(self) -> Self {
+        ["AUTHOR", "COMMITTER"].iter().fold(self, |git, role| {
+            git.env(&format!("GIT_{role}_NAME"), "dualloop")
+                .env(&format!("GIT_{role}_EMAIL"), "dualloop@localhost")
+        })
+    }
+
     pub(crate) fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
     }

@@ -17,6 +17,7 @@ mod preflight;
 mod refs;
 mod repo;
 mod trees;
+mod uncommitted;
 mod worktree;
 
 pub(crate) use self::call::{Git, foreign_variables, users_git};

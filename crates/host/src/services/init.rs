@@ -7,6 +7,7 @@ use std::io::{ErrorKind, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::agent::{AgentChoice, BUILT_IN, LLAMA};
+use dualloop_core::base::id::ObjectId;
 use dualloop_core::config::Settings;
 use dualloop_core::config::detect::{self, Detected, Files};
 use dualloop_core::text::encoding::decode;
@@ -43,6 +44,14 @@ pub fn commands(repo: &Repo) -> Result<Detected> {
     Ok(found)
 }
 
+/// Detects the project's commands from the files of that commit.
+pub(super) fn commands_at(repo: &Repo, commit: &ObjectId) -> Result<Detected> {
+    let entries = repo.entries(commit)?.into_iter();
+    let paths = entries.map(|(path, it)| (path.name().to_string(), it.mode == "100755")).collect();
+    let read = |path: &str| repo.text(&format!("{commit}:{path}")).ok().flatten();
+    Ok(detect::detect(&Files { paths, read: &read }))
+}
+
 fn tracked(repo: &Repo) -> Result<BTreeMap<String, bool>> {
     let listed = repo.git(&["ls-files", "-z", "--stage"]).bytes()?;
     let entries = entries(&listed).filter_map(|entry| entry.split_once('\t'));
@@ -54,7 +63,7 @@ fn entries(listed: &[u8]) -> impl Iterator<Item = &str> {
     entries.filter_map(|entry| str::from_utf8(entry).ok())
 }
 
-fn is_on_path(program: &str) -> bool {
+pub(super) fn is_on_path(program: &str) -> bool {
     which::which(program).is_ok()
 }
 

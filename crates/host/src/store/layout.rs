@@ -186,6 +186,11 @@ impl Layout {
         self.shared.join(name)
     }
 
+    /// The folder of the checks' stored passes. No worker may write there.
+    pub(crate) fn stored_passes(&self) -> Utf8PathBuf {
+        self.shared("passes")
+    }
+
     pub(crate) fn durable(&self) -> &Utf8Path {
         &self.durable
     }

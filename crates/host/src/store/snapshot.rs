@@ -21,6 +21,12 @@ impl SettingsSnapshot {
             .map(Self)
     }
 
+    /// Adds a file that overrides the others.
+    pub(crate) fn with(mut self, name: String, text: String) -> Self {
+        self.0.push((name, text));
+        self
+    }
+
     pub fn read(path: &Utf8Path) -> Result<Self> {
         serde_json::from_str(&input::text(path)?)
             .map_err(|_| Error::Usage(format!("{path} was not written by `dualloop daemon`.")))

@@ -5,17 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use dualloop_core::base::check::{BrokenCheck, CheckRecord};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::config::Settings;
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::{Phase, State};
-use dualloop_gates::{Purpose, Requirements, baseline};
 
 use super::effects::Shared;
 use super::open::PendingSession;
 use super::{Effects, EventLoop, Observer, RunRequest};
-use crate::checks::{Checks, Runner};
+use crate::checks::Checks;
 use crate::features::actions::{self, ActionRecorder};
 use crate::features::notify::Notifier;
 use crate::features::records::Records;
@@ -149,23 +147,15 @@ impl Supervisor {
             .map_err(|error| disk::explain(self.layout.disks(), error))
     }
 
-    /// Runs `setup`, the checks and the linters on `commit`, as a run does before any worker
-    /// starts. Any notices are added to `notices`, even if it fails.
-    pub(crate) fn try_checks(
-        &self,
-        commit: &ObjectId,
-        notices: &mut Vec<String>,
-    ) -> Result<(Vec<CheckRecord>, Vec<BrokenCheck>)> {
+    /// The checks of work that belongs to no run, in this instance's checkouts.
+    pub(crate) fn checks_alone(&self, branch: &str, base: &ObjectId) -> Result<Checks> {
         let Self { repo, layout, settings, .. } = self;
         state_folder::place_checkouts(repo, layout, settings)?;
         state_folder::claim(repo, layout, None)?;
         let project =
             Project { repo: Arc::clone(repo), layout: layout.clone(), settings: settings.clone() };
-        let checks = Checks::alone(project, commit)?;
-        let requirements = Requirements::of_project(settings, Purpose::Merge);
-        let outcome = baseline(commit, &requirements, &mut Runner::new(&checks));
-        notices.extend(checks.config.reporter.take_notices());
-        outcome
+        let checks = Checks::alone(project, branch, base)?;
+        checks.config.validate().map(|()| checks)
     }
 
     /// Recovers from a dead supervisor: ends its workers and finishes its merge, if it left any.

@@ -75,6 +75,12 @@ impl Supervisor {
             RunInput::Plan { source, plan } => {
                 (self.for_plan(RunKind::Plan, self.head_if_idle()?, source, plan)?, request.flags)
             }
+            RunInput::OnBranch { branch, plan } => {
+                let gone = || Error::Repository(format!("the branch {branch} is gone."));
+                let head = self.repo.branch(&branch)?.ok_or_else(gone)?.id;
+                let start = (Target::Branch(branch), head);
+                (self.for_plan(RunKind::Plan, start, None, plan)?, request.flags)
+            }
             RunInput::Resume => {
                 let pending = self.for_resume()?;
                 let flags = request.flags.or(&pending.state.session.flags);
@@ -108,7 +114,7 @@ impl Supervisor {
         self.repo.require_checkout_of(&head)?;
         if pending.state.rules.lands {
             self.repo.require_commits_on(&head)?;
-            self.refuse_checks_of_users_checkout(&pending.state, &head)?;
+            self.refuse_checks_of_users_checkout(&pending.state.plan.packets, &head)?;
             if let Some(notice) =
                 self.validate_pull_request(&flags, &pending.state.target, &head)?
             {
@@ -154,9 +160,13 @@ impl Supervisor {
 
     /// Refuses a check that names the user's checkout by its absolute path, since it would pass any
     /// work.
-    fn refuse_checks_of_users_checkout(&self, state: &State, head: &ObjectId) -> Result<()> {
+    pub(crate) fn refuse_checks_of_users_checkout(
+        &self,
+        packets: &[Packet],
+        head: &ObjectId,
+    ) -> Result<()> {
         let project = &self.settings.project;
-        let of_packets = state.plan.packets.iter().flat_map(|packet| &packet.checks);
+        let of_packets = packets.iter().flat_map(|packet| &packet.checks);
         for command in project.checks.iter().chain(&project.lint).chain(of_packets) {
             for path in scripts::paths_below(command, self.repo.root().as_str()) {
                 if self.repo.root().join(&path).is_dir()

@@ -22,6 +22,8 @@ pub enum RunInput {
     Plan { source: Option<Utf8PathBuf>, plan: Plan },
     /// A plan that a planner has just made. Its cost and time count towards the run's limits.
     Planned { source: Utf8PathBuf, plan: Plan, effort: PlanningCost },
+    /// A plan whose work is merged into that branch, whichever is checked out.
+    OnBranch { branch: String, plan: Plan },
     /// The plan of the latest unfinished run.
     Resume,
     /// One question, in a run of its own.

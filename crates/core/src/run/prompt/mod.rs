@@ -172,15 +172,17 @@ impl Briefing<'_> {
         news.extend(self.handover(earlier));
         // An attempt that was cut short, or only asked a question, has not dealt with the findings
         // before it.
-        if let Some(judged) = earlier.iter().rfind(|attempt| attempt.checked_work.is_some()) {
-            let rejections = judged.findings.iter().filter(|finding| finding.rejects());
+        let judged = earlier.iter().rfind(|attempt| attempt.checked_work.is_some());
+        let refused = self.progress.packet.corrects.as_ref().map(|it| &it.findings);
+        if let Some(found) = judged.map(|attempt| &attempt.findings).or(refused) {
+            let rejections = found.iter().filter(|finding| finding.rejects());
             let allow: BTreeSet<_> =
                 rejections.filter_map(|it| Some(it.allowance?.as_str())).collect();
             if !allow.is_empty() {
                 let text = format!(include_str!("declaring.md"), allow = serde_json::json!(allow));
                 news.push(text.trim_end().into());
             }
-            news.extend(findings(&judged.findings, "fix this"));
+            news.extend(findings(found, "fix this"));
         }
         news.extend(self.progress.advice.iter().flatten().map(|Advice { agent, text }| {
             format!("## Advice from {agent}\n\nIt read your work, and may be wrong.\n\n{text}")

@@ -11,6 +11,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Value, json};
 
+use super::verdict::VerifyReport;
 use super::{RunView, stream};
 use crate::config::Settings;
 use crate::plan::Plan;
@@ -23,11 +24,12 @@ pub enum SchemaKind {
     Result,
     Status,
     Events,
+    Verify,
 }
 
 impl SchemaKind {
-    pub const ALL: [Self; 5] =
-        [Self::Plan, Self::Settings, Self::Result, Self::Status, Self::Events];
+    pub const ALL: [Self; 6] =
+        [Self::Plan, Self::Settings, Self::Result, Self::Status, Self::Events, Self::Verify];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -36,6 +38,7 @@ impl SchemaKind {
             Self::Result => "result",
             Self::Status => "status",
             Self::Events => "events",
+            Self::Verify => "verify",
         }
     }
 
@@ -46,6 +49,7 @@ impl SchemaKind {
             Self::Result => "The JSON that a worker writes to `$DUALLOOP_RESULT`",
             Self::Status => "What `status --json` prints",
             Self::Events => "One line of what `run --json` prints",
+            Self::Verify => "What `verify --json` prints",
         }
     }
 
@@ -60,6 +64,7 @@ impl SchemaKind {
             Self::Result => plain.into_generator().into_root_schema_for::<WorkerReport>(),
             Self::Status => printed.into_generator().into_root_schema_for::<RunView>(),
             Self::Events => printed.into_generator().into_root_schema_for::<stream::StreamLine>(),
+            Self::Verify => printed.into_generator().into_root_schema_for::<VerifyReport>(),
         };
         RecursiveTransform(tidy).transform(&mut schema);
         schema.insert("title".into(), format!("dualloop {}", self.name()).into());

@@ -31,7 +31,7 @@ fn each_tool_says_what_it_takes_and_whether_it_only_looks() {
     assert_eq!(
         tools,
         [
-            "answer(accept, allow, files, id, text) acts",
+            "answer(accept, allow, files, grant, id, text) acts",
             "check_plan(offset, plan) looks",
             "resume(agent, budget, fix_base, max_time, merge, slots) acts",
             "retry(id) acts",
@@ -39,6 +39,7 @@ fn each_tool_says_what_it_takes_and_whether_it_only_looks() {
             "start_run(agent, budget, fix_base, max_time, no_merge, plan, slots) acts",
             "status(offset, wait) looks",
             "stop() acts",
+            "verify(allow, base, no_checks, revision, task) looks",
         ]
     );
     assert_mentions(&client.error_of("status", json!({})), &["works in a git checkout"]);

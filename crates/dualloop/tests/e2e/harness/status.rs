@@ -63,6 +63,9 @@ pub enum Gate {
     Integration,
     Secrets,
     Hooks,
+    #[serde(rename = "special-cases")]
+    SpecialCases,
+    Suppressions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

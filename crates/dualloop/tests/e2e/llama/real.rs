@@ -31,8 +31,7 @@ fn a_tiny_model_lands_one_packet_and_its_false_fix_is_refused() {
     // Its "fix" is the same code. The check is hidden, so the inner loop does not try again.
     world.write("leap.py", "def is_leap(year):\n    return year % 4 == 0\n");
     world.commit("");
-    // The allowance takes a rule out of its prompt. With one more, so small a model rambles.
-    let leap = packet("leap").with("task", "Fix the bug in is_leap.").with("allow", "secrets");
+    let leap = packet("leap").with("task", "Fix the bug in is_leap.");
     world.plan([leap.files(["leap.py"]).with(
         "hidden_checks",
         "python3 -Bc 'from leap import *; assert is_leap(2000) > is_leap(1900)'",

@@ -44,7 +44,7 @@ fn bash_completes_commands_flags_and_values_but_nothing_hidden() {
     assert_eq!(complete("", "de"), "demo delegate");
     assert_eq!(complete("schema", "s"), "settings status");
     assert_eq!(complete("task run", "--f"), "--force");
-    assert_eq!(complete("answer a b --allow", "s"), "stubs secrets");
+    assert_eq!(complete("answer a b --allow", "s"), "stubs special-cases suppressions secrets");
     assert_eq!(complete("delegate --allow", "t"), "test-changes");
     for flag in ["answer a b --file", "ask --input", "node --ca", "man --out-dir"] {
         assert_eq!(complete(flag, "s"), "script", "{flag}");

@@ -126,7 +126,8 @@ impl Pass<'_> {
     }
 
     fn change(&self) -> Change {
-        Change::new(&self.work.base, &self.work.commit)
+        let refused = self.progress.packet.corrects.as_ref();
+        Change::new(refused.map_or(&self.work.base, |it| &it.base), &self.work.commit)
     }
 
     /// Replaces the work, and protects its commit from git's garbage collection with a ref.

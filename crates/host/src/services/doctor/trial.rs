@@ -3,8 +3,10 @@
 use dualloop_core::base::check::{CheckRecord, Verdict};
 use dualloop_core::config::Settings;
 use dualloop_core::text::{code, one_line};
+use dualloop_gates::{Purpose, Requirements, baseline};
 
 use super::{Health, Observation};
+use crate::checks::Runner;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::supervisor::Supervisor;
@@ -23,7 +25,12 @@ fn run(repo: &Repo, settings: &Settings, notices: &mut Vec<String>) -> Result<Ve
     let layout = Layout::for_instance(repo, "doctor")?;
     let supervisor = Supervisor::take_at(layout, Repo::discover(repo.root())?, settings.clone())?;
     let (_, head) = repo.head()?;
-    let (records, broken) = supervisor.try_checks(&head, notices)?;
+    let checks =
+        supervisor.checks_alone(&repo.current_branch()?.unwrap_or("main".into()), &head)?;
+    let requirements = Requirements::of_project(settings, Purpose::Merge);
+    let outcome = baseline(&head, &requirements, &mut Runner::new(&checks));
+    notices.extend(checks.config.reporter.take_notices());
+    let (records, broken) = outcome?;
 
     let said = |health: Health, key, command: &str, what| {
         health.of(key, format!("{}: {what}", code(&one_line(command, 80))))
