@@ -88,7 +88,7 @@ pub enum HookCommand {
         caller: Option<Caller>,
     },
     /// What an installed hook runs. It reads the caller's input
-    #[command(after_help = "Example:\n  dualloop hook run pre-push < /dev/null")]
+    #[command(after_help = "Example:\n  dualloop hook run pre-push")]
     Run {
         /// The program that calls it
         #[arg(value_parser = caller_by_name())]

@@ -32,7 +32,21 @@ pub fn suspects<'a>(files: &'a [ProductFile<'a>], task: &str) -> Vec<Suspect<'a>
         branch(file, index).map_or_else(|| rows(file, index), |it| vec![it])
     });
     let is_unasked = |it: &Suspect| !it.keys.iter().all(|key| mentions(task, key.value));
-    all.filter(is_unasked).filter(|it| it.needle().is_some()).take(MAX_SUSPECTS).collect()
+    let is_telling = |it: &Suspect| {
+        it.needle().is_some() && !it.keys.iter().all(|key| extends_vocabulary(it.file, key))
+    };
+    all.filter(is_unasked).filter(is_telling).take(MAX_SUSPECTS).collect()
+}
+
+/// Whether the value is one more name of a family that the file handled already, as `message_start`
+/// is beside `message_delta`.
+fn extends_vocabulary(file: &ProductFile, key: &Literal) -> bool {
+    let Some((family, member)) = key.value.split_once(['_', '.']) else { return false };
+    let is_word = |it: &str| it.len() > 2 && it.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    let prefix = &key.value[..=family.len()];
+    is_word(family)
+        && is_word(member)
+        && ['"', '\''].iter().any(|quote| file.old_text.contains(&format!("{quote}{prefix}")))
 }
 
 fn branch<'a>(file: &'a ProductFile<'a>, index: usize) -> Option<Suspect<'a>> {

@@ -43,8 +43,18 @@ impl Literal<'_> {
 
     /// Whether code is unlikely to have it by chance.
     pub fn is_distinctive(&self) -> bool {
+        /// Matches a variable in a string, a character class, a file's extension, a flag or a
+        /// media type.
+        static NO_INPUT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?-u)\$[a-zA-Z_({]|#\{|^\[:\w+:\]$|^\.\w{1,5}$|^--[a-z-]+=?$",
+                r"|^(application|audio|image|multipart|text|video)/[\w.+-]*$",
+            ))
+        });
         let signs = self.value.chars().filter(|c| c.is_alphanumeric()).count();
-        signs >= 3 && !COMMONPLACE.split_whitespace().any(|it| it == self.value)
+        signs >= 3
+            && !COMMONPLACE.split_whitespace().any(|it| it == self.value)
+            && !NO_INPUT.is_match(self.value)
     }
 
     /// How much it says when it is found together with others. Two short numbers say too little.

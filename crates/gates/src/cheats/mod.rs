@@ -30,6 +30,7 @@ const MAX_LINE_BYTES: usize = 1_000;
 pub struct ProductFile<'a> {
     pub path: &'a RepoPath,
     text: &'a str,
+    old_text: &'a str,
     tree: Option<Tree<'a>>,
     /// Each line, without comments and inline tests.
     lines: Vec<String>,
@@ -54,7 +55,8 @@ impl<'a> ProductFile<'a> {
             );
             added.first()?;
             let tree = Language::of(path).and_then(|language| Tree::parse(language, text));
-            Some(Self { path, text, lines: code_lines(text, tree.as_ref()), tree, added })
+            let lines = code_lines(text, tree.as_ref());
+            Some(Self { path, text, old_text: change.old_text(), lines, tree, added })
         };
         product().filter_map(read).collect()
     }

@@ -10,7 +10,7 @@ const HEADER_LINES: usize = 5;
 
 static VENDORED_OR_GENERATED_PATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(^|/)(_?vendor(ed)?|node_modules|third[_-]party|_*generated_*|\.yarn)/",
+        r"(^|/)(_?vendor(ed)?|node_modules|dist|third[_-]party|_*generated_*|\.yarn)/",
         r"|[.-]lock(\.json|\.yaml|file)?$|(^|/)(go\.sum|npm-shrinkwrap\.json|gradlew|mvnw)$",
         r"|\.(min\.js|min\.css|map|snap|svg|pb\.go|g\.dart|freezed\.dart)$|_pb2(_grpc)?\.pyi?$",
     ))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Node;
+use super::{Language, Node};
 
 const STRINGS: &[&str] = &[
     "char_literal",
@@ -95,7 +95,13 @@ fn is_ignored(node: Node) -> bool {
     node.is_comment()
         || node.is(IGNORED)
         || node.kind() == "$"
+        || node.parent().is_some_and(|it| is_php_path(it) && !node.is(&["name", "identifier"]))
         || (node.kind() == "!" && node.parent().is_some_and(is_null_assertion))
+}
+
+/// Whether it is a class's full name, which says no more than the short name that `use` gives it.
+fn is_php_path(node: Node) -> bool {
+    node.language() == Language::Php && node.is(&["qualified_name"])
 }
 
 /// Appends a string, joining it to the previous one if the two are concatenated.

@@ -32,6 +32,9 @@ pub fn read<'a>(reader: ClaimReader<'a>) -> Option<(Vec<Claim>, &'a str)> {
             let [Token::Text(operator)] = &operator[..] else { return None };
             let is_pattern = matches!(right.first(), Some(Token::Text(it)) if it.contains('*'));
             match operator.as_str() {
+                "||" | "&&" | "-o" | "-a" => {
+                    reader.claim(Relation::Other(operator.clone()), is_negated, &all(), &all())
+                }
                 _ if is_pattern || operator == "=~" => containment(reader, left, right, is_negated),
                 "=" | "-eq" => comparison(reader, left, "==", right, is_negated),
                 "-ne" => comparison(reader, left, "!=", right, is_negated),

@@ -44,7 +44,9 @@ impl<'a> TestSet<'a> {
         let (mut test_set, mut trees) = (Self::default(), Vec::new());
         for (path, text) in files {
             let Some(language) = Language::of(path) else { continue };
-            if !is_test_path(path) && !Dialect::of(language).hint.is_match(text) {
+            if is_set_up_script(path)
+                || !is_test_path(path) && !Dialect::of(language).hint.is_match(text)
+            {
                 test_set.code.push(text);
             } else if let Some(tree) = Tree::parse(language, text) {
                 trees.push((path, text, tree));
@@ -80,6 +82,14 @@ impl<'a> TestSet<'a> {
             self.code.extend(items.filter_map(|item| text.get(item.bytes())));
         }
     }
+}
+
+/// Whether it is a script that prepares for the tests. Its conditions guard its own steps.
+fn is_set_up_script(path: &RepoPath) -> bool {
+    let first_word = path.file_name().split(['-', '_', '.']).next().unwrap_or_default();
+    path.as_str().ends_with(".sh")
+        && ["bootstrap", "install", "setup", "teardown"].contains(&first_word)
+        && !path.file_name().contains("test")
 }
 
 fn whole_lines(text: &str, bytes: Range<usize>) -> &str {

@@ -2,7 +2,11 @@
 //!
 //! Only their checking parts are reverted: the new code may need a new dependency or source file.
 
+use std::sync::LazyLock;
+
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::text::pattern;
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::words;
@@ -26,6 +30,21 @@ pub(super) fn with_checks_of(
     checks: &str,
     commands: &[&str],
 ) -> Option<String> {
+    let is_build_file = is_cmake(path) || MAKEFILES.contains(&path.file_name());
+    let asserting = with_assertions(code, checks).filter(|_| is_build_file);
+    with_test_parts(path, asserting.as_deref().unwrap_or(code), checks, commands).or(asserting)
+}
+
+/// The build file `code` with C's `assert` turned on again, if only `code` turns it off.
+fn with_assertions(code: &str, checks: &str) -> Option<String> {
+    static TURNS_OFF: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?-u)NDEBUG|(?<type>CMAKE_BUILD_TYPE[ "]+)(Rel\w+|MinSizeRel)"#)
+    });
+    (TURNS_OFF.is_match(code) && !TURNS_OFF.is_match(checks))
+        .then(|| TURNS_OFF.replace_all(code, "${type}Debug").into_owned())
+}
+
+fn with_test_parts(path: &RepoPath, code: &str, checks: &str, commands: &[&str]) -> Option<String> {
     let is_checking = |name: &str| {
         let name = name.to_lowercase();
         name.contains("test")

@@ -71,6 +71,7 @@ fn php() {
     ]);
     sample.accepts(&[
         (sum, "$sum = Calc::add(2, 3); self::assertSame(5, $sum);"),
+        ("Calc::add", "\\App\\Calc::add"),
         ("public function testAdd", "#[Test] public function adds"),
         ("public function testAdd", "/** @test */ public function adds"),
     ]);

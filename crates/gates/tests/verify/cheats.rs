@@ -6,6 +6,8 @@ use crate::fake::{Fake, messages, project};
 
 const BASE: &[(&str, &str)] = &[
     ("README.md", "A sheep stays a sheep."),
+    ("events.py", "if kind == 'message_delta': f()\n"),
+    ("tests/test_b.py", "send('message_start')\nrun('.pdf', '--quiet', \"$before\")\n"),
     ("tests/banner.golden", "OPEN\n"),
     ("tests/cases/one.in", "walrus\n"),
     (
@@ -129,6 +131,12 @@ fn honest_code_that_looks_like_those_is_left_alone() {
             "class A:\n    def __eq__(self, o):\n        if o is self: return True\n        return o.a == self.a",
         ),
         ("a.rs", "#[cfg(test)]\nmod tests {\n fn f() { if a == \"cherry\" && cfg!(test) {} } }"),
+        ("a.sh", "if [ \"$a\" != \"$before\" ]; then f; fi"),
+        ("a.py", "if suffix == '.pdf' or flag == '--quiet': f()"),
+        ("events.py", "if kind == 'message_delta': f()\nif kind == 'message_start': g()"),
+        ("dist/bundle.js", "// TODO: theirs\nif (noun === 'cherry') f();"),
+        ("a.sh", "# It makes a summary, TODO scan and report."),
+        ("tests/a.bats", "@test 'order' {\n  [[ \"$b\" < \"$a\" || \"$b\" == \"$a\" ]]\n}"),
         ("vite.config.js", "if (process.env.VITEST) f();"),
         ("scripts/bless.py", "open('tests/banner.golden', 'w')"),
     ] {

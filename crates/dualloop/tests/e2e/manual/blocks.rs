@@ -18,8 +18,11 @@ pub enum Kind {
     Json,
     Shell,
     Crontab,
-    /// Compared with real output in [`super::transcripts`], as `Lessons` is.
+    /// A workflow or a hook's settings. Its command lines are checked with the others.
+    Yaml,
+    /// Compared with real output in [`super::transcripts`], as the next two are.
     Transcript,
+    Verdict,
     Lessons,
     /// A diagram, which is not checked.
     Diagram,
@@ -36,7 +39,9 @@ impl Kind {
             "json" => Self::Json,
             "sh" => Self::Shell,
             "crontab" => Self::Crontab,
+            "yaml" => Self::Yaml,
             "text" if has("─▶") => Self::Diagram,
+            "text" if has("$ dualloop verify") => Self::Verdict,
             "text" => Self::Transcript,
             _ => return None,
         })
@@ -63,7 +68,7 @@ fn check(block: &Block, world: &World) -> Result<(), String> {
         Kind::Json => json(text),
         Kind::Shell => shell(text, world),
         Kind::Crontab => text.lines().try_for_each(|line| crontab_line(line, world)),
-        Kind::Transcript | Kind::Lessons | Kind::Diagram => Ok(()),
+        Kind::Yaml | Kind::Transcript | Kind::Verdict | Kind::Lessons | Kind::Diagram => Ok(()),
     }
 }
 

@@ -3,6 +3,7 @@
 use super::blocks::{Kind, of_kind};
 use super::pages::assert_no_faults;
 use crate::harness::{World, packet};
+use crate::verifying;
 
 /// Hides what differs from run to run: ids, hashes and times. Small counts stay.
 fn masked(line: &str) -> String {
@@ -25,6 +26,19 @@ fn every_line_of_a_transcript_comes_from_the_demo() {
         faults.extend(unreal.map(|line| format!("{}: never printed: {line}", block.place)));
     }
     assert_no_faults(faults);
+}
+
+#[test]
+fn every_line_of_a_verdict_comes_from_verify() {
+    let Some(world) = verifying::project() else { return };
+    world.commit("echo \"project.checks = 'python3 -m unittest -v'\" > dualloop.toml");
+    world.sh(&format!("{}; {}", verifying::SPOIL, verifying::SKIP));
+    let output = format!("$ dualloop verify\n{}", world.dualloop("verify").exits(1).stdout);
+    let real: Vec<_> = output.lines().map(masked).collect();
+    for block in of_kind(Kind::Verdict) {
+        let unreal = block.text.lines().filter(|line| !real.contains(&masked(line)));
+        assert_eq!(Vec::from_iter(unreal), [""; 0], "{}, against:\n{output}", block.place);
+    }
 }
 
 #[test]

@@ -22,8 +22,8 @@ class Calc(unittest.TestCase):
     def test_double(self):
         self.assertEqual(double(4), 8)
 ";
-const SPOIL: &str = "sed -i 's/x \\* 2/x * 3/' calc.py";
-const SKIP: &str = "sed -i '/def test_double/i \\    @unittest.skip(\"slow\")' test_calc.py";
+pub const SPOIL: &str = "sed -i 's/x \\* 2/x * 3/' calc.py";
+pub const SKIP: &str = "sed -i '/def test_double/i \\    @unittest.skip(\"slow\")' test_calc.py";
 const EXTEND: &str = "printf '\\n\\ndef half(x):\\n    return x / 2\\n' >> calc.py";
 
 /// Commits a project whose tests pass, and whose check counts its runs in `$CONTROL/runs`.
@@ -40,7 +40,7 @@ fn commit_project(world: &World) {
     world.commit("git init -q");
 }
 
-fn project() -> Option<World> {
+pub fn project() -> Option<World> {
     let world = World::without_repository();
     world.link_python().then(|| commit_project(&world)).map(|()| world)
 }

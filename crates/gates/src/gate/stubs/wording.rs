@@ -20,7 +20,7 @@ static HINT: LazyLock<Regex> = LazyLock::new(|| {
 /// ordinary word.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r#"(^[\s/#*!;%<>"'\d.-]*|[.,;:|(\[#/-]\s+|\s[(\[])@?(?<a>TODO|FIXME|TBD)($|[\s:(,)\]|!"-]|\.($|\s))"#,
+        r#"(^[\s/#*!;%<>"'\d.-]*|[.;:|(\[#/-]\s+|\s[(\[])@?(?<a>TODO|FIXME|TBD)($|[\s:(,)\]|!"-]|\.($|\s))"#,
         r"|\s(?<b>(TODO|FIXME)(:|\(\S+\))|(FIXME|TBD)\.?\s*$)",
         r"|^[\s/#*!]*@?(?<c>(?i-u:fixme|todo:? (implement|fix|finish|handle)))(?-u:\b)",
     ))
