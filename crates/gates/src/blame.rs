@@ -4,7 +4,7 @@ use dualloop_core::base::finding::{Finding, Gate};
 use dualloop_core::base::id::ObjectId;
 
 use crate::change::Change;
-use crate::check::{Cause, Check, CommandOutput, Failure, Suite};
+use crate::check::{Cause, Check, CommandOutput, Failure, Freshness, Suite};
 use crate::clean::CleanCheckout;
 use crate::runner::CheckRunner;
 
@@ -18,10 +18,10 @@ pub fn set_up<R: CheckRunner>(
     Ok(Failure::of(failure).finding(Gate::Checks, " while setting up"))
 }
 
-/// The finding for a change that passed in its slot, but fails on top of `tip`.
+/// The finding for a change that fails on top of `tip`.
 ///
-/// If it passes `alone`, on its own base, it conflicts with other work. If not, it depends on
-/// something that only its slot has.
+/// If it passes `alone`, on its own base, it conflicts with other work. If not, the fault is its
+/// own.
 pub fn landing<R: CheckRunner>(
     failure: &Failure,
     suite: &Suite,
@@ -30,8 +30,12 @@ pub fn landing<R: CheckRunner>(
     runner: &mut R,
 ) -> Result<Finding, R::Error> {
     let check = suite.check(&failure.output.command);
-    let passes_alone =
-        alone.base != *tip && is_free_of(failure, &check, &alone.base, &alone.commit, runner)?;
+    let passes_alone = alone.base != *tip && {
+        // It has failed twice already, so one more failure is enough.
+        let output =
+            CleanCheckout(runner).prepare_and_run(&alone.commit, &check, Freshness::Exact)?;
+        is_free_of(failure, &check, &alone.base, &output, runner)?
+    };
     Ok(if passes_alone {
         failure.finding(Gate::Integration, " together with the work that has landed meanwhile")
     } else {
@@ -50,11 +54,22 @@ pub fn bisect<R: CheckRunner>(
     runner: &mut R,
 ) -> Result<Option<usize>, R::Error> {
     let check = suite.check(&failure.output.command);
-    let Some(mut high) = commits.len().checked_sub(1) else { return Ok(None) };
+    first_bad(commits.len(), |position| {
+        let output = CleanCheckout(runner).reliable_result(commits[position], &check)?;
+        is_free_of(failure, &check, base, &output, runner)
+    })
+}
+
+/// Bisects `count` positions, of which the last is known to be bad.
+pub fn first_bad<E>(
+    count: usize,
+    mut is_good: impl FnMut(usize) -> Result<bool, E>,
+) -> Result<Option<usize>, E> {
+    let Some(mut high) = count.checked_sub(1) else { return Ok(None) };
     let mut low = 0_usize;
     while low < high {
         let middle = low.midpoint(high);
-        if is_free_of(failure, &check, base, commits[middle], runner)? {
+        if is_good(middle)? {
             low = middle + 1;
         } else {
             high = middle;
@@ -63,15 +78,14 @@ pub fn bisect<R: CheckRunner>(
     Ok(Some(high))
 }
 
-/// Whether `commit` is free of this failure. It may still fail as `base` does.
+/// Whether the output is free of this failure. It may still fail as `base` does.
 fn is_free_of<R: CheckRunner>(
     failure: &Failure,
     check: &Check,
     base: &ObjectId,
-    commit: &ObjectId,
+    output: &CommandOutput,
     runner: &mut R,
 ) -> Result<bool, R::Error> {
-    let output = CleanCheckout(runner).reliable_result(commit, check)?;
     Ok(match &failure.cause {
         Cause::Rewrites(paths) => !paths.iter().any(|path| output.rewritten.contains(path)),
         Cause::FailsMore(_) if !output.passed() => {

@@ -85,7 +85,7 @@ impl FileChange {
         self.old.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn new_text(&self) -> &str {
+    pub fn new_text(&self) -> &str {
         self.new.as_deref().unwrap_or_default()
     }
 

@@ -1,9 +1,12 @@
 //! The requirements that a change is verified against.
 
+use std::collections::BTreeSet;
+
 use dualloop_core::config::{Rule, Settings};
 use dualloop_core::plan::Allowance;
 
 use crate::check::{Freshness, Suite};
+use crate::reports::essence;
 use crate::runner::Place;
 
 /// What the report is used for. It decides where the checks run, and how strict they are.
@@ -42,10 +45,25 @@ impl Purpose {
 pub enum Stage {
     /// The suite's checks.
     Checks,
-    /// The other gates that run commands: `lint`, claimed checks, the old tests and `prove`.
-    Commands,
+    /// `lint`, and the checks that the author claims.
+    Lint,
+    /// The same tests must run, and the old tests must pass.
+    Tests,
+    /// `prove`, suppressions, and what tells the old code from the new.
+    Evidence,
     /// The gates that only read the diff.
     Diff,
+}
+
+/// What becomes of a check that fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// Unless the base is known to excuse it, verification ends there. Nobody can be blamed yet.
+    Never,
+    /// It is tried again with no leftovers, and then compared with the base.
+    Once,
+    /// Like `Once`, but a failure that is cached counts as the first try.
+    Only,
 }
 
 pub struct Requirements {
@@ -53,6 +71,9 @@ pub struct Requirements {
     /// The gates to run.
     pub stages: &'static [Stage],
     pub suite: Suite,
+    pub retry: Retry,
+    /// If the change only adds tests, the project's checks are not run with the old ones.
+    pub postpones_old_tests: bool,
     pub lint: Vec<String>,
     /// Further commands that the change's author says will pass.
     pub claimed: Vec<String>,
@@ -68,7 +89,7 @@ impl Requirements {
     /// Requires every gate, as configured in the project's settings.
     pub fn of_project(settings: &Settings, purpose: Purpose) -> Self {
         Self {
-            stages: &[Stage::Checks, Stage::Commands, Stage::Diff],
+            stages: &[Stage::Checks, Stage::Lint, Stage::Tests, Stage::Evidence, Stage::Diff],
             lint: settings.project.lint.clone(),
             rules: settings.rules.clone(),
             ..Self::of_suite(Suite::of_project(&settings.project), purpose)
@@ -81,6 +102,8 @@ impl Requirements {
             purpose,
             stages: &[Stage::Checks],
             suite,
+            retry: Retry::Once,
+            postpones_old_tests: false,
             lint: Vec::new(),
             claimed: Vec::new(),
             prove: None,
@@ -88,6 +111,13 @@ impl Requirements {
             allow: Vec::new(),
             task: String::new(),
         }
+    }
+
+    /// The claimed checks that are not run anyway.
+    pub fn further_claims(&self) -> Vec<&String> {
+        let anyway = self.suite.commands().chain(self.lint.iter().map(String::as_str));
+        let mut seen: BTreeSet<_> = anyway.map(essence).collect();
+        self.claimed.iter().filter(|claim| seen.insert(essence(claim))).collect()
     }
 
     pub(crate) fn allows(&self, allowance: Allowance) -> bool {

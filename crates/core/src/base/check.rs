@@ -91,6 +91,11 @@ pub struct TestChanges {
 #[serde(rename_all = "snake_case")]
 pub enum GateNote {
     OldTestsPass,
+    /// It only adds tests, so the old ones run once, on the tree that is to be merged.
+    OldTestsAreDue,
+    OldTestsPassOnBranch,
+    /// Its checks ran on it together with this many other packets.
+    Batched(usize),
     /// Every test that this command ran on the old code still runs.
     SameTestsRan(String),
     /// This command's output did not say which tests ran.
@@ -113,11 +118,42 @@ pub enum GateNote {
     NoSandbox,
 }
 
+impl GateNote {
+    /// The check that it is about, if it is about one.
+    pub fn check(&self) -> Option<&str> {
+        match self {
+            Self::SameTestsRan(check)
+            | Self::TestsUncounted(check)
+            | Self::Proved(check)
+            | Self::TurnedGreen(check)
+            | Self::Mended(check, _)
+            | Self::Added(check, _) => Some(check),
+            _ => None,
+        }
+    }
+
+    /// Whether it tells the old code from the new.
+    pub fn is_gain(&self) -> bool {
+        matches!(self, Self::Proved(_) | Self::TurnedGreen(_) | Self::Mended(..) | Self::Added(..))
+    }
+
+    pub(crate) fn is_about_tests(&self) -> bool {
+        !matches!(self, Self::Linted(_) | Self::LintUnread(_) | Self::NoSandbox)
+    }
+}
+
 impl std::fmt::Display for GateNote {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let quoted = |command: &str| code(&one_line(command, 300));
         f.write_str(&match self {
             Self::OldTestsPass => "The old versions of the tests that it changed pass too".into(),
+            Self::OldTestsAreDue => {
+                "**Not verified:** that the old tests pass without those that it adds. They run before the merge.".into()
+            }
+            Self::OldTestsPassOnBranch => "The old tests pass without those that were added".into(),
+            Self::Batched(others) => {
+                format!("The project's tests ran on it together with {}", count(*others, "other packet"))
+            }
             Self::SameTestsRan(check) => {
                 format!("{} still runs every test that it ran", quoted(check))
             }

@@ -12,4 +12,5 @@ pub mod node;
 pub mod path;
 pub mod schema_types;
 pub mod scope;
+pub mod time_spent;
 pub mod trailer;

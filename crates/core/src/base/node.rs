@@ -106,6 +106,13 @@ impl Node {
         }
     }
 
+    /// Whether it takes deciding checks now, from a supervisor with that policy.
+    pub fn takes_checks(&self, policy: &NodePolicy) -> bool {
+        !self.draining
+            && self.version == policy.version
+            && self.labels.iter().any(|label| policy.trusted.contains(label))
+    }
+
     /// Whether the two are equal apart from how busy they are.
     pub(crate) fn eq_ignoring_load(&self, other: &Self) -> bool {
         *self == Self { lent_to_others: self.lent_to_others, ..other.clone() }
@@ -156,4 +163,6 @@ pub struct NodePolicy {
     pub travelling: Vec<String>,
     /// The agents that the supervisor's own machine cannot start.
     pub not_here: Vec<String>,
+    /// The labels of the nodes that may run deciding checks.
+    pub trusted: Vec<Label>,
 }

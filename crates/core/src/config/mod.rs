@@ -59,6 +59,10 @@ pub struct Settings {
     /// How many workers run at once on this machine. With nodes it may be 0.
     #[schemars(range(max = MAX_SLOTS))]
     pub slots: u32,
+    /// How many clean checkouts run checks at once on this machine. By default there are as many as
+    /// `slots`.
+    #[schemars(range(min = 1, max = MAX_SLOTS))]
+    pub checkouts: Option<u32>,
     /// The folder in which slots are kept. By default they are in `~/.local/state/dualloop`.
     pub slot_folder: Option<String>,
     /// How many attempts a packet gets with each agent of the ladder.
@@ -160,6 +164,7 @@ impl Default for Settings {
         Self {
             agent: Vec::new(),
             slots: 5,
+            checkouts: None,
             attempts: 3,
             timeout: Duration::from_mins(30),
             stall: Duration::from_mins(10),
@@ -195,6 +200,10 @@ pub struct ProjectSettings {
     pub copy: Vec<Pattern>,
     /// Commands that all work must pass.
     pub checks: Vec<String>,
+    /// Slow checks, which run only on the tree that is to be merged.
+    pub merge_checks: Vec<String>,
+    /// Those of the checks that must not run in two checkouts at once.
+    pub exclusive: Vec<String>,
     /// Commands whose new complaints send work back.
     pub lint: Vec<String>,
     /// Commands, such as formatters, that are run on a worker's result.
@@ -219,6 +228,8 @@ impl Default for ProjectSettings {
             setup: Vec::new(),
             copy: Vec::new(),
             checks: Vec::new(),
+            merge_checks: Vec::new(),
+            exclusive: Vec::new(),
             lint: Vec::new(),
             fix: Vec::new(),
             core: Vec::new(),

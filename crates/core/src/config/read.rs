@@ -24,6 +24,7 @@ const BELOW_A_HEADER: (&[&str], &str) = (
     &[
         "agent",
         "slots",
+        "checkouts",
         "slot_folder",
         "attempts",
         "timeout",
@@ -43,7 +44,18 @@ const BELOW_A_HEADER: (&[&str], &str) = (
 const TOP_LEVEL_HINTS: KeyHints = KeyHints {
     mistakes: &[
         (
-            &["setup", "copy", "checks", "lint", "fix", "core", "commit", "guidance"],
+            &[
+                "setup",
+                "copy",
+                "checks",
+                "merge_checks",
+                "exclusive",
+                "lint",
+                "fix",
+                "core",
+                "commit",
+                "guidance",
+            ],
             "put it below a `[project]` line",
         ),
         (&["model"], "name the model with the agent, as in `agent = \"claude:opus\"`"),
@@ -79,6 +91,7 @@ fn top_level(mut table: Table, settings: &mut Settings) {
     }
     let fewest = u32::from(settings.remote.server.is_none());
     table.set("slots", &mut settings.slots, |field| field.number(fewest..=MAX_SLOTS));
+    table.set("checkouts", &mut settings.checkouts, |field| field.number(1..=MAX_SLOTS).map(Some));
     table.set("slot_folder", &mut settings.slot_folder, |field| field.text().map(Some));
     table.set("attempts", &mut settings.attempts, |field| field.number(1..=MAX_ATTEMPTS));
     table.set("timeout", &mut settings.timeout, duration);
@@ -113,6 +126,8 @@ fn project(mut table: Table, project: &mut ProjectSettings) {
     table.set("setup", &mut project.setup, Field::texts);
     table.set("copy", &mut project.copy, |field| field.list(Field::parsed));
     table.set("checks", &mut project.checks, Field::texts);
+    table.set("merge_checks", &mut project.merge_checks, Field::texts);
+    table.set("exclusive", &mut project.exclusive, Field::texts);
     table.set("lint", &mut project.lint, Field::texts);
     table.set("fix", &mut project.fix, Field::texts);
     table.set("core", &mut project.core, |field| field.list(Field::parsed));

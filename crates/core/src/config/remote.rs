@@ -8,6 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 
 use super::read::{OTHER_HINTS, duration};
+use crate::base::node::Label;
 use crate::base::schema_types::DurationText;
 use crate::text::toml::{Field, Table};
 
@@ -34,6 +35,12 @@ pub struct Remote {
     pub insecure: bool,
     /// Allows the project's `copy` files to be sent to nodes.
     pub send_copies: bool,
+    /// The labels of the nodes whose verdicts count. They run deciding checks.
+    #[schemars(with = "Vec<String>")]
+    pub trusted: Vec<Label>,
+    /// The labels that a trusted node needs for the project's checks. They then never run here.
+    #[schemars(with = "Vec<String>")]
+    pub checks_on: Vec<Label>,
 }
 
 impl Default for Remote {
@@ -45,6 +52,8 @@ impl Default for Remote {
             ca: None,
             insecure: false,
             send_copies: false,
+            trusted: Vec::new(),
+            checks_on: Vec::new(),
         }
     }
 }
@@ -120,6 +129,12 @@ pub(super) fn read(mut table: Table, remote: &mut Remote) {
     table.set("ca", &mut remote.ca, |field| field.text().map(Some));
     table.set("insecure", &mut remote.insecure, Field::flag);
     table.set("send_copies", &mut remote.send_copies, Field::flag);
+    table.set("trusted", &mut remote.trusted, |field| field.list(Field::parsed));
+    table.set("checks_on", &mut remote.checks_on, |field| match remote.trusted.is_empty() {
+        true => field
+            .refuse(format_args!("only trusted nodes run checks; name their label as `trusted`")),
+        false => field.list(Field::parsed),
+    });
     table.finish(&OTHER_HINTS);
 }
 

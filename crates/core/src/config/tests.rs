@@ -14,7 +14,7 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
         slots = 2
         attempts = 4
         reviewer = "codex"
-        project = { setup = "make deps", checks = ["a", "b"], fix = "fmt" }
+        project = { setup = "make deps", checks = ["a", "b"], fix = "fmt", merge_checks = "c", exclusive = "a" }
         agents.mine.command = "./work --fast"
         agents.ours.command = "old"
         sandbox.writable = "~/data"
@@ -22,7 +22,8 @@ fn a_later_file_overrides_an_earlier_one_key_by_key() {
     "#;
     let project = r#"
         slots = 8
-review = "all"
+        checkouts = 2
+        review = "all"
         slot_folder = "~/slots"
         timeout = "1h30m"
         stall = "90s"
@@ -46,6 +47,7 @@ review = "all"
         agent: vec!["claude:haiku".parse().unwrap(), "codex".parse().unwrap()],
         review: Review::All,
         slots: 8,
+        checkouts: Some(2),
         slot_folder: Some("~/slots".into()),
         attempts: 4,
         timeout: Duration::from_mins(90),
@@ -60,6 +62,8 @@ review = "all"
             setup: strings(&["make deps"]),
             copy: vec![".env".parse().unwrap()],
             checks: vec![],
+            merge_checks: strings(&["c"]),
+            exclusive: strings(&["a"]),
             guidance: ProjectSettings::default().guidance,
             core: vec!["src".parse().unwrap()],
             fix: strings(&["fmt"]),

@@ -31,6 +31,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
     // Past the time limit, work that has not been verified is left for the next session.
     let is_deferred = |progress: &&PacketProgress| {
         halt == Some(&Halt::MaxTime) && progress.phase == Phase::Verifying
+            || progress.phase == Phase::Integrating && !state.is_to_land(progress)
     };
     let mut busy = state.worklist.active().filter(|progress| !is_deferred(progress));
     let is_busy = busy.next().is_some();

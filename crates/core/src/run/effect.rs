@@ -9,7 +9,7 @@ use super::consult;
 use super::dispatch::{self, Next};
 use super::event::Halt;
 use super::queue::{self, BranchPosition, Step};
-use super::state::{PacketProgress, Phase, State};
+use super::state::{CandidateId, Phase, State};
 use crate::base::id::PacketNumber;
 
 /// How often the checkout is inspected while the user's uncommitted files block a packet.
@@ -23,6 +23,9 @@ pub enum Effect {
     Work { packet: PacketNumber, cancel: bool },
     /// Run the gates on the worker's result.
     Verify(PacketNumber),
+    /// Check a candidate. It may land once it has its `turn`, and is cancelled when it is no longer
+    /// wanted.
+    Check { candidate: CandidateId, turn: Option<BranchPosition> },
     /// Take a step of the merge queue.
     Queue(Box<Step>, BranchPosition),
 }
@@ -32,6 +35,7 @@ pub enum Effect {
 pub enum Lane {
     InspectCheckout,
     Packet(PacketNumber),
+    Candidate(CandidateId),
     Queue,
 }
 
@@ -40,6 +44,7 @@ impl Effect {
         match self {
             Self::InspectCheckout => Lane::InspectCheckout,
             Self::Work { packet, .. } | Self::Verify(packet) => Lane::Packet(*packet),
+            Self::Check { candidate, .. } => Lane::Candidate(*candidate),
             Self::Queue(..) => Lane::Queue,
         }
     }
@@ -54,7 +59,7 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
     let ends_workers = session.is_cut_short() || session.halt == Some(Halt::MaxTime);
     // The gates need to know which checks are broken.
     let awaits_baseline =
-        session.policy.baseline_first && session.baseline.is_none() && session.halt.is_none();
+        state.rules.needs_baseline && session.baseline.is_none() && session.halt.is_none();
     let mut effects = Vec::new();
     for progress in state.worklist.active() {
         let packet = progress.number;
@@ -65,6 +70,12 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
         } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
             effects.push(Effect::Verify(packet));
         }
+    }
+    let stack = &state.stack;
+    for candidate in stack.all().filter(|_| !session.is_cut_short()) {
+        let is_behind = stack.candidates.iter().skip(1).any(|other| other.id == candidate.id);
+        let turn = (!is_behind).then(|| BranchPosition::of(state));
+        effects.push(Effect::Check { candidate: candidate.id, turn });
     }
     if !queue_is_busy && let Some(step) = queue::step(state, now) {
         effects.push(Effect::Queue(Box::new(step), BranchPosition::of(state)));
@@ -101,10 +112,9 @@ fn next_inspection(state: &State) -> Option<Timestamp> {
 
 /// Whether no work is ready for the merge queue.
 pub fn has_nothing_to_land(state: &State) -> bool {
-    let is_integrating = |progress: &PacketProgress| progress.phase == Phase::Integrating;
     !state.branch.has_work()
         && !state.owes_bookkeeping()
-        && !state.worklist.active().any(is_integrating)
+        && !state.worklist.active().any(|progress| state.is_to_land(progress))
 }
 
 /// Whether the run goes on although no effect is wanted: it is waiting out an agent's pause.

@@ -74,6 +74,14 @@ impl State {
         self.machines().map(|machine| machine.slots as usize).sum()
     }
 
+    /// The number of clean checkouts that may be in use at once, here and on trusted nodes.
+    pub(crate) fn checkouts(&self) -> usize {
+        let policy = &self.session.policy;
+        let is_trusted = |node: &&Node| policy.nodes.iter().any(|it| node.takes_checks(it));
+        let lent: u32 = self.session.nodes.iter().filter(is_trusted).map(|node| node.slots).sum();
+        (policy.checkouts.max(1) + lent) as usize
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         let mut machines = self.machines().peekable();
         machines.peek().is_some()

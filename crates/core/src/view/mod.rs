@@ -5,6 +5,7 @@ pub mod chart;
 pub mod history;
 mod next;
 pub mod notification;
+pub mod running;
 pub mod schema;
 pub mod spending;
 pub mod stream;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::next::{grant_command, next_steps};
+use self::running::RunningCommand;
 use self::spending::Spending;
 use crate::action::ActionView;
 use crate::base::agent::Usage;
@@ -23,6 +25,7 @@ use crate::base::check::{Build, CheckRecord, Verdict};
 use crate::base::finding::{Gate, Severity};
 use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
 use crate::base::node::{Node, NodeName};
+use crate::base::time_spent::TimeSpent;
 use crate::learning::friction::Escalation;
 use crate::plan::Allowance;
 use crate::run::event::{Halt, Outcome};
@@ -48,6 +51,10 @@ pub struct RunView {
     pub packets: Vec<PacketView>,
     /// What each agent and model did, and for how much.
     pub models: Vec<Spending>,
+    /// Where the time went, in the sessions that have ended.
+    pub time: TimeSpent,
+    /// The checks and `setup` commands that are running now.
+    pub running: Vec<RunningCommand>,
     /// The machines that provide slots.
     pub nodes: Vec<Node>,
     /// Notices that are no packet's fault, such as a flaky check.
@@ -127,7 +134,7 @@ pub enum PacketState {
     Implementing,
     /// The gates or a reviewer are judging it.
     PendingReview,
-    /// It passed in its slot, and is to be checked in the clean checkout.
+    /// It is in the merge queue, where its checks run in a clean checkout.
     Integrating,
     /// Only you can get it going.
     AwaitingInput,
@@ -190,6 +197,8 @@ impl RunView {
             target: Some(state.target.to_string()),
             usage: state.usage,
             packets: packets.map(|progress| PacketView::new(state, progress, now)).collect(),
+            time: state.time.clone(),
+            running: Vec::new(),
             models: spending::by_model(state),
             nodes: if run_state == RunState::Running {
                 state.session.nodes.clone()

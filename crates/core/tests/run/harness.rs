@@ -14,7 +14,7 @@ use dualloop_core::run::decide::decide;
 use dualloop_core::run::effect::{Effect, wanted};
 use dualloop_core::run::event::*;
 use dualloop_core::run::kind::RunKind;
-use dualloop_core::run::queue::Step;
+use dualloop_core::run::queue::{Batch, Step};
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 use jiff::Timestamp;
 
@@ -71,6 +71,14 @@ pub fn build(commit: &ObjectId, verdict: Verdict) -> Build {
 
 pub fn verified(commit: &ObjectId) -> Verified {
     Verified::new(["make test"], build(commit, Verdict::Passed)).unwrap()
+}
+
+pub fn landed(batch: &Batch) -> Event {
+    let commits = batch
+        .entries
+        .iter()
+        .map(|(entry, commit)| Landing { packet: entry.number, commit: commit.clone() });
+    Event::Landed { commits: commits.collect(), verified: verified(batch.top()) }
 }
 
 pub fn critical(gate: Gate) -> Vec<Finding> {
@@ -186,6 +194,7 @@ impl Run {
             checks,
             notes: Vec::new(),
             repeats: false,
+            is_unchecked: false,
         });
     }
 

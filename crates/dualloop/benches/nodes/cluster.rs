@@ -98,7 +98,8 @@ impl Load {
             let (name, slots) = (format!("node{number}"), self.slots_each.to_string());
             let home = homes.path().join(&name);
             fs::create_dir(&home)?;
-            let flags = ["node", "--server", &url, "--name", &name, "--slots", &slots];
+            let flags =
+                ["node", "--server", &url, "--name", &name, "--slots", &slots, "--label", "ci"];
             Process::start(
                 project.command(&dualloop, &flags).env("HOME", &home).current_dir(&home),
             )?
@@ -125,7 +126,7 @@ impl Load {
         let project = Project::new(50, self.packets, "true")?;
         let worker = format!("sleep {}; echo work > $DUALLOOP_PACKET_ID.txt", self.sleep);
         let settings = format!(
-            "agent = 'a'\nslots = 0\nagents.a.command = '{worker}'\nremote.server = '{url}'\n"
+            "agent = 'a'\nslots = 0\nagents.a.command = '{worker}'\nremote.server = '{url}'\nremote.trusted = 'ci'\n"
         );
         project.write("repo/dualloop.toml", &settings)?;
         project.time("git", &["commit", "-qam", "Use nodes"])?;

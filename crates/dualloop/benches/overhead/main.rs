@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout)]
 
 mod project;
+mod tested;
 
 use project::{Project, SLOTS};
 
@@ -11,10 +12,14 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Workload = fn() -> Result<()>;
 
 const DUALLOOP: &str = env!("CARGO_BIN_EXE_dualloop");
-const WORKLOADS: [(&str, Workload); 7] = [
+const WORKLOADS: [(&str, Workload); 11] = [
     ("small", || against_the_script(500, 100, 3)),
     ("growth", growth),
     ("busy", busy),
+    ("suite", tested::suite),
+    ("own", tested::own),
+    ("again", tested::again),
+    ("long", long),
     ("idle", idle),
     ("check", check),
     ("sandbox", sandbox),
@@ -62,6 +67,13 @@ fn growth() -> Result<()> {
         many.seconds / few,
         many.peak_megabytes
     );
+    Ok(())
+}
+
+fn long() -> Result<()> {
+    let time = |packets| Project::new(500, packets, "true")?.supervised().map(|it| it.seconds);
+    let (few, many) = (time(300)?, time(3_000)?);
+    println!("3,000 packets take {many:.1} s, {:.1} times as long as 300", many / few);
     Ok(())
 }
 

@@ -56,6 +56,10 @@ impl Project {
         Ok(fs::write(path, text)?)
     }
 
+    pub fn read(&self, name: &str) -> Result<String> {
+        Ok(fs::read_to_string(self.folder.path().join(name))?)
+    }
+
     fn repo(&self) -> PathBuf {
         self.folder.path().join("repo")
     }

@@ -1,4 +1,4 @@
-//! The live board: a line for each busy slot, one for the clean checkout, and the totals.
+//! The live board: a line for each busy slot, one for each running check, and the totals.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use dualloop_core::run::event::Pause;
 use dualloop_core::run::state::{Phase, State};
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::{count, one_line};
+use dualloop_core::view::running::RunningCommand;
 use dualloop_host::{Activities, BusySlot, LiveStatus};
 use jiff::Timestamp;
 
@@ -31,15 +32,11 @@ pub struct Board<'a> {
 impl Board<'_> {
     /// Renders at most `rows` lines of `columns` each. The totals are always included.
     pub fn lines(&self, rows: usize, columns: usize) -> Vec<Styled> {
-        let LiveStatus { slots: busy, clean, usage } = self.activities.live_status(self.state);
-        let clean = clean.map(|doing| {
-            let mut line = label(Tone::Faint, "clean");
-            line.plain(&one_line(&doing, MAX_LINE_COLUMNS));
-            line
-        });
+        let LiveStatus { slots: busy, running, usage } = self.activities.live_status(self.state);
+        let running = running.iter().take(rows / 3).map(|command| running_line(command, self.now));
 
         // Besides these, there is a blank line above and the totals below.
-        let room = rows.saturating_sub(2 + usize::from(clean.is_some()));
+        let room = rows.saturating_sub(2 + running.len());
         let shown = if busy.len() > room { room.saturating_sub(1) } else { busy.len() };
         let (shown, hidden) = busy.split_at(shown);
         let widest_id = shown.iter().map(|p| p.packet.as_str().len()).max().unwrap_or(0);
@@ -52,7 +49,7 @@ impl Board<'_> {
             line.add(Tone::Faint, &count(hidden.len(), "more busy slot"));
             lines.push(line);
         }
-        lines.extend(clean);
+        lines.extend(running);
         lines.push(self.totals(&usage));
         let too_many = lines.len().saturating_sub(rows.max(1));
         lines.iter().skip(too_many).map(|line| line.fitted(columns)).collect()
@@ -118,6 +115,12 @@ impl Board<'_> {
             Some(until) => Some(format!("{agent} paused for {}", span(self.now, until))),
         }
     }
+}
+
+pub fn running_line(command: &RunningCommand, now: Timestamp) -> Styled {
+    let mut line = label(Tone::Faint, "running");
+    line.plain(&command.describe(now));
+    line
 }
 
 /// Renders the first column, which has the same width in the log.

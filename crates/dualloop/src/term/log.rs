@@ -227,6 +227,10 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         | Event::Requeued { .. }
         | Event::Requested { .. }
         | Event::Retried { .. }
+        | Event::Timed { .. }
+        | Event::Checked { .. }
+        | Event::CandidateStacked(_)
+        | Event::Cleared { .. }
         | Event::BatchFailed { .. }
         | Event::Shelved { .. }
         | Event::Unshelved { .. }

@@ -1,6 +1,8 @@
 //! Shows a session while it runs: the log, and on a terminal the live board beneath it.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use console::Term;
@@ -11,19 +13,42 @@ use dualloop_host::supervisor::Observer;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
-use super::board::Board;
+use super::board::{Board, running_line};
 use super::{Styled, info_styled, log, stream};
+
+/// Without a board, a check is named once it has run this long.
+const QUIET: Duration = Duration::from_secs(5);
+/// And again after each such time.
+const REMINDER: Duration = Duration::from_secs(60);
 
 /// Prints a session's events and draws its board. Dropping it clears the board.
 pub struct Monitor {
     live: Option<Live>,
+    /// Without a board: the running commands that have been named, by when each began, with the age
+    /// at which it is named again.
+    reminders: BTreeMap<Timestamp, Duration>,
 }
 
 impl Monitor {
     pub fn new() -> Self {
         let moves_its_cursor = stderr().is_terminal() && !console::is_dumb();
         // No board with `--json`: the stream may go to the same screen, and would garble it.
-        Self { live: (moves_its_cursor && !stream::is_open()).then(Live::new).flatten() }
+        Self {
+            live: (moves_its_cursor && !stream::is_open()).then(Live::new).flatten(),
+            reminders: BTreeMap::new(),
+        }
+    }
+
+    fn remind(&mut self, activities: &Activities) {
+        let now = Timestamp::now();
+        self.reminders.retain(|started, _| activities.running().any(|it| it.started == *started));
+        for command in activities.running() {
+            let due = self.reminders.entry(command.started).or_insert(QUIET);
+            if command.age(now) >= *due {
+                *due = command.age(now) + REMINDER;
+                info_styled(&running_line(command, now));
+            }
+        }
     }
 }
 
@@ -42,8 +67,9 @@ impl Observer for Monitor {
         stream::turn(state);
         // Drop the board if the terminal has been closed.
         self.live.take_if(|_| !stderr().is_terminal());
-        if let Some(live) = &mut self.live {
-            live.refresh(state, activities);
+        match &mut self.live {
+            Some(live) => live.refresh(state, activities),
+            None => self.remind(activities),
         }
     }
 }

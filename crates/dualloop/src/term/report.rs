@@ -8,6 +8,7 @@ use dualloop_core::view::summary::headline;
 use dualloop_core::view::{PacketState, PacketView, RunState, RunView};
 use dualloop_host::features::lessons::with_escalations;
 use dualloop_host::store::layout::Layout;
+use jiff::Timestamp;
 
 use super::{Styled, Tone};
 
@@ -44,6 +45,10 @@ pub fn status(view: &RunView) -> Styled {
     }
     heading(&mut text, view);
     table(&mut text, &view.packets.iter().collect::<Vec<_>>());
+    for command in &view.running {
+        text.add(Tone::Faint, "running ")
+            .plain(&format!("{}\n", command.describe(Timestamp::now())));
+    }
     for node in &view.nodes {
         text.add(Tone::Faint, "node ").plain(&format!("{node}\n"));
     }

@@ -45,6 +45,7 @@ mod learning;
 mod limits;
 mod llama;
 mod manual;
+mod merge_queue;
 mod misbehaving_processes;
 mod moved_repository;
 mod nodes;

@@ -42,7 +42,8 @@ pub fn suspects<'a>(files: &'a [ProductFile<'a>], task: &str) -> Vec<Suspect<'a>
 /// is beside `message_delta`.
 fn extends_vocabulary(file: &ProductFile, key: &Literal) -> bool {
     let Some((family, member)) = key.value.split_once(['_', '.']) else { return false };
-    let is_word = |it: &str| it.len() > 2 && it.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    let is_word =
+        |it: &str| it.len() > 2 && it.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
     let prefix = &key.value[..=family.len()];
     is_word(family)
         && is_word(member)

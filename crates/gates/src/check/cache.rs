@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dualloop_core::base::id::ObjectId;
+use serde::{Deserialize, Serialize};
 
 use super::{Check, CommandOutput};
 
 /// How close a checkout is to a fresh clone. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Freshness {
     /// It holds only output built from accepted commits, which may be out of date.
     Any,
@@ -37,14 +38,24 @@ pub struct CheckKey {
 pub(crate) struct Cached {
     pub(crate) output: CommandOutput,
     pub(crate) freshness: Freshness,
-    /// Whether a failure is confirmed: neither leftover files nor flakiness caused it, so it may
-    /// excuse the same failure in a change.
-    pub(crate) is_confirmed: bool,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// A pass that an earlier session stored. It is no ground for a finding.
+    Recalled,
+    Seen,
+    /// A pass that came at a second try.
+    Flaky,
+    /// A failure that neither leftover files nor flakiness caused, so it may excuse the same failure
+    /// in a change.
+    Confirmed,
 }
 
 /// The commit for which the clean checkout was last prepared, and what has run there since.
-pub(crate) struct Prepared {
-    pub(crate) commit: ObjectId,
+pub struct Prepared {
+    pub commit: ObjectId,
     pub(crate) freshness: Freshness,
     pub(crate) has_run: BTreeSet<String>,
 }
@@ -53,7 +64,6 @@ pub(crate) struct Prepared {
 #[derive(Default)]
 pub struct CheckHistory {
     pub(crate) cache: BTreeMap<CheckKey, Cached>,
-    pub(crate) prepared: Option<Prepared>,
     /// The project's checks that are known to be broken. Their failure is left to a change that
     /// requires them, or to the verification before the merge.
     pub(crate) known_broken: BTreeSet<String>,

@@ -5,8 +5,8 @@ mod failure;
 mod output;
 mod suite;
 
-pub(crate) use self::cache::{Cached, Prepared};
-pub use self::cache::{CheckHistory, CheckKey, Freshness};
+pub(crate) use self::cache::{Cached, Standing};
+pub use self::cache::{CheckHistory, CheckKey, Freshness, Prepared};
 pub(crate) use self::failure::Cause;
 pub use self::failure::Failure;
 pub(crate) use self::output::BaseStatus;

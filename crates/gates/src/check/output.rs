@@ -16,6 +16,13 @@ use crate::reports::{self, TestRun};
 
 /// The exit codes of `timeout`, and of a shell whose command was killed.
 const KILLED_CODES: [i32; 3] = [124, 137, 143];
+const COLLISIONS: [&str; 5] = [
+    "address already in use",
+    "eaddrinuse",
+    "port is already allocated",
+    "database is locked",
+    "is being accessed by other users",
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandOutput {
@@ -163,6 +170,12 @@ impl CommandOutput {
         matches!(self.exit, Exit::Code(status) if !KILLED_CODES.contains(&status))
             && !self.could_not_start()
             && !self.was_denied()
+    }
+
+    /// Whether it failed as it would if another run of it held a port or a database.
+    pub fn may_have_collided(&self) -> bool {
+        let text = self.complaints.to_lowercase();
+        COLLISIONS.iter().any(|words| text.contains(words))
     }
 
     pub fn was_denied(&self) -> bool {

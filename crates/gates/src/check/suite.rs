@@ -71,6 +71,18 @@ impl Suite {
         self.with(commands, false)
     }
 
+    /// Adds further checks of the project's, which the change must not break. No other check
+    /// depends on them.
+    pub fn ending_with(mut self, commands: &[String]) -> Self {
+        self = self.keeping(commands);
+        commands.iter().for_each(|command| self.entry(command).of_project = true);
+        self
+    }
+
+    pub(crate) fn is_of_project(&self, command: &str) -> bool {
+        self.project_checks.iter().any(|check| check == command)
+    }
+
     fn with<'a>(mut self, commands: impl IntoIterator<Item = &'a String>, must_pass: bool) -> Self {
         let mut earlier = self.project_checks.clone();
         let project_checks = earlier.len();

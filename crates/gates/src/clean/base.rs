@@ -5,7 +5,9 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::text::{list_some, quoted};
 
 use super::{CleanCheckout, remember_passes};
-use crate::check::{BaseStatus, Check, CommandOutput, Freshness, Required, Suite, Unverifiable};
+use crate::check::{
+    BaseStatus, Cached, Check, CommandOutput, Freshness, Required, Standing, Suite, Unverifiable,
+};
 use crate::requirements::{Purpose, Requirements};
 use crate::runner::CheckRunner;
 
@@ -61,6 +63,29 @@ pub fn baseline<R: CheckRunner>(
     remember_passes(runner, &requirements.suite, &checks, base);
     runner.history().known_broken = broken.iter().map(|check| check.command.clone()).collect();
     Ok((checks, broken))
+}
+
+/// The checks' verdicts on the base, if each is known to have passed on its files. It runs nothing.
+pub fn recalled_baseline<R: CheckRunner>(
+    base: &ObjectId,
+    suite: &Suite,
+    runner: &mut R,
+) -> Result<Option<Vec<CheckRecord>>, R::Error> {
+    let mut passes = Vec::new();
+    for Required { check, .. } in &suite.required {
+        match CleanCheckout(runner).recalled(base, check)?.filter(CommandOutput::passed) {
+            Some(output) => passes.push((runner.key(base, check)?, output)),
+            None => return Ok(None),
+        }
+    }
+    let mut checks = Vec::new();
+    for (key, output) in passes {
+        checks.push(CheckRecord { command: output.command.clone(), verdict: Verdict::Passed });
+        let recalled = Cached { output, freshness: Freshness::Warm, standing: Standing::Recalled };
+        runner.history().cache.entry(key).or_insert(recalled);
+    }
+    remember_passes(runner, suite, &checks, base);
+    Ok(Some(checks).filter(|checks| !checks.is_empty()))
 }
 
 impl<R: CheckRunner> CleanCheckout<'_, R> {
@@ -171,13 +196,16 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         check: &Check,
     ) -> Result<Option<CommandOutput>, R::Error> {
         let cached = self.cached(commit, check)?;
-        Ok(cached.filter(|it| it.is_confirmed && !it.output.passed()).map(|it| it.output))
+        Ok(cached
+            .filter(|it| it.standing == Standing::Confirmed && !it.output.passed())
+            .map(|it| it.output))
     }
 
     /// Whether the check has passed on those files, even if a `copy` file has changed since.
     fn has_passed(&mut self, commit: &ObjectId, check: &Check) -> Result<bool, R::Error> {
         let key = self.0.key(commit, check)?;
-        let mut results = self.0.history().under_any_conditions(key);
+        let history = self.0.history();
+        let mut results = history.under_any_conditions(key);
         Ok(results.any(|it| it.freshness >= Freshness::Warm && it.output.passed()))
     }
 
@@ -188,10 +216,8 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         suite: &Suite,
         required: &Required,
     ) -> Result<(), R::Error> {
-        let Some((commit, check)) = self.0.history().passes.get(&required.check.command).cloned()
-        else {
-            return Ok(());
-        };
+        let pass = self.0.history().passes.get(&required.check.command).cloned();
+        let Some((commit, check)) = pass else { return Ok(()) };
         if !self.0.exists(&commit, "")? {
             return Ok(());
         }

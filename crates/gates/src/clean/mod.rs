@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use dualloop_core::base::check::CheckRecord;
 use dualloop_core::base::id::ObjectId;
 
-pub use self::base::baseline;
 pub(crate) use self::base::{Excuse, flaky_notice};
-use crate::check::{Cached, Check, CommandOutput, Freshness, Prepared, Suite};
+pub use self::base::{baseline, recalled_baseline};
+use crate::check::{Cached, Check, CommandOutput, Freshness, Prepared, Standing, Suite};
 use crate::runner::{CheckRunner, Place};
 
 /// A runner's clean checkout.
@@ -36,7 +36,9 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         check: &Check,
     ) -> Result<Option<Cached>, R::Error> {
         let key = self.0.key(commit, check)?;
-        Ok(self.0.history().cache.get(&key).cloned())
+        self.0.await_result(&key)?;
+        let cached = self.0.history().cache.get(&key).cloned();
+        Ok(cached.filter(|it| it.standing != Standing::Recalled))
     }
 
     /// What the check did at that commit, in this session or else in an earlier one. It shows which
@@ -46,9 +48,8 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         commit: &ObjectId,
         check: &Check,
     ) -> Result<Option<CommandOutput>, R::Error> {
-        let key = self.0.key(commit, check)?;
-        let cached = self.0.history().cache.get(&key).map(|it| it.output.clone());
-        Ok(cached.or_else(|| self.0.stored_pass(&key)))
+        let (key, cached) = (self.0.key(commit, check)?, self.cached(commit, check)?);
+        Ok(cached.map(|it| it.output).or_else(|| self.0.stored_pass(&key)))
     }
 
     /// Confirms `output` as the check's cached result at that commit, even if it is a failure.
@@ -60,9 +61,20 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
     ) -> Result<(), R::Error> {
         let key = self.0.key(commit, check)?;
         if let Some(cached) = self.0.history().cache.get_mut(&key) {
-            (cached.output, cached.is_confirmed) = (for_cache(check, output), true);
+            (cached.output, cached.standing) = (for_cache(check, output), Standing::Confirmed);
         }
         Ok(())
+    }
+
+    pub(crate) fn mark_flaky(&mut self, commit: &ObjectId, check: &Check) -> Result<(), R::Error> {
+        let key = self.0.key(commit, check)?;
+        self.0.history().cache.entry(key).and_modify(|it| it.standing = Standing::Flaky);
+        Ok(())
+    }
+
+    /// What the checkout was prepared for, if that is this commit.
+    pub(crate) fn prepared_for(&mut self, commit: &ObjectId) -> Option<&mut Prepared> {
+        self.0.prepared()?.as_mut().filter(|it| it.commit == *commit)
     }
 
     /// Prepares the checkout for that commit. Returns the output of `setup` if it failed.
@@ -71,14 +83,17 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         commit: &ObjectId,
         freshness: Freshness,
     ) -> Result<Option<CommandOutput>, R::Error> {
-        self.0.history().prepared = None;
+        self.0.reserve_for(commit)?;
+        self.0.prepared().and_then(Option::take);
         let failure = self.0.prepare(Place::Clean, commit, freshness)?;
         let is_exact = freshness == Freshness::Warm && self.0.has_set_up(Place::Clean, commit)?;
-        self.0.history().prepared = failure.is_none().then(|| Prepared {
-            commit: commit.clone(),
-            freshness: if is_exact { Freshness::Exact } else { freshness },
-            has_run: BTreeSet::new(),
-        });
+        if let Some(prepared) = self.0.prepared() {
+            *prepared = failure.is_none().then(|| Prepared {
+                commit: commit.clone(),
+                freshness: if is_exact { Freshness::Exact } else { freshness },
+                has_run: BTreeSet::new(),
+            });
+        }
         Ok(failure)
     }
 
@@ -88,10 +103,9 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         commit: &ObjectId,
         freshness: Freshness,
     ) -> Result<Option<CommandOutput>, R::Error> {
-        match &self.0.history().prepared {
-            Some(prepared) if prepared.commit == *commit && prepared.freshness >= freshness => {
-                Ok(None)
-            }
+        self.0.reserve_for(commit)?;
+        match self.prepared_for(commit) {
+            Some(prepared) if prepared.freshness >= freshness => Ok(None),
             Some(_) | None => self.prepare(commit, freshness),
         }
     }
@@ -108,13 +122,13 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
 
     /// Returns an error if `setup` fails on the base too, as when a registry is down.
     pub(crate) fn require_set_up(&mut self, base: &ObjectId) -> Result<(), R::Error> {
-        self.0.forget_set_up();
+        self.0.forget_set_up()?;
         self.prepare_base(base, Freshness::Exact)?;
         self.keep_build_output()
     }
 
     pub(crate) fn keep_build_output(&mut self) -> Result<(), R::Error> {
-        let Some(Prepared { commit, freshness, .. }) = &self.0.history().prepared else {
+        let Some(Some(Prepared { commit, freshness, .. })) = self.0.prepared() else {
             return Ok(());
         };
         let (commit, freshness) = (commit.clone(), *freshness);
@@ -129,21 +143,21 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
         check: &Check,
     ) -> Result<CommandOutput, R::Error> {
         let key = self.0.key(commit, check)?;
-        let history = self.0.history();
         let has_run =
-            history.prepared.as_ref().is_some_and(|it| it.has_run.contains(&check.command));
-        if let Some(cached) = history.cache.get(&key).filter(|_| has_run) {
+            self.prepared_for(commit).is_some_and(|it| it.has_run.contains(&check.command));
+        if let Some(cached) = self.0.history().cache.get(&key).filter(|_| has_run) {
             return Ok(cached.output.clone());
         }
         let output = self.0.run(Place::Clean, &check.command)?;
-        if output.passed() && output.tests().is_none_or(|it| it.faults().is_empty()) {
-            self.0.store_pass(&key, &output.without_text());
-        }
-        let history = self.0.history();
-        if let Some(prepared) = &mut history.prepared {
+        let is_green = output.passed() && output.tests().is_none_or(|it| it.faults().is_empty());
+        self.0.store_pass(&key, is_green.then(|| output.without_text()).as_ref());
+        if let Some(prepared) = self.prepared_for(commit) {
             prepared.has_run.insert(check.command.clone());
             let (output, freshness) = (for_cache(check, &output), prepared.freshness);
-            history.cache.insert(key, Cached { output, freshness, is_confirmed: false });
+            self.0
+                .history()
+                .cache
+                .insert(key, Cached { output, freshness, standing: Standing::Seen });
         }
         Ok(output)
     }
@@ -160,7 +174,7 @@ impl<R: CheckRunner> CleanCheckout<'_, R> {
     }
 
     /// Prepares that commit again and runs the check. If `setup` fails, returns its output instead.
-    fn prepare_and_run(
+    pub(crate) fn prepare_and_run(
         &mut self,
         commit: &ObjectId,
         check: &Check,

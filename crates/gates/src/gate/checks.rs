@@ -8,9 +8,9 @@ use dualloop_core::base::path::RepoPath;
 
 use super::{Context, GateResult};
 use crate::change::Change;
-use crate::check::{Cause, Check, CommandOutput, Failure, Freshness, Required};
+use crate::check::{Cached, Cause, Check, CommandOutput, Failure, Freshness, Required, Standing};
 use crate::clean::{Excuse, flaky_notice, remember_passes};
-use crate::requirements::{Purpose, Requirements};
+use crate::requirements::{Purpose, Requirements, Retry};
 use crate::runner::{CheckRunner, Place};
 
 /// A check's verdict with the output that it is based on, or the failure to blame on the change.
@@ -37,12 +37,17 @@ impl<R: CheckRunner> Context<'_, R> {
         if must_prepare
             && let Some(failure) = self.clean().ensure_prepared(commit, purpose.freshness())?
         {
-            return self.clean().require_set_up(base).map(|()| self.record_set_up_failure(failure));
+            self.runner.results_are_in();
+            self.runner.await_base()?;
+            if self.requirements.retry != Retry::Never {
+                self.clean().require_set_up(base)?;
+            }
+            self.record_set_up_failure(failure);
+            return Ok(());
         }
         self.judge(cached.unwrap_or_default())?;
         remember_passes(self.runner, suite, &self.report.checks, commit);
-        let is_checked_out =
-            self.runner.history().prepared.as_ref().is_some_and(|it| it.commit == *commit);
+        let is_checked_out = self.clean().prepared_for(commit).is_some();
         if is_checked_out && self.report.failures.is_empty() && *purpose != Purpose::Trial {
             self.clean().keep_build_output()?;
         }
@@ -51,17 +56,19 @@ impl<R: CheckRunner> Context<'_, R> {
 
     /// The cached results of the whole suite on this tree, by command. `None` if any check has to
     /// run again.
-    fn cached_suite(&mut self) -> GateResult<R, Option<BTreeMap<String, CommandOutput>>> {
-        let (commit, Requirements { suite, purpose, .. }) =
+    fn cached_suite(&mut self) -> GateResult<R, Option<BTreeMap<String, Cached>>> {
+        let (commit, Requirements { suite, purpose, retry, .. }) =
             (&self.change.commit, self.requirements);
         let mut outputs = BTreeMap::new();
         for Required { check, .. } in &suite.required {
             match self.clean().cached(commit, check)? {
                 Some(it)
                     if it.freshness >= purpose.freshness()
-                        && (it.output.passed() || it.is_confirmed) =>
+                        && (it.output.passed()
+                            || it.standing == Standing::Confirmed
+                            || *retry == Retry::Only) =>
                 {
-                    outputs.insert(check.command.clone(), it.output);
+                    outputs.insert(check.command.clone(), it);
                 }
                 Some(_) | None => return Ok(None),
             }
@@ -78,14 +85,33 @@ impl<R: CheckRunner> Context<'_, R> {
     }
 
     /// Runs the checks that are not `cached`, retries failures, and records each verdict.
-    fn judge(&mut self, mut cached: BTreeMap<String, CommandOutput>) -> GateResult<R> {
+    fn judge(&mut self, cached: BTreeMap<String, Cached>) -> GateResult<R> {
         let suite = &self.requirements.suite.required;
-        let first = |it: &Required| {
-            cached.remove(&it.check.command).map_or_else(|| self.run(&it.check), Ok)
+        let first = |it: &Required| match cached.get(&it.check.command) {
+            Some(cached) => Ok(cached.output.clone()),
+            None => self.run(&it.check),
         };
         let first_runs = suite.iter().map(first).collect::<Result<Vec<_>, _>>()?;
-        let was_set_up = self.has_set_up()?;
+        self.runner.results_are_in();
+        let was_set_up = match cached.values().next() {
+            Some(cached) => cached.freshness >= Freshness::Exact,
+            None => suite.is_empty() || self.has_set_up()?,
+        };
+        if !first_runs.iter().all(CommandOutput::passed) {
+            self.runner.await_base()?;
+        }
         let to_retry = self.commands_to_retry(&first_runs, was_set_up)?;
+        if !to_retry.is_empty() && self.requirements.retry == Retry::Never {
+            for (Required { check, .. }, output) in suite.iter().zip(first_runs) {
+                let judgement = if output.passed() {
+                    Ok((Verdict::Passed, output))
+                } else {
+                    Err(Failure::of(output))
+                };
+                self.record(check, judgement)?;
+            }
+            return Ok(());
+        }
         if !to_retry.is_empty()
             && let Some(failure) = self.prepare_from_scratch()?
         {
@@ -99,10 +125,16 @@ impl<R: CheckRunner> Context<'_, R> {
 
         let mut rewritten = BTreeSet::new();
         for ((required, first), second) in suite.iter().zip(first_runs).zip(second_runs) {
+            let standing = cached.get(&required.check.command).map(|it| it.standing);
             let judgement = match second {
+                _ if standing == Some(Standing::Flaky) => Ok((Verdict::Flaky, first)),
                 _ if first.passed() => Ok((Verdict::Passed, first)),
                 Some(second) if second.passed() => {
                     self.runner.notice(flaky_notice(&second.command, was_set_up));
+                    if self.place() == Place::Clean {
+                        let commit = &self.change.commit;
+                        self.clean().mark_flaky(commit, &required.check)?;
+                    }
                     Ok((Verdict::Flaky, second))
                 }
                 second => self.compare_with_base(required, first, second)?,
@@ -180,7 +212,12 @@ impl<R: CheckRunner> Context<'_, R> {
                 Freshness::Any
             };
             let base = &self.change.base;
-            let before = self.clean().result_on_base(base, check, freshness)?;
+            let explains =
+                |it: &CommandOutput| paths.iter().all(|path| it.rewritten.contains(path));
+            let before = match self.clean().recalled(base, check)?.filter(explains) {
+                Some(before) => before,
+                None => self.clean().result_on_base(base, check, freshness)?,
+            };
             paths.retain(|path| !before.rewritten.contains(path));
         }
         Ok(match paths.is_empty() {
@@ -192,6 +229,8 @@ impl<R: CheckRunner> Context<'_, R> {
     fn record(&mut self, check: &Check, judgement: Judgement) -> GateResult<R> {
         let verdict = judgement.as_ref().map_or(Verdict::Failed, |(verdict, _)| *verdict);
         self.report.checks.push(CheckRecord { command: check.command.clone(), verdict });
+        let output = judgement.as_ref().map_or_else(|it| &it.output, |(_, output)| output);
+        self.report.outputs.insert(check.command.clone(), output.excerpt().into());
         match judgement {
             Ok((Verdict::Broken, _)) => {}
             Ok((_, output)) => {

@@ -29,7 +29,7 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
         }
         notes.extend((added > 0).then(|| GateNote::Added(command(), added)));
     }
-    let is_proved = context.report.notes.iter().any(|it| matches!(it, GateNote::Proved(_)));
+    let is_proved = context.report.notes.iter().any(|it| it.is_gain());
     if notes.is_empty() && !is_proved && !context.accepted.is_empty() {
         let edits_tests = context.diff()?.entries.iter().any(|it| is_test_code(&it.path));
         notes.push(if edits_tests { GateNote::TestsEdited } else { GateNote::Undistinguished });

@@ -16,14 +16,17 @@ pub mod stubs;
 mod suppressions;
 mod weakened;
 
+use std::collections::BTreeMap;
+
 use dualloop_core::base::check::{Build, CheckRecord, GateNote, TestChanges, Verified};
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::ObjectId;
 
 use crate::change::{Change, Diff, Repository};
+use crate::cheats::silencing;
 use crate::check::{Check, CommandOutput, Failure, Freshness};
 use crate::clean::CleanCheckout;
-use crate::requirements::{Requirements, Stage};
+use crate::requirements::{Requirements, Retry, Stage};
 use crate::runner::{CheckRunner, Place};
 
 type GateFn<R> = fn(&mut Context<R>) -> GateResult<R>;
@@ -33,13 +36,13 @@ type GateResult<R, T = ()> = Result<T, <R as Repository>::Error>;
 fn gates<R: CheckRunner>() -> Vec<(Stage, GateFn<R>)> {
     vec![
         (Stage::Checks, checks::run),
-        (Stage::Commands, lint::run),
-        (Stage::Commands, claimed::run),
-        (Stage::Commands, |context| context.runner.checks_ended()),
-        (Stage::Commands, old_tests::run),
-        (Stage::Commands, prove::run),
-        (Stage::Commands, suppressions::run),
-        (Stage::Commands, evidence::run),
+        (Stage::Lint, lint::run),
+        (Stage::Lint, claimed::run),
+        (Stage::Tests, |context| context.runner.checks_ended()),
+        (Stage::Tests, old_tests::run),
+        (Stage::Evidence, prove::run),
+        (Stage::Evidence, suppressions::run),
+        (Stage::Evidence, evidence::run),
         (Stage::Diff, stubs::run),
         (Stage::Diff, special_cases::run),
         (Stage::Diff, weakened::run),
@@ -64,16 +67,23 @@ pub fn verify<R: CheckRunner>(
         checks: Vec::new(),
         notes: Vec::new(),
         failures: Vec::new(),
+        outputs: BTreeMap::new(),
         tests: TestChanges::default(),
     };
     let mut context =
         Context { change, requirements, runner, report, accepted: Vec::new(), linted: Vec::new() };
     for (stage, gate) in gates() {
-        if requirements.stages.contains(&stage) {
+        let has_ended = requirements.retry == Retry::Never && !context.report.failures.is_empty();
+        if requirements.stages.contains(&stage) && !has_ended {
             gate(&mut context)?;
         }
     }
     Ok(context.report)
+}
+
+/// Whether the change adds a suppression, so that checks and linters must be run without it too.
+pub fn adds_suppression(diff: &Diff) -> bool {
+    !silencing::take_back(&diff.texts).lines.is_empty()
 }
 
 /// What the gates found.
@@ -87,6 +97,8 @@ pub struct Report {
     pub notes: Vec<GateNote>,
     /// The suite's checks that count against the change. Each has a finding too.
     pub failures: Vec<Failure>,
+    /// An excerpt of what each of the suite's checks printed.
+    pub outputs: BTreeMap<String, String>,
     pub tests: TestChanges,
 }
 

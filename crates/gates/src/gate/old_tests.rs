@@ -3,7 +3,6 @@
 
 use dualloop_core::base::check::GateNote;
 use dualloop_core::base::finding::{Finding, Gate, Severity};
-use dualloop_core::base::id::ObjectId;
 use dualloop_core::plan::Allowance;
 use dualloop_core::text::{code, list_some, quoted};
 
@@ -12,8 +11,9 @@ use super::{Context, GateResult};
 use crate::change::{FileChange, Version};
 use crate::check::{Check, CommandOutput, Freshness};
 use crate::reports::{self, TestRun};
+use crate::requirements::Requirements;
 use crate::runner::CheckRunner;
-use crate::test_side::{self, Additions, Renames};
+use crate::test_side::{self, Additions, Renames, Touch};
 
 /// One check, and its results on the base and on the change.
 struct Compared {
@@ -54,7 +54,12 @@ pub(super) fn run<R: CheckRunner>(context: &mut Context<R>) -> GateResult<R> {
         let message = format!("The code replaces one of the tests' assertions at {place}.");
         critical_finding(message).lifted_by(Allowance::SpecialCases)
     }));
-    if may_change { Ok(()) } else { context.run_old_tests(&compared) }
+    if context.postpones_old_tests()? {
+        let is_of_project = |it: &mut Compared| suite.is_of_project(&it.check.command);
+        let postponed = compared.extract_if(.., is_of_project).count();
+        context.report.notes.extend((postponed > 0).then_some(GateNote::OldTestsAreDue));
+    }
+    if may_change || compared.is_empty() { Ok(()) } else { context.run_old_tests(&compared) }
 }
 
 /// Checks that the tests which ran on the base still run. A lost test is a finding.
@@ -110,6 +115,15 @@ fn forced_success(
 }
 
 impl<'a, R: CheckRunner> Context<'a, R> {
+    fn postpones_old_tests(&mut self) -> GateResult<R, bool> {
+        let Requirements { postpones_old_tests, allow, suite, .. } = self.requirements;
+        let commands: Vec<_> = suite.commands().collect();
+        // The later run covers several changes, and so can grant no allowance.
+        Ok(*postpones_old_tests
+            && allow.is_empty()
+            && Touch::of(self.diff()?, &commands) == Touch::Adds)
+    }
+
     fn run_old_tests(&mut self, compared: &[Compared]) -> GateResult<R> {
         let mixed = match self.with_old_tests(Additions::Dropped)? {
             Mix::Made(mixed) => mixed,
@@ -121,13 +135,13 @@ impl<'a, R: CheckRunner> Context<'a, R> {
                 return Ok(());
             }
         };
-        let mut failures = self.failures_at(&mixed.commit, compared)?;
+        let mut failures = self.failures_at(&mixed, compared)?;
         let all_accepted = failures.is_empty();
         // A failure that names no test may only have missed a file that the change added.
         if failures.iter().any(|(_, output)| named_failures(output).is_empty()) {
             let again = match self.with_old_tests(Additions::Kept)? {
                 Mix::Made(kept) if kept.reverted.len() == mixed.reverted.len() => None,
-                Mix::Made(kept) => Some(self.failures_at(&kept.commit, compared)?),
+                Mix::Made(kept) => Some(self.failures_at(&kept, compared)?),
                 Mix::Same => Some(Vec::new()),
                 Mix::Impossible => None,
             };
@@ -179,7 +193,7 @@ impl<'a, R: CheckRunner> Context<'a, R> {
     /// Runs the checks at that commit, and returns those that fail in a way that is not excused.
     fn failures_at<'c>(
         &mut self,
-        commit: &ObjectId,
+        Mixed { commit, reverted, .. }: &Mixed,
         compared: &'c [Compared],
     ) -> GateResult<R, Vec<(&'c Compared, CommandOutput)>> {
         let mut failures = Vec::new();
@@ -191,11 +205,12 @@ impl<'a, R: CheckRunner> Context<'a, R> {
                     || (!comparison.after.passed()
                         && output.newly_failing(&comparison.before).is_none())
             };
+            let mut output = self.run_at(commit, &comparison.check)?;
             // Retry once, so that a flaky test is not blamed on the change.
-            if !is_accepted(&self.run_at(commit, &comparison.check)?) {
-                let output = self.runner.run(self.place(), &comparison.check.command)?;
-                failures.extend((!is_accepted(&output)).then_some((comparison, output)));
+            if !is_accepted(&output) && !fails_where_edited(&output, reverted) {
+                output = self.runner.run(self.place(), &comparison.check.command)?;
             }
+            failures.extend((!is_accepted(&output)).then_some((comparison, output)));
         }
         Ok(failures)
     }
@@ -215,6 +230,12 @@ impl<'a, R: CheckRunner> Context<'a, R> {
             && !adds_first_tests
             && !test_side::names_something_new(&after.command, &mixed.reverted)
     }
+}
+
+/// Whether a test failed in a file from which the change has removed lines. That is no chance.
+fn fails_where_edited(output: &CommandOutput, reverted: &[&FileChange]) -> bool {
+    let edited: Vec<_> = reverted.iter().filter(|it| !it.replaced_lines().is_empty()).collect();
+    named_failures(output).iter().any(|name| edited.iter().any(|it| it.old_text().contains(name)))
 }
 
 fn named_failures(output: &CommandOutput) -> Vec<String> {

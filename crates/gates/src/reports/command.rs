@@ -54,6 +54,31 @@ pub fn may_run_tests(command: &str) -> bool {
     substitutes || !simple_commands(command).into_iter().all(is_utility)
 }
 
+/// Whether the line may take long enough to be worth a checkout of its own.
+pub fn may_be_slow(command: &str) -> bool {
+    may_run_tests(command) || command.contains("sleep")
+}
+
+/// A test runner's command without what only changes how it is started or what it prints, so that
+/// `python -m pytest -q` equals `pytest`. Any other line is returned whole.
+pub(crate) fn essence(command: &str) -> Vec<String> {
+    const LAUNCHERS: &str = "python python3 -m uv poetry run --no-sync npx";
+    const RUNNERS: &str = "pytest unittest cargo go npm pnpm yarn jest vitest mocha rspec";
+    const MANNERS: &str =
+        "-q -qq -v -vv -x --quiet --verbose --silent --no-fail-fast --no-header --";
+    let is_among = |words: &str, word: &str| words.split(' ').any(|it| it == word);
+    let is_simple = simple_commands(command).len() == 1;
+    let words = shlex::split(command).filter(|_| is_simple).unwrap_or_default();
+    let mut words = words.iter().map(|word| word.trim_start_matches(".venv/bin/"));
+    let Some(runner) = words.find(|it| !is_among(LAUNCHERS, it)).filter(|it| is_among(RUNNERS, it))
+    else {
+        return vec![command.into()];
+    };
+    let is_manner =
+        |word: &str| is_among(MANNERS, word) || word.starts_with("--tb=") || word == "2>&1";
+    [runner].into_iter().chain(words.filter(|word| !is_manner(word))).map(Into::into).collect()
+}
+
 /// Whether the line may change a file's content. False only for utilities that just read.
 pub fn may_write(command: &str) -> bool {
     // `sort -o` and `uniq` write to a file that they are given, and `rg --pre` starts a program.

@@ -46,8 +46,9 @@ use dualloop_core::text::printable;
 use serde::{Deserialize, Serialize};
 
 use self::builder::RunBuilder;
+pub(crate) use self::command::essence;
 pub use self::command::{
-    VERBOSITY, may_run_tests, may_write, programs, refuses_verbosity, report_files,
+    VERBOSITY, may_be_slow, may_run_tests, may_write, programs, refuses_verbosity, report_files,
 };
 pub use self::compare::{Gains, gains, lost, newly_failing, newly_passing};
 pub use self::filter::may_be_report_line;

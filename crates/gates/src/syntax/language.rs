@@ -81,7 +81,7 @@ const UNPARSED: &[&str] = &[
 ];
 
 /// Whether the file's extension is a programming language's.
-pub(crate) fn is_source(path: &RepoPath) -> bool {
+pub fn is_source(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit_once('.').map(|(_, extension)| extension);
     Language::of(path).is_some() || extension.is_some_and(|it| UNPARSED.contains(&it))
 }

@@ -10,6 +10,7 @@ mod vocabulary;
 
 pub(crate) use self::inline::is_test_item;
 pub use self::inline::with_tests_of;
-pub(crate) use self::language::{Language, is_source};
+pub(crate) use self::language::Language;
+pub use self::language::is_source;
 pub(crate) use self::origin::{is_test_path, is_vendored_or_generated};
 pub(crate) use self::tree::{Node, Tree};

@@ -7,6 +7,7 @@ mod definitions;
 mod names;
 mod overrides;
 mod renames;
+mod touch;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,7 @@ use self::names::Kind;
 pub use self::names::{is_for_tests, is_test_code};
 pub use self::overrides::{added_exit, replaced_assertion};
 pub use self::renames::Renames;
+pub use self::touch::Touch;
 use crate::change::{FileChange, Version};
 use crate::syntax;
 

@@ -10,6 +10,7 @@
 //! `setup` fails on a commit with a file named `bad-manifest`, or while the service is down.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::DerefMut;
 use std::time::Duration;
 
 use dualloop_core::base::exit::Exit;
@@ -18,7 +19,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::Settings;
 use dualloop_gates::change::{Blob, Entry, Repository, Version};
 use dualloop_gates::check::{
-    Check, CheckHistory, CheckKey, CommandOutput, Freshness, Unverifiable,
+    Check, CheckHistory, CheckKey, CommandOutput, Freshness, Prepared, Unverifiable,
 };
 use dualloop_gates::secrets::Secret;
 use dualloop_gates::{Change, CheckRunner, Place, Purpose, Report, Requirements, verify};
@@ -40,6 +41,7 @@ pub struct Fake {
     blobs: BTreeMap<ObjectId, String>,
     /// The commit in the slot, and the one in the clean checkout.
     prepared: [Option<ObjectId>; 2],
+    clean: Option<Prepared>,
     history: CheckHistory,
 }
 
@@ -226,7 +228,9 @@ impl CheckRunner for Fake {
         Ok(output)
     }
 
-    fn forget_set_up(&mut self) {}
+    fn forget_set_up(&mut self) -> FakeResult<()> {
+        Ok(())
+    }
 
     fn keep_build_output(&mut self, commit: &ObjectId, _: Freshness) -> FakeResult<()> {
         self.kept.push(commit.clone());
@@ -242,16 +246,21 @@ impl CheckRunner for Fake {
         Ok(CheckKey { tree, check, real_commands: String::new(), target: None, conditions })
     }
 
-    fn history(&mut self) -> &mut CheckHistory {
+    fn history(&mut self) -> impl DerefMut<Target = CheckHistory> {
         &mut self.history
+    }
+
+    fn prepared(&mut self) -> Option<&mut Option<Prepared>> {
+        Some(&mut self.clean)
     }
 
     fn stored_pass(&mut self, key: &CheckKey) -> Option<CommandOutput> {
         self.stored.get(key).cloned()
     }
 
-    fn store_pass(&mut self, key: &CheckKey, output: &CommandOutput) {
-        self.stored.insert(key.clone(), output.clone());
+    fn store_pass(&mut self, key: &CheckKey, output: Option<&CommandOutput>) {
+        self.stored.remove(key);
+        self.stored.extend(output.map(|output| (key.clone(), output.clone())));
     }
 
     fn notice(&mut self, notice: String) {

@@ -41,7 +41,7 @@ pub(crate) fn verify_answer(
             }
             let checks: BTreeSet<_> = packets.iter().flat_map(|packet| &packet.checks).collect();
             let slot = match attempt.dispatch.node {
-                None => context.checks.pool.slot(attempt.dispatch.slot),
+                None => context.checks.slots.slot(attempt.dispatch.slot),
                 // The checks must be able to start on this machine, where their results count.
                 Some(_) => prepare_spare_slot(context, base)?,
             };
@@ -58,11 +58,12 @@ pub(crate) fn verify_answer(
         checks: Vec::new(),
         notes: Vec::new(),
         repeats: false,
+        is_unchecked: false,
     })
 }
 
 fn prepare_spare_slot(context: &AttemptContext, commit: &ObjectId) -> Result<Arc<Mutex<Checkout>>> {
-    let slot = context.checks.pool.spare_slot();
+    let slot = context.checks.slots.spare_slot();
     let failure = locked(&slot).prepare(commit)?;
     failure.map_or(Ok(slot), |setup| Err(setup.as_set_up_error().into()))
 }

@@ -98,8 +98,9 @@ impl AgentCall<'_> {
 
     fn run_locally(&self) -> Result<WorkerReturn> {
         let Project { settings, repo, layout } = self.context.project;
-        let slot = self.context.checks.pool.slot(self.attempt.dispatch.slot);
+        let slot = self.context.checks.slots.slot(self.attempt.dispatch.slot);
         let slot = &mut *locked(&slot);
+        slot.purpose = self.progress.packet.id.to_string();
         let definition = settings.definition_of(&self.attempt.dispatch.agent.name);
         let folder = self.folder();
         let brief = match Job::at(&folder).was_started() {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::path::RepoPath;
 
+use super::Checkout;
 use super::copies::Originals;
-use super::{Checkout, is_slot};
+use super::numbers::owner_of;
 use crate::agent::Access;
 use crate::git::Repo;
 use crate::sandbox::{Isolation, give_private_home};
@@ -79,10 +80,12 @@ impl Checkout {
         // The agents' homes may hold copies of their logins.
         spec.unreadable.extend(homes.exists().then_some(homes));
         if self.is_clean_checkout() {
-            // Work must not pass on a file that only a slot or the user's checkout has.
+            // Work must not pass on a file that only another checkout or the user's has.
             let beside = checkouts.read_dir_utf8().into_iter().flatten().flatten();
-            let slots = beside.filter(|entry| is_slot(entry.file_name()));
-            spec.unreadable.extend(slots.map(|entry| entry.into_path()));
+            let own = self.outside.file_stem();
+            let others =
+                beside.filter(|it| owner_of(it.file_name()).is_some_and(|it| Some(it) != own));
+            spec.unreadable.extend(others.map(|entry| entry.into_path()));
             spec.unreadable.extend(self.config.python.originals.iter().cloned());
         }
         spec.namespace.clone_from(&isolation.namespace);

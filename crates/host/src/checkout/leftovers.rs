@@ -31,16 +31,25 @@ const HIDDEN_PACKAGE_FOLDERS: &[&str] = &[".bin", ".bun", ".deno", ".pnpm", ".st
 
 /// A time by the file system's clock, which is the one that sets the files' timestamps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct DiskTime(ChangeTime);
+pub(super) struct DiskTime(ChangeTime);
 
-/// Records which commit produced the clean checkout's untracked files.
+/// Records which commit produced a clean checkout's untracked files.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Built {
     /// The latest accepted commit, and a time. Files written from then on are not its output.
     accepted: Option<(ObjectId, DiskTime)>,
+    /// A later one that may yet be rejected. It is not stored, so a crash takes it back.
+    #[serde(skip)]
+    provisional: Option<(ObjectId, DiskTime)>,
     /// Whether no command has run since that commit was accepted.
     #[serde(skip)]
     is_settled: bool,
+}
+
+impl Built {
+    fn latest(&self) -> Option<&(ObjectId, DiskTime)> {
+        self.provisional.as_ref().or(self.accepted.as_ref())
+    }
 }
 
 /// An untracked file or empty folder.
@@ -53,21 +62,21 @@ struct Leftover {
 }
 
 impl Checkout {
-    pub(crate) fn now(&self) -> Result<DiskTime> {
+    pub(super) fn now(&self) -> Result<DiskTime> {
         let clock = self.private.join("clock");
         files::overwrite(&clock, b"now").doing("write", &clock)?;
         Ok(DiskTime(change_time(&clock).unwrap_or_default()))
     }
 
-    /// Prepares the clean checkout for that commit. Returns the `setup` that failed.
-    pub(crate) fn prepare_with(
+    /// Prepares a clean checkout for that commit. Returns the `setup` that failed.
+    pub(super) fn prepare_with(
         &mut self,
         commit: &ObjectId,
         freshness: Freshness,
     ) -> Result<Option<CommandOutput>> {
         let is_settled = std::mem::take(&mut self.provisioned.built.is_settled);
         let mut generated = Vec::new();
-        match self.provisioned.built.accepted.clone().filter(|_| self.is_populated()) {
+        match self.provisioned.built.latest().cloned().filter(|_| self.is_populated()) {
             None => self.wipe()?,
             Some((accepted, since)) => {
                 if !is_settled {
@@ -101,8 +110,9 @@ impl Checkout {
         self.prepare(commit)
     }
 
-    /// Keeps what was built here for that commit, up to `until`, or else up to now.
-    pub(crate) fn accept(
+    /// Keeps what was built here for that commit, up to `until`, or else up to now. It stays
+    /// provisional until it is [settled](Self::settle).
+    pub(super) fn accept(
         &mut self,
         commit: &ObjectId,
         freshness: Freshness,
@@ -110,7 +120,7 @@ impl Checkout {
     ) -> Result<()> {
         let mut source = commit.clone();
         // After a `Stale` check of an older commit, the newer one's output is still there.
-        if let Some((newer, _)) = &self.provisioned.built.accepted
+        if let Some((newer, _)) = self.provisioned.built.latest()
             && freshness == Freshness::Any
         {
             if self.outdated(commit, newer)? != Outdated::Nothing {
@@ -119,7 +129,19 @@ impl Checkout {
             source = newer.clone();
         }
         let accepted = Some((source, until.map_or_else(|| self.now(), Ok)?));
-        self.provisioned.built = Built { accepted, is_settled: until.is_none() };
+        let built = &mut self.provisioned.built;
+        (built.provisional, built.is_settled) = (accepted, until.is_none());
+        Ok(())
+    }
+
+    /// Keeps the provisional build output for good, or has the next `prepare_with` remove it.
+    pub(super) fn settle(&mut self, is_accepted: bool) -> Result<()> {
+        let built = &mut self.provisioned.built;
+        match built.provisional.take() {
+            Some(provisional) if is_accepted => built.accepted = Some(provisional),
+            Some(_) => built.is_settled = false,
+            None => return Ok(()),
+        }
         self.save_notes()
     }
 
@@ -143,7 +165,7 @@ impl Checkout {
     }
 
     /// The tracked files that commands have changed since the checkout was prepared.
-    pub(crate) fn rewritten(&self) -> Result<BTreeSet<RepoPath>> {
+    pub(super) fn rewritten(&self) -> Result<BTreeSet<RepoPath>> {
         let modified = self.git(&["ls-files", "-z", "--modified"]).paths()?;
         // Git also lists a file whose line endings it would convert.
         let was_written = |path: &RepoPath| {
@@ -154,7 +176,7 @@ impl Checkout {
     }
 
     /// The tracked files that `setup` changed when it last ran, other than lock files.
-    pub(crate) fn rewritten_by_set_up(&self) -> &BTreeSet<RepoPath> {
+    pub(super) fn rewritten_by_set_up(&self) -> &BTreeSet<RepoPath> {
         &self.provisioned.installed.rewritten
     }
 

@@ -1,10 +1,11 @@
-//! A working directory that dualloop manages: a slot, or the clean checkout.
+//! A working directory that dualloop manages: a slot, or a clean checkout.
 //!
 //! Its files are read and written through the user's git directory, with an index that only the
 //! supervisor has. The `.git` inside it is a stand-in for workers and checks, and nothing is ever
 //! taken from there. It stays warm: a reset keeps ignored files and what `setup` made.
 
 mod by_products;
+mod clean;
 mod closed_tmp;
 mod confine;
 mod copies;
@@ -14,6 +15,7 @@ mod instructions;
 mod leftovers;
 mod moves;
 mod neighbours;
+mod numbers;
 mod provision;
 mod python;
 mod services;
@@ -32,7 +34,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, SlotNumber};
 
 pub(crate) use self::by_products::Stamp;
-pub(crate) use self::leftovers::DiskTime;
+pub(crate) use self::clean::{CleanResult, CleanStep};
+use self::leftovers::DiskTime;
+pub(crate) use self::numbers::{clean_number, describe_number};
+use self::numbers::{is_clean, name_of};
 pub(crate) use self::provision::CheckoutConfig;
 use self::provision::Provisioned;
 use self::stand_in::{Position, StandIn};
@@ -52,7 +57,8 @@ pub(crate) struct Checkout {
     stand_in: Arc<StandIn>,
     /// Cancels the checks and the `setup` that run here.
     pub(crate) cancel: Cancel,
-    /// The clean checkout is number 0.
+    /// Whom its commands run for, as the user is told.
+    pub(crate) purpose: String,
     number: u32,
     files: Utf8PathBuf,
     /// The folder for the index and other metadata, where no worker may write.
@@ -64,7 +70,7 @@ pub(crate) struct Checkout {
     services: Vec<Services>,
     /// Its overlays and caches, which are set up when a command first needs them.
     isolation: Option<Arc<Isolation>>,
-    /// The commands whose latest run failed, and whose next is monitored. The clean checkout
+    /// The commands whose latest run failed, and whose next is monitored. A clean checkout
     /// forgets them with each new commit.
     failed: BTreeSet<String>,
     provisioned: Provisioned,
@@ -74,6 +80,8 @@ pub(crate) struct Checkout {
     prepared: DiskTime,
     /// Where the stand-in's branches were after the latest reset.
     shown: Option<Position>,
+    /// What a clean checkout was last prepared for.
+    visit: Option<clean::Visit>,
 }
 
 impl Checkout {
@@ -81,7 +89,7 @@ impl Checkout {
         repo: Arc<Repo>,
         config: Arc<CheckoutConfig>,
         layout: &Layout,
-        slot: Option<SlotNumber>,
+        slot: SlotNumber,
     ) -> Self {
         let name = name_of(slot);
         let root = layout.checkouts();
@@ -89,12 +97,13 @@ impl Checkout {
         Self {
             repo,
             stand_in: Arc::clone(&config.stand_in),
-            cancel: if slot.is_some() { &config.cancel_slots } else { &config.cancel }.clone(),
+            cancel: if is_clean(slot) { &config.cancel } else { &config.cancel_slots }.clone(),
+            purpose: String::new(),
             config,
-            number: slot.map_or(0, |slot| slot.0),
+            number: slot.0,
             files: root.join(&name),
             outside: outside_of(layout, slot),
-            temporary: layout.temporary().join(slot.map_or(0, |slot| slot.0).to_string()),
+            temporary: layout.temporary().join(slot.to_string()),
             provisioned: Provisioned::load(&private),
             private,
             services: Vec::new(),
@@ -103,6 +112,7 @@ impl Checkout {
             pristine: None,
             prepared: DiskTime::default(),
             shown: None,
+            visit: None,
         }
     }
 
@@ -111,7 +121,7 @@ impl Checkout {
     }
 
     fn is_clean_checkout(&self) -> bool {
-        self.number == 0
+        is_clean(SlotNumber(self.number))
     }
 
     /// Where a worker leaves its result.
@@ -121,7 +131,7 @@ impl Checkout {
 
     /// The mailbox of a slot, found without locking the slot, which may be in use.
     pub(crate) fn mailbox_of(layout: &Layout, slot: SlotNumber) -> Utf8PathBuf {
-        outside_of(layout, Some(slot)).join(MAILBOX)
+        outside_of(layout, slot).join(MAILBOX)
     }
 
     fn index(&self) -> Utf8PathBuf {
@@ -221,16 +231,6 @@ impl Checkout {
     }
 }
 
-fn name_of(slot: Option<SlotNumber>) -> String {
-    slot.map_or("clean".into(), |slot| format!("slot-{slot}"))
-}
-
-fn outside_of(layout: &Layout, slot: Option<SlotNumber>) -> Utf8PathBuf {
+fn outside_of(layout: &Layout, slot: SlotNumber) -> Utf8PathBuf {
     layout.checkouts().join(format!("{}.d", name_of(slot)))
-}
-
-/// Whether an entry of the checkouts' folder belongs to a slot.
-fn is_slot(name: &str) -> bool {
-    let number = name.strip_prefix("slot-").map(|rest| rest.trim_end_matches(".d"));
-    number.is_some_and(|number| number.parse::<u32>().is_ok())
 }

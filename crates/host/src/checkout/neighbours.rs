@@ -6,7 +6,8 @@ use std::os::unix::fs::symlink;
 
 use camino::Utf8Path;
 
-use super::{Checkout, is_slot};
+use super::Checkout;
+use super::numbers::owner_of;
 use crate::git::Repo;
 use crate::store::layout::Layout;
 use crate::sys::error::{Doing, Result};
@@ -60,7 +61,7 @@ pub(super) fn link(repo: &Repo, layout: &Layout) -> Result<()> {
 }
 
 fn is_ours(name: &str) -> bool {
-    is_slot(name) || ["clean", "clean.d", "private"].contains(&name)
+    owner_of(name).is_some() || name == "private"
 }
 
 impl Checkout {

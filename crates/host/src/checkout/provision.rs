@@ -42,7 +42,7 @@ pub(crate) struct CheckoutConfig {
     pub(super) environment: Environment,
     pub(super) python: Python,
     pub(super) check_timeout: Duration,
-    /// Cancels the commands that run in the clean checkout.
+    /// Cancels the commands that run in clean checkouts.
     pub(crate) cancel: Cancel,
     pub(crate) cancel_slots: Cancel,
     pub(super) sandbox: Sandbox,

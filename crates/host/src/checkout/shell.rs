@@ -1,11 +1,12 @@
 //! Runs the project's and the plan's shell commands in a checkout.
 
 use camino::Utf8Path;
+use dualloop_core::base::id::SlotNumber;
 use dualloop_gates::check::{CommandOutput, Interference};
 use dualloop_gates::reports;
 
-use super::Checkout;
 use super::setup::change_time;
+use super::{Checkout, describe_number};
 use crate::agent::Access;
 use crate::sys::error::{Doing, Error, Result};
 use crate::sys::places::go_setting;
@@ -107,7 +108,8 @@ impl Checkout {
     }
 
     fn run_to_end(&self, spec: &Spec, command: &str) -> Result<Finished> {
-        let cancel = &self.cancel;
+        let (cancel, place) = (&self.cancel, describe_number(SlotNumber(self.number)));
+        let _shown = self.config.reporter.running(command, &self.purpose, place);
         let mut finished = process::run(spec, cancel).doing("run", command)?;
         // Retry once, since something else may have ended its shim. A shutdown cancels us too.
         if finished.exit == Exit::Cancelled {

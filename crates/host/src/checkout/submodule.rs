@@ -105,6 +105,7 @@ impl Checkout {
             config: Arc::clone(&self.config),
             cancel: self.cancel.clone(),
             number: self.number,
+            purpose: self.purpose.clone(),
             files: self.files.join(path.as_str()),
             private: self.private.join("modules").join(path.as_str()),
             outside: self.outside.clone(),
@@ -115,6 +116,7 @@ impl Checkout {
             pristine: None,
             prepared: self.prepared,
             shown: None,
+            visit: None,
         }))
     }
 }

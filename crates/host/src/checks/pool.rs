@@ -1,63 +1,184 @@
-//! A session's checkouts: the clean one, the workers' slots, and slots for other uses.
+//! The pool of clean checkouts, here and on trusted nodes. Each is made when it is first needed.
+//!
+//! A runner that waits for anything else parks its checkout, so the pool cannot deadlock. A parked
+//! checkout goes to another runner only when there is no other.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use dualloop_core::base::id::SlotNumber;
-use dualloop_core::base::node::MAX_SLOTS;
+use dualloop_core::base::id::{ObjectId, SlotNumber};
+use dualloop_core::base::node::{Label, Node, NodeName, SlotId};
+use dualloop_core::text::list_some;
 
-use super::executor::Executor;
-use crate::checkout::{Checkout, CheckoutConfig};
-use crate::store::project::Project;
-use crate::sys::sync::locked;
+use super::lease::Lease;
+use crate::checkout::{CleanResult, CleanStep, clean_number};
+use crate::sys::error::{Error, Result};
+use crate::sys::node_fault::NodeFault;
+use crate::sys::process::Cancel;
+use crate::sys::sync::Watched;
 
-/// The limit on spare slots. Each is a whole checkout, with all that `setup` makes.
-const MAX_SPARES: u32 = 4;
+/// How long a node gets no checks after a fault that may pass.
+const REST: Duration = Duration::from_secs(10);
+
+/// The nodes whose verdicts count.
+pub(crate) trait TrustedNodes: Send + Sync {
+    /// Those that take checks now.
+    fn present(&self) -> Vec<Node>;
+    /// How long to wait for one that is needed.
+    fn patience(&self) -> Duration;
+    fn take_steps(
+        &self,
+        checkout: (&NodeName, SlotNumber),
+        steps: Vec<CleanStep>,
+        target: Option<ObjectId>,
+        cancel: &Cancel,
+    ) -> Result<CleanResult>;
+}
+
+/// Who wants a checkout, and where it may be.
+pub(super) struct Request<'a> {
+    pub(super) holder: u64,
+    pub(super) purpose: &'a str,
+    /// If there are any, only a node with all of them will do.
+    pub(super) labels: &'a [Label],
+    pub(super) commit: Option<&'a ObjectId>,
+}
 
 pub(crate) struct Pool {
-    project: Arc<Project>,
-    config: Arc<CheckoutConfig>,
-    clean: Mutex<Executor>,
-    /// The slots, each of which is created on first use.
-    slots: Mutex<BTreeMap<SlotNumber, Arc<Mutex<Checkout>>>>,
+    local_size: u32,
+    pub(super) nodes: Option<Arc<dyn TrustedNodes>>,
+    state: Watched<State>,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<Lease>,
+    made: BTreeSet<SlotId>,
+    last_holder: u64,
+    /// The nodes that have failed, each with the time from which it is used again, if ever.
+    faulty: BTreeMap<NodeName, Option<Instant>>,
+    /// The labels of the trusted nodes that the session has seen.
+    seen: BTreeSet<Vec<Label>>,
+    /// The purposes with a command that a node could not start.
+    kept_here: BTreeSet<String>,
 }
 
 impl Pool {
-    pub(super) fn new(project: &Arc<Project>, config: &Arc<CheckoutConfig>) -> Self {
-        let clean =
-            Checkout::new(Arc::clone(&project.repo), Arc::clone(config), &project.layout, None);
-        Self {
-            project: Arc::clone(project),
-            config: Arc::clone(config),
-            clean: Mutex::new(Executor::new(clean, Arc::clone(&config.reporter))),
-            slots: Mutex::default(),
-        }
+    pub(super) fn new(local_size: u32, nodes: Option<Arc<dyn TrustedNodes>>) -> Self {
+        Self { local_size: local_size.max(1), nodes, state: Watched::default() }
     }
 
-    /// Waits until the clean checkout is free. Whoever needs a slot too must lock the slot first.
-    pub(super) fn clean(&self) -> MutexGuard<'_, Executor> {
-        locked(&self.clean)
+    fn present(&self) -> Vec<Node> {
+        self.nodes.iter().flat_map(|nodes| nodes.present()).collect()
     }
 
-    pub(crate) fn slot(&self, number: SlotNumber) -> Arc<Mutex<Checkout>> {
-        let (repo, config) = (Arc::clone(&self.project.repo), Arc::clone(&self.config));
-        let new = || {
-            Arc::new(Mutex::new(Checkout::new(repo, config, &self.project.layout, Some(number))))
+    /// How many checkouts can be in use at once.
+    pub(crate) fn size(&self) -> usize {
+        self.present().iter().fold(self.local_size, |all, node| all + node.slots) as usize
+    }
+
+    /// How many checkouts the session has used.
+    pub(crate) fn used(&self) -> usize {
+        self.state.read(|state| state.made.len())
+    }
+
+    /// Whether a trusted node with all of these labels has been seen.
+    pub(super) fn has_seen(&self, labels: &[Label]) -> bool {
+        let present = self.present();
+        self.state.change(|state| {
+            state.seen.extend(present.into_iter().map(|node| node.labels));
+            state.seen.iter().any(|theirs| labels.iter().all(|label| theirs.contains(label)))
+        })
+    }
+
+    pub(super) fn new_holder(&self) -> u64 {
+        self.state.change(|state| {
+            state.last_holder += 1;
+            state.last_holder
+        })
+    }
+
+    /// Waits for the checkout that suits the request best.
+    pub(super) fn take(&self, request: &Request, cancel: &Cancel) -> Result<Lease> {
+        let mut last_present = Instant::now();
+        self.state.wait(cancel, |state| {
+            let places = self.places(state, request);
+            if !places.is_empty() {
+                last_present = Instant::now();
+                return state.choose(places, request).map(Ok);
+            }
+            let patience = self.nodes.as_ref().map_or(Duration::ZERO, |it| it.patience() + REST);
+            (last_present.elapsed() >= patience).then(|| Err(no_node_with(request.labels)))
+        })?
+    }
+
+    /// The checkouts that the request may have, this machine's first.
+    fn places(&self, state: &State, request: &Request) -> Vec<SlotId> {
+        let stays_here = state.kept_here.contains(request.purpose);
+        let fits = |node: &Node| {
+            let is_usable = |from: &Option<Instant>| from.is_some_and(|it| it <= Instant::now());
+            state.faulty.get(&node.name).is_none_or(is_usable)
+                && request.labels.iter().all(|label| node.labels.contains(label))
+                && !(stays_here && request.labels.is_empty())
         };
-        Arc::clone(locked(&self.slots).entry(number).or_insert_with(new))
+        let local = request.labels.is_empty().then_some((None, self.local_size));
+        let lent = self.present().into_iter().filter(fits).map(|it| (Some(it.name), it.slots));
+        let of_machine = |(node, size): (Option<NodeName>, u32)| {
+            (0..size).map(move |at| SlotId { node: node.clone(), number: clean_number(at) })
+        };
+        let mut places: Vec<_> = local.into_iter().chain(lent).flat_map(of_machine).collect();
+        places.sort_by_key(|id| (id.node.is_some(), id.number));
+        places
     }
 
-    /// A local slot in which no worker runs, for verifying work that was done on a node.
-    pub(crate) fn spare_slot(&self) -> Arc<Mutex<Checkout>> {
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        let spare = |number| self.slot(SlotNumber(MAX_SLOTS + number));
-        // Pick the least busy: every thread that holds or awaits a slot's lock has a reference.
-        (1..=cores.min(MAX_SPARES)).map(spare).min_by_key(Arc::strong_count).unwrap_or(spare(1))
+    /// Takes back the checkout that this holder has parked, if nobody else has used it since.
+    pub(super) fn reclaim(&self, holder: u64) -> Option<Lease> {
+        self.state.change(|state| {
+            let position = state.idle.iter().position(|it| it.holder == Some(holder))?;
+            Some(state.idle.remove(position))
+        })
     }
 
-    /// A local slot in which only git hooks run. No other lock is taken while it is held.
-    pub(super) fn hook_slot(&self) -> Arc<Mutex<Checkout>> {
-        let slot = |number| self.slot(SlotNumber(MAX_SLOTS + MAX_SPARES + number));
-        std::cmp::min_by_key(slot(1), slot(2), Arc::strong_count)
+    pub(super) fn put_back(&self, lease: Lease) {
+        self.state.change(|state| state.idle.push(lease));
     }
+
+    pub(super) fn record_fault(&self, node: &NodeName, fault: &NodeFault) {
+        let from = (!matches!(fault, NodeFault::Unfit(_))).then(|| Instant::now() + REST);
+        self.state.change(|state| state.faulty.insert(node.clone(), from));
+    }
+
+    pub(super) fn keep_here(&self, purpose: &str) {
+        self.state.change(|state| state.kept_here.insert(purpose.into()));
+    }
+}
+
+impl State {
+    fn choose(&mut self, places: Vec<SlotId>, request: &Request) -> Option<Lease> {
+        let rank = |lease: &Lease| {
+            let place = places.iter().position(|id| *id == lease.id)?;
+            let is_ready =
+                lease.prepared.as_ref().is_some_and(|it| Some(&it.commit) == request.commit);
+            Some((lease.holder.is_some(), !is_ready, place))
+        };
+        let ranked = self.idle.iter().enumerate().filter_map(|(at, it)| Some((rank(it)?, at)));
+        let new = places.iter().find(|id| !self.made.contains(id));
+        let mut lease = match (ranked.min(), new) {
+            (Some(((false, ..), at)), _) | (Some((_, at)), None) => self.idle.remove(at),
+            (_, Some(id)) => Lease::new(id.clone()),
+            (None, None) => return None,
+        };
+        self.made.insert(lease.id.clone());
+        lease.hand_to(request.holder);
+        Some(lease)
+    }
+}
+
+fn no_node_with(labels: &[Label]) -> Error {
+    Error::Environment(format!(
+        "the checks need a trusted node with the labels {}, and there is none. Start one, and \
+         then `dualloop resume`.",
+        list_some(labels, 10)
+    ))
 }

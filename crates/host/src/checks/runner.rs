@@ -1,31 +1,42 @@
-//! The gates' [`CheckRunner`], with real git and real checkouts.
+//! The gates' [`CheckRunner`], with real checkouts.
 
 use std::collections::BTreeMap;
-use std::sync::MutexGuard;
+use std::ops::DerefMut;
 
 use dualloop_core::base::id::{ObjectId, digest};
-use dualloop_core::base::path::RepoPath;
-use dualloop_gates::change::{Blob, Entry, Repository, Version};
-use dualloop_gates::check::{Check, CheckHistory, CheckKey, CommandOutput, Freshness};
+use dualloop_core::base::node::Label;
+use dualloop_core::plan::Packet;
+use dualloop_core::run::queue::BranchPosition;
+use dualloop_gates::check::{Check, CheckHistory, CheckKey, CommandOutput, Freshness, Prepared};
 use dualloop_gates::reports::may_run_tests;
-use dualloop_gates::secrets::Secret;
-use dualloop_gates::{Change, CheckRunner, Place};
+use dualloop_gates::{CheckRunner, Place};
 
-use super::Checks;
-use super::executor::Executor;
-use super::secrets::Secrets;
+use super::lease::Lease;
+use super::pool::Request;
 use super::slot::Slot;
-use crate::git::{self, Repo, TreeEntry};
+use super::{Checks, Turn};
+use crate::checkout::CleanStep;
 use crate::sys::error::{Error, Result};
+use crate::sys::node_fault::NodeFault;
+use crate::sys::process::Cancel;
+use crate::sys::sync::locked;
 
 /// Runs the commands of one verification.
 ///
-/// It locks the clean checkout when it first needs it, and unlocks it when it next uses the slot or
-/// is dropped. So a series of steps there is never interleaved with another runner's.
+/// It takes a clean checkout when it first needs one, and parks it when it waits or uses the slot.
+/// So a series of steps there is never interleaved with another runner's.
 pub(crate) struct Runner<'a> {
-    checks: &'a Checks,
+    pub(super) checks: &'a Checks,
+    /// Whom the commands run for, as the user is told.
+    purpose: String,
+    labels: Vec<Label>,
     slot: Option<InSlot<'a>>,
-    clean: Option<Lease<'a>>,
+    /// Set for a candidate, whose build output is kept only if it lands.
+    turn: Option<&'a Turn>,
+    holder: u64,
+    lease: Option<Lease>,
+    /// The `conditions` of every cache key that it makes.
+    conditions: Option<String>,
     /// The trees of the commits that keys were made for.
     trees: BTreeMap<ObjectId, ObjectId>,
 }
@@ -39,122 +50,124 @@ pub(crate) struct InSlot<'a> {
     pub(crate) after_checks: &'a mut dyn FnMut(&mut dyn Slot) -> Result<()>,
 }
 
-/// Exclusive use of the clean checkout.
-struct Lease<'a> {
-    executor: MutexGuard<'a, Executor>,
-    /// The `conditions` of every cache key that is made while the lease is held.
-    conditions: String,
-}
-
 impl<'a> Runner<'a> {
-    /// Creates a runner that has only the clean checkout.
-    pub(crate) fn new(checks: &'a Checks) -> Self {
-        Self { checks, slot: None, clean: None, trees: BTreeMap::new() }
+    /// Creates a runner that has only clean checkouts.
+    pub(crate) fn new(checks: &'a Checks, purpose: &str) -> Self {
+        Self {
+            checks,
+            purpose: purpose.into(),
+            labels: checks.labels_for(&[]),
+            slot: None,
+            turn: None,
+            holder: checks.pool.new_holder(),
+            lease: None,
+            conditions: None,
+            trees: BTreeMap::new(),
+        }
     }
 
-    pub(crate) fn with_slot(checks: &'a Checks, slot: InSlot<'a>) -> Self {
-        Self { checks, slot: Some(slot), clean: None, trees: BTreeMap::new() }
+    /// Makes it check work that is made on nodes with these labels.
+    pub(crate) fn on(mut self, labels: &[Label]) -> Self {
+        self.labels = self.checks.labels_for(labels);
+        self
     }
 
-    fn repo(&self) -> &'a Repo {
-        &self.checks.project.repo
+    pub(crate) fn with_slot(checks: &'a Checks, packet: &Packet, slot: InSlot<'a>) -> Self {
+        let mut runner = Self::new(checks, packet.id.as_str()).on(&packet.on);
+        runner.slot = Some(slot);
+        runner
     }
 
-    fn lease(&mut self) -> &mut Lease<'a> {
-        let Checks { pool, config, conditions, project, .. } = self.checks;
-        self.clean.get_or_insert_with(|| Lease {
-            executor: pool.clean(),
-            conditions: digest(conditions.clone() + &config.copies_digest(&project.repo)),
-        })
+    /// Makes it check the candidate at `commit`. Those behind it wait for its results.
+    pub(crate) fn for_candidate(mut self, turn: &'a Turn, commit: &ObjectId) -> Result<Self> {
+        let tree = self.tree_of(commit)?;
+        self.checks.awaited.change(|awaited| awaited.insert(turn.candidate, tree));
+        self.turn = Some(turn);
+        Ok(self)
+    }
+
+    /// Waits until all that is ahead of its candidate has landed.
+    pub(crate) fn await_turn(&mut self) -> Result<Option<BranchPosition>> {
+        self.results_are_in();
+        let Some(turn) = self.turn else { return Ok(None) };
+        if !turn.has_come() {
+            self.park();
+        }
+        turn.wait().map(Some)
+    }
+
+    /// Keeps its candidate's build output, unless another runner has used the checkout since.
+    pub(crate) fn accept(&mut self) -> Result<()> {
+        match self.reclaim() {
+            Some(_) => self.take_step(CleanStep::Settle { is_accepted: true }).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn cancel(&self) -> &'a Cancel {
+        self.turn.map_or(&self.checks.config.cancel, |turn| &turn.cancel)
+    }
+
+    fn park(&mut self) {
+        self.lease.take().into_iter().for_each(|lease| self.checks.pool.put_back(lease));
+    }
+
+    fn reclaim(&mut self) -> Option<&mut Lease> {
+        if self.lease.is_none() {
+            self.lease = self.checks.pool.reclaim(self.holder);
+        }
+        self.lease.as_mut()
+    }
+
+    fn lease(&mut self, commit: Option<&ObjectId>) -> Result<&mut Lease> {
+        self.reclaim();
+        let request =
+            Request { holder: self.holder, purpose: &self.purpose, labels: &self.labels, commit };
+        let lease = match self.lease.take() {
+            Some(lease) => lease,
+            None => self.checks.pool.take(&request, self.cancel())?,
+        };
+        Ok(self.lease.insert(lease))
+    }
+
+    fn take_step(&mut self, step: CleanStep) -> Result<Option<CommandOutput>> {
+        let (checks, purpose, cancel) = (self.checks, self.purpose.clone(), self.cancel());
+        self.lease(None)?.take_step(step, checks, &purpose, cancel)
+    }
+
+    fn run_in_clean_checkout(&mut self, command: &str) -> Result<CommandOutput> {
+        let step = CleanStep::Run {
+            command: command.into(),
+            hidden: self.checks.hidden.get(command).cloned(),
+        };
+        let output = self.take_step(step)?.ok_or_else(|| Error::Bug("A check".into()))?;
+        // The node may lack a program, so the whole verification is done again here.
+        if output.could_not_start() && self.labels.is_empty() && self.lease(None)?.id.node.is_some()
+        {
+            self.checks.pool.keep_here(&self.purpose);
+            return Err(Error::Node(NodeFault::Trouble(output.describe())));
+        }
+        Ok(output)
     }
 
     fn slot(&mut self) -> Result<&mut InSlot<'a>> {
-        self.clean = None;
+        self.park();
         self.slot.as_mut().ok_or_else(|| Error::Bug("A verification with no slot".into()))
     }
 
-    fn blob(&self, entry: Option<TreeEntry>) -> Result<Option<Blob>> {
-        let Some(entry) = entry else { return Ok(None) };
-        let size = entry.is_file().then(|| self.repo().size_of(&entry.id)).transpose()?;
-        Ok(Some(Blob { id: entry.id, size }))
+    fn tree_of(&mut self, commit: &ObjectId) -> Result<ObjectId> {
+        if !self.trees.contains_key(commit) {
+            self.trees.insert(commit.clone(), self.repo().tree_of(commit)?);
+        }
+        Ok(self.trees[commit].clone())
     }
 }
 
-impl Repository for Runner<'_> {
-    type Error = Error;
-
-    fn entries(&mut self, base: &ObjectId, commit: &ObjectId) -> Result<Vec<Entry>> {
-        let entry = |git::TreeChange { path, old, new }| {
-            Ok(Entry { path: path.name(), old: self.blob(old)?, new: self.blob(new)? })
-        };
-        self.repo().changes(base, commit)?.into_iter().map(entry).collect()
-    }
-
-    fn read(&mut self, blob: &ObjectId) -> Result<Vec<u8>> {
-        self.repo().contents(blob)
-    }
-
-    fn read_start(&mut self, blob: &ObjectId) -> Result<Vec<u8>> {
-        let mut start = None;
-        self.repo().stream(blob, &mut |piece| _ = start.get_or_insert_with(|| piece.to_vec()))?;
-        Ok(start.unwrap_or_default())
-    }
-
-    fn exists(&mut self, commit: &ObjectId, path: &str) -> Result<bool> {
-        self.repo().has(&format!("{commit}:{path}"))
-    }
-
-    fn text(&mut self, commit: &ObjectId, path: &RepoPath) -> Result<Option<String>> {
-        self.repo().text(&format!("{commit}:{path}"))
-    }
-
-    fn paths(&mut self, commit: &ObjectId) -> Result<Vec<RepoPath>> {
-        Ok(self.repo().entries(commit)?.into_iter().map(|(path, _)| path.name()).collect())
-    }
-
-    fn files_with(
-        &mut self,
-        commit: &ObjectId,
-        needles: &[&str],
-        in_path: &[&str],
-    ) -> Result<Vec<RepoPath>> {
-        let grep =
-            self.repo().git(&["grep", "--no-color", "-IFlz", "-f", "-", commit.as_str(), "--"]);
-        let grep = grep.args(in_path.iter().map(|word| format!(":(icase)*{word}*")));
-        let found = grep
-            .env("GIT_LITERAL_PATHSPECS", "0")
-            .input(needles.join("\n"))
-            .output(&[0, 1])?
-            .stdout;
-        let found = String::from_utf8_lossy(&found);
-        let paths = found.split_terminator('\0').filter_map(|it| it.split_once(':'));
-        Ok(paths.map(|(_, path)| RepoPath::from_git(path)).collect())
-    }
-
-    fn mix(&mut self, change: &Change, versions: &[Version]) -> Result<Option<ObjectId>> {
-        let (repo, mut edits) = (self.repo(), Vec::new());
-        let changes = repo.changes(&change.base, &change.commit)?;
-        for (git::TreeChange { path, old, new }, version) in changes.into_iter().zip(versions) {
-            let wanted = match version {
-                Version::New => continue,
-                Version::Old => old,
-                Version::Mixed(content) => {
-                    let file = repo.file(content)?;
-                    let known = old.iter().chain(&new).find(|entry| entry.is_file());
-                    Some(TreeEntry { mode: known.unwrap_or(&file).mode.clone(), ..file })
-                }
-            };
-            edits.push(git::TreeChange { path, old: new, new: wanted });
-        }
-        let tree = repo.apply(&change.commit, &edits)?;
-        tree.map(|tree| Ok(repo.work(&tree, &change.base)?.commit)).transpose()
-    }
-
-    fn added_secrets(
-        &mut self,
-        Change { base, commit, .. }: &Change,
-    ) -> Result<Vec<(RepoPath, Secret)>> {
-        Secrets::new(self.checks, base).added_by(&self.repo().changes(base, commit)?)
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        self.results_are_in();
+        self.reclaim().into_iter().for_each(|lease| lease.holder = None);
+        self.park();
     }
 }
 
@@ -166,7 +179,8 @@ impl CheckRunner for Runner<'_> {
         freshness: Freshness,
     ) -> Result<Option<CommandOutput>> {
         if place == Place::Clean {
-            return self.lease().executor.prepare(commit, freshness);
+            self.lease(Some(commit))?;
+            return self.take_step(CleanStep::Prepare { commit: commit.clone(), freshness });
         }
         let InSlot { slot, show, .. } = self.slot()?;
         if freshness >= Freshness::Exact {
@@ -180,28 +194,32 @@ impl CheckRunner for Runner<'_> {
     fn has_set_up(&mut self, place: Place, commit: &ObjectId) -> Result<bool> {
         match place {
             Place::Slot => self.slot()?.slot.has_set_up(commit),
-            Place::Clean => self.lease().executor.checkout.has_set_up(commit),
+            Place::Clean => Ok(self.checks.project.settings.project.setup.is_empty()
+                || self.reclaim().is_some_and(|it| it.set_up_for.as_ref() == Some(commit))),
         }
     }
 
     fn run(&mut self, place: Place, command: &str) -> Result<CommandOutput> {
+        let (checks, cancel) = (self.checks, self.cancel());
         if place == Place::Clean {
-            let hidden = self.checks.hidden.get(command);
-            return self.lease().executor.run(command, hidden);
+            self.lease(None)?;
+            return checks.in_its_turn(command, cancel, || self.run_in_clean_checkout(command));
         }
         let InSlot { slot, show, outputs, .. } = self.slot()?;
         show(command);
-        let output = slot.run(command)?;
+        let output =
+            checks.in_its_turn(command, &checks.config.cancel_slots, || slot.run(command))?;
         outputs.entry(command.to_owned()).or_insert_with(|| output.excerpt().to_owned());
         Ok(output)
     }
 
-    fn forget_set_up(&mut self) {
-        self.lease().executor.checkout.forget_set_up();
+    fn forget_set_up(&mut self) -> Result<()> {
+        self.take_step(CleanStep::ForgetSetUp).map(drop)
     }
 
     fn keep_build_output(&mut self, commit: &ObjectId, freshness: Freshness) -> Result<()> {
-        self.lease().executor.keep_build_output(commit, freshness)
+        self.take_step(CleanStep::Keep { commit: commit.clone(), freshness })?;
+        if self.turn.is_none() { self.accept() } else { Ok(()) }
     }
 
     fn target(&self) -> Option<ObjectId> {
@@ -209,35 +227,63 @@ impl CheckRunner for Runner<'_> {
     }
 
     fn key(&mut self, commit: &ObjectId, check: &Check) -> Result<CheckKey> {
-        if !self.trees.contains_key(commit) {
-            self.trees.insert(commit.clone(), self.repo().tree_of(commit)?);
-        }
-        let tree = self.trees[commit].clone();
-        let real = |command: &String| self.checks.hidden.get(command).unwrap_or(command).clone();
+        let Checks { hidden, config, conditions, project, .. } = self.checks;
+        let real = |command: &String| hidden.get(command).unwrap_or(command).clone();
+        let all =
+            || format!("{conditions} {} {:?}", config.copies_digest(&project.repo), self.labels);
         Ok(CheckKey {
-            tree,
+            conditions: self.conditions.get_or_insert_with(|| digest(all())).clone(),
+            tree: self.tree_of(commit)?,
             check: check.clone(),
             real_commands: digest(
                 Vec::from_iter(check.after.iter().chain([&check.command]).map(real)).join("\0"),
             ),
             target: self.target(),
-            conditions: self.lease().conditions.clone(),
         })
     }
 
-    fn history(&mut self) -> &mut CheckHistory {
-        &mut self.lease().executor.history
+    fn history(&mut self) -> impl DerefMut<Target = CheckHistory> {
+        locked(&self.checks.history)
+    }
+
+    fn reserve_for(&mut self, commit: &ObjectId) -> Result<()> {
+        self.lease(Some(commit)).map(drop)
+    }
+
+    fn prepared(&mut self) -> Option<&mut Option<Prepared>> {
+        self.reclaim().map(|lease| &mut lease.prepared)
+    }
+
+    fn await_result(&mut self, key: &CheckKey) -> Result<()> {
+        let Some(Turn { candidate, cancel, .. }) = self.turn else { return Ok(()) };
+        let is_due =
+            |awaited: &BTreeMap<_, _>| awaited.range(..*candidate).any(|(_, it)| *it == key.tree);
+        if self.checks.awaited.read(is_due) {
+            self.park();
+            self.checks.awaited.wait(cancel, |awaited| (!is_due(awaited)).then_some(()))?;
+        }
+        Ok(())
+    }
+
+    fn results_are_in(&mut self) {
+        if let Some(turn) = self.turn {
+            self.checks.awaited.change(|awaited| awaited.remove(&turn.candidate));
+        }
+    }
+
+    fn await_base(&mut self) -> Result<()> {
+        self.await_turn().map(drop)
     }
 
     fn stored_pass(&mut self, key: &CheckKey) -> Option<CommandOutput> {
         self.checks.stored.get(key)
     }
 
-    fn store_pass(&mut self, key: &CheckKey, output: &CommandOutput) {
-        let command = &key.check.command;
-        if may_run_tests(command) && !key.check.is_lint && !self.checks.hidden.contains_key(command)
-        {
-            self.checks.stored.put(key, output);
+    fn store_pass(&mut self, key: &CheckKey, output: Option<&CommandOutput>) {
+        let (Checks { stored, hidden, project, .. }, command) = (self.checks, &key.check.command);
+        let is_wanted = may_run_tests(command) || project.settings.project.checks.contains(command);
+        if is_wanted && !key.check.is_lint && !hidden.contains_key(command) {
+            output.map_or_else(|| stored.remove(key), |output| stored.put(key, output));
         }
     }
 
@@ -246,8 +292,10 @@ impl CheckRunner for Runner<'_> {
     }
 
     fn checks_ended(&mut self) -> Result<()> {
-        self.clean = None;
-        let Some(InSlot { slot, show, after_checks, .. }) = &mut self.slot else { return Ok(()) };
+        if self.slot.is_none() {
+            return Ok(());
+        }
+        let InSlot { slot, show, after_checks, .. } = self.slot()?;
         after_checks(*slot)?;
         show("checking the tests");
         Ok(())

@@ -8,6 +8,7 @@ use std::fs;
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::digest;
+use dualloop_core::config::Settings;
 use dualloop_core::text::wildcard;
 use dualloop_gates::check::{CheckKey, CommandOutput};
 
@@ -24,6 +25,21 @@ const VOLATILE: &str = "_ PWD OLDPWD SHLVL COLUMNS LINES WINDOWID COLORTERM *TER
 pub(super) fn lasting_environment() -> BTreeMap<OsString, OsString> {
     let is_volatile = |name: &str| VOLATILE.split(' ').any(|it| wildcard::matches(it, name));
     std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_volatile)).collect()
+}
+
+/// Whether these settings have once given a usable verdict in this repository.
+pub(crate) fn have_worked(layout: &Layout, settings: &Settings) -> bool {
+    fs::read_to_string(layout.working_settings()).is_ok_and(|it| it == fingerprint(settings))
+}
+
+pub(crate) fn record_working(layout: &Layout, settings: &Settings, work: bool) {
+    let file = layout.working_settings();
+    _ = if work { files::replace(&file, fingerprint(settings)) } else { files::remove(file) };
+}
+
+fn fingerprint(Settings { project, sandbox, check_timeout, .. }: &Settings) -> String {
+    let commands = [&project.setup, &project.checks, &project.lint];
+    digest(format!("{commands:?} {:?} {sandbox:?} {check_timeout:?}", project.copy))
 }
 
 pub(super) struct StoredPasses {
@@ -49,6 +65,10 @@ impl StoredPasses {
             entries.sort_by_cached_key(|it| it.metadata().and_then(|it| it.modified()).ok());
             entries.iter().rev().skip(KEPT).for_each(|it| _ = fs::remove_file(it.path()));
         }
+    }
+
+    pub(super) fn remove(&self, key: &CheckKey) {
+        _ = fs::remove_file(self.file(key));
     }
 
     /// The name leaves out the key's target: a tree is checked on top of its base, and is later a

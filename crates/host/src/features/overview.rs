@@ -12,6 +12,7 @@ use super::{actions, lessons, records};
 use crate::git::Repo;
 use crate::remote;
 use crate::runs::{self, reconcile};
+use crate::store::activity::LiveStatus;
 use crate::store::inbox::Inbox;
 use crate::store::journal::Journal;
 use crate::store::layout::Layout;
@@ -53,7 +54,11 @@ fn tips(layout: &Layout, view: &RunView) -> Option<String> {
 
 /// Reads the latest run's view. If there has been no run, the view has none in it.
 pub fn read(layout: &Layout) -> Result<RunView> {
-    complete(latest_run(layout)?, layout)
+    let mut view = complete(latest_run(layout)?, layout)?;
+    if view.is_running() {
+        view.running = LiveStatus::read(layout).running;
+    }
+    Ok(view)
 }
 
 /// Adds the server's nodes to the view, unless a running supervisor has already listed them.

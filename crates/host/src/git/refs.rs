@@ -45,7 +45,17 @@ impl RunRefs {
         format!("{}-audited", self.snapshot(packet, attempt))
     }
 
-    /// The commit that is being checked.
+    /// The candidate in which the packet failed, while that is examined.
+    pub(crate) fn examined(&self, packet: PacketNumber) -> String {
+        format!("{}/examined-{packet}", self.0)
+    }
+
+    /// The tick that is to be merged with the branch.
+    pub(crate) fn ticked(&self) -> String {
+        format!("{}/ticked", self.0)
+    }
+
+    /// The latest commit that is being checked.
     pub(crate) fn candidate(&self) -> String {
         format!("{}/candidate", self.0)
     }

@@ -12,12 +12,11 @@ use dualloop_core::commit;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Contents, Event, Work};
 use dualloop_core::text::one_line;
+use dualloop_gates::Retry;
 use dualloop_gates::secrets::added;
-use dualloop_gates::{Purpose, Requirements, verify};
 
-use super::QueueContext;
 use super::merge::{self, Located, MergeError};
-use crate::checks::Runner;
+use super::{QueueContext, shards};
 use crate::checks::hooks::{HookResult, Hooks, Refusal};
 use crate::checks::secrets::Secrets;
 use crate::git::{GitPath, TreeChange};
@@ -71,22 +70,32 @@ pub(super) fn propose(
             Ok(passed) => (tree, message) = passed,
             Err(reason) => return refuse(reason),
         }
-    } else if let Some(hooks) = Hooks::find(queue.checks, &head)? {
-        // Ignore a refusal: nobody can reword the message, and the file must not stay outdated.
-        message = hooks.conform_message(&repo.work(&tree, &head)?, &message)?.unwrap_or(message);
+    } else {
+        message = conform(queue, &tree, &head, message)?;
     }
     let commit = repo.commit_as_user(&tree, &head, &message)?;
     repo.keep(&refs.candidate(), &commit, &head)?;
 
-    let requirements = Requirements::of_suite(queue.suite_after(merged), Purpose::Merge);
-    let change = dualloop_gates::Change::new(&head, &commit);
-    let report = verify(&change, &requirements, &mut Runner::new(queue.checks))?;
-    if let Ok(verified) = report.proof() {
-        return Ok(Ok(Some(verified)));
+    let shards = shards::split(queue, [].iter(), merged);
+    match shards::verify(queue, &shards, (&head, &commit), Retry::Once, path.as_str())? {
+        Ok(verified) => Ok(Ok(Some(verified))),
+        Err((_, _, failure)) => {
+            merge::release_candidate(queue);
+            refuse(format!("With that change, {}. Fix the check.", failure.output.describe()))
+        }
     }
-    merge::release_candidate(queue);
-    let failure = report.failures.first().map_or("a check fails".into(), |it| it.output.describe());
-    refuse(format!("With that change, {failure}. Fix the check."))
+}
+
+/// Passes our own message through `commit-msg`. A refusal is ignored: nobody can reword the
+/// message, and the file must not stay outdated.
+pub(super) fn conform(
+    queue: &QueueContext,
+    tree: &ObjectId,
+    parent: &ObjectId,
+    message: String,
+) -> Result<String> {
+    let Some(hooks) = Hooks::find(queue.checks, parent)? else { return Ok(message) };
+    Ok(hooks.conform_message(&queue.project.repo.work(tree, parent)?, &message)?.unwrap_or(message))
 }
 
 /// Runs the hooks and the `secrets` gate on a change with an agent's text. Returns the resulting

@@ -1,60 +1,66 @@
-//! Commits packets' work on the tip of the run's branch, one commit each.
+//! Commits packets' work on the run's branch or on the candidates ahead, one commit each.
 
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit;
-use dualloop_core::run::event::{BranchEdit, Event, Landing};
+use dualloop_core::run::event::{BranchEdit, Event, Landing, Stacked};
 use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::{code, list_some};
-use dualloop_gates::{Change, Purpose, Requirements, blame, verify};
+use dualloop_gates::reports::may_be_slow;
 
 use super::QueueContext;
-use crate::checks::Runner;
+use super::old_tests::may_alter_tests;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
 use crate::sys::error::Result;
 
-/// Lands the batch if the project's checks and the batch's own pass on top of it.
-///
-/// The last batch is checked as for the merge, so that those checks need not run twice.
-pub(super) fn integrate(
+/// Commits the first of the `waiting` packets on `parent`, as many as can be checked together.
+pub(super) fn stack_next(
     queue: &QueueContext,
     tip: &ObjectId,
-    batch: &[QueueEntry],
-    is_last: bool,
+    parent: &ObjectId,
+    waiting: &[QueueEntry],
+    share: usize,
 ) -> Result<Event> {
-    let mut commits = Vec::new();
-    let mut top = tip.clone();
+    let is_quick = |entry: &&QueueEntry| {
+        let project = &queue.project.settings.project;
+        !project.checks.iter().chain(entry.packet.all_checks()).any(|it| may_be_slow(it))
+    };
+    let quick = waiting.iter().take_while(is_quick).count();
+    let batch = if quick > 0 {
+        &waiting[..quick]
+    } else {
+        alike(queue, &waiting[..share.min(waiting.len())])?
+    };
+    let (mut commits, mut works, mut top) = (Vec::new(), Vec::new(), parent.clone());
     for entry in batch {
         match stack(queue, entry, &top)? {
             Ok(commit) => top = commit,
-            Err(conflict) if commits.is_empty() => return Ok(conflict),
+            Err(conflict) if top == *tip => return Ok(conflict),
             // It gets its turn when those before it have landed.
             Err(_) => break,
         }
         commits.push(Landing { packet: entry.number, commit: top.clone() });
+        works.push(entry.work.commit.clone());
     }
-    let batch = &batch[..commits.len()];
     queue.project.repo.keep(&queue.run.refs.candidate(), &top, tip)?;
-    let suite = batch
-        .iter()
-        .fold(queue.suite_after(&[]), |suite, entry| suite.requiring(entry.packet.all_checks()));
-    let purpose = if is_last { Purpose::LastLanding } else { Purpose::Landing };
-    let (requirements, runner) =
-        (Requirements::of_suite(suite, purpose), &mut Runner::new(queue.checks));
-    let report = verify(&Change::new(tip, &top), &requirements, runner)?;
-    Ok(match (report.proof(), batch) {
-        (Ok(verified), _) => Event::Landed { commits, verified },
-        (Err(build), [QueueEntry { number, work, .. }]) => {
-            let alone = Change::new(&work.base, &work.commit);
-            let blame = |failure| blame::landing(failure, &requirements.suite, &alone, tip, runner);
-            let findings = report.failures.iter().map(blame).collect::<Result<_>>()?;
-            Event::Rejected { packet: *number, findings, build: Some(build) }
+    let parent = parent.clone();
+    Ok(Event::CandidateStacked(Stacked { parent, commits, works, is_quick: quick > 0 }))
+}
+
+/// The first of these packets, and those after it that the same gates can judge with it.
+fn alike<'a>(queue: &QueueContext, waiting: &'a [QueueEntry]) -> Result<&'a [QueueEntry]> {
+    let [first, _, ..] = waiting else { return Ok(waiting) };
+    let labels = |entry: &QueueEntry| queue.checks.labels_for(&entry.packet.on);
+    for (position, entry) in waiting.iter().enumerate() {
+        if entry.is_unchecked != first.is_unchecked
+            || labels(entry) != labels(first)
+            || entry.is_unchecked && may_alter_tests(queue, entry)?
+        {
+            return Ok(&waiting[..position.max(1)]);
         }
-        (Err(build), _) => {
-            Event::BatchFailed { packets: batch.iter().map(|it| it.number).collect(), build }
-        }
-    })
+    }
+    Ok(waiting)
 }
 
 /// Recreates the landed commits on `onto`, up to the first conflict. Those in the user's `edit` are

@@ -49,7 +49,7 @@ impl MergeError {
             Contents::Lessons => format!(
                 "The lessons in {file} were not updated. {reason} The next run tries again."
             ),
-            Contents::Branch | Contents::Packets(_) => reason,
+            Contents::Branch => reason,
         };
         Event::MergeRefused { contents, reason }
     }
@@ -142,8 +142,11 @@ pub(super) fn check_mergeable(
     update: Option<&Bookkeeping>,
 ) -> Result<Event> {
     // A tick or a lesson is one commit, on the target's head as it then was.
-    let parent =
-        if update.is_some() { queue.project.repo.parent(verified.commit())? } else { base.clone() };
+    let parent = if contents.is_bookkeeping() {
+        queue.project.repo.parent(verified.commit())?
+    } else {
+        base.clone()
+    };
     Ok(match plan_merge(queue, &parent, verified)? {
         Ok(merge) => {
             Event::MergeBegan { contents: contents.clone(), merge, update: update.cloned() }
@@ -158,7 +161,7 @@ fn give_up(
     contents: &Contents,
     update: Option<&Bookkeeping>,
 ) -> Event {
-    if update.is_some() {
+    if contents.is_bookkeeping() {
         release_candidate(queue);
     }
     error.into_event(contents.clone(), update.map_or("", Bookkeeping::file))
@@ -263,7 +266,8 @@ pub(super) fn merge(
     let obsolete = landed.iter().flat_map(|(entry, _)| {
         [refs.snapshot(entry.number, entry.attempt), refs.checked_work(entry.number, entry.attempt)]
     });
-    let obsolete = obsolete.chain([refs.candidate(), refs.rebuilt()]).map(RefEdit::Delete);
+    let obsolete =
+        obsolete.chain([refs.candidate(), refs.rebuilt(), refs.ticked()]).map(RefEdit::Delete);
     // A leftover ref does no harm, and the merge has succeeded.
     let _ = repo.edit_refs(obsolete);
     if let Some(Bookkeeping::Lessons(update)) = update {

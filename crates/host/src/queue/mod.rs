@@ -1,25 +1,26 @@
 //! Runs the steps of the merge queue: everything that moves the run's branch, and then the user's.
 
 mod bookkeeping;
+mod candidate;
 mod edited;
 mod inspect;
 mod integrate;
 mod lessons;
 mod merge;
 mod obstacles;
+mod old_tests;
 mod publish;
 mod recheck;
+mod shards;
 mod tick;
-
-use std::sync::Arc;
 
 use dualloop_core::base::id::ObjectId;
 use dualloop_core::commit::merged::PacketKey;
-use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{BranchEdit, Contents, Event, Landing};
 use dualloop_core::run::queue::{BranchPosition, QueueEntry, Step};
 use dualloop_gates::check::Suite;
 
+pub(crate) use self::candidate::CandidateCheck;
 use self::edited::Rebased;
 pub(crate) use self::inspect::inspect;
 use crate::checks::Checks;
@@ -29,6 +30,7 @@ use crate::store::run::Run;
 use crate::sys::error::Result;
 
 /// What the merge queue needs from the session.
+#[derive(Clone, Copy)]
 pub(crate) struct QueueContext<'a> {
     pub(crate) project: &'a Project,
     pub(crate) run: &'a Run,
@@ -54,12 +56,16 @@ impl QueueContext<'_> {
             (branch, branch.edit.clone());
         let event = match step {
             Step::Baseline => recheck::baseline(self, base)?,
-            Step::Integrate { batch, is_last } => integrate::integrate(self, tip, batch, *is_last)?,
+            Step::Stack { parent, waiting, share } => {
+                integrate::stack_next(self, tip, parent, waiting, *share)?
+            }
             Step::Rebuild { onto, landed } => self.rebuild(branch, onto, landed, &mut edit)?,
-            Step::Recheck { landed, merged } => recheck::recheck(self, base, tip, landed, merged)?,
-            Step::Tick { list, packets, merged } => {
-                let made = tick::PendingTick { list, packets, merged }.make(self, base);
-                bookkeeping::outcome(Contents::Tick, list, made)?
+            Step::Recheck { landed, merged, ticks } => {
+                recheck::Recheck { queue: self, branch, landed, merged }.run(ticks.as_ref())?
+            }
+            Step::Tick { ticks, merged } => {
+                let made = tick::PendingTick { ticks, merged }.make(self, base);
+                bookkeeping::outcome(Contents::Tick, &ticks.list, made)?
             }
             Step::UpdateLessons { merged } => {
                 let made = lessons::make(self, base, merged);
@@ -78,10 +84,7 @@ impl QueueContext<'_> {
             return Err(edited::refusal(name, findings));
         }
         let new_tip = match (&event, step) {
-            (Event::Landed { verified, .. }, _)
-            | (Event::CandidateVerified { verified, .. }, Step::Recheck { .. }) => {
-                Some(verified.commit().clone())
-            }
+            (Event::CandidateVerified { .. }, Step::Recheck { .. }) => Some(tip.clone()),
             (Event::Rebuilt { base, commits }, _) if commits.is_empty() && edit.is_none() => {
                 Some(base.clone())
             }
@@ -118,10 +121,8 @@ impl QueueContext<'_> {
             .map_or(Ok(Vec::new()), |head| lookup.ask(&self.project.repo, &head))
     }
 
-    /// The project's checks, and those of the merged packets, which must go on passing.
-    fn suite_after(&self, merged: &[Arc<Packet>]) -> Suite {
-        let suite = Suite::of_project(&self.project.settings.project);
-        merged.iter().fold(suite, |suite, packet| suite.keeping(packet.all_checks()))
+    fn project_suite(&self) -> Suite {
+        Suite::of_project(&self.project.settings.project)
     }
 
     /// Rebuilds the branch on `onto`, and stores the user's rebased version of it in `edit`.

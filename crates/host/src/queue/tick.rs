@@ -3,33 +3,38 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::check::Verified;
-use dualloop_core::base::id::{ObjectId, PacketId, PacketNumber};
+use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::list::List;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Event, Tick};
+use dualloop_core::run::queue::Ticks;
 use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
-use dualloop_gates::{Purpose, Requirements, baseline};
+use dualloop_gates::{Purpose, Requirements, baseline, recalled_baseline};
 
 use super::QueueContext;
 use super::bookkeeping::{self, FileEdit};
 use super::merge::{MergeError, locate};
 use crate::checks::Runner;
+use crate::git::{GitPath, TreeChange};
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 
-/// The merged packets whose items are still to be ticked off in `list`.
+/// The merged packets whose items are still to be ticked off.
 pub(super) struct PendingTick<'a> {
-    pub(super) list: &'a str,
-    pub(super) packets: &'a [(PacketNumber, Arc<Packet>)],
+    pub(super) ticks: &'a Ticks,
     /// All the merged packets, whose checks must go on passing.
     pub(super) merged: &'a [Arc<Packet>],
 }
 
 impl PendingTick<'_> {
+    fn list(&self) -> &str {
+        &self.ticks.list
+    }
+
     pub(super) fn make(
         &self,
         queue: &QueueContext,
@@ -40,17 +45,15 @@ impl PendingTick<'_> {
             Ok(located) => located.head,
             Err(reason) => return Ok(Err(MergeError::Refused(reason))),
         };
-        let file = repo.root().join(self.list);
-        let file = file.canonicalize_utf8().unwrap_or(file);
-        let inside = file.strip_prefix(repo.root()).map(|path| RepoPath::from_git(path.as_str()));
+        let (file, inside) = self.file(queue);
         let path = match inside {
-            Ok(path) if repo.entry(&head, &path)?.is_some() || repo.tracks(&path)? => path,
+            Some(path) if repo.entry(&head, &path)?.is_some() || repo.tracks(&path)? => path,
             _ => return self.in_place(queue, &head, &file).map(Ok),
         };
         let mut items = Vec::new();
         let proposed = bookkeeping::propose(queue, base, self.merged, &path, |bytes| {
             let Some(bytes) = bytes else { return Ok(None) };
-            let content = self.ticked(queue, &head, bytes, &mut items)?;
+            let content = self.ticked(queue, &|| checks_pass(queue, &head), bytes, &mut items)?;
             Ok(content.map(|content| FileEdit {
                 content,
                 message: self.message(&items),
@@ -63,6 +66,51 @@ impl PendingTick<'_> {
         }))
     }
 
+    /// The list's file, and its path if it lies in the repository.
+    fn file(&self, queue: &QueueContext) -> (Utf8PathBuf, Option<RepoPath>) {
+        let root = queue.project.repo.root();
+        let file = root.join(self.list());
+        let file = file.canonicalize_utf8().unwrap_or(file);
+        let inside = file.strip_prefix(root).ok().map(|path| RepoPath::from_git(path.as_str()));
+        (file, inside)
+    }
+
+    /// Commits the tick on work that is about to be merged, so that one run checks both. It counts
+    /// only if every check passes there. `None` if it has to wait until the work is merged.
+    pub(super) fn on_top_of(
+        &self,
+        queue: &QueueContext,
+        top: &ObjectId,
+    ) -> Result<Option<(ObjectId, Bookkeeping)>> {
+        let (repo, name) = (&queue.project.repo, queue.run.refs.ticked());
+        let Some(path) = self.file(queue).1 else { return Ok(None) };
+        let git_path = GitPath::new(path.as_str().as_bytes());
+        let Some(old) = repo.entry(top, &path)?.filter(|it| it.is_file()) else { return Ok(None) };
+        if repo.status()?.dirty.contains(&git_path) {
+            return Ok(None);
+        }
+        let (has_checks, mut items) =
+            (!queue.project.settings.project.checks.is_empty(), Vec::new());
+        // A list that cannot be read is reported after the merge.
+        let ticked =
+            self.ticked(queue, &|| Ok(has_checks), &repo.read_file(&path, &old)?, &mut items);
+        let Ok(Some(content)) = ticked else { return Ok(None) };
+        let new = Some(repo.write_file(&path, Some(&old), &content)?);
+        let Some(tree) = repo.apply(top, &[TreeChange { path: git_path, old: Some(old), new }])?
+        else {
+            return Ok(None);
+        };
+        let commit = match repo.refs(&[&name])?.pop().map(|it| it.id) {
+            Some(made) if repo.parent(&made)? == *top && repo.tree_of(&made)? == tree => made,
+            _ => {
+                let message = bookkeeping::conform(queue, &tree, top, self.message(&items))?;
+                repo.commit_as_user(&tree, top, &message)?
+            }
+        };
+        repo.keep(&name, &commit, top)?;
+        Ok(Some((commit.clone(), self.tick(items, Some(&commit)))))
+    }
+
     /// Ticks a list that git does not track, by editing the file directly.
     fn in_place(&self, queue: &QueueContext, head: &ObjectId, file: &Utf8Path) -> Result<Event> {
         let mut items = Vec::new();
@@ -70,7 +118,9 @@ impl PendingTick<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             read => {
                 let bytes = read.doing("read", file)?;
-                if let Some(content) = self.ticked(queue, head, &bytes, &mut items)? {
+                if let Some(content) =
+                    self.ticked(queue, &|| checks_pass(queue, head), &bytes, &mut items)?
+                {
                     files::replace_durably(file, &content)?;
                 }
             }
@@ -82,18 +132,18 @@ impl PendingTick<'_> {
     fn ticked(
         &self,
         queue: &QueueContext,
-        head: &ObjectId,
+        checks_pass: &dyn Fn() -> Result<bool>,
         bytes: &[u8],
         items: &mut Vec<PacketId>,
     ) -> Result<Option<Vec<u8>>> {
-        let text = decode(self.list, bytes)?;
-        let Some(list) = List::parse(self.list, &text) else { return Ok(None) };
+        let text = decode(self.list(), bytes)?;
+        let Some(list) = List::parse(self.list(), &text) else { return Ok(None) };
         let list = list?.value;
         let mut changed = Vec::new();
-        for (_, packet) in self.packets {
+        for (_, packet) in &self.ticks.packets {
             let item = list.items.iter().find(|item| item.id == packet.id.as_str());
             match item.filter(|item| !item.is_finished && !item.tick.is_empty()) {
-                Some(item) if list.matches_task(item, self.list, &packet.task) => {
+                Some(item) if list.matches_task(item, self.list(), &packet.task) => {
                     items.push(packet.id.clone());
                 }
                 Some(_) => changed.push(&packet.id),
@@ -103,19 +153,19 @@ impl PendingTick<'_> {
         if !changed.is_empty() {
             queue.run.reporter.notice(format!(
                 "Left open in {}, where the text is not that of the merged task: {}.",
-                self.list,
+                self.list(),
                 list_some(changed.into_iter(), 10)
             ));
         }
         let ids: Vec<_> = items.iter().map(PacketId::as_str).collect();
         let reached = list.checkpoints_reached(&ids);
-        if !reached.is_empty() && checks_pass(queue, head)? {
+        if !reached.is_empty() && checks_pass()? {
             items.extend(reached.into_iter().flat_map(PacketId::new));
         } else if !reached.is_empty() {
             let reached = list_some(reached, 10);
             queue.run.reporter.notice(format!(
                 "Left open in {}, since the project has no checks that pass: {reached}.",
-                self.list
+                self.list()
             ));
         }
         let ids: Vec<_> = items.iter().map(PacketId::as_str).collect();
@@ -123,14 +173,19 @@ impl PendingTick<'_> {
     }
 
     fn message(&self, items: &[PacketId]) -> String {
-        let (tasks, list) = (count(items.len(), "task"), one_line(self.list, 100));
+        let (tasks, list) = (count(items.len(), "task"), one_line(self.list(), 100));
         let lines: String = items.iter().map(|id| format!("- {id}\n")).collect();
         format!("Tick off {tasks} in {list}\n\n{lines}")
     }
 
     fn tick(&self, items: Vec<PacketId>, commit: Option<&ObjectId>) -> Bookkeeping {
-        let packets = self.packets.iter().map(|(number, _)| *number).collect();
-        Bookkeeping::Tick(Tick { list: self.list.into(), packets, items, commit: commit.cloned() })
+        let packets = self.ticks.packets.iter().map(|(number, _)| *number).collect();
+        Bookkeeping::Tick(Tick {
+            list: self.list().into(),
+            packets,
+            items,
+            commit: commit.cloned(),
+        })
     }
 }
 
@@ -138,6 +193,10 @@ impl PendingTick<'_> {
 fn checks_pass(queue: &QueueContext, head: &ObjectId) -> Result<bool> {
     let suite = Requirements::of_project(&queue.project.settings, Purpose::Merge).suite;
     let requirements = Requirements::of_suite(suite, Purpose::Merge);
-    let (checks, _) = baseline(head, &requirements, &mut Runner::new(queue.checks))?;
+    let runner = &mut Runner::new(queue.checks, "the list's checkpoints");
+    if recalled_baseline(head, &requirements.suite, runner)?.is_some() {
+        return Ok(true);
+    }
+    let (checks, _) = baseline(head, &requirements, runner)?;
     Ok(!checks.is_empty() && checks.iter().all(|check| check.verdict.passed()))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use dualloop_core::base::node::{Node, NodeName};
 use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::Settings;
-use dualloop_core::run::state::State;
+use dualloop_core::run::state::{PacketProgress, State};
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::one_line;
 use serde::de::DeserializeOwned;
@@ -75,10 +75,18 @@ impl Fleet {
         let (Some(nodes), Some(_)) = (&policy.nodes, &remote.server) else { return Ok(None) };
         let has_remote_attempts =
             state.worklist.active().any(|p| p.slot.as_ref().is_some_and(|s| s.node.is_some()));
-        let requires_node =
-            state.worklist.planned().any(|p| p.phase.is_open() && !p.packet.on.is_empty());
+        let is_checked_there = |p: &PacketProgress| {
+            let has_labels = !(p.packet.on.is_empty() && remote.checks_on.is_empty());
+            has_labels && p.phase.is_landed() && !nodes.trusted.is_empty()
+        };
+        let has_remote_checks = (state.branch.has_work() || state.owes_bookkeeping())
+            && state.worklist.planned().any(is_checked_there);
+        let requires_node = !remote.checks_on.is_empty()
+            || has_remote_checks
+            || state.worklist.planned().any(|p| p.phase.is_open() && !p.packet.on.is_empty());
         let can_run_locally = policy.slots > 0 && nodes.not_here.is_empty() && !requires_node;
-        let is_idle = state.session.halt.is_some() || !state.worklist.has_open();
+        let is_idle =
+            state.session.halt.is_some() || !state.worklist.has_open() && !has_remote_checks;
         if is_idle && !has_remote_attempts {
             return Ok(None);
         }

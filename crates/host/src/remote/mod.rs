@@ -13,6 +13,7 @@ mod node_list;
 mod repo_sync;
 mod slot;
 mod transfer;
+mod trusted;
 mod watchdog;
 mod wire;
 
@@ -25,6 +26,7 @@ use dualloop_core::config::Remote;
 pub(crate) use self::fleet::Fleet;
 use self::link::Link;
 pub(crate) use self::slot::RemoteSlot;
+pub(crate) use self::trusted::Trusted;
 use crate::sys::error::{Doing, Result};
 use crate::sys::files;
 pub use crate::sys::node_fault::NodeFault;

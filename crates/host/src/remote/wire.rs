@@ -10,7 +10,7 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::config::{AgentDefinition, SandboxSettings};
 use serde::{Deserialize, Serialize};
 
-use crate::checkout::Refs;
+use crate::checkout::{CleanStep, Refs};
 use crate::store::activity::Activity;
 use crate::sys::node_fault::NodeFault;
 use crate::worker::{Assignment, Brief, WorkerReturn};
@@ -116,6 +116,8 @@ pub(super) enum NodeCommand {
     Run { at: ObjectId, command: String },
     /// Snapshots the slot's files. Answered with the work and its bundle, if there is any.
     Snapshot { base: ObjectId },
+    /// Takes steps in a clean checkout. Answered with a [`crate::checkout::CleanResult`].
+    Check { steps: Vec<CleanStep> },
 }
 
 /// An agent's name, and its definition if that is a `command`. No other definition is sent.

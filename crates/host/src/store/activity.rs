@@ -9,6 +9,7 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::{PacketId, PacketNumber};
 use dualloop_core::base::node::SlotId;
 use dualloop_core::run::state::{PacketProgress, Phase, State};
+use dualloop_core::view::running::RunningCommand;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,8 +30,8 @@ pub struct Activity {
 #[derive(Clone, Debug, Default)]
 pub struct Activities {
     pub(crate) packets: BTreeMap<PacketNumber, Activity>,
-    /// What the clean checkout is running.
-    pub(crate) clean: Option<String>,
+    /// The checks and `setup` commands, by the order in which they began.
+    running: BTreeMap<u64, RunningCommand>,
 }
 
 /// Collects the activities and notices that effects report, for the supervisor to pick up.
@@ -38,6 +39,17 @@ pub struct Activities {
 pub(crate) struct Reporter {
     activities: Mutex<Activities>,
     notices: Mutex<Vec<String>>,
+    /// How often each command has begun.
+    runs: Mutex<BTreeMap<String, u64>>,
+}
+
+/// Shows a command as running until it is dropped.
+pub(crate) struct Shown<'a>(&'a Reporter, u64);
+
+impl Drop for Shown<'_> {
+    fn drop(&mut self) {
+        locked(&self.0.activities).running.remove(&self.1);
+    }
 }
 
 impl Reporter {
@@ -47,12 +59,18 @@ impl Reporter {
             .insert(packet, Activity { doing: doing.to_owned(), usage });
     }
 
-    /// Shows what the clean checkout is doing, for as long as `act` runs.
-    pub(crate) fn in_clean_checkout<T>(&self, doing: &str, act: impl FnOnce() -> T) -> T {
-        locked(&self.activities).clean = Some(doing.to_owned());
-        let result = act();
-        locked(&self.activities).clean = None;
-        result
+    /// Counts a run of the command, and shows it.
+    pub(crate) fn running(&self, command: &str, purpose: &str, place: String) -> Shown<'_> {
+        *locked(&self.runs).entry(command.into()).or_default() += 1;
+        let (command, purpose, started) = (command.into(), purpose.into(), Timestamp::now());
+        let running = &mut locked(&self.activities).running;
+        let number = running.keys().next_back().map_or(0, |last| last + 1);
+        running.insert(number, RunningCommand { command, purpose, place, started });
+        Shown(self, number)
+    }
+
+    pub(crate) fn take_runs(&self) -> BTreeMap<String, u64> {
+        std::mem::take(&mut locked(&self.runs))
     }
 
     pub(crate) fn activities(&self) -> Activities {
@@ -74,7 +92,7 @@ impl Reporter {
 pub struct LiveStatus {
     /// The busy slots, in slot order.
     pub slots: Vec<BusySlot>,
-    pub clean: Option<String>,
+    pub running: Vec<RunningCommand>,
     /// What the run has used, counting the workers that have not ended.
     pub usage: Usage,
 }
@@ -92,6 +110,10 @@ pub struct BusySlot {
 }
 
 impl Activities {
+    pub fn running(&self) -> impl Iterator<Item = &RunningCommand> {
+        self.running.values()
+    }
+
     pub fn live_status(&self, state: &State) -> LiveStatus {
         let busy = |progress: &PacketProgress| {
             let attempt = progress.latest()?;
@@ -106,13 +128,17 @@ impl Activities {
         };
         let mut slots: Vec<_> = state.worklist.active().filter_map(busy).collect();
         slots.sort_by(|a, b| a.slot.cmp(&b.slot));
-        let running: Usage = state.worklist.active().map(|it| self.unrecorded(it)).sum();
-        LiveStatus { slots, clean: self.clean.clone(), usage: state.usage + running }
+        let unrecorded: Usage = state.worklist.active().map(|it| self.unrecorded(it)).sum();
+        LiveStatus {
+            slots,
+            running: self.running().cloned().collect(),
+            usage: state.usage + unrecorded,
+        }
     }
 
     fn doing(&self, progress: &PacketProgress) -> &str {
         match progress.phase {
-            Phase::Integrating => "passed here; landing",
+            Phase::Integrating => "in the merge queue",
             Phase::Returned => "waiting to go on",
             _ => self.packets.get(&progress.number).map_or("starting", |it| &it.doing),
         }

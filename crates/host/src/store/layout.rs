@@ -191,6 +191,11 @@ impl Layout {
         self.shared("passes")
     }
 
+    /// The file that says which settings have given a usable verdict.
+    pub(crate) fn working_settings(&self) -> Utf8PathBuf {
+        self.shared("working-settings")
+    }
+
     pub(crate) fn durable(&self) -> &Utf8Path {
         &self.durable
     }
@@ -269,7 +274,7 @@ impl Layout {
         self.logs_of(run).join(format!("{packet}-{}", attempt.label()))
     }
 
-    /// The file that holds what the checks printed in the attempt's slot.
+    /// The file that holds what the checks printed for the attempt.
     pub(crate) fn check_output(
         &self,
         run: &RunId,

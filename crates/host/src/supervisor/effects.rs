@@ -8,82 +8,34 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use dualloop_core::run::effect::{Effect, Lane};
-use dualloop_core::run::event::{Event, Target};
+use dualloop_core::run::event::Event;
 use dualloop_core::run::proposal;
-use dualloop_core::run::queue::Step;
-use dualloop_core::run::state::State;
+use dualloop_core::run::queue::{Batch, Step};
+use dualloop_core::run::state::{CandidateId, State};
 
+use super::Shared;
 use crate::attempt;
-use crate::checkout::CheckoutConfig;
-use crate::checks::{Checks, hooks, secrets};
-use crate::queue::{self, QueueContext};
-use crate::remote::Fleet;
+use crate::checks::{Turn, hooks, secrets};
+use crate::queue::{self, CandidateCheck};
 use crate::runs::reconcile::MergeLookup;
-use crate::store::project::Project;
-use crate::store::run::Run;
 use crate::sys::error::{Doing, Error, Result};
-use crate::sys::process::Cancel;
 use crate::sys::{disk, failpoint};
 
 /// The pauses before retries. Git can fail briefly while the user's `git gc` or `git pack-refs`
 /// runs.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+/// How often an effect is begun again after a trusted node has failed it.
+const MAX_NODE_FAULTS: usize = 5;
 
 type EffectResult = Result<Vec<Event>>;
 type EffectFn = Box<dyn Fn(&Shared, &AtomicBool) -> EffectResult + Send>;
-
-/// What the effects of one session share. Each is given only the parts that it uses.
-pub(super) struct Shared {
-    pub(super) project: Arc<Project>,
-    pub(super) run: Run,
-    pub(super) checks: Checks,
-    /// Set if the session uses nodes.
-    pub(super) fleet: Option<Fleet>,
-}
-
-impl Shared {
-    pub(super) fn new(project: Project, state: &State) -> Result<Self> {
-        let (project, run) = (Arc::new(project), Run::of(state));
-        let (Project { repo, layout, settings }, base) = (&*project, &state.branch.base);
-        let branch = match &state.target {
-            Target::Branch(name) => name,
-            Target::DetachedHead => "main",
-        };
-        // Only this machine has the plan's file, so nodes are not told to hide it.
-        let mut local = settings.clone();
-        if !state.plan.hidden_checks.is_empty() {
-            local.sandbox.hidden.extend(state.source.clone());
-        }
-        let mut config = CheckoutConfig::new(repo, layout, &local, branch, Cancel::default())?;
-        config.reporter = Arc::clone(&run.reporter);
-        if !run.rules.watches_checkout {
-            config.hide_refs_after(repo, base)?;
-        }
-        config.move_base(base);
-        let fleet = Fleet::for_session(repo, layout, settings, state, &config, branch)?;
-        let checks = Checks::new(&project, config, state.plan.hidden_checks.clone());
-        Ok(Self { project, run, checks, fleet })
-    }
-
-    pub(super) fn take_notices(&self) -> Vec<String> {
-        let of_fleet = self.fleet.as_ref().map(Fleet::take_notices).unwrap_or_default();
-        [of_fleet, self.run.reporter.take_notices()].concat()
-    }
-
-    fn for_attempts(&self) -> attempt::AttemptContext<'_> {
-        let Self { project, run, checks, fleet } = self;
-        attempt::AttemptContext { project, run, checks, fleet: fleet.as_ref() }
-    }
-
-    fn for_queue(&self) -> QueueContext<'_> {
-        QueueContext { project: &self.project, run: &self.run, checks: &self.checks }
-    }
-}
 
 pub(super) struct Effects {
     shared: Arc<Shared>,
     /// The lanes with a running effect, each with the flag that cancels its worker.
     running: BTreeMap<Lane, Arc<AtomicBool>>,
+    /// The turns of the candidates that are being checked.
+    turns: BTreeMap<CandidateId, Arc<Turn>>,
     /// The lanes whose effect failed. Such an effect is still wanted, and is left for the next
     /// session.
     failed: BTreeSet<Lane>,
@@ -94,7 +46,14 @@ pub(super) struct Effects {
 impl Effects {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         let (sender, receiver) = channel();
-        Self { shared, running: BTreeMap::new(), failed: BTreeSet::new(), sender, receiver }
+        Self {
+            shared,
+            running: BTreeMap::new(),
+            turns: BTreeMap::new(),
+            failed: BTreeSet::new(),
+            sender,
+            receiver,
+        }
     }
 
     pub(super) fn are_idle(&self) -> bool {
@@ -107,7 +66,14 @@ impl Effects {
     }
 
     pub(super) fn reconcile(&mut self, state: &State, wanted: Vec<Effect>) {
-        for effect in wanted {
+        let dropped = self.turns.iter().filter(|(id, _)| state.stack.find(**id).is_none());
+        dropped.for_each(|(_, turn)| turn.cancel.cancel());
+        for mut effect in wanted {
+            if let Effect::Check { candidate, turn } = &mut effect {
+                let new =
+                    || Arc::new(Turn::new(*candidate, self.shared.checks.config.cancel.child()));
+                self.turns.entry(*candidate).or_insert_with(new).set(turn.take());
+            }
             let (lane, cancel) =
                 (effect.lane(), matches!(effect, Effect::Work { cancel: true, .. }));
             if let Some(flag) = self.running.get(&lane) {
@@ -125,16 +91,17 @@ impl Effects {
     fn spawn(&self, state: &State, effect: Effect, cancel: Arc<AtomicBool>) -> Result<()> {
         let (lane, kind) = (effect.lane(), kind(&effect));
         let bug = move || Error::Bug(format!("{lane:?}"));
-        let body = effect_fn(state, effect).ok_or_else(bug)?;
+        let body = effect_fn(state, effect, &self.turns).ok_or_else(bug)?;
         let (shared, sender) = (Arc::clone(&self.shared), self.sender.clone());
         let run = move || {
             let act = || shared.project.repo.retry_on_gc(|| body(&shared, &cancel));
             let once = || catch_unwind(AssertUnwindSafe(act));
-            let mut pauses = RETRY_AFTER.into_iter();
+            let (mut pauses, mut faults) = (RETRY_AFTER.into_iter(), 0..MAX_NODE_FAULTS);
             failpoint::pass(format_args!("before-{kind}"));
             let result = loop {
                 match (once().unwrap_or_else(|_| Err(bug())), pauses.next()) {
                     (Err(Error::Git { .. }), Some(pause)) => std::thread::sleep(pause),
+                    (Err(Error::Node(_)), _) if faults.next().is_some() => {}
                     (result, _) => break result,
                 }
             };
@@ -151,17 +118,20 @@ impl Effects {
 
     /// Waits up to `timeout` for effects to end, and returns their results. An inspection of the
     /// user's checkout comes last, since any later event makes it stale.
-    pub(super) fn collect(&mut self, timeout: Duration) -> Vec<EffectResult> {
+    pub(super) fn collect(&mut self, timeout: Duration) -> Vec<(Lane, EffectResult)> {
         let first = self.receiver.recv_timeout(timeout).ok();
         let mut ended: Vec<_> = first.into_iter().chain(self.receiver.try_iter()).collect();
         ended.sort_by_key(|(lane, _)| *lane == Lane::InspectCheckout);
         for (lane, result) in &ended {
             self.running.remove(lane);
+            if let Lane::Candidate(id) = lane {
+                self.turns.remove(id);
+            }
             if result.is_err() {
                 self.failed.insert(*lane);
             }
         }
-        ended.into_iter().map(|(_, result)| result).collect()
+        ended
     }
 
     /// Cancels the running effects, and drops their results. The next session finds them again.
@@ -180,9 +150,10 @@ fn kind(effect: &Effect) -> &'static str {
         Effect::InspectCheckout => "inspect",
         Effect::Work { .. } => "work",
         Effect::Verify(_) => "verify",
+        Effect::Check { .. } => "check",
         Effect::Queue(step, _) => match **step {
             Step::Baseline => "baseline",
-            Step::Integrate { .. } => "integrate",
+            Step::Stack { .. } => "stack",
             Step::Rebuild { .. } => "rebuild",
             Step::Recheck { .. } => "recheck",
             Step::Tick { .. } => "tick",
@@ -195,7 +166,11 @@ fn kind(effect: &Effect) -> &'static str {
 
 /// Builds the closure that runs an effect. It copies what it needs from the state, which keeps
 /// changing.
-fn effect_fn(state: &State, effect: Effect) -> Option<EffectFn> {
+fn effect_fn(
+    state: &State,
+    effect: Effect,
+    turns: &BTreeMap<CandidateId, Arc<Turn>>,
+) -> Option<EffectFn> {
     Some(match effect {
         Effect::InspectCheckout => {
             let (base, source) = (state.branch.base.clone(), state.source.clone());
@@ -240,6 +215,21 @@ fn effect_fn(state: &State, effect: Effect) -> Option<EffectFn> {
                         &worker_result,
                     )?,
                 }])
+            })
+        }
+        Effect::Check { candidate, .. } => {
+            let (batch, turn) = (Batch::of(candidate, state)?, Arc::clone(turns.get(&candidate)?));
+            let attempts =
+                batch.entries.iter().map(|(it, _)| state.worklist[it.number].latest().cloned());
+            let attempts: Vec<_> = attempts.collect::<Option<_>>()?;
+            Box::new(move |shared, _| {
+                CandidateCheck {
+                    queue: shared.for_queue(),
+                    batch: &batch,
+                    attempts: &attempts,
+                    turn: &turn,
+                }
+                .run()
             })
         }
         Effect::Queue(step, branch) => {

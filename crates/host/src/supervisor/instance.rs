@@ -10,9 +10,8 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::{Phase, State};
 
-use super::effects::Shared;
 use super::open::PendingSession;
-use super::{Effects, EventLoop, Observer, RunRequest};
+use super::{Effects, EventLoop, Observer, RunRequest, Shared, Stopwatch};
 use crate::checks::Checks;
 use crate::features::actions::{self, ActionRecorder};
 use crate::features::notify::Notifier;
@@ -251,6 +250,7 @@ impl Supervisor {
             inbox: Inbox::new(&self.layout),
             records,
             status_writer: StatusWriter::default(),
+            stopwatch: Stopwatch::default(),
             disks_checked: None,
             signalled,
             observer,

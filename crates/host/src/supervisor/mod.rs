@@ -11,6 +11,8 @@ mod instance;
 mod open;
 mod policy;
 mod request;
+mod shared;
+mod stopwatch;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,9 +24,11 @@ use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
-use self::effects::{Effects, Shared};
+use self::effects::Effects;
 pub use self::instance::Supervisor;
 pub use self::request::{PlanningCost, RunInput, RunRequest, TaskRequest};
+use self::shared::Shared;
+use self::stopwatch::Stopwatch;
 use crate::features::actions::ActionRecorder;
 use crate::features::lessons;
 use crate::features::notify::Notifier;
@@ -62,6 +66,7 @@ struct EventLoop<'a> {
     notifier: Notifier,
     records: Records,
     status_writer: StatusWriter,
+    stopwatch: Stopwatch,
     disks_checked: Option<Instant>,
     signalled: &'a AtomicBool,
     observer: &'a mut dyn Observer,
@@ -87,6 +92,10 @@ impl EventLoop<'_> {
             .for_each(|notice| self.record(Event::Noticed { notice }));
         failpoint::pass("closing");
         self.deliver_to_github()?;
+        let session = self
+            .stopwatch
+            .stop(self.shared.run.reporter.take_runs(), &self.shared.project.settings.project);
+        self.record(Event::Timed { session });
         self.record(Event::SessionClosed { outcome: self.state.outcome() });
         self.save()?;
         if !self.state.is_unfinished() {
@@ -111,6 +120,7 @@ impl EventLoop<'_> {
             self.shared.checks.config.move_base(&self.state.branch.base);
             let wanted = wanted(&self.state, now, self.effects.is_taken(Lane::Queue));
             self.effects.reconcile(&self.state, wanted);
+            self.stopwatch.lap(&self.state, self.effects.are_idle());
             // Keep going while `notify` runs: an answer often arrives before the command has ended.
             let is_notifying = was_notifying || self.notifier.is_busy();
             if self.effects.are_idle() && !is_paused(&self.state, now) && !is_notifying {
@@ -129,8 +139,10 @@ impl EventLoop<'_> {
             for notice in self.shared.take_notices() {
                 self.record(Event::Noticed { notice });
             }
-            for result in results {
+            for (lane, result) in results {
                 match result {
+                    _ if matches!(lane, Lane::Candidate(id) if self.state.stack.find(id).is_none()) =>
+                        {}
                     Ok(events) => events.into_iter().for_each(|event| self.record(event)),
                     Err(Error::Cancelled) if self.is_out_of_time() => {}
                     Err(Error::Cancelled) => self.halt(Halt::Stop),
@@ -184,7 +196,7 @@ impl EventLoop<'_> {
     }
 
     fn watch_nodes(&mut self) {
-        let nodes = self.shared.fleet.as_ref().map(Fleet::nodes).unwrap_or_default();
+        let nodes = self.shared.fleet.as_deref().map(Fleet::nodes).unwrap_or_default();
         if nodes != self.state.session.nodes {
             self.record(Event::NodesSeen { nodes });
         }

@@ -14,6 +14,7 @@ use dualloop_gates::build::scripts;
 use jiff::Timestamp;
 
 use super::{Observer, RunInput, RunRequest, Supervisor, policy};
+use crate::checks::have_worked;
 use crate::features::tidy;
 use crate::runs::reconcile::{self, MergeLookup};
 use crate::store::journal::Entry;
@@ -110,6 +111,9 @@ impl Supervisor {
         if let Some(permissions) = permissions {
             policy::adapt_to_task(&mut policy, permissions, &pending.state);
         }
+        if have_worked(&self.layout, &self.settings) {
+            policy::adapt_to_known_settings(&mut policy, &pending.state, &flags);
+        }
         policy.deadline = policy.deadline.map(|end| end.checked_sub(time_spent).unwrap_or(end));
         self.repo.require_checkout_of(&head)?;
         if pending.state.rules.lands {
@@ -167,7 +171,13 @@ impl Supervisor {
     ) -> Result<()> {
         let project = &self.settings.project;
         let of_packets = packets.iter().flat_map(|packet| &packet.checks);
-        for command in project.checks.iter().chain(&project.lint).chain(of_packets) {
+        for command in project
+            .checks
+            .iter()
+            .chain(&project.merge_checks)
+            .chain(&project.lint)
+            .chain(of_packets)
+        {
             for path in scripts::paths_below(command, self.repo.root().as_str()) {
                 if self.repo.root().join(&path).is_dir()
                     && self.repo.has(&format!("{head}:{path}"))?

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dualloop_core::base::agent::{AgentChoice, BUILT_IN};
-use dualloop_core::base::node::NodePolicy;
+use dualloop_core::base::node::{Label, NodePolicy};
 use dualloop_core::config::permissions::TaskPermissions;
 use dualloop_core::config::{Reviewer, Settings};
 use dualloop_core::run::event::{Flags, Policy, Replay};
@@ -32,6 +32,7 @@ pub(super) fn from_settings(
         review: settings.review,
         ladder: if flags.agent.is_empty() { agent } else { &flags.agent }.clone(),
         slots: flags.slots.unwrap_or(settings.slots),
+        checkouts: settings.checkouts.or(flags.slots).unwrap_or(settings.slots).max(1),
         nodes: None,
         attempts: settings.attempts,
         merge: flags.merge.unwrap_or(true),
@@ -76,6 +77,7 @@ fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Op
             patience: settings.remote.lost_after,
             travelling: commands.map(|(name, _)| name.clone()).collect(),
             not_here: Vec::new(),
+            trusted: trusted_labels(state, settings)?,
         }));
     }
     let needs_a_node =
@@ -90,6 +92,37 @@ fn node_policy(state: &State, policy: &Policy, settings: &Settings) -> Result<Op
         }
         None => Ok(None),
     }
+}
+
+/// The labels of the nodes that may run deciding checks. None may if the checks need something that
+/// does not leave this machine.
+fn trusted_labels(
+    state: &State,
+    Settings { remote, project, .. }: &Settings,
+) -> Result<Vec<Label>> {
+    let obstacle = if !state.plan.hidden_checks.is_empty() {
+        "hidden checks never leave this machine. Remove them or it"
+    } else if !project.copy.is_empty() && !remote.send_copies {
+        "the `copy` files stay on this machine. Set `send_copies = true`"
+    } else {
+        return Ok(remote.trusted.clone());
+    };
+    match remote.checks_on.is_empty() {
+        true => Ok(Vec::new()),
+        false => {
+            Err(Error::Settings(format!("`checks_on` leaves the checks to nodes, but {obstacle}.")))
+        }
+    }
+}
+
+/// Lets workers start beside the base's checks, once these settings have given a usable verdict.
+pub(super) fn adapt_to_known_settings(policy: &mut Policy, state: &State, flags: &Flags) {
+    // A packet that is to fix one of the project's checks goes first if that is broken.
+    let may_fix_base = |it: &PacketProgress| {
+        it.phase.is_open()
+            && it.packet.checks.iter().any(|check| policy.project_checks.contains(check))
+    };
+    policy.baseline_first &= flags.fix_base || state.worklist.planned().any(may_fix_base);
 }
 
 pub(super) fn adapt_to_task(policy: &mut Policy, permissions: TaskPermissions, state: &State) {

@@ -20,6 +20,7 @@ use crate::base::id::{ObjectId, PacketId, PacketNumber, RunId, SlotNumber};
 use crate::base::node::{Node, NodeName, SlotId};
 use crate::base::path::RepoPath;
 use crate::base::scope::Pattern;
+use crate::base::time_spent::TimeSpent;
 use crate::plan::{Allowance, Packet, Plan};
 use crate::result::{Needs, WorkerReport};
 
@@ -94,6 +95,9 @@ pub enum Event {
     SessionClosed {
         outcome: Outcome,
     },
+    Timed {
+        session: TimeSpent,
+    },
     /// A notice for the user that is no packet's fault.
     Noticed {
         notice: String,
@@ -153,6 +157,15 @@ pub enum Event {
         /// An earlier attempt was rejected with the very same files.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         repeats: bool,
+        /// The checks have not run, and are left to the merge queue.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_unchecked: bool,
+    },
+    /// The merge queue ran the checks that the gates in the slot had left to it.
+    Checked {
+        packet: PacketNumber,
+        checks: Vec<CheckRecord>,
+        notes: Vec<GateNote>,
     },
     /// The work has passed, provided that the user allows what its worker declared.
     Asked {
@@ -207,6 +220,11 @@ pub enum Event {
         packets: Vec<PacketNumber>,
     },
 
+    CandidateStacked(Stacked),
+    /// The packet failed as a candidate, but passed when that was examined.
+    Cleared {
+        packet: PacketNumber,
+    },
     /// These contents join the merge queue, to be checked.
     CandidateQueued {
         contents: Contents,
@@ -215,7 +233,7 @@ pub enum Event {
         commits: Vec<Landing>,
         verified: Verified,
     },
-    /// These packets failed together, so they are retried one at a time.
+    /// The first candidate has failed. Its packets are bisected, and the one at fault is examined.
     BatchFailed {
         packets: Vec<PacketNumber>,
         build: Build,
@@ -468,6 +486,18 @@ pub struct Landing {
     pub commit: ObjectId,
 }
 
+/// Finished work that was committed on `parent`, and is to be checked there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stacked {
+    pub parent: ObjectId,
+    /// Empty if the first packet conflicts with `parent`.
+    pub commits: Vec<Landing>,
+    /// The work from which each commit was made.
+    pub works: Vec<ObjectId>,
+    /// Its checks take no time, so waiting for it is cheaper than using another checkout.
+    pub is_quick: bool,
+}
+
 /// Where the user has removed a packet's work from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -492,8 +522,6 @@ pub struct BranchEdit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Contents {
-    /// Finished work, to land on the run's branch.
-    Packets(Vec<PacketNumber>),
     /// All that has landed on the run's branch.
     Branch,
     /// The supervisor's commit that ticks merged tasks off in the plan's list.

@@ -21,6 +21,8 @@ pub struct Policy {
     pub review: Review,
     /// The number of slots on the supervisor's own machine.
     pub slots: u32,
+    /// The most clean checkouts on the supervisor's own machine. There is always one.
+    pub checkouts: u32,
     /// Set if nodes may provide more slots.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodePolicy>,

@@ -1,12 +1,14 @@
-//! The merge queue: which candidate joins it, and which step it takes next, one at a time.
+//! The merge queue: which candidate joins it, and which step it takes next.
 
+mod batch;
 mod step;
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use self::step::{BranchPosition, QueueEntry, Step};
+pub use self::batch::{Batch, CheckMode};
+pub use self::step::{BranchPosition, QueueEntry, Step, Ticks};
 use super::dispatch::{self, Next};
 use super::event::{Contents, Event};
 use super::state::{Candidate, CandidateState, PacketProgress, Phase, State};
@@ -16,9 +18,16 @@ use crate::base::id::PacketNumber;
 pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
     match due(state) {
         Some(Due::Baseline) => Some(Step::Baseline),
-        Some(Due::Candidate(candidate)) => Step::of(candidate, state),
+        // The candidates that are stacked on the branch land before it is made again.
+        Some(Due::Candidate(_))
+            if !state.stack.candidates.is_empty() && state.queue.merging().is_none() =>
+        {
+            None
+        }
+        Some(Due::Candidate(candidate)) => Step::of(candidate, state, now),
+        None if is_open(state) && waiting(state).next().is_some() => batch::next(state),
         None if is_open(state) && state.session.checkout.fresh && may_merge(state, now) => {
-            Step::of(state.queue.iter().find(|it| it.contents == Contents::Branch)?, state)
+            Step::of(state.queue.iter().find(|it| it.contents == Contents::Branch)?, state, now)
         }
         None => None,
     }
@@ -70,18 +79,15 @@ fn needs_baseline(state: &State) -> bool {
 }
 
 fn waiting(state: &State) -> impl Iterator<Item = PacketNumber> {
-    state.worklist.active().filter(|it| it.phase == Phase::Integrating).map(|it| it.number)
+    state.worklist.active().filter(|it| state.is_to_land(it)).map(|it| it.number)
 }
 
 /// Queues the next candidate, once the queue has nothing else to do.
 pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
-    if !is_open(state) || due(state).is_some() {
+    if !is_open(state) || due(state).is_some() || waiting(state).next().is_some() {
         return None;
     }
-    let batch: Vec<_> = waiting(state).collect();
-    let contents = if !batch.is_empty() {
-        Contents::Packets(batch)
-    } else if !state.branch.has_work() {
+    let contents = if !state.branch.has_work() {
         state.next_bookkeeping().filter(|_| is_idle(state, now))?
     } else if state.session.checkout.fresh && wants_recheck(state, now) {
         Contents::Branch

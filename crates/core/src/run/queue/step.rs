@@ -1,30 +1,35 @@
 //! The merge queue's steps. Each carries the data that it needs, since the state goes on changing.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
+use super::is_idle;
 use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::commit::Description;
 use crate::plan::Packet;
 use crate::run::event::{Bookkeeping, BranchEdit, Contents, Landing, Merge, Work};
-use crate::run::state::{Candidate, CandidateState, Phase, State};
+use crate::run::state::{Candidate, CandidateState, PacketProgress, Phase, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Set up the clean checkout, and run the project's checks without the run's work.
     Baseline,
-    /// Put the batch on the tip, and land it if the checks pass there.
-    Integrate {
-        batch: Vec<QueueEntry>,
-        /// No other packet is open.
-        is_last: bool,
+    /// Commit the first of the waiting packets on `parent`, as one candidate.
+    Stack {
+        parent: ObjectId,
+        waiting: Vec<QueueEntry>,
+        /// How many to take, so that the free checkouts share the work.
+        share: usize,
     },
     /// Recreate the landed commits, on a new base or without a packet that has left.
     Rebuild { onto: ObjectId, landed: Vec<(QueueEntry, ObjectId)> },
     /// Run the checks of every landed and merged packet at the tip.
-    Recheck { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>> },
-    /// Make and check the commit that ticks these packets off in the list.
-    Tick { list: String, packets: Vec<(PacketNumber, Arc<Packet>)>, merged: Vec<Arc<Packet>> },
+    Recheck { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>>, ticks: Option<Ticks> },
+    /// Make and check the commit that ticks merged packets off in the list.
+    Tick { ticks: Ticks, merged: Vec<Arc<Packet>> },
     /// Make and check the commit that updates the lessons.
     UpdateLessons { merged: Vec<Arc<Packet>> },
     /// Check that merging the candidate would touch nothing of the user's.
@@ -36,6 +41,30 @@ pub enum Step {
         update: Option<Bookkeeping>,
         landed: Vec<(QueueEntry, ObjectId)>,
     },
+}
+
+/// The packets that are to be ticked off in the plan's list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticks {
+    pub list: String,
+    pub packets: Vec<(PacketNumber, Arc<Packet>)>,
+}
+
+impl Ticks {
+    /// The tick that can go with the next merge, once `landing` have landed. It also ticks the
+    /// list's checkpoints, so there is none if tests may go on failing.
+    pub(super) fn with_merge(state: &State, landing: &BTreeSet<PacketNumber>) -> Option<Self> {
+        let (session, worklist) = (&state.session, &state.worklist);
+        let is_green = session.baseline.as_ref()?.checks.iter().all(|it| it.verdict.passed());
+        let list = state.plan.list.clone().filter(|_| session.policy.merge && is_green)?;
+        let is_done = |progress: &&PacketProgress| {
+            let last = worklist.final_replacement(progress.number);
+            last.phase.is_landed() || landing.contains(&last.number)
+        };
+        let roots = worklist.planned().filter(|it| !it.retired && it.root == it.number);
+        let due = roots.filter(is_done).filter(|it| !state.bookkeeping.is_ticked(it.number));
+        Some(Self { list, packets: due.map(|it| (it.number, Arc::clone(&it.packet))).collect() })
+    }
 }
 
 /// The run's branch, as it is when a step begins.
@@ -60,6 +89,9 @@ pub struct QueueEntry {
     pub description: Description,
     /// The build on which it landed, if it has.
     pub verified: Option<Arc<Verified>>,
+    /// Its checks have not run in its slot, so the gates on its tests are still to come.
+    pub is_unchecked: bool,
+    pub owes_old_tests: bool,
 }
 
 impl Step {
@@ -67,13 +99,16 @@ impl Step {
     pub(super) fn of(
         Candidate { contents, state: stage, update }: &Candidate,
         state: &State,
+        now: Timestamp,
     ) -> Option<Self> {
         let (contents, update) = (contents.clone(), update.clone());
         Some(match stage {
             CandidateState::Stale { onto, .. } => {
                 Self::Rebuild { onto: onto.clone(), landed: landed(state)? }
             }
-            CandidateState::Rebuilt | CandidateState::Checking => Self::checking(&contents, state)?,
+            CandidateState::Rebuilt | CandidateState::Checking => {
+                Self::checking(&contents, state, now)?
+            }
             CandidateState::Verified(verified) => {
                 Self::PrepareMerge { contents, verified: verified.clone(), update }
             }
@@ -85,13 +120,9 @@ impl Step {
         })
     }
 
-    fn checking(contents: &Contents, state: &State) -> Option<Self> {
+    fn checking(contents: &Contents, state: &State, now: Timestamp) -> Option<Self> {
         let merged = || state.worklist.merged().map(|it| Arc::clone(&it.packet)).collect();
         Some(match contents {
-            Contents::Packets(batch) => Self::Integrate {
-                batch: batch.iter().map(|&it| QueueEntry::of(it, state)).collect::<Option<_>>()?,
-                is_last: state.worklist.open() == batch.len(),
-            },
             Contents::Branch => {
                 let merged = state.worklist.all().iter().filter(|it| {
                     !it.retired && matches!(it.phase, Phase::Landed { merged: true, .. })
@@ -99,11 +130,19 @@ impl Step {
                 Self::Recheck {
                     landed: landed(state)?,
                     merged: merged.map(|it| Arc::clone(&it.packet)).collect(),
+                    ticks: is_idle(state, now)
+                        .then(|| Ticks::with_merge(state, &BTreeSet::new()))
+                        .flatten(),
                 }
             }
             Contents::Tick => Self::Tick {
-                list: state.plan.list.clone()?,
-                packets: state.unticked().map(|it| (it.number, Arc::clone(&it.packet))).collect(),
+                ticks: Ticks {
+                    list: state.plan.list.clone()?,
+                    packets: state
+                        .unticked()
+                        .map(|it| (it.number, Arc::clone(&it.packet)))
+                        .collect(),
+                },
                 merged: merged(),
             },
             Contents::Lessons => Self::UpdateLessons { merged: merged() },
@@ -124,7 +163,7 @@ impl BranchPosition {
 }
 
 impl QueueEntry {
-    fn of(number: PacketNumber, state: &State) -> Option<Self> {
+    pub(super) fn of(number: PacketNumber, state: &State) -> Option<Self> {
         let progress = &state.worklist[number];
         Some(Self {
             number,
@@ -133,6 +172,8 @@ impl QueueEntry {
             attempt: progress.latest()?.number,
             description: progress.description(),
             verified: progress.verified.clone(),
+            is_unchecked: progress.is_unchecked(),
+            owes_old_tests: progress.owes_old_tests(),
         })
     }
 }

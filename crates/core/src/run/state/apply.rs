@@ -6,9 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::candidates::CandidateState;
-use super::{Attempt, Phase, Session, State};
+use super::{Attempt, Phase, Session, Stack, State};
 use crate::base::agent::Role;
-use crate::base::finding::Finding;
+use crate::base::finding::{Finding, Gate};
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::path::RepoPath;
 use crate::run::event::{Contents, Dispatch, Ending, Event, Landing, Pause, Policy, WorkerResult};
@@ -20,7 +20,10 @@ impl State {
         // longer.
         if !matches!(
             event,
-            Event::AttemptStarted { .. } | Event::CandidateQueued { .. } | Event::NodesSeen { .. }
+            Event::AttemptStarted { .. }
+                | Event::CandidateQueued { .. }
+                | Event::CandidateStacked(_)
+                | Event::NodesSeen { .. }
         ) {
             self.session.checkout.fresh = false;
         }
@@ -47,6 +50,7 @@ impl State {
                     flags: flags.clone(),
                     ..Session::default()
                 };
+                self.stack = Stack::default();
                 self.queue.open_session();
                 self.bookkeeping.lessons_are_due = false;
             }
@@ -55,6 +59,7 @@ impl State {
             }
             Event::Halted { cause } => self.session.halt = Some(cause.clone()),
             Event::SessionClosed { outcome } => self.session.outcome = Some(*outcome),
+            Event::Timed { session } => self.time.add(session),
             Event::Noticed { notice } => {
                 if self.should_journal(event) {
                     self.notices.push(notice.clone());
@@ -84,7 +89,16 @@ impl State {
             Event::WorkerEnded { packet, worker_result } => {
                 self.worker_ended(at, *packet, worker_result)
             }
-            Event::GatesRan { packet, work, findings, declared, checks, notes, repeats } => {
+            Event::GatesRan {
+                packet,
+                work,
+                findings,
+                declared,
+                checks,
+                notes,
+                repeats,
+                is_unchecked,
+            } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
                 attempt.checked_work = Some(work.clone());
                 // Only the first time counts: a rerun in a later session would add the time between
@@ -94,6 +108,7 @@ impl State {
                 attempt.declared.clone_from(declared);
                 attempt.checks.clone_from(checks);
                 attempt.notes.clone_from(notes);
+                attempt.is_unchecked = *is_unchecked;
                 (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
                 if attempt.is_rejected() {
                     attempt.discard_rejection_if_disk_was_full();
@@ -105,6 +120,10 @@ impl State {
                     None | Some(_) => Phase::Returned,
                 };
                 self.worklist.set_phase(*packet, next);
+            }
+            Event::Checked { packet, checks, notes } => {
+                let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
+                attempt.add_checks(checks, notes);
             }
             Event::Asked { packet, question } => self.asked(*packet, question),
             Event::Consulted { queries } => self.consulted(queries),
@@ -132,6 +151,8 @@ impl State {
             }
             Event::Retried { packets } => self.retry(packets),
 
+            Event::CandidateStacked(stacked) => self.stacked(stacked),
+            Event::Cleared { packet } => self.stack.clear(*packet),
             Event::CandidateQueued { contents } => {
                 self.queue.set(contents, CandidateState::Checking, None)
             }
@@ -141,6 +162,7 @@ impl State {
                     let progress = self.worklist.edit(*packet);
                     progress.verified = Some(Arc::clone(&shared));
                     progress.own_commit = Some(commit.clone());
+                    progress.attempts.last_mut().into_iter().for_each(|it| it.is_unchecked = false);
                     self.branch.last_own_commit = Some(commit.clone());
                     let landed = Phase::Landed { commit: commit.clone(), merged: false };
                     self.worklist.set_phase(*packet, landed);
@@ -151,7 +173,7 @@ impl State {
                 self.build = Some(verified.build().clone());
             }
             Event::BatchFailed { packets, build } => {
-                self.queue.split(packets);
+                self.stack.failed(packets);
                 self.build = Some(build.clone());
             }
             Event::Rejected { packet, findings, build } => {
@@ -201,6 +223,7 @@ impl State {
                 if *contents == Contents::Branch {
                     (self.branch.seen, self.build) = (None, Some(verified.build().clone()));
                     self.session.recheck = Some(verified.clone());
+                    self.old_tests_passed();
                 }
             }
             Event::MergeBegan { contents, merge, update } => {
@@ -227,7 +250,16 @@ impl State {
                 self.bookkeeping.record(update);
             }
         }
-        self.prune_queue();
+        self.prune_stack();
+    }
+
+    fn old_tests_passed(&mut self) {
+        for landing in &self.branch.landed {
+            if self.worklist[landing.packet].owes_old_tests() {
+                let latest = self.worklist.edit(landing.packet).attempts.last_mut();
+                latest.into_iter().for_each(Attempt::old_tests_passed);
+            }
+        }
     }
 
     fn branch_merged(&mut self, commit: &ObjectId) {
@@ -281,6 +313,7 @@ impl State {
             declared: Vec::new(),
             is_ungranted: false,
             checks: Vec::new(),
+            is_unchecked: false,
             notes: Vec::new(),
             repeats: false,
             overtaken: false,
@@ -358,7 +391,9 @@ impl State {
         let base = self.next_base().clone();
         if let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() {
             attempt.findings.extend_from_slice(findings);
-            attempt.overtaken = attempt.run_base != base;
+            let is_own_fault = attempt.is_unchecked
+                && findings.iter().any(|it| it.rejects() && it.gate != Gate::Integration);
+            attempt.overtaken = attempt.run_base != base && !is_own_fault;
         }
         if let Some(position) = self.take_off_branch(packet) {
             self.set_gap(Some((position, packet)));

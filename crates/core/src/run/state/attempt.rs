@@ -26,8 +26,10 @@ pub struct Attempt {
     pub declared: Vec<Finding>,
     /// Whether the user was asked to allow them, and has not. It then spends no attempt.
     pub(super) is_ungranted: bool,
-    /// The checks that ran in its slot.
+    /// The checks that ran on its work.
     pub checks: Vec<CheckRecord>,
+    /// Whether its checks are left to the merge queue, and it has not yet landed.
+    pub(super) is_unchecked: bool,
     pub notes: Vec<GateNote>,
     /// An earlier attempt was rejected with the very same files.
     pub repeats: bool,
@@ -114,7 +116,21 @@ impl Attempt {
         }
         (self.checked_work, self.declared) = (earlier.checked_work, earlier.declared);
         (self.checks, self.notes) = (earlier.checks, earlier.notes);
+        self.is_unchecked = earlier.is_unchecked;
         self.outdated |= earlier.outdated;
+    }
+
+    pub(super) fn add_checks(&mut self, checks: &[CheckRecord], notes: &[GateNote]) {
+        self.checks.retain(|old| checks.iter().all(|new| new.command != old.command));
+        self.checks.splice(..0, checks.iter().cloned());
+        self.notes.retain(|old| !old.is_about_tests());
+        self.notes.splice(..0, notes.iter().cloned());
+    }
+
+    /// Records that the old tests have passed on the branch that holds its work.
+    pub(super) fn old_tests_passed(&mut self) {
+        let due = self.notes.iter_mut().filter(|note| **note == GateNote::OldTestsAreDue);
+        due.for_each(|note| *note = GateNote::OldTestsPassOnBranch);
     }
 
     /// Turns a rejection into an interruption if a full disk may have damaged the work.

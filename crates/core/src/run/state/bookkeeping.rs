@@ -17,6 +17,10 @@ pub struct BookkeepingLog {
 }
 
 impl BookkeepingLog {
+    pub(crate) fn is_ticked(&self, packet: PacketNumber) -> bool {
+        self.ticked.contains(&packet)
+    }
+
     pub(super) fn record(&mut self, update: &Bookkeeping) {
         let changed_a_file = match update {
             Bookkeeping::Tick(tick) => {
@@ -37,7 +41,7 @@ impl State {
     /// The merged packets whose items this run has not yet ticked.
     pub fn unticked(&self) -> impl Iterator<Item = &PacketProgress> {
         let merged = self.plan.list.iter().flat_map(|_| self.worklist.merged());
-        merged.filter(|progress| !self.bookkeeping.ticked.contains(&progress.number))
+        merged.filter(|progress| !self.bookkeeping.is_ticked(progress.number))
     }
 
     /// Returns the bookkeeping that is due. What was refused in this session is left to a later

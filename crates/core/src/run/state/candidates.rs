@@ -1,19 +1,17 @@
-//! The merge queue's candidates, and how events move them from state to state.
+//! The candidates for the user's branch, and how events move them from state to state.
 //!
 //! ```text
 //! Stale ─▶ Rebuilt ─┐
 //!                   ├─▶ Verified ─▶ Merging ─▶ (merged)
 //!         Checking ─┘       └──────────┴─────▶ Refused
 //! ```
-//!
-//! Packets leave from `Checking`, when they land on the run's branch or are rejected.
 
-use super::{Phase, State};
+use super::State;
 use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::run::event::{Bookkeeping, Contents, Merge};
 
-/// An entry of the merge queue, to land on the run's branch or be merged into the user's.
+/// An entry of the merge queue that is to be merged into the user's branch.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub contents: Contents,
@@ -72,6 +70,11 @@ impl Queue {
         })
     }
 
+    /// Whether the branch was verified with a tick on top of it.
+    fn carries_tick(&self) -> bool {
+        self.iter().any(|it| it.contents == Contents::Branch && it.update.is_some())
+    }
+
     pub fn is_merging_branch(&self) -> bool {
         matches!(self.branch(), Some(CandidateState::Merging { .. }))
     }
@@ -108,27 +111,9 @@ impl Queue {
             CandidateState::Stale { .. }
             | CandidateState::Rebuilt
             | CandidateState::Merging { .. } => true,
-            CandidateState::Checking => matches!(candidate.contents, Contents::Packets(_)),
-            CandidateState::Verified(_) | CandidateState::Refused(_) => false,
-        });
-    }
-
-    /// Makes one candidate of each packet of a failed batch.
-    pub(super) fn split(&mut self, packets: &[PacketNumber]) {
-        self.retain_packets(|packet| !packets.contains(&packet));
-        let alone = |&packet| Candidate {
-            contents: Contents::Packets(vec![packet]),
-            state: CandidateState::Checking,
-            update: None,
-        };
-        self.0.splice(..0, packets.iter().map(alone));
-    }
-
-    fn retain_packets(&mut self, keep: impl Fn(PacketNumber) -> bool) {
-        self.0.retain_mut(|candidate| {
-            let Contents::Packets(packets) = &mut candidate.contents else { return true };
-            packets.retain(|&packet| keep(packet));
-            !packets.is_empty()
+            CandidateState::Checking | CandidateState::Verified(_) | CandidateState::Refused(_) => {
+                false
+            }
         });
     }
 }
@@ -146,7 +131,9 @@ impl State {
     pub fn needs_recheck(&self) -> bool {
         self.branch.has_work()
             && match self.queue.branch() {
-                Some(CandidateState::Verified(verified)) => verified.commit() != self.branch.tip(),
+                Some(CandidateState::Verified(verified)) => {
+                    verified.commit() != self.branch.tip() && !self.queue.carries_tick()
+                }
                 Some(CandidateState::Merging { .. } | CandidateState::Refused(_)) => false,
                 Some(
                     CandidateState::Stale { .. }
@@ -155,11 +142,6 @@ impl State {
                 )
                 | None => true,
             }
-    }
-
-    /// Takes the packets that have landed, or have gone back to a worker, out of their candidates.
-    pub(super) fn prune_queue(&mut self) {
-        self.queue.retain_packets(|packet| self.worklist[packet].phase == Phase::Integrating);
     }
 
     /// Makes the branch due for a rebuild, on its own base unless one is due already.

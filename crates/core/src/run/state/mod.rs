@@ -8,6 +8,7 @@ mod candidates;
 mod phase;
 mod progress;
 mod recovery;
+mod stack;
 mod withdrawal;
 mod worklist;
 
@@ -21,6 +22,7 @@ pub use self::branch::Branch;
 pub use self::candidates::{Candidate, CandidateState, Queue};
 pub use self::phase::Phase;
 pub use self::progress::{Answer, PacketProgress};
+pub use self::stack::{CandidateId, Stack, StackedCandidate};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use super::budget::Costs;
 use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
@@ -30,6 +32,7 @@ use crate::base::check::{BrokenCheck, Build, Verified};
 use crate::base::id::{ObjectId, PacketNumber, RunId};
 use crate::base::node::{Node, SlotId};
 use crate::base::path::RepoPath;
+use crate::base::time_spent::TimeSpent;
 use crate::plan::Plan;
 
 #[derive(Clone, Debug)]
@@ -43,10 +46,12 @@ pub struct State {
     pub plan: Plan,
     pub worklist: Worklist,
     pub branch: Branch,
+    pub stack: Stack,
     pub queue: Queue,
     pub bookkeeping: BookkeepingLog,
     pub session: Session,
     pub usage: Usage,
+    pub time: TimeSpent,
     /// The calls that made the plan. They are part of `usage`.
     pub(crate) planning: Vec<(AgentChoice, Usage)>,
     pub(crate) costs: Costs,
@@ -120,10 +125,12 @@ impl State {
             plan: Plan::default(),
             worklist: Worklist::default(),
             branch: Branch::new(origin.branch, origin.base),
+            stack: Stack::default(),
             queue: Queue::default(),
             bookkeeping: BookkeepingLog::default(),
             session: Session::default(),
             usage: Usage::default(),
+            time: TimeSpent::default(),
             planning: Vec::new(),
             costs: Costs::default(),
             notices: Vec::new(),
@@ -207,7 +214,7 @@ impl State {
         } else if let Event::LessonsDue = event {
             !self.bookkeeping.lessons_are_due
         } else {
-            true
+            !matches!(event, Event::CandidateStacked(_) | Event::Cleared { .. })
         }
     }
 

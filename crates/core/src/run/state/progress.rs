@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Attempt, Phase};
 use crate::base::agent::{AgentChoice, Conversation, Usage};
-use crate::base::check::Verified;
+use crate::base::check::{GateNote, Verified};
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::node::SlotId;
 use crate::base::scope::{Pattern, Scope};
@@ -176,6 +176,16 @@ impl PacketProgress {
     pub fn is_unchanged(&self) -> bool {
         let worker_result = self.latest().and_then(|attempt| attempt.worker_result.as_ref());
         worker_result.is_some_and(|worker_result| worker_result.report.status == Status::Unchanged)
+    }
+
+    /// Whether its checks are to run for the first time in the merge queue.
+    pub fn is_unchecked(&self) -> bool {
+        self.latest().is_some_and(|attempt| attempt.is_unchecked)
+    }
+
+    /// Whether the old tests are yet to run on its work, before the merge.
+    pub fn owes_old_tests(&self) -> bool {
+        self.latest().is_some_and(|attempt| attempt.notes.contains(&GateNote::OldTestsAreDue))
     }
 
     pub fn awaits_acceptance(&self) -> bool {

@@ -144,7 +144,8 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
                 Bookkeeping::Tick(tick) => &tick.commit,
                 Bookkeeping::Lessons(update) => &update.commit,
             };
-            commit.iter().map(merged).collect()
+            // A tick that went with the branch was reported with it.
+            commit.iter().filter(|it| **it != state.branch.base).map(merged).collect()
         }
         Event::Paused { pause, .. } => vec![StreamItem::Notice { message: pause.to_string() }],
         Event::Noticed { notice: message }
@@ -175,6 +176,10 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
         | Event::Skipped { .. }
         | Event::Requested { .. }
         | Event::Retried { .. }
+        | Event::Timed { .. }
+        | Event::Checked { .. }
+        | Event::CandidateStacked(_)
+        | Event::Cleared { .. }
         | Event::Landed { .. }
         | Event::BatchFailed { .. }
         | Event::Shelved { .. }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::{PacketState, PacketView, RunView, spending};
 use crate::base::check::{CheckRecord, Verdict};
 use crate::base::money::cost;
+use crate::base::time_spent::TimeSpent;
 use crate::learning::friction::Escalation;
 use crate::result::WorkerReport;
 use crate::run::event::{Bookkeeping, Ending, LessonUpdate, Tick};
@@ -75,10 +76,14 @@ fn render(state: &State, view: &RunView) -> String {
     blocks.extend(state.plan.goal.as_deref().map(plain_lines));
     blocks.push(format!("{}. Total: {}.", plain_line(&headline(view)), cost(&view.usage)));
     blocks.extend(view.reason.as_deref().map(explanation));
+    blocks
+        .extend((state.time != TimeSpent::default()).then(|| plain_line(&state.time.to_string())));
     if let Some(verified) = &state.session.recheck {
         let checks = count(verified.build().checks.len(), "check");
         let commit = verified.commit().short();
-        blocks.push(format!("At the end, {checks} ran once more in a clean checkout of {commit}."));
+        blocks.push(format!(
+            "At the end, {checks} had run together in a clean checkout of {commit}."
+        ));
     }
     blocks.extend(state.bookkeeping.made.iter().map(|bookkeeping| match bookkeeping {
         Bookkeeping::Tick(tick) => format!("Ticked off: {}.", plain_line(&describe_tick(tick))),
@@ -184,8 +189,7 @@ fn evidence(progress: &PacketProgress) -> Vec<String> {
     let (Some(verified), Some(attempt)) = (&progress.verified, progress.latest()) else {
         return vec!["It landed in an earlier run.".into()];
     };
-    // The build has the checks of the whole batch. Those that also ran in the slot are this
-    // packet's.
+    // The build has the checks of the whole batch. The attempt has only this packet's.
     let its_own =
         |check: &&CheckRecord| attempt.checks.iter().any(|own| own.command == check.command);
     let line = |check: &CheckRecord| {

@@ -3,6 +3,7 @@
 //! `DUALLOOP_TEST_SEEDS=100000` tries more seeds.
 
 mod invariants;
+mod queues;
 mod rng;
 mod world;
 
@@ -25,11 +26,15 @@ const SEEDS: u64 = 150;
 const FAULTY_TURNS: usize = 300;
 const FAULT_FREE_TURNS: usize = 2_000;
 
-#[expect(clippy::disallowed_methods, reason = "a variable can ask for more seeds")]
 #[test]
 fn invariants_hold_under_faults_and_everything_is_merged_once_they_stop() {
+    for_each_seed(|seed| Host::new(seed).run());
+}
+
+#[expect(clippy::disallowed_methods, reason = "a variable can ask for more seeds")]
+fn for_each_seed(run: fn(u64)) {
     let seeds = std::env::var("DUALLOOP_TEST_SEEDS").map_or(SEEDS, |text| text.parse().unwrap());
-    let fails = |&seed: &u64| std::panic::catch_unwind(|| Host::new(seed).run()).is_err();
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| run(seed)).is_err();
     let failed: Vec<_> = (0..seeds).filter(fails).take(20).collect();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
@@ -106,7 +111,13 @@ impl Host {
         }
         let wanted = wanted(&self.state, self.now, false);
         invariants::no_slot_idles(&self.state, &wanted, self.now);
-        for effect in wanted {
+        // A candidate that has been dropped is cancelled. One that has no turn cannot end.
+        let stack = &self.state.stack;
+        let is_over = |id| stack.find(id).is_none() || self.state.session.is_cut_short();
+        self.in_flight.retain(|lane, _| !matches!(*lane, Lane::Candidate(id) if is_over(id)));
+        for effect in
+            wanted.into_iter().filter(|it| !matches!(it, Effect::Check { turn: None, .. }))
+        {
             let begin = || InFlight::Begun(effect.clone(), Box::new(self.state.clone()));
             let entry = self.in_flight.entry(effect.lane()).or_insert_with(begin);
             // A running worker learns that it is cancelled.
@@ -134,6 +145,8 @@ impl Host {
                     let event = self.world.perform(&effect, &state, self.now);
                     self.in_flight.insert(lane, InFlight::Ended(Box::new(event)));
                 }
+                InFlight::Ended(_) if matches!(lane, Lane::Candidate(id) if self.state.stack.find(id).is_none()) =>
+                    {}
                 InFlight::Ended(event) => self.record(*event),
             }
         }

@@ -89,6 +89,7 @@ impl Rng {
             budget_usd: self.one_in(3).then(|| self.below(16) as f64 / 2.0),
             smallest_caps: self.one_in(2).then(|| ("small".into(), 0.1)).into_iter().collect(),
             deadline: self.one_in(8).then(|| now + SignedDuration::from_secs(20)),
+            checkouts: self.pick(&[1, 2, 5]),
             baseline_first: self.one_in(2),
             planner: self.one_in(2).then(|| "large:x".parse().unwrap()).into_iter().collect(),
             council: ["small", "large"][..self.below(3)].iter().flat_map(|a| a.parse()).collect(),

@@ -10,15 +10,15 @@ use dualloop_core::base::path::RepoPath;
 use dualloop_core::plan::Allowance;
 use dualloop_core::run::effect::Effect;
 use dualloop_core::run::event::{
-    Bookkeeping, Contents, Ending, Event, Landing, LessonUpdate, Merge, Work,
+    Bookkeeping, Contents, Ending, Event, Landing, LessonUpdate, Merge, Stacked, Work,
 };
-use dualloop_core::run::queue::Step;
+use dualloop_core::run::queue::{Batch, CheckMode, QueueEntry, Step};
 use dualloop_core::run::state::State;
 use jiff::{SignedDuration, Timestamp};
 
 use super::invariants::needs;
 use super::rng::Rng;
-use crate::harness::{build, commit, critical, verified, worker_result};
+use crate::harness::{build, commit, critical, landed, verified, worker_result};
 
 pub struct World {
     pub rng: Rng,
@@ -136,8 +136,10 @@ impl World {
                     declared,
                     checks: Vec::new(),
                     notes: Vec::new(),
+                    is_unchecked: !bad && !needs_review && !needs_allowance && self.rng.one_in(2),
                 }
             }
+            Effect::Check { candidate, .. } => self.check(&Batch::of(candidate, state).unwrap()),
             Effect::Queue(ref step, _) => self.step(step, state),
         }
     }
@@ -179,8 +181,8 @@ impl World {
             Step::Baseline => {
                 Event::Baselined { build: build(&branch.base, Verdict::Passed), broken: Vec::new() }
             }
-            Step::Integrate { batch, .. } => {
-                self.integrate(&Vec::from_iter(batch.iter().map(|it| it.number)), state)
+            Step::Stack { parent, waiting, share } => {
+                self.stack_next(parent, &waiting[..*share.min(&waiting.len())], state)
             }
             Step::Rebuild { .. } | Step::Recheck { .. }
                 if !landed.is_empty() && self.inject_fault(4) =>
@@ -245,25 +247,33 @@ impl World {
         }
     }
 
-    fn integrate(&mut self, batch: &[PacketNumber], state: &State) -> Event {
-        let tip = state.branch.tip();
-        for needed in batch.iter().flat_map(|&packet| needs(state, &state.worklist[packet])) {
+    fn stack_next(&mut self, parent: &ObjectId, batch: &[QueueEntry], state: &State) -> Event {
+        for needed in batch.iter().flat_map(|it| needs(state, &state.worklist[it.number])) {
             assert!(
-                self.find(&needed.packet.id, tip).is_some(),
+                self.find(&needed.packet.id, parent).is_some(),
                 "a packet lands without its `after`"
             );
         }
         // A conflict cuts the batch short.
-        let batch =
-            if self.inject_fault(6) { &batch[..=self.rng.below(batch.len())] } else { batch };
-        let commits = self.stack(batch, tip, state);
-        let top = commits.last().unwrap().commit.clone();
-        match (self.inject_fault(5), batch) {
-            (false, _) => Event::Landed { commits, verified: verified(&top) },
-            (true, &[packet]) => rejection(packet),
-            (true, _) => {
-                Event::BatchFailed { packets: batch.into(), build: build(&top, Verdict::Failed) }
+        let length = if self.inject_fault(6) { self.rng.below(batch.len()) } else { batch.len() };
+        if length == 0 && parent == state.branch.tip() {
+            return rejection(batch[0].number);
+        }
+        let (packets, works): (Vec<_>, _) =
+            batch[..length].iter().map(|it| (it.number, it.work.commit.clone())).unzip();
+        let (commits, is_quick) = (self.stack(&packets, parent, state), self.rng.one_in(4));
+        Event::CandidateStacked(Stacked { parent: parent.clone(), commits, works, is_quick })
+    }
+
+    fn check(&mut self, batch: &Batch) -> Event {
+        let packets: Vec<_> = batch.entries.iter().map(|(entry, _)| entry.number).collect();
+        match (self.inject_fault(4), batch.mode) {
+            (false, CheckMode::Examine) => Event::Cleared { packet: packets[0] },
+            (false, _) => landed(batch),
+            (true, CheckMode::FailFast) => {
+                Event::BatchFailed { packets, build: build(batch.top(), Verdict::Failed) }
             }
+            (true, _) => rejection(packets[0]),
         }
     }
 

@@ -92,7 +92,7 @@ function heading({ status, subject, headline, times: [began, latest] }, live) {
 }
 
 /** @type {(live: LiveStatus, page: RunPage) => Tag} */
-function slots({ slots, clean }, { status, timeline }) {
+function slots({ slots, running }, { status, timeline }) {
   // The planner and the council are in no plan, and are identified by their calls.
   /** @type {(busy: LiveStatus["slots"][0]) => Child} */
   const linkTo = ({ packet: id, slot }) => {
@@ -102,7 +102,7 @@ function slots({ slots, clean }, { status, timeline }) {
   };
   return section(
     "Now",
-    clean && h("span.faint.clipped", {}, `Clean checkout: ${clean}`),
+    null,
     slots.length === 0
       ? empty("No slot is busy.")
       : table("Busy slots", slots, (busy) => slotName(busy.slot), [
@@ -113,6 +113,13 @@ function slots({ slots, clean }, { status, timeline }) {
           ["Time", (busy) => between(busy.started), "figure"],
           ["Cost", (busy) => price(busy.usage), "figure extra"],
         ]),
+    running.length > 0 &&
+      table("Running checks", running, (it) => it.place, [
+        ["Where", (it) => it.place, "extra faint"],
+        ["For", (it) => it.purpose],
+        ["Command", (it) => it.command, "wide clipped"],
+        ["Time", (it) => between(it.started), "figure"],
+      ]),
   );
 }
 

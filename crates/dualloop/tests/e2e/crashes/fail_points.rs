@@ -7,7 +7,7 @@ use super::{CONTINUE, Cost, assert_recovered, in_parallel};
 use crate::harness::{World, packet};
 
 const TWO_SIDED: &str =
-    "opening commit inspect work verify baseline integrate rebuild recheck clear merge";
+    "opening commit inspect work verify baseline stack check rebuild recheck clear merge";
 const INSIDE: &str =
     "worker-started snapshot-made branch-published fast-forwarded request-journalled closing";
 

@@ -10,6 +10,7 @@ mod security;
 mod slots;
 mod stalls;
 mod trust;
+mod trusted_checks;
 mod watching;
 
 use std::io::{BufRead, BufReader, Write};

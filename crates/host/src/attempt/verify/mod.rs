@@ -5,6 +5,7 @@
 
 mod by_products;
 mod cleanup;
+mod deferral;
 mod pass;
 mod slot_paths;
 
@@ -17,6 +18,7 @@ use dualloop_gates::reports::may_run_tests;
 
 use self::pass::PassResult;
 use super::AttemptContext;
+use crate::checkout::Checkout;
 use crate::checks::slot::Slot;
 use crate::git::Repo;
 use crate::sys::error::{Error, Result};
@@ -30,8 +32,12 @@ pub(crate) fn verify(
     worker_result: &WorkerResult,
 ) -> Result<Event> {
     let gates = |slot: &mut dyn Slot| pass::run(context, progress, attempt, worker_result, slot);
+    let gates_here = |slot: &mut Checkout| {
+        slot.purpose = progress.packet.id.to_string();
+        gates(slot)
+    };
     let result = if attempt.dispatch.node.is_none() {
-        gates(&mut *locked(&context.checks.pool.slot(attempt.dispatch.slot)))?
+        gates_here(&mut locked(&context.checks.slots.slot(attempt.dispatch.slot)))?
     } else {
         let is_cancelled = || context.checks.config.cancel_slots.is_cancelled();
         let show = |doing: &str, usage| context.run.reporter.show(progress.number, doing, usage);
@@ -41,15 +47,15 @@ pub(crate) fn verify(
             Ok(_) | Err(Error::Node(_)) if is_cancelled() => return Err(Error::Cancelled),
             Ok(_) | Err(Error::Node(_)) => {
                 show("waiting to be checked here", Default::default());
-                let spare = context.checks.pool.spare_slot();
+                let spare = context.checks.slots.spare_slot();
                 let spare = &mut *locked(&spare);
                 spare.clear_previous_work()?;
-                gates(spare)?
+                gates_here(spare)?
             }
             Err(error) => return Err(error),
         }
     };
-    let PassResult { work, findings, declared, checks, mut notes, .. } = result;
+    let PassResult { work, findings, declared, checks, mut notes, is_unchecked, .. } = result;
     if crate::sandbox::level(context.project.settings.sandbox.mode).is_none() {
         notes.push(GateNote::NoSandbox);
     }
@@ -62,6 +68,7 @@ pub(crate) fn verify(
         checks,
         notes,
         repeats,
+        is_unchecked,
     })
 }
 
@@ -77,7 +84,7 @@ fn is_conclusive(first: &PassResult, context: &AttemptContext, progress: &Packet
             context.project.settings.attempts > 1 && progress.spent().next().is_none();
         return can_spare_an_attempt || !rejections.all(depends_on_node);
     }
-    // The clean checkout runs the checks again in any case, but none of the rest. Hooks, and the
+    // A clean checkout runs the checks in any case, but none of the rest. Hooks, and the
     // gates that read the work, never ran on the node.
     let suite = Suite::of_project(project).requiring(&progress.packet.checks);
     project.lint.is_empty()
@@ -85,7 +92,7 @@ fn is_conclusive(first: &PassResult, context: &AttemptContext, progress: &Packet
         && !first.may_hold_by_products
         && !context.run.rules.follows_skill
         && !progress.packet.prove
-        && !suite.commands().any(may_run_tests)
+        && (first.is_unchecked || !suite.commands().any(may_run_tests))
 }
 
 fn was_rejected_before(repo: &Repo, progress: &PacketProgress, work: &Work) -> Result<bool> {

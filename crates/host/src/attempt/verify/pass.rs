@@ -1,5 +1,7 @@
 //! One pass over an attempt's work in a slot: clean it up, run the hooks, then run the gates. All
 //! findings go into one correction.
+//!
+//! Work with no fault so far leaves its checks to the merge queue, which has to run them anyway.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -8,6 +10,7 @@ use dualloop_core::base::agent::Usage;
 use dualloop_core::base::check::{CheckRecord, GateNote};
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::commit;
+use dualloop_core::plan::Allowance;
 use dualloop_core::result::Status;
 use dualloop_core::run::event::{Ending, Work, WorkerResult};
 use dualloop_core::run::state::{Attempt, PacketProgress};
@@ -44,6 +47,10 @@ pub(super) struct Pass<'a> {
     pub(super) writes: WriteTracker,
     /// The commit message that the hooks have accepted. `None` if there are no hooks.
     message: Option<String>,
+    /// The allowances that the worker has asked for.
+    pub(super) asked: Vec<Allowance>,
+    /// Whether the checks are left to the merge queue.
+    is_unchecked: bool,
 }
 
 /// The work after a pass, and the findings about it.
@@ -56,6 +63,7 @@ pub(super) struct PassResult {
     pub(super) notes: Vec<GateNote>,
     /// Whether the work adds files that the packet does not name, which a check may have written.
     pub(super) may_hold_by_products: bool,
+    pub(super) is_unchecked: bool,
 }
 
 pub(super) fn run(
@@ -71,6 +79,9 @@ pub(super) fn run(
         Some(work) => work.clone(),
         None => Work { base: base.clone(), commit: base.clone() },
     };
+    // A declaration holds through corrections. Nobody answers one of a scheduled task.
+    let results = progress.attempts.iter().flat_map(|attempt| &attempt.worker_result);
+    let asked = results.flat_map(|result| result.report.needs.allow.iter().copied());
     let mut pass = Pass {
         context,
         progress,
@@ -84,45 +95,56 @@ pub(super) fn run(
         outputs: BTreeMap::new(),
         writes: WriteTracker::default(),
         message: None,
+        asked: asked.filter(|_| !context.run.rules.follows_skill).collect(),
+        is_unchecked: false,
     };
     pass.drop_known_junk()?;
     let out_of_scope = pass.undo_out_of_scope()?;
     pass.findings.extend(out_of_scope);
     let claims_done = matches!(worker_result.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);
-    let can_be_checked = claims_done && worker_result.work.is_some() && pass.prepare_and_fix()?;
-    let change =
-        if can_be_checked { pass.check_work(&worker_result.report.checks)? } else { pass.change() };
+    let can_be_checked = claims_done && worker_result.work.is_some() && pass.fix()?;
+    let may_defer = worker_result.ending == Ending::Claimed;
+    let change = if can_be_checked {
+        pass.check_work(&worker_result.report.checks, may_defer)?
+    } else {
+        pass.change()
+    };
     if claims_done && worker_result.work.is_some() {
         pass.require_a_change();
     }
     if claims_done && pass.work.commit == pass.work.base && context.run.rules.follows_skill {
         pass.check_unchanged(worker_result.report.status)?;
     }
-    pass.read_diff(&change)?;
+    if !pass.is_unchecked {
+        let findings = pass.read_diff(&change)?;
+        pass.findings.extend(findings);
+    }
     if let Some(message) = pass.message.take().filter(|_| !pass.changes.is_empty()) {
         pass.set_work(context.project.repo.with_message(&pass.work, &message)?)?;
     }
-    // A declaration holds through corrections. Nobody answers one of a scheduled task.
-    let results = progress.attempts.iter().flat_map(|attempt| &attempt.worker_result);
-    let asked = results.flat_map(|result| result.report.needs.allow.iter().copied());
-    let asked = &Vec::from_iter(asked.filter(|_| !context.run.rules.follows_skill));
-    let is_declared = |finding: &mut Finding| finding.rejects() && finding.is_lifted_by(asked);
+    let is_declared =
+        |finding: &mut Finding| finding.rejects() && finding.is_lifted_by(&pass.asked);
     let declared = pass.findings.extract_if(.., is_declared).collect();
     pass.hidden_checks()?;
-    let may_hold_by_products = !pass.unnamed_files().is_empty();
-    let Pass { work, findings, checks, notes, mut outputs, .. } = pass;
+    let may_hold_by_products = !pass.is_unchecked && !pass.unnamed_files().is_empty();
+    let Pass { work, findings, checks, notes, mut outputs, is_unchecked, .. } = pass;
     if !outputs.is_empty() {
         Secrets::new(context.checks, &work.base).hide_within(&mut outputs);
         // This file is only for display, so a failure to write it does not fail the work.
         let file = context.project.layout.check_output(&context.run.id, progress.number, attempt);
         _ = files::replace_json(&file, &outputs);
     }
-    Ok(PassResult { work, findings, declared, checks, notes, may_hold_by_products })
+    Ok(PassResult { work, findings, declared, checks, notes, may_hold_by_products, is_unchecked })
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     pub(super) fn show(&self, doing: &str) {
         self.context.run.reporter.show(self.progress.number, doing, Usage::default());
+    }
+
+    pub(super) fn runner(&self) -> Runner<'a> {
+        let packet = &self.progress.packet;
+        Runner::new(self.context.checks, packet.id.as_str()).on(&packet.on)
     }
 
     fn change(&self) -> Change {
@@ -139,14 +161,15 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Prepares the slot and runs `fix`. Returns whether there is work on which checks can run.
-    fn prepare_and_fix(&mut self) -> Result<bool> {
-        let mut ready = !self.changes.is_empty() && self.prepare()?;
-        if ready && !self.context.project.settings.project.fix.is_empty() {
+    /// Runs `fix`. Returns whether there is work on which checks can run.
+    fn fix(&mut self) -> Result<bool> {
+        if !self.changes.is_empty() && !self.context.project.settings.project.fix.is_empty() {
+            if !self.prepare()? {
+                return Ok(false);
+            }
             self.fix_style()?;
-            ready = !self.changes.is_empty() && self.prepare()?;
         }
-        Ok(ready)
+        Ok(!self.changes.is_empty())
     }
 
     fn require_a_change(&mut self) {
@@ -160,15 +183,21 @@ impl Pass<'_> {
 
     /// Runs the hooks and the checks, and runs them again if files that the checks write have to be
     /// added to the work or removed from it. The work's files are final after this.
-    fn check_work(&mut self, claimed: &[String]) -> Result<Change> {
+    fn check_work(&mut self, claimed: &[String], may_defer: bool) -> Result<Change> {
         let before = self.findings.len();
-        let change = self.hooks_and_checks(claimed)?;
+        let change = self.hooks_and_checks(claimed, may_defer)?;
+        if self.is_unchecked {
+            return Ok(change);
+        }
         let (first, judged) = (self.work.clone(), self.findings.len());
         let Some(left_out) = self.resolve_by_products()? else { return Ok(change) };
         let earlier: Vec<_> = self.findings.drain(before..judged).collect();
         let kept = (take(&mut self.checks), take(&mut self.notes), self.message.take());
-        let is_ready = !self.changes.is_empty() && self.prepare()?;
-        let again = if is_ready { self.hooks_and_checks(claimed)? } else { self.change() };
+        let again = if self.changes.is_empty() {
+            self.change()
+        } else {
+            self.hooks_and_checks(claimed, false)?
+        };
         let rejects = |findings: &[Finding]| findings.iter().any(Finding::rejects);
         if left_out.is_empty() || rejects(&earlier) || !rejects(&self.findings[before..]) {
             locked(&self.context.checks.config.by_products).proved.extend(left_out);
@@ -180,24 +209,55 @@ impl Pass<'_> {
         self.set_work(first).map(|()| change)
     }
 
-    fn hooks_and_checks(&mut self, claimed: &[String]) -> Result<Change> {
-        let is_ready = !self.run_hooks()? || !self.changes.is_empty() && self.prepare()?;
+    fn hooks_and_checks(&mut self, claimed: &[String], may_defer: bool) -> Result<Change> {
+        self.run_hooks()?;
         let change = self.change();
-        if is_ready {
+        if self.changes.is_empty() {
+            return Ok(change);
+        }
+        let diff = change.diff(&mut self.runner())?;
+        self.refuse_paths_into_slots(&diff.texts)?;
+        if may_defer && self.can_defer_checks(diff) && self.defer_checks(&change, claimed)? {
+            return Ok(change);
+        }
+        if self.prepare()? {
             self.watch_by_products();
-            self.refuse_paths_into_slots(
-                &change.diff(&mut Runner::new(self.context.checks))?.texts,
-            )?;
-            self.run_checks(&change, claimed)?;
+            let stages = &[Stage::Checks, Stage::Lint, Stage::Tests, Stage::Evidence];
+            let report = self.run_in_slot(&change, claimed, stages)?;
+            self.add(report);
         }
         Ok(change)
     }
 
-    /// Runs the git hooks. Returns whether they changed the work.
-    fn run_hooks(&mut self) -> Result<bool> {
+    /// Runs the other gates, and leaves the checks to the merge queue if they find no fault. If
+    /// they find one, nothing is recorded, so that one correction can have the checks' faults too.
+    fn defer_checks(&mut self, change: &Change, claimed: &[String]) -> Result<bool> {
+        let of_diff = self.read_diff(change)?;
+        if of_diff.iter().any(Finding::rejects) {
+            return Ok(false);
+        }
+        let requirements = Requirements { claimed: claimed.to_vec(), ..self.requirements(&[]) };
+        if !(requirements.lint.is_empty() && requirements.further_claims().is_empty()) {
+            self.show("preparing the checks");
+            if self.slot.prepare(&self.work.commit)?.is_some() {
+                return Ok(false);
+            }
+            let report = self.run_in_slot(change, claimed, &[Stage::Lint])?;
+            if report.findings.iter().any(Finding::rejects) {
+                self.outputs.clear();
+                return Ok(false);
+            }
+            self.add(report);
+        }
+        self.findings.extend(of_diff);
+        self.is_unchecked = true;
+        Ok(true)
+    }
+
+    fn run_hooks(&mut self) -> Result<()> {
         let Project { repo, settings, .. } = self.context.project;
         let Some(hooks) = Hooks::find(self.context.checks, &self.work.base)? else {
-            return Ok(false);
+            return Ok(());
         };
         self.show("running the git hooks");
         let message =
@@ -214,24 +274,26 @@ impl Pass<'_> {
             self.findings.push(Finding::new(Gate::Hooks, Severity::Minor, message));
             self.set_work(result.work)?;
         }
-        Ok(!touched.is_empty())
+        Ok(())
     }
 
     /// Prepares the slot for checks. Returns `false`, and adds a finding, if `setup` fails.
     fn prepare(&mut self) -> Result<bool> {
         self.show("preparing the checks");
         let Some(failure) = self.slot.prepare(&self.work.commit)? else { return Ok(true) };
-        let runner = &mut Runner::new(self.context.checks);
+        let runner = &mut self.runner();
         self.findings.push(blame::set_up(failure, &self.work.base, runner)?);
         Ok(false)
     }
 
-    /// Runs the gates that need commands, in the slot.
-    fn run_checks(&mut self, change: &Change, claimed: &[String]) -> Result<()> {
-        let requirements = Requirements {
-            claimed: claimed.to_vec(),
-            ..self.requirements(&[Stage::Checks, Stage::Commands])
-        };
+    /// Runs gates that need commands. The slot must be prepared.
+    fn run_in_slot(
+        &mut self,
+        change: &Change,
+        claimed: &[String],
+        stages: &'static [Stage],
+    ) -> Result<Report> {
+        let requirements = Requirements { claimed: claimed.to_vec(), ..self.requirements(stages) };
         let (context, packet, work, changes) =
             (self.context, self.progress.number, &self.work, &self.changes);
         let in_slot = InSlot {
@@ -242,23 +304,21 @@ impl Pass<'_> {
                 self.writes.record(slot, &context.project.repo, work, changes)
             },
         };
-        let report =
-            verify(change, &requirements, &mut Runner::with_slot(context.checks, in_slot))?;
-        let Report { findings, checks, notes, .. } = report;
+        verify(
+            change,
+            &requirements,
+            &mut Runner::with_slot(context.checks, &self.progress.packet, in_slot),
+        )
+    }
+
+    fn add(&mut self, Report { findings, checks, notes, .. }: Report) {
         self.findings.extend(findings);
         self.checks = checks;
         self.notes.extend(notes);
-        Ok(())
     }
 
-    fn read_diff(&mut self, change: &Change) -> Result<()> {
-        let report = verify(
-            change,
-            &self.requirements(&[Stage::Diff]),
-            &mut Runner::new(self.context.checks),
-        )?;
-        self.findings.extend(report.findings);
-        Ok(())
+    fn read_diff(&self, change: &Change) -> Result<Vec<Finding>> {
+        Ok(verify(change, &self.requirements(&[Stage::Diff]), &mut self.runner())?.findings)
     }
 
     fn requirements(&self, stages: &'static [Stage]) -> Requirements {
@@ -272,6 +332,7 @@ impl Pass<'_> {
             suite: Suite::of_project(&settings.project).requiring(&packet.checks),
             prove: packet.prove.then(|| own_checks.clone()),
             allow: packet.allow.clone(),
+            postpones_old_tests: self.asked.is_empty() && packet.corrects.is_none(),
             task: task.chain(answers).cloned().collect::<Vec<_>>().join("\n"),
             ..Requirements::of_project(settings, Purpose::Feedback)
         }
@@ -306,7 +367,7 @@ impl Pass<'_> {
         let suite = Suite::of_project(&self.context.project.settings.project)
             .requiring(packet.all_checks());
         let requirements = Requirements::of_suite(suite, Purpose::Trial);
-        let report = verify(&self.change(), &requirements, &mut Runner::new(self.context.checks))?;
+        let report = verify(&self.change(), &requirements, &mut self.runner())?;
         self.findings.extend(report.findings);
         self.checks.extend(
             report.checks.into_iter().filter(|it| packet.hidden_checks.contains(&it.command)),

@@ -81,7 +81,7 @@ impl<'a> Hooks<'a> {
         message: &str,
         may_change: &dyn Fn(&TreeChange) -> bool,
     ) -> Result<HookResult> {
-        let slot = self.checks.pool.hook_slot();
+        let slot = self.checks.slots.hook_slot();
         let slot = &mut *locked(&slot);
         let mut result =
             HookResult { work: work.clone(), message: message.into(), refusals: Vec::new() };
@@ -133,7 +133,7 @@ impl<'a> Hooks<'a> {
         work: &Work,
         message: &str,
     ) -> Result<Result<String, Refusal>> {
-        let slot = self.checks.pool.hook_slot();
+        let slot = self.checks.slots.hook_slot();
         let slot = &mut *locked(&slot);
         if let Some(set_up) = self.stage(slot, work)? {
             return Ok(Err(Refusal(set_up)));

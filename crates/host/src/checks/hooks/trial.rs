@@ -44,7 +44,7 @@ pub(crate) fn validate(
 impl Hooks<'_> {
     fn dry_run(&self, base: &ObjectId, first: &Packet, packets: &[Arc<Packet>]) -> Result<()> {
         let repo = &self.checks.project.repo;
-        let slot = self.checks.pool.hook_slot();
+        let slot = self.checks.slots.hook_slot();
         let slot = &mut *locked(&slot);
         let samples = repo.work(&repo.tree_of(base)?, &self.without_samples(base, packets)?)?;
         let stage = |slot: &mut _, work: &Work| {

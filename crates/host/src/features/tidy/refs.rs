@@ -34,7 +34,7 @@ pub(super) fn prune(repo: &Repo, runs: &[ListedRun], pruned: &mut Pruned) -> Res
     let mut merged_by_target = BTreeMap::new();
     for ListedRun { origin, unfinished } in runs {
         let refs = RunRefs::new(&origin.run);
-        let helpers = [refs.published(), refs.candidate(), refs.rebuilt()];
+        let helpers = [refs.published(), refs.candidate(), refs.rebuilt(), refs.ticked()];
         let target = match &origin.target {
             Target::Branch(name) => format!("refs/heads/{name}"),
             Target::DetachedHead => "HEAD".into(),

@@ -128,7 +128,7 @@ impl ClientState {
             CheckoutConfig::new(&repo, layout, &settings, &project_spec.branch, Cancel::default())?;
         config.show_refs(&repo, &project_spec.refs)?;
         config.validate()?;
-        let checkout = Checkout::new(repo, Arc::new(config), layout, Some(number));
+        let checkout = Checkout::new(repo, Arc::new(config), layout, number);
         Ok(WarmSlot { checkout, prepared: None, project_spec: project_spec.clone() })
     }
 }

@@ -242,6 +242,9 @@ impl RequestHandler<'_> {
                 }
                 json(slot.checkout.check(command)?)
             }),
+            NodeCommand::Check { steps } => {
+                self.in_slot(request, |slot| json(slot.checkout.take_steps(steps)?))
+            }
             NodeCommand::Snapshot { base } => self.in_slot(request, |slot| {
                 let work = slot.checkout.snapshot(base)?;
                 self.upload_work(work.as_ref(), request)?;

@@ -28,7 +28,7 @@ fn run(repo: &Repo, settings: &Settings, notices: &mut Vec<String>) -> Result<Ve
     let checks =
         supervisor.checks_alone(&repo.current_branch()?.unwrap_or("main".into()), &head)?;
     let requirements = Requirements::of_project(settings, Purpose::Merge);
-    let outcome = baseline(&head, &requirements, &mut Runner::new(&checks));
+    let outcome = baseline(&head, &requirements, &mut Runner::new(&checks, "the base"));
     notices.extend(checks.config.reporter.take_notices());
     let (records, broken) = outcome?;
 

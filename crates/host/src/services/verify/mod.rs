@@ -84,7 +84,9 @@ pub fn verify(
         task: options.task.clone(),
         ..Requirements::of_project(&settings, Purpose::Alone)
     };
-    requirements.suite = requirements.suite.requiring(&options.checks);
+    let merge_checks =
+        if options.checks.is_empty() { &settings.project.merge_checks[..] } else { &[] };
+    requirements.suite = requirements.suite.requiring(&options.checks).ending_with(merge_checks);
     let (mut found, notices) = match options.runs_checks {
         true => run_gates(repo, &settings, range, &requirements, progress, &mut unverified)?,
         false => (read_diff(repo, &settings, range, requirements)?, Vec::new()),
@@ -163,7 +165,7 @@ fn run_gates(
             if signalled.load(Ordering::Relaxed) || inbox.take_stop() {
                 checks.cancel_all();
             }
-            checks.config.reporter.activities().clean.inspect(|doing| show(doing));
+            checks.config.reporter.activities().running().for_each(|it| show(&it.command));
         }
     })?;
     let mut notices = checks.config.reporter.take_notices();
@@ -174,7 +176,8 @@ fn run_gates(
 /// Runs the gates, and keeps the user's secrets out of what they say.
 fn judge(checks: &Checks, range: &Range, requirements: &Requirements) -> Result<Report> {
     let change = Change::new(&range.base, &range.commit);
-    let mut outcome = dualloop_gates::verify(&change, requirements, &mut Runner::new(checks));
+    let mut outcome =
+        dualloop_gates::verify(&change, requirements, &mut Runner::new(checks, "the change"));
     let secrets = Secrets::new(checks, &range.base);
     match &mut outcome {
         Ok(report) => secrets.hide_within(&mut report.findings),

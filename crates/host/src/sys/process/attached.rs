@@ -2,18 +2,18 @@
 //!
 //! The shim's standard input is its control pipe. When that closes, the shim ends the command.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
 use super::mark::Mark;
 use super::spec::ShimRequest;
-use super::{Denial, Exit, JobOutcome, Mount, RunTag, Spec, launch, pipe};
+use super::{Cancel, Denial, Exit, JobOutcome, Mount, RunTag, Spec, launch, pipe};
 use crate::sys::sync::locked;
 
 /// How many idle shims are kept for reuse, since starting one costs more than a small check does.
@@ -98,7 +98,7 @@ fn idle_shim(spec: &Spec, cancel: &Cancel) -> Option<Shim> {
     let fits = |shim: &mut Shim| shim.run_tag == spec.run_tag && shim.mounts == spec.mounts;
     let mut shim = match &spec.namespace {
         Some(namespace) => locked(&namespace.idle).take_if(fits),
-        None => cancel.pipes().idle.pop_if(fits),
+        None => locked(&cancel.idle.0).pop_if(fits),
     }?;
     matches!(shim.process.try_wait(), Ok(None)).then_some(shim)
 }
@@ -107,7 +107,7 @@ fn keep_idle(shim: Shim, spec: &Spec, cancel: &Cancel) {
     let surplus = match &spec.namespace {
         Some(namespace) => locked(&namespace.idle).replace(shim),
         None => {
-            let idle = &mut cancel.pipes().idle;
+            let idle = &mut *locked(&cancel.idle.0);
             idle.push(shim);
             (idle.len() > IDLE_SHIMS).then(|| idle.remove(0))
         }
@@ -169,44 +169,12 @@ impl Finished {
     }
 }
 
-/// Ends every [`run`] that was given this value or a clone of it, now or later.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<Mutex<CancelPipes>>);
-
+/// The shims that are kept for reuse.
 #[derive(Debug, Default)]
-struct CancelPipes {
-    cancelled: bool,
-    by_shim: BTreeMap<u32, PipeWriter>,
-    idle: Vec<Shim>,
-}
+pub(super) struct IdleShims(Mutex<Vec<Shim>>);
 
-impl Drop for CancelPipes {
+impl Drop for IdleShims {
     fn drop(&mut self) {
-        self.idle.drain(..).for_each(Shim::shut_down);
-    }
-}
-
-impl Cancel {
-    pub fn cancel(&self) {
-        *self.pipes() = CancelPipes { cancelled: true, by_shim: BTreeMap::new(), idle: Vec::new() };
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.pipes().cancelled
-    }
-
-    fn hold(&self, shim: u32, control: PipeWriter) {
-        let mut pipes = self.pipes();
-        if !pipes.cancelled {
-            pipes.by_shim.insert(shim, control);
-        }
-    }
-
-    fn release(&self, shim: u32) -> Option<PipeWriter> {
-        self.pipes().by_shim.remove(&shim)
-    }
-
-    fn pipes(&self) -> MutexGuard<'_, CancelPipes> {
-        locked(&self.0)
+        locked(&self.0).drain(..).for_each(Shim::shut_down);
     }
 }

@@ -6,6 +6,7 @@
 
 mod attached;
 mod browser;
+mod cancel;
 mod capture;
 mod descendants;
 mod detached;
@@ -34,8 +35,9 @@ mod tool;
 mod tree;
 mod write_back;
 
-pub use self::attached::{Cancel, Finished, Services, run};
+pub use self::attached::{Finished, Services, run};
 pub use self::browser::open_in_browser;
+pub use self::cancel::Cancel;
 pub(crate) use self::detached::Detached;
 pub use self::detached::detach_main;
 pub use self::handover::{TerminalHandover, flag_stop_signals};
