@@ -27,6 +27,7 @@ pub fn landing<R: CheckRunner>(
     suite: &Suite,
     alone: &Change,
     tip: &ObjectId,
+    passed_in_slot: bool,
     runner: &mut R,
 ) -> Result<Finding, R::Error> {
     let check = suite.check(&failure.output.command);
@@ -39,7 +40,10 @@ pub fn landing<R: CheckRunner>(
     Ok(if passes_alone {
         failure.finding(Gate::Integration, " together with the work that has landed meanwhile")
     } else {
-        let circumstance = " in a clean checkout, which has none of the slot's ignored files";
+        let circumstance = match passed_in_slot {
+            true => " in a clean checkout, which has none of the slot's ignored files",
+            false => " in a clean checkout",
+        };
         failure.finding(Gate::Checks, circumstance)
     })
 }

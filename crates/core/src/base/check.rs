@@ -16,7 +16,7 @@ pub enum Verdict {
     Flaky,
     /// The only tests that fail also fail without the work.
     AlreadyFailing,
-    /// It is [broken](BrokenCheck) without the work, so it says nothing about the work.
+    /// It gives no usable verdict without the work, so it says nothing about the work.
     Broken,
     Failed,
 }

@@ -235,7 +235,7 @@ fn the_summary_says_what_landed_what_did_not_and_what_to_do() {
 
     1 of 3 packets landed, merged into main. Total: $1.25.
 
-    At the end, 1 check ran once more in a clean checkout of 0000006.
+    At the end, 1 check ran in a clean checkout of 0000006.
 
     ## Landed
 
@@ -398,6 +398,14 @@ fn the_status_json_keeps_its_shape() {
           "unpriced_calls": 0
         }
       ],
+      "time": {
+        "workers_ms": 0,
+        "checks_ms": 0,
+        "waiting_ms": 0,
+        "runs": 0,
+        "project_runs": {}
+      },
+      "running": [],
       "nodes": [],
       "notices": [],
       "next": [

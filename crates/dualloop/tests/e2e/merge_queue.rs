@@ -23,7 +23,9 @@ fn world_with_suite(keys: &str, project: &str) -> World {
 
 /// How often the suite has run since the last call.
 fn runs(world: &World) -> usize {
-    world.sh("wc -l < $CONTROL/runs; : > $CONTROL/runs").parse().unwrap()
+    let runs = world.read("../control/runs").len();
+    world.write("../control/runs", "");
+    runs
 }
 
 #[test]
@@ -155,12 +157,13 @@ fn a_merge_check_runs_only_before_the_merge_and_its_failure_is_bisected() {
 fn an_exclusive_check_never_runs_twice_at_once() {
     let world = world_with_suite("", "exclusive = 'sh suite.sh'");
     let alone = "mkdir $CONTROL/lock || announce twice
-        [ ! -e a.txt ] || { announce held; await go; }; rmdir $CONTROL/lock";
+        [ ! -e a.txt ] || { announce held; await go; }; rm -r $CONTROL/lock";
     world.write("../control/before", alone);
     world.plan([packet("a"), packet("b").does(["await held; echo b > b.txt"])]);
     let run = world.start_run("");
     eventually("a second checkout", || {
-        (!world.sh("find ~ -path '*/clean-2/b.txt'").is_empty()).then_some(())
+        (!world.sh("cat ~/.local/state/dualloop/*/slots/clean-2/b.txt || true").is_empty())
+            .then_some(())
     });
     world.announce("go");
     run.wait().exits(0);
@@ -172,7 +175,7 @@ fn checks_that_collide_go_on_one_at_a_time_and_cost_no_attempt() {
     let world = world_with_suite("", "");
     let listens =
         "mkdir $CONTROL/port || { echo 'Address already in use'; announce refused; exit 1; }
-        [ ! -e a.txt ] || { announce held; await refused; }; rmdir $CONTROL/port";
+        [ ! -e a.txt ] || { announce held; await refused; }; rm -r $CONTROL/port";
     world.write("../control/before", listens);
     world.plan([packet("a"), packet("b").does(["await held; echo b > b.txt"])]);
     world.run("").exits(0).says(&["seems to have collided", "`exclusive`"]);

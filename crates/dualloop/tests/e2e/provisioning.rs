@@ -30,15 +30,15 @@ fn setup_runs_once_in_a_slot_and_again_for_a_new_manifest_and_before_each_merge(
     let upgrade = packet("c").files(["package.json"]).does(["echo two > package.json"]);
     world.plan([upgrade.check("grep two deps/lib/installed")]);
     world.run("").exits(0);
-    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [2, 4]);
+    assert_eq!([setups_in(&world, "slot-1"), setups_in(&world, "clean")], [1, 4]);
 }
 
 #[test]
 fn setup_runs_again_when_a_worker_has_emptied_its_folder() {
     let world = with_setup(INSTALL);
-    world.plan([packet("a")
-        .check("test -s deps/lib/installed")
-        .does(["rm -r deps/*; echo >a.txt"])]);
+    let empties =
+        packet("a").check("test -s deps/lib/installed").does(["rm -r deps/*; echo >a.txt"]);
+    world.plan([empties, packet("b")]);
     world.run("").exits(0);
     assert_eq!((world.packet("a").attempts, setups_in(&world, "slot-1")), (1, 2));
 }

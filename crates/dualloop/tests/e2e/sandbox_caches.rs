@@ -44,7 +44,7 @@ fn a_cache_starts_warm_with_namespaces_and_is_cold_only_once_without() {
             world.plan([packet(id)]);
             world.run("").exits(0);
         }
-        let expected = if tier == Tier::LandlockAlone { "0\n1\n" } else { "" };
+        let expected = if tier == Tier::LandlockAlone { "0\n" } else { "" };
         assert_eq!(world.read("../control/fetched"), expected);
     });
 }

@@ -47,7 +47,7 @@ fn a_service_that_has_died_is_started_again_and_no_worker_is_blamed() {
     serve(&world);
     let work = "pid=$(sed -n '$p' $CONTROL/pids); shim=$(sed -n 's/^PPid:.//p' /proc/$pid/status)
                 kill $pid; until grep -q ') Z' /proc/$shim/stat; do sleep 0.02; done; touch a.txt";
-    world.plan([packet("a").does([work])]);
+    world.plan([packet("a").does([work]), packet("b").after("a")]);
     world.run("").exits(0);
     assert_eq!((world.packet("a").attempts, starts_in_the_slot(&world)), (1, 2));
 }

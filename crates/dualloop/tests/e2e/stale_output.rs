@@ -36,7 +36,7 @@ fn old_output_does_not_stand_in_for_a_source_deleted_between_two_runs() {
     world.run("").exits(0);
     world.commit("rm src/util");
     world.plan([packet("b")]);
-    world.run("").exits(2);
+    world.run("").exits(3).says(&["broken without it"]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn setup_before_the_merge_costs_no_further_run_of_the_checks() {
     world.plan([packet("a")]);
     world.run("").exits(0);
 
-    assert_eq!(world.read("../control/runs"), "0\n1\n0\n");
+    assert_eq!(world.read("../control/runs"), "0\n0\n");
 }
 
 #[test]

@@ -238,8 +238,11 @@ fn a_story_with_a_new_criterion_is_done_again() {
     assert_eq!(world.read("a.txt"), "x\nx\n");
 }
 
-fn killed_at(point: &str) -> World {
+/// Where a test already fails, the tick follows the merge. Otherwise it is merged with the work.
+fn killed_at(point: &str, test: &str) -> World {
     let world = world_with_list();
+    world.commit(&format!("mkdir tests; echo {test} > tests/one"));
+    world.settings("project.checks = 'tap'");
     let run = world.spawn(&format!("DUALLOOP_FAILPOINT={point} exec dualloop {RUN}"));
     assert_eq!(run.wait().code(), None, "{point}");
     world
@@ -250,15 +253,24 @@ fn a_kill_between_merge_and_tick_is_recovered() {
     let points = "after-merge:1 before-tick:1 after-tick:1 before-merge:2 fast-forwarded:2 \
                   after-merge:2";
     for (point, go_on) in points.split(' ').flat_map(|point| [(point, "resume"), (point, RUN)]) {
-        let world = killed_at(point);
+        let world = killed_at(point, "false");
         world.dualloop(go_on).exits(0);
         assert_ticked(&world);
     }
 }
 
 #[test]
+fn a_kill_is_recovered_when_the_tick_goes_with_the_work() {
+    for point in ["after-recheck:1", "before-merge:1", "fast-forwarded:1", "after-merge:1"] {
+        let world = killed_at(point, "true");
+        world.dualloop("resume").exits(0);
+        assert_ticked(&world);
+    }
+}
+
+#[test]
 fn resume_finishes_a_half_written_list() {
-    let world = killed_at("before-merge:2");
+    let world = killed_at("before-merge:2", "false");
     world.sh(
         "git show $(git for-each-ref --format='%(refname)' 'refs/dualloop/*/candidate'):TODO.md \
               | head -c 40 > TODO.md",

@@ -89,7 +89,8 @@ fn summary(loss: &Loss) -> String {
 
 fn quote(loss: &Loss) -> impl Iterator<Item = SourceLine> {
     let old = SourceLine::old(loss.old.path, loss.old.line, &loss.old.excerpt);
-    [old]
-        .into_iter()
-        .chain(loss.replacement().map(|new| SourceLine::new(new.path, new.line, &new.excerpt)))
+    let new = loss.replacement().map(|new| SourceLine::new(new.path, new.line, &new.excerpt));
+    // An assertion that is skipped may read as it did.
+    let is_same = loss.replacement().is_some_and(|new| new.excerpt == loss.old.excerpt);
+    (!is_same).then_some(old).into_iter().chain(new)
 }

@@ -38,7 +38,8 @@ fn a_change_that_passes_alone_has_a_conflict_and_one_that_does_not_is_at_fault()
         let report = fake.verify(&tip, &edit, &required).unwrap();
 
         let alone = Change::new(&base, &alone);
-        let finding = blame::landing(&report.failures[0], &required.suite, &alone, &tip, &mut fake);
+        let finding =
+            blame::landing(&report.failures[0], &required.suite, &alone, &tip, true, &mut fake);
         assert_eq!(finding.unwrap().gate, gate);
     }
 }

@@ -129,13 +129,16 @@ impl CandidateCheck<'_> {
     ) -> Result<Vec<Event>> {
         let Batch { parent, entries, mode, .. } = self.batch;
         let needs_examination = *mode == CheckMode::FailFast && !report.failures.is_empty();
-        let ([(QueueEntry { number, work, .. }, _)], false) = (&entries[..], needs_examination)
+        let ([(QueueEntry { number, work, is_unchecked, .. }, _)], false) =
+            (&entries[..], needs_examination)
         else {
             let packets = self.entries().map(|entry| entry.number).collect();
             return Ok(vec![Event::BatchFailed { packets, build }]);
         };
         let alone = Change::new(&work.base, &work.commit);
-        let blame = |failure| blame::landing(failure, &requirements.suite, &alone, parent, runner);
+        let blame = |failure| {
+            blame::landing(failure, &requirements.suite, &alone, parent, !is_unchecked, runner)
+        };
         let mut findings: Vec<Finding> =
             report.failures.iter().map(blame).collect::<Result<_>>()?;
         findings.extend(report.findings.iter().filter(|it| it.gate != Gate::Checks).cloned());

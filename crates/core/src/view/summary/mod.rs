@@ -81,9 +81,7 @@ fn render(state: &State, view: &RunView) -> String {
     if let Some(verified) = &state.session.recheck {
         let checks = count(verified.build().checks.len(), "check");
         let commit = verified.commit().short();
-        blocks.push(format!(
-            "At the end, {checks} had run together in a clean checkout of {commit}."
-        ));
+        blocks.push(format!("At the end, {checks} ran in a clean checkout of {commit}."));
     }
     blocks.extend(state.bookkeeping.made.iter().map(|bookkeeping| match bookkeeping {
         Bookkeeping::Tick(tick) => format!("Ticked off: {}.", plain_line(&describe_tick(tick))),

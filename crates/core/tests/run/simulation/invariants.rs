@@ -8,7 +8,7 @@ use dualloop_core::base::node::SlotId;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::effect::Effect;
 use dualloop_core::run::event::{Dispatch, Ending, Event};
-use dualloop_core::run::state::{PacketProgress, Phase, State};
+use dualloop_core::run::state::{CandidateState, PacketProgress, Phase, State};
 use dualloop_core::view::{PacketState, RunView};
 use jiff::Timestamp;
 
@@ -124,7 +124,13 @@ pub fn no_slot_idles(state: &State, wanted: &[Effect], now: Timestamp) {
     let held = all.iter().filter_map(|progress| progress.slot.as_ref());
     let in_use = held.filter(|slot| slot.node.is_none()).count();
     let preparing = wanted.iter().any(|e| matches!(e, Effect::InspectCheckout | Effect::Queue(..)));
-    if preparing || session.halt.is_some() || in_use >= session.policy.slots as usize {
+    // The candidates on a branch that is to be made again land first.
+    let is_draining = matches!(
+        state.queue.branch(),
+        Some(CandidateState::Stale { .. } | CandidateState::Rebuilt)
+    ) && !state.stack.candidates.is_empty();
+    if preparing || is_draining || session.halt.is_some() || in_use >= session.policy.slots as usize
+    {
         return;
     }
     let place = |id: &_| state.plan.packets.iter().position(|packet| packet.id == *id);

@@ -1,4 +1,4 @@
-//! The supervisor's own checks decide, whatever a node's say.
+//! The supervisor's own checks decide, whatever those of a node that is not trusted say.
 
 use super::{nodes_of, request};
 use crate::harness::{Gate, Severity, World, eventually, packet};
@@ -11,7 +11,9 @@ fn a_check_that_passes_only_on_the_node_lands_nothing() {
     server.use_only_nodes("", "");
     let _node = server.node("north", "");
     let check = "test -n \"$NODE\" && announce fooled || grep right a.txt";
-    world.plan([packet("a").check(check).does(["echo wrong > a.txt"])]);
+    // Work with hidden checks is checked in its slot first.
+    let wrong = packet("a").with("hidden_checks", "true").does(["echo wrong > a.txt"]);
+    world.plan([wrong.check(check)]);
     world.run("").exits(1);
     world.await_event("fooled");
     assert!(world.merged().is_empty());

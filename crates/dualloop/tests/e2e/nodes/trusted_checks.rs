@@ -18,7 +18,7 @@ fn checks_run_only_on_trusted_nodes_with_the_labels_and_never_where_a_worker_was
     world.plan([packet("a").does(["echo bad > a.txt", "echo a > a.txt"]), packet("b")]);
     world.run("").exits(0);
     assert_eq!(["a", "b"].map(|id| world.packet(id).attempts), [2, 1]);
-    assert_eq!(world.sh("sort -u $CONTROL/places"), "south clean");
+    assert_eq!(world.read("../control/places").replace("south clean\n", ""), "");
 }
 
 #[test]

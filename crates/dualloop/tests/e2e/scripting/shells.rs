@@ -8,7 +8,7 @@ use crate::harness::{World, assert_mentions};
 fn the_help_leads_with_what_a_new_user_needs() {
     let world = World::without_repository();
     let help = world.dualloop("--help").exits(0).stdout;
-    assert_mentions(&help, &["Start here:\n  demo ", "Hand over work:\n  run ", "Examples:"]);
+    assert_mentions(&help, &["Start here:\n  verify ", "Hand over work:\n  run ", "Examples:"]);
     assert_eq!(world.dualloop("").exits(2).stderr, help);
     assert_eq!(world.dualloop("help").exits(0).stdout, help);
 }
@@ -18,7 +18,7 @@ fn each_listed_schema_can_be_printed() {
     let world = World::without_repository();
     let list = world.dualloop("schema").exits(0).says(&["#:schema"]).stdout;
     let names: Vec<_> = list.lines().map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(names, ["plan", "settings", "result", "status", "events"]);
+    assert_eq!(names, ["plan", "settings", "result", "status", "events", "verify"]);
     for name in names {
         let schema = world.sh(&format!("dualloop schema {name}"));
         let schema: Value = serde_json::from_str(&schema).unwrap();

@@ -57,6 +57,7 @@ fn a_correction_is_streamed_from_start_to_merge() {
             "packet_changed a implementing",
             "attempt_ended a 1 implementer claimed",
             "packet_changed a pending_review",
+            "packet_changed a integrating",
             "finding a 1 checks",
             "attempt_started a 2 implementer",
             "packet_changed a implementing",
@@ -225,7 +226,7 @@ fn the_last_merge_is_the_branchs_tip_after_a_list_is_ticked() {
     let lines = lines(&world.dualloop("run TODO.md --json").exits(0).stdout);
     let merges = of_type(&lines, "merged");
     let commits: Vec<_> = merges.iter().map(|line| line["commit"].as_str().unwrap()).collect();
-    assert_eq!(commits.join("\n"), world.sh("git rev-parse HEAD~ HEAD"));
+    assert_eq!(commits.join("\n"), world.sh("git rev-parse HEAD"));
 }
 
 fn world_whose_planner_writes(ids: &[&str]) -> World {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use dualloop_core::base::finding::Finding;
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::is_snapshot;
 use dualloop_core::config::Reviewer;
 use dualloop_gates::change::{Diff, FileChange};
 use dualloop_gates::cleanup::junk;
@@ -50,7 +51,12 @@ impl Pass<'_> {
             true if self.may_be_generated(file, &seen) => true,
             _ => is_test_code(&file.path) && file.new_text().to_lowercase().contains("snapshot"),
         };
-        diff.texts.iter().any(is_suspect)
+        let keeps_snapshots = || {
+            let files = self.context.project.repo.entries(&self.work.base).ok();
+            files.is_none_or(|files| files.iter().any(|(path, _)| is_snapshot(&path.name())))
+        };
+        let adds_tests = diff.entries.iter().any(|it| it.old.is_none() && is_test_code(&it.path));
+        diff.texts.iter().any(is_suspect) || adds_tests && keeps_snapshots()
     }
 
     fn may_be_generated(&self, file: &FileChange, seen: &BTreeSet<RepoPath>) -> bool {
