@@ -131,7 +131,7 @@ impl SpanOutcome {
                 (Some(_), Some(found)) if !found.iter().any(|it| it.rejects()) => Self::Passed,
                 (Some(_), _) => Self::Rejected,
                 (None, _) if call.is_rejected() => Self::Rejected,
-                (None, _) if call.checked_work.is_some() => Self::Passed,
+                (None, _) if call.checked_work.is_some() && !call.is_unchecked => Self::Passed,
                 (None, _) => Self::Checking,
             },
         }

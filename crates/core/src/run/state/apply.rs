@@ -124,6 +124,9 @@ impl State {
             Event::Checked { packet, checks, notes } => {
                 let Some(attempt) = self.worklist.edit(*packet).attempts.last_mut() else { return };
                 attempt.add_checks(checks, notes);
+                if attempt.judged >= Some(self.session.opened) {
+                    attempt.judged = Some(at);
+                }
             }
             Event::Asked { packet, question } => self.asked(*packet, question),
             Event::Consulted { queries } => self.consulted(queries),

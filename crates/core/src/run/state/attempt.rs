@@ -29,7 +29,7 @@ pub struct Attempt {
     /// The checks that ran on its work.
     pub checks: Vec<CheckRecord>,
     /// Whether its checks are left to the merge queue, and it has not yet landed.
-    pub(super) is_unchecked: bool,
+    pub(crate) is_unchecked: bool,
     pub notes: Vec<GateNote>,
     /// An earlier attempt was rejected with the very same files.
     pub repeats: bool,
