@@ -28,7 +28,7 @@ const COLLISIONS: [&str; 5] = [
 pub struct CommandOutput {
     pub command: String,
     exit: Exit,
-    elapsed: Duration,
+    pub elapsed: Duration,
     /// The whole output if the command failed, kept for comparing a linter's complaints.
     complaints: Arc<str>,
     excerpt: Arc<str>,

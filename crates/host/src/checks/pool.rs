@@ -20,6 +20,10 @@ use crate::sys::sync::Watched;
 
 /// How long a node gets no checks after a fault that may pass.
 const REST: Duration = Duration::from_secs(10);
+/// About what it costs the supervisor to have one more candidate checked on a node.
+const REMOTE_COST: Duration = Duration::from_millis(50);
+/// How many of the nodes' checkouts are used, however short the checks are.
+const ALWAYS_LENT: usize = 4;
 
 /// The nodes whose verdicts count.
 pub(crate) trait TrustedNodes: Send + Sync {
@@ -56,6 +60,9 @@ struct State {
     idle: Vec<Lease>,
     made: BTreeSet<SlotId>,
     last_holder: u64,
+    /// How many checks have ended, and how long they took in all.
+    checks: u32,
+    check_time: Duration,
     /// The nodes that have failed, each with the time from which it is used again, if ever.
     faulty: BTreeMap<NodeName, Option<Instant>>,
     /// The labels of the trusted nodes that the session has seen.
@@ -73,9 +80,19 @@ impl Pool {
         self.nodes.iter().flat_map(|nodes| nodes.present()).collect()
     }
 
-    /// How many checkouts can be in use at once.
-    pub(crate) fn size(&self) -> usize {
-        self.present().iter().fold(self.local_size, |all, node| all + node.slots) as usize
+    /// How many checkouts are worth using at once. For short checks, a batch in a warm checkout
+    /// costs less than sending commits to one more.
+    pub(crate) fn width(&self) -> usize {
+        let lent = self.present().iter().fold(0, |all: u32, node| all.saturating_add(node.slots));
+        let mean = self.state.read(|state| state.check_time.checked_div(state.checks));
+        let worth = |mean: Duration| ALWAYS_LENT + mean.div_duration_f64(REMOTE_COST) as usize;
+        self.local_size as usize + mean.map_or(usize::MAX, worth).min(lent as usize)
+    }
+
+    pub(super) fn record_check(&self, time: Duration) {
+        self.state.change(|state| {
+            (state.check_time, state.checks) = (state.check_time + time, state.checks + 1)
+        });
     }
 
     /// How many checkouts the session has used.

@@ -141,6 +141,7 @@ impl<'a> Runner<'a> {
             hidden: self.checks.hidden.get(command).cloned(),
         };
         let output = self.take_step(step)?.ok_or_else(|| Error::Bug("A check".into()))?;
+        self.checks.pool.record_check(output.elapsed);
         // The node may lack a program, so the whole verification is done again here.
         if output.could_not_start() && self.labels.is_empty() && self.lease(None)?.id.node.is_some()
         {

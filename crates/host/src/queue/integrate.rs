@@ -44,8 +44,8 @@ pub(super) fn stack_next(
         works.push(entry.work.commit.clone());
     }
     queue.project.repo.keep(&queue.run.refs.candidate(), &top, tip)?;
-    let parent = parent.clone();
-    Ok(Event::CandidateStacked(Stacked { parent, commits, works, is_quick: quick > 0 }))
+    let (parent, width) = (parent.clone(), queue.checks.pool.width());
+    Ok(Event::CandidateStacked(Stacked { parent, commits, works, is_quick: quick > 0, width }))
 }
 
 /// The first of these packets, and those after it that the same gates can judge with it.

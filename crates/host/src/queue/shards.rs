@@ -43,7 +43,7 @@ pub(super) fn split<'a>(
     let width = if project.checks.iter().any(|check| may_be_slow(check)) {
         1
     } else if project.setup.is_empty() {
-        pool.size()
+        pool.width()
     } else {
         pool.used().max(1)
     };

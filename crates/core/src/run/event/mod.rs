@@ -496,6 +496,8 @@ pub struct Stacked {
     pub works: Vec<ObjectId>,
     /// Its checks take no time, so waiting for it is cheaper than using another checkout.
     pub is_quick: bool,
+    /// How many candidates are worth checking at once, by how long checks have taken.
+    pub width: usize,
 }
 
 /// Where the user has removed a packet's work from.

@@ -63,7 +63,8 @@ impl Batch {
 /// The step that stacks the next candidate, if there is work for one and a checkout to run it.
 pub(super) fn next(state: &State) -> Option<Step> {
     let stack = &state.stack;
-    let room = state.checkouts().checked_sub(stack.all().count()).filter(|room| *room > 0)?;
+    let width = state.checkouts().min(stack.width.unwrap_or(usize::MAX));
+    let room = width.checked_sub(stack.all().count()).filter(|room| *room > 0)?;
     if stack.is_closed() {
         return None;
     }

@@ -44,6 +44,8 @@ pub struct Stack {
     pub(crate) suspects: Vec<PacketNumber>,
     /// Packets that passed when they were examined. Their next failure is examined in place.
     pub(crate) cleared: BTreeSet<PacketNumber>,
+    /// The latest [`Stacked::width`].
+    pub(crate) width: Option<usize>,
     last_id: CandidateId,
 }
 
@@ -85,7 +87,10 @@ impl State {
     }
 
     /// Adds the candidate, unless what it was made from has changed meanwhile.
-    pub(super) fn stacked(&mut self, Stacked { parent, commits, works, is_quick }: &Stacked) {
+    pub(super) fn stacked(
+        &mut self,
+        Stacked { parent, commits, works, is_quick, width }: &Stacked,
+    ) {
         let is_current = |(landing, work): (&Landing, &ObjectId)| {
             self.worklist[landing.packet].work().is_some_and(|it| it.commit == *work)
         };
@@ -94,6 +99,7 @@ impl State {
         }
         let stack = &mut self.stack;
         stack.last_id.0 += 1;
+        stack.width = Some(*width);
         let (id, parent) = (stack.last_id, parent.clone());
         let new = StackedCandidate { id, parent, commits: commits.clone(), is_closed: *is_quick };
         if commits.is_empty() {

@@ -212,7 +212,13 @@ impl Queue {
             Step::Stack { parent, waiting, share } => {
                 let commits = self.stack(&parent, waiting.iter().take(share));
                 let works = waiting.into_iter().take(share).map(|it| it.work.commit).collect();
-                Event::CandidateStacked(Stacked { parent, commits, works, is_quick: false })
+                Event::CandidateStacked(Stacked {
+                    parent,
+                    commits,
+                    works,
+                    is_quick: false,
+                    width: 8,
+                })
             }
             Step::Rebuild { onto, landed } => Event::Rebuilt {
                 commits: self.stack(&onto, landed.iter().map(|(entry, _)| entry)),

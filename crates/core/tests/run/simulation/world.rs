@@ -262,7 +262,13 @@ impl World {
         let (packets, works): (Vec<_>, _) =
             batch[..length].iter().map(|it| (it.number, it.work.commit.clone())).unzip();
         let (commits, is_quick) = (self.stack(&packets, parent, state), self.rng.one_in(4));
-        Event::CandidateStacked(Stacked { parent: parent.clone(), commits, works, is_quick })
+        Event::CandidateStacked(Stacked {
+            parent: parent.clone(),
+            commits,
+            works,
+            is_quick,
+            width: self.rng.pick(&[1, 3, 9]),
+        })
     }
 
     fn check(&mut self, batch: &Batch) -> Event {
