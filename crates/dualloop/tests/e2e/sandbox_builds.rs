@@ -120,7 +120,7 @@ fn each_checkout_has_its_own_compose_project_and_compile_server() {
     let names = world.path("../control/names");
     let record =
         format!("echo $COMPOSE_PROJECT_NAME $SCCACHE_SERVER_UDS $SCCACHE_SERVER_PORT >> {names}");
-    world.plan([packet("a").check(&record)]);
+    world.plan([packet("a").check(&record).does([&format!("{record}; echo a > a.txt")])]);
     world.sh("COMPOSE_PROJECT_NAME=mine SCCACHE_SERVER_PORT=4226 dualloop run ../plan.toml");
 
     let text = world.read("../control/names");

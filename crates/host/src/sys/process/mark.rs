@@ -51,7 +51,8 @@ impl Mark {
     pub fn end_orphans(&self, shim: Option<&Child>) {
         let began = Instant::now();
         let mut orphans = Family::of_dead_shim(&self.0, shim.map(Pid::from_child));
-        while kill_orphans(&mut orphans) && began.elapsed() < KILL_TIMEOUT {
+        // Look twice, since one search misses the child of a process that forks and dies during it.
+        while (0..2).any(|_| kill_orphans(&mut orphans)) && began.elapsed() < KILL_TIMEOUT {
             thread::sleep(Duration::from_millis(2));
         }
     }
