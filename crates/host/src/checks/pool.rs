@@ -21,7 +21,7 @@ use crate::sys::sync::Watched;
 /// How long a node gets no checks after a fault that may pass.
 const REST: Duration = Duration::from_secs(10);
 /// About what it costs the supervisor to have one more candidate checked on a node.
-const REMOTE_COST: Duration = Duration::from_millis(50);
+const REMOTE_COST: Duration = Duration::from_millis(10);
 /// How many of the nodes' checkouts are used, however short the checks are.
 const ALWAYS_LENT: usize = 4;
 
