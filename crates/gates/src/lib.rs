@@ -21,7 +21,7 @@ pub mod tamper;
 pub mod test_side;
 
 pub use self::change::Change;
-pub use self::clean::{baseline, recalled_baseline, remember_passes};
+pub use self::clean::{baseline, recall_or_run_baseline, remember_passes};
 pub use self::gate::{Report, verify};
 pub use self::requirements::{Purpose, Requirements, Retry, Stage};
 pub use self::runner::{CheckRunner, Place};

@@ -20,6 +20,7 @@ mod verdict;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use dualloop_host::{Error, Result};
 
@@ -36,6 +37,14 @@ use crate::exit::Exit;
 static HAS_READER: AtomicBool = AtomicBool::new(true);
 static IS_RESERVED: AtomicBool = AtomicBool::new(false);
 static WRITE_ERROR: OnceLock<std::io::Error> = OnceLock::new();
+
+/// Without a terminal, how often something that still runs is named again.
+const REMINDER: Duration = Duration::from_secs(60);
+
+/// Whether standard error can show lines that are redrawn.
+fn can_redraw() -> bool {
+    std::io::stderr().is_terminal() && !console::is_dumb()
+}
 
 /// Sends all later text to standard error, since a program reads what is on standard output.
 pub fn reserve_stdout() {

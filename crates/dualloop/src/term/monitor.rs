@@ -14,12 +14,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
 use super::board::{Board, running_line};
-use super::{Styled, info_styled, log, stream};
+use super::{REMINDER, Styled, can_redraw, info_styled, log, stream};
 
 /// Without a board, a check is named once it has run this long.
 const QUIET: Duration = Duration::from_secs(5);
-/// And again after each such time.
-const REMINDER: Duration = Duration::from_secs(60);
 
 /// Prints a session's events and draws its board. Dropping it clears the board.
 pub struct Monitor {
@@ -31,10 +29,9 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new() -> Self {
-        let moves_its_cursor = stderr().is_terminal() && !console::is_dumb();
         // No board with `--json`: the stream may go to the same screen, and would garble it.
         Self {
-            live: (moves_its_cursor && !stream::is_open()).then(Live::new).flatten(),
+            live: (can_redraw() && !stream::is_open()).then(Live::new).flatten(),
             reminders: BTreeMap::new(),
         }
     }

@@ -1,17 +1,16 @@
 //! Says what a command is waiting for: on a terminal in one live line, and elsewhere in a line for
 //! each step.
 
-use std::io::{IsTerminal, stderr};
 use std::time::{Duration, Instant};
 
 use dualloop_core::text::duration::format_duration;
 use dualloop_core::text::one_line;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::{REMINDER, can_redraw};
+
 /// Without a terminal, a step is named once it has taken this long.
 const QUIET: Duration = Duration::from_secs(1);
-/// And again after each such time.
-const REMINDER: Duration = Duration::from_secs(60);
 
 pub struct Spinner {
     bar: Option<ProgressBar>,
@@ -22,8 +21,8 @@ pub struct Spinner {
 
 impl Spinner {
     pub fn new() -> Self {
-        let is_live = stderr().is_terminal() && !console::is_dumb();
-        let style = ProgressStyle::with_template("{spinner} {wide_msg}").ok().filter(|_| is_live);
+        let style =
+            ProgressStyle::with_template("{spinner} {wide_msg}").ok().filter(|_| can_redraw());
         let bar = style.map(|style| ProgressBar::new_spinner().with_style(style));
         Self { bar, doing: String::new(), since: Instant::now(), next_line: QUIET }
     }

@@ -51,12 +51,12 @@ fn a_failure_that_excuses_nothing_stops_the_run_before_any_worker() {
         ("sh all.sh", "`all.sh` has several steps"),
         ("tap --bail", "stops at its first failure"),
         ("no-such-runner", "status 127"),
-        ("test -e ../shared.mk || echo no ../shared.mk; tap", "only beside your checkout"),
+        ("test -e ../common.mk || echo no ../common.mk; tap", "only beside your checkout"),
         ("echo attempt to write a readonly database; tap", "the sandbox denied"),
         ("tap; echo > $HOME/pid", "the sandbox denied"),
     ] {
         let world = checked_by(check);
-        world.commit("printf 'set -e\\ntap\\ngrep -q good code\\n' > all.sh; touch ../shared.mk");
+        world.commit("printf 'set -e\\ntap\\ngrep -q good code\\n' > all.sh; touch ../common.mk");
         world.plan([packet("a")]);
         world.run("").exits(2).says(&[cause, "--fix-base", "`lint`"]);
 

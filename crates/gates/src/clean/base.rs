@@ -65,8 +65,20 @@ pub fn baseline<R: CheckRunner>(
     Ok((checks, broken))
 }
 
+/// Like [`baseline`], but runs nothing if every check is known to pass on the base's files.
+pub fn recall_or_run_baseline<R: CheckRunner>(
+    base: &ObjectId,
+    requirements: &Requirements,
+    runner: &mut R,
+) -> Result<(Vec<CheckRecord>, Vec<BrokenCheck>), R::Error> {
+    match recalled_baseline(base, &requirements.suite, runner)? {
+        Some(checks) => Ok((checks, Vec::new())),
+        None => baseline(base, requirements, runner),
+    }
+}
+
 /// The checks' verdicts on the base, if each is known to have passed on its files. It runs nothing.
-pub fn recalled_baseline<R: CheckRunner>(
+fn recalled_baseline<R: CheckRunner>(
     base: &ObjectId,
     suite: &Suite,
     runner: &mut R,

@@ -8,7 +8,7 @@ use dualloop_core::base::check::CheckRecord;
 use dualloop_core::base::id::ObjectId;
 
 pub(crate) use self::base::{Excuse, flaky_notice};
-pub use self::base::{baseline, recalled_baseline};
+pub use self::base::{baseline, recall_or_run_baseline};
 use crate::check::{Cached, Check, CommandOutput, Freshness, Prepared, Standing, Suite};
 use crate::runner::{CheckRunner, Place};
 

@@ -72,8 +72,12 @@ impl<'a> Runner<'a> {
         self
     }
 
+    pub(crate) fn for_packet(checks: &'a Checks, packet: &Packet) -> Self {
+        Self::new(checks, packet.id.as_str()).on(&packet.on)
+    }
+
     pub(crate) fn with_slot(checks: &'a Checks, packet: &Packet, slot: InSlot<'a>) -> Self {
-        let mut runner = Self::new(checks, packet.id.as_str()).on(&packet.on);
+        let mut runner = Self::for_packet(checks, packet);
         runner.slot = Some(slot);
         runner
     }

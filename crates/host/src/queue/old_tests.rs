@@ -16,11 +16,13 @@ type Landed = (QueueEntry, ObjectId);
 /// Whether the work changes existing tests or has an allowance. The tests before it then say
 /// nothing about the code after it.
 pub(super) fn may_alter_tests(queue: &QueueContext, entry: &QueueEntry) -> Result<bool> {
+    if !entry.packet.allow.is_empty() {
+        return Ok(true);
+    }
     let suite = queue.project_suite().requiring(&entry.packet.checks);
     let change = Change::new(&entry.work.base, &entry.work.commit);
-    let diff = change.diff(&mut Runner::new(queue.checks, entry.packet.id.as_str()))?;
-    Ok(!entry.packet.allow.is_empty()
-        || Touch::of(diff, &Vec::from_iter(suite.commands())) == Touch::Alters)
+    let diff = change.diff(&mut Runner::for_packet(queue.checks, &entry.packet))?;
+    Ok(Touch::of(diff, &Vec::from_iter(suite.commands())) == Touch::Alters)
 }
 
 /// Returns the rejection of the first packet with which the old tests fail. The user has rewritten

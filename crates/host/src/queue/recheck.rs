@@ -9,7 +9,9 @@ use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Contents, Event};
 use dualloop_core::run::queue::{BranchPosition, QueueEntry, Ticks};
 use dualloop_gates::check::Failure;
-use dualloop_gates::{Purpose, Requirements, Retry, blame, recalled_baseline, remember_passes};
+use dualloop_gates::{
+    Purpose, Requirements, Retry, blame, recall_or_run_baseline, remember_passes,
+};
 
 use super::shards::{self, Shard};
 use super::tick::PendingTick;
@@ -27,10 +29,7 @@ pub(super) fn baseline(queue: &QueueContext, base: &ObjectId) -> Result<Event> {
     repo.keep(&queue.run.refs.candidate(), base, base)?;
     let requirements = Requirements::of_project(settings, Purpose::Merge);
     let runner = &mut Runner::new(queue.checks, "the base");
-    let outcome = match recalled_baseline(base, &requirements.suite, runner)? {
-        Some(checks) => Ok((checks, Vec::new())),
-        None => dualloop_gates::baseline(base, &requirements, runner),
-    };
+    let outcome = recall_or_run_baseline(base, &requirements, runner);
     if !matches!(outcome, Err(Error::Cancelled)) {
         record_working(
             layout,

@@ -13,7 +13,7 @@ use dualloop_core::run::event::{Bookkeeping, Event, Tick};
 use dualloop_core::run::queue::Ticks;
 use dualloop_core::text::encoding::{decode, encode_like};
 use dualloop_core::text::{count, list_some, one_line};
-use dualloop_gates::{Purpose, Requirements, baseline, recalled_baseline};
+use dualloop_gates::{Purpose, Requirements, recall_or_run_baseline};
 
 use super::QueueContext;
 use super::bookkeeping::{self, FileEdit};
@@ -191,12 +191,8 @@ impl PendingTick<'_> {
 
 /// Whether the project has checks, and all pass at `head`. The gates would excuse an old failure.
 fn checks_pass(queue: &QueueContext, head: &ObjectId) -> Result<bool> {
-    let suite = Requirements::of_project(&queue.project.settings, Purpose::Merge).suite;
-    let requirements = Requirements::of_suite(suite, Purpose::Merge);
+    let requirements = Requirements::of_suite(queue.project_suite(), Purpose::Merge);
     let runner = &mut Runner::new(queue.checks, "the list's checkpoints");
-    if recalled_baseline(head, &requirements.suite, runner)?.is_some() {
-        return Ok(true);
-    }
-    let (checks, _) = baseline(head, &requirements, runner)?;
+    let (checks, _) = recall_or_run_baseline(head, &requirements, runner)?;
     Ok(!checks.is_empty() && checks.iter().all(|check| check.verdict.passed()))
 }

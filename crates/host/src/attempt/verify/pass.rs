@@ -142,9 +142,8 @@ impl<'a> Pass<'a> {
         self.context.run.reporter.show(self.progress.number, doing, Usage::default());
     }
 
-    pub(super) fn runner(&self) -> Runner<'a> {
-        let packet = &self.progress.packet;
-        Runner::new(self.context.checks, packet.id.as_str()).on(&packet.on)
+    fn runner(&self) -> Runner<'a> {
+        Runner::for_packet(self.context.checks, &self.progress.packet)
     }
 
     fn change(&self) -> Change {
