@@ -13,7 +13,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::object_store::{self, ObjectStore};
 use async_nats::jetstream::stream::{self, RetentionPolicy};
 use async_nats::jetstream::{self, AckKind, Context, kv};
-use async_nats::{Client, Subscriber};
+use async_nats::{Client, Message, StatusCode, Subscriber};
 use camino::Utf8Path;
 use dualloop_core::base::node::NodeName;
 use dualloop_core::config::{Remote, ServerAddress};
@@ -285,7 +285,8 @@ impl Link {
         let name = node.to_string();
         let consumer =
             self.with_timeout(self.stores.requests.get_or_create_consumer(&name, config))?;
-        Ok(Queue { link: self, consumer })
+        let inbox = self.client.new_inbox();
+        Ok(Queue { consumer, replies: self.listen(inbox.clone())?, inbox, heard_at: Instant::now() })
     }
 }
 
@@ -303,9 +304,13 @@ pub(super) struct Subscription<'a> {
 impl Subscription<'_> {
     /// Waits for the next message, and returns the last token of its subject and its payload.
     pub(super) fn next(&mut self, timeout: Duration) -> Option<(String, Vec<u8>)> {
-        let next = async { tokio::time::timeout(timeout, self.subscriber.next()).await };
-        let message = self.link.runtime.block_on(next).ok()??;
+        let message = self.next_message(timeout)?;
         Some((message.subject.rsplit('.').next()?.to_owned(), message.payload.into()))
+    }
+
+    fn next_message(&mut self, timeout: Duration) -> Option<Message> {
+        let next = async { tokio::time::timeout(timeout, self.subscriber.next()).await };
+        self.link.runtime.block_on(next).ok()?
     }
 
     /// Like `next`, but does not wait.
@@ -339,29 +344,47 @@ impl KeyWatcher<'_> {
 
 /// One node's request queue.
 pub(super) struct Queue<'a> {
-    link: &'a Link,
     consumer: PullConsumer,
+    inbox: String,
+    replies: Subscription<'a>,
+    /// When the server last delivered a request, or said that a pull had expired.
+    heard_at: Instant,
 }
 
 impl<'a> Queue<'a> {
     /// Passes each request that arrives within `period` to `take`, as it arrives.
+    ///
+    /// Each pull outlives its period, so that the next overlaps it. NATS 2.9 can drop an expiring
+    /// pull without saying so, and a node that waited to be told would stand idle for seconds.
     pub(super) fn receive(
-        &self,
+        &mut self,
         period: Duration,
         mut take: impl FnMut(Delivery<'a>),
     ) -> Result<()> {
         const MAX_BATCH: usize = 256;
-        let link = self.link;
-        let batch = self.consumer.batch().max_messages(MAX_BATCH).expires(period);
-        let mut batch = link.with_timeout(batch.messages())?;
-        while let Some(message) = link.with_timeout(batch.try_next())? {
-            let address = message.subject.strip_prefix(REQUESTS_PREFIX).and_then(Address::parse);
-            match address {
+        let (link, began) = (self.replies.link, Instant::now());
+        let pull =
+            pull::BatchConfig { batch: MAX_BATCH, expires: Some(period * 2), ..Default::default() };
+        link.with_timeout(self.consumer.request_batch(pull, self.inbox.clone().into()))?;
+        while let Some(left) = period.checked_sub(began.elapsed())
+            && let Some(message) = self.replies.next_message(left)
+        {
+            self.heard_at = Instant::now();
+            match message.status {
+                None => {}
+                Some(StatusCode::TIMEOUT) => continue,
+                Some(status) => return Err(link.failure(format!("the queue answers {status}"))),
+            }
+            let message = jetstream::Message { message, context: link.context.clone() };
+            match message.subject.strip_prefix(REQUESTS_PREFIX).and_then(Address::parse) {
                 Some(address) => take(Delivery { link, address, message }),
                 None => link.with_timeout(message.ack())?,
             }
         }
-        Ok(())
+        match self.heard_at.elapsed() < TIMEOUT {
+            true => Ok(()),
+            false => Err(link.failure("the queue does not answer")),
+        }
     }
 }
 

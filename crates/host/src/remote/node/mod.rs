@@ -223,7 +223,7 @@ impl NodeServer<'_> {
     fn receive_requests<'scope>(&'scope self, scope: &'scope thread::Scope<'scope, '_>) {
         let mut queue = None;
         while !self.is_done.load(Ordering::Relaxed) {
-            let Some(requests) = queue.take().or_else(|| self.link.queue_of(&self.name).ok())
+            let Some(mut requests) = queue.take().or_else(|| self.link.queue_of(&self.name).ok())
             else {
                 self.link.restore();
                 thread::sleep(TICK);
