@@ -11,7 +11,9 @@ use crate::base::trailer::{
     PACKET_TRAILER, REPLACES_TRAILER, TASK_TRAILER, is_foreign_trailer, is_own_trailer,
 };
 use crate::config::{ProjectSettings, SUBJECT};
+use crate::list::task::ORIGIN;
 use crate::plan::Packet;
+use crate::run::replan::PREFACES;
 use crate::text::{one_line, pattern, printable, shorten};
 
 const TITLE_LIMIT: usize = 100;
@@ -33,7 +35,9 @@ pub fn task_digest(packet: &Packet) -> String {
 /// Fills in the template of a commit subject. `given` is the worker's subject.
 pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{(id|title|subject)\}"));
-    let template = if template == SUBJECT && given.is_none() { "{id}: {title}" } else { template };
+    // The id of an open packet is mostly made from its title, and so adds nothing.
+    let adds_id = template == SUBJECT && given.is_none() && !packet.is_open();
+    let template = if adds_id { "{id}: {title}" } else { template };
     let fill = |found: &regex::Captures| match (&found[1], given) {
         ("id", _) => packet.id.to_string(),
         ("subject", Some(given)) => without_forge_commands(&one_line(given, TITLE_LIMIT)),
@@ -43,7 +47,7 @@ pub fn subject(template: &str, packet: &Packet, given: Option<&str>) -> String {
 }
 
 pub fn message(project: &ProjectSettings, packet: &Packet, description: &Description) -> String {
-    let task = printable(packet.task.trim());
+    let task = printable(without_instructions(packet).trim());
     let (title, rest) = task.split_once('\n').unwrap_or((&task, ""));
     let body = match &description.summary {
         Some(summary) => without_forge_commands(&printable(summary)),
@@ -56,6 +60,24 @@ pub fn message(project: &ProjectSettings, packet: &Packet, description: &Descrip
     let text: String = text.trim_end().lines().map(escape_line).collect();
     let trailers: String = project.trailers.iter().map(|line| format!("{line}\n")).collect();
     format!("{text}\n{trailers}{}", own_trailers(packet))
+}
+
+/// The packet's task, without what dualloop has added to it for the worker.
+pub(crate) fn without_instructions(packet: &Packet) -> &str {
+    if packet.corrects.is_some() {
+        return packet.title();
+    }
+    let starts = PREFACES.into_iter().map(|preface| format!("\n\n{preface}"));
+    let ends = starts.chain([format!("\n\n{ORIGIN}`")]).filter_map(|it| packet.task.find(&it));
+    &packet.task[..ends.min().unwrap_or(packet.task.len())]
+}
+
+/// Whether most of these subjects are those of Conventional Commits.
+pub fn are_conventional(subjects: &[String]) -> bool {
+    static TYPED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\(.+\))?!?: ")
+    });
+    subjects.iter().filter(|subject| TYPED.is_match(subject)).count() * 2 > subjects.len()
 }
 
 /// Puts the packet's trailers at the end of a message that a hook may have rewritten, where git

@@ -11,7 +11,7 @@ use crate::text::spelling::suggest;
 use crate::text::toml::{Field, Table};
 
 /// The actions that the supervisor requests itself, with a command that it computes.
-const BUILT_IN_ACTIONS: [&str; 2] = ["close-issue", "pr"];
+const BUILT_IN_ACTIONS: [&str; 3] = ["close-issue", "pr", "reply"];
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 pub struct ActionDefinition {

@@ -5,6 +5,7 @@
 mod actions;
 mod agents;
 pub mod detect;
+mod follow;
 pub mod models;
 pub mod permissions;
 mod prices;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::actions::ActionDefinition;
 pub use self::agents::AgentDefinition;
+pub use self::follow::FollowSettings;
 use self::models::Models;
 use self::prices::Row;
 pub use self::remote::{InvalidServer, Remote, ServerAddress};
@@ -33,13 +35,14 @@ use crate::base::id::PacketId;
 use crate::base::node::MAX_SLOTS;
 use crate::base::path::RepoPath;
 use crate::base::schema_types::{AnyText, DurationText, Invocation};
-use crate::base::scope::Pattern;
+use crate::base::scope::{Pattern, Scope};
 use crate::text::diagnostic::{Diagnostics, Parsed};
 
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 /// The placeholder for the worker's subject, and by itself the default template.
 pub const SUBJECT: &str = "{subject}";
 const MAX_ATTEMPTS: u32 = 1000;
+const SHARED: [&str; 4] = ["CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*"];
 
 const CHEAPEST: &str = "cheapest";
 
@@ -83,7 +86,11 @@ pub struct Settings {
     /// The longest that agents may work in one `run` or `resume`.
     #[schemars(with = "Option<DurationText>")]
     pub max_time: Option<Duration>,
+    /// Whether a run merges what has passed. With `false`, the work waits for `dualloop merge`.
+    pub merge: bool,
     pub project: ProjectSettings,
+    /// How pull requests are followed.
+    pub follow: FollowSettings,
     /// Patterns that no added line may match.
     pub rules: Vec<Rule>,
     /// Agents of your own, and changes to the built-in ones.
@@ -172,7 +179,9 @@ impl Default for Settings {
             slot_folder: None,
             budget: None,
             max_time: None,
+            merge: true,
             project: ProjectSettings::default(),
+            follow: FollowSettings::default(),
             rules: Vec::new(),
             agents: BTreeMap::new(),
             models: Models::default(),
@@ -211,6 +220,9 @@ pub struct ProjectSettings {
     /// Files that only you can let an agent change.
     #[schemars(with = "Vec<String>")]
     pub core: Vec<Pattern>,
+    /// Files to which packets add lines side by side, without taking turns.
+    #[schemars(with = "Vec<String>")]
+    pub shared: Scope,
     /// A committed file whose text every packet includes.
     #[schemars(with = "String")]
     pub guidance: RepoPath,
@@ -233,6 +245,7 @@ impl Default for ProjectSettings {
             lint: Vec::new(),
             fix: Vec::new(),
             core: Vec::new(),
+            shared: Scope::new(SHARED.into_iter().flat_map(str::parse).collect()),
             guidance: RepoPath::from_git("dualloop.md"),
             commit: crate::config::SUBJECT.to_owned(),
             trailers: Vec::new(),

@@ -7,11 +7,11 @@ use regex::Regex;
 
 use super::{
     MAX_ATTEMPTS, MAX_SETTINGS_BYTES, ProjectSettings, Review, Reviewer, Rule, SandboxMode,
-    SandboxSettings, Settings, actions, agents, prices, remote, tasks,
+    SandboxSettings, Settings, actions, agents, follow, prices, remote, tasks,
 };
 use crate::base::node::MAX_SLOTS;
 use crate::base::path::RepoPath;
-use crate::base::scope::Pattern;
+use crate::base::scope::{Pattern, Scope};
 use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
 use crate::text::duration::parse_duration;
 use crate::text::pattern;
@@ -36,6 +36,7 @@ const BELOW_A_HEADER: (&[&str], &str) = (
         "council",
         "budget",
         "max_time",
+        "merge",
         "notify",
     ],
     "move it to the top of the file, above the first `[table]`",
@@ -53,6 +54,7 @@ const TOP_LEVEL_HINTS: KeyHints = KeyHints {
                 "lint",
                 "fix",
                 "core",
+                "shared",
                 "commit",
                 "guidance",
             ],
@@ -99,10 +101,14 @@ fn top_level(mut table: Table, settings: &mut Settings) {
     table.set("check_timeout", &mut settings.check_timeout, duration);
     table.set("budget", &mut settings.budget, |field| field.dollars().map(Some));
     table.set("max_time", &mut settings.max_time, |field| duration(field).map(Some));
+    table.set("merge", &mut settings.merge, Field::flag);
     table.set("notify", &mut settings.notify, |field| command(field).map(Some));
     table.set("rules", &mut settings.rules, |field| field.list(rule));
     if let Some(table) = table.get("project", Field::table) {
         project(table, &mut settings.project);
+    }
+    if let Some(table) = table.get("follow", Field::table) {
+        follow::read(table, &mut settings.follow);
     }
     if let Some(table) = table.get("agents", Field::table) {
         agents::read(table, &mut settings.agents);
@@ -131,6 +137,7 @@ fn project(mut table: Table, project: &mut ProjectSettings) {
     table.set("lint", &mut project.lint, Field::texts);
     table.set("fix", &mut project.fix, Field::texts);
     table.set("core", &mut project.core, |field| field.list(Field::parsed));
+    table.set("shared", &mut project.shared, |field| field.list(Field::parsed).map(Scope::new));
     table.set("guidance", &mut project.guidance, file);
     table.set("commit", &mut project.commit, commit_subject);
     table.set("trailers", &mut project.trailers, |field| field.list(trailer));

@@ -1,20 +1,18 @@
 //! Imports open issues as a plan. Anyone can write an issue, so its text grants nothing.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::without_closing_words;
+use super::{as_shown, without_closing_words};
 use crate::base::id::PacketId;
 use crate::base::issue::Issue;
 use crate::base::scope::{Pattern, SETTINGS_FILE, Scope};
 use crate::list::{Imported, Item, List, ListContext, ListFormat};
 use crate::plan::Plan;
 use crate::text::diagnostic::Diagnostics;
-use crate::text::{one_line, pattern, printable};
+use crate::text::one_line;
 
 /// An entry of the API's list of issues, which holds pull requests too.
 #[derive(Debug, Deserialize)]
@@ -27,12 +25,10 @@ pub struct ListedIssue {
 
 impl ListedIssue {
     fn task(&self) -> String {
-        // GitHub hides HTML comments, so whoever labelled the issue has not read them.
-        static HIDDEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->|\r"));
-        let body = HIDDEN.replace_all(self.body.as_deref().unwrap_or_default(), "");
+        let body = as_shown(self.body.as_deref().unwrap_or_default());
         let title = one_line(&self.title, 300);
         let title = if title.is_empty() { format!("Issue {}", self.number) } else { title };
-        without_closing_words(format!("{title}\n\n{}", printable(&body).trim()).trim_end())
+        without_closing_words(format!("{title}\n\n{body}").trim_end())
     }
 }
 

@@ -1,16 +1,22 @@
-//! The title and body of a run's pull request.
+//! The title and body of a pull request, and the replies to its reviewers.
 
 use jiff::Timestamp;
 
 use super::{solved, without_closing_words};
-use crate::run::state::State;
-use crate::text::{count, one_line, pattern, plain_line};
-use crate::view::summary::public_summary;
+use crate::base::id::{ObjectId, PacketNumber};
+use crate::commit::without_instructions;
+use crate::run::state::{PacketProgress, State};
+use crate::text::{count, one_line, pattern, plain_line, plain_lines, printable, shorten};
+use crate::view::PacketView;
+use crate::view::summary::{packet_section, public_summary};
 
 /// GitHub's limit is 65,536 characters. That many bytes are within it, however GitHub counts.
 const MAX_BODY_BYTES: usize = 65_536;
 const MAX_TITLE: usize = 200;
+const MAX_DESCRIPTION: usize = 2_000;
 const CUT: &str = "\n\n…\n\nThe rest of the summary is too long for a pull request.\n";
+/// Marks our own replies. They are posted under the user's name, and are no feedback.
+pub(super) const REPLY_MARK: &str = "<!-- dualloop -->";
 
 #[derive(Debug)]
 pub struct PullRequest {
@@ -18,37 +24,91 @@ pub struct PullRequest {
     pub body: String,
 }
 
-impl PullRequest {
-    /// Describes the run. Each of `places` is a local folder and the text that replaces its path.
-    ///
+/// Writes the texts that a run publishes.
+pub struct Publisher<'a> {
+    pub state: &'a State,
     /// GitHub closes issues only when a pull request is merged into the default branch.
-    pub fn new(
-        state: &State,
-        is_for_default_branch: bool,
-        places: &[(&str, &str)],
-        now: Timestamp,
-    ) -> Self {
-        let verb = if is_for_default_branch { "Closes" } else { "For" };
-        let public = |text: &str| without_closing_words(&replace_local_paths(text, places));
-        let closes = solved(state).into_iter().map(|solved| format!("{verb} {}\n", solved.issue));
+    pub is_for_default_branch: bool,
+    /// Each local folder, and the text that replaces its path.
+    pub places: &'a [(&'a str, &'a str)],
+    pub now: Timestamp,
+}
+
+impl Publisher<'_> {
+    /// Describes all that is on the run's branch.
+    pub fn whole_run(&self) -> PullRequest {
+        let (state, evidence) = (self.state, public_summary(self.state, self.now));
+        let packets: Vec<_> =
+            state.branch.landed.iter().map(|landing| &state.worklist[landing.packet]).collect();
+        let (title, description) = match (&state.plan.goal, &packets[..]) {
+            (goal, [only]) => (goal.clone().unwrap_or_else(|| subject(only)), description(only)),
+            (goal, all) => {
+                let first = all.first().map(|first| subject(first)).unwrap_or_default();
+                let more = count(all.len().saturating_sub(1), "more change");
+                let section = |it: &&PacketProgress| {
+                    format!("### {}\n\n{}", plain_line(&subject(it)), description(it))
+                };
+                let sections: Vec<_> = all.iter().map(section).collect();
+                (goal.clone().unwrap_or(format!("{first}, and {more}")), sections.join("\n\n"))
+            }
+        };
+        self.pull_request(&title, &description, &evidence, |_| true)
+    }
+
+    /// Describes one packet. `on` is the number of the pull request that it is stacked on.
+    pub fn one_packet(&self, packet: PacketNumber, on: Option<u64>) -> PullRequest {
+        let progress = &self.state.worklist[packet];
+        let stacked = on.map(|on| format!("\n\nThis builds on #{on}, which goes first."));
+        let description = description(progress) + &stacked.unwrap_or_default();
+        let evidence = packet_section(&PacketView::new(self.state, progress, self.now), progress);
+        // An issue is closed by the last of its packets.
+        let closes = |commits: &[ObjectId]| commits.last() == progress.phase.commit();
+        self.pull_request(&subject(progress), &description, &evidence, closes)
+    }
+
+    /// The reply to a comment that the packet's worker has dealt with in `commit`.
+    pub fn reply(&self, packet: PacketNumber, commit: &ObjectId) -> String {
+        let summary = self.public(&description(&self.state.worklist[packet]));
+        format!("Revised in {commit}.\n\n{summary}\n\n{REPLY_MARK}\n")
+    }
+
+    fn public(&self, text: &str) -> String {
+        without_closing_words(&replace_local_paths(text, self.places))
+    }
+
+    fn pull_request(
+        &self,
+        title: &str,
+        description: &str,
+        evidence: &str,
+        closes: impl Fn(&[ObjectId]) -> bool,
+    ) -> PullRequest {
+        let verb = if self.is_for_default_branch { "Closes" } else { "For" };
+        let solved = solved(self.state).into_iter().filter(|solved| closes(&solved.commits));
         // The `Closes` lines come first, where truncation or an unclosed code fence cannot break
         // them.
-        let body =
-            format!("{}\n{}", closes.collect::<String>(), public(&public_summary(state, now)));
-        Self {
-            title: one_line(&public(&title(state)), MAX_TITLE),
+        let body = format!(
+            "{}\n{}\n\n<details>\n<summary>How this was verified</summary>\n\n{}\n\n</details>\n",
+            solved.map(|solved| format!("{verb} {}\n", solved.issue)).collect::<String>(),
+            self.public(description.trim()),
+            self.public(evidence.trim())
+        );
+        PullRequest {
+            title: one_line(&self.public(title), MAX_TITLE),
             body: truncate(body.trim_start()),
         }
     }
 }
 
-fn title(state: &State) -> String {
-    let mut titles = state.branch.landed.iter().map(|it| state.worklist[it.packet].packet.title());
-    match (&state.plan.goal, titles.next().unwrap_or_default(), titles.len()) {
-        (Some(goal), ..) => goal.clone(),
-        (None, only, 0) => only.to_owned(),
-        (None, first, more) => format!("{first}, and {}", count(more, "more change")),
-    }
+fn subject(progress: &PacketProgress) -> String {
+    progress.description().subject.unwrap_or_else(|| progress.packet.title().into())
+}
+
+/// The worker's account of the change, or else the task.
+fn description(progress: &PacketProgress) -> String {
+    let summary = progress.description().summary;
+    let text = summary.as_deref().unwrap_or(without_instructions(&progress.packet));
+    plain_lines(&shorten(printable(text).trim(), MAX_DESCRIPTION))
 }
 
 /// Replaces each local folder's path with its placeholder, the longest path first.

@@ -9,7 +9,7 @@ use super::{Item, List, ListContext, ListFormat, checkpoint, paths};
 use crate::base::id::PacketId;
 use crate::base::scope::Scope;
 use crate::plan::dependencies::{self, Links, Mention};
-use crate::plan::{Allowance, MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
+use crate::plan::{Allowance, MAX_PACKETS, MAX_PLAN_BYTES, Openness, Packet, Plan};
 use crate::text::diagnostic::{Diagnostics, Problems};
 use crate::text::{pattern, shorten};
 
@@ -50,6 +50,7 @@ impl List {
             let mut after = checkpoint::waits_past(item, &checkpoints);
             after.retain(|id| !finished.contains(id));
             packets.push(Packet {
+                open: Openness::Open,
                 criteria: item.criteria.iter().filter(|it| is_reviewable(it)).cloned().collect(),
                 after: after.iter().filter_map(|id| PacketId::new(id).ok()).collect(),
                 // Anyone can write an issue.

@@ -6,8 +6,8 @@ mod import;
 mod json;
 mod markdown;
 mod mentions;
-mod paths;
-mod task;
+pub mod paths;
+pub(crate) mod task;
 #[cfg(test)]
 mod tests;
 

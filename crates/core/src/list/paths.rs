@@ -1,8 +1,7 @@
 //! Finds the paths that a task names in its prose.
 //!
-//! A wrong guess would keep a worker from the files that it needs, so a word counts only if it is
-//! almost certainly a path. Once one does, the packet no longer owns everything and leaving a path
-//! out is the greater harm, so likely paths count too.
+//! A packet that names a path runs beside others, so a word counts only if it is almost certainly
+//! one. Once one does, leaving a path out is the greater harm, so likely paths count too.
 
 use std::sync::LazyLock;
 
@@ -41,7 +40,7 @@ enum Certainty {
     Sure,
 }
 
-pub(super) fn named_in<'a>(
+pub fn named_in<'a>(
     prose: impl IntoIterator<Item = &'a str>,
     context: &ListContext,
 ) -> Vec<Pattern> {

@@ -5,6 +5,9 @@
 use super::{Item, List, ListFormat};
 use crate::text::{code, one_line};
 
+/// How the paragraph begins that tells the worker where its task comes from.
+pub(crate) const ORIGIN: &str = "From the list ";
+
 impl List {
     /// Whether a packet with this task does what the item asks now. A plan that was written by
     /// hand may give the item's own words alone.
@@ -55,10 +58,6 @@ impl List {
             | ListFormat::Ralph
             | ListFormat::GitHub => "The supervisor ticks the list, so do not tick it yourself.",
         };
-        format!(
-            "From the list {}{}.{documents} {ticking}",
-            code(list_path),
-            title.unwrap_or_default()
-        )
+        format!("{ORIGIN}{}{}.{documents} {ticking}", code(list_path), title.unwrap_or_default())
     }
 }

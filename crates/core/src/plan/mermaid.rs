@@ -2,13 +2,14 @@
 
 use super::Plan;
 use super::ownership::Ownership;
+use crate::base::scope::Scope;
 use crate::text::one_line;
 
 impl Plan {
     /// Draws the plan. An arrow is solid for `after`, and dotted where only shared files give the
     /// order.
-    pub fn to_mermaid(&self) -> String {
-        let ownership = Ownership::new(&self.packets.iter().collect::<Vec<_>>());
+    pub fn to_mermaid(&self, shared: &Scope) -> String {
+        let ownership = Ownership::new(&self.packets.iter().collect::<Vec<_>>(), shared);
         let mut graph = String::from("flowchart TD\n");
         // Nodes are numbered, since an id may be a Mermaid keyword, such as `end`.
         for (node, packet) in self.packets.iter().enumerate() {

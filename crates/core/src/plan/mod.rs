@@ -6,6 +6,7 @@
 mod citation;
 pub(crate) mod dependencies;
 mod mermaid;
+mod openness;
 pub mod ownership;
 mod read;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::citation::{Citation, InvalidCitation};
+pub use self::openness::Openness;
 use crate::base::agent::AgentChoice;
 pub use crate::base::allowance::Allowance;
 use crate::base::finding::Finding;
@@ -75,6 +77,10 @@ pub struct Packet {
     /// The paths, folders and globs that the worker may change.
     #[schemars(with = "Vec<String>", length(min = 1))]
     pub files: Scope,
+    /// With `true`, it may also change any file outside `core` and dualloop.toml, and then owns it.
+    /// With `"on-request"`, its worker has to ask for such a file, and gets it at once.
+    #[serde(default, skip_serializing_if = "Openness::is_closed")]
+    pub open: Openness,
     /// Shell commands that must pass.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<String>,
@@ -143,6 +149,7 @@ impl Packet {
             id,
             task: task.into(),
             files,
+            open: Openness::Closed,
             checks: Vec::new(),
             hidden_checks: Vec::new(),
             prove: false,
@@ -157,6 +164,10 @@ impl Packet {
             replaces: Vec::new(),
             corrects: None,
         }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open == Openness::Open
     }
 
     /// The first line of the task that is not blank.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::dependencies::{self, Links, Mention};
-use super::{MAX_PACKETS, MAX_PLAN_BYTES, Packet, Plan};
+use super::{MAX_PACKETS, MAX_PLAN_BYTES, Openness, Packet, Plan};
 use crate::base::id::PacketId;
 use crate::base::scope::{Pattern, Scope};
 use crate::text::diagnostic::{Diagnostics, Parsed, Problems};
@@ -84,6 +84,7 @@ fn packet(mut table: Table<'_>) -> (Option<Packet>, Links<'_>) {
     let task = table.require("task", r#""Say what to do.""#, Field::text);
     let files =
         table.require("files", r#"["src/login.py"]"#, |field| field.non_empty_list(pattern));
+    let open = table.get("open", Openness::read).unwrap_or_default();
     let checks = table.get("checks", Field::texts).unwrap_or_default();
     let hidden_checks = table.get("hidden_checks", Field::texts).unwrap_or_default();
     let prove = table.get("prove", Field::flag).unwrap_or_default();
@@ -103,6 +104,7 @@ fn packet(mut table: Table<'_>) -> (Option<Packet>, Links<'_>) {
         id,
         task,
         files: Scope::new(files),
+        open,
         checks,
         hidden_checks,
         prove,

@@ -8,14 +8,16 @@ use regex::Regex;
 use super::ownership::Ownership;
 use super::{Packet, Plan};
 use crate::base::scope::Scope;
+use crate::config::ProjectSettings;
 use crate::text::{code, list_some, pattern};
 
 /// The fewest packets that make a shared path a bottleneck. Two are not worth a warning.
 const MIN_BOTTLENECK_PACKETS: usize = 3;
 
 impl Plan {
-    pub fn warnings(&self, project_checks: &[String]) -> Vec<String> {
-        [self.unverified(project_checks), self.bottleneck()].into_iter().flatten().collect()
+    pub fn warnings(&self, project: &ProjectSettings) -> Vec<String> {
+        let warnings = [self.unverified(&project.checks), self.bottleneck(&project.shared)];
+        warnings.into_iter().flatten().collect()
     }
 
     fn unverified(&self, project_checks: &[String]) -> Option<String> {
@@ -36,10 +38,11 @@ impl Plan {
     }
 
     /// Warns of a path that most packets list, and without which there would be fewer waves.
-    fn bottleneck(&self) -> Option<String> {
+    fn bottleneck(&self, shared: &Scope) -> Option<String> {
         let packets: Vec<_> = self.packets.iter().filter(|packet| !packet.sweep).collect();
         let mut owners = BTreeMap::<_, usize>::new();
-        for listed in packets.iter().flat_map(|packet| packet.files.patterns()) {
+        let listed = packets.iter().flat_map(|packet| packet.files.patterns());
+        for listed in listed.filter(|listed| !shared.covers(listed)) {
             *owners.entry(listed.as_str()).or_default() += 1;
         }
         let (path, sharing) = owners.into_iter().max_by_key(|&(_, sharing)| sharing)?;
@@ -51,7 +54,7 @@ impl Plan {
             Packet { files: Scope::new(others.cloned().collect()), ..(*packet).clone() }
         };
         let freed: Vec<_> = packets.iter().map(without_it).collect();
-        let waves = |packets: &[&Packet]| Ownership::new(packets).waves().len();
+        let waves = |packets: &[&Packet]| Ownership::new(packets, shared).waves().len();
         (waves(&freed.iter().collect::<Vec<_>>()) < waves(&packets)).then(|| {
             format!(
                 "{sharing} of {} packets own {}, so they run one at a time. Give it to one packet, \
@@ -122,7 +125,11 @@ mod tests {
     fn warnings(keys: [&str; 3], project_check: &str) -> String {
         let packet = |(id, keys)| format!("[[packet]]\nid = '{id}'\ntask = 'Do'\n{keys}\n");
         let text: String = ["a", "b", "c"].into_iter().zip(keys).map(packet).collect();
-        Plan::parse("plan.toml", &text).unwrap().value.warnings(&[project_check.into()]).join("\n")
+        Plan::parse("plan.toml", &text)
+            .unwrap()
+            .value
+            .warnings(&ProjectSettings { checks: vec![project_check.into()], ..Default::default() })
+            .join("\n")
     }
 
     #[test]

@@ -25,6 +25,10 @@ impl Plan {
             text("task", &packet.task),
             // Unlike `Display`, this keeps a folder's closing slash.
             list("files", packet.files.patterns().iter().cloned().map(String::from)),
+            match packet.open.is_closed() {
+                true => String::new(),
+                false => format!("open = {}\n", packet.open.as_written()),
+            },
             list("checks", &packet.checks),
             list("hidden_checks", hidden),
             flag("prove", packet.prove),

@@ -64,7 +64,8 @@ pub struct WorkerReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<Objection>>")]
     pub findings: Option<Vec<Finding>>,
-    /// A planner's answer: packets as in a plan, but without `agent`, `hidden_checks` and `issue`.
+    /// A planner's answer: packets as in a plan, but without `agent`, `hidden_checks`, `issue` and
+    /// `open`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<Map<String, Value>>>")]
     pub packets: Option<Value>,

@@ -33,7 +33,7 @@ impl State {
     /// first that may yet.
     pub fn fixer_of(&self, command: &str) -> Option<&PacketProgress> {
         let is_due =
-            |p: &PacketProgress| !p.retired && (p.phase.is_open() || p.phase.is_given_up());
+            |p: &PacketProgress| p.is_wanted() && (p.phase.is_open() || p.phase.is_given_up());
         let listing = self.worklist.in_plan_order().filter(|p| is_due(p) && lists(p, command));
         listing.min_by_key(|p| (p.phase.is_given_up(), self.comes_after_open_work(p)))
     }

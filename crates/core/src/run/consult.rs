@@ -9,10 +9,14 @@ use super::query::{Query, QueryPurpose, StuckPacket};
 use super::replan;
 use super::state::{PacketProgress, Phase, State};
 use crate::base::agent::Role;
-use crate::text::shorten;
+use crate::base::scope::Pattern;
+use crate::result::Needs;
+use crate::text::{code, list_some, shorten};
 
 /// The most replans for one of the user's packets, its replacements included.
 const MAX_REPLANS: u32 = 2;
+/// How often a worker is granted files for the asking. Each time costs a call, and no attempt.
+const MAX_GRANTS: usize = 3;
 const FAILURES_BEFORE_COUNCIL: usize = 2;
 /// The longest agent pause that the user's own query waits out, since the user is waiting for it.
 const MAX_USER_QUERY_PAUSE: SignedDuration = SignedDuration::from_mins(5);
@@ -29,8 +33,9 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Option<Event> {
 fn handle_waiting(state: &State, progress: &PacketProgress) -> Option<Event> {
     let Phase::Consulting { question } = &progress.phase else {
         let is_for_the_user = progress.awaits_acceptance() || progress.awaits_grant();
-        let is_for_the_planner = state.session.halt.is_none() && !is_for_the_user;
-        return replan(state, progress).filter(|_| is_for_the_planner);
+        let is_for_the_planner = state.session.may_call_agents() && !is_for_the_user;
+        let event = grant_free_files(state, progress).or_else(|| replan(state, progress));
+        return event.filter(|_| is_for_the_planner);
     };
     let queries = progress.queries.iter().map(|&query| &state.worklist[query]);
     if queries.clone().any(|query| query.phase.is_open()) {
@@ -42,6 +47,26 @@ fn handle_waiting(state: &State, progress: &PacketProgress) -> Option<Event> {
         Role::Council | Role::Task | Role::Implementer | Role::Reviewer => {
             Event::Advised { packet: progress.number, advice: queries.filter_map(advice).collect() }
         }
+    })
+}
+
+/// Grants the files that a worker has asked for, if its packet is not closed and it needs nothing
+/// that only the user can grant.
+fn grant_free_files(state: &State, progress: &PacketProgress) -> Option<Event> {
+    let (packet, Needs { files, allow }) = (&progress.packet, &progress.needs);
+    let is_free = |file: &Pattern| {
+        !state.protected().overlaps(file) && Some(file.as_str()) != state.plan.list.as_deref()
+    };
+    let is_due = !packet.open.is_closed()
+        && allow.iter().all(|it| packet.allow.contains(it))
+        && files.iter().all(is_free)
+        && !files.iter().all(|file| packet.files.covers(file))
+        && progress.answers.iter().filter(|it| it.by_planner).count() < MAX_GRANTS;
+    is_due.then(|| {
+        let text =
+            format!("You may change {}.", list_some(files.iter().map(|it| code(it.as_str())), 50));
+        let remedy = ReplanOutcome::Answer { text, files: files.clone() };
+        Event::Replanned { packet: progress.number, remedy }
     })
 }
 

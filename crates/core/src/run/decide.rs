@@ -45,6 +45,9 @@ fn follow_up(state: &State, progress: &PacketProgress, now: Timestamp) -> Option
     if progress.phase != Phase::Returned {
         return None;
     }
+    if let Some(reason) = progress.dropped.clone() {
+        return Some(Event::Skipped { packet, reason });
+    }
     if progress.retired {
         let reason = match state.worklist.find(progress.packet.id.as_str()) {
             Some(holder) if holder.number != packet => "Its task was changed, so it starts afresh.",
@@ -83,7 +86,7 @@ fn follow_up(state: &State, progress: &PacketProgress, now: Timestamp) -> Option
     if let Some(consulted) = consult::council(state, progress) {
         return Some(consulted);
     }
-    let may_go_on = state.session.halt.is_none()
+    let may_go_on = state.session.may_call_agents()
         && !budget::is_spent(state)
         && !budget::must_wait(state, progress)
         && state.worklist.after(packet).all(|other| other.phase.is_landed())

@@ -45,7 +45,8 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Next<'_> {
         if progress.phase == Phase::Shelved || state.next_role(progress).is_none() {
             return Next::Unshelve(progress);
         }
-        if halt.is_some() || state.session.checkout.dirty.contains_key(&progress.number) {
+        let session = &state.session;
+        if !session.may_call_agents() || session.checkout.dirty.contains_key(&progress.number) {
             continue;
         }
         if let Some(reason) = state.unplaceable_reason(progress)

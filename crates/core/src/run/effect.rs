@@ -64,7 +64,7 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
     for progress in state.worklist.active() {
         let packet = progress.number;
         if progress.phase == Phase::Working {
-            let is_moot = progress.retired || progress.granted.is_some();
+            let is_moot = !progress.is_wanted() || progress.granted.is_some();
             let cancel = ends_workers || is_moot || consult::is_obsolete(state, progress);
             effects.push(Effect::Work { packet, cancel });
         } else if progress.phase == Phase::Verifying && !ends_workers && !awaits_baseline {
@@ -89,6 +89,7 @@ pub fn wanted(state: &State, now: Timestamp, queue_is_busy: bool) -> Vec<Effect>
 fn needs_inspection(state: &State, now: Timestamp) -> bool {
     let checkout = &state.session.checkout;
     let about_to_act = || match dispatch::next(state, now) {
+        _ if queue::is_about_to_merge_early(state, now) => true,
         Next::Start(_) => dispatch::tip_is_ready(state),
         // Before giving up, check whether the user has committed the files that block a packet.
         Next::Nothing => held_by_user(state) || queue::is_at_checkpoint(state, now),

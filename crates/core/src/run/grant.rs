@@ -29,7 +29,12 @@ impl PacketProgress {
             _ => !self.phase.is_open(),
         };
         let is_in_review = attempt.reviews.last().is_some_and(|it| it.worker_result.is_none());
-        if is_settled || is_in_review || attempt.outdated || self.query.is_some() || self.retired {
+        if is_settled
+            || is_in_review
+            || attempt.outdated
+            || self.query.is_some()
+            || !self.is_wanted()
+        {
             return None;
         }
         let all = attempt.findings.iter().chain(&attempt.declared);

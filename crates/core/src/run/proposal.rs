@@ -11,13 +11,13 @@ use super::replan;
 use super::state::State;
 use crate::base::finding::{Finding, Gate, Severity};
 use crate::base::id::PacketId;
-use crate::plan::{Packet, Plan};
+use crate::plan::{Openness, Packet, Plan};
 use crate::result::WorkerReport;
 use crate::text::{code, list_some};
 
 /// The keys that only the user may set, such as which agent is paid and which checks it may not
 /// see.
-const USERS_KEYS: [&str; 3] = ["agent", "hidden_checks", "issue"];
+const USERS_KEYS: [&str; 4] = ["agent", "hidden_checks", "issue", "open"];
 
 type Entry = Map<String, Value>;
 
@@ -71,12 +71,17 @@ pub fn fault(message: impl Into<String>) -> Finding {
 /// Returns the plan that a planner made from a goal or a list.
 pub fn plan(purpose: &QueryPurpose, report: &WorkerReport) -> Result<Plan, Finding> {
     let proposed = entries(report)?;
+    let with = |open, packets: Vec<Packet>| {
+        packets.into_iter().map(|packet| Packet { open, ..packet }).collect()
+    };
     match purpose {
         QueryPurpose::Plan { goal } => {
-            Ok(Plan { goal: Some(goal.clone()), packets: validate(proposed)?, ..Plan::default() })
+            let packets = with(Openness::OnRequest, validate(proposed)?);
+            Ok(Plan { goal: Some(goal.clone()), packets, ..Plan::default() })
         }
         QueryPurpose::Locate { plan, unplaced } => {
-            Ok(Plan { packets: validate(locate(plan, unplaced, proposed)?)?, ..plan.clone() })
+            let packets = with(Openness::Open, validate(locate(plan, unplaced, proposed)?)?);
+            Ok(Plan { packets, ..plan.clone() })
         }
         QueryPurpose::Ask(_)
         | QueryPurpose::Replan(_)

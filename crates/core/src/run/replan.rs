@@ -13,13 +13,18 @@ use super::proposal::{additions, fault};
 use super::state::{PacketProgress, Phase, State};
 use crate::base::finding::Finding;
 use crate::base::id::PacketNumber;
-use crate::base::scope::{Pattern, SETTINGS_FILE};
 use crate::commit::task_digest;
 use crate::plan::Packet;
 use crate::result::{Needs, WorkerReport};
 use crate::text::{code, count, pattern};
 
 const MAX_REPLACEMENTS: usize = 20;
+const RESTATES: &str = "This restates the task below, which still binds.";
+const ONE_PART: &str = "This is one part of the task below. Do only your part.";
+const LAST_PART: &str =
+    "This is the last part of the task below. The others have landed; all of it must now hold.";
+/// The paragraphs that stand between a replacement's own task and the original.
+pub(crate) const PREFACES: [&str; 3] = [RESTATES, ONE_PART, LAST_PART];
 
 /// Returns the outcome that the planner's result asks for, or the finding that the planner has to
 /// fix.
@@ -45,7 +50,7 @@ pub fn remedy(
         needs.allow.extend(&packet.allow);
     }
     let needs = missing_needs(&stuck.packet, needs);
-    if !needs.allow.is_empty() || needs.files.iter().any(|file| is_core(state, file)) {
+    if !needs.allow.is_empty() || needs.files.iter().any(|it| state.protected().overlaps(it)) {
         let question = format!("The planner asks for what only you can grant. {text}");
         return Ok(ReplanOutcome::Refer { question: question.trim_end().to_owned(), needs });
     }
@@ -63,11 +68,6 @@ fn missing_needs(packet: &Packet, Needs { mut files, allow }: Needs) -> Needs {
     let allow: BTreeSet<_> =
         allow.into_iter().filter(|what| !packet.allow.contains(what)).collect();
     Needs { files, allow: allow.into_iter().collect() }
-}
-
-fn is_core(state: &State, file: &Pattern) -> bool {
-    file.literal() == Some(SETTINGS_FILE)
-        || state.session.policy.core.iter().any(|core| core.overlaps(file))
 }
 
 /// Checks the replacements' number, ids and `after` against the run's other packets.
@@ -134,14 +134,13 @@ fn inherit_requirements(
 
     for (packet, part) in packets.iter_mut().zip(1..) {
         let preface = match parts {
-            1 => "This restates the task below, which still binds.",
-            _ if part < parts => "This is one part of the task below. Do only your part.",
-            _ => {
-                "This is the last part of the task below. The others have landed; all of it must now hold."
-            }
+            1 => RESTATES,
+            _ if part < parts => ONE_PART,
+            _ => LAST_PART,
         };
         packet.task = format!("{}\n\n{preface}\n\n{}", packet.task.trim_end(), original.task);
         (packet.sweep, packet.agent) = (original.sweep, original.agent.clone());
+        packet.open = original.open;
         packet.on.clone_from(&original.on);
         extend(&mut packet.evidence, &original.evidence);
         packet.allow.clone_from(&original.allow);

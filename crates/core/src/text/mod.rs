@@ -1,5 +1,6 @@
 //! Text handling: decoding, parsing, and making text from plans and workers safe and short to show.
 
+pub mod additions;
 pub mod diagnostic;
 pub mod duration;
 pub mod encoding;

@@ -274,6 +274,10 @@ impl<'a> Field<'a> {
         self.table()?.fields().map(|field| Some((field.key.to_owned(), field.json()?))).collect()
     }
 
+    pub fn is_flag(self) -> bool {
+        self.value.get_ref().as_bool().is_some()
+    }
+
     pub fn is_number(self) -> bool {
         matches!(self.value.get_ref(), DeValue::Integer(_) | DeValue::Float(_))
     }

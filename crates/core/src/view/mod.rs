@@ -98,6 +98,10 @@ pub struct PacketView {
     pub merged: bool,
     /// Why it failed, was skipped or waits.
     pub reason: Option<String>,
+    /// The files that its work changes beyond its own.
+    pub took: Vec<String>,
+    /// The address of its pull request.
+    pub pull_request: Option<String>,
     /// The packets that the planner put in its place.
     pub replaced_by: Vec<PacketId>,
     /// The slot that it holds.
@@ -142,7 +146,7 @@ pub enum PacketState {
     Done,
     /// It was given up.
     Failed,
-    /// It comes after one that will not land, or was replaced or taken out of the plan.
+    /// It comes after one that will not land, or was replaced, dropped or taken out of the plan.
     Skipped,
 }
 
@@ -182,6 +186,7 @@ impl RunView {
         let died = state.session.outcome.is_none() && !supervised;
         let reason = (state.session.halt.as_ref().map(|halt| halt_reason(state, halt)))
             .or_else(|| died.then(|| "Its supervisor is gone.".to_owned()))
+            .or_else(|| state.is_discarded.then(|| "It was discarded.".to_owned()))
             .or_else(|| state.queue.refusal().cloned());
         let current = |progress: &&PacketProgress| {
             let holder = state.worklist.find(progress.packet.id.as_str());
@@ -255,6 +260,13 @@ impl PacketView {
             progress.replacements.iter().map(|&part| state.worklist[part].packet.id.clone());
         let replaced_by: Vec<_> = parts.collect();
         let (packet_state, reason) = match &progress.phase {
+            _ if progress.dropped.is_some() => (PacketState::Skipped, progress.dropped.clone()),
+            Phase::Landed { merged: false, .. }
+                if state.pulls.merge_of(progress.number).is_some() =>
+            {
+                let reason = format!("Its pull request is merged. Pull {}.", state.target);
+                (PacketState::Done, Some(reason))
+            }
             Phase::Queued | Phase::Shelved => pending(state, progress, now),
             Phase::Working if progress.call().is_some_and(|call| call.review.is_some()) => {
                 (PacketState::PendingReview, None)
@@ -315,6 +327,8 @@ impl PacketView {
             commit,
             merged,
             reason,
+            took: progress.taken().map(ToString::to_string).collect(),
+            pull_request: state.pulls.of(progress.number).map(|pull| pull.url.clone()),
             replaced_by,
             slot: progress.slot.as_ref().map(|slot| slot.number),
             node: progress.call().and_then(|call| call.dispatch.node.clone()),

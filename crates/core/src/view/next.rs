@@ -13,7 +13,7 @@ pub(super) fn grant_command(id: &PacketId) -> String {
 /// The commands that would take the run further, each with its purpose.
 pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
     let first = |wanted: fn(&Phase) -> bool| {
-        state.worklist.planned().find(|p| !p.retired && wanted(&p.phase))
+        state.worklist.planned().find(|p| p.is_wanted() && wanted(&p.phase))
     };
     let mut steps = Vec::new();
     if let Some(progress @ PacketProgress { packet, needs, .. }) =
@@ -56,11 +56,18 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
             }),
         );
     }
+    if state.pulls.open().next().is_some() {
+        steps.push(("dualloop follow".into(), "act on failed jobs and review comments"));
+    } else if state.branch.has_work()
+        && !(session.policy.merge || session.flags.pr || state.rules.is_scheduled)
+    {
+        steps.push(("dualloop diff".into(), "read it; `revise` or `drop` a packet"));
+        steps.push(("dualloop merge".into(), "check again and merge"));
+    }
     let resume = match session.outcome {
         _ if state.rules.is_scheduled => None,
-        Some(Outcome::Done) if session.flags.pr => None,
-        Some(Outcome::Done) if state.branch.has_work() => {
-            Some(("dualloop resume --merge", "check again and merge"))
+        Some(Outcome::Done) if state.worklist.has_open() => {
+            Some(("dualloop resume", "go on from here"))
         }
         Some(Outcome::Done) => None,
         Some(Outcome::Limited) if session.halt == Some(Halt::Budget) => {

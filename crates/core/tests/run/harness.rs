@@ -189,6 +189,7 @@ impl Run {
         self.record(Event::GatesRan {
             packet,
             work,
+            changed: Vec::new(),
             findings,
             declared: Vec::new(),
             checks,

@@ -6,6 +6,7 @@ mod manual_tests;
 mod node;
 pub mod outline;
 mod parse;
+mod review;
 mod skill;
 mod tasks;
 #[cfg(test)]
@@ -19,17 +20,19 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 use dualloop_core::base::agent::AgentChoice;
-use dualloop_core::plan::Allowance;
 use dualloop_core::view::schema::SchemaKind;
 
 pub use self::learning::{ImproveArgs, LessonsArgs, LessonsCommand};
 pub use self::node::NodeArgs;
 pub use self::parse::parse;
+pub use self::review::{AnswerArgs, Grants, WhichPacket, WhichRun};
 pub use self::skill::{SkillAgent, SkillArgs};
 pub use self::tasks::{BridgeArgs, DaemonCommand, ServiceManager, TaskCommand};
 pub use self::verify::{Format, GateFlags, HookCommand, VerifyArgs};
 pub use self::watching::{LogArgs, UiArgs};
-pub use self::work::{AskArgs, DelegateArgs, PlanArgs, RunFlags, parse_dollars};
+pub use self::work::{
+    AddArgs, AskArgs, DelegateArgs, PlanArgs, RunFlags, TaskFlags, parse_dollars,
+};
 
 /// Hands work to coding agents, verifies every result, and merges only what it has seen pass.
 #[derive(Parser)]
@@ -39,8 +42,8 @@ struct Cli {
     command: Command,
 }
 
-const FIRST_STEPS: &str = "Examples:\n  dualloop verify\n  dualloop demo\n  dualloop init\n  \
-    dualloop run --goal \"Add CSV export\"\n\n\
+const FIRST_STEPS: &str = "Examples:\n  dualloop demo\n  dualloop init\n  \
+    dualloop add \"Add CSV export\"\n  dualloop help merge\n\n\
     Exit status: 0 done, 1 something failed or a limit was reached, \
     2 invalid input or set-up, 3 something waits for you, 130 stopped.";
 
@@ -52,6 +55,13 @@ pub enum Command {
         after_help = "Examples:\n  dualloop verify\n  dualloop verify agent-branch --allow test-changes\n  dualloop verify --no-checks --json"
     )]
     Verify(VerifyArgs),
+    /// Queue a task, in a sentence. It joins the running run, or starts one in the background
+    #[command(
+        after_help = "Examples:\n  dualloop add \"Say in the README how to run the tests\"\n  dualloop add \"Make add() add\" --id add --file calc.py --check pytest\n  dualloop add --from TODO.md"
+    )]
+    Add(AddArgs),
+    #[command(name = dualloop_host::services::add::FEED_COMMAND, hide = true)]
+    Feed,
     /// Have an agent's CLI, or `git push`, verify work before it counts as done
     #[command(after_help = "Example:\n  dualloop hook install claude")]
     Hook {
@@ -118,7 +128,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         mermaid: bool,
     },
-    /// Run one task, with no plan file
+    /// Have one task done, and wait for it
     #[command(
         after_help = "Example:\n  dualloop delegate \"Make add() add.\" --file calc.py --check pytest --agent codex"
     )]
@@ -133,63 +143,94 @@ pub enum Command {
     Resume {
         #[command(flatten)]
         flags: RunFlags,
+        #[command(flatten)]
+        run: WhichRun,
     },
     /// Stop the current run, keeping its workers' files
     #[command(after_help = "Example:\n  dualloop stop")]
-    Stop,
-    /// Show the latest run
+    Stop(WhichRun),
+    /// Show the latest run, and what to do next
     #[command(after_help = "Examples:\n  dualloop status\n  dualloop status --json | jq -r .state")]
     Status {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        run: WhichRun,
     },
     /// Show one packet's attempts, findings and logs
     #[command(after_help = "Example:\n  dualloop show slugify --diff | git apply")]
     Show {
-        /// The packet's id
-        id: String,
+        #[command(flatten)]
+        packet: WhichPacket,
         /// Print its latest attempt as a patch
         #[arg(long)]
         diff: bool,
     },
+    /// Show what a merge would bring, or one packet's commit
+    #[command(after_help = "Examples:\n  dualloop diff\n  dualloop diff slugify")]
+    Diff {
+        /// The packet's id
+        id: Option<String>,
+        #[command(flatten)]
+        run: WhichRun,
+    },
+    /// Send work that has passed back to its worker. It stays one commit
+    #[command(after_help = "Example:\n  dualloop revise slugify \"Keep the digits\"")]
+    Revise {
+        #[command(flatten)]
+        packet: WhichPacket,
+        /// What is to change
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Take a packet out of the run, with those that build on it. Their work is kept
+    #[command(after_help = "Example:\n  dualloop drop slugify")]
+    Drop(WhichPacket),
+    /// Check and merge what has landed, or a part of it
+    #[command(after_help = "Examples:\n  dualloop merge\n  dualloop merge slugify")]
+    Merge {
+        /// Merge only these packets, with those that they build on
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        #[command(flatten)]
+        run: WhichRun,
+    },
+    /// Close the run for good, and merge nothing more of it
+    #[command(after_help = "Example:\n  dualloop discard")]
+    Discard(WhichRun),
+    /// Revert a merged packet, if the project's checks pass without it
+    #[command(after_help = "Example:\n  dualloop undo slugify")]
+    Undo(WhichPacket),
+    /// Correct the run's pull requests after failed jobs and review comments
+    #[command(after_help = "Examples:\n  dualloop follow\n  dualloop follow --all")]
+    Follow {
+        /// Follow every run that has an open pull request
+        #[arg(long, conflicts_with = "run")]
+        all: bool,
+        #[command(flatten)]
+        run: WhichRun,
+    },
     /// Print what a packet's worker did, step by step
     #[command(after_help = "Example:\n  dualloop log slugify --follow")]
     Log(LogArgs),
-    /// Watch and steer runs in your browser
+    /// Watch, review and merge in your browser
     #[command(after_help = "Examples:\n  dualloop ui\n  dualloop ui --port 7070 --no-open")]
     Ui(UiArgs),
     /// Answer a packet that waits for you
     #[command(
         after_help = "Examples:\n  dualloop answer slugify \"Yes, go ahead\" --file src/text.py\n  dualloop answer slugify --grant"
     )]
-    Answer {
-        /// The packet's id
-        id: String,
-        /// Your answer
-        #[arg(allow_hyphen_values = true, required_unless_present_any = ["accept", "grant"])]
-        text: Option<String>,
-        /// Agree with its worker that nothing needs doing
-        #[arg(long, conflicts_with_all = ["text", "files", "allow"])]
-        accept: bool,
-        /// Grant all that it asked for. Work that has passed then lands as it is
-        #[arg(long, conflicts_with = "accept")]
-        grant: bool,
-        /// Grant only the work of this attempt, in case another has replaced it
-        #[arg(long, value_name = "N", requires = "grant", conflicts_with_all = ["text", "files", "allow"])]
-        attempt: Option<u32>,
-        /// Let it change these files too
-        #[arg(long = "file", value_name = "PATH", num_args = 1..)]
-        files: Vec<String>,
-        /// Give it these allowances too
-        #[arg(long, value_name = "WHAT", num_args = 1.., value_parser = work::AllowanceParser)]
-        allow: Vec<Allowance>,
-    },
-    /// Give a failed packet new attempts, starting from its files
-    #[command(after_help = "Example:\n  dualloop retry slugify && dualloop resume")]
+    Answer(AnswerArgs),
+    /// Give a failed or dropped packet new attempts, starting from its files
+    #[command(
+        after_help = "Examples:\n  dualloop retry slugify && dualloop resume\n  dualloop retry slugify --file README.md"
+    )]
     Retry {
-        /// The packet's id
-        id: String,
+        #[command(flatten)]
+        packet: WhichPacket,
+        #[command(flatten)]
+        grants: Grants,
     },
     /// Show the actions that agents have requested, or run one
     #[command(after_help = "Examples:\n  dualloop approve\n  dualloop approve 3")]
@@ -283,7 +324,7 @@ impl Command {
     pub fn streams(&self) -> bool {
         matches!(
             self,
-            Self::Run { flags, .. } | Self::Resume { flags } | Self::Delegate(DelegateArgs { flags, .. })
+            Self::Run { flags, .. } | Self::Resume { flags, .. } | Self::Delegate(DelegateArgs { flags, .. })
                 if flags.json
         )
     }

@@ -9,14 +9,14 @@ use super::Cli;
 
 /// Every command, grouped by topic, in the order in which a new user needs them.
 pub(super) const TOPICS: [(&str, &[&str]); 8] = [
-    ("Start here", &["verify", "demo", "init", "doctor", "models"]),
-    ("Hand over work", &["run", "delegate", "plan", "check", "ask"]),
-    ("Watch", &["status", "ui", "show", "log"]),
-    ("Steer", &["answer", "retry", "approve", "reject", "stop", "resume"]),
-    ("Work unattended, and elsewhere", &["task", "daemon", "node", "bridge"]),
+    ("Start here", &["verify", "add", "run", "status", "ui"]),
+    ("Set up", &["demo", "init", "doctor", "models", "hook"]),
+    ("Hand over work", &["delegate", "plan", "check", "ask"]),
+    ("Review", &["diff", "revise", "drop", "merge", "undo", "discard", "follow"]),
+    ("Steer", &["show", "log", "answer", "retry", "approve", "reject", "stop", "resume"]),
+    ("Work unattended", &["task", "daemon", "node", "bridge"]),
     ("Look after a project", &["lessons", "improve", "clean"]),
-    ("Let an agent direct", &["skill", "mcp"]),
-    ("Set up your tools", &["hook", "completions", "man", "schema"]),
+    ("Connect other tools", &["skill", "mcp", "completions", "man", "schema"]),
 ];
 
 /// The command tree without hidden commands and flags. It is for display, not for parsing.

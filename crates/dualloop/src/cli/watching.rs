@@ -2,10 +2,12 @@
 
 use clap::Args;
 
+use super::WhichPacket;
+
 #[derive(Args)]
 pub struct LogArgs {
-    /// The packet's id
-    pub id: String,
+    #[command(flatten)]
+    pub packet: WhichPacket,
     /// Keep printing, through its corrections, until the packet or the run ends
     #[arg(long, short)]
     pub follow: bool,

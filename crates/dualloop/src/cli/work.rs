@@ -8,10 +8,13 @@ use camino::Utf8PathBuf;
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, Args, Command};
 use dualloop_core::base::agent::AgentChoice;
+use dualloop_core::base::id::PacketId;
 use dualloop_core::base::node::MAX_SLOTS;
 use dualloop_core::plan::Allowance;
 use dualloop_core::run::event::Flags;
 use dualloop_core::text::duration::parse_duration;
+
+use super::WhichRun;
 
 #[derive(Args)]
 pub struct PlanArgs {
@@ -43,8 +46,40 @@ pub struct PlanArgs {
 pub struct DelegateArgs {
     /// What to do. Its first line is the title
     pub task: String,
-    /// The files, folders or globs that it may change
-    #[arg(long = "file", value_name = "PATH", num_args = 1.., required = true)]
+    #[command(flatten)]
+    pub details: TaskFlags,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+#[derive(Args)]
+pub struct AddArgs {
+    /// What to do. Its first line is the title
+    #[arg(required_unless_present = "from")]
+    pub task: Option<String>,
+    /// Add the packets of this plan or task list
+    #[arg(long, value_name = "PLAN", conflicts_with_all = ["task", "id", "after", "files", "checks", "allow"])]
+    pub from: Option<Utf8PathBuf>,
+    /// The packet's id. By default it is made from the task's first words
+    #[arg(long, value_parser = PacketId::new)]
+    pub id: Option<PacketId>,
+    #[command(flatten)]
+    pub details: TaskFlags,
+    /// Packets that must land first
+    #[arg(long, value_name = "ID", num_args = 1..)]
+    pub after: Vec<String>,
+    /// The agent, as NAME or NAME:MODEL. Repeat it to have the next one take over what fails
+    #[arg(long)]
+    pub agent: Vec<AgentChoice>,
+    #[command(flatten)]
+    pub run: WhichRun,
+}
+
+#[derive(Args)]
+pub struct TaskFlags {
+    /// The files, folders or globs that it may change. With none, it may change any but `core`
+    /// files
+    #[arg(long = "file", value_name = "PATH", num_args = 1..)]
     pub files: Vec<String>,
     /// Shell commands that must pass
     #[arg(long = "check", value_name = "COMMAND", num_args = 1..)]
@@ -52,8 +87,6 @@ pub struct DelegateArgs {
     /// Give it these allowances
     #[arg(long, value_name = "WHAT", num_args = 1.., value_parser = AllowanceParser)]
     pub allow: Vec<Allowance>,
-    #[command(flatten)]
-    pub flags: RunFlags,
 }
 
 #[derive(Args)]
@@ -77,6 +110,9 @@ pub struct AskArgs {
     pub budget: Option<f64>,
 }
 
+const ONE_PULL_REQUEST: &str = "one";
+pub(super) const EACH: &str = "each";
+
 #[derive(Args)]
 pub struct RunFlags {
     /// The agent, as NAME or NAME:MODEL. Repeat it to have the next one take over what fails
@@ -88,12 +124,13 @@ pub struct RunFlags {
     /// Leave the work on the run's branch
     #[arg(long, overrides_with = "merge")]
     no_merge: bool,
-    /// Merge, even if the run began with --no-merge
+    /// Merge, even if the run began with --no-merge or the settings have `merge = false`
     #[arg(long)]
     merge: bool,
-    /// Merge nothing: push the run's branch, and open a pull request with gh
-    #[arg(long, conflicts_with = "merge")]
-    pr: bool,
+    /// Merge nothing: push the run's branch, and open a pull request with gh. With `each`, open one
+    /// for each packet
+    #[arg(long, value_name = "HOW", conflicts_with = "merge", num_args = 0..=1, require_equals = true, default_missing_value = ONE_PULL_REQUEST, value_parser = [ONE_PULL_REQUEST, EACH])]
+    pr: Option<String>,
     /// Have the first packet fix the project checks that fail without any work
     #[arg(long)]
     fix_base: bool,
@@ -113,10 +150,11 @@ impl From<RunFlags> for Flags {
         Self {
             agent: given.agent,
             slots: given.slots,
-            merge: (given.merge || given.no_merge || given.pr).then_some(given.merge),
+            merge: (given.merge || given.no_merge || given.pr.is_some()).then_some(given.merge),
             budget_usd: given.budget,
             max_time: given.max_time,
-            pr: given.pr,
+            pr: given.pr.is_some(),
+            pr_each: given.pr.as_deref() == Some(EACH),
             fix_base: given.fix_base,
         }
     }

@@ -3,16 +3,18 @@
 use camino::Utf8Path;
 use dualloop_core::base::agent::BUILT_IN;
 use dualloop_core::base::id::PacketId;
+use dualloop_core::base::scope::Scope;
 use dualloop_core::config::Settings;
 use dualloop_core::plan::ownership::Ownership;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_host::store::input;
-use dualloop_host::{Error, Result};
+use dualloop_host::store::layout::Layout;
+use dualloop_host::{Error, Repo, Result, runs};
 use serde_json::json;
 
 use super::{repo_here, settings_of, with_warnings};
 use crate::exit::Exit;
-use crate::term::{self, Detail};
+use crate::term::{self, Detail, Took};
 
 pub fn check(path: &Utf8Path, json: bool, mermaid: bool) -> Result<Exit> {
     let plan = with_warnings(input::plan(path)?);
@@ -21,14 +23,28 @@ pub fn check(path: &Utf8Path, json: bool, mermaid: bool) -> Result<Exit> {
     let settings = settings_of(repo.as_ref())?;
     refuse_unknown_agents(&plan, &settings)?;
     warn(&plan, &settings);
+    let (shared, took) = (&settings.project.shared, took(&plan, path, repo.as_ref()));
     if json {
-        term::print_json(&as_json(&plan));
+        term::print_json(&as_json(&plan, shared, &took));
     } else if mermaid {
-        term::print_bytes(plan.to_mermaid().as_bytes());
+        term::print_bytes(plan.to_mermaid(shared).as_bytes());
     } else {
-        term::print(&term::plan_outline(&plan, Detail::Brief));
+        term::print(&term::plan_outline(&plan, shared, &took, Detail::Brief));
     }
     Ok(Exit::Success)
+}
+
+/// The files that each packet took beyond its own, in the latest run of the plan.
+fn took(plan: &Plan, path: &Utf8Path, repo: Option<&Repo>) -> Took {
+    let latest_run = || {
+        let repo = repo.filter(|_| plan.packets.iter().any(Packet::is_open))?;
+        let source = path.canonicalize_utf8().ok()?.into_string();
+        // A plan is valid even if the journal cannot be read.
+        runs::latest(&Layout::new(repo).ok()?, |it| it.source.as_ref() == Some(&source)).ok()?
+    };
+    let Some(state) = latest_run() else { return Took::new() };
+    let known = plan.packets.iter().filter_map(|packet| state.worklist.find_same_task(packet));
+    known.map(|it| (it.packet.id.clone(), it.taken().cloned().collect())).collect()
 }
 
 /// Fails if a packet names an undefined agent. Only `run` checks that an agent is installed, since
@@ -48,7 +64,7 @@ pub fn refuse_unknown_agents(plan: &Plan, settings: &Settings) -> Result<()> {
 }
 
 pub fn warn(plan: &Plan, settings: &Settings) {
-    for warning in plan.warnings(&settings.project.checks) {
+    for warning in plan.warnings(&settings.project) {
         term::warning(&warning);
         term::stream::notice(&warning);
     }
@@ -58,13 +74,15 @@ fn ids<'a>(plan: &'a Plan, positions: &[usize]) -> Vec<&'a PacketId> {
     positions.iter().map(|&position| &plan.packets[position].id).collect()
 }
 
-fn as_json(plan: &Plan) -> serde_json::Value {
-    let ownership = Ownership::new(&plan.packets.iter().collect::<Vec<_>>());
+fn as_json(plan: &Plan, shared: &Scope, took: &Took) -> serde_json::Value {
+    let ownership = Ownership::new(&plan.packets.iter().collect::<Vec<_>>(), shared);
     let packet = |(position, packet): (usize, &Packet)| {
         json!({
             "id": packet.id,
             "task": packet.task,
             "files": packet.files,
+            "open": packet.open.as_written(),
+            "took": took.get(&packet.id).map_or(&[][..], Vec::as_slice),
             "after": packet.after,
             "checks": packet.checks,
             "criteria": packet.criteria,

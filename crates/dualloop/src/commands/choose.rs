@@ -37,7 +37,8 @@ pub fn agent_if_unnamed(
 /// Calls [`agent_if_unnamed`] for a run request, if one of its packets has no agent of its own.
 pub fn agent_for(request: &mut RunRequest, settings: &Settings, repo: &Repo) -> Result<()> {
     let lacks_agent = |state: State| {
-        let mut open = state.worklist.all().iter().filter(|p| !p.retired && !p.phase.is_landed());
+        let mut open =
+            state.worklist.all().iter().filter(|p| p.is_wanted() && !p.phase.is_landed());
         open.any(|progress| progress.ladder(&state.session.flags.agent).is_empty())
     };
     let is_needed = match &request.subject {
@@ -48,11 +49,13 @@ pub fn agent_for(request: &mut RunRequest, settings: &Settings, repo: &Repo) -> 
             plan.packets.iter().any(|packet| packet.agent.is_empty())
         }
         // A task has to work unattended too, so it never prompts.
-        RunInput::Task(_) => false,
+        RunInput::Task(_) | RunInput::Added | RunInput::Follow { .. } => false,
+        RunInput::Review(_) | RunInput::Discard(_) => false,
         RunInput::Replay { packet, .. } => packet.agent.is_empty(),
         RunInput::Query(query) => query.agent.is_empty(),
-        RunInput::Resume => {
-            runs::latest(&Layout::new(repo)?, State::is_unfinished)?.is_some_and(lacks_agent)
+        RunInput::Resume(run) => {
+            let is_meant = |it: &State| it.is_unfinished() && run.iter().all(|run| *run == it.run);
+            runs::latest(&Layout::new(repo)?, is_meant)?.is_some_and(lacks_agent)
         }
     };
     if is_needed { agent_if_unnamed(&mut request.flags.agent, settings, repo) } else { Ok(()) }

@@ -50,6 +50,7 @@ fn print_event(news: DaemonEvent) {
         DaemonEvent::Failing(task, backoff) => {
             (Tone::Bad, format!("{task}: {}", backoff.advice(&task, zone)))
         }
+        DaemonEvent::Followed(report) => (Tone::Plain, format!("follow: {report}")),
         DaemonEvent::NothingScheduled => (
             Tone::Attention,
             "No task has a `schedule`. Waiting for dualloop.toml to change.".into(),

@@ -16,7 +16,7 @@ use super::run::supervise_with;
 use super::session::SIGNALLED;
 use super::{check, choose, repo_here, settings_of, with_warnings};
 use crate::exit::Exit;
-use crate::term::{self, Detail, ask};
+use crate::term::{self, Detail, Took, ask};
 
 const RUN: &str = "run  its checks are commands, and run on this machine";
 const EDIT: &str = "edit";
@@ -67,7 +67,12 @@ pub fn run(goal: String, yes: bool, mut flags: Flags) -> Result<Exit> {
 }
 
 fn show(plan: &Plan, path: &Utf8Path, settings: &Settings) {
-    term::info_styled(&term::plan_outline(plan, Detail::Full));
+    term::info_styled(&term::plan_outline(
+        plan,
+        &settings.project.shared,
+        &Took::new(),
+        Detail::Full,
+    ));
     term::info(&format!("It is saved in {path}."));
     check::warn(plan, settings);
 }

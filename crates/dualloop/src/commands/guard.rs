@@ -21,6 +21,7 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         Command::Check { .. }
         | Command::Completions { .. }
         | Command::Demo { .. }
+        | Command::Diff { .. }
         | Command::Doctor { checks: false, .. }
         | Command::Hook { command: HookCommand::Run { .. } }
         | Command::Lessons(LessonsArgs { command: None, .. })
@@ -50,11 +51,19 @@ fn required_privilege(command: &Command) -> Option<Privilege> {
         | Command::Plan(_)
         | Command::Run { .. }
         | Command::Task { command: TaskCommand::Run { .. } } => Some(Privilege::Work),
-        Command::Answer { .. }
+        Command::Add(_)
+        | Command::Answer(_)
+        | Command::Discard(_)
+        | Command::Drop(_)
+        | Command::Feed
+        | Command::Follow { .. }
+        | Command::Merge { .. }
+        | Command::Revise { .. }
+        | Command::Undo(_)
         | Command::Mcp
         | Command::Resume { .. }
         | Command::Retry { .. }
-        | Command::Stop
+        | Command::Stop(_)
         | Command::Ui(_) => Some(Privilege::Runs),
         Command::Approve { .. } | Command::Bridge(_) | Command::Reject { .. } => {
             Some(Privilege::Actions)

@@ -12,15 +12,15 @@ use dualloop_host::{Error, Repo, Result, runs};
 use jiff::Timestamp;
 
 use super::repo_here;
-use crate::cli::LogArgs;
+use crate::cli::{LogArgs, WhichPacket};
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
-pub fn log(LogArgs { id, follow, attempt }: &LogArgs) -> Result<Exit> {
+pub fn log(LogArgs { packet: WhichPacket { id, run }, follow, attempt }: &LogArgs) -> Result<Exit> {
     let repo = repo_here()?;
-    let (_, state, packet) = runs::with_packet(&repo, id)?;
+    let (_, state, packet) = runs::with_packet(&repo, run.id(), id)?;
     let made = state.worklist[packet].attempts.len();
     if let Some(number) = attempt.filter(|&number| !(1..=made).contains(&(number as usize))) {
         let made = count(made, "attempt");

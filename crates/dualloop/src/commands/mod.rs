@@ -1,5 +1,6 @@
 //! One module for each subcommand, or for a few that differ only in their arguments.
 
+mod add;
 mod approve;
 mod ask;
 mod bridge;
@@ -10,8 +11,10 @@ mod completions;
 mod daemon;
 mod delegate;
 mod demo;
+mod diff;
 mod doctor;
 mod finish;
+mod follow;
 mod goal;
 mod guard;
 mod hook;
@@ -27,6 +30,7 @@ mod output;
 mod plan;
 mod query;
 mod request;
+mod review;
 mod run;
 mod schema;
 mod session;
@@ -36,12 +40,12 @@ mod status;
 mod stop;
 mod task;
 mod ui;
+mod undo;
 mod verify;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use dualloop_core::base::scope::Pattern;
 use dualloop_core::config::Settings;
-use dualloop_core::run::event::Request;
 use dualloop_core::text::diagnostic::Parsed;
 use dualloop_host::store::input;
 use dualloop_host::{Error, Repo, Result};
@@ -55,6 +59,8 @@ pub fn dispatch(command: Command) -> Result<Exit> {
     guard::refuse_insiders(&command)?;
     match command {
         Command::Verify(args) => verify::verify(args),
+        Command::Add(args) => add::add(args),
+        Command::Feed => add::feed(),
         Command::Hook { command } => hook::dispatch(command),
         Command::Demo { agent } => demo::demo(agent),
         Command::Init { agent } => init::init(agent),
@@ -67,20 +73,21 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Check { plan, json, mermaid } => check::check(&plan, json, mermaid),
         Command::Delegate(args) => delegate::delegate(args),
         Command::Ask(args) => ask::ask(args),
-        Command::Resume { flags } => run::resume(flags.into()),
-        Command::Stop => stop::stop(),
-        Command::Status { json } => status::status(json),
-        Command::Show { id, diff } => show::show(&id, diff),
+        Command::Resume { flags, run } => run::resume(flags.into(), &run),
+        Command::Stop(run) => stop::stop(&run),
+        Command::Status { json, run } => status::status(json, &run),
+        Command::Show { packet, diff } => show::show(&packet, diff),
+        Command::Diff { id, run } => diff::diff(id.as_deref(), &run),
+        Command::Revise { packet, text } => request::revise(&packet, text),
+        Command::Drop(packet) => review::drop_packet(&packet),
+        Command::Merge { ids, run } => review::merge(&ids, &run),
+        Command::Discard(run) => review::discard(&run),
+        Command::Undo(packet) => undo::undo(&packet),
+        Command::Follow { all, run } => follow::follow(all, &run),
         Command::Log(args) => log::log(&args),
         Command::Ui(args) => ui::ui(&args),
-        Command::Answer { id, accept: true, .. } => request::send(&id, Request::Accept),
-        Command::Answer { id, attempt: Some(attempt), .. } => {
-            request::send(&id, Request::Grant { attempt })
-        }
-        Command::Answer { id, text, grant, files, allow, .. } => {
-            request::answer(&id, text, grant, &files, allow)
-        }
-        Command::Retry { id } => request::send(&id, Request::Retry),
+        Command::Answer(args) => request::answer(args),
+        Command::Retry { packet, grants } => request::retry(&packet, grants),
         Command::Approve { id } => approve::approve(id.as_deref()),
         Command::Reject { id } => approve::reject(&id),
         Command::Bridge(args) => bridge::bridge(args),

@@ -20,7 +20,7 @@ use super::query::run_query;
 use super::{check, repo_here, settings_of, with_warnings};
 use crate::cli::PlanArgs;
 use crate::exit::Exit;
-use crate::term::{self, Detail};
+use crate::term::{self, Detail, Took};
 
 pub fn plan(args: PlanArgs) -> Result<Exit> {
     let PlanArgs { goal, from, labels, as_is, output, agent, budget } = args;
@@ -37,7 +37,7 @@ pub fn plan(args: PlanArgs) -> Result<Exit> {
         write_output(&plan.to_toml(), output_file)?;
         check::warn(plan, &settings);
         if let Some(path) = &output {
-            term::print(&term::plan_outline(plan, detail));
+            term::print(&term::plan_outline(plan, &settings.project.shared, &Took::new(), detail));
             term::info(&format!("Read it, then: dualloop run {}", operand(path)));
         }
         Ok(Exit::Success)

@@ -14,6 +14,7 @@ use dualloop_host::{Error, Repo, Result, runs};
 
 use super::session::run_session;
 use super::{check, choose, finish, repo_here, settings_of, with_warnings};
+use crate::cli::WhichRun;
 use crate::exit::Exit;
 use crate::term::{self, ask};
 
@@ -37,8 +38,10 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
     supervise(repo, RunRequest { subject: RunInput::Plan { source, plan }, flags })
 }
 
-pub fn resume(flags: Flags) -> Result<Exit> {
-    supervise(repo_here()?, RunRequest { subject: RunInput::Resume, flags })
+pub fn resume(flags: Flags, run: &WhichRun) -> Result<Exit> {
+    let repo = repo_here()?;
+    let run = run.id().map(|id| runs::chosen(&repo, Some(id))).transpose()?;
+    supervise(repo, RunRequest { subject: RunInput::Resume(run.map(|(_, it)| it.run)), flags })
 }
 
 pub fn supervise(repo: Repo, mut request: RunRequest) -> Result<Exit> {
@@ -56,7 +59,8 @@ pub fn supervise_with(settings: Settings, repo: Repo, request: RunRequest) -> Re
     let mut view = finish::report(&supervisor, &state)?;
     if wants_the_base_fixed(&state) {
         let flags = Flags { fix_base: true, ..Flags::default() };
-        state = run_session(&mut supervisor, RunRequest { subject: RunInput::Resume, flags })?;
+        let subject = RunInput::Resume(Some(state.run.clone()));
+        state = run_session(&mut supervisor, RunRequest { subject, flags })?;
         view = finish::report(&supervisor, &state)?;
     }
     Ok(finish::end_run(supervisor, &state, view))
@@ -71,4 +75,11 @@ fn wants_the_base_fixed(state: &State) -> bool {
     TerminalHandover::discard_typeahead();
     let options = ["no  I will see to it", "yes  as with --fix-base"].map(String::from);
     matches!(ask::select("Have the first packet fix it?", &options, 0), Ok(1))
+}
+
+/// Runs a session with the flags of the run's last one, reports it, and releases the instance.
+pub fn continue_with(mut supervisor: Supervisor, subject: RunInput) -> Result<Exit> {
+    let state = run_session(&mut supervisor, RunRequest { subject, flags: Flags::default() })?;
+    let view = finish::report(&supervisor, &state)?;
+    Ok(finish::end_run(supervisor, &state, view))
 }

@@ -1,6 +1,7 @@
 //! `show`: everything about one packet.
 
 use dualloop_core::run::state::{Attempt, PacketProgress, Phase, State};
+use dualloop_core::text::list_some;
 use dualloop_core::view::PacketView;
 use dualloop_core::view::history::versions;
 use dualloop_host::store::layout::Layout;
@@ -8,12 +9,13 @@ use dualloop_host::{Repo, Result, runs};
 use jiff::Timestamp;
 
 use super::repo_here;
+use crate::cli::WhichPacket;
 use crate::exit::Exit;
 use crate::term::{self, Styled, Tone};
 
-pub fn show(id: &str, diff: bool) -> Result<Exit> {
+pub fn show(WhichPacket { id, run }: &WhichPacket, diff: bool) -> Result<Exit> {
     let repo = repo_here()?;
-    let (layout, state, packet) = runs::with_packet(&repo, id)?;
+    let (layout, state, packet) = runs::with_packet(&repo, run.id(), id)?;
     let progress = &state.worklist[packet];
     if diff {
         print_patch(&repo, progress)?;
@@ -41,6 +43,9 @@ fn describe(layout: &Layout, state: &State, progress: &PacketProgress) -> Styled
     text.add(Tone::of_state(view.state), &view.state.to_string());
     let commit = view.commit.map(|commit| format!("as {commit}"));
     text.plain(&format!(" {}\n", commit.or(view.reason).unwrap_or_default()));
+    if !view.took.is_empty() {
+        text.add(Tone::Faint, "took ").plain(&format!("{}\n", list_some(&view.took, 50)));
+    }
     for version in versions(state, progress) {
         list_attempts(&mut text, layout, state, version);
         if version.number != progress.number {

@@ -1,18 +1,24 @@
 //! `stop`: ends whatever runs in this checkout, including the workers of a killed supervisor.
 
 use dualloop_core::run::state::State;
+use dualloop_host::services::watch::JournalFollower;
 use dualloop_host::store::layout::Layout;
 use dualloop_host::store::{lock, state_folder};
 use dualloop_host::{Result, runs};
 
 use super::repo_here;
 use super::session::take_ignoring_bad_settings;
+use crate::cli::WhichRun;
 use crate::exit::Exit;
 use crate::term;
 
-pub fn stop() -> Result<Exit> {
+pub fn stop(run: &WhichRun) -> Result<Exit> {
     let (mut lines, mut failure) = (Vec::new(), None);
-    for layout in Layout::all(&repo_here()?)? {
+    let layouts = match run.id().map(|id| JournalFollower::find(&repo_here()?, id)).transpose()? {
+        Some(run) => Vec::from_iter(run.is_latest().then(|| run.layout().clone())),
+        None => Layout::all(&repo_here()?)?,
+    };
+    for layout in layouts {
         if let Err(error) = stop_at(&layout, &mut lines) {
             // End the workers even if the journal is damaged, so that they stop spending.
             if lock::supervisor(&layout).is_none() && state_folder::end_workers(&layout)? {

@@ -6,7 +6,7 @@ use dualloop_core::base::finding::Finding;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::base::node::Node;
 use dualloop_core::run::event::{
-    Bookkeeping, Contents, Ending, Event, Halt, ReplanOutcome, Withdrawal,
+    Bookkeeping, Contents, Ending, Event, Halt, Pull, PullState, ReplanOutcome, Request, Withdrawal,
 };
 use dualloop_core::run::placement::version_mismatch;
 use dualloop_core::run::state::State;
@@ -47,7 +47,9 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
     };
     let is_query = |packet: &PacketNumber| state.worklist[*packet].query.is_some();
     match event {
-        Event::SessionOpened { .. } if !state.rules.lands => Vec::new(),
+        Event::SessionOpened { policy, .. } if !state.rules.lands || policy.without_agents => {
+            Vec::new()
+        }
         Event::AttemptStarted { packet, dispatch } if is_query(packet) => {
             let query = &state.worklist[*packet];
             let subject = query.case().map_or("", |case| id(&case.subject));
@@ -76,8 +78,11 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::Skipped { packet, .. } if is_query(packet) => Vec::new(),
         Event::WorkerEnded { packet, .. } if is_query(packet) => Vec::new(),
         Event::SessionOpened { policy, .. } => {
-            let (packets, slots) =
-                (count(state.plan.packets.len(), "packet"), count(policy.slots as usize, "slot"));
+            let added = state.worklist.planned().filter(|it| it.is_added).count();
+            let (packets, slots) = (
+                count(state.plan.packets.len() + added, "packet"),
+                count(policy.slots as usize, "slot"),
+            );
             let verb = if state.session.number == 1 { "run" } else { "resumed" };
             let here = if policy.nodes.is_some() { " here" } else { "" };
             of_run(Tone::Strong, verb, &format!("{}: {packets}, {slots}{here}", state.run))
@@ -215,9 +220,43 @@ pub fn lines(state: &State, event: &Event) -> Vec<Styled> {
         Event::BookkeepingDone { update: Bookkeeping::Tick(tick) } if !tick.items.is_empty() => {
             of_run(Tone::Good, "ticked", &describe_tick(tick))
         }
+        Event::PartMerged { commits } => {
+            let last = commits.last().map_or("", |landing| landing.commit.short());
+            of_run(Tone::Good, "merged", &format!("{} is at {last}", state.target))
+        }
+        Event::Added { packets, .. } | Event::PlanExtended { packets } => packets
+            .iter()
+            .map(|it| line(Tone::Plain, "added", it.id.as_str(), it.title()))
+            .collect(),
+        Event::TasksEdited { edits } => {
+            let new = edits.iter().map(|edit| &edit.new);
+            new.map(|it| line(Tone::Plain, "reworded", it.id.as_str(), it.title())).collect()
+        }
+        Event::Requested { packet, request: Request::Revise { text }, .. } => {
+            of_packet(Tone::Plain, "revising", packet, &one_line(text, 100))
+        }
+        Event::Requested { packet, request: Request::Drop, .. } => {
+            of_packet(Tone::Faint, "dropped", packet, "")
+        }
+        Event::FeedbackReceived { feedback, .. } => feedback
+            .iter()
+            .map(|it| line(Tone::Plain, "revising", id(&it.packet), &it.headline()))
+            .collect(),
+        Event::PullSeen(Pull { url, state: PullState::Merged { .. }, .. }) => {
+            of_run(Tone::Good, "merged", &format!("{url}, on GitHub"))
+        }
+        Event::PullSeen(Pull { url, state: PullState::Closed, .. }) => {
+            of_run(Tone::Attention, "closed", url)
+        }
         // These show on the live board or in the closing report.
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
+        | Event::AgentsFound { .. }
+        | Event::MergeRequested { .. }
+        | Event::Discarded
+        | Event::PartFailed { .. }
+        | Event::Split { .. }
+        | Event::PullSeen(_)
         | Event::Halted { .. }
         | Event::SessionClosed { .. }
         | Event::CheckoutInspected { .. }

@@ -1,5 +1,10 @@
 //! Renders a plan's outline: its waves, and each packet's files, checks and allowances.
 
+use std::collections::BTreeMap;
+
+use dualloop_core::base::id::PacketId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
 use dualloop_core::plan::Plan;
 use dualloop_core::plan::ownership::Ownership;
 use dualloop_core::text::{count, list_some, one_line, printable};
@@ -14,8 +19,11 @@ pub enum Detail {
     Full,
 }
 
-pub fn plan_outline(plan: &Plan, detail: Detail) -> Styled {
-    let ownership = Ownership::new(&plan.packets.iter().collect::<Vec<_>>());
+/// The files that packets have taken beyond their own.
+pub type Took = BTreeMap<PacketId, Vec<RepoPath>>;
+
+pub fn plan_outline(plan: &Plan, shared: &Scope, took: &Took, detail: Detail) -> Styled {
+    let ownership = Ownership::new(&plan.packets.iter().collect::<Vec<_>>(), shared);
     let waves = ownership.waves();
     let mut text = Styled::default();
     for (wave, number) in waves.iter().zip(1..) {
@@ -24,7 +32,11 @@ pub fn plan_outline(plan: &Plan, detail: Detail) -> Styled {
             let packet = &plan.packets[position];
             text.add(Tone::Name, &format!("  {}", packet.id));
             text.plain(&format!("  {}\n", one_line(packet.title(), 80)));
-            for (label, tone, value) in facts(plan, &ownership, position, detail) {
+            let took = took.get(&packet.id).filter(|paths| !paths.is_empty());
+            let took = took.map(|paths| ("took", Tone::Plain, list_some(paths, 20)));
+            for (label, tone, value) in
+                facts(plan, &ownership, position, detail).into_iter().chain(took)
+            {
                 text.add(Tone::Faint, &format!("    {label}: ")).add(tone, &value).plain("\n");
             }
         }
@@ -41,7 +53,11 @@ fn facts(plan: &Plan, ownership: &Ownership, position: usize, detail: Detail) ->
     let most = if detail == Detail::Full { usize::MAX } else { 8 };
     let sharing = ownership.waits_for(position).into_iter().map(|other| &plan.packets[other].id);
     let mut facts = vec![
-        ("owns", Tone::Plain, list_some(packet.files.patterns(), most)),
+        (
+            if packet.is_open() { "starts with" } else { "owns" },
+            Tone::Plain,
+            list_some(packet.files.patterns(), most),
+        ),
         ("after", Tone::Plain, list_some(&packet.after, most)),
         ("shares files with", Tone::Plain, list_some(sharing, most)),
     ];

@@ -60,6 +60,12 @@ pub fn status(view: &RunView) -> Styled {
     text
 }
 
+pub fn packet(view: &PacketView) -> Styled {
+    let mut text = Styled::default();
+    table(&mut text, &[view]);
+    text
+}
+
 fn heading(text: &mut Styled, view: &RunView) {
     let Some(run_state) = view.state else { return };
     let tone = match run_state {

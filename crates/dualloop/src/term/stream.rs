@@ -51,6 +51,11 @@ pub(super) fn turn(state: &State) {
     emit(|translator| translator.translate_changes(state, Timestamp::now()));
 }
 
+/// Reports the run that this command has joined, which another process supervises.
+pub fn join(state: &State) {
+    emit(|translator| translator.join(state, Timestamp::now()));
+}
+
 pub fn notice(message: &str) {
     emit_item(StreamItem::Notice { message: message.to_owned() });
 }

@@ -47,7 +47,7 @@ pub async fn steer(
 
 fn press(project: &Backend, button: Button) -> Result<Outcome> {
     let reaches = |run: &str, id: &str| {
-        ensure_current(runs::with_packet(&project.repo, id)?.1.run.as_str() == run)
+        ensure_current(runs::with_packet(&project.repo, None, id)?.1.run.as_str() == run)
     };
     let line = match button {
         Button::Answer { run, id, text, files, allow } => {

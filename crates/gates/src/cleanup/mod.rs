@@ -3,3 +3,4 @@
 pub mod hooks;
 pub mod junk;
 pub mod scope;
+pub mod scratch;

@@ -53,6 +53,7 @@ pub(crate) fn verify_answer(
     Ok(Event::GatesRan {
         packet: progress.number,
         work: Work { base: base.clone(), commit: base.clone() },
+        changed: Vec::new(),
         findings,
         declared: Vec::new(),
         checks: Vec::new(),

@@ -5,6 +5,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::run::prompt::{Briefing, QueryBriefing, ReviewBriefing};
 use dualloop_core::run::query::Query;
 use dualloop_core::run::state::{Attempt, PacketProgress};
+use dualloop_core::text::fenced;
 
 use super::AttemptContext;
 use super::review::{self, ReviewDiff};
@@ -82,7 +83,7 @@ fn for_work(
         None => (None, None),
         Some(kept) if kept.base == *base => (Some(kept.commit.clone()), None),
         Some(kept) => {
-            let picked = repo.cherry_pick(kept, base)?;
+            let picked = repo.pick_work(kept, base, &settings.project.shared)?;
             (Some(repo.work(&picked.tree, base)?.commit), Some(picked.conflicts))
         }
     };
@@ -107,9 +108,12 @@ fn background(context: &AttemptContext, base: &ObjectId) -> Result<Vec<(&'static
     let guidance = guidance.unwrap_or_default().trim().to_owned();
     let lessons =
         lessons::briefing(context.project, context.run.permissions.as_ref(), base, &guidance);
+    let subjects = context.run.recent_subjects(repo)?.join("\n");
+    let subjects = if subjects.is_empty() { subjects } else { fenced(&subjects) };
     Ok(vec![
         ("Project guidance", guidance),
         ("Lessons from earlier work", lessons),
+        ("Recent commit subjects, whose style yours follows", subjects),
         ("Actions", dualloop_core::action::actions_section(settings)),
     ])
 }

@@ -35,7 +35,7 @@ use crate::sys::sync::Watched;
 
 /// What one session needs in order to verify a change.
 pub(crate) struct Checks {
-    project: Arc<Project>,
+    pub(crate) project: Arc<Project>,
     pub(crate) config: Arc<CheckoutConfig>,
     pub(crate) slots: slots::Slots,
     pub(crate) pool: Pool,

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::Scope;
 use dualloop_core::run::event::Work;
+use dualloop_core::text::additions;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::call::{fields, object_id};
-use super::{Git, Repo, TreeChange};
+use super::objects::TreeEntry;
+use super::{Git, GitPath, Repo, TreeChange};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
@@ -48,9 +52,12 @@ impl Repo {
         if work.commit == work.base {
             return Ok(None);
         }
-        let text = String::from_utf8_lossy(&self.contents(&work.commit)?).into_owned();
-        let message = text.split_once("\n\n").map(|(_, message)| message);
-        Ok(message.filter(|message| *message != PLACEHOLDER_MESSAGE).map(Into::into))
+        Ok(Some(self.message(&work.commit)?).filter(|message| message != PLACEHOLDER_MESSAGE))
+    }
+
+    pub fn message(&self, commit: &ObjectId) -> Result<String> {
+        let text = String::from_utf8_lossy(&self.contents(commit)?).into_owned();
+        Ok(text.split_once("\n\n").map_or("", |(_, message)| message).into())
     }
 
     fn commit(
@@ -138,6 +145,51 @@ impl Repo {
             conflicts.push(".".into());
         }
         Ok(CherryPicked { tree, conflicts })
+    }
+
+    /// Like [`Self::cherry_pick`], but lines that both sides add to a `shared` file are all kept.
+    pub(crate) fn pick_work(
+        &self,
+        work: &Work,
+        onto: &ObjectId,
+        shared: &Scope,
+    ) -> Result<CherryPicked> {
+        let CherryPicked { mut tree, conflicts: found } = self.cherry_pick(work, onto)?;
+        let mut conflicts = Vec::new();
+        for name in found {
+            let path = RepoPath::from_git(&name);
+            let merged = match shared.contains(&path) {
+                true => self.with_both_additions(&tree, &path, [&work.base, onto, &work.commit])?,
+                false => None,
+            };
+            match merged {
+                Some(merged) => tree = merged,
+                None => conflicts.push(name),
+            }
+        }
+        Ok(CherryPicked { tree, conflicts })
+    }
+
+    /// `tree` with the file merged anew from the base's, our and their version.
+    fn with_both_additions(
+        &self,
+        tree: &ObjectId,
+        path: &RepoPath,
+        versions: [&ObjectId; 3],
+    ) -> Result<Option<ObjectId>> {
+        let git_path = GitPath::new(path.as_str().as_bytes());
+        let read = |commit| match self.entry_at(commit, &git_path)?.filter(TreeEntry::is_file) {
+            Some(entry) => self.read_file(path, &entry).map(Some),
+            None => Ok(None),
+        };
+        let [base, ours, theirs] = versions.map(read);
+        let (base, Some((ours, theirs))) = (base?, ours?.zip(theirs?)) else { return Ok(None) };
+        let Some(merged) = additions::merge(&base.unwrap_or_default(), &ours, &theirs) else {
+            return Ok(None);
+        };
+        let old = self.entry_at(tree, &git_path)?;
+        let new = Some(self.write_file(path, old.as_ref(), &merged)?);
+        self.apply(tree, &[TreeChange { path: git_path, old, new }])
     }
 }
 

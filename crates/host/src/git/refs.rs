@@ -65,6 +65,21 @@ impl RunRefs {
         format!("{}/rebuilt", self.0)
     }
 
+    /// The commit for the packet's own pull request.
+    pub(crate) fn pull_head(&self, packet: PacketNumber) -> String {
+        format!("{}/pull-{packet}", self.0)
+    }
+
+    /// The remote's target branch, as it was last fetched.
+    pub(crate) fn upstream(&self) -> String {
+        format!("{}/upstream", self.0)
+    }
+
+    /// The revert that `undo` is checking.
+    pub(crate) fn revert(&self) -> String {
+        format!("{}/revert", self.0)
+    }
+
     /// Where we last put the run's branch. If the branch is elsewhere, the user has moved it.
     pub(crate) fn published(&self) -> String {
         format!("{}/published", self.0)

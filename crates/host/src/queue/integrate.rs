@@ -26,7 +26,8 @@ pub(super) fn stack_next(
         let project = &queue.project.settings.project;
         !project.checks.iter().chain(entry.packet.all_checks()).any(|it| may_be_slow(it))
     };
-    let quick = waiting.iter().take_while(is_quick).count();
+    let is_alike = |entry: &&QueueEntry| entry.packet.on == waiting[0].packet.on;
+    let quick = waiting.iter().take_while(is_quick).take_while(is_alike).count();
     let batch = if quick > 0 {
         &waiting[..quick]
     } else {
@@ -93,7 +94,7 @@ pub(super) fn rebuild(
 
 /// Commits the packet's work on `parent`. The inner error is its rejection, for a conflict or for
 /// its message.
-fn stack(
+pub(super) fn stack(
     queue: &QueueContext,
     entry: &QueueEntry,
     parent: &ObjectId,
@@ -118,7 +119,11 @@ fn commit_on(
     entry: &QueueEntry,
     parent: &ObjectId,
 ) -> Result<Result<ObjectId, Event>> {
-    let picked = queue.project.repo.cherry_pick(&entry.work, parent)?;
+    let picked = queue.project.repo.pick_work(
+        &entry.work,
+        parent,
+        &queue.project.settings.project.shared,
+    )?;
     if !picked.conflicts.is_empty() {
         let files = list_some(picked.conflicts.iter().map(|path| code(path)), 10);
         let message = format!("Its changes conflict with newer commits in {files}.");

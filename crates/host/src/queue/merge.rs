@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 use dualloop_core::base::check::Verified;
 use dualloop_core::base::id::ObjectId;
-use dualloop_core::run::event::{Bookkeeping, Contents, Event, Merge, Target};
+use dualloop_core::run::event::{Bookkeeping, Contents, Event, Landing, Merge, Target};
 use dualloop_core::run::queue::QueueEntry;
 use dualloop_core::text::list_some;
 
@@ -49,7 +49,7 @@ impl MergeError {
             Contents::Lessons => format!(
                 "The lessons in {file} were not updated. {reason} The next run tries again."
             ),
-            Contents::Branch => reason,
+            Contents::Branch | Contents::Part(_) => reason,
         };
         Event::MergeRefused { contents, reason }
     }
@@ -248,6 +248,15 @@ fn make(queue: &QueueContext, merge: &Merge) -> Result<Result<(), MergeError>> {
     Ok(Ok(()))
 }
 
+/// Fast-forwards the target from `base`, for a command that keeps no journal.
+pub(super) fn at_once(
+    queue: &QueueContext,
+    base: &ObjectId,
+    verified: &Verified,
+) -> Result<Result<(), MergeError>> {
+    plan_merge(queue, base, verified)?.map_or_else(|error| Ok(Err(error)), |it| make(queue, &it))
+}
+
 /// Merges the candidate. `landed` are the packets in it.
 pub(super) fn merge(
     queue: &QueueContext,
@@ -272,6 +281,12 @@ pub(super) fn merge(
     let _ = repo.edit_refs(obsolete);
     if let Some(Bookkeeping::Lessons(update)) = update {
         super::lessons::record_merged(queue, update, &merge.to);
+    }
+    if let Contents::Part(packets) = contents {
+        let history = repo.history(&merge.to, &[&merge.from])?;
+        let commits = packets.iter().zip(history.line());
+        let commits = commits.map(|(&packet, it)| Landing { packet, commit: it.id.clone() });
+        return Ok(vec![Event::PartMerged { commits: commits.collect() }]);
     }
     let merged = Event::Merged { contents: contents.clone(), commit: merge.to.clone() };
     let done = update.map(|update| Event::BookkeepingDone { update: update.clone() });

@@ -9,8 +9,10 @@ mod lessons;
 mod merge;
 mod obstacles;
 mod old_tests;
+mod part;
 mod publish;
 mod recheck;
+mod revert;
 mod shards;
 mod tick;
 
@@ -23,6 +25,7 @@ use dualloop_gates::check::Suite;
 pub(crate) use self::candidate::CandidateCheck;
 use self::edited::Rebased;
 pub(crate) use self::inspect::inspect;
+pub use self::revert::RevertError;
 use crate::checks::Checks;
 use crate::runs::reconcile::MergeLookup;
 use crate::store::project::Project;
@@ -62,6 +65,10 @@ impl QueueContext<'_> {
             Step::Rebuild { onto, landed } => self.rebuild(branch, onto, landed, &mut edit)?,
             Step::Recheck { landed, merged, ticks } => {
                 recheck::Recheck { queue: self, branch, landed, merged }.run(ticks.as_ref())?
+            }
+            Step::CheckPart { landed, merged } => part::check(self, base, landed, merged)?,
+            Step::Split { landed, foundations, upstream } => {
+                part::split(self, branch, landed, foundations.clone(), upstream.as_ref())?
             }
             Step::Tick { ticks, merged } => {
                 let made = tick::PendingTick { ticks, merged }.make(self, base);

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::check::Verified;
 use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::commit;
 use dualloop_core::list::List;
 use dualloop_core::plan::Packet;
 use dualloop_core::run::event::{Bookkeeping, Event, Tick};
@@ -54,9 +55,10 @@ impl PendingTick<'_> {
         let proposed = bookkeeping::propose(queue, base, self.merged, &path, |bytes| {
             let Some(bytes) = bytes else { return Ok(None) };
             let content = self.ticked(queue, &|| checks_pass(queue, &head), bytes, &mut items)?;
-            Ok(content.map(|content| FileEdit {
+            let Some(content) = content else { return Ok(None) };
+            Ok(Some(FileEdit {
                 content,
-                message: self.message(&items),
+                message: self.message(queue, &items)?,
                 is_untrusted: false,
             }))
         })?;
@@ -103,7 +105,8 @@ impl PendingTick<'_> {
         let commit = match repo.refs(&[&name])?.pop().map(|it| it.id) {
             Some(made) if repo.parent(&made)? == *top && repo.tree_of(&made)? == tree => made,
             _ => {
-                let message = bookkeeping::conform(queue, &tree, top, self.message(&items))?;
+                let message =
+                    bookkeeping::conform(queue, &tree, top, self.message(queue, &items)?)?;
                 repo.commit_as_user(&tree, top, &message)?
             }
         };
@@ -172,10 +175,12 @@ impl PendingTick<'_> {
         Ok((!ids.is_empty()).then(|| encode_like(bytes, &list.ticked(&text, &ids))))
     }
 
-    fn message(&self, items: &[PacketId]) -> String {
+    fn message(&self, queue: &QueueContext, items: &[PacketId]) -> Result<String> {
         let (tasks, list) = (count(items.len(), "task"), one_line(self.list(), 100));
         let lines: String = items.iter().map(|id| format!("- {id}\n")).collect();
-        format!("Tick off {tasks} in {list}\n\n{lines}")
+        let message = format!("Tick off {tasks} in {list}\n\n{lines}");
+        let is_typed = commit::are_conventional(queue.run.recent_subjects(&queue.project.repo)?);
+        Ok(if is_typed { commit::conventional("chore", &message) } else { message })
     }
 
     fn tick(&self, items: Vec<PacketId>, commit: Option<&ObjectId>) -> Bookkeeping {

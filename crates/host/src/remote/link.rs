@@ -286,7 +286,12 @@ impl Link {
         let consumer =
             self.with_timeout(self.stores.requests.get_or_create_consumer(&name, config))?;
         let inbox = self.client.new_inbox();
-        Ok(Queue { consumer, replies: self.listen(inbox.clone())?, inbox, heard_at: Instant::now() })
+        Ok(Queue {
+            consumer,
+            replies: self.listen(inbox.clone())?,
+            inbox,
+            heard_at: Instant::now(),
+        })
     }
 }
 

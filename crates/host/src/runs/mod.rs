@@ -1,5 +1,6 @@
 //! Finding runs in the journal, and reaching their supervisor, from any process.
 
+pub mod diff;
 pub(crate) mod reconcile;
 
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::event::Origin;
 use dualloop_core::run::state::State;
+use dualloop_core::text::list_some;
 use dualloop_core::view::RunView;
 use jiff::Timestamp;
 
@@ -63,22 +65,53 @@ pub fn stop(layout: &Layout) -> Result<bool> {
     Ok(true)
 }
 
-/// The latest run that has this packet, with its instance's layout and the packet's number in it. A
-/// plan's run takes precedence over a task's.
-pub fn with_packet(repo: &Repo, id: &str) -> Result<(Layout, State, PacketNumber)> {
+/// The run with this id, or else the one that `status` shows, with its instance's layout.
+pub fn chosen(repo: &Repo, run: Option<&str>) -> Result<(Layout, State)> {
+    let Some(run) = run else {
+        let layout = Layout::new(repo)?;
+        let none =
+            || Error::Usage("nothing has been run here yet. Start with `dualloop add`.".into());
+        return Ok((layout.clone(), latest(&layout, |_| true)?.ok_or_else(none)?));
+    };
     for layout in Layout::all(repo)? {
+        let runs = Journal::read(&layout)?.map(|it| it.runs()).transpose()?.unwrap_or_default();
+        if runs.iter().any(|listed| listed.origin.run.as_str() == run)
+            && let Some(state) = latest(&layout, |state| state.run.as_str() == run)?
+        {
+            return Ok((layout, state));
+        }
+    }
+    Err(Error::Usage(format!(
+        "there is no run `{run}` in this checkout. `dualloop status` and `dualloop ui` show the ids."
+    )))
+}
+
+/// The packet with this id, with its run and that run's layout. Unless `run` names one, it is the
+/// latest run that has the packet, and a plan's run takes precedence over a task's.
+pub fn with_packet(
+    repo: &Repo,
+    run: Option<&str>,
+    id: &str,
+) -> Result<(Layout, State, PacketNumber)> {
+    for layout in Layout::all(repo)?.into_iter().filter(|_| run.is_none()) {
         if let Some(state) = latest(&layout, |state| state.worklist.find(id).is_some())?
             && let Some(packet) = state.worklist.find(id).map(|progress| progress.number)
         {
             return Ok((layout, state, packet));
         }
     }
-    Err(Error::Usage(match latest(&Layout::new(repo)?, |_| true)? {
-        Some(state) => {
-            let packets = RunView::new(&state, false, Timestamp::now()).packets;
-            let ids = dualloop_core::text::list_some(packets.iter().map(|packet| &packet.id), 20);
-            format!("no run has a packet `{id}`. The latest has: {ids}.")
-        }
-        None => format!("there is no packet `{id}`, since nothing has been run here yet."),
-    }))
+    let (layout, state) = chosen(repo, run)?;
+    let packet = packet_in(&state, id)?;
+    Ok((layout, state, packet))
+}
+
+pub fn packet_in(state: &State, id: &str) -> Result<PacketNumber> {
+    state.worklist.find(id).map(|progress| progress.number).ok_or_else(|| {
+        let packets = RunView::new(state, false, Timestamp::now()).packets;
+        let ids = list_some(packets.iter().map(|packet| &packet.id), 20);
+        Error::Usage(format!(
+            "run {} has no packet `{id}`. It has: {ids}. `--run ID` names another run.",
+            state.run
+        ))
+    })
 }

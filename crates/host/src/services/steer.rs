@@ -4,6 +4,7 @@
 //! refuses the same things in the same words, and a run outlives the server that began it.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -83,6 +84,13 @@ pub fn call(folder: &Utf8Path, line: &CommandLine) -> Result<Reply> {
         output: text(&result.stdout),
         remarks: text(&result.stderr),
     })
+}
+
+/// Starts a command that supervises once the running supervisor has ended, and returns at once.
+pub(super) fn start(layout: &Layout, folder: &Utf8Path, line: &CommandLine) -> Result<()> {
+    let path = layout.launch_log();
+    let log = File::options().create(true).append(true).open(&path).doing("open", path)?;
+    Detached::start(&line.words(), folder, log).map(drop).doing("start", "dualloop")
 }
 
 /// Starts a command that supervises, and returns once its run shows in `status`.

@@ -165,6 +165,18 @@ impl Journal {
         })
     }
 
+    /// The run that the addition with this id has joined.
+    pub(crate) fn run_that_took(&self, addition: &str) -> Result<Option<RunId>> {
+        let query =
+            "SELECT json_quote(run) FROM events WHERE event GLOB ? ORDER BY seq DESC LIMIT 1";
+        let pattern = format!(r#"{{"added":{{"id":"{addition}"*"#);
+        self.store.with(|db| {
+            let run: Option<String> =
+                db.query_row(query, [pattern], |row| row.get(0)).optional()?;
+            run.map(|run| serde_json::from_str(&run).map_err(unreadable)).transpose()
+        })
+    }
+
     /// The sequence number of the run's latest event, or 0.
     pub(crate) fn last_seq(&self, run: &RunId) -> Result<i64> {
         let query = "SELECT coalesce(max(seq), 0) FROM events WHERE run = ?";

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::{ObjectId, PacketNumber, RunId};
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::run::event::{Event, Flags, Origin, Replay, Request, Target};
+use dualloop_core::run::event::{Event, Flags, Origin, Outcome, Replay, Request, Target};
 use dualloop_core::run::kind::RunKind;
 use dualloop_core::run::state::{PacketProgress, State};
 use jiff::Timestamp;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::open::PendingSession;
 use super::{Supervisor, TaskRequest, policy};
 use crate::runs;
-use crate::store::inbox::Inbox;
+use crate::store::inbox::{Addition, Inbox};
 use crate::store::input;
 use crate::sys::error::{Error, Result};
 
@@ -42,7 +42,7 @@ impl Supervisor {
         let new_run = || self.new_run(kind, target.clone(), head.clone());
         let continue_run = |run| -> Result<PendingSession> {
             let mut pending = PendingSession::new(run);
-            pending.freeze(source.clone(), plan.clone());
+            pending.freeze(&self.repo, source.clone(), plan.clone());
             self.reconcile(&mut pending)?;
             Ok(pending)
         };
@@ -52,8 +52,9 @@ impl Supervisor {
             pending = continue_run(new_run()?)?;
         }
         // Running the same plan again retries every packet that is not done.
-        let failed =
-            |progress: &&PacketProgress| pending.state.accepts(progress.number, &Request::Retry);
+        let failed = |it: &&PacketProgress| {
+            it.is_wanted() && pending.state.accepts(it.number, &Request::Retry)
+        };
         let packets: Vec<_> =
             pending.state.worklist.planned().filter(failed).map(|p| p.number).collect();
         if !packets.is_empty() {
@@ -93,7 +94,7 @@ impl Supervisor {
             self.journal.mark_finished(&state.run)?;
         }
         let mut pending = PendingSession::new(self.new_run(RunKind::Skill, place.0, place.1)?);
-        pending.freeze(None, plan);
+        pending.freeze(&self.repo, None, plan);
         if let Some(work) = kept {
             pending.record(Event::Inherited { packet: PacketNumber::from_index(0), work });
         }
@@ -110,7 +111,7 @@ impl Supervisor {
         self.repo.require_checkout_of(&base)?;
         let mut pending =
             PendingSession::new(self.new_run(RunKind::Replay, self.repo.head()?.0, base)?);
-        pending.freeze(None, Plan { packets: vec![packet], ..Plan::default() });
+        pending.freeze(&self.repo, None, Plan { packets: vec![packet], ..Plan::default() });
         let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
         policy::adapt_to_replay(&mut policy, replay);
         pending.record(Event::SessionOpened { policy: Box::new(policy), flags });
@@ -132,27 +133,82 @@ impl Supervisor {
         Ok((origin.clone(), State::new(origin)))
     }
 
-    pub(super) fn for_resume(&self) -> Result<PendingSession> {
-        let inbox = Inbox::new(&self.layout);
+    /// Loads a run of this instance, as the journal has it.
+    pub(super) fn load(&self, run: &RunId) -> Result<PendingSession> {
+        let listed = self.journal.runs()?.into_iter().find(|listed| listed.origin.run == *run);
+        let origin = listed.map(|listed| listed.origin).ok_or_else(|| {
+            Error::Usage(format!("run {run} is a scheduled task's. Use `dualloop task run`."))
+        })?;
+        Ok(PendingSession::new((origin.clone(), self.journal.load(&origin)?)))
+    }
+
+    pub(super) fn for_resume(&self, run: Option<&RunId>) -> Result<PendingSession> {
+        let none = || {
+            Error::Usage("there is no run to resume. Start one with `dualloop run PLAN`.".into())
+        };
+        let latest = self.journal.latest()?.ok_or_else(none)?.origin.run;
+        let (mut pending, inbox) = (self.load(run.unwrap_or(&latest))?, Inbox::new(&self.layout));
         let can_resume = |state: &State| {
             state.worklist.has_open()
                 || state.branch.has_work()
                 || state.owes_bookkeeping()
                 || !inbox.requests(&state.run).is_empty()
         };
-        let found = match runs::unfinished(&self.journal, can_resume)? {
-            Some(found) => found,
-            None => {
-                let none = || {
-                    Error::Usage(
-                        "there is no run to resume. Start one with `dualloop run PLAN`.".into(),
-                    )
-                };
-                let latest = self.journal.latest()?.ok_or_else(none)?.origin;
-                (latest.clone(), self.journal.load(&latest)?)
+        if run.is_none()
+            && !pending.state.is_discarded
+            && !can_resume(&pending.state)
+            && let Some(earlier) = runs::unfinished(&self.journal, can_resume)?
+        {
+            pending = PendingSession::new(earlier);
+        }
+        let mut pending = self.brought_up_to_date(pending)?;
+        let state = &pending.state;
+        let is_complete =
+            !can_resume(state) && !state.is_unfinished() && state.unticked().next().is_none();
+        if state.session.outcome.is_some() && is_complete {
+            let notice = format!(
+                "Run {} is complete already. If a later `dualloop run` was killed before it \
+                 began, give that command again.",
+                state.run
+            );
+            pending.record(Event::Noticed { notice });
+        }
+        Ok(pending)
+    }
+
+    /// The run that the oldest addition joins: the one that it names, the latest if that is an
+    /// unfinished queue of such additions, or else a new one.
+    pub(super) fn for_addition(&self, addition: &Addition) -> Result<PendingSession> {
+        if let Some(run) = &addition.run {
+            return self.brought_up_to_date(self.load(run)?);
+        }
+        if let Some(latest) = self.journal.latest()?.filter(|latest| latest.unfinished) {
+            let pending = self.load(&latest.origin.run)?;
+            let state = &pending.state;
+            // What the user or a limit has stopped goes on only with `resume`.
+            let was_ended =
+                matches!(state.session.outcome, Some(Outcome::Stopped | Outcome::Limited));
+            if state.is_fed && state.plan.packets.is_empty() && addition.is_for(state) && !was_ended
+            {
+                return self.brought_up_to_date(pending);
             }
+        }
+        let head = match &addition.target {
+            Target::Branch(name) => self.repo.branch(name)?.map(|branch| branch.id),
+            Target::DetachedHead => None,
         };
-        let mut pending = PendingSession::new(found);
+        let head = head.map_or_else(|| self.repo.head().map(|(_, head)| head), Ok)?;
+        Ok(PendingSession::new(self.new_run(RunKind::Plan, addition.target.clone(), head)?))
+    }
+
+    /// Reads the run's plan again, and reconciles the run with git.
+    pub(super) fn brought_up_to_date(&self, mut pending: PendingSession) -> Result<PendingSession> {
+        if pending.state.is_discarded {
+            return Err(Error::Usage(format!(
+                "run {} was discarded. `dualloop diff ID` still shows a packet's work.",
+                pending.state.run
+            )));
+        }
         let (source, mut replaced) = (pending.state.source.clone(), None);
         // An interrupted tick may have left the list half-written.
         let half_written =
@@ -165,7 +221,7 @@ impl Supervisor {
             let plan = input::plan(path)?.value;
             // The file may hold another run's plan by now.
             if pending.state.continues(source.as_deref(), &plan) {
-                pending.freeze(source, plan);
+                pending.freeze(&self.repo, source, plan);
             } else {
                 replaced = Some(path.to_owned());
             }
@@ -173,16 +229,6 @@ impl Supervisor {
         self.reconcile(&mut pending)?;
         if let Some(path) = replaced {
             self.refuse_unplanned_merge(&pending.state, &path)?;
-        }
-        let is_complete =
-            !pending.state.is_unfinished() && pending.state.unticked().next().is_none();
-        if pending.state.session.outcome.is_some() && is_complete {
-            let notice = format!(
-                "Run {} is complete already. If a later `dualloop run` was killed before it \
-                 began, give that command again.",
-                pending.state.run
-            );
-            pending.record(Event::Noticed { notice });
         }
         Ok(pending)
     }

@@ -39,6 +39,8 @@ pub(super) struct Effects {
     /// The lanes whose effect failed. Such an effect is still wanted, and is left for the next
     /// session.
     failed: BTreeSet<Lane>,
+    /// The branch's count of removals when the latest step of the queue began.
+    removals: u64,
     sender: Sender<(Lane, EffectResult)>,
     receiver: Receiver<(Lane, EffectResult)>,
 }
@@ -51,6 +53,7 @@ impl Effects {
             running: BTreeMap::new(),
             turns: BTreeMap::new(),
             failed: BTreeSet::new(),
+            removals: 0,
             sender,
             receiver,
         }
@@ -63,6 +66,11 @@ impl Effects {
     /// Whether no new effect can start in that lane.
     pub(super) fn is_taken(&self, lane: Lane) -> bool {
         self.running.contains_key(&lane) || self.failed.contains(&lane)
+    }
+
+    /// Whether the user has taken a packet off the branch since this lane's step began.
+    pub(super) fn predates_removal(&self, lane: Lane, state: &State) -> bool {
+        lane == Lane::Queue && self.removals != state.branch.removals
     }
 
     pub(super) fn reconcile(&mut self, state: &State, wanted: Vec<Effect>) {
@@ -81,6 +89,9 @@ impl Effects {
             } else if !self.failed.contains(&lane) {
                 let flag = Arc::new(AtomicBool::new(cancel));
                 self.running.insert(lane, Arc::clone(&flag));
+                if lane == Lane::Queue {
+                    self.removals = state.branch.removals;
+                }
                 if let Err(error) = self.spawn(state, effect, flag) {
                     let _ = self.sender.send((lane, Err(error)));
                 }
@@ -156,6 +167,8 @@ fn kind(effect: &Effect) -> &'static str {
             Step::Stack { .. } => "stack",
             Step::Rebuild { .. } => "rebuild",
             Step::Recheck { .. } => "recheck",
+            Step::CheckPart { .. } => "part",
+            Step::Split { .. } => "split",
             Step::Tick { .. } => "tick",
             Step::UpdateLessons { .. } => "lessons",
             Step::PrepareMerge { .. } => "clear",
@@ -177,8 +190,10 @@ fn effect_fn(
             let owners = Arc::clone(state.worklist.owners());
             // Test the hooks in the session's first inspection, before any worker starts.
             let untried = state.worklist.planned().filter(|_| state.session.checkout.at.is_none());
-            let writes =
-                untried.filter(|it| it.phase.is_open() && !it.packet.files.patterns().is_empty());
+            let writes = untried.filter(|it| {
+                it.phase.is_open()
+                    && (it.packet.is_open() || !it.packet.files.patterns().is_empty())
+            });
             let writes: Vec<_> = writes.map(|progress| Arc::clone(&progress.packet)).collect();
             Box::new(move |shared, _| {
                 hooks::validate(&shared.checks, &shared.run, &base, &writes)?;
@@ -233,7 +248,7 @@ fn effect_fn(
             })
         }
         Effect::Queue(step, branch) => {
-            let lookup = queue::needs_lookup(&step).then(|| MergeLookup::of_settled(state));
+            let lookup = queue::needs_lookup(&step).then(|| MergeLookup::for_step(state));
             Box::new(move |shared, _| {
                 let events = shared.for_queue().run_step(&step, &branch, lookup.as_ref())?;
                 // A merge that ran out of space is half made, and must stay wanted to be finished.

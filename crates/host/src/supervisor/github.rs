@@ -1,11 +1,13 @@
 //! A session's GitHub steps: a check before any worker is paid, and the delivery at its end.
 
-use dualloop_core::base::id::ObjectId;
+use std::sync::Arc;
+
+use dualloop_core::base::id::{ObjectId, RunId};
 use dualloop_core::run::event::{Event, Flags, Halt, Target};
 use jiff::Timestamp;
 
 use super::{EventLoop, Supervisor};
-use crate::features::github::{self, Destination};
+use crate::features::github::{self, Destination, PullNews};
 use crate::runs::reconcile;
 use crate::store::project::Project;
 use crate::sys::error::{Error, Result};
@@ -30,6 +32,12 @@ impl Supervisor {
         }
         Destination::find(&self.repo, target)?.unpushed(&self.repo, head)
     }
+
+    /// Reads what has happened to the run's open pull requests. Nothing is recorded yet.
+    pub fn read_pulls(&self, run: &RunId) -> Result<PullNews> {
+        let state = self.brought_up_to_date(self.load(run)?)?.state;
+        github::read_pulls(&self.repo, &state, &self.settings.follow)
+    }
 }
 
 impl EventLoop<'_> {
@@ -45,8 +53,11 @@ impl EventLoop<'_> {
         if !session.flags.pr || session.is_cut_short() || !self.state.rules.lands {
             return Ok(());
         }
-        match self.pull_request() {
-            Ok(notice) => self.record(Event::Noticed { notice }),
+        if session.policy.without_agents && !self.state.branch.has_work() {
+            return Ok(());
+        }
+        match self.pull_requests() {
+            Ok(()) => {}
             Err(error) => self.halt(Halt::Fault(format!(
                 "The pull request could not be opened or updated: {error}\nThe work is kept on {}. \
                  `dualloop resume` tries again, and `dualloop resume --merge` merges it here.",
@@ -56,17 +67,22 @@ impl EventLoop<'_> {
         Ok(())
     }
 
-    fn pull_request(&self) -> Result<String> {
+    fn pull_requests(&mut self) -> Result<()> {
         if !self.state.branch.has_work() || self.state.needs_recheck() {
-            return Ok(
-                "No verified work was on the run's branch, so no pull request was opened.".into()
-            );
+            if self.state.pulls.all().next().is_none() {
+                let notice =
+                    "No verified work was on the run's branch, so no pull request was opened.";
+                self.record(Event::Noticed { notice: notice.into() });
+            }
+            return Ok(());
         }
         // Close the session in a copy of the state, so that the summary describes its outcome.
         let mut state = self.state.clone();
         state.apply(Timestamp::now(), &Event::SessionClosed { outcome: state.outcome() });
-        let Project { repo, layout, .. } = &*self.shared.project;
-        let address = github::deliver(repo, layout, &state)?;
-        Ok(format!("Commit {} is in the pull request {address}", state.branch.tip().short()))
+        let project = Arc::clone(&self.shared.project);
+        github::deliver(&project, &state, &mut |event| {
+            self.record(event);
+            self.save()
+        })
     }
 }

@@ -10,6 +10,7 @@ use dualloop_core::config::Settings;
 use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::{Phase, State};
 
+use super::additions::PlanWatch;
 use super::open::PendingSession;
 use super::{Effects, EventLoop, Observer, RunRequest, Shared, Stopwatch};
 use crate::checks::Checks;
@@ -54,6 +55,13 @@ impl Supervisor {
         SupervisorLock::take(&layout)
             .and_then(|lock| Self::open_locked(layout.clone(), lock, repo, settings))
             .map_err(|error| disk::explain(layout.disks(), error))
+    }
+
+    /// Like [`Self::take`], but returns `None` if a supervisor is running.
+    pub fn try_take(repo: Repo, settings: Settings) -> Result<Option<Self>> {
+        let layout = Layout::new(&repo)?;
+        let lock = SupervisorLock::try_take(&layout)?.ok();
+        lock.map(|lock| Self::open_locked(layout, lock, repo, settings)).transpose()
     }
 
     /// Locks a free instance for a query, so that any number of queries can run beside a plan and
@@ -241,6 +249,7 @@ impl Supervisor {
         let event_loop = EventLoop {
             recorder,
             notifier: Notifier::new(&state),
+            plan_watch: PlanWatch::of(&state),
             state,
             journal: &mut self.journal,
             lock: &self.lock,

@@ -4,6 +4,7 @@
 //! One thread owns the state and the journal. No effect starts before the events that call for it
 //! are on the disk.
 
+mod additions;
 mod choose;
 mod effects;
 mod github;
@@ -24,8 +25,10 @@ use dualloop_core::run::event::{Event, Halt};
 use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
+use self::additions::PlanWatch;
 use self::effects::Effects;
 pub use self::instance::Supervisor;
+pub(crate) use self::open::refuse_checks_of_users_checkout;
 pub use self::request::{PlanningCost, RunInput, RunRequest, TaskRequest};
 use self::shared::Shared;
 use self::stopwatch::Stopwatch;
@@ -39,7 +42,7 @@ use crate::store::inbox::Inbox;
 use crate::store::journal::{Entry, Journal};
 use crate::store::lock::{RepoGone, SupervisorLock};
 use crate::sys::error::{Error, Result};
-use crate::sys::{disk, failpoint, files};
+use crate::sys::{disk, failpoint};
 
 /// How soon a request, a signal or the end of a pause is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -62,6 +65,7 @@ struct EventLoop<'a> {
     shared: Arc<Shared>,
     effects: Effects,
     inbox: Inbox,
+    plan_watch: PlanWatch,
     recorder: ActionRecorder,
     notifier: Notifier,
     records: Records,
@@ -109,6 +113,7 @@ impl EventLoop<'_> {
         loop {
             let was_notifying = self.notifier.is_busy();
             self.read_inbox()?;
+            self.watch_plan();
             self.watch_disks();
             self.watch_nodes();
             let now = Timestamp::now();
@@ -143,7 +148,12 @@ impl EventLoop<'_> {
                 match result {
                     _ if matches!(lane, Lane::Candidate(id) if self.state.stack.find(id).is_none()) =>
                         {}
-                    Ok(events) => events.into_iter().for_each(|event| self.record(event)),
+                    Ok(mut events) => {
+                        if self.effects.predates_removal(lane, &self.state) {
+                            events.retain(|event| !event.rests_on_branch());
+                        }
+                        events.into_iter().for_each(|event| self.record(event))
+                    }
                     Err(Error::Cancelled) if self.is_out_of_time() => {}
                     Err(Error::Cancelled) => self.halt(Halt::Stop),
                     Err(Error::BrokenBase(cause)) => self.halt(Halt::BrokenBase(cause)),
@@ -172,11 +182,16 @@ impl EventLoop<'_> {
         if self.signalled.load(Ordering::Relaxed) || self.inbox.take_stop() {
             self.halt(Halt::Stop);
         }
-        for (file, request) in self.inbox.requests(&self.state.run) {
+        self.take_additions()?;
+        // A merge that has begun cannot lose a packet any more.
+        if self.state.queue.is_merging_branch() {
+            return Ok(());
+        }
+        for (sent, request) in self.inbox.requests(&self.state.run) {
             self.record(request);
             self.save()?;
             failpoint::pass("request-journalled");
-            files::remove(file)?;
+            sent.remove()?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use dualloop_core::base::id::{ObjectId, PacketId};
 use dualloop_core::base::scope::Scope;
+use dualloop_core::config::Settings;
 use dualloop_core::plan::{Packet, Plan};
 use dualloop_core::run::event::{Event, Flags, Origin, Target};
 use dualloop_core::run::kind::RunKind;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 use super::{Observer, RunInput, RunRequest, Supervisor, policy};
 use crate::checks::have_worked;
 use crate::features::tidy;
+use crate::git::Repo;
 use crate::runs::reconcile::{self, MergeLookup};
 use crate::store::journal::Entry;
 use crate::sys::error::{Error, Result};
@@ -39,8 +41,18 @@ impl PendingSession {
         self.events.push((at, event));
     }
 
-    pub(super) fn freeze(&mut self, source: Option<String>, plan: Plan) {
+    /// Pairs it with `given`, and with the last session's flags where that leaves them open.
+    fn with_flags(self, given: Flags) -> (Self, Flags) {
+        let flags = given.or(&self.state.session.flags);
+        (self, flags)
+    }
+
+    pub(super) fn freeze(&mut self, repo: &Repo, source: Option<String>, plan: Plan) {
         if (&source, &plan) != (&self.state.source, &self.state.plan) {
+            let edits = self.state.edits_in(&plan, &reconcile::finished_items(repo, &self.state));
+            if !edits.is_empty() {
+                self.record(Event::TasksEdited { edits });
+            }
             self.record(Event::PlanFrozen { source, plan });
         }
     }
@@ -65,6 +77,8 @@ impl Supervisor {
         observer: &mut dyn Observer,
     ) -> Result<PendingSession> {
         let (mut time_spent, mut permissions) = (Duration::ZERO, None);
+        let is_review = matches!(request.subject, RunInput::Review(_) | RunInput::Discard(_));
+        let is_follow = matches!(request.subject, RunInput::Follow { .. });
         let (mut pending, flags) = match request.subject {
             RunInput::Planned { source, plan, effort } => {
                 let mut pending =
@@ -82,10 +96,23 @@ impl Supervisor {
                 let start = (Target::Branch(branch), head);
                 (self.for_plan(RunKind::Plan, start, None, plan)?, request.flags)
             }
-            RunInput::Resume => {
-                let pending = self.for_resume()?;
-                let flags = request.flags.or(&pending.state.session.flags);
-                (pending, flags)
+            RunInput::Resume(run) => self.for_resume(run.as_ref())?.with_flags(request.flags),
+            RunInput::Added => self.for_oldest_addition()?.with_flags(request.flags),
+            RunInput::Review(run) => {
+                self.brought_up_to_date(self.load(&run)?)?.with_flags(request.flags)
+            }
+            RunInput::Discard(run) => {
+                // A merge that has begun is finished first.
+                self.recover(observer)?;
+                let mut pending = self.load(&run)?;
+                let merged = reconcile::since_base(&self.repo, &pending.state)?;
+                merged.into_iter().chain([Event::Discarded]).for_each(|it| pending.record(it));
+                (pending, Flags::default())
+            }
+            RunInput::Follow { run, news } => {
+                let mut pending = self.load(&run)?;
+                news.into_iter().for_each(|event| pending.record(event));
+                self.brought_up_to_date(pending)?.with_flags(request.flags)
             }
             RunInput::Task(task) => {
                 permissions = Some(task.permissions.clone());
@@ -107,7 +134,13 @@ impl Supervisor {
             Target::DetachedHead => Some(self.repo.head()?.1),
         };
         let head = head.unwrap_or_else(|| pending.state.branch.base.clone());
-        let mut policy = policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?;
+        let mut policy = match is_review {
+            true => policy::for_review(&pending.state, &flags, &self.settings)?,
+            false => policy::from_settings(&pending.state, &flags, &self.settings, &self.repo)?,
+        };
+        if is_follow {
+            policy::adapt_to_follow(&mut policy, &pending.state, &self.settings);
+        }
         if let Some(permissions) = permissions {
             policy::adapt_to_task(&mut policy, permissions, &pending.state);
         }
@@ -116,11 +149,13 @@ impl Supervisor {
         }
         policy.deadline = policy.deadline.map(|end| end.checked_sub(time_spent).unwrap_or(end));
         self.repo.require_checkout_of(&head)?;
-        if pending.state.rules.lands {
+        if pending.state.rules.lands && !pending.state.is_discarded {
             self.repo.require_commits_on(&head)?;
-            self.refuse_checks_of_users_checkout(&pending.state.plan.packets, &head)?;
-            if let Some(notice) =
-                self.validate_pull_request(&flags, &pending.state.target, &head)?
+            let packets = &pending.state.plan.packets;
+            refuse_checks_of_users_checkout(&self.repo, &self.settings, packets, &head)?;
+            if !is_review
+                && let Some(notice) =
+                    self.validate_pull_request(&flags, &pending.state.target, &head)?
             {
                 pending.record(Event::Noticed { notice });
             }
@@ -162,37 +197,6 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Refuses a check that names the user's checkout by its absolute path, since it would pass any
-    /// work.
-    pub(crate) fn refuse_checks_of_users_checkout(
-        &self,
-        packets: &[Packet],
-        head: &ObjectId,
-    ) -> Result<()> {
-        let project = &self.settings.project;
-        let of_packets = packets.iter().flat_map(|packet| &packet.checks);
-        for command in project
-            .checks
-            .iter()
-            .chain(&project.merge_checks)
-            .chain(&project.lint)
-            .chain(of_packets)
-        {
-            for path in scripts::paths_below(command, self.repo.root().as_str()) {
-                if self.repo.root().join(&path).is_dir()
-                    && self.repo.has(&format!("{head}:{path}"))?
-                {
-                    return Err(Error::Settings(format!(
-                        "the check {} names your checkout, so it would not test the work. Use a \
-                         path from the repository's root, where checks start.",
-                        quoted(command)
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn find_hidden_checks(&self, pending: &mut PendingSession, head: &ObjectId) -> Result<()> {
         let State { plan, source, .. } = &pending.state;
         let file = Utf8PathBuf::from(source.as_deref().unwrap_or_default());
@@ -215,4 +219,30 @@ impl Supervisor {
         }
         Ok(())
     }
+}
+
+/// Refuses a check that names the user's checkout by its absolute path, since it would pass any
+/// work.
+pub(crate) fn refuse_checks_of_users_checkout(
+    repo: &Repo,
+    settings: &Settings,
+    packets: &[Packet],
+    head: &ObjectId,
+) -> Result<()> {
+    let project = &settings.project;
+    let of_packets = packets.iter().flat_map(|packet| &packet.checks);
+    for command in
+        project.checks.iter().chain(&project.merge_checks).chain(&project.lint).chain(of_packets)
+    {
+        for path in scripts::paths_below(command, repo.root().as_str()) {
+            if repo.root().join(&path).is_dir() && repo.has(&format!("{head}:{path}"))? {
+                return Err(Error::Settings(format!(
+                    "the check {} names your checkout, so it would not test the work. Use a \
+                         path from the repository's root, where checks start.",
+                    quoted(command)
+                )));
+            }
+        }
+    }
+    Ok(())
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use dualloop_core::base::agent::{AgentChoice, Usage};
-use dualloop_core::base::id::ObjectId;
+use dualloop_core::base::id::{ObjectId, RunId};
 use dualloop_core::config::permissions::TaskPermissions;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::run::event::{Flags, Replay, Work};
+use dualloop_core::run::event::{Event, Flags, Replay, Work};
 use dualloop_core::run::query::Query;
 
 /// What the user asked for.
@@ -24,8 +24,16 @@ pub enum RunInput {
     Planned { source: Utf8PathBuf, plan: Plan, effort: PlanningCost },
     /// A plan whose work is merged into that branch, whichever is checked out.
     OnBranch { branch: String, plan: Plan },
-    /// The plan of the latest unfinished run.
-    Resume,
+    /// That run, or else the latest unfinished one.
+    Resume(Option<RunId>),
+    /// What `add` has left in the inbox.
+    Added,
+    /// The requests for that run that need no agent, such as `drop` and `merge`.
+    Review(RunId),
+    /// That run is closed for good.
+    Discard(RunId),
+    /// That run goes on, with this news of its pull requests.
+    Follow { run: RunId, news: Vec<Event> },
     /// One question, in a run of its own.
     Query(Query),
     /// An execution of a scheduled task.

@@ -26,7 +26,8 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(project: Project, state: &State) -> Result<Self> {
-        let (project, run) = (Arc::new(project), Arc::new(Run::of(state)));
+        let run = Arc::new(Run::of(state, project.repo.root()));
+        let project = Arc::new(project);
         let (Project { repo, layout, settings }, base) = (&*project, &state.branch.base);
         let branch = match &state.target {
             Target::Branch(name) => name,

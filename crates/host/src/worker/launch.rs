@@ -44,10 +44,14 @@ impl Worker<'_> {
 
         let mut instructed = Vec::new();
         if agent.is_cli() {
-            let nothing = Scope::default();
+            let (nothing, everything) =
+                (Scope::default(), Scope::new(Vec::from_iter("**".parse())));
             let owned = if dispatch.role.is_read_only() { &nothing } else { &packet.files };
             slot.show_users_instructions(brief.kept.as_ref().unwrap_or(&brief.base), owned)?;
-            instructed = slot.instructed_folders(&packet.files)?;
+            instructed = slot.instructed_folders(match packet.is_open() {
+                true => &everything,
+                false => &packet.files,
+            })?;
         }
         let (writable, hidden) = slot.limits_for_agents()?;
         let call = Call {

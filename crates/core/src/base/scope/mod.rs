@@ -7,6 +7,7 @@
 mod glob;
 mod manifest;
 mod pattern;
+mod protected;
 mod snapshots;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::glob::{Anchor, Glob};
 pub use self::manifest::{is_lock, is_manifest_or_lock};
 pub use self::pattern::{InvalidPattern, Pattern};
+pub use self::protected::Protected;
 pub use self::snapshots::is_snapshot;
 use super::path::RepoPath;
 
@@ -86,6 +88,14 @@ impl Scope {
         };
         pattern.literal().is_some_and(inside)
             || self.patterns.iter().any(|own| own == pattern || is_below(own))
+    }
+
+    /// A copy without the patterns that `other` covers.
+    pub fn without(&self, other: &Self) -> Self {
+        if !self.patterns.iter().any(|pattern| other.covers(pattern)) {
+            return self.clone();
+        }
+        Self::new(self.patterns.iter().filter(|pattern| !other.covers(pattern)).cloned().collect())
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

@@ -7,8 +7,7 @@
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::index::Index;
-use crate::base::scope::Glob;
-use crate::plan::Packet;
+use crate::base::scope::{Glob, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Claims {
@@ -26,7 +25,7 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub fn new(packets: &[&Packet], order: Vec<usize>) -> Self {
+    pub fn new(scopes: &[Scope], order: Vec<usize>) -> Self {
         let mut globs = Vec::new();
         let mut numbers = BTreeMap::new();
         let mut number = |glob: &Glob| {
@@ -35,7 +34,7 @@ impl Claims {
                 globs.len() - 1
             })
         };
-        let claimed = packets.iter().map(|p| p.files.globs().map(&mut number).collect()).collect();
+        let claimed = scopes.iter().map(|it| it.globs().map(&mut number).collect()).collect();
         Self { index: Index::new(&globs), globs, claimed, ..Self::default() }.in_order(order)
     }
 

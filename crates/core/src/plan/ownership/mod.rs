@@ -29,18 +29,19 @@ pub struct Ownership {
 
 impl Ownership {
     /// Builds the map. An `after` that names none of these packets is ignored, and a cycle is
-    /// broken at an arbitrary point.
-    pub fn new(packets: &[&Packet]) -> Self {
+    /// broken at an arbitrary point. Nobody owns the `shared` files.
+    pub fn new(packets: &[&Packet], shared: &Scope) -> Self {
         let positions: BTreeMap<_, usize> = packets.iter().map(|p| &p.id).zip(0..).collect();
         let named = |packet: &&Packet| {
             packet.after.iter().filter_map(|id| positions.get(id).copied()).collect()
         };
-        Self::with_after(packets, packets.iter().map(named))
+        Self::with_after(packets, shared, packets.iter().map(named))
     }
 
     /// Like [`Self::new`], but takes the positions that each packet comes after.
     pub(crate) fn with_after(
         packets: &[&Packet],
+        shared: &Scope,
         needs: impl Iterator<Item = BTreeSet<usize>>,
     ) -> Self {
         let mut after = Vec::new();
@@ -55,12 +56,13 @@ impl Ownership {
         let mut plan_order: Vec<usize> = (0..packets.len()).collect();
         plan_order.sort_by_key(|&position| packets[position].sweep);
 
+        let scopes: Vec<_> = packets.iter().map(|packet| packet.files.without(shared)).collect();
         let mut ownership = Self {
-            scopes: packets.iter().map(|packet| packet.files.clone()).collect(),
+            claims: Claims::new(&scopes, plan_order),
+            scopes,
             sweeps: packets.iter().map(|packet| packet.sweep).collect(),
             after,
             dependents,
-            claims: Claims::new(packets, plan_order),
             chains: Vec::new(),
         };
         let order = order::respecting_after(&ownership);

@@ -17,7 +17,7 @@ fn packet(number: usize, files: &[&str], after: &[usize]) -> Packet {
 }
 
 fn map(packets: &[Packet]) -> Ownership {
-    Ownership::new(&packets.iter().collect::<Vec<_>>())
+    Ownership::new(&packets.iter().collect::<Vec<_>>(), &Scope::default())
 }
 
 #[test]

@@ -4,6 +4,8 @@
 //! stored format: a field may be added with a default, and any other change needs a migration.
 
 mod policy;
+mod pull;
+mod request;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +13,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::policy::{Flags, Policy, Replay};
+pub use self::pull::{Feedback, FeedbackSource, Pull, PullHead, PullState};
+pub use self::request::{Request, TaskEdit};
 use super::kind::RunKind;
 use super::query::Query;
 use crate::base::agent::{AgentChoice, Conversation, Outage, Role, Usage};
@@ -21,7 +25,7 @@ use crate::base::node::{Node, NodeName, SlotId};
 use crate::base::path::RepoPath;
 use crate::base::scope::Pattern;
 use crate::base::time_spent::TimeSpent;
-use crate::plan::{Allowance, Packet, Plan};
+use crate::plan::{Packet, Plan};
 use crate::result::{Needs, WorkerReport};
 
 /// The first fact of a run.
@@ -59,6 +63,24 @@ pub enum Event {
     PlanFrozen {
         source: Option<String>,
         plan: Plan,
+    },
+    /// These packets were added to the plan's file while the run went on.
+    PlanExtended {
+        packets: Vec<Packet>,
+    },
+    /// The user has reworded these packets. Any work that they have is revised.
+    TasksEdited {
+        edits: Vec<TaskEdit>,
+    },
+    /// `add` has fed the run with these packets, which are in no plan.
+    Added {
+        id: String,
+        packets: Vec<Packet>,
+    },
+    /// New packets need agents that the session's policy does not cover yet.
+    AgentsFound {
+        aliases: Vec<(AgentChoice, AgentChoice)>,
+        smallest_caps: BTreeMap<String, f64>,
     },
     /// A planner made the plan before the run began, at this cost.
     Planned {
@@ -146,6 +168,9 @@ pub enum Event {
     GatesRan {
         packet: PacketNumber,
         work: Work,
+        /// The files that `work` changes. An open packet claims those that are not its own.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changed: Vec<RepoPath>,
         findings: Vec<Finding>,
         /// The findings that need an allowance which the worker has asked for.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -215,6 +240,13 @@ pub enum Event {
         packet: PacketNumber,
         request: Request,
     },
+    /// The user wants these packets merged now, with those that they build on.
+    MergeRequested {
+        id: String,
+        packets: Vec<PacketNumber>,
+    },
+    /// The user has closed the run for good.
+    Discarded,
     /// The plan was run again, which gives its failed packets new attempts.
     Retried {
         packets: Vec<PacketNumber>,
@@ -284,6 +316,14 @@ pub enum Event {
         contents: Contents,
         commit: ObjectId,
     },
+    /// Some of the branch's packets were merged, as these commits.
+    PartMerged {
+        commits: Vec<Landing>,
+    },
+    /// The packets that the user wants merged do not pass without the others.
+    PartFailed {
+        reason: String,
+    },
     /// The target moved at the last moment.
     MergeOvertaken {
         contents: Contents,
@@ -294,12 +334,42 @@ pub enum Event {
         reason: String,
     },
 
+    /// The branch, with this tip, was split into a commit for each packet's pull request.
+    Split {
+        tip: ObjectId,
+        heads: Vec<PullHead>,
+    },
+    /// A pull request was opened or pushed to, or has ended.
+    PullSeen(Pull),
+    /// One round of corrections for a pull request.
+    FeedbackReceived {
+        pull: u64,
+        feedback: Vec<Feedback>,
+    },
+
     /// The skill or the guidance file lacks an established lesson, or has a dropped one.
     LessonsDue,
     /// The task list or the lessons are up to date, whether or not that took a commit.
     BookkeepingDone {
         update: Bookkeeping,
     },
+}
+
+impl Event {
+    /// Whether it rests on which packets the branch held when its step began. It is void if the
+    /// user has taken one off since.
+    pub fn rests_on_branch(&self) -> bool {
+        matches!(
+            self,
+            Self::Rebuilt { .. }
+                | Self::BranchEdited { .. }
+                | Self::Rejected { .. }
+                | Self::CandidateVerified { .. }
+                | Self::MergeBegan { .. }
+                | Self::PartFailed { .. }
+                | Self::Split { .. }
+        )
+    }
 }
 
 /// Why a session ends before its work does.
@@ -443,24 +513,6 @@ impl std::fmt::Display for Pause {
     }
 }
 
-/// What the user asks for a packet that waits or has failed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Request {
-    Answer {
-        text: String,
-        files: Vec<Pattern>,
-        allow: Vec<Allowance>,
-    },
-    Retry,
-    /// The user agrees that nothing needs doing.
-    Accept,
-    /// The user allows what the work of this attempt needs, so that it lands as it is.
-    Grant {
-        attempt: u32,
-    },
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Advice {
     pub agent: AgentChoice,
@@ -526,6 +578,8 @@ pub struct BranchEdit {
 pub enum Contents {
     /// All that has landed on the run's branch.
     Branch,
+    /// These packets of the run's branch, without the others.
+    Part(Vec<PacketNumber>),
     /// The supervisor's commit that ticks merged tasks off in the plan's list.
     Tick,
     /// The supervisor's commit that updates the lessons in a skill or the guidance file.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::agent::AgentChoice;
 use crate::base::node::NodePolicy;
-use crate::base::scope::Pattern;
+use crate::base::scope::{Pattern, Scope};
 use crate::config::permissions::TaskPermissions;
 use crate::config::{Review, Reviewer};
 
@@ -47,7 +47,12 @@ pub struct Policy {
     pub council: Vec<AgentChoice>,
     /// Files that only the user can grant.
     pub core: Vec<Pattern>,
+    /// Files that do not make packets take turns.
+    pub shared: Scope,
     pub project_checks: Vec<String>,
+    /// Set for a session that only drops, merges or discards work. It calls no agent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub without_agents: bool,
     /// Set if the run is a scheduled task's.
     pub task: Option<TaskPermissions>,
     /// Set if the run only tries a past packet again, and so must leave no trace.
@@ -78,6 +83,9 @@ pub struct Flags {
     /// Push the run's branch, and open a pull request.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pr: bool,
+    /// With `pr`, open one for each packet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pr_each: bool,
     /// The first packet is to fix the project checks that fail on the base.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fix_base: bool,
@@ -93,6 +101,7 @@ impl Flags {
             budget_usd: self.budget_usd.or(earlier.budget_usd),
             max_time: self.max_time.or(earlier.max_time),
             pr: self.pr || (earlier.pr && self.merge.is_none()),
+            pr_each: self.pr_each || (earlier.pr_each && self.merge.is_none()),
             fix_base: self.fix_base || earlier.fix_base,
         }
     }

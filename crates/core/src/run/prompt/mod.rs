@@ -14,11 +14,11 @@ pub use self::review::{MAX_DIFF_BYTES, ReviewBriefing};
 use super::event::{Advice, Ending};
 use super::state::{Answer, Attempt, PacketProgress};
 use crate::base::finding::Finding;
-use crate::base::scope::Scope;
+use crate::base::scope::{Pattern, SETTINGS_FILE, Scope};
 use crate::commit;
 use crate::config::permissions::TaskPermissions;
 use crate::config::{Rule, Settings};
-use crate::plan::{Allowance, Citation};
+use crate::plan::{Allowance, Citation, Openness};
 use crate::text::{code, fenced, list_some, one_line, shorten};
 
 const LINES_AROUND_EVIDENCE: usize = 4;
@@ -67,12 +67,26 @@ impl Briefing<'_> {
             self.permissions.iter().flat_map(|permissions| permissions.exceptions(files)).map(code),
             30,
         );
-        if list.is_empty() {
+        if list.is_empty() && self.progress.packet.is_open() {
+            list = "None are named.".into();
+        } else if list.is_empty() {
             list = "None: you only look and report.".into();
         } else if !exceptions.is_empty() {
             list += &format!("\n\nBut never {exceptions}.");
         }
-        list
+        let core = self.settings.project.core.iter().map(Pattern::as_str);
+        let protected = list_some([SETTINGS_FILE].into_iter().chain(core).map(code), 30);
+        let rule = match self.progress.packet.open {
+            Openness::Closed | Openness::OnRequest => {
+                "Read anything, but change no unlisted files: other workers own them, and such \
+                 edits are undone."
+            }
+            Openness::Open => &format!(
+                "You may also change any other file that the task needs, but for {protected}. \
+                 Leave no notes, logs or scratch files."
+            ),
+        };
+        format!("{list}\n\n{rule}")
     }
 
     fn brief(&self) -> String {
@@ -124,7 +138,9 @@ impl Briefing<'_> {
             );
         }
         let applies = |rule: &&Rule| {
-            rule.files.is_empty() || packet.files.overlaps(&Scope::new(rule.files.clone()))
+            rule.files.is_empty()
+                || packet.is_open()
+                || packet.files.overlaps(&Scope::new(rule.files.clone()))
         };
         rules.extend(
             project_rules
@@ -270,7 +286,10 @@ fn findings(findings: &[Finding], label: &str) -> Vec<String> {
     worst_first.into_iter().map(section).collect()
 }
 
-fn answer(Answer { by_planner, question, text, .. }: &Answer) -> String {
+fn answer(Answer { by_planner, is_revision, question, text, .. }: &Answer) -> String {
+    if *is_revision {
+        return format!("## Changes that were asked for\n\n{text}");
+    }
     let asked =
         if question.is_empty() { String::new() } else { format!("You asked: {question}\n\n") };
     let who = if *by_planner { "planner" } else { "user" };

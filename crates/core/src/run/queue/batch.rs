@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{QueueEntry, Step, Ticks, waiting};
+use jiff::Timestamp;
+
+use super::{QueueEntry, Step, Ticks, early, waiting};
 use crate::base::id::ObjectId;
 use crate::run::state::{CandidateId, State};
 
@@ -24,7 +26,7 @@ pub struct Batch {
     /// Each packet with its commit.
     pub entries: Vec<(QueueEntry, ObjectId)>,
     pub mode: CheckMode,
-    /// No packet is open but for these and those ahead, so its tree is the one to be merged.
+    /// No packet is to land after it before the merge, so its tree is the one to be merged.
     pub is_last: bool,
     /// The tick that is to be merged with it.
     pub ticks: Option<Ticks>,
@@ -42,7 +44,11 @@ impl Batch {
         };
         let so_far = stack.candidates.iter().filter(|it| it.id <= id).flat_map(|it| it.packets());
         let so_far: BTreeSet<_> = so_far.collect();
-        let is_last = mode != CheckMode::Examine && state.worklist.open() == so_far.len();
+        let due = match early::merges_in_batches(state) {
+            true => waiting(state).count(),
+            false => state.worklist.open(),
+        };
+        let is_last = mode != CheckMode::Examine && due == so_far.len();
         let entries = candidate.commits.iter();
         let entries =
             entries.map(|it| Some((QueueEntry::of(it.packet, state)?, it.commit.clone())));
@@ -51,7 +57,9 @@ impl Batch {
             entries: entries.collect::<Option<_>>()?,
             mode,
             is_last,
-            ticks: is_last.then(|| Ticks::with_merge(state, &so_far)).flatten(),
+            ticks: (is_last && state.session.policy.merge)
+                .then(|| Ticks::with_merge(state, &so_far))
+                .flatten(),
         })
     }
 
@@ -61,7 +69,10 @@ impl Batch {
 }
 
 /// The step that stacks the next candidate, if there is work for one and a checkout to run it.
-pub(super) fn next(state: &State) -> Option<Step> {
+pub(super) fn next(state: &State, now: Timestamp) -> Option<Step> {
+    if early::contents(state, now).is_some() {
+        return None;
+    }
     let stack = &state.stack;
     let width = state.checkouts().min(stack.width.unwrap_or(usize::MAX));
     let room = width.checked_sub(stack.all().count()).filter(|room| *room > 0)?;

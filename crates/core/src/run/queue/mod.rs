@@ -1,6 +1,7 @@
 //! The merge queue: which candidate joins it, and which step it takes next.
 
 mod batch;
+mod early;
 mod step;
 
 use std::collections::BTreeSet;
@@ -25,10 +26,12 @@ pub(crate) fn step(state: &State, now: Timestamp) -> Option<Step> {
             None
         }
         Some(Due::Candidate(candidate)) => Step::of(candidate, state, now),
-        None if is_open(state) && waiting(state).next().is_some() => batch::next(state),
-        None if is_open(state) && state.session.checkout.fresh && may_merge(state, now) => {
+        None if !is_open(state) => None,
+        None if has_work_to_land(state, now) => batch::next(state, now),
+        None if state.session.checkout.fresh && may_merge(state, now) => {
             Step::of(state.queue.iter().find(|it| it.contents == Contents::Branch)?, state, now)
         }
+        None if needs_split(state, now) => Step::split(state),
         None => None,
     }
 }
@@ -58,7 +61,7 @@ fn due(state: &State) -> Option<Due<'_>> {
         .or_else(|| first(&|it| matches!(it.state, CandidateState::Checking)))
         .or_else(|| {
             first(&|it| {
-                matches!(it.state, CandidateState::Verified(_)) && it.contents.is_bookkeeping()
+                matches!(it.state, CandidateState::Verified(_)) && it.contents != Contents::Branch
             })
         })
 }
@@ -82,14 +85,32 @@ fn waiting(state: &State) -> impl Iterator<Item = PacketNumber> {
     state.worklist.active().filter(|it| state.is_to_land(it)).map(|it| it.number)
 }
 
+/// Whether there is work that lands before the branch is next merged.
+fn has_work_to_land(state: &State, now: Timestamp) -> bool {
+    waiting(state).next().is_some() && early_merge(state, now).is_none()
+}
+
+/// What is to be merged now, though the run goes on. The candidates that are stacked land first.
+fn early_merge(state: &State, now: Timestamp) -> Option<Contents> {
+    early::contents(state, now).filter(|_| state.stack.candidates.is_empty())
+}
+
+pub(crate) fn is_about_to_merge_early(state: &State, now: Timestamp) -> bool {
+    early_merge(state, now).is_some() && due(state).is_none()
+}
+
 /// Queues the next candidate, once the queue has nothing else to do.
 pub(crate) fn enqueue(state: &State, now: Timestamp) -> Option<Event> {
-    if !is_open(state) || due(state).is_some() || waiting(state).next().is_some() {
+    if !is_open(state) || due(state).is_some() || has_work_to_land(state, now) {
         return None;
     }
     let contents = if !state.branch.has_work() {
         state.next_bookkeeping().filter(|_| is_idle(state, now))?
-    } else if state.session.checkout.fresh && wants_recheck(state, now) {
+    } else if !state.session.checkout.fresh {
+        return None;
+    } else if let Some(part @ Contents::Part(_)) = early_merge(state, now) {
+        part
+    } else if wants_recheck(state, now) {
         Contents::Branch
     } else {
         return None;
@@ -102,28 +123,45 @@ fn is_idle(state: &State, now: Timestamp) -> bool {
     matches!(dispatch::next(state, now), Next::Nothing)
 }
 
-/// The whole branch is checked before a sweep starts, and when no more work can be done.
+/// The whole branch is checked before a sweep starts, before a merge, and when no more work can be
+/// done.
 fn wants_recheck(state: &State, now: Timestamp) -> bool {
     state.needs_recheck()
         && !state.is_base_broken()
-        && matches!(dispatch::next(state, now), Next::Checkpoint | Next::Nothing)
+        && (matches!(dispatch::next(state, now), Next::Checkpoint | Next::Nothing)
+            || early_merge(state, now) == Some(Contents::Branch))
 }
 
-/// Whether to merge the branch: it is verified, no more work can be done, and the user wants a
-/// merge.
-fn may_merge(state: &State, now: Timestamp) -> bool {
+fn is_verified(state: &State) -> bool {
     matches!(state.queue.branch(), Some(CandidateState::Verified(_)))
         && state.branch.has_work()
         && !state.needs_recheck()
         && !state.is_base_broken()
-        && state.session.policy.merge
+}
+
+fn may_merge(state: &State, now: Timestamp) -> bool {
+    is_verified(state) && is_merge_due(state, now)
+}
+
+/// Whether the branch is merged as soon as it is verified.
+fn is_merge_due(state: &State, now: Timestamp) -> bool {
+    early_merge(state, now) == Some(Contents::Branch)
+        || state.session.policy.merge && is_idle(state, now)
+}
+
+/// Whether each packet is to have a pull request, and the commits for those are yet to be made.
+fn needs_split(state: &State, now: Timestamp) -> bool {
+    let session = &state.session;
+    session.flags.pr_each
+        && session.split.as_ref().is_none_or(|(tip, _)| tip != state.branch.tip())
+        && is_verified(state)
         && is_idle(state, now)
 }
 
 /// Whether the branch is about to be rechecked or merged. Both need a fresh inspection of the
 /// user's checkout.
 pub(crate) fn is_at_checkpoint(state: &State, now: Timestamp) -> bool {
-    wants_recheck(state, now) || may_merge(state, now)
+    wants_recheck(state, now) || may_merge(state, now) || is_about_to_merge_early(state, now)
 }
 
 /// Rebases onto the user's new commits, but only when something depends on it, since each rebase
@@ -136,7 +174,8 @@ pub(crate) fn follow(state: &State, now: Timestamp) -> Option<Event> {
         .then(|| Event::Following { onto: head.clone() })
 }
 
-/// Shelves the work that builds on a packet which has left the branch.
+/// Shelves the work that builds on a packet which has left the branch, and that which has claimed a
+/// file from a packet that is under way.
 pub(crate) fn shelve(state: &State) -> Option<Event> {
     let worklist = &state.worklist;
     if let Some(&CandidateState::Stale { gap: Some((position, culprit)), .. }) =
@@ -158,6 +197,13 @@ pub(crate) fn shelve(state: &State) -> Option<Event> {
         progress.phase == Phase::Integrating
             && worklist.after(progress.number).any(|other| !other.phase.is_landed())
     };
-    let early = worklist.active().find(too_early)?;
+    let must_yield = |progress: &&PacketProgress| {
+        progress.phase == Phase::Integrating
+            && worklist.has_contested_claim(progress.number)
+            && state.stack.all().flat_map(|it| it.packets()).all(|it| it != progress.number)
+    };
+    // A shelved packet holds no claim, so two that claim from each other cannot both wait.
+    let early =
+        worklist.active().find(too_early).or(worklist.active().filter(must_yield).last())?;
     Some(Event::Shelved { packets: vec![early.number] })
 }

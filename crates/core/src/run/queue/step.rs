@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::is_idle;
+use super::is_merge_due;
 use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::commit::Description;
 use crate::plan::Packet;
 use crate::run::event::{Bookkeeping, BranchEdit, Contents, Landing, Merge, Work};
-use crate::run::state::{Candidate, CandidateState, PacketProgress, Phase, State};
+use crate::run::state::{Candidate, CandidateState, Foundations, PacketProgress, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -28,6 +28,15 @@ pub enum Step {
     Rebuild { onto: ObjectId, landed: Vec<(QueueEntry, ObjectId)> },
     /// Run the checks of every landed and merged packet at the tip.
     Recheck { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>>, ticks: Option<Ticks> },
+    /// Commit these packets on the base without the others, and run their checks there.
+    CheckPart { landed: Vec<(QueueEntry, ObjectId)>, merged: Vec<Arc<Packet>> },
+    /// Make and check a commit for each packet's pull request. They go on `upstream`, if the base
+    /// lacks that.
+    Split {
+        landed: Vec<(QueueEntry, ObjectId)>,
+        foundations: Foundations,
+        upstream: Option<ObjectId>,
+    },
     /// Make and check the commit that ticks merged packets off in the list.
     Tick { ticks: Ticks, merged: Vec<Arc<Packet>> },
     /// Make and check the commit that updates the lessons.
@@ -56,7 +65,7 @@ impl Ticks {
     pub(super) fn with_merge(state: &State, landing: &BTreeSet<PacketNumber>) -> Option<Self> {
         let (session, worklist) = (&state.session, &state.worklist);
         let is_green = session.baseline.as_ref()?.checks.iter().all(|it| it.verdict.passed());
-        let list = state.plan.list.clone().filter(|_| session.policy.merge && is_green)?;
+        let list = state.plan.list.clone().filter(|_| is_green)?;
         let is_done = |progress: &&PacketProgress| {
             let last = worklist.final_replacement(progress.number);
             last.phase.is_landed() || landing.contains(&last.number)
@@ -113,27 +122,39 @@ impl Step {
                 Self::PrepareMerge { contents, verified: verified.clone(), update }
             }
             CandidateState::Merging { merge, .. } => {
-                let landed = if contents == Contents::Branch { landed(state)? } else { Vec::new() };
+                let landed = match &contents {
+                    Contents::Branch => landed(state)?,
+                    Contents::Part(packets) => entries(state, packets)?,
+                    Contents::Tick | Contents::Lessons => Vec::new(),
+                };
                 Self::Merge { contents, merge: merge.clone(), update, landed }
             }
             CandidateState::Refused(_) => return None,
         })
     }
 
+    pub(super) fn split(state: &State) -> Option<Self> {
+        let is_due = |packet: &PacketNumber| state.pulls.merge_of(*packet).is_none();
+        let (mut landed, mut foundations) = (landed(state)?, state.foundations());
+        landed.retain(|(entry, _)| is_due(&entry.number));
+        foundations.retain_mut(|(packet, below)| {
+            below.retain(is_due);
+            is_due(packet)
+        });
+        Some(Self::Split { landed, foundations, upstream: state.pulls.upstream.clone() })
+    }
+
     fn checking(contents: &Contents, state: &State, now: Timestamp) -> Option<Self> {
-        let merged = || state.worklist.merged().map(|it| Arc::clone(&it.packet)).collect();
         Some(match contents {
-            Contents::Branch => {
-                let merged = state.worklist.all().iter().filter(|it| {
-                    !it.retired && matches!(it.phase, Phase::Landed { merged: true, .. })
-                });
-                Self::Recheck {
-                    landed: landed(state)?,
-                    merged: merged.map(|it| Arc::clone(&it.packet)).collect(),
-                    ticks: is_idle(state, now)
-                        .then(|| Ticks::with_merge(state, &BTreeSet::new()))
-                        .flatten(),
-                }
+            Contents::Branch => Self::Recheck {
+                landed: landed(state)?,
+                merged: merged(state),
+                ticks: is_merge_due(state, now)
+                    .then(|| Ticks::with_merge(state, &BTreeSet::new()))
+                    .flatten(),
+            },
+            Contents::Part(packets) => {
+                Self::CheckPart { landed: entries(state, packets)?, merged: merged(state) }
             }
             Contents::Tick => Self::Tick {
                 ticks: Ticks {
@@ -143,9 +164,9 @@ impl Step {
                         .map(|it| (it.number, Arc::clone(&it.packet)))
                         .collect(),
                 },
-                merged: merged(),
+                merged: merged(state),
             },
-            Contents::Lessons => Self::UpdateLessons { merged: merged() },
+            Contents::Lessons => Self::UpdateLessons { merged: merged(state) },
         })
     }
 }
@@ -184,4 +205,18 @@ fn landed(state: &State) -> Option<Vec<(QueueEntry, ObjectId)>> {
         Some((QueueEntry::of(*packet, state)?, commit.clone()))
     };
     state.branch.landed.iter().map(entry).collect()
+}
+
+fn entries(state: &State, packets: &[PacketNumber]) -> Option<Vec<(QueueEntry, ObjectId)>> {
+    let entry = |&packet: &PacketNumber| {
+        Some((QueueEntry::of(packet, state)?, state.worklist[packet].phase.commit()?.clone()))
+    };
+    packets.iter().map(entry).collect()
+}
+
+/// The merged packets whose own checks must go on passing. In a run that `add` feeds there are
+/// none, or each merge would cost more than the last.
+fn merged(state: &State) -> Vec<Arc<Packet>> {
+    let all = state.worklist.planned().take_while(|_| !state.is_fed);
+    all.filter(|it| !it.retired && it.is_merged()).map(|it| Arc::clone(&it.packet)).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::candidates::CandidateState;
+use super::candidates::{CandidateState, MergeRequest};
 use super::{Attempt, Phase, Session, Stack, State};
 use crate::base::agent::Role;
 use crate::base::finding::{Finding, Gate};
@@ -32,6 +32,13 @@ impl State {
                 self.worklist.freeze(plan);
                 (self.source, self.plan) = (source.clone(), plan.clone());
             }
+            Event::PlanExtended { packets } => self.plan_extended(packets),
+            Event::TasksEdited { edits } => self.tasks_edited(edits),
+            Event::Added { id, packets } => self.added(id, packets),
+            Event::AgentsFound { aliases, smallest_caps } => {
+                self.session.policy.aliases.extend_from_slice(aliases);
+                self.session.policy.smallest_caps.extend(smallest_caps.clone());
+            }
             Event::Planned { calls } => {
                 self.usage = calls.iter().fold(self.usage, |total, (_, usage)| total + *usage);
                 calls.iter().for_each(|(_, usage)| self.costs.record(usage));
@@ -51,6 +58,7 @@ impl State {
                     ..Session::default()
                 };
                 self.stack = Stack::default();
+                self.worklist.share(&policy.shared);
                 self.queue.open_session();
                 self.bookkeeping.lessons_are_due = false;
             }
@@ -92,6 +100,7 @@ impl State {
             Event::GatesRan {
                 packet,
                 work,
+                changed,
                 findings,
                 declared,
                 checks,
@@ -114,8 +123,10 @@ impl State {
                     attempt.discard_rejection_if_disk_was_full();
                 }
                 attempt.closed_reviews = attempt.reviews.len();
+                self.worklist.set_changed(*packet, changed);
                 let progress = &self.worklist[*packet];
                 let next = match self.next_role(progress) {
+                    _ if progress.dropped.is_some() => Phase::Returned,
                     None if progress.has_changes() && declared.is_empty() => Phase::Integrating,
                     None | Some(_) => Phase::Returned,
                 };
@@ -152,6 +163,14 @@ impl State {
                     self.requested(*packet, request);
                 }
             }
+            Event::MergeRequested { id, packets } => {
+                // The numbers come from a file in the inbox.
+                let are_known = packets.iter().all(|it| it.index() < self.worklist.all().len());
+                if are_known && self.requests.insert(id.clone()) {
+                    self.merge_requested(packets);
+                }
+            }
+            Event::Discarded => self.discard(),
             Event::Retried { packets } => self.retry(packets),
 
             Event::CandidateStacked(stacked) => self.stacked(stacked),
@@ -164,11 +183,14 @@ impl State {
                 for Landing { packet, commit } in commits {
                     let progress = self.worklist.edit(*packet);
                     progress.verified = Some(Arc::clone(&shared));
-                    progress.own_commit = Some(commit.clone());
+                    (progress.own_commit, progress.lands_after) = (Some(commit.clone()), None);
                     progress.attempts.last_mut().into_iter().for_each(|it| it.is_unchecked = false);
                     self.branch.last_own_commit = Some(commit.clone());
                     let landed = Phase::Landed { commit: commit.clone(), merged: false };
                     self.worklist.set_phase(*packet, landed);
+                }
+                if self.branch.landed.is_empty() {
+                    self.branch.waits_since = at;
                 }
                 self.branch.landed.extend_from_slice(commits);
                 self.branch.seen = None;
@@ -180,7 +202,7 @@ impl State {
                 self.build = Some(build.clone());
             }
             Event::Rejected { packet, findings, build } => {
-                self.rejected(*packet, findings);
+                self.rejected(*packet, findings, build.is_none());
                 self.build = build.clone().or(self.build.take());
             }
             Event::Shelved { packets } => {
@@ -238,14 +260,24 @@ impl State {
                     self.branch_merged(commit);
                 }
             }
+            Event::PartMerged { commits } => self.part_merged(commits),
+            Event::PartFailed { reason } => {
+                self.end_merge_request(MergeRequest::Failed(reason.clone()))
+            }
             Event::MergeOvertaken { contents } => self.abandon_merge(contents),
             Event::MergeRefused { contents, reason } => {
                 self.abandon_merge(contents);
                 self.advance(contents, CandidateState::Refused(reason.clone()), None);
                 if contents.is_bookkeeping() {
                     self.apply(at, &Event::Noticed { notice: reason.clone() });
+                } else {
+                    self.end_merge_request(MergeRequest::Refused(reason.clone()));
                 }
             }
+
+            Event::Split { tip, heads } => self.session.split = Some((tip.clone(), heads.clone())),
+            Event::PullSeen(pull) => self.pull_seen(pull),
+            Event::FeedbackReceived { pull, feedback } => self.feedback_received(*pull, feedback),
 
             Event::LessonsDue => self.bookkeeping.lessons_are_due = true,
             Event::BookkeepingDone { update } => {
@@ -254,6 +286,7 @@ impl State {
             }
         }
         self.prune_stack();
+        self.prune_merge_request();
     }
 
     fn old_tests_passed(&mut self) {
@@ -320,6 +353,7 @@ impl State {
             notes: Vec::new(),
             repeats: false,
             overtaken: false,
+            is_revised: false,
             reviews: Vec::new(),
             review,
             approved: false,
@@ -345,7 +379,7 @@ impl State {
 
     fn worker_ended(&mut self, at: Timestamp, packet: PacketNumber, worker_result: &WorkerResult) {
         let progress = self.worklist.edit(packet);
-        let (retired, is_query) = (progress.retired, progress.query.is_some());
+        let (is_wanted, is_query) = (progress.is_wanted(), progress.query.is_some());
         progress.needs.clone_from(&worker_result.report.needs);
         let Some(attempt) = progress.attempts.last_mut() else { return };
         let is_review = !attempt.reviews.is_empty();
@@ -368,7 +402,7 @@ impl State {
             self.session.outages.remove(&pause_key(&agent.name, node.as_ref()));
         }
         let next = match &worker_result.ending {
-            _ if retired || is_review => Phase::Returned,
+            _ if !is_wanted || is_review => Phase::Returned,
             Ending::Claimed | Ending::ClaimedOnFullDisk | Ending::Broke => Phase::Verifying,
             Ending::Blocked { .. } if is_query => Phase::Returned,
             Ending::Blocked { question } => Phase::Waiting { question: question.clone() },
@@ -390,13 +424,15 @@ impl State {
         self.worklist.set_phase(packet, Phase::Queued);
     }
 
-    fn rejected(&mut self, packet: PacketNumber, findings: &[Finding]) {
+    /// `is_unbuilt` says that no check has run, as when the work could not be committed.
+    fn rejected(&mut self, packet: PacketNumber, findings: &[Finding], is_unbuilt: bool) {
         let base = self.next_base().clone();
         if let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() {
             attempt.findings.extend_from_slice(findings);
             let is_own_fault = attempt.is_unchecked
                 && findings.iter().any(|it| it.rejects() && it.gate != Gate::Integration);
-            attempt.overtaken = attempt.run_base != base && !is_own_fault;
+            let is_clash = is_unbuilt && findings.iter().all(|it| it.gate == Gate::Integration);
+            attempt.overtaken = is_clash || attempt.run_base != base && !is_own_fault;
         }
         if let Some(position) = self.take_off_branch(packet) {
             self.set_gap(Some((position, packet)));

@@ -33,8 +33,11 @@ pub struct Attempt {
     pub notes: Vec<GateNote>,
     /// An earlier attempt was rejected with the very same files.
     pub repeats: bool,
-    /// Whether it was rejected only because the user's branch moved during it.
+    /// Whether it was rejected only because the user's branch moved during it, or because its
+    /// lines clash with newer ones.
     pub overtaken: bool,
+    /// Whether it passed, and the user sent it back. It then spends no attempt.
+    pub(crate) is_revised: bool,
     /// The reviewer's calls on its work. Each has this attempt's number.
     pub reviews: Vec<Attempt>,
     /// If this is a review, its number among the attempt's reviews, from 1.
@@ -155,6 +158,7 @@ impl Attempt {
             | Ending::Forgot
             | Ending::Unavailable(_) => false,
         };
-        !self.overtaken && !self.is_ungranted && self.ending().is_none_or(is_charged)
+        !(self.overtaken || self.is_ungranted || self.is_revised)
+            && self.ending().is_none_or(is_charged)
     }
 }

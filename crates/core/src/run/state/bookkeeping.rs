@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{CandidateState, PacketProgress, State};
+use super::{CandidateState, MergeRequest, PacketProgress, State};
 use crate::base::id::PacketNumber;
 use crate::run::event::{Bookkeeping, Contents};
 
@@ -54,9 +54,10 @@ impl State {
         let has_no_packets = self.plan.list.is_some() && self.plan.packets.is_empty();
         let is_due = has_no_packets && !self.bookkeeping.has_seen_list && self.session.policy.merge;
         let tick = (is_due || self.unticked().next().is_some()).then_some(Contents::Tick);
-        let lessons = (self.bookkeeping.lessons_are_due && self.session.policy.merge)
-            .then_some(Contents::Lessons);
-        tick.into_iter().chain(lessons).find(|contents| !is_refused(contents))
+        let merges =
+            self.session.policy.merge || self.session.merge_request == Some(MergeRequest::Ended);
+        let lessons = (self.bookkeeping.lessons_are_due && merges).then_some(Contents::Lessons);
+        tick.into_iter().chain(lessons).find(|it| !is_refused(it) && !self.is_discarded)
     }
 
     /// Whether bookkeeping keeps the run open. Lessons and a refused tick are left to a later run.

@@ -1,5 +1,7 @@
 //! The run's branch: what has landed and is not yet merged.
 
+use jiff::Timestamp;
+
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::run::event::{BranchEdit, Landing};
 
@@ -19,6 +21,10 @@ pub struct Branch {
     /// The commit at which the user left the branch. It is cleared when the run moves the branch
     /// again.
     pub seen: Option<ObjectId>,
+    /// When the oldest of the unmerged packets landed.
+    pub(crate) waits_since: Timestamp,
+    /// How often the user has taken packets off it. A step that began before that is void.
+    pub removals: u64,
 }
 
 impl Branch {
@@ -31,6 +37,8 @@ impl Branch {
             last_own_commit: None,
             edit: None,
             seen: None,
+            waits_since: Timestamp::UNIX_EPOCH,
+            removals: 0,
         }
     }
 

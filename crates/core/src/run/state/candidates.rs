@@ -6,10 +6,10 @@
 //!         Checking ─┘       └──────────┴─────▶ Refused
 //! ```
 
-use super::State;
+use super::{Phase, State};
 use crate::base::check::Verified;
 use crate::base::id::{ObjectId, PacketNumber};
-use crate::run::event::{Bookkeeping, Contents, Merge};
+use crate::run::event::{Bookkeeping, Contents, Landing, Merge};
 
 /// An entry of the merge queue that is to be merged into the user's branch.
 #[derive(Clone, Debug)]
@@ -44,6 +44,19 @@ pub enum CandidateState {
     Refused(String),
 }
 
+/// What has become of the user's request for a merge.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MergeRequest {
+    /// These packets are still to be merged. With the user's own commits, the whole branch is.
+    Pending(Vec<PacketNumber>),
+    /// Those of its packets that stayed on the branch are merged.
+    Ended,
+    /// Its packets do not pass without the others.
+    Failed(String),
+    /// The user has to do something first.
+    Refused(String),
+}
+
 /// The candidates, oldest first. No two have the same contents.
 #[derive(Clone, Debug, Default)]
 pub struct Queue(Vec<Candidate>);
@@ -75,8 +88,17 @@ impl Queue {
         self.iter().any(|it| it.contents == Contents::Branch && it.update.is_some())
     }
 
+    /// Whether the run's branch, or a part of it, is being merged.
     pub fn is_merging_branch(&self) -> bool {
-        matches!(self.branch(), Some(CandidateState::Merging { .. }))
+        self.merging().is_some_and(|(candidate, _)| !candidate.contents.is_bookkeeping())
+    }
+
+    /// Forgets any part of the branch that is a candidate, unless its merge has begun.
+    fn forget_parts(&mut self) {
+        self.0.retain(|it| {
+            !matches!(it.contents, Contents::Part(_))
+                || matches!(it.state, CandidateState::Merging { .. })
+        });
     }
 
     /// Why the run's branch cannot be merged, if it cannot.
@@ -146,6 +168,7 @@ impl State {
 
     /// Makes the branch due for a rebuild, on its own base unless one is due already.
     pub(super) fn mark_branch_stale(&mut self) {
+        self.queue.forget_parts();
         match self.queue.branch_mut() {
             Some(CandidateState::Stale { .. }) => {}
             Some(CandidateState::Merging { is_stale, .. }) => *is_stale = true,
@@ -201,7 +224,9 @@ impl State {
         state: CandidateState,
         update: Option<Bookkeeping>,
     ) {
-        if !self.is_stale(contents) {
+        let is_forgotten =
+            matches!(contents, Contents::Part(_)) && self.queue.state_of(contents).is_none();
+        if !self.is_stale(contents) && !is_forgotten {
             self.queue.set(contents, state, update);
         }
     }
@@ -221,13 +246,59 @@ impl State {
     pub(super) fn abandon_merge(&mut self, contents: &Contents) {
         let is_stale = match self.queue.state_of(contents) {
             Some(CandidateState::Merging { is_stale, .. }) => *is_stale,
-            _ if contents.is_bookkeeping() => false,
+            _ if *contents != Contents::Branch => false,
             _ => return,
         };
         self.queue.remove(contents);
         if is_stale {
             self.mark_branch_stale();
         }
+    }
+
+    pub(super) fn merge_requested(&mut self, packets: &[PacketNumber]) {
+        let earlier = self.pending_merge().unwrap_or_default();
+        self.session.merge_request = Some(MergeRequest::Pending([earlier, packets].concat()));
+        if self.queue.refusal().is_some() {
+            self.forget_branch_verdict();
+        }
+    }
+
+    /// The packets that the user is waiting to see merged.
+    pub fn pending_merge(&self) -> Option<&[PacketNumber]> {
+        match &self.session.merge_request {
+            Some(MergeRequest::Pending(packets)) => Some(packets),
+            _ => None,
+        }
+    }
+
+    /// Ends the user's request for a merge, if one is pending.
+    pub(super) fn end_merge_request(&mut self, end: MergeRequest) {
+        self.queue.forget_parts();
+        if self.pending_merge().is_some() {
+            self.session.merge_request = Some(end);
+        }
+    }
+
+    /// Ends the request once none of its packets is on the branch any more.
+    pub(super) fn prune_merge_request(&mut self) {
+        if let Some(MergeRequest::Pending(packets)) = &mut self.session.merge_request {
+            packets.retain(|&it| {
+                matches!(self.worklist[it].phase, Phase::Landed { merged: false, .. })
+            });
+            if packets.is_empty() && self.branch.edit.is_none() {
+                self.end_merge_request(MergeRequest::Ended);
+            }
+        }
+    }
+
+    pub(super) fn part_merged(&mut self, commits: &[Landing]) {
+        self.queue.0.retain(|it| !matches!(it.contents, Contents::Part(_)));
+        for Landing { packet, commit } in commits {
+            self.worklist.edit(*packet).own_commit = Some(commit.clone());
+        }
+        self.found_merged(commits);
+        commits.last().into_iter().for_each(|last| self.follow(&last.commit));
+        self.session.checkout.may_predate_merge = true;
     }
 
     fn is_stale(&self, contents: &Contents) -> bool {

@@ -1,13 +1,17 @@
 //! What is known about a run: the fold of its events.
 
+mod additions;
 mod apply;
 mod attempt;
 mod bookkeeping;
 mod branch;
 mod candidates;
+mod dependents;
 mod phase;
 mod progress;
+mod pulls;
 mod recovery;
+mod removal;
 mod stack;
 mod withdrawal;
 mod worklist;
@@ -19,19 +23,22 @@ use jiff::Timestamp;
 pub use self::attempt::Attempt;
 pub use self::bookkeeping::BookkeepingLog;
 pub use self::branch::Branch;
-pub use self::candidates::{Candidate, CandidateState, Queue};
+pub use self::candidates::{Candidate, CandidateState, MergeRequest, Queue};
+pub use self::dependents::Foundations;
 pub use self::phase::Phase;
 pub use self::progress::{Answer, PacketProgress};
+pub use self::pulls::Pulls;
 pub use self::stack::{CandidateId, Stack, StackedCandidate};
 pub use self::worklist::{Obstacle, Owners, Worklist};
 use super::budget::Costs;
-use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, Request, Target};
+use super::event::{Event, Flags, Halt, Origin, Outcome, Pause, Policy, PullHead, Request, Target};
 use super::kind::Rules;
 use crate::base::agent::{AgentChoice, Role, Usage};
 use crate::base::check::{BrokenCheck, Build, Verified};
 use crate::base::id::{ObjectId, PacketNumber, RunId};
 use crate::base::node::{Node, SlotId};
 use crate::base::path::RepoPath;
+use crate::base::scope::Protected;
 use crate::base::time_spent::TimeSpent;
 use crate::plan::Plan;
 
@@ -49,6 +56,10 @@ pub struct State {
     pub stack: Stack,
     pub queue: Queue,
     pub bookkeeping: BookkeepingLog,
+    pub pulls: Pulls,
+    /// Whether `add` has fed it. It then merges in batches.
+    pub is_fed: bool,
+    pub is_discarded: bool,
     pub session: Session,
     pub usage: Usage,
     pub time: TimeSpent,
@@ -79,6 +90,10 @@ pub struct Session {
     pub baseline: Option<Build>,
     /// The latest build that ran the checks of every landed packet.
     pub recheck: Option<Verified>,
+    /// The user's latest request for a merge.
+    pub merge_request: Option<MergeRequest>,
+    /// The commits for one pull request each, and the tip of the branch that they were made from.
+    pub split: Option<(ObjectId, Vec<PullHead>)>,
     /// The project checks that are broken on the branch's base.
     pub(crate) broken: Vec<BrokenCheck>,
     pub checkout: CheckoutStatus,
@@ -93,6 +108,10 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn may_call_agents(&self) -> bool {
+        self.halt.is_none() && !self.policy.without_agents
+    }
+
     /// Whether the session is ending at once, without finishing the work under way.
     pub fn is_cut_short(&self) -> bool {
         self.halt.as_ref().is_some_and(Halt::is_abrupt)
@@ -128,6 +147,9 @@ impl State {
             stack: Stack::default(),
             queue: Queue::default(),
             bookkeeping: BookkeepingLog::default(),
+            pulls: Pulls::default(),
+            is_fed: false,
+            is_discarded: false,
             session: Session::default(),
             usage: Usage::default(),
             time: TimeSpent::default(),
@@ -143,9 +165,12 @@ impl State {
     /// Whether a `resume` could still do anything for it.
     pub fn is_unfinished(&self) -> bool {
         let undone = |progress: &PacketProgress| {
-            progress.phase.is_open() || (progress.phase.is_given_up() && !progress.retired)
+            progress.phase.is_open() || (progress.phase.is_given_up() && progress.is_wanted())
         };
-        self.branch.has_work() || self.worklist.planned().any(undone) || self.owes_bookkeeping()
+        !self.is_discarded
+            && (self.branch.has_work()
+                || self.worklist.planned().any(undone)
+                || self.owes_bookkeeping())
     }
 
     /// Whether that plan is this run's own, perhaps edited.
@@ -157,6 +182,7 @@ impl State {
             same_file && self.is_unfinished()
         } else if same_file {
             packets.any(|packet| self.worklist.find(packet.id.as_str()).is_some())
+                || !self.edits_in(plan, &[]).is_empty()
         } else {
             // Another file takes a run over only if it leaves none of its packets out.
             let shared = packets.filter_map(|packet| self.worklist.find_same_task(packet)).count();
@@ -188,15 +214,30 @@ impl State {
     pub fn accepts(&self, packet: PacketNumber, request: &Request) -> bool {
         // The number may come from a file in the inbox.
         let Some(progress) = self.worklist.all().get(packet.index()) else { return false };
-        !progress.retired
+        !(progress.retired || self.is_discarded)
             && match request {
                 Request::Answer { .. } => progress.phase.question().is_some(),
                 Request::Accept => progress.awaits_acceptance(),
                 Request::Grant { attempt } => {
                     progress.offer().is_some_and(|offer| offer.attempt.number == *attempt)
                 }
-                Request::Retry => matches!(progress.phase, Phase::Failed { .. }),
+                Request::Retry | Request::RetryWith(_) => match progress.phase {
+                    Phase::Skipped { .. } => progress.dropped.is_some(),
+                    ref phase => matches!(phase, Phase::Failed { .. }),
+                },
+                Request::Revise { .. } => self.has_passed(progress) && self.is_removable(packet),
+                Request::Drop => progress.dropped.is_none() && self.is_removable(packet),
+                Request::Undone => progress.is_merged() || progress.phase.is_given_up(),
             }
+    }
+
+    /// Whether the request with this id has been taken.
+    pub fn has_taken(&self, request: &str) -> bool {
+        self.requests.contains(request)
+    }
+
+    pub(crate) fn protected(&self) -> Protected<'_> {
+        Protected(&self.session.policy.core)
     }
 
     /// Whether the event must be journalled. One that only repeats what the state holds is left
@@ -211,10 +252,15 @@ impl State {
                 || !known.iter().zip(nodes).all(|(a, b)| a.eq_ignoring_load(b))
         } else if let Event::Noticed { notice } = event {
             !self.notices.contains(notice)
+        } else if let Event::PullSeen(pull) = event {
+            self.pulls.all().all(|known| known != pull)
         } else if let Event::LessonsDue = event {
             !self.bookkeeping.lessons_are_due
         } else {
-            !matches!(event, Event::CandidateStacked(_) | Event::Cleared { .. })
+            !matches!(
+                event,
+                Event::CandidateStacked(_) | Event::Cleared { .. } | Event::Split { .. }
+            )
         }
     }
 
@@ -225,7 +271,7 @@ impl State {
     /// Returns how the session ends, once no effect is wanted any more.
     pub fn outcome(&self) -> Outcome {
         let failed = |progress: &PacketProgress| {
-            progress.phase.is_given_up() && !progress.retired && progress.case().is_none()
+            progress.phase.is_given_up() && progress.is_wanted() && progress.case().is_none()
         };
         match &self.session.halt {
             Some(Halt::Stop) => Outcome::Stopped,

@@ -1,5 +1,6 @@
 //! The state of one packet within a run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Attempt, Phase};
@@ -7,6 +8,7 @@ use crate::base::agent::{AgentChoice, Conversation, Usage};
 use crate::base::check::{GateNote, Verified};
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::node::SlotId;
+use crate::base::path::RepoPath;
 use crate::base::scope::{Pattern, Scope};
 use crate::commit::Description;
 use crate::plan::{Allowance, Packet};
@@ -17,7 +19,9 @@ use crate::run::query::{Query, StuckPacket};
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub by_planner: bool,
-    /// Empty if the packet had asked nothing, and had run out of attempts.
+    /// Whether it sends back work that had passed.
+    pub is_revision: bool,
+    /// Empty if the packet had asked nothing.
     pub question: String,
     pub text: String,
     pub files: Vec<Pattern>,
@@ -44,6 +48,16 @@ pub struct PacketProgress {
     pub own_commit: Option<ObjectId>,
     /// The plan was edited and no longer has it.
     pub retired: bool,
+    /// It came from `add`, and so is in no plan.
+    pub is_added: bool,
+    /// Why the user has taken it out of the run, if they have.
+    pub dropped: Option<String>,
+    /// The files that its work changes.
+    pub changed: BTreeSet<RepoPath>,
+    /// Those of them that it owns only because it is open, and that are not shared.
+    pub(super) claims: BTreeSet<RepoPath>,
+    /// The packet under revision that it builds on, and lands after.
+    pub(super) lands_after: Option<PacketNumber>,
     /// What it says that it would have to be granted.
     pub needs: Needs,
     /// The attempt whose work the user has allowed, until the correction that had begun has ended.
@@ -105,6 +119,11 @@ impl PacketProgress {
             verified: None,
             own_commit: None,
             retired: false,
+            is_added: false,
+            dropped: None,
+            changed: BTreeSet::new(),
+            claims: BTreeSet::new(),
+            lands_after: None,
             needs: Needs::default(),
             granted: None,
             advice: None,
@@ -145,6 +164,21 @@ impl PacketProgress {
         self.retired || self.phase == Phase::Replaced
     }
 
+    /// Whether the user still wants it done.
+    pub fn is_wanted(&self) -> bool {
+        !self.retired && self.dropped.is_none()
+    }
+
+    pub fn is_merged(&self) -> bool {
+        matches!(self.phase, Phase::Landed { merged: true, .. })
+    }
+
+    /// The files that its work changes beyond its own.
+    pub fn taken(&self) -> impl Iterator<Item = &RepoPath> {
+        let changed = self.changed.iter().take_while(|_| self.packet.is_open());
+        changed.filter(|path| !self.packet.files.contains(path))
+    }
+
     pub fn latest(&self) -> Option<&Attempt> {
         self.attempts.last()
     }
@@ -167,6 +201,7 @@ impl PacketProgress {
     /// Discards its work, so that its next attempt starts from the base, in a new conversation.
     pub(super) fn discard_work(&mut self) {
         (self.discarded, self.inherited, self.verified) = (self.attempts.len(), None, None);
+        (self.changed, self.claims) = Default::default();
         if let Some(attempt) = self.attempts.last_mut() {
             attempt.outdated = true;
         }

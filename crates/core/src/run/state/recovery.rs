@@ -10,6 +10,7 @@ use crate::plan::Allowance;
 use crate::result::Needs;
 use crate::run::event::{ReplanOutcome, Request, Work};
 use crate::run::query::Query;
+use crate::text::{code, list_some};
 
 impl State {
     pub(super) fn requested(&mut self, packet: PacketNumber, request: &Request) {
@@ -18,6 +19,14 @@ impl State {
                 self.answer(packet, false, text, files, allow)
             }
             Request::Retry => self.retry(&[packet]),
+            Request::RetryWith(needs) => {
+                let text = format!("You now have {}.", list_some(needs.names().map(code), 50));
+                self.retry(&[packet]);
+                self.answer(packet, false, &text, &needs.files, &needs.allow);
+            }
+            Request::Revise { text } => self.revise(packet, text),
+            Request::Drop => self.drop_with_dependents(packet, "You dropped it."),
+            Request::Undone => self.undone(packet),
             Request::Accept => self.accept(packet),
             Request::Grant { attempt } => self.grant(packet, *attempt),
         }
@@ -37,6 +46,7 @@ impl State {
         let (question, text, allow) = (offer.question(), "Allowed.".into(), offer.allow);
         progress.answers.push(Answer {
             by_planner: false,
+            is_revision: false,
             question,
             text,
             files: Vec::new(),
@@ -52,7 +62,7 @@ impl State {
     /// Makes the work that the user has allowed the packet's latest, once no worker is on it.
     pub(super) fn finish_grant(&mut self, packet: PacketNumber) {
         let progress = self.worklist.edit(packet);
-        let Some(number) = progress.granted.take().filter(|_| !progress.retired) else { return };
+        let Some(number) = progress.granted.take().filter(|_| progress.is_wanted()) else { return };
         let Some(allowed) = progress.attempts.iter_mut().find(|it| it.number == number) else {
             return;
         };
@@ -71,10 +81,16 @@ impl State {
 
     /// Accepts that the packet needs no change. It goes to the merge queue as an empty change. Its
     /// checks must pass there like any other's, and its commit tells later runs that it is done.
+    ///
+    /// If it was the revision that needed no change, the work that had passed lands again.
     fn accept(&mut self, packet: PacketNumber) {
-        let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() else { return };
+        let progress = self.worklist.edit(packet);
+        let passed = progress.current_attempts().iter().rfind(|it| it.is_revised).cloned();
+        let passed = passed.filter(|it| it.checked_work.is_some());
+        let Some(attempt) = progress.attempts.last_mut() else { return };
         let base = attempt.dispatch.base.clone();
         attempt.checked_work = Some(Work { commit: base.clone(), base });
+        passed.into_iter().for_each(|passed| attempt.take_over(passed));
         (attempt.approved, attempt.outdated) = (true, false);
         self.worklist.set_phase(packet, Phase::Shelved);
     }
@@ -82,6 +98,8 @@ impl State {
     pub(super) fn retry(&mut self, packets: &[PacketNumber]) {
         for &packet in packets {
             self.reset_attempts(packet);
+            self.worklist.edit(packet).dropped = None;
+            self.worklist.keep_mapped(packet);
         }
         self.worklist.requeue_skipped();
         self.worklist.set_phases(packets.iter().map(|&packet| (packet, Phase::Queued)));
@@ -121,7 +139,7 @@ impl State {
         }
     }
 
-    fn reset_attempts(&mut self, packet: PacketNumber) {
+    pub(super) fn reset_attempts(&mut self, packet: PacketNumber) {
         let progress = self.worklist.edit(packet);
         progress.attempts_before_retry = progress.attempts.len();
     }
@@ -141,6 +159,7 @@ impl State {
         }
         progress.answers.push(Answer {
             by_planner,
+            is_revision: false,
             question,
             text: text.into(),
             files: files.into(),

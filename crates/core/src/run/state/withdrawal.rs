@@ -8,6 +8,7 @@ impl State {
     pub(super) fn found_merged(&mut self, commits: &[Landing]) {
         for landing in commits {
             self.take_off_branch(landing.packet);
+            self.worklist.edit(landing.packet).dropped = None;
         }
         self.worklist.requeue_skipped();
         self.mark_landed(commits, true);
@@ -17,11 +18,11 @@ impl State {
     pub(super) fn withdrawn(&mut self, packets: &[PacketNumber], cause: Withdrawal) {
         let mut phases = Vec::new();
         for &packet in packets {
-            if let (Withdrawal::OutOfPlan, Some(edit)) = (cause, &mut self.branch.edit) {
-                let own = edit.packets.iter().filter(|landing| landing.packet == packet);
-                edit.dropped.extend(own.map(|landing| landing.commit.clone()));
+            if cause == Withdrawal::OutOfPlan {
+                self.remove_from_branch(packet);
+            } else {
+                self.take_off_branch(packet);
             }
-            self.take_off_branch(packet);
             self.bookkeeping.ticked.remove(&self.worklist[packet].root);
             let reason = self.why_withdrawn(packet, cause);
             let progress = self.worklist.edit(packet);
@@ -63,7 +64,7 @@ impl State {
 
     /// Recomputes the outcome of a closed session, since `status` applies these events to a run
     /// that has ended.
-    fn update_outcome(&mut self) {
+    pub(super) fn update_outcome(&mut self) {
         self.session.outcome = self.session.outcome.map(|_| self.outcome());
     }
 }

@@ -42,6 +42,11 @@ pub enum StreamItem {
         /// Each is `queued` until a line says otherwise.
         packets: Vec<PacketId>,
     },
+    /// Packets have joined the run, from `add` or from its plan's file.
+    PacketsAdded {
+        /// Each is `queued` until a line says otherwise.
+        packets: Vec<PacketId>,
+    },
     /// An agent was started.
     AttemptStarted {
         #[serde(flatten)]

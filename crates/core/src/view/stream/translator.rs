@@ -38,20 +38,24 @@ impl Translator {
         StreamLine { time, run: self.run.clone(), item }
     }
 
+    /// Begins to report on this run.
+    pub fn join(&mut self, state: &State, now: Timestamp) -> Vec<StreamLine> {
+        self.run = Some(state.run.clone());
+        self.mark_all_changed(state);
+        vec![self.line(run_started(state), now)]
+    }
+
     /// Returns the lines for an event, which must already be applied to the state.
     pub fn translate(&mut self, state: &State, event: &Event, now: Timestamp) -> Vec<StreamLine> {
-        let mut items = Vec::new();
+        let mut lines = Vec::new();
         if self.run.is_none() && state.worklist.planned().next().is_some() {
             // A session that opens halted only tidies up after some earlier run.
             if state.session.halt.is_some() {
                 return Vec::new();
             }
-            self.run = Some(state.run.clone());
-            self.mark_all_changed(state);
-            items.push(run_started(state));
+            lines = self.join(state, now);
         }
-        items.extend(items_for(state, event));
-        let mut lines: Vec<_> = items.into_iter().map(|item| self.line(item, now)).collect();
+        lines.extend(items_for(state, event).into_iter().map(|item| self.line(item, now)));
         if let Event::CheckoutInspected { dirty, .. } = event {
             self.maybe_changed.extend(self.blocked.drain(..).chain(dirty.keys().copied()));
             self.blocked.extend(dirty.keys());
@@ -139,6 +143,14 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
         }
         Event::Replanned { packet, remedy } => vec![replanned(&state.worklist[*packet], remedy)],
         Event::Merged { contents: Contents::Branch, commit } => vec![merged(commit)],
+        Event::PartMerged { commits } => {
+            Vec::from_iter(commits.last().map(|it| merged(&it.commit)))
+        }
+        Event::Added { packets, .. } | Event::PlanExtended { packets } => {
+            vec![StreamItem::PacketsAdded {
+                packets: packets.iter().map(|it| it.id.clone()).collect(),
+            }]
+        }
         Event::BookkeepingDone { update: bookkeeping } => {
             let commit = match bookkeeping {
                 Bookkeeping::Tick(tick) => &tick.commit,
@@ -149,6 +161,7 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
         }
         Event::Paused { pause, .. } => vec![StreamItem::Notice { message: pause.to_string() }],
         Event::Noticed { notice: message }
+        | Event::PartFailed { reason: message }
         | Event::Unplaced { reason: message, .. }
         | Event::MergeRefused { reason: message, .. } => {
             vec![StreamItem::Notice { message: message.clone() }]
@@ -156,6 +169,13 @@ fn items_for(state: &State, event: &Event) -> Vec<StreamItem> {
         // These are private. Their effect on a packet is reported as `packet_changed`.
         Event::PlanFrozen { .. }
         | Event::Planned { .. }
+        | Event::TasksEdited { .. }
+        | Event::AgentsFound { .. }
+        | Event::MergeRequested { .. }
+        | Event::Discarded
+        | Event::Split { .. }
+        | Event::PullSeen(_)
+        | Event::FeedbackReceived { .. }
         | Event::FoundMerged { .. }
         | Event::Withdrawn { .. }
         | Event::BranchEdited { .. }

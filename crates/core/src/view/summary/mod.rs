@@ -40,7 +40,9 @@ pub fn subject(state: &State) -> String {
         _ => None,
     };
     let file = state.source.as_deref().and_then(|path| path.rsplit('/').next());
+    let first_added = state.worklist.planned().next().filter(|_| state.is_fed);
     let words = task.or(state.plan.goal.as_deref()).or(only_packet).or(file);
+    let words = words.or(first_added.map(|progress| progress.packet.title()));
     one_line(words.unwrap_or(state.run.as_str()), 200)
 }
 
@@ -62,7 +64,8 @@ pub fn describe_lesson_update(
 
 /// Renders `summary.md`: what landed on what evidence, what did not and why, and the cost.
 pub fn handoff(state: &State, escalations: &[Escalation], now: Timestamp) -> String {
-    render(state, &RunView { escalations: escalations.to_vec(), ..RunView::new(state, false, now) })
+    let view = RunView { escalations: escalations.to_vec(), ..RunView::new(state, false, now) };
+    format!("{}\n{}\n", render(state, &view), feedback::survey(state, escalations))
 }
 
 /// Renders the summary for other people, without what concerns only the user's own machine.
@@ -132,7 +135,6 @@ fn render(state: &State, view: &RunView) -> String {
             blocks.push(format!("## {heading}\n\n- {}", items.join("\n- ")));
         }
     }
-    blocks.push(feedback::survey(state, &view.escalations));
     blocks.join("\n\n") + "\n"
 }
 
@@ -145,7 +147,7 @@ fn explanation(reason: &str) -> String {
     }
 }
 
-fn packet_section(packet: &PacketView, progress: &PacketProgress) -> String {
+pub(crate) fn packet_section(packet: &PacketView, progress: &PacketProgress) -> String {
     let mut facts = Vec::new();
     match (&packet.commit, &packet.reason) {
         (Some(commit), _) => facts.push(format!("Commit {}", commit.short())),
@@ -169,6 +171,8 @@ fn packet_section(packet: &PacketView, progress: &PacketProgress) -> String {
     facts.extend(
         progress.summary().map(|text| format!("The worker says: {}", one_line(text, 1_000))),
     );
+    let took = list_some(packet.took.iter().map(|path| code(path)), 50);
+    facts.extend((!took.is_empty()).then(|| format!("Beyond its own files, it changed {took}")));
     let mut facts: Vec<_> = facts.iter().map(|fact| plain_line(fact)).collect();
     if progress.phase.is_landed() {
         facts.extend(evidence(progress));

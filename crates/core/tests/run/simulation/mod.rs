@@ -2,6 +2,7 @@
 //!
 //! `DUALLOOP_TEST_SEEDS=100000` tries more seeds.
 
+mod daily;
 mod invariants;
 mod queues;
 mod rng;

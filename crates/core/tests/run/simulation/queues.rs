@@ -120,6 +120,7 @@ impl Queue {
                 Event::GatesRan {
                     packet,
                     work,
+                    changed: Vec::new(),
                     findings,
                     declared,
                     checks,
@@ -244,7 +245,7 @@ impl Queue {
                 Event::Merged { contents, commit: merge.to }
             }
             Step::PrepareMerge { .. } | Step::Merge { .. } => Event::MergeOvertaken { contents },
-            Step::Tick { .. } | Step::UpdateLessons { .. } => unreachable!(),
+            _ => unreachable!(),
         }
     }
 }

@@ -132,6 +132,7 @@ impl World {
                     repeats: self.rng.one_in(4),
                     packet,
                     work,
+                    changed: Vec::new(),
                     findings,
                     declared,
                     checks: Vec::new(),
@@ -221,7 +222,7 @@ impl World {
                     update: Some(Bookkeeping::Lessons(update)),
                 }
             }
-            Step::Tick { .. } => unreachable!("there is no list"),
+            Step::Tick { .. } | Step::CheckPart { .. } | Step::Split { .. } => unreachable!(),
             Step::PrepareMerge { contents, verified, update } => {
                 let (to, update) = (verified.commit().clone(), update.clone());
                 if self.head != *self.parents.get(&to).unwrap_or(&branch.base) {

@@ -1,5 +1,6 @@
 //! The real `gh`, against a stand-in for GitHub's API and a bare repository.
 
+mod following;
 mod issues;
 mod pull_requests;
 mod stand_in;
@@ -20,6 +21,7 @@ fn hosted() -> Option<(World, StandIn)> {
         return None;
     }
     let github = StandIn::start();
+    github.records().repository = world.path("../remotes/acme/shop.git").into();
     // Whatever host gh asks for, it reaches only the stand-in.
     let proxy = &github.url;
     world.sh("mv ../bin/gh ../bin/real-gh");

@@ -25,7 +25,10 @@ fn a_resumed_run_updates_its_branch_and_its_pull_request() {
     let pull = github.records().pulls[0].clone();
     assert_eq!([&pull["title"], &pull["base"]], ["Write a", "main"]);
     let body = pull["body"].as_str().unwrap();
-    assert_mentions(body, &["Closes #1\n\n# Run", "1 of 2 packets", "says: See", "Fix issue #2"]);
+    assert_mentions(
+        body,
+        &["Closes #1\n\nSee", "<details>", "1 of 2 packets", "says: See", "Fix issue #2"],
+    );
     assert!(!body.contains("dualloop-e2e-") && !body.contains("Closes #2"), "{body}");
 
     // The branch is made again on this commit, so the push overwrites our own.

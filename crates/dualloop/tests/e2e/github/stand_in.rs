@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 
@@ -19,6 +21,15 @@ pub struct Records {
     /// What was done to issues, in order.
     pub changes: Vec<String>,
     pub refuses_pulls: bool,
+    /// What `GET` answers at other paths. An array is paged, and a string is sent as it is.
+    pub resources: BTreeMap<String, Value>,
+    /// The comments that were posted, each with its path.
+    pub posts: Vec<(String, String)>,
+    /// The status and the headers with which the next requests to the REST API are refused.
+    pub limits: Vec<(u16, String)>,
+    pub requests: usize,
+    /// The bare repository, from which the head of a pull request is read.
+    pub repository: PathBuf,
 }
 
 pub struct StandIn {
@@ -35,12 +46,14 @@ impl StandIn {
         thread::spawn(move || {
             for mut stream in listener.incoming().map(Result::unwrap) {
                 let Some(request) = Request::read(&stream) else { continue };
-                let Answer { status, body, next } = shared.lock().unwrap().answer(&request);
-                let link = next.map(|url| format!("Link: <{url}>; rel=\"next\"\r\n"));
-                let (link, body) = (link.unwrap_or_default(), body.to_string());
+                let Answer { status, body, headers } = shared.lock().unwrap().answer(&request);
+                let (kind, body) = match body {
+                    Value::String(text) => ("text/plain", text),
+                    json => ("application/json", json.to_string()),
+                };
                 _ = write!(
                     stream,
-                    "HTTP/1.1 {status} X\r\nContent-Type: application/json\r\n{link}\
+                    "HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\n{headers}\
                      Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
                     body.len()
                 );
@@ -105,11 +118,20 @@ impl Request {
 struct Answer {
     status: u16,
     body: Value,
-    next: Option<String>,
+    headers: String,
 }
 
 fn reply(status: u16, body: Value) -> Answer {
-    Answer { status, body, next: None }
+    Answer { status, body, headers: String::new() }
+}
+
+fn page<'a>(request: &Request, items: impl Iterator<Item = &'a Value>) -> Answer {
+    let number = |name, default| request.parameter(name).map_or(default, |n| n.parse().unwrap());
+    let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30));
+    let mut rest = items.skip((page - 1) * size);
+    let body = rest.by_ref().take(size).cloned().collect();
+    let next = format!("Link: <{}&page={}>; rel=\"next\"\r\n", request.url, page + 1);
+    Answer { status: 200, body, headers: rest.next().map_or(String::new(), |_| next) }
 }
 
 impl Records {
@@ -118,8 +140,14 @@ impl Records {
             return reply(401, json!({"message": "Bad credentials"}));
         }
         let path = request.url.split('?').next().unwrap().trim_start_matches(API);
-        match (request.method.as_str(), path.trim_start_matches("/repos/acme/shop/")) {
+        let path = path.trim_start_matches("/repos/acme/shop/");
+        let pull = path.strip_prefix("pulls/").and_then(|it| it.parse::<usize>().ok());
+        self.requests += 1;
+        match (request.method.as_str(), path) {
             ("POST", "/graphql") => reply(200, json!({"data": self.graphql(&request.body)})),
+            _ if let Some((status, headers)) = self.limits.pop() => {
+                Answer { status, body: json!({"message": "API rate limit exceeded"}), headers }
+            }
             ("GET", "issues") => self.page_of_issues(request),
             ("GET", "pulls") => {
                 let head = json!(request.parameter("head"));
@@ -137,27 +165,48 @@ impl Records {
                 self.pulls.push(pull.clone());
                 reply(201, pull)
             }
-            ("PATCH", "pulls/1") => {
-                self.pulls[0]["body"] = request.body["body"].clone();
-                reply(200, self.pulls[0].clone())
+            ("PATCH", _) if let Some(number) = pull => {
+                let changes = request.body.as_object().unwrap().clone();
+                self.pulls[number - 1].as_object_mut().unwrap().extend(changes);
+                reply(200, self.pulls[number - 1].clone())
+            }
+            ("GET", _) if let Some(number) = pull => {
+                let mut pull = self.pulls[number - 1].clone();
+                pull["head"]["sha"] = json!(self.head_of(number));
+                reply(200, pull)
+            }
+            ("GET", _) if let Some(resource) = self.resources.get(path) => match resource {
+                Value::Array(items) => page(request, items.iter()),
+                other => reply(200, other.clone()),
+            },
+            ("GET", _) if path.starts_with("pulls/") => reply(200, json!([])),
+            ("GET", _) if path.starts_with("commits/") => {
+                reply(200, json!({"check_runs": [], "statuses": []}))
+            }
+            ("POST", _) => {
+                self.posts.push((path.into(), request.body["body"].as_str().unwrap().into()));
+                reply(201, json!({}))
             }
             _ => reply(404, json!({"message": "Not Found"})),
         }
     }
 
     fn page_of_issues(&self, request: &Request) -> Answer {
-        let number =
-            |name, default| request.parameter(name).map_or(default, |n| n.parse().unwrap());
-        let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30));
         let labels = request.parameter("labels");
         let is_wanted = |issue: &&Value| {
             let has = |label| issue["labels"].as_array().unwrap().contains(&json!({"name": label}));
             labels.as_ref().is_none_or(|labels| labels.split(',').all(has))
         };
-        let mut rest = self.issues.iter().filter(is_wanted).skip((page - 1) * size);
-        let body = rest.by_ref().take(size).cloned().collect();
-        let next = rest.next().map(|_| format!("{}&page={}", request.url, page + 1));
-        Answer { status: 200, body, next }
+        page(request, self.issues.iter().filter(is_wanted))
+    }
+
+    pub fn head_of(&self, pull: usize) -> String {
+        let label = self.pulls[pull - 1]["head"]["label"].as_str().unwrap();
+        let mut git = Command::new("git");
+        git.arg("--git-dir")
+            .arg(&self.repository)
+            .args(["rev-parse", label.split_once(':').unwrap().1]);
+        String::from_utf8(git.output().unwrap().stdout).unwrap().trim().into()
     }
 
     fn graphql(&mut self, call: &Value) -> Value {

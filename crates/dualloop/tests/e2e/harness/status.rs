@@ -19,6 +19,7 @@ pub struct Status {
 pub struct PacketStatus {
     pub id: String,
     pub state: State,
+    pub merged: bool,
     pub attempts: u32,
     pub commit: Option<String>,
     pub reason: Option<String>,

@@ -1,17 +1,63 @@
 //! Reverts changes outside the packet's scope, and applies the project's `fix` commands.
 
+use std::collections::BTreeSet;
+
 use dualloop_core::base::finding::{Finding, Gate, Severity};
 use dualloop_core::base::path::RepoPath;
+use dualloop_core::base::scope::{Protected, Scope};
 use dualloop_core::run::event::Work;
 use dualloop_core::text::{code, list_some};
-use dualloop_gates::cleanup::scope;
+use dualloop_gates::cleanup::{scope, scratch};
 
 use super::pass::Pass;
 use crate::git::TreeChange;
 use crate::store::project::Project;
 use crate::sys::error::Result;
 
+/// The files beyond its own that an open packet's worker has changed.
+#[derive(Default)]
+pub(super) struct Taken {
+    paths: BTreeSet<RepoPath>,
+    /// The same, with their lock files and snapshots.
+    scope: Scope,
+}
+
 impl Pass<'_> {
+    /// Lets an open packet own the free files that its worker has changed, and leaves out scratch.
+    /// It is done once, so that what a formatter or a hook changes elsewhere is still put back.
+    pub(super) fn take_free_files(&mut self) -> Result<()> {
+        let packet = &self.progress.packet;
+        if !packet.is_open() {
+            return Ok(());
+        }
+        let unlisted = self.changes.iter().filter(|it| !self.is_listed(&it.path.name()));
+        let (scratch, changes): (Vec<_>, Vec<_>) = unlisted
+            .partition(|it| it.old.is_none() && scratch::is_scratch(&it.path.name(), &packet.task));
+        let is_free = |path: &RepoPath| {
+            !self.is_protected(path) && self.context.run.plan_file.as_ref() != Some(path)
+        };
+        let paths: BTreeSet<_> = changes.iter().map(|it| it.path.name()).filter(is_free).collect();
+        let scope = Scope::new(paths.iter().flat_map(|path| path.as_str().parse()).collect());
+        let names: Vec<_> = scratch.iter().map(|it| it.path.name()).collect();
+        if let Some(finding) = scratch::left_out(&names) {
+            self.set_work(self.undo(&scratch)?)?;
+            self.findings.push(finding);
+        }
+        self.taken = Taken { paths, scope };
+        Ok(())
+    }
+
+    /// Whether one of the packet's patterns selects the file, other than the `**` that a task gets
+    /// when it names none.
+    fn is_listed(&self, path: &RepoPath) -> bool {
+        let mut patterns = self.progress.packet.files.patterns().iter();
+        patterns.any(|pattern| pattern.as_str() != "**" && pattern.matches(path))
+    }
+
+    fn is_protected(&self, path: &RepoPath) -> bool {
+        Protected(&self.context.project.settings.project.core).contains(path)
+    }
+
     /// Returns the work with `changes` reverted.
     pub(super) fn undo(&self, changes: &[&TreeChange]) -> Result<Work> {
         let Project { repo, layout, .. } = self.context.project;
@@ -27,7 +73,10 @@ impl Pass<'_> {
     }
 
     pub(super) fn owns(&self, path: &RepoPath) -> bool {
-        self.progress.packet.files.contains(path)
+        let (packet, Taken { paths, scope }) = (&self.progress.packet, &self.taken);
+        let is_barred = packet.is_open() && self.is_protected(path) && !self.is_listed(path);
+        (packet.files.contains(path) || paths.contains(path) || scope.contains(path))
+            && !is_barred
             && !self.is_task_list(path)
             && self
                 .context

@@ -59,9 +59,11 @@ pub(crate) fn verify(
     if crate::sandbox::level(context.project.settings.sandbox.mode).is_none() {
         notes.push(GateNote::NoSandbox);
     }
+    let changes = context.project.repo.changes(&work.base, &work.commit)?;
     let repeats = was_rejected_before(&context.project.repo, progress, &work)?;
     Ok(Event::GatesRan {
         packet: progress.number,
+        changed: changes.iter().map(|change| change.path.name()).collect(),
         work,
         findings,
         declared,

@@ -19,6 +19,7 @@ use dualloop_gates::check::{Failure, Suite};
 use dualloop_gates::{Change, Purpose, Report, Requirements, Stage, blame, verify};
 
 use super::by_products::WriteTracker;
+use super::cleanup::Taken;
 use crate::attempt::AttemptContext;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
@@ -38,6 +39,7 @@ pub(super) struct Pass<'a> {
     /// The work as fixed so far, and what it changes.
     pub(super) work: Work,
     pub(super) changes: Vec<git::TreeChange>,
+    pub(super) taken: Taken,
     keep_as: String,
     pub(super) findings: Vec<Finding>,
     checks: Vec<CheckRecord>,
@@ -88,6 +90,7 @@ pub(super) fn run(
         slot,
         changes: context.project.repo.changes(&work.base, &work.commit)?,
         work,
+        taken: Taken::default(),
         keep_as: context.run.refs.checked_work(progress.number, attempt.number),
         findings: worker_result.findings.clone(),
         checks: Vec::new(),
@@ -99,6 +102,7 @@ pub(super) fn run(
         is_unchecked: false,
     };
     pass.drop_known_junk()?;
+    pass.take_free_files()?;
     let out_of_scope = pass.undo_out_of_scope()?;
     pass.findings.extend(out_of_scope);
     let claims_done = matches!(worker_result.ending, Ending::Claimed | Ending::ClaimedOnFullDisk);

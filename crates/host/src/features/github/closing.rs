@@ -7,6 +7,7 @@ use dualloop_core::config::Settings;
 use dualloop_core::github::{Solved, planned_issues, solved};
 use dualloop_core::run::state::State;
 
+use super::built_in_action;
 use crate::features::actions::{self, ActionInvocation};
 use crate::git::{MergeState, Repo, SoughtChange};
 use crate::store::layout::Layout;
@@ -53,16 +54,11 @@ fn key(issue: Issue, digest: &str) -> String {
 
 fn closing(solved: &Solved, settings: &Settings) -> ActionInvocation {
     let (number, comment) = (solved.issue.0.to_string(), solved.comment());
-    let declared = settings.actions.get(ACTION);
-    let own = declared.map(|action| action.command.clone()).filter(|command| !command.is_empty());
-    let built_in = ["gh", "issue", "close", &number, "--comment", &comment].map(str::to_owned);
+    let command = ["gh", "issue", "close", &number, "--comment", &comment].map(str::to_owned);
     ActionInvocation {
         key: key(solved.issue, &solved.digest),
-        name: ACTION.into(),
-        command: own.unwrap_or_else(|| built_in.into()),
         input: format!("{number}\n{comment}\n"),
         requested_by: format!("the merged work on {}", solved.issue),
-        confirm: declared.is_none_or(|action| action.confirm),
-        on_host: declared.is_some_and(|action| action.on_host),
+        ..built_in_action(ACTION, command.into(), settings)
     }
 }

@@ -52,6 +52,15 @@ impl Remote {
         Ok(refs.find(|(_, found)| *found == name).and_then(|(id, _)| ObjectId::parse(id)))
     }
 
+    /// Fetches `branch` into the ref `name`, and moves none of the user's refs.
+    pub(super) fn fetch(&self, repo: &Repo, branch: &str, name: &str) -> Result<ObjectId> {
+        let how = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap="];
+        let what =
+            ["--no-recurse-submodules", "--", &self.name, &format!("+refs/heads/{branch}:{name}")];
+        repo.git(&how).args(what).timeout(PUSH_TIMEOUT).run()?;
+        repo.git(&["rev-parse", "--verify", name]).id()
+    }
+
     /// Pushes `tip` to `branch`. It force-pushes only over a commit that this run put there, as is
     /// needed after the run's branch was rebuilt.
     pub(super) fn push(

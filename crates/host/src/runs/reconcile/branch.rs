@@ -103,7 +103,8 @@ fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
     let branch = &state.branch;
     for landing in branch.landed.iter().filter(|_| !state.queue.is_merging_branch()) {
         let progress = &state.worklist[landing.packet];
-        let is_ours = !progress.retired && !branch.is_in_edit(progress.number);
+        let is_ours =
+            !progress.retired && !progress.packet.is_open() && !branch.is_in_edit(progress.number);
         let Some(work) = progress.work().filter(|_| is_ours) else { continue };
         let changes = repo.changes(&work.base, &work.commit)?;
         let mut paths = changes.iter().map(|change| change.path.name());
@@ -121,7 +122,7 @@ fn refuse_files_out_of_plan(repo: &Repo, state: &State) -> Result<()> {
 }
 
 /// The ids of the ticked items in the plan's list. A list that cannot be read has none.
-fn finished_items(repo: &Repo, state: &State) -> Vec<String> {
+pub(crate) fn finished_items(repo: &Repo, state: &State) -> Vec<String> {
     let read = |name: &String| List::parse(name, &input::text(&repo.root().join(name)).ok()?)?.ok();
     let items =
         state.plan.list.as_ref().and_then(read).into_iter().flat_map(|list| list.value.items);

@@ -12,7 +12,7 @@ use dualloop_core::run::event::{Event, Target};
 use dualloop_core::run::state::State;
 use jiff::Timestamp;
 
-pub(crate) use self::branch::{out_of_plan, users_edits};
+pub(crate) use self::branch::{finished_items, out_of_plan, users_edits};
 pub(crate) use self::target::MergeLookup;
 use crate::git::{Git, Repo};
 use crate::store::layout::Layout;

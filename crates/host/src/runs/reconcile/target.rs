@@ -28,24 +28,39 @@ pub(super) fn sought_change(state: &State, progress: &PacketProgress) -> SoughtC
     });
     SoughtChange {
         key: Some(PacketKey::of(&progress.packet)),
-        holder: progress.phase.commit().cloned(),
+        holder: state.pulls.merge_of(progress.number).or(progress.phase.commit()).cloned(),
         known,
     }
+}
+
+fn is_settled(progress: &PacketProgress) -> bool {
+    progress.phase.is_landed() || (progress.phase.is_given_up() && progress.own_commit.is_some())
 }
 
 impl MergeLookup {
     /// The lookup for a pending session: every packet that is neither being worked on nor replaced.
     pub(crate) fn of_all(state: &State) -> Self {
-        Self::new(state, |progress| !matches!(progress.phase, Phase::Working | Phase::Replaced))
+        Self::new(state, |progress| {
+            // `add` always does its task.
+            (!progress.is_added || progress.own_commit.is_some())
+                && !matches!(progress.phase, Phase::Working | Phase::Replaced)
+        })
     }
 
     /// The lookup for landed packets, and for given-up ones that have a commit. It leaves out those
     /// that may be in progress.
     pub(crate) fn of_settled(state: &State) -> Self {
-        Self::new(state, |progress| {
-            progress.phase.is_landed()
-                || (progress.phase.is_given_up() && progress.own_commit.is_some())
-        })
+        Self::new(state, is_settled)
+    }
+
+    /// Like [`Self::of_settled`], for a step of the merge queue. A run that `add` feeds asks only
+    /// about its branch, or each step would cost more than the last.
+    pub(crate) fn for_step(state: &State) -> Self {
+        if !state.is_fed || state.plan.list.is_some() {
+            return Self::of_settled(state);
+        }
+        let lookup = Self::new(state, |it| it.phase.is_landed() && !it.is_merged());
+        Self { since: Some(state.branch.base.clone()), ..lookup }
     }
 
     fn new(state: &State, is_asked: fn(&PacketProgress) -> bool) -> Self {

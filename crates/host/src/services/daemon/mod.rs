@@ -4,6 +4,7 @@
 //! All of its state is in `tasks.db` and in locks, so any number of daemons may run, and any may be
 //! killed.
 
+mod follow;
 mod presence;
 mod process;
 pub mod service;
@@ -20,6 +21,7 @@ use dualloop_core::view::notification;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use self::follow::Follower;
 pub use self::presence::is_present;
 use self::process::{ExecutionLock, TaskProcess};
 use self::watch::SettingsWatch;
@@ -30,6 +32,7 @@ use crate::store::layout::Layout;
 use crate::store::lock;
 use crate::sys::error::{Doing, Result};
 use crate::sys::failpoint;
+use crate::sys::process::Peer;
 
 /// How often the clock is read. A timer would miss the time that a machine sleeps or a clock jumps.
 const TICK_INTERVAL: Duration = Duration::from_secs(2);
@@ -43,6 +46,8 @@ pub enum DaemonEvent {
     Ended(PacketId, Execution),
     Missed(PacketId, Missed),
     Failing(PacketId, Backoff),
+    /// What `follow` has printed.
+    Followed(String),
     NothingScheduled,
     SettingsChanged,
     SettingsRefused(String),
@@ -56,6 +61,7 @@ struct Daemon<'a> {
     history: TaskHistory,
     processes: BTreeMap<PacketId, TaskProcess>,
     announced: BTreeMap<PacketId, Timestamp>,
+    follower: Follower,
     /// The errors of the latest tick.
     errors: BTreeSet<String>,
     emit: &'a mut dyn FnMut(DaemonEvent),
@@ -67,8 +73,8 @@ pub fn run(repo: Repo, stop: &AtomicBool, emit: &mut dyn FnMut(DaemonEvent)) -> 
     let layout = Layout::new(&repo)?;
     let history = TaskHistory::open(&layout)?;
     let lock = presence::announce(&layout)?;
-    let (processes, announced, errors) = Default::default();
-    let mut daemon = Daemon { repo, layout, history, processes, announced, errors, emit };
+    let (processes, announced, follower, errors) = Default::default();
+    let mut daemon = Daemon { repo, layout, history, processes, announced, follower, errors, emit };
     daemon.sync_schedules(&watch)?;
     let mut last_tick: Option<Instant> = None;
     while !stop.load(Ordering::SeqCst) {
@@ -80,6 +86,7 @@ pub fn run(repo: Repo, stop: &AtomicBool, emit: &mut dyn FnMut(DaemonEvent)) -> 
         thread::sleep(POLL_INTERVAL);
     }
     daemon.processes.values_mut().for_each(|process| process.peer.ask_to_stop());
+    daemon.follower.process.iter_mut().for_each(Peer::ask_to_stop);
     while !daemon.processes.is_empty() {
         thread::sleep(POLL_INTERVAL);
         daemon.reap();
@@ -98,6 +105,10 @@ impl Daemon<'_> {
         results.extend(
             watch.timetables().map(|(name, times)| self.advance_schedule(name, &times, watch)),
         );
+        let followed = self.follower.tick(&self.layout, &watch.settings);
+        results.push(
+            followed.map(|it| it.map(DaemonEvent::Followed).into_iter().for_each(&mut *self.emit)),
+        );
         let errors = results.into_iter().filter_map(Result::err).map(|e| e.to_string()).collect();
         let before = mem::replace(&mut self.errors, errors);
         self.errors
@@ -107,7 +118,7 @@ impl Daemon<'_> {
 
     fn sync_schedules(&mut self, watch: &SettingsWatch) -> Result<()> {
         let scheduled: BTreeSet<_> = watch.timetables().map(|(name, _)| name.as_str()).collect();
-        if scheduled.is_empty() {
+        if scheduled.is_empty() && watch.settings.follow.every.is_none() {
             (self.emit)(DaemonEvent::NothingScheduled);
         }
         self.history.retire_all_but(|name| scheduled.contains(name))

@@ -3,13 +3,11 @@
 //! It has an instance of its own, so its checkout stays warm and it works beside a run.
 
 mod fix;
+mod instance;
 mod range;
 mod settings;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use camino::Utf8Path;
 use dualloop_core::base::scope::Scope;
@@ -20,23 +18,18 @@ use dualloop_core::view::verdict::VerifyReport;
 use dualloop_gates::cleanup::scope;
 use dualloop_gates::{Change, Purpose, Report, Requirements, Stage};
 
+pub use self::instance::Progress;
+pub(super) use self::instance::with_checks;
 pub use self::range::Range;
 use crate::checks::hooks::Hooks;
 use crate::checks::secrets::Secrets;
 use crate::checks::{Checks, Runner};
 use crate::git::Repo;
 use crate::sandbox;
-use crate::store::inbox::Inbox;
 use crate::store::input::SETTINGS_FILE;
 use crate::store::layout::Layout;
-use crate::store::lock::SupervisorLock;
 use crate::store::project::Project;
-use crate::supervisor::Supervisor;
 use crate::sys::error::{Doing, Error, Result};
-
-const INSTANCE: &str = "verify";
-/// How soon progress is shown, and a signal is noticed.
-const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -48,13 +41,6 @@ pub struct Options {
     pub allow: Vec<Allowance>,
     pub task: String,
     pub runs_checks: bool,
-}
-
-/// Shows what is going on, and says when to stop.
-pub struct Progress<'a> {
-    /// Called several times a second.
-    pub show: &'a mut dyn FnMut(&str),
-    pub signalled: &'a AtomicBool,
 }
 
 pub struct Verification {
@@ -131,46 +117,22 @@ fn run_gates(
     settings: &Settings,
     range: &Range,
     requirements: &Requirements,
-    Progress { show, signalled }: Progress,
+    progress: Progress,
     unverified: &mut Vec<String>,
 ) -> Result<(Report, Vec<String>)> {
     repo.require_checkout_of(&range.commit)?;
-    let layout = Layout::for_instance(&repo, INSTANCE)?;
-    let lock = loop {
-        match SupervisorLock::try_take(&layout)? {
-            Ok(lock) => break lock,
-            Err(_) if signalled.load(Ordering::Relaxed) => return Err(Error::Cancelled),
-            Err(pid) => show(&format!("waiting for another `verify` (pid {pid})")),
+    with_checks(repo, settings, (&range.target, &range.base), progress, |checks| {
+        if Hooks::find(checks, &range.base)?.is_some() {
+            unverified.push("what your git hooks say, as git runs them itself.".into());
         }
-        std::thread::sleep(TICK);
-    };
-    let supervisor = Supervisor::open_locked(layout, lock, repo, settings.clone())?;
-    supervisor.refuse_checks_of_users_checkout(&[], &range.base)?;
-    let checks = &supervisor.checks_alone(&range.target, &range.base)?;
-    if Hooks::find(checks, &range.base)?.is_some() {
-        unverified.push("what your git hooks say, as git runs them itself.".into());
-    }
-    if sandbox::level(settings.sandbox.mode).is_none() {
-        unverified.push("what the checks wrote elsewhere, as there was no sandbox.".into());
-    }
-    let (inbox, (sender, outcome)) = (Inbox::new(supervisor.layout()), mpsc::channel());
-    let report = std::thread::scope(|scope| {
-        scope.spawn(move || _ = sender.send(judge(checks, range, requirements)));
-        loop {
-            match outcome.recv_timeout(TICK) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::Bug("A gate".into())),
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            if signalled.load(Ordering::Relaxed) || inbox.take_stop() {
-                checks.cancel_all();
-            }
-            checks.config.reporter.activities().running().for_each(|it| show(&it.command));
+        if sandbox::level(settings.sandbox.mode).is_none() {
+            unverified.push("what the checks wrote elsewhere, as there was no sandbox.".into());
         }
-    })?;
-    let mut notices = checks.config.reporter.take_notices();
-    notices.dedup();
-    Ok((report, notices))
+        let report = judge(checks, range, requirements)?;
+        let mut notices = checks.config.reporter.take_notices();
+        notices.dedup();
+        Ok((report, notices))
+    })
 }
 
 /// Runs the gates, and keeps the user's secrets out of what they say.

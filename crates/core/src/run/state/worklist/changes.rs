@@ -1,4 +1,5 @@
-//! Changes to the set of packets: the user's edited plan, a planner's replacements, and queries.
+//! Changes to the set of packets: the user's edits and additions, a planner's replacements, and
+//! queries.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,6 +23,11 @@ impl Worklist {
             self.edit(number).after = after.copied().collect();
             self.collect_with_replacements(number, &mut in_plan);
         }
+        let is_added = |it: &&PacketProgress| it.is_added && !written.contains(&it.number);
+        let added = self.written.values().map(|&number| &self[number]).filter(is_added);
+        for number in BTreeSet::from_iter(added.map(|it| it.number)) {
+            self.collect_with_replacements(number, &mut in_plan);
+        }
         self.rename_conflicting_ids(&in_plan);
         let current: BTreeSet<_> = in_plan.iter().copied().collect();
         for progress in &mut self.packets {
@@ -34,6 +40,46 @@ impl Worklist {
         self.requeue_skipped();
         in_plan.retain(|&number| self[number].phase != Phase::Replaced);
         self.map_ownership(in_plan);
+    }
+
+    /// Puts new packets behind all the others. Merged ones that came from `add` leave the ownership
+    /// map, so that it does not grow with the run's age.
+    pub(in crate::run::state) fn append(&mut self, packets: &[Packet], is_added: bool) {
+        let new: Vec<_> = packets.iter().map(|packet| self.upsert(packet)).collect();
+        self.by_id.extend(packets.iter().map(|packet| packet.id.clone()).zip(new.iter().copied()));
+        for (&number, packet) in new.iter().zip(packets) {
+            let after = packet.after.iter().filter_map(|id| self.by_id.get(id)).copied().collect();
+            let progress = self.edit(number);
+            (progress.after, progress.is_added) = (after, is_added);
+        }
+        let mut order = self.owners.in_plan_order.clone();
+        order.retain(|&number| !(self[number].is_added && self[number].is_merged()));
+        self.map_ownership([order, new].concat());
+    }
+
+    /// Puts a packet that has left the ownership map back into it.
+    pub(in crate::run::state) fn keep_mapped(&mut self, number: PacketNumber) {
+        if self[number].is_added && !self.owners.positions.contains_key(&number) {
+            self.map_ownership([&self.owners.in_plan_order[..], &[number]].concat());
+        }
+    }
+
+    /// Gives the packet a new text, and keeps its history.
+    pub(in crate::run::state) fn reword(&mut self, number: PacketNumber, new: &Packet) {
+        let progress = self.edit(number);
+        let widened = Arc::new(progress.widened(new.clone()));
+        let old = std::mem::replace(&mut progress.packet, widened);
+        for index in [&mut self.by_id, &mut self.written] {
+            index.remove(&old.id);
+            index.insert(new.id.clone(), number);
+        }
+    }
+
+    pub(in crate::run::state) fn share(&mut self, shared: &Scope) {
+        if self.shared != *shared {
+            self.shared = shared.clone();
+            self.remap_ownership();
+        }
     }
 
     /// Renames each replacement whose id the user has since given to a packet of their own.
@@ -154,7 +200,8 @@ impl Worklist {
                 self[number].after.iter().map(|&other| self.final_replacement(other).number);
             replacements.filter_map(|other| positions.get(&other).copied()).collect()
         };
-        let ownership = Ownership::with_after(&packets, in_plan_order.iter().map(needs));
+        let ownership =
+            Ownership::with_after(&packets, &self.shared, in_plan_order.iter().map(needs));
         self.owners = Arc::new(Owners { ownership, in_plan_order, positions });
         self.reindex_all();
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use super::{PacketProgress, Phase};
 use crate::base::id::{PacketId, PacketNumber};
 use crate::base::path::RepoPath;
+use crate::base::scope::Scope;
 use crate::plan::Packet;
 use crate::plan::ownership::Ownership;
 
@@ -52,6 +53,7 @@ pub struct Worklist {
     written: BTreeMap<PacketId, PacketNumber>,
     queries: Vec<PacketNumber>,
     owners: Arc<Owners>,
+    shared: Scope,
     open: usize,
     active: BTreeSet<PacketNumber>,
     waiting: BTreeSet<PacketNumber>,
@@ -174,10 +176,35 @@ impl Worklist {
 
     /// Whether the two may not run together.
     pub fn conflict(&self, a: PacketNumber, b: PacketNumber) -> bool {
-        match (self.owners.positions.get(&a), self.owners.positions.get(&b)) {
+        let share_files = match (self.owners.positions.get(&a), self.owners.positions.get(&b)) {
             (Some(&a), Some(&b)) => self.owners.ownership.conflict(a, b),
             _ => self[a].packet.files.overlaps(&self[b].packet.files),
-        }
+        };
+        share_files || self.claims_from(a, b) || self.claims_from(b, a)
+    }
+
+    /// Whether the packet has claimed a file that the other owns or has claimed too.
+    fn claims_from(&self, claimant: PacketNumber, other: PacketNumber) -> bool {
+        let (mut claims, other) = (self[claimant].claims.iter(), &self[other]);
+        claims.any(|path| other.claims.contains(path) || other.packet.files.contains(path))
+    }
+
+    /// Whether the packet has claimed a file from one that is under way.
+    pub(crate) fn has_contested_claim(&self, number: PacketNumber) -> bool {
+        let mut others = self.active.iter().chain(&self.waiting);
+        !self[number].claims.is_empty()
+            && others.any(|&other| other != number && self.claims_from(number, other))
+    }
+
+    pub(crate) fn is_shared(&self, path: &RepoPath) -> bool {
+        self.shared.contains(path)
+    }
+
+    /// Records the files that the packet's work changes. An open packet claims them.
+    pub(super) fn set_changed(&mut self, number: PacketNumber, changed: &[RepoPath]) {
+        self.edit(number).changed = changed.iter().cloned().collect();
+        let claims = self[number].taken().filter(|path| !self.is_shared(path)).cloned().collect();
+        self.edit(number).claims = claims;
     }
 
     pub fn obstacle(&self, number: PacketNumber) -> Option<Obstacle> {
@@ -199,10 +226,15 @@ impl Worklist {
     }
 
     /// Returns an active or waiting packet that shares files with this one. After a `retry` or an
-    /// answer, that may be a later packet.
+    /// answer, that may be a later packet. Otherwise it returns the one under revision that this
+    /// one builds on, unless that has to wait itself.
     pub(crate) fn holder(&self, number: PacketNumber) -> Option<PacketNumber> {
         let mut holders = self.active.iter().chain(&self.waiting).copied();
-        holders.find(|&other| other != number && self.conflict(number, other))
+        let goes_first = |&other: &PacketNumber| {
+            self[other].phase.is_open() && self.earlier_obstacle(other).is_none()
+        };
+        (holders.find(|&other| other != number && self.conflict(number, other)))
+            .or_else(|| self[number].lands_after.filter(goes_first))
     }
 
     /// Borrows a packet mutably, and records the edit. Its phase must be changed with
@@ -254,7 +286,7 @@ impl Worklist {
     /// caller must reindex afterwards.
     pub(super) fn requeue_skipped(&mut self) {
         for progress in &mut self.packets {
-            if matches!(progress.phase, Phase::Skipped { .. }) && !progress.retired {
+            if matches!(progress.phase, Phase::Skipped { .. }) && progress.is_wanted() {
                 progress.phase = Phase::Queued;
                 self.edits.push(progress.number);
             }
