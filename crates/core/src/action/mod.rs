@@ -187,7 +187,15 @@ impl Action {
 pub fn visible(text: &str) -> String {
     let show = |c: char| match c {
         '"' | '\'' => c.to_string(),
-        _ => c.escape_debug().to_string(),
+        // These combine with a letter, as the vowels of Hindi and Thai do, but draw nothing.
+        '\u{34f}'
+        | '\u{17b4}'
+        | '\u{17b5}'
+        | '\u{180b}'..='\u{180f}'
+        | '\u{fe00}'..='\u{fe0f}'
+        | '\u{e0100}'..='\u{e01ef}' => c.escape_unicode().to_string(),
+        // Only a combining mark that begins a string is escaped.
+        _ => format!("a{c}").escape_debug().skip(1).collect(),
     };
     text.chars().map(show).collect()
 }
@@ -200,5 +208,19 @@ impl fmt::Display for ActionState {
             Self::Failed => "failed",
             Self::Rejected => "rejected",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::visible;
+
+    #[test]
+    fn marks_that_draw_are_kept_and_those_that_hide_are_escaped() {
+        assert_eq!(visible("नमस्ते สวัสดี e\u{301}"), "नमस्ते สวัสดี e\u{301}");
+        assert_eq!(
+            visible("a\u{fe0f}\u{e0041}\u{200b}\u{1b}\\"),
+            r"a\u{fe0f}\u{e0041}\u{200b}\u{1b}\\"
+        );
     }
 }

@@ -1,6 +1,23 @@
 //! Formats amounts of US dollars for display.
 
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
 use super::agent::Usage;
+
+/// Usage as a view gives it: with its cost in words, so that every front end rounds alike.
+#[derive(Serialize, JsonSchema)]
+pub struct Priced {
+    #[serde(flatten)]
+    usage: Usage,
+    /// The cost as it is printed, such as `$0.50` or `at least $0.50`, if it is known.
+    price: Option<String>,
+}
+
+/// Serializes the usage as [`Priced`].
+pub fn priced<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
+    Priced { usage: *usage, price: known_price(usage) }.serialize(serializer)
+}
 
 /// Formats the cost with its token counts.
 pub fn cost(usage: &Usage) -> String {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::base::agent::Usage;
 use crate::base::id::RunId;
 use crate::result::Status;
 use crate::run::event::Outcome;
@@ -24,6 +25,9 @@ pub struct Execution {
     /// Its session in that run, since a plan's run goes on from one execution to the next.
     pub session: u32,
     pub cost_usd: Option<f64>,
+    /// The number of calls of unknown cost. If there are any, `cost_usd` is only a lower bound.
+    #[serde(default)]
+    pub unpriced_calls: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +44,12 @@ pub enum ExecutionOutcome {
 impl Execution {
     /// Makes the record of an execution that started no agent.
     pub fn without_run(started: Timestamp, outcome: ExecutionOutcome, summary: String) -> Self {
-        Self { started, outcome, summary, run: None, session: 0, cost_usd: None }
+        Self { started, outcome, summary, run: None, session: 0, cost_usd: None, unpriced_calls: 0 }
+    }
+
+    /// Its cost. Tokens are not recorded.
+    pub fn usage(&self) -> Usage {
+        Usage { cost_usd: self.cost_usd, unpriced_calls: self.unpriced_calls, ..Usage::default() }
     }
 
     /// Makes the record of the session that has just ended.
@@ -74,14 +83,15 @@ impl Execution {
         };
         let reason = reason.filter(|_| state.outcome() != Outcome::Done).cloned();
         let summary: Vec<_> = description.into_iter().chain(reason).collect();
-        let before = state.session.usage_before.cost_usd.unwrap_or(0.0);
+        let before = state.session.usage_before;
         Self {
             started: state.session.opened,
             outcome,
             summary: summary.join(" "),
             run: Some(state.run.clone()),
             session: state.session.number,
-            cost_usd: state.usage.cost_usd.map(|total| total - before),
+            cost_usd: state.usage.cost_usd.map(|total| total - before.cost_usd.unwrap_or(0.0)),
+            unpriced_calls: state.usage.unpriced_calls.saturating_sub(before.unpriced_calls),
         }
     }
 }

@@ -6,17 +6,22 @@ use serde::Serialize;
 
 use super::PacketView;
 use super::chart::Timing;
+use super::evidence::Fact;
 use crate::base::agent::Usage;
-use crate::base::check::CheckRecord;
+use crate::base::check::{CheckRecord, Verdict};
 use crate::base::finding::Finding;
 use crate::base::id::{PacketId, PacketNumber};
+use crate::base::money::{Priced, priced};
 use crate::plan::Packet;
 use crate::run::state::{Attempt, PacketProgress, State};
+use crate::text::count;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PacketHistory<'a> {
     view: PacketView,
     packet: &'a Packet,
+    /// How many of the calls are attempts, in words.
+    effort: String,
     /// For a query to the planner or the council, the packet that it is about.
     subject: Option<&'a PacketId>,
     answers: Vec<Exchange<'a>>,
@@ -46,10 +51,22 @@ struct Call<'a> {
     agent: String,
     account: String,
     summary: Option<&'a str>,
+    #[serde(serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     usage: Usage,
     findings: &'a [Finding],
-    checks: &'a [CheckRecord],
-    notes: Vec<String>,
+    checks: Vec<CheckOutcome<'a>>,
+    notes: Vec<Fact>,
+}
+
+/// A check's deciding verdict.
+#[derive(Debug, Serialize, JsonSchema)]
+struct CheckOutcome<'a> {
+    command: &'a str,
+    verdict: Verdict,
+    /// Whether it did not fail until it ran in a clean checkout. The output that was kept for it is
+    /// then that of a run that passed.
+    only_when_clean: bool,
 }
 
 /// Returns each version of the packet, oldest first. A new one begins when the planner rewrites it
@@ -80,8 +97,10 @@ impl<'a> PacketHistory<'a> {
                 .calls()
                 .map(|call| Call::new(version.number, call, version.number != progress.number))
         });
+        let attempts = versions(state, progress).map(|version| version.attempts.len()).sum();
         Self {
             view: PacketView::new(state, progress, now),
+            effort: count(attempts, "attempt"),
             packet: &progress.packet,
             subject: progress.case().map(|case| &state.worklist[case.subject].packet.id),
             answers: answers.collect(),
@@ -104,8 +123,27 @@ impl<'a> Call<'a> {
             summary: call.summary(),
             usage: worker_result.map(|worker_result| worker_result.usage).unwrap_or_default(),
             findings: verdict.filter(|_| call.review.is_some()).unwrap_or(&call.findings),
-            checks: &call.checks,
-            notes: call.notes.iter().map(ToString::to_string).collect(),
+            checks: outcomes(call),
+            notes: call.notes.iter().map(|note| Fact::new(note.to_string())).collect(),
         }
     }
+}
+
+fn outcomes(call: &Attempt) -> Vec<CheckOutcome<'_>> {
+    let recorded = call.checks.iter().map(|CheckRecord { command, verdict }| CheckOutcome {
+        command,
+        verdict: *verdict,
+        only_when_clean: false,
+    });
+    let mut outcomes: Vec<_> = recorded.collect();
+    for command in &call.failed_when_clean {
+        if !outcomes.iter().any(|it| it.command == command && it.verdict == Verdict::Failed) {
+            outcomes.retain(|it| it.command != command);
+            outcomes.insert(
+                0,
+                CheckOutcome { command, verdict: Verdict::Failed, only_when_clean: true },
+            );
+        }
+    }
+    outcomes
 }

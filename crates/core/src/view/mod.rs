@@ -2,9 +2,13 @@
 
 pub mod actions;
 pub mod chart;
+pub mod diff;
+pub mod evidence;
+pub mod heading;
 pub mod history;
 mod next;
 pub mod notification;
+pub mod review;
 pub mod running;
 pub mod schema;
 pub mod spending;
@@ -24,6 +28,7 @@ use crate::base::agent::Usage;
 use crate::base::check::{Build, CheckRecord, Verdict};
 use crate::base::finding::{Gate, Severity};
 use crate::base::id::{ObjectId, PacketId, RunId, SlotNumber};
+use crate::base::money::{Priced, priced};
 use crate::base::node::{Node, NodeName};
 use crate::base::time_spent::TimeSpent;
 use crate::learning::friction::Escalation;
@@ -43,7 +48,8 @@ pub struct RunView {
     pub branch: Option<String>,
     /// The branch that the run merges into.
     pub target: Option<String>,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     pub usage: Usage,
     /// The plan's packets, and those that the planner added. One that is rewritten under its id
     /// starts afresh: its counts, cost and findings leave out the earlier attempts. The run's cost
@@ -110,7 +116,8 @@ pub struct PacketView {
     pub node: Option<NodeName>,
     /// Who made its latest attempt.
     pub agent: Option<String>,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     pub usage: Usage,
     /// What the gates found, in the attempts that `dispatches` counts.
     pub findings: Vec<FindingView>,

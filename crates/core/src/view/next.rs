@@ -58,9 +58,7 @@ pub(super) fn next_steps(state: &State) -> Vec<NextStep> {
     }
     if state.pulls.open().next().is_some() {
         steps.push(("dualloop follow".into(), "act on failed jobs and review comments"));
-    } else if state.branch.has_work()
-        && !(session.policy.merge || session.flags.pr || state.rules.is_scheduled)
-    {
+    } else if state.awaits_review() {
         steps.push(("dualloop diff".into(), "read it; `revise` or `drop` a packet"));
         steps.push(("dualloop merge".into(), "check again and merge"));
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::RunView;
 use crate::base::agent::{AgentChoice, Usage};
-use crate::base::money::price;
+use crate::base::money::{Priced, dollars, known_price, price, priced};
 use crate::run::state::{Attempt, State};
 use crate::text::plain_line;
 
@@ -21,8 +22,11 @@ pub struct Spending {
     /// The packets that landed with its first attempt.
     pub first_try: usize,
     /// All its calls: attempts that failed, reviews and advice too.
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     pub usage: Usage,
+    /// Its cost for each landed packet, as it is printed, if that is known.
+    pub price_each: Option<String>,
 }
 
 /// Each call of an agent that the run pays for, and what it used.
@@ -56,21 +60,28 @@ pub fn by_model(state: &State) -> Vec<Spending> {
             model.first_try += usize::from(won && tries == 1);
         }
     }
-    models
-        .into_iter()
-        .map(|(agent, model)| Spending { agent: agent.to_string(), ..model })
-        .collect()
+    let complete = |(agent, model): (&AgentChoice, Spending)| {
+        let total = model.usage.cost_usd.filter(|_| model.landed > 0);
+        let each = Usage { cost_usd: total.map(|it| it / model.landed as f64), ..model.usage };
+        Spending { agent: agent.to_string(), price_each: known_price(&each), ..model }
+    };
+    models.into_iter().map(complete).collect()
+}
+
+/// What the run has spent beyond the packets in its view, if that is a cent or more.
+pub fn overhead(view: &RunView) -> Option<String> {
+    let of_packets: f64 = view.packets.iter().filter_map(|packet| packet.usage.cost_usd).sum();
+    view.usage.cost_usd.map(|total| total - of_packets).filter(|rest| *rest >= 0.005).map(dollars)
 }
 
 /// Renders the spending as a Markdown table.
 pub(crate) fn table(models: &[Spending]) -> String {
-    let row = |Spending { agent, packets, landed, first_try, usage }: &Spending| {
+    let row = |Spending { agent, packets, landed, first_try, usage, price_each }: &Spending| {
         let rate = match (first_try * 100).checked_div(*packets) {
             Some(percent) => format!("{first_try} of {packets} ({percent}%)"),
             None => "-".to_owned(),
         };
-        let each = Usage { cost_usd: usage.cost_usd.map(|cost| cost / *landed as f64), ..*usage };
-        let each = if *landed == 0 { "-".to_owned() } else { price(&each) };
+        let each = price_each.as_deref().unwrap_or(if *landed == 0 { "-" } else { "unknown" });
         let agent = plain_line(agent);
         format!("\n| {agent} | {landed} | {rate} | {} | {each} |", price(usage))
     };

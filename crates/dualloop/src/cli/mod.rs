@@ -43,7 +43,7 @@ struct Cli {
 }
 
 const FIRST_STEPS: &str = "Examples:\n  dualloop demo\n  dualloop init\n  \
-    dualloop add \"Add CSV export\"\n  dualloop help merge\n\n\
+    dualloop add \"Add CSV export\"\n  dualloop merge --help\n\n\
     Exit status: 0 done, 1 something failed or a limit was reached, \
     2 invalid input or set-up, 3 something waits for you, 130 stopped.";
 

@@ -31,7 +31,8 @@ fn every_example_parses() {
     {
         assert!(!calls(&line).is_empty(), "`{line}` does not call dualloop");
         for call in calls(&line) {
-            Cli::try_parse_from(call).unwrap_or_else(|error| panic!("`{line}`: {error}"));
+            let error = Cli::try_parse_from(call).err().filter(clap::Error::use_stderr);
+            assert!(error.is_none(), "`{line}`: {error:?}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `daemon`: runs the tasks on their schedules, or installs a service that does.
 
 use dualloop_core::config::schedule::local;
+use dualloop_core::task::why_missed;
 use dualloop_core::text::{one_line, shell_word};
 use dualloop_host::Result;
 use dualloop_host::services::daemon::service::{Manager, ServiceFile};
@@ -9,7 +10,6 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::session::install_signal_handlers;
-use super::task::why_missed;
 use super::{repo_here, settings_here};
 use crate::cli::{DaemonCommand, ServiceManager};
 use crate::exit::Exit;

@@ -127,6 +127,13 @@ pub struct Respond {
 pub struct Retry {
     /// The packet's id.
     id: String,
+    /// More paths that it may change.
+    #[serde(default, deserialize_with = "or_default")]
+    files: Vec<String>,
+    /// What else it may do.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schemars(extend("items" = allowances()))]
+    allow: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -197,7 +204,10 @@ impl Respond {
 
 impl Retry {
     pub fn line(&self) -> CommandLine {
-        CommandLine::of("retry").operand(&self.id)
+        CommandLine::of("retry")
+            .option("file", &self.files)
+            .option("allow", &self.allow)
+            .operand(&self.id)
     }
 }
 
@@ -212,7 +222,7 @@ fn allowances() -> serde_json::Value {
 }
 
 /// Deserializes null as the default, since some models send null for what they leave out.
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     given: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(given).map(Option::unwrap_or_default)
@@ -223,7 +233,7 @@ fn path<'de, D: Deserializer<'de>>(given: D) -> Result<String, D::Error> {
     path.ok_or_else(|| D::Error::custom("`plan` is a path. Write the plan to a file first"))
 }
 
-fn words<'de, D: Deserializer<'de>>(given: D) -> Result<String, D::Error> {
+pub(super) fn words<'de, D: Deserializer<'de>>(given: D) -> Result<String, D::Error> {
     let text = Some(String::deserialize(given)?).filter(|text| !text.trim().is_empty());
     text.ok_or_else(|| D::Error::custom("`text` is blank. Say what the worker should do"))
 }

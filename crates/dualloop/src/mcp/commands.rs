@@ -13,6 +13,7 @@ use dualloop_host::store::layout::Layout;
 use dualloop_host::{Repo, Result};
 use tokio::time::{Instant, sleep};
 
+use super::arguments::StatusArguments;
 use super::{ToolResult, page};
 use crate::exit::Exit;
 
@@ -36,6 +37,18 @@ impl Commands {
     pub async fn call(&self, line: CommandLine) -> ToolResult {
         let reply = self.run_blocking(move |this| steer::call(&this.folder, &line));
         tool_result(reply.await?)
+    }
+
+    /// Like [`Self::call`], for a command that runs checks. It goes on if they outlast the client's
+    /// patience.
+    pub async fn call_with_checks(&self, line: CommandLine) -> ToolResult {
+        let patience = Duration::from_secs(StatusArguments::LONGEST_WAIT);
+        match tokio::time::timeout(patience, self.call(line)).await {
+            Ok(result) => result.map(|text| page::first(&text)),
+            Err(_) => {
+                Ok("Its checks are still running. `status` will show what came of it.".into())
+            }
+        }
     }
 
     /// Runs `verify`. A refusal is a result, and not the tool's error.

@@ -7,6 +7,7 @@
 mod arguments;
 mod commands;
 mod page;
+mod review;
 mod status;
 mod tools;
 

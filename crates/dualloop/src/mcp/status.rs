@@ -48,6 +48,8 @@ struct Packet<'a> {
     attempts: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    merged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
 }
@@ -137,6 +139,7 @@ impl<'a> Packet<'a> {
             state: packet.state,
             attempts: packet.attempts,
             commit: packet.commit.as_ref().map(|commit| commit.short()),
+            merged: packet.merged,
             reason: packet.reason.as_ref().map(abridge),
         }
     }

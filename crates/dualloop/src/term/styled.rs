@@ -96,6 +96,10 @@ impl Styled {
         self
     }
 
+    pub fn without_styles(&self) -> String {
+        console::strip_ansi_codes(&self.0).into_owned()
+    }
+
     pub(super) fn as_str(&self) -> &str {
         &self.0
     }

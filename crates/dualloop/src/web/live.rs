@@ -71,8 +71,9 @@ async fn next_steps(
     loop {
         let name = name.clone();
         let read = move |project: &Backend| {
-            let is_last = project
-                .with_call(&name, |run, _, call| call.ended.is_some() || !run.is_running())?;
+            let is_last = project.with_call(&name, |run, _, call| {
+                call.ended.is_some() || !run.is_running() && run.unsupervised().is_empty()
+            })?;
             Ok((tail.read_new(is_last), (!is_last).then_some(tail)))
         };
         match project.run_blocking(read).await? {

@@ -5,11 +5,13 @@
 
 mod access;
 mod assets;
+mod checkout;
 mod error;
 mod live;
 mod needs;
 mod project;
 mod reading;
+mod review;
 pub mod schema;
 mod steering;
 
@@ -78,11 +80,13 @@ fn routes(project: Arc<Backend>, access: Arc<Access>) -> Router {
         .route("/live", get(reading::live_status))
         .route("/packet", get(reading::packet))
         .route("/evidence", get(reading::evidence))
-        .route("/diff", get(reading::diff))
+        .route("/review", get(review::review))
+        .route("/changes", get(review::attempt))
+        .route("/lines", get(review::lines))
         .route("/log", get(live::log))
         .route("/runs", get(reading::runs))
-        .route("/tasks", get(reading::tasks))
-        .route("/lessons", get(reading::lessons))
+        .route("/tasks", get(checkout::tasks))
+        .route("/lessons", get(checkout::lessons))
         .route("/steer", post(steering::steer));
     Router::new()
         .route("/api/status", get(reading::status))

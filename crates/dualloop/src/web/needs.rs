@@ -2,18 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use dualloop_core::action::{Action, visible};
+use dualloop_core::action::{Action, ActionState, visible};
 use dualloop_core::base::id::{PacketId, RunId};
+use dualloop_core::base::money::dollars;
 use dualloop_core::config::Settings;
 use dualloop_core::result::Needs;
 use dualloop_core::run::event::{Halt, Request};
 use dualloop_core::run::state::{Obstacle, Phase};
 use dualloop_core::task::ExecutionOutcome;
+use dualloop_core::text::{code, count, list_some};
 use dualloop_core::view::{OfferView, PacketState, RunView};
-use dualloop_host::services::tasks::TaskView;
+use dualloop_host::Result;
+use dualloop_host::features::actions;
+use dualloop_host::services::tasks::{self, TaskView};
 use dualloop_host::services::watch::JournalFollower;
+use dualloop_host::store::input;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use super::project::Backend;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -48,16 +56,22 @@ pub enum Need {
     Resume {
         reason: Option<String>,
         /// What the run has cost, if that is what stopped it.
-        spent_usd: Option<f64>,
+        spent: Option<String>,
     },
-    /// An action that awaits approval. As in `dualloop approve`, nothing is truncated or hidden.
+    /// Work that has landed, and is merged only when the user says so.
+    Review {
+        summary: String,
+    },
+    /// An action that awaits approval, is running or has failed. As in `dualloop approve`, nothing is truncated or hidden.
     Action {
         id: String,
         name: String,
         requested_by: String,
         command: Option<String>,
         input: Vec<String>,
-        /// Why it cannot be approved here.
+        state: ActionState,
+        is_running: bool,
+        /// Why it has failed, or cannot be approved here.
         obstacle: Option<String>,
     },
     FailedTask {
@@ -110,40 +124,84 @@ pub fn of_run(run: &JournalFollower, view: &RunView) -> Vec<Need> {
     needs.extend(blocked.into_iter().map(|(reason, packets)| Need::Obstacle { packets, reason }));
     if can_resume && run.layout().is_main() && !run.is_running() && state.is_unfinished() {
         let is_spent = state.session.halt == Some(Halt::Budget);
-        let spent_usd = is_spent.then(|| state.usage.cost_usd.unwrap_or_default());
-        needs.push(Need::Resume { reason: view.reason.clone(), spent_usd });
+        let spent = is_spent.then(|| dollars(state.usage.cost_usd.unwrap_or_default()));
+        let reason = match list_some(run.unsupervised().iter().map(|id| code(id.as_str())), 5) {
+            names if names.is_empty() => view.reason.clone(),
+            names => Some(format!(
+                "Its supervisor is gone, but work on {names} is still running. Resume takes that \
+                 over, and Stop ends it."
+            )),
+        };
+        needs.push(Need::Resume { reason, spent });
+    }
+    if state.awaits_review() {
+        let (packets, target) = (count(state.branch.landed.len(), "packet"), &state.target);
+        needs.push(Need::Review { summary: format!("{packets} can be merged into {target}.") });
     }
     needs
 }
 
-pub fn of_action(action: &Action, settings: Option<&Settings>) -> Option<Need> {
-    let (request, view) = (&action.request, action.view());
-    if action.end.is_some() || action.started {
-        return None;
+/// Adds what belongs to the whole checkout to the needs of its latest run, whose last session began
+/// at `opened`.
+pub fn add_checkouts(
+    needs: &mut Vec<Need>,
+    status: &mut RunView,
+    opened: Timestamp,
+    project: &Backend,
+) -> Result<()> {
+    let settings = input::settings(Some(project.repo.root())).map(|parsed| parsed.value);
+    status.notices.extend(settings.as_ref().err().map(ToString::to_string));
+    let settings = settings.ok();
+    let tasks = settings.as_ref().map_or(Ok(Vec::new()), |it| tasks::views(&project.repo, it))?;
+    // A failure is news until the next session of the run or the task that requested the action.
+    let is_news = |action: &Action| {
+        let task = tasks.iter().find(|task| task.instance == action.instance);
+        let since = task.and_then(|task| task.last.as_ref()).map_or(opened, |last| last.started);
+        let is_the_runs =
+            status.run.as_ref().is_some_and(|it| action.request.key.starts_with(it.as_str()));
+        action.state() == ActionState::Failed && (is_the_runs || action.is_active_since(since))
+    };
+    let open =
+        actions::list(&project.layout)?.into_iter().filter(|it| it.end.is_none() || is_news(it));
+    needs.extend(open.map(|action| of_action(&action, settings.as_ref())));
+    for task in tasks {
+        if let Some(run) = unfinished_run(&task) {
+            // A task's history outlives a journal that was removed.
+            let asked = project.with_run(run.as_str(), |run| Ok(questions_of(&task.name, run)));
+            needs.splice(..0, asked.unwrap_or_default());
+        }
+        needs.extend(of_task(task));
     }
+    Ok(())
+}
+
+fn of_action(action: &Action, settings: Option<&Settings>) -> Need {
+    let (request, view) = (&action.request, action.view());
     let obstacle = match settings {
         Some(settings) => action.obstacle(settings),
         None => Some("The settings cannot be read, so it cannot be approved.".into()),
     };
-    Some(Need::Action {
+    Need::Action {
         id: view.id,
         name: visible(&view.name),
         requested_by: visible(&view.requested_by),
         command: (!request.on_host).then(|| format!("{:?}", request.command)),
         input: request.input.split_inclusive('\n').map(visible).collect(),
+        state: view.state,
+        is_running: action.started && action.end.is_none(),
         obstacle,
-    })
+    }
 }
 
 /// The run in which a task's packets may be waiting for an answer.
-pub fn unfinished_run(task: &TaskView) -> Option<&RunId> {
+fn unfinished_run(task: &TaskView) -> Option<&RunId> {
     let last = task.last.as_ref()?;
     let outcomes = [ExecutionOutcome::Incomplete, ExecutionOutcome::Failed];
     last.run.as_ref().filter(|_| outcomes.contains(&last.outcome))
 }
 
 /// The questions in a task's run. Its failures are left out, since the next execution retries them.
-pub fn questions_of(name: &PacketId, run: &JournalFollower) -> Vec<Need> {
+fn questions_of(name: &PacketId, run: &JournalFollower) -> Vec<Need> {
     let mut needs = of_run(run, &run.bare_view());
     needs.retain_mut(|need| {
         let Need::Question { task, .. } = need else { return false };
@@ -153,7 +211,7 @@ pub fn questions_of(name: &PacketId, run: &JournalFollower) -> Vec<Need> {
     needs
 }
 
-pub fn of_task(task: TaskView) -> Option<Need> {
+fn of_task(task: TaskView) -> Option<Need> {
     let last =
         task.last.filter(|last| last.outcome == ExecutionOutcome::Failed && !task.running)?;
     Some(Need::FailedTask { task: task.name, summary: last.summary, run: last.run })

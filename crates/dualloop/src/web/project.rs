@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::Json;
+use axum::extract::State;
 use axum::http::StatusCode;
 use dualloop_core::base::id::PacketNumber;
 use dualloop_core::run::state::Attempt;
@@ -16,6 +18,9 @@ use super::error::ApiError;
 /// loaded from the journal on request.
 const MAX_CACHED_RUNS: usize = 16;
 
+pub type ProjectState = State<Arc<Backend>>;
+pub type ApiResult<T> = Result<Json<T>, ApiError>;
+
 pub struct Backend {
     pub repo: Repo,
     pub layout: Layout,
@@ -24,10 +29,18 @@ pub struct Backend {
     past: Mutex<PastRuns>,
 }
 
+/// Names a run. With a session, it is the run as that session left it.
+#[derive(Clone, Deserialize)]
+pub struct RunName {
+    pub run: String,
+    pub session: Option<u32>,
+}
+
 /// Names one call of an agent.
 #[derive(Clone, Deserialize)]
 pub struct CallName {
     run: String,
+    session: Option<u32>,
     number: PacketNumber,
     label: String,
 }
@@ -56,13 +69,22 @@ impl Backend {
         run: &str,
         read: impl FnOnce(&JournalFollower) -> Result<T>,
     ) -> Result<T> {
+        self.with_session(run, None, read)
+    }
+
+    pub fn with_session<T>(
+        &self,
+        run: &str,
+        session: Option<u32>,
+        read: impl FnOnce(&JournalFollower) -> Result<T>,
+    ) -> Result<T> {
         let mut followers = self.followers.lock().unwrap_or_else(PoisonError::into_inner);
-        let follower = match followers.iter().position(|it| it.state().run.as_str() == run) {
+        let follower = match followers.iter().position(|it| it.is(run, session)) {
             Some(known) => {
                 let mut follower = followers.remove(known);
                 follower.refresh().map(|()| follower)?
             }
-            None => JournalFollower::find(&self.repo, run)?,
+            None => JournalFollower::find_until(&self.repo, run, session)?,
         };
         let result = read(&follower);
         followers.push(follower);
@@ -77,7 +99,7 @@ impl Backend {
         name: &CallName,
         read: impl FnOnce(&JournalFollower, PacketNumber, &Attempt) -> T,
     ) -> Result<T> {
-        self.with_run(&name.run, |run| {
+        self.with_session(&name.run, name.session, |run| {
             let progress = run.state().worklist.all().iter().find(|it| it.number == name.number);
             let call = progress.and_then(|it| it.calls().find(|call| call.label() == name.label));
             let call = call.ok_or_else(|| Error::Usage("the run has no such attempt.".into()))?;
@@ -86,6 +108,6 @@ impl Backend {
     }
 
     pub fn past_runs(&self, limit: usize) -> Result<Vec<PastRun>> {
-        self.past.lock().unwrap_or_else(PoisonError::into_inner).list(&self.layout, limit)
+        self.past.lock().unwrap_or_else(PoisonError::into_inner).list(&self.repo, limit)
     }
 }

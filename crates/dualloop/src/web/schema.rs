@@ -1,16 +1,17 @@
 //! The JSON Schema of what the page and the server send each other. `scripts/update-page-types`
 //! turns it into the page's TypeScript types.
 
-use dualloop_core::learning::lesson::Lesson;
 use dualloop_core::view::history::PacketHistory;
 use dualloop_host::LiveStatus;
 use dualloop_host::agent::LogStep;
-use dualloop_host::services::watch::{ChangeStamp, Evidence, PastRun};
+use dualloop_host::services::watch::{ChangeStamp, DiffLines, Evidence, PastRun};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use super::reading::{Patch, RunPage, TasksPage};
+use super::checkout::{LessonsPage, TasksPage};
+use super::reading::RunPage;
+use super::review::{Changes, ReviewPage};
 use super::steering::{Button, Outcome};
 
 /// What each route under /api/page answers.
@@ -22,12 +23,14 @@ struct Routes {
     live: Option<LiveStatus>,
     packet: PacketHistory<'static>,
     evidence: Evidence,
-    diff: Option<Patch>,
+    review: ReviewPage,
+    changes: Changes,
+    lines: Option<DiffLines>,
     /// One line of the log.
     log: LogStep,
     runs: Vec<PastRun>,
     tasks: TasksPage,
-    lessons: Vec<Lesson>,
+    lessons: LessonsPage,
     /// The request, and its answer.
     steer: (Button, Outcome),
 }

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use dualloop_core::base::money::dollars;
 use dualloop_core::plan::Allowance;
+use dualloop_core::view::review::{LineComment, Verb, revision};
 use dualloop_host::services::steer::{self, CommandLine, Launch, Reply};
 use dualloop_host::{Error, Result, runs};
 use schemars::JsonSchema;
@@ -29,6 +30,12 @@ pub enum Button {
     Reject { id: String },
     Resume { run: String, budget: Option<String> },
     Stop,
+    Add { task: String },
+    Revise { run: String, id: String, text: String, comments: Vec<LineComment> },
+    Decide { run: String, verb: Verb, ids: Vec<String> },
+    DropLesson { id: String },
+    Resolve { id: String },
+    Improve { keep: bool },
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -46,34 +53,73 @@ pub async fn steer(
 }
 
 fn press(project: &Backend, button: Button) -> Result<Outcome> {
-    let reaches = |run: &str, id: &str| {
-        ensure_current(runs::with_packet(&project.repo, None, id)?.1.run.as_str() == run)
+    let call = |line: CommandLine| steer::call(project.repo.root(), &line).map(Outcome::from);
+    // The command says to run `resume`, for which the page has a button.
+    let send_on = |line: CommandLine, run: &str, id: &str| {
+        let outcome = call(line.option("run", [run]))?;
+        let awaits_resume = project.with_run(run, |run| {
+            Ok(run.is_latest() && run.layout().is_main() && !run.is_running())
+        })?;
+        Ok(match outcome.ok && awaits_resume {
+            true => Outcome { ok: true, message: format!("`{id}` goes on when you press Resume.") },
+            false => outcome,
+        })
     };
-    let line = match button {
-        Button::Answer { run, id, text, files, allow } => {
-            reaches(&run, &id)?;
-            let line = CommandLine::of("answer").option("file", files).option("allow", allow);
-            line.operand(&id).operand(&text)
-        }
-        Button::Accept { run, id } => {
-            reaches(&run, &id)?;
-            CommandLine::of("answer").switch("accept", true).operand(&id)
-        }
+    let respond = |line: CommandLine, run: &str, id: &str| {
+        ensure_current(runs::with_packet(&project.repo, None, id)?.1.run.as_str() == run)?;
+        send_on(line, run, id)
+    };
+    let answer = |id: &str| CommandLine::of("answer").operand(id);
+    match button {
+        Button::Answer { run, id, text, files, allow } => respond(
+            answer(&id).operand(&text).option("file", files).option("allow", allow),
+            &run,
+            &id,
+        ),
+        Button::Accept { run, id } => respond(answer(&id).switch("accept", true), &run, &id),
         Button::Grant { run, id, attempt } => {
-            reaches(&run, &id)?;
-            let line = CommandLine::of("answer").switch("grant", true);
-            line.option("attempt", [attempt]).operand(&id)
+            respond(answer(&id).switch("grant", true).option("attempt", [attempt]), &run, &id)
         }
-        Button::Retry { run, id } => {
-            reaches(&run, &id)?;
-            CommandLine::of("retry").operand(&id)
+        Button::Retry { run, id } => respond(CommandLine::of("retry").operand(&id), &run, &id),
+        Button::Revise { run, id, text, comments } => {
+            let line = CommandLine::of("revise").operand(&id).operand(&revision(&text, &comments));
+            send_on(line, &run, &id)
         }
-        Button::Approve { id } => CommandLine::of("approve").operand(&id),
-        Button::Reject { id } => CommandLine::of("reject").operand(&id),
-        Button::Stop => CommandLine::of("stop"),
-        Button::Resume { run, budget } => return resume(project, &run, budget),
-    };
-    steer::call(project.repo.root(), &line).map(Outcome::from)
+        Button::Decide { run, verb, ids } => {
+            let command = CommandLine::of(match verb {
+                Verb::Merge => "merge",
+                Verb::Drop => "drop",
+                Verb::Restore => "retry",
+                Verb::Undo => "undo",
+                Verb::Discard => "discard",
+            });
+            let line = ids.iter().fold(command, |line, id| line.operand(id));
+            match verb {
+                Verb::Restore => send_on(line, &run, &ids.concat()),
+                _ => call(line.option("run", [run])),
+            }
+        }
+        Button::Add { task } => {
+            let reply = steer::call(project.repo.root(), &CommandLine::of("add").operand(&task))?;
+            Ok(match reply.code {
+                Some(0) => {
+                    Outcome { ok: true, message: format!("Added `{}`.", reply.output.trim()) }
+                }
+                _ => reply.into(),
+            })
+        }
+        Button::Approve { id } => call(CommandLine::of("approve").operand(&id)),
+        Button::Reject { id } => call(CommandLine::of("reject").operand(&id)),
+        Button::DropLesson { id } => {
+            call(CommandLine::of("lessons").subcommand("drop").operand(&id))
+        }
+        Button::Resolve { id } => {
+            call(CommandLine::of("lessons").subcommand("resolve").operand(&id))
+        }
+        Button::Improve { keep } => call(CommandLine::of("improve").switch("keep", keep)),
+        Button::Stop => call(CommandLine::of("stop")),
+        Button::Resume { run, budget } => resume(project, &run, budget),
+    }
 }
 
 fn resume(project: &Backend, run: &str, budget: Option<String>) -> Result<Outcome> {
@@ -89,10 +135,9 @@ fn resume(project: &Backend, run: &str, budget: Option<String>) -> Result<Outcom
     }
     let line = CommandLine::of("resume").option("budget", budget);
     Ok(match steer::launch(&project.layout, project.repo.root(), &line)? {
-        Launch::Running { .. } => Outcome { ok: true, message: "The run goes on.".into() },
-        // The page shows how a run has ended, but not why one could not begin.
+        // The page shows how a run goes and ends, but not why one could not begin.
         Launch::Ended(reply) if reply.code == Some(Exit::Invalid as i32) => reply.into(),
-        Launch::Ended(_) => Outcome { ok: true, message: "The run went on, and has ended.".into() },
+        Launch::Running { .. } | Launch::Ended(_) => Outcome { ok: true, message: String::new() },
     })
 }
 

@@ -15,7 +15,7 @@ fn world_with(cli: &str) -> World {
 }
 
 /// A script that prints a sample, after a `sed` edit.
-fn replay(sample: &str, edit: &str) -> String {
+pub fn replay(sample: &str, edit: &str) -> String {
     format!("sed '{edit}' '{SAMPLES}/{sample}.jsonl'")
 }
 

@@ -98,6 +98,8 @@ fn a_running_run_takes_up_new_and_reworded_tasks_and_still_merges_once() {
     eventually("the revision", || (world.dispatches("b").len() == 2).then_some(()));
     world.await_state("c", State::Done);
     assert!(world.merged().is_empty());
+    world.plan([held("a"), packet("c")]);
+    run.await_stderr("no longer has `b`");
     world.announce("go");
     run.wait().exits(0);
     assert_eq!((world.merged().len(), world.read("b.txt").trim()), (3, "B"));

@@ -29,7 +29,7 @@ fn a_list_that_was_finished_by_hand_still_merges_what_has_landed() {
 fn a_name_without_its_folder_is_found_in_the_repository() {
     let world = World::new();
     world.commit("mkdir cmd; touch a.go cmd/a.go cmd/b.go; echo '- [ ] Fix a.go, b.go' > TODO.md");
-    world.dualloop("check TODO.md").exits(0).says(&["owns: a.go, b.go, cmd/b.go\n"]);
+    world.dualloop("check TODO.md").exits(0).says(&["starts with: a.go, b.go, cmd/b.go\n"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::harness::{World, assert_mentions, eventually};
 const REPORTS: &str = r#"echo x >> report.md; report '{"status": "done", "summary": "All green"}'"#;
 
 /// A yearly task, whose firings have been dealt with up to three years ago.
-fn overdue(keys: &str, script: &str) -> World {
+pub fn overdue(keys: &str, script: &str) -> World {
     let world = World::new();
     world.commit("echo 'Sum up.' > skill.md");
     world.settings(&format!(

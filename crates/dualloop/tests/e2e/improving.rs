@@ -13,7 +13,7 @@ const NEEDS_HINT: &str = r#"word=messy
     report '{"status": "done", "cost_usd": 0.1, "friction": ["Which word is wanted?"]}'"#;
 
 /// A history of `corrected` packets that needed a correction, and one that did not. All are merged.
-fn with_history(corrected: usize) -> World {
+pub fn with_history(corrected: usize) -> World {
     let world = World::new();
     world.commit("echo 'Be brief.' > dualloop.md");
     // Work on top of the merged file would leave two lines, so only the packet's own base will do.
@@ -26,7 +26,7 @@ fn with_history(corrected: usize) -> World {
     world
 }
 
-fn proposes(world: &World, text: &str) {
+pub fn proposes(world: &World, text: &str) {
     let result = json!({"status": "done", "summary": text, "cost_usd": 1});
     world.script("planner", &[format!("report '{result}'")]);
 }

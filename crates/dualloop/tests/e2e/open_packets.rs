@@ -11,8 +11,7 @@ fn an_open_packet_takes_free_files_but_no_scratch_and_nothing_that_a_formatter_t
     let world = World::new();
     world.commit("echo old > other.txt; git commit -qm 'docs: a subject to follow' --allow-empty");
     world.settings("project.fix = 'echo formatted > other.txt'");
-    let script =
-        "echo a > a.txt; echo more >> README; echo new > new.txt; echo x > NOTES.md; echo x > run.log";
+    let script = "echo a > a.txt; echo more >> README; echo new > new.txt; echo x > NOTES.md; echo x > run.log";
     world.plan([open("a").does([script])]);
     world.run("").exits(0);
     assert_eq!(world.sh("git show --format= --name-only"), "README\na.txt\nnew.txt");

@@ -146,7 +146,7 @@ fn a_tick_must_break_no_check_that_passed_before() {
 }
 
 #[test]
-fn an_item_reworded_while_the_tick_is_checked_stays_open() {
+fn an_item_reworded_while_the_tick_is_checked_is_done_again_before_it_is_ticked() {
     let world = world_with_list();
     let hold = "if grep -qi \"x] \" TODO.md; then announce working; await go; fi";
     world.settings(&format!("project.checks = ['{hold}']"));
@@ -155,7 +155,9 @@ fn an_item_reworded_while_the_tick_is_checked_stays_open() {
     world.commit("sed -i 's/Write .b/Delete `b/' TODO.md");
     world.announce("go");
     run.wait().exits(0);
-    assert_eq!(world.read("TODO.md"), HALF.replace("Write `b", "Delete `b"));
+    assert!(world.read("TODO.md").contains("- [x] Delete `b"));
+    let subjects = world.sh("git log --format=%s");
+    assert!(subjects.contains("Delete `b") && !subjects.contains("Write `b"), "{subjects}");
 }
 
 #[test]
@@ -168,9 +170,10 @@ fn a_story_passes_unless_its_text_has_changed_under_the_same_id() {
         )
     };
     let world = World::new();
-    world.script("US-1", &["announce working; await go; echo 1 > US-1.txt"]);
     world.write("../prd.json", stories("Write", false));
-    let run = world.start("run ../prd.json");
+    world.dualloop("run ../prd.json --no-merge").exits(0);
+    world.settings("project.checks = ['announce working; await go']");
+    let run = world.start("merge");
     world.await_event("working");
     world.write("../prd.json", stories("Delete", false));
     world.announce("go");

@@ -1,6 +1,7 @@
 //! Source code as syntax: which language a file is in, its tree, and its tokens.
 
 pub(crate) mod cmake;
+mod highlight;
 mod inline;
 mod language;
 mod origin;
@@ -8,6 +9,7 @@ pub(crate) mod token;
 mod tree;
 mod vocabulary;
 
+pub use self::highlight::highlights;
 pub(crate) use self::inline::is_test_item;
 pub use self::inline::with_tests_of;
 pub(crate) use self::language::Language;

@@ -4,7 +4,7 @@ use dualloop_core::base::id::ObjectId;
 use dualloop_core::base::scope::Scope;
 use dualloop_core::commit::merged::Message;
 use dualloop_core::run::event::Work;
-use dualloop_core::run::state::{PacketProgress, State};
+use dualloop_core::run::state::{Attempt, PacketProgress, State};
 
 use crate::git::Repo;
 use crate::sys::error::{Error, Result};
@@ -30,6 +30,17 @@ pub fn of_packet(repo: &Repo, progress: &PacketProgress) -> Result<Option<Work>>
     }
     let Some(work) = progress.work() else { return Ok(None) };
     Ok(repo.has(work.commit.as_str())?.then(|| work.clone()))
+}
+
+/// The files of an attempt that has not landed: as the gates left them, or else as its worker did.
+/// `None` if it has left none, or if git has pruned them.
+pub fn of_attempt(repo: &Repo, attempt: &Attempt) -> Result<Option<Work>> {
+    for work in attempt.checked_work.iter().chain(attempt.snapshot()) {
+        if repo.has(work.commit.as_str())? && repo.has(work.base.as_str())? {
+            return Ok(Some(work.clone()));
+        }
+    }
+    Ok(None)
 }
 
 /// What a merge would bring. `None` if the run's branch holds nothing.

@@ -35,6 +35,11 @@ impl CommandLine {
         Self { flags: vec![command.into()], operands: Vec::new() }
     }
 
+    pub fn subcommand(mut self, name: &str) -> Self {
+        self.flags.push(name.into());
+        self
+    }
+
     pub fn switch(mut self, name: &str, is_on: bool) -> Self {
         self.flags.extend(is_on.then(|| format!("--{name}")));
         self

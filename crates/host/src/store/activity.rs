@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use dualloop_core::base::agent::Usage;
 use dualloop_core::base::id::{PacketId, PacketNumber};
+use dualloop_core::base::money::{Priced, priced};
 use dualloop_core::base::node::SlotId;
 use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::view::running::RunningCommand;
@@ -94,6 +95,8 @@ pub struct LiveStatus {
     pub slots: Vec<BusySlot>,
     pub running: Vec<RunningCommand>,
     /// What the run has used, counting the workers that have not ended.
+    #[serde(serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     pub usage: Usage,
 }
 
@@ -106,6 +109,8 @@ pub struct BusySlot {
     pub started: Timestamp,
     pub doing: String,
     /// What the packet has used, counting its running worker.
+    #[serde(serialize_with = "priced")]
+    #[schemars(with = "Priced")]
     pub usage: Usage,
 }
 

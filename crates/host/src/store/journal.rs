@@ -49,6 +49,10 @@ pub(crate) struct Bookmark {
     pub seq: i64,
     pub first: Option<Timestamp>,
     pub last: Option<Timestamp>,
+    /// The last session to read, if not all are wanted.
+    pub until: Option<u32>,
+    /// Whether the run has gone on after that session.
+    pub is_outdated: bool,
 }
 
 impl Journal {
@@ -142,7 +146,14 @@ impl Journal {
             while let Some(row) = rows.next()? {
                 let at = Timestamp::from_millisecond(row.get(1)?).map_err(unreadable)?;
                 let json = row.get_ref(2)?.as_str().map_err(unreadable)?;
-                state.apply(at, &serde_json::from_str(json).map_err(unreadable)?);
+                let has_ended = bookmark.until == Some(state.session.number);
+                let event = serde_json::from_str(json).map_err(unreadable)?;
+                let opens = matches!(event, Event::SessionOpened { .. });
+                if has_ended && (opens || state.session.outcome.is_some()) {
+                    bookmark.is_outdated = true;
+                    break;
+                }
+                state.apply(at, &event);
                 bookmark.seq = row.get(0)?;
                 bookmark.first.get_or_insert(at);
                 bookmark.last = Some(at);

@@ -29,7 +29,8 @@ impl SupervisorLock {
         Self::try_take(layout)?.map_err(|pid| {
             Error::Environment(format!(
                 "a supervisor (pid {pid}) is already running here. \
-                 Watch it with `dualloop status`, or end it with `dualloop stop`."
+                 Give it more with `dualloop add`, watch it with `dualloop status`, or end it with \
+                 `dualloop stop`."
             ))
         })
     }

@@ -1,11 +1,13 @@
 //! Takes work into a session that has begun: from `add`, and from the plan's file.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use camino::Utf8Path;
 use dualloop_core::plan::{Packet, Plan};
-use dualloop_core::run::event::{Event, Target, TaskEdit};
+use dualloop_core::run::event::{Event, Request, Target, TaskEdit};
 use dualloop_core::run::state::{Phase, State};
+use dualloop_core::text::{code, list_some};
 
 use super::open::{PendingSession, refuse_checks_of_users_checkout};
 use super::{EventLoop, Supervisor, policy};
@@ -129,9 +131,12 @@ impl EventLoop<'_> {
             return Ok(());
         }
         let read = input::plan(Utf8Path::new(path)).map(|parsed| parsed.value);
-        let is_known = |packet| state.worklist.find_same_task(packet).is_some();
+        let is_known = |packet: &Packet| state.worklist.find_same_task(packet).is_some();
         self.plan_watch.pending = None;
-        if read.as_ref().is_ok_and(|plan| plan.packets.iter().all(is_known)) {
+        let is_same = |plan: &Plan| {
+            plan.packets.len() == state.plan.packets.len() && plan.packets.iter().all(is_known)
+        };
+        if read.as_ref().is_ok_and(is_same) {
             return Ok(());
         }
         std::thread::sleep(SETTLING_TIME);
@@ -147,13 +152,27 @@ impl EventLoop<'_> {
         let is_in_slot = |edit: &TaskEdit| {
             matches!(worklist[edit.packet].phase, Phase::Working | Phase::Verifying)
         };
-        let all = self.state.edits_in(&plan, &ticked);
+        let all = self.state.edits_in(&plan, &ticked, true);
         let is_new = |it: &&Packet| {
             worklist.find(it.id.as_str()).is_none() && all.iter().all(|edit| edit.new.id != it.id)
         };
         let packets: Vec<_> = plan.packets.iter().filter(is_new).cloned().collect();
+        let kept: BTreeSet<_> = plan.packets.iter().map(|packet| &packet.id).collect();
+        let gone = self.state.plan.packets.iter().filter(|it| !kept.contains(&it.id));
+        let gone = gone.filter_map(|it| worklist.find(it.id.as_str())).filter(|it| {
+            !ticked.contains(&it.packet.id.to_string())
+                && all.iter().all(|edit| edit.packet != it.number)
+                && self.state.accepts(it.number, &Request::Drop)
+        });
+        let gone = list_some(gone.map(|it| code(it.packet.id.as_str())), 5);
         let (later, edits): (Vec<_>, Vec<_>) = all.into_iter().partition(is_in_slot);
         self.plan_watch.pending = (!later.is_empty()).then_some((plan, ticked));
+        if !gone.is_empty() {
+            let notice = format!(
+                "The plan no longer has {gone}. To take work out of a running run, use `dualloop drop`."
+            );
+            self.record(Event::Noticed { notice });
+        }
         if !edits.is_empty() {
             self.prepare_for(&Vec::from_iter(edits.iter().map(|edit| edit.new.clone())))?;
             self.record(Event::TasksEdited { edits });

@@ -49,7 +49,8 @@ impl PendingSession {
 
     pub(super) fn freeze(&mut self, repo: &Repo, source: Option<String>, plan: Plan) {
         if (&source, &plan) != (&self.state.source, &self.state.plan) {
-            let edits = self.state.edits_in(&plan, &reconcile::finished_items(repo, &self.state));
+            let edits =
+                self.state.edits_in(&plan, &reconcile::finished_items(repo, &self.state), false);
             if !edits.is_empty() {
                 self.record(Event::TasksEdited { edits });
             }

@@ -51,7 +51,10 @@ impl State {
 
     /// Finds the unmerged packets that `plan` rewords. `ticked` are the ids of its list's finished
     /// items, which are gone from the plan but not reworded.
-    pub fn edits_in(&self, plan: &Plan, ticked: &[String]) -> Vec<TaskEdit> {
+    ///
+    /// While a session goes on, no packet leaves the plan. So any new item then takes the place of
+    /// one that is gone, however unlike they are, and its worker takes the old work out.
+    pub fn edits_in(&self, plan: &Plan, ticked: &[String], is_live: bool) -> Vec<TaskEdit> {
         let can_be_reworded = |it: &&PacketProgress| {
             it.is_wanted() && it.phase != Phase::Replaced && self.is_removable(it.number)
         };
@@ -66,7 +69,7 @@ impl State {
         let edit = |new: &Packet| {
             let old = match self.worklist.find(new.id.as_str()) {
                 Some(same) => own(&same.packet).filter(|it| !it.is_added)?,
-                None => gone.remove(most_alike(&gone, new)?),
+                None => gone.remove(most_alike(&gone, new, is_live)?),
             };
             Some(TaskEdit { packet: old.number, new: new.clone() })
         };
@@ -96,14 +99,14 @@ impl State {
     }
 }
 
-fn most_alike(old: &[&PacketProgress], new: &Packet) -> Option<usize> {
+fn most_alike(old: &[&PacketProgress], new: &Packet, takes_any: bool) -> Option<usize> {
     let likeness = |old: &&PacketProgress| match (old.packet.title(), new.title()) {
         // An editor may have saved the line while it was still being typed.
         (old, new) if new.starts_with(old) => 1.0,
         (old, new) => TextDiff::from_slices(&words(old), &words(new)).ratio(),
     };
     let best = old.iter().map(likeness).enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (best.1 >= MIN_LIKENESS).then_some(best.0)
+    (takes_any || best.1 >= MIN_LIKENESS).then_some(best.0)
 }
 
 fn words(title: &str) -> Vec<&str> {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::candidates::{CandidateState, MergeRequest};
 use super::{Attempt, Phase, Session, Stack, State};
 use crate::base::agent::Role;
+use crate::base::check::{Build, Verdict};
 use crate::base::finding::{Finding, Gate};
 use crate::base::id::{ObjectId, PacketNumber};
 use crate::base::path::RepoPath;
@@ -116,6 +117,7 @@ impl State {
                 attempt.findings.clone_from(findings);
                 attempt.declared.clone_from(declared);
                 attempt.checks.clone_from(checks);
+                attempt.failed_when_clean.clear();
                 attempt.notes.clone_from(notes);
                 attempt.is_unchecked = *is_unchecked;
                 (attempt.approved, attempt.outdated, attempt.repeats) = (false, false, *repeats);
@@ -202,7 +204,7 @@ impl State {
                 self.build = Some(build.clone());
             }
             Event::Rejected { packet, findings, build } => {
-                self.rejected(*packet, findings, build.is_none());
+                self.rejected(*packet, findings, build.as_ref());
                 self.build = build.clone().or(self.build.take());
             }
             Event::Shelved { packets } => {
@@ -349,6 +351,7 @@ impl State {
             declared: Vec::new(),
             is_ungranted: false,
             checks: Vec::new(),
+            failed_when_clean: Vec::new(),
             is_unchecked: false,
             notes: Vec::new(),
             repeats: false,
@@ -425,13 +428,17 @@ impl State {
     }
 
     /// `is_unbuilt` says that no check has run, as when the work could not be committed.
-    fn rejected(&mut self, packet: PacketNumber, findings: &[Finding], is_unbuilt: bool) {
+    fn rejected(&mut self, packet: PacketNumber, findings: &[Finding], build: Option<&Build>) {
         let base = self.next_base().clone();
         if let Some(attempt) = self.worklist.edit(packet).attempts.last_mut() {
             attempt.findings.extend_from_slice(findings);
             let is_own_fault = attempt.is_unchecked
                 && findings.iter().any(|it| it.rejects() && it.gate != Gate::Integration);
-            let is_clash = is_unbuilt && findings.iter().all(|it| it.gate == Gate::Integration);
+            let failed =
+                build.iter().flat_map(|it| &it.checks).filter(|it| it.verdict == Verdict::Failed);
+            attempt.failed_when_clean = failed.map(|check| check.command.clone()).collect();
+            let is_clash =
+                build.is_none() && findings.iter().all(|it| it.gate == Gate::Integration);
             attempt.overtaken = is_clash || attempt.run_base != base && !is_own_fault;
         }
         if let Some(position) = self.take_off_branch(packet) {

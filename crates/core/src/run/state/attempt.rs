@@ -28,6 +28,8 @@ pub struct Attempt {
     pub(super) is_ungranted: bool,
     /// The checks that ran on its work.
     pub checks: Vec<CheckRecord>,
+    /// Those that failed on it in a clean checkout, whatever they did in its slot.
+    pub(crate) failed_when_clean: Vec<String>,
     /// Whether its checks are left to the merge queue, and it has not yet landed.
     pub(crate) is_unchecked: bool,
     pub notes: Vec<GateNote>,

@@ -162,6 +162,13 @@ impl State {
         }
     }
 
+    /// Whether its branch holds work that is merged only when the user says so.
+    pub fn awaits_review(&self) -> bool {
+        let goes_by_itself =
+            self.session.policy.merge || self.session.flags.pr || self.rules.is_scheduled;
+        self.branch.has_work() && !goes_by_itself && !self.is_discarded
+    }
+
     /// Whether a `resume` could still do anything for it.
     pub fn is_unfinished(&self) -> bool {
         let undone = |progress: &PacketProgress| {
@@ -182,7 +189,7 @@ impl State {
             same_file && self.is_unfinished()
         } else if same_file {
             packets.any(|packet| self.worklist.find(packet.id.as_str()).is_some())
-                || !self.edits_in(plan, &[]).is_empty()
+                || !self.edits_in(plan, &[], false).is_empty()
         } else {
             // Another file takes a run over only if it leaves none of its packets out.
             let shared = packets.filter_map(|packet| self.worklist.find_same_task(packet)).count();

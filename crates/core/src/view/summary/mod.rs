@@ -6,8 +6,7 @@ mod feedback;
 
 use jiff::Timestamp;
 
-use super::{PacketState, PacketView, RunView, spending};
-use crate::base::check::{CheckRecord, Verdict};
+use super::{PacketState, PacketView, RunView, evidence, spending};
 use crate::base::money::cost;
 use crate::base::time_spent::TimeSpent;
 use crate::learning::friction::Escalation;
@@ -19,12 +18,13 @@ use crate::text::{code, count, fenced, list_some, one_line, plain_line, plain_li
 /// Summarizes the run in one line, as in "3 of 5 packets landed, merged into main".
 pub fn headline(view: &RunView) -> String {
     let landed = view.packets.iter().filter(|packet| packet.state == PacketState::Done);
-    let (landed, unmerged) =
-        (landed.clone().count(), landed.filter(|packet| !packet.merged).count());
+    let committed = landed.clone().filter(|packet| packet.commit.is_some());
+    let unmerged = committed.clone().filter(|packet| !packet.merged).count();
+    let landed = landed.count();
     let [target, branch] =
         [&view.target, &view.branch].map(|name| name.as_deref().unwrap_or_default());
     let place = match unmerged {
-        0 if landed == 0 => String::new(),
+        0 if committed.count() == 0 => String::new(),
         0 => format!(", merged into {target}"),
         _ => format!(", {unmerged} on {branch} and not merged"),
     };
@@ -175,7 +175,7 @@ pub(crate) fn packet_section(packet: &PacketView, progress: &PacketProgress) -> 
     facts.extend((!took.is_empty()).then(|| format!("Beyond its own files, it changed {took}")));
     let mut facts: Vec<_> = facts.iter().map(|fact| plain_line(fact)).collect();
     if progress.phase.is_landed() {
-        facts.extend(evidence(progress));
+        facts.extend(evidence::sentences(progress).iter().map(|fact| plain_line(fact)));
     }
     facts.extend(packet.findings.iter().map(|finding| {
         let message = plain_line(&one_line(&finding.message, 500));
@@ -185,47 +185,6 @@ pub(crate) fn packet_section(packet: &PacketView, progress: &PacketProgress) -> 
     let offer =
         packet.offer.as_ref().map(|offer| format!("\n\n{}", fenced(offer.details.trim_end())));
     format!("### {heading}\n\n- {}{}", facts.join("\n- "), offer.unwrap_or_default())
-}
-
-fn evidence(progress: &PacketProgress) -> Vec<String> {
-    let (Some(verified), Some(attempt)) = (&progress.verified, progress.latest()) else {
-        return vec!["It landed in an earlier run.".into()];
-    };
-    // The build has the checks of the whole batch. The attempt has only this packet's.
-    let its_own =
-        |check: &&CheckRecord| attempt.checks.iter().any(|own| own.command == check.command);
-    let line = |check: &CheckRecord| {
-        let verdict = match check.verdict {
-            Verdict::Passed => "Passed",
-            Verdict::Flaky => "Passed at a second try",
-            Verdict::AlreadyFailing => "Failed, as it did before,",
-            Verdict::Broken => "Was still to be fixed by another packet",
-            Verdict::Failed => "Failed",
-        };
-        format!(
-            "{verdict} at {}: {}",
-            verified.commit().short(),
-            code(&one_line(&check.command, 300))
-        )
-    };
-    let mut lines: Vec<_> = verified.build().checks.iter().filter(its_own).map(line).collect();
-    if lines.is_empty() {
-        lines.push("**Not verified:** it has no checks.".into());
-    }
-    lines.extend(attempt.notes.iter().map(|note| plain_line(&note.to_string())));
-    let packet = &progress.packet;
-    match attempt.reviews.last().filter(|_| attempt.approved) {
-        Some(review) => {
-            let what = if packet.criteria.is_empty() { "it" } else { "its criteria" };
-            lines.push(plain_line(&format!("{} approved {what}", review.dispatch.agent)))
-        }
-        None if packet.criteria.is_empty() => {}
-        None => lines.push("**Not verified:** nobody reviewed its criteria.".into()),
-    }
-    lines.extend(
-        packet.allow.iter().map(|allowed| format!("**Not verified:** it was allowed `{allowed}`.")),
-    );
-    lines
 }
 
 fn remarks(state: &State, kind: fn(&WorkerReport) -> &Vec<String>) -> Vec<String> {

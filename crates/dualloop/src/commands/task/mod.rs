@@ -7,7 +7,6 @@ mod run;
 
 use dualloop_host::Result;
 
-pub(super) use self::history::why_missed;
 use crate::cli::TaskCommand;
 use crate::exit::Exit;
 

@@ -11,16 +11,23 @@ export class Refusal extends Error {
   }
 }
 
-/** Moves the token out of the address, where history and screenshots would keep it. */
+/**
+ * Moves the token out of the address, where history and screenshots would keep it. One that the
+ * server refuses stays in this tab, so that it locks no other out.
+ */
 export async function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1));
   const [token, key] = [given.get("token"), given.get("key")];
   if (!token && !key) return false;
   history.replaceState(null, "", "#/");
-  if (token) localStorage.setItem(TOKEN, token);
-  if (key) {
-    const traded = await fetch("/api/page/token", { method: "POST", headers: bearing(key) });
-    if (traded.ok) localStorage.setItem(TOKEN, await traded.json());
+  const tried = await (token
+    ? fetch("/api/page/stamp", { headers: bearing(token) })
+    : fetch("/api/page/token", { method: "POST", headers: bearing(key) }));
+  if (tried.ok) {
+    sessionStorage.removeItem(TOKEN);
+    localStorage.setItem(TOKEN, token ?? (await tried.json()));
+  } else if (token) {
+    sessionStorage.setItem(TOKEN, token);
   }
   return true;
 }
@@ -56,7 +63,8 @@ export async function readLog(call, signal, take) {
 
 /** @type {(path: string, options: RequestInit) => Promise<Response>} */
 async function send(path, options) {
-  const headers = { ...bearing(localStorage.getItem(TOKEN)), "Content-Type": "application/json" };
+  const token = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+  const headers = { ...bearing(token), "Content-Type": "application/json" };
   const response = await fetch(`/api/page/${path}`, { ...options, headers });
   if (response.ok) return response;
   const said = await response.json().catch(() => ({ error: response.statusText }));

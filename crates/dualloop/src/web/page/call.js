@@ -2,9 +2,9 @@
 
 import { diffView } from "./diff.js";
 import { h } from "./dom.js";
-import { between, date, joined, price, slotName, tokens } from "./format.js";
-import { badge, empty, once, quoted, section, worded } from "./parts.js";
-import { callKey, here, to } from "./route.js";
+import { between, date, joined, slotName, tokens } from "./format.js";
+import { badge, empty, fact, once, quoted, section, worded } from "./parts.js";
+import { callKey, here, named, to } from "./route.js";
 import { ask, askForLog, recordsVersion } from "./store.js";
 
 const PARTS = ["Log", "Changes", "Checks", "Packet", "Result"];
@@ -25,7 +25,7 @@ export function callSection(call, { id, run, isRunning }, tabs) {
     h(
       "div.card.padded.call",
       {},
-      h("p.faint", {}, joined(agent, slotName(slot), date(started), took, price(usage), tokens(usage))),
+      h("p.faint", {}, joined(agent, slotName(slot), date(started), took, usage.price, tokens(usage))),
       ended && h("p.text", {}, h("span.faint", {}, "Ended: "), account),
       summary && h("p.text", {}, h("span.faint", {}, "In its words: "), summary),
       findings.map(finding),
@@ -43,17 +43,11 @@ function finding({ severity, gate, message, evidence }) {
 
 /** @type {(part: string, call: Call, run: string) => Child} */
 function content(part, call, run) {
-  const name = { run, number: call.number, label: call.label };
-  // An ended call's records do not change, so they are not fetched again.
-  const version = call.ended ?? recordsVersion();
-  if (part === "Log") return once(askForLog(name, version), (steps) => log(steps, call));
-  if (part === "Changes") {
-    return once(ask("diff", name, call.ended ?? ""), (diff) =>
-      diff
-        ? diffView(diff)
-        : empty(call.ended ? "It left no files." : "Its files are read when it has ended."),
-    );
-  }
+  const name = { ...named(run), number: call.number, label: call.label };
+  // An ended call's log does not change, so it is not fetched again.
+  if (part === "Log")
+    return once(askForLog(name, call.ended ?? recordsVersion()), (steps) => log(steps, call));
+  if (part === "Changes") return once(ask("changes", name), diffView);
   return once(ask("evidence", name), (evidence) => {
     if (part === "Checks") return checks(call, evidence.outputs);
     const text = part === "Packet" ? evidence.packet : evidence.result;
@@ -75,13 +69,15 @@ function log(steps, { ended }) {
 
 /** @type {(call: Call, outputs: Record<string, string>) => Child} */
 function checks({ checks, notes }, outputs) {
-  const verdicts = new Map(checks.map(({ command, verdict }) => [command, verdict]));
+  const outcomes = new Map(checks.map((check) => [check.command, check]));
   const printed = new Map(Object.entries(outputs));
-  const rows = [...new Set([...verdicts.keys(), ...printed.keys()])].map((command) => {
-    const [verdict, output] = [verdicts.get(command), printed.get(command)];
-    const heading = h("p.text", {}, badge(verdict ?? "ran"), " ", h("code", {}, command));
-    return h("div.finding", {}, heading, output?.trim() && quoted(output));
+  const rows = [...new Set([...outcomes.keys(), ...printed.keys()])].map((command) => {
+    const [outcome, output] = [outcomes.get(command), printed.get(command)];
+    const heading = h("p.text", {}, badge(outcome?.verdict ?? "ran"), " ", h("code", {}, command));
+    const details = outcome?.only_when_clean
+      ? h("p.faint", {}, "It failed in a clean checkout. The finding above has its output.")
+      : output?.trim() && quoted(output);
+    return h("div.finding", {}, heading, details);
   });
-  const remarks = notes.map((words) => h("p.text.faint", {}, worded(words.replaceAll("**", ""))));
-  return [rows.length > 0 ? rows : empty("No check has run on it."), remarks];
+  return [rows.length > 0 ? rows : empty("No check has run on it."), notes.map(fact)];
 }

@@ -19,11 +19,15 @@ export function text(words) {
   return h("p.text", {}, worded(words));
 }
 
-/** @type {(name: string, read: (fields: FormData) => Button) => Listener} */
-export function submitting(name, read) {
-  return (event) => {
+/**
+ * Sends a form as a button's command. `done` is called if that succeeds.
+ * @type {(name: string, read: (fields: FormData) => Button, done?: (form: HTMLFormElement) => void) => Listener}
+ */
+export function submitting(name, read, done) {
+  return async (event) => {
     event.preventDefault();
-    if (event.target instanceof HTMLFormElement) press(name, read(new FormData(event.target)));
+    const form = event.target;
+    if (form instanceof HTMLFormElement && (await press(name, read(new FormData(form))))) done?.(form);
   };
 }
 

@@ -1,94 +1,128 @@
-// A git patch, coloured, with each file's line numbers.
+// A change: the list of its files, and each one's coloured lines. Lines are fetched when they are shown.
 
 import { h } from "./dom.js";
-import { empty, moreButton, shownOf, worded } from "./parts.js";
+import { count } from "./format.js";
+import { empty, moreButton, once, quoted, shownOf } from "./parts.js";
+import { ask, redraw } from "./store.js";
 
-/** @type {Record<string, string>} */
-const KINDS = { 100644: "file", 100755: "executable", 120000: "symbolic link", 160000: "submodule" };
-/** @type {Record<string, string>} */
-const CHANGES = { "new file": "new", "deleted file": "deleted", old: "was:", new: "is:" };
-
-/** @typedef {{ kind: string, old?: number, new?: number, text: string }} Line */
-/** @typedef {{ name: string, facts: string[], lines: Line[] }} File */
-
-/** @type {(diff: { patch: string, is_cut: boolean }) => Child} */
-export function diffView({ patch, is_cut }) {
-  const files = parse(patch);
-  if (files.length === 0) return empty("It changed nothing.");
-  let room = shownOf("diff", 1500);
-  const shown = files.map(({ name, facts, lines }) => {
-    if (room <= 0) return null;
-    // A carriage return is shown only where it distinguishes one line from another.
-    const isAllCrLf = lines.every(({ kind, text }) => kind === "hunk" || text.endsWith("\r"));
-    const rows = lines
-      .slice(0, room)
-      .map((line) => row(isAllCrLf ? { ...line, text: line.text.replace(/\r$/, "") } : line));
-    room -= lines.length + 1;
-    /** @type {(kind: string) => number} */
-    const tally = (kind) => lines.filter((line) => line.kind === kind).length;
-    const summary = [
-      h("span.id", {}, name),
-      h("span.toned.good", {}, `+${tally("added")}`),
-      h("span.toned.bad", {}, `−${tally("removed")}`),
-      h("span.faint", {}, facts.join(", ")),
-    ];
-    return h(
-      "details.diff",
-      { key: name, open: true },
-      h("summary", {}, summary),
-      h("div", { tabindex: 0 }, rows),
-    );
-  });
-  const whole = "Only its first megabyte is here. `dualloop show ID --diff` prints the latest attempt whole.";
-  return [is_cut && h("p.faint", {}, worded(whole)), shown, room < 0 && moreButton("diff", "Show more")];
-}
-
-/** @type {(line: Line) => Tag} */
-function row(line) {
-  return h("p", { class: line.kind, "data-old": line.old, "data-new": line.new }, h("span", {}, line.text));
-}
-
-/** @type {(header: string) => string} */
-function inWords(header) {
-  const [, change = "", mode = ""] = /^(new file|deleted file|old|new) mode (\d+)$/.exec(header) ?? [];
-  const kind = KINDS[mode];
-  return kind ? `${CHANGES[change]} ${kind}` : header;
-}
+/** Files are open at first until they have this many changed lines, or are this many. */
+const OPEN = { lines: 1_500, files: 40 };
+const SIGNS = { added: "+", removed: "−", kept: "", remark: "" };
 
 /**
- * Splits a patch into files. No content line can look like a header, since git prefixes each.
- * @type {(patch: string) => File[]}
+ * What may be done with a line: a listener for its number, and what to show below it.
+ * @typedef {(file: ChangedFile, line: DiffLine) => { onclick: Listener, below: Child } | null} Annotator
  */
-function parse(patch) {
-  /** @type {File[]} */
-  const files = [];
-  let [before, after] = [0, 0];
-  for (const text of patch.split("\n")) {
-    const [file, hunk] = [files.at(-1), /^@@ -(\d+)\S* \+(\d+)/.exec(text)];
-    if (text.startsWith("diff --git ")) {
-      files.push({
-        name: /^diff --git "?a\/(.*?)"? "?b\/\1"?$/.exec(text)?.[1] ?? text,
-        facts: [],
-        lines: [],
-      });
-    } else if (!file || text === "") {
-      // The end of the patch.
-    } else if (hunk) {
-      [before, after] = [Number(hunk[1]), Number(hunk[2])];
-      file.lines.push({ kind: "hunk", text });
-    } else if (file.lines.length === 0) {
-      if (text.startsWith("rename to ")) file.name = text.slice("rename to ".length);
-      else if (text.startsWith("Binary ")) file.facts.push("binary");
-      else if (/^(new|deleted|old|rename from) /.test(text)) file.facts.push(inWords(text));
-    } else if (text.startsWith("+")) {
-      file.lines.push({ kind: "added", new: after++, text });
-    } else if (text.startsWith("-")) {
-      file.lines.push({ kind: "removed", old: before++, text });
-    } else {
-      file.lines.push(
-        text.startsWith(" ") ? { kind: "kept", old: before++, new: after++, text } : { kind: "hunk", text },
-      );
-    }
-  }
-  return files;
+
+/** The files that the user has opened or closed, and how many pages of each are shown. @type {Map<string, number>} */
+const pagesOf = new Map();
+
+/** @type {(changes: Changes, annotate?: Annotator) => Child} */
+export function diffView({ caption, message, files, counts }, annotate) {
+  if (files.length === 0) return empty(caption);
+  const shown = files.slice(0, shownOf("files", 300));
+  const room = { ...OPEN };
+  const diffs = shown.map((file) => {
+    const size = file.counts ? file.counts[0] + file.counts[1] : Infinity;
+    const fits = room.files > 0 && size <= room.lines;
+    if (fits) [room.files, room.lines] = [room.files - 1, room.lines - size];
+    return fileView(
+      file,
+      pagesOf.get(keyOf(file)) ?? Number(fits || (files.length === 1 && !!file.counts)),
+      annotate,
+    );
+  });
+  const more =
+    files.length > shown.length &&
+    moreButton("files", `Show more of the other ${files.length - shown.length}`);
+  return [
+    h(
+      "p.caption",
+      {},
+      h("span", {}, caption),
+      h("span.faint", {}, count(files.length, "file")),
+      tally(counts),
+    ),
+    message && quoted(message.trimEnd()),
+    files.length > 1 && h("ul.files", { "aria-label": "Files" }, shown.map(entry)),
+    diffs,
+    more,
+  ];
+}
+
+/** @type {(file: ChangedFile) => string} */
+function keyOf(file) {
+  return `${file.old} ${file.new} ${file.path}`;
+}
+
+/** @type {(file: ChangedFile, pages: number) => void} */
+function show(file, pages) {
+  pagesOf.set(keyOf(file), pages);
+  redraw();
+}
+
+/** @type {(counts: ChangedFile["counts"]) => Child} */
+function tally(counts) {
+  if (!counts) return h("span.faint", {}, "binary");
+  return [h("span.toned.good", {}, `+${counts[0]}`), h("span.toned.bad", {}, `−${counts[1]}`)];
+}
+
+/** @type {(file: ChangedFile, place: number) => Tag} */
+function entry(file, place) {
+  const onclick = () => {
+    show(file, pagesOf.get(keyOf(file)) || 1);
+    const heading = document.querySelectorAll(".diff > button")[place];
+    if (heading instanceof HTMLElement) heading.focus({ preventScroll: true });
+    heading?.scrollIntoView();
+  };
+  return h(
+    "li",
+    { key: file.path },
+    h("button.id", { type: "button", onclick }, file.path),
+    tally(file.counts),
+  );
+}
+
+/** @type {(file: ChangedFile, pages: number, annotate?: Annotator) => Tag} */
+function fileView(file, pages, annotate) {
+  const { path, old, counts, facts } = file;
+  const heading = h(
+    "button",
+    { type: "button", "aria-expanded": String(pages > 0), onclick: () => show(file, pages > 0 ? 0 : 1) },
+    h("span.id", {}, path),
+    tally(counts),
+    h("span.faint", {}, facts.join(", ")),
+  );
+  // Blobs never change, so their lines are fetched once.
+  const content = Array.from({ length: old === file.new ? 0 : pages }, (_, page) =>
+    once(ask("lines", { path, old, new: file.new, page }, ""), (found) => {
+      if (!found) return empty("It is binary, or larger than 8 MB.");
+      const next = { type: "button", onclick: () => show(file, pages + 1) };
+      return [
+        found.lines.map((line) => row(line, annotate?.(file, line))),
+        found.has_more && page === pages - 1 && h("button.more", next, "Show more lines"),
+      ];
+    }),
+  );
+  return h("div.diff", { key: path }, heading, h("div", {}, content));
+}
+
+/** @type {(line: DiffLine, notes?: ReturnType<Annotator>) => Child} */
+function row({ kind, old, new: now, pieces }, notes) {
+  const numbers = { "data-old": old, "data-new": now };
+  const label = `Comment on line ${now ?? old}`;
+  const gutter = notes
+    ? h("button.gutter", {
+        ...numbers,
+        type: "button",
+        "aria-label": label,
+        title: label,
+        onclick: notes.onclick,
+      })
+    : h("span.gutter", numbers);
+  const code = pieces.map(([text, highlight]) => (highlight ? h("span", { class: highlight }, text) : text));
+  return [
+    h("p.line", { class: kind, "data-sign": SIGNS[kind] }, gutter, h("span.code", {}, code)),
+    notes?.below,
+  ];
 }

@@ -1,22 +1,10 @@
-// Formats figures and names as the terminal does.
+// Formats times, counts and names. Money comes from the server, in words.
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const CALENDAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
-/** @type {(amount: number) => string} */
-export function dollars(amount) {
-  if (amount > 0 && amount < 0.0001) return "under $0.0001";
-  return `$${amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2)}`;
-}
-
-/** The cost, or an empty string if it is unknown. @type {(usage: Usage) => string} */
-export function price({ cost_usd, unpriced_calls }) {
-  if (cost_usd === null || (unpriced_calls > 0 && cost_usd === 0)) return "";
-  return (unpriced_calls > 0 ? "at least " : "") + dollars(cost_usd);
-}
-
-/** @type {(usage: Usage) => string} */
+/** @type {(usage: Priced) => string} */
 export function tokens({ input_tokens, output_tokens }) {
   if (input_tokens + output_tokens === 0) return "";
   return `${COMPACT.format(input_tokens)} in, ${COMPACT.format(output_tokens)} out`;

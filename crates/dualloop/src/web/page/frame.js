@@ -7,20 +7,26 @@ import { historyPage } from "./history.js";
 import { lessonsPage } from "./lessons.js";
 import { packetPage } from "./packet.js";
 import { empty, once, title, worded } from "./parts.js";
+import { reviewPage } from "./review.js";
 import { here, to } from "./route.js";
 import { runPage } from "./run.js";
-import { link, redraw } from "./store.js";
+import { dismiss, link, redraw } from "./store.js";
 import { tasksPage } from "./tasks.js";
 
 const TABS = [
   { page: "", words: "Run" },
+  { page: "review", words: "Review" },
   { page: "cost", words: "Cost" },
   { page: "runs", words: "Past runs" },
   { page: "tasks", words: "Tasks" },
   { page: "lessons", words: "Lessons" },
 ];
 /** @type {Record<string, string>} */
-const KEYS = { "": "`/` find a packet", packet: "`j` `k` next and previous packet · `Esc` back" };
+const KEYS = {
+  "": "`/` find a packet",
+  packet: "`j` `k` next and previous packet · `Esc` back",
+  review: "`j` `k` next and previous packet",
+};
 const THEMES = ["auto", "light", "dark"];
 
 /** @type {(asked: { value?: RunPage, error?: string }) => Child[]} */
@@ -37,8 +43,8 @@ export function frame(asked) {
     bar(asked.value, theme),
     link.state === "lost" && h("p.banner.ask", { key: "lost", role: "alert" }, worded(lost)),
     run && h("p.banner", { key: "past" }, `This is run ${run}. `, h("a", { href: "#/" }, "Go to the latest")),
-    h("main", { key: page }, content(page, asked)),
-    h("footer", {}, worded(joined("`1`–`5` pages", KEYS[page]))),
+    h("main", { key: page, class: page === "review" && "broad" }, content(page, asked)),
+    h("footer", {}, worded(joined("`1`–`6` pages", KEYS[page]))),
     h("div.outcome", { role: "status" }, link.outcome && outcome(link.outcome)),
   ];
 }
@@ -47,8 +53,8 @@ export function frame(asked) {
 function content(page, asked) {
   if (page === "runs") return historyPage();
   if (page === "tasks") return tasksPage();
-  if (page === "lessons") return lessonsPage(asked.value);
-  return once(asked, page === "cost" ? costPage : page === "packet" ? packetPage : runPage);
+  if (page === "lessons") return lessonsPage();
+  return once(asked, { cost: costPage, packet: packetPage, review: reviewPage }[page] ?? runPage);
 }
 
 /** @type {(run: RunPage | undefined, theme: string) => Tag} */
@@ -56,7 +62,7 @@ function bar(run, theme) {
   const current = TABS.find(({ page }) => page === here().page) ?? TABS[0];
   const needs = run?.needs.length ?? 0;
   const tabs = TABS.map((tab) => {
-    const isOfTheRun = tab.page === "" || tab.page === "cost";
+    const isOfTheRun = ["", "review", "cost"].includes(tab.page);
     return h(
       "a",
       { href: isOfTheRun ? to(tab.page) : `#/${tab.page}`, "aria-current": tab === current && "page" },
@@ -79,14 +85,10 @@ function bar(run, theme) {
 
 /** @type {(outcome: Outcome) => Tag} */
 function outcome({ ok, message }) {
-  const onclick = () => {
-    link.outcome = null;
-    redraw();
-  };
   return h(
     "div.card",
     { class: ok ? "good" : "bad" },
     h("p.text", {}, worded(message)),
-    h("button.quiet", { type: "button", onclick }, "Dismiss"),
+    h("button.quiet", { type: "button", onclick: dismiss }, "Dismiss"),
   );
 }

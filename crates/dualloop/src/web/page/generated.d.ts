@@ -49,6 +49,8 @@ type Time = string;
  */
 type Label = string;
 type ActionState = "pending" | "done" | "failed" | "rejected";
+type Standing = RunState | ExecutionOutcome;
+type ExecutionOutcome = ("done" | "no new information" | "failed") | "incomplete";
 type Need =
   | {
       kind: "question";
@@ -91,7 +93,11 @@ type Need =
       /**
        * What the run has cost, if that is what stopped it.
        */
-      spent_usd: number | null;
+      spent: string | null;
+    }
+  | {
+      kind: "review";
+      summary: string;
     }
   | {
       kind: "action";
@@ -100,8 +106,10 @@ type Need =
       requested_by: string;
       command: string | null;
       input: string[];
+      state: ActionState;
+      is_running: boolean;
       /**
-       * Why it cannot be approved here.
+       * Why it has failed, or cannot be approved here.
        */
       obstacle: string | null;
     }
@@ -122,6 +130,9 @@ type SpanOutcome = ("working" | "checking" | "passed" | "rejected" | "asked") | 
 type Id = string;
 type IssueNumber = string;
 type Verdict = ("passed" | "failed") | "flaky" | "already_failing" | "broken";
+type Verb = "merge" | "drop" | "restore" | "undo" | "discard";
+type LineKind = ("kept" | "added" | "removed") | "remark";
+type Syntax = "comment" | "string" | "number" | "keyword" | "type" | "function";
 /**
  * One step in an agent's log. Its text is safe to print.
  */
@@ -142,7 +153,6 @@ type LogStep =
       kind: "complained";
       text: string;
     };
-type ExecutionOutcome = ("done" | "no new information" | "failed") | "incomplete";
 type LessonState = "tentative" | "established" | "dropped";
 /**
  * A button press. `run` is the run that the page showed, which may no longer be the one that the
@@ -188,6 +198,35 @@ type Button =
     }
   | {
       command: "stop";
+    }
+  | {
+      command: "add";
+      task: string;
+    }
+  | {
+      command: "revise";
+      run: string;
+      id: string;
+      text: string;
+      comments: LineComment[];
+    }
+  | {
+      command: "decide";
+      run: string;
+      verb: Verb;
+      ids: string[];
+    }
+  | {
+      command: "drop_lesson";
+      id: string;
+    }
+  | {
+      command: "resolve";
+      id: string;
+    }
+  | {
+      command: "improve";
+      keep: boolean;
     };
 
 /**
@@ -199,14 +238,16 @@ interface Routes {
   live: LiveStatus | null;
   packet: PacketHistory;
   evidence: Evidence;
-  diff: Patch | null;
+  review: ReviewPage;
+  changes: Changes;
+  lines: DiffLines | null;
   /**
    * One line of the log.
    */
   log: LogStep;
   runs: PastRun[];
   tasks: TasksPage;
-  lessons: Lesson[];
+  lessons: LessonsPage;
   /**
    * The request, and its answer.
    *
@@ -220,7 +261,7 @@ interface Routes {
  */
 interface ChangeStamp {
   /**
-   * Covers journals, inboxes, actions, lessons, tasks, settings and branches.
+   * Covers journals, inboxes, actions, lessons, tasks, settings, branches and who is running.
    */
   records: string;
   /**
@@ -231,8 +272,19 @@ interface ChangeStamp {
 interface RunPage {
   project: string;
   status: RunView;
-  subject: string;
-  headline: string;
+  heading: Heading | null;
+  /**
+   * Whether the page is the checkout's first, and not that of an earlier run or of a task.
+   */
+  is_current: boolean;
+  /**
+   * Whether its supervisor, or a worker that has outlived it, is running.
+   */
+  can_stop: boolean;
+  /**
+   * What it has spent beyond its packets.
+   */
+  overhead: string | null;
   /**
    * When the run began, and the time of its last event.
    *
@@ -245,7 +297,7 @@ interface RunPage {
   timeline: Span[];
 }
 /**
- * Tokens and money. A cost of `None` is unknown, which is not the same as free.
+ * Usage as a view gives it: with its cost in words, so that every front end rounds alike.
  */
 interface RunView {
   /**
@@ -286,6 +338,10 @@ interface RunView {
    */
   unpriced_calls: number;
   /**
+   * The cost as it is printed, such as `$0.50` or `at least $0.50`, if it is known.
+   */
+  price: string | null;
+  /**
    * The plan's packets, and those that the planner added. One that is rewritten under its id
    * starts afresh: its counts, cost and findings leave out the earlier attempts. The run's cost
    * includes them.
@@ -325,7 +381,7 @@ interface RunView {
   escalations: Escalation[];
 }
 /**
- * Tokens and money. A cost of `None` is unknown, which is not the same as free.
+ * Usage as a view gives it: with its cost in words, so that every front end rounds alike.
  */
 interface PacketView {
   id: PacketId;
@@ -354,6 +410,14 @@ interface PacketView {
    * Why it failed, was skipped or waits.
    */
   reason: string | null;
+  /**
+   * The files that its work changes beyond its own.
+   */
+  took: string[];
+  /**
+   * The address of its pull request.
+   */
+  pull_request: string | null;
   /**
    * The packets that the planner put in its place.
    */
@@ -391,6 +455,10 @@ interface PacketView {
    */
   unpriced_calls: number;
   /**
+   * The cost as it is printed, such as `$0.50` or `at least $0.50`, if it is known.
+   */
+  price: string | null;
+  /**
    * What the gates found, in the attempts that `dispatches` counts.
    */
   findings: FindingView[];
@@ -427,7 +495,7 @@ interface OfferView {
   details: string;
 }
 /**
- * Tokens and money. A cost of `None` is unknown, which is not the same as free.
+ * Usage as a view gives it: with its cost in words, so that every front end rounds alike.
  */
 interface Spending {
   /**
@@ -466,6 +534,14 @@ interface Spending {
    * The number of calls of unknown cost. If there are any, `cost_usd` is only a lower bound.
    */
   unpriced_calls: number;
+  /**
+   * The cost as it is printed, such as `$0.50` or `at least $0.50`, if it is known.
+   */
+  price: string | null;
+  /**
+   * Its cost for each landed packet, as it is printed, if that is known.
+   */
+  price_each: string | null;
 }
 /**
  * Each moment of a session counts once. A session that was killed is not counted.
@@ -603,6 +679,15 @@ interface Escalation {
    */
   count: number;
 }
+interface Heading {
+  subject: string;
+  standing: Standing | null;
+  headline: string;
+  /**
+   * How many packets are in each state. A skill's run has none to count.
+   */
+  counts: [PacketState, number][];
+}
 /**
  * What a packet would have to be granted in order to go on.
  */
@@ -668,7 +753,7 @@ interface LiveStatus {
   /**
    * What the run has used, counting the workers that have not ended.
    */
-  usage: Usage;
+  usage: Priced;
 }
 interface BusySlot {
   slot: SlotId;
@@ -679,12 +764,12 @@ interface BusySlot {
   /**
    * What the packet has used, counting its running worker.
    */
-  usage: Usage;
+  usage: Priced;
 }
 /**
- * Tokens and money. A cost of `None` is unknown, which is not the same as free.
+ * Usage as a view gives it: with its cost in words, so that every front end rounds alike.
  */
-interface Usage {
+interface Priced {
   /**
    * All input, cached or not.
    */
@@ -705,10 +790,18 @@ interface Usage {
    * The number of calls of unknown cost. If there are any, `cost_usd` is only a lower bound.
    */
   unpriced_calls: number;
+  /**
+   * The cost as it is printed, such as `$0.50` or `at least $0.50`, if it is known.
+   */
+  price: string | null;
 }
 interface PacketHistory {
   view: PacketView;
   packet: Packet;
+  /**
+   * How many of the calls are attempts, in words.
+   */
+  effort: string;
   /**
    * For a query to the planner or the council, the packet that it is about.
    */
@@ -735,6 +828,11 @@ interface Packet {
    * @minItems 1
    */
   files: [string, ...string[]];
+  /**
+   * With `true`, it may also change any file outside `core` and dualloop.toml, and then owns it.
+   * With `"on-request"`, its worker has to ask for such a file, and gets it at once.
+   */
+  open?: false | true | "on-request";
   /**
    * Shell commands that must pass.
    */
@@ -812,10 +910,10 @@ interface Call {
   agent: string;
   account: string;
   summary: string | null;
-  usage: Usage;
+  usage: Priced;
   findings: Finding[];
-  checks: CheckRecord[];
-  notes: string[];
+  checks: CheckOutcome[];
+  notes: Fact[];
 }
 interface Finding {
   gate: Gate;
@@ -853,9 +951,27 @@ interface SourceLine {
    */
   is_old: boolean;
 }
-interface CheckRecord {
+/**
+ * A check's deciding verdict.
+ */
+interface CheckOutcome {
   command: string;
   verdict: Verdict;
+  /**
+   * Whether it did not fail until it ran in a clean checkout. The output that was kept for it is
+   * then that of a run that passed.
+   */
+  only_when_clean: boolean;
+}
+/**
+ * One sentence of evidence, for a front end that reads no Markdown but code spans.
+ */
+interface Fact {
+  text: string;
+  /**
+   * Whether it says what was not verified, or only weakly.
+   */
+  is_caveat: boolean;
 }
 interface Evidence {
   /**
@@ -873,20 +989,99 @@ interface Evidence {
     [k: string]: string;
   };
 }
-interface Patch {
-  patch: string;
-  is_cut: boolean;
+interface ReviewPage {
+  review: Review;
+  changes: Changes;
+}
+interface Review {
+  accounts: Account[];
+  /**
+   * How many more packets are in the diff.
+   */
+  left_out: number;
+  decisions: Decision[];
+  /**
+   * The packets in the diff that can be sent back.
+   */
+  revisable: Revisable[];
+}
+interface Account {
+  id: PacketId;
+  evidence: Fact[];
+}
+interface Decision {
+  verb: Verb;
+  /**
+   * The packets to name to the command, so that it acts on nothing that was not shown.
+   */
+  ids: PacketId[];
+  /**
+   * What it would do, in a sentence.
+   */
+  effect: string;
+}
+interface Revisable {
+  id: PacketId;
+  files: string[];
+}
+interface Changes {
+  /**
+   * What is compared, or why nothing is.
+   */
+  caption: string;
+  /**
+   * The commit's message, if it is one commit.
+   */
+  message: string | null;
+  files: ChangedFile[];
+  /**
+   * The lines that are added and removed in all.
+   *
+   * @minItems 2
+   * @maxItems 2
+   */
+  counts: [number, number];
+}
+/**
+ * A file's blobs before and after. A submodule has neither.
+ */
+interface ChangedFile {
+  path: string;
+  old: ObjectId | null;
+  new: ObjectId | null;
+  /**
+   * The lines that are added and removed. `None` if git takes it for binary.
+   *
+   * @minItems 2
+   * @maxItems 2
+   */
+  counts: [number, number] | null;
+  /**
+   * What happened to it besides, such as `renamed from a.txt`.
+   */
+  facts: string[];
+}
+interface DiffLines {
+  lines: DiffLine[];
+  has_more: boolean;
+}
+interface DiffLine {
+  kind: LineKind;
+  old: number | null;
+  new: number | null;
+  pieces: [string, Syntax | null][];
 }
 interface PastRun {
   run: RunId;
-  subject: string;
-  state: RunState | null;
-  headline: string;
+  heading: Heading;
   started: string | null;
-  usage: Usage;
+  usage: Priced;
 }
 interface TasksPage {
-  has_daemon: boolean;
+  /**
+   * Whether there are schedules, and no daemon to keep them.
+   */
+  needs_daemon: boolean;
   tasks: TaskRecord[];
 }
 interface TaskRecord {
@@ -894,37 +1089,45 @@ interface TaskRecord {
   schedule: string | null;
   timezone: string | null;
   /**
-   * The next firing that is not skipped by backoff.
+   * The next firing, in the task's zone.
    */
   next: string | null;
   running: boolean;
-  last: Execution | null;
-  backoff: Backoff | null;
   /**
-   * The latest executions, newest first.
+   * Why the daemon skips it.
    */
-  executions: Execution[];
+  backoff: string | null;
+  executions: number;
+  /**
+   * What all of them have cost.
+   */
+  price: string | null;
+  /**
+   * The latest executions and missed firings, newest first.
+   */
+  rows: HistoryRow[];
 }
-interface Execution {
-  started: string;
-  outcome: ExecutionOutcome;
+interface HistoryRow {
+  /**
+   * The time, in the task's zone.
+   */
+  when: string;
+  /**
+   * `None` for firings that were missed.
+   */
+  outcome: ExecutionOutcome | null;
   summary: string;
-  /**
-   * Its run. `None` if it ended before one began.
-   */
+  price: string | null;
   run: RunId | null;
-  /**
-   * Its session in that run, since a plan's run goes on from one execution to the next.
-   */
   session: number;
-  cost_usd: number | null;
 }
-interface Backoff {
+interface LessonsPage {
+  lessons: Lesson[];
+  escalations: Escalation[];
   /**
-   * The number of consecutive failures. Any other outcome resets it.
+   * The change that `improve` has proposed, with its measurements.
    */
-  failures: number;
-  until: string;
+  proposal: string | null;
 }
 interface Lesson {
   id: string;
@@ -942,6 +1145,19 @@ interface Lesson {
    * The first commit in which the skill or the guidance file has it.
    */
   commit: ObjectId | null;
+}
+/**
+ * A comment on one line of a diff.
+ */
+interface LineComment {
+  path: string;
+  line: number;
+  /**
+   * Whether the change removes that line. Its number is then the old file's.
+   */
+  is_removed: boolean;
+  code: string;
+  text: string;
 }
 interface Outcome {
   ok: boolean;

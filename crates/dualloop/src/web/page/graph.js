@@ -7,8 +7,8 @@ import { redraw } from "./store.js";
 
 /** Above this many packets, each is a dot, and only the focused one's edges are drawn. */
 const MOST_NAMED = 60;
-const NAMED = { width: 148, height: 30, gap: 8, waveGap: 52, fewestRows: 8, letters: 15 };
-const DOTTED = { width: 13, height: 13, gap: 3, waveGap: 18, fewestRows: 6, letters: 0 };
+const NAMED = { width: 44, height: 30, gap: 8, waveGap: 52, fewestRows: 8, letter: 7.6 };
+const DOTTED = { width: 13, height: 13, gap: 3, waveGap: 18, fewestRows: 6, letter: 0 };
 const MARGIN = 14;
 /** The minimum width of a band. A narrower screen scrolls, so that a long chain stays compact. */
 const NARROWEST_BAND = 600;
@@ -19,13 +19,18 @@ const NARROWEST_BAND = 600;
 /** The packet under the pointer or the keyboard. */
 let inFocus = -1;
 /** The cached drawing, so that a thousand dots are not rebuilt at each clock tick. */
-let drawn = { page: /** @type {RunPage | null} */ (null), room: 0, layout: arrange([], 0), boxes: h("g") };
+let drawn = {
+  page: /** @type {RunPage | null} */ (null),
+  room: 0,
+  layout: arrange([], [], 0),
+  boxes: h("g"),
+};
 
 /** @type {(page: RunPage) => Child} */
 export function graphSection(page) {
   const room = Math.min(innerWidth, 1180) - 80;
   if (drawn.page !== page || drawn.room !== room) {
-    const layout = arrange(page.graph, room);
+    const layout = arrange(page.graph, page.status.packets, room);
     drawn = { page, room, layout, boxes: boxes(page.status.packets, layout) };
   }
   const { layout } = drawn;
@@ -45,7 +50,7 @@ export function graphSection(page) {
   const packet = page.status.packets[inFocus];
   const hint = all.length > 0 && "Solid: comes after. Dotted: shares files.";
   const { width, height, size } = layout;
-  const svg = h("svg", { width, height }, size === NAMED && paths(all, ""), drawn.boxes, paths(lit, "lit"));
+  const svg = h("svg", { width, height }, size.letter > 0 && paths(all, ""), drawn.boxes, paths(lit, "lit"));
   return (
     page.graph.length > 0 &&
     section(
@@ -56,9 +61,11 @@ export function graphSection(page) {
   );
 }
 
-/** @type {(graph: Vertex[], room: number) => Layout} */
-function arrange(graph, room) {
-  const size = graph.length > MOST_NAMED ? DOTTED : NAMED;
+/** @type {(graph: Vertex[], packets: PacketView[], room: number) => Layout} */
+function arrange(graph, packets, room) {
+  // A box is as wide as the longest id, since ids may differ anywhere.
+  const letters = packets.reduce((most, { id }) => Math.max(most, id.length), 8);
+  const size = graph.length > MOST_NAMED ? DOTTED : { ...NAMED, width: NAMED.width + NAMED.letter * letters };
   const [across, down] = [size.width + size.gap, size.height + size.gap];
   /** @type {number[][]} */
   const waves = [];
@@ -121,23 +128,22 @@ function bands(waves, widthOf, room) {
 
 /** @type {(packets: PacketView[], layout: Layout) => Tag} */
 function boxes(packets, { size, points, order }) {
-  const { width, height, letters } = size;
+  const { width, height, letter } = size;
   const links = order.map((index, place) => {
     const [packet, point] = [packets[index], points[index]];
     if (!packet || !point) return null;
     const { id, state } = packet;
     const { tone, mark } = look(state);
-    const name = id.length > letters ? `${id.slice(0, letters - 1)}…` : id;
     const props = { key: id, class: `${tone} ${state}`, href: to("packet", { id }), "data-index": index };
     return h(
       "a",
       { ...props, tabindex: place === 0 ? 0 : -1, "aria-label": describe(packet) },
-      h("rect", { ...point, width, height, rx: letters ? 7 : 3 }),
-      letters > 0 && h("text", { x: point.x + 10, y: point.y + 19 }, h("tspan", {}, mark), ` ${name}`),
+      h("rect", { ...point, width, height, rx: letter ? 7 : 3 }),
+      letter > 0 && h("text", { x: point.x + 10, y: point.y + 19 }, h("tspan", {}, mark), ` ${id}`),
     );
   });
   const listeners = { onpointerover: attend, onpointerleave: attend, onfocusin: attend, onfocusout: attend };
-  return h("g", { class: letters ? "named" : "dotted", tabindex: -1, ...listeners }, links);
+  return h("g", { class: letter ? "named" : "dotted", tabindex: -1, ...listeners }, links);
 }
 
 /** @type {Listener} */

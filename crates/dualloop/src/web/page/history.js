@@ -1,8 +1,8 @@
 // The checkout's runs.
 
 import { h } from "./dom.js";
-import { date, price } from "./format.js";
-import { badge, empty, moreButton, once, shownOf, table, title } from "./parts.js";
+import { date } from "./format.js";
+import { badge, empty, moreButton, once, shownOf, table, title, worded } from "./parts.js";
 import { to } from "./route.js";
 import { ask } from "./store.js";
 
@@ -14,17 +14,17 @@ export function historyPage() {
       ? empty("Nothing has been run here yet.")
       : table("Past runs", runs, (it) => it.run, [
           ["Began", (it) => date(it.started), "when faint"],
-          ["State", (it) => it.state && badge(it.state)],
+          ["State", (it) => it.heading.standing && badge(it.heading.standing)],
           [
             "Run",
-            ({ run, subject, headline }) => [
+            ({ run, heading: { subject, headline } }) => [
               h("a", { href: to("", { run }) }, subject),
-              h("p.faint", {}, headline),
+              h("p.faint.brief", {}, worded(headline)),
             ],
             "wide",
           ],
           ["Id", (it) => it.run, "extra faint id"],
-          ["Cost", (it) => price(it.usage), "figure"],
+          ["Cost", (it) => it.usage.price, "figure"],
         ]),
     runs.length === limit && moreButton("runs", "Look further back"),
   ]);

@@ -8,7 +8,11 @@ const ARROWS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 /** @type {(event: KeyboardEvent) => void} */
 export function onKey(event) {
   const { key, target, ctrlKey, metaKey, altKey } = event;
-  if (target instanceof HTMLTextAreaElement || target instanceof HTMLInputElement) {
+  if (
+    target instanceof HTMLTextAreaElement ||
+    target instanceof HTMLInputElement ||
+    target instanceof HTMLSelectElement
+  ) {
     if (key === "Enter" && (ctrlKey || metaKey)) target.form?.requestSubmit();
     if (key === "Escape") target.blur();
     return;

@@ -13,15 +13,15 @@ let lastPlace;
 let leftAt = 0;
 
 function draw() {
-  const { page, run, id } = here();
-  const asked = ask("run", { run });
+  const { page, run, session, id } = here();
+  const asked = ask("run", { run, session });
   if (page === "packet" && document.querySelector("main .graph")) leftAt = scrollY;
   else if (page !== "packet" && page !== "") leftAt = 0;
   render(document.body, frame(asked));
 
   const { needs = [], status, project } = asked.value ?? {};
   const news = needs.length > 0 ? `(${needs.length}) ` : "";
-  document.title = `${news}${[status?.state, project, "dualloop"].filter(Boolean).join(" · ")}`;
+  document.title = `${news}${[asked.value?.heading?.standing, project, "dualloop"].filter(Boolean).join(" · ")}`;
 
   // Move the keyboard focus to a new page's heading.
   const [place, heading] = [`${page} ${run} ${id}`, document.querySelector("h1")];

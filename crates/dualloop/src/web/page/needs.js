@@ -1,10 +1,10 @@
 // The items that need the user's attention, each with its button.
 
+import { actionCard, decidedCount } from "./action.js";
 import { card, submitButton, submitting, text } from "./card.js";
 import { h } from "./dom.js";
-import { count, dollars } from "./format.js";
 import { offered } from "./offer.js";
-import { badge, commandButton, moreButton, packetLink, quoted, section, shownOf } from "./parts.js";
+import { badge, commandButton, moreButton, packetLink, section, shownOf } from "./parts.js";
 import { questionCard } from "./question.js";
 import { to } from "./route.js";
 
@@ -13,7 +13,7 @@ export function needsSection(needs, run) {
   // Each kind is truncated separately, so that a hundred failures hide no question.
   const kinds = [...new Set(needs.map((need) => need.kind))].map((kind) => {
     const all = needs.filter((need) => need.kind === kind);
-    const shown = all.slice(0, shownOf(kind, 4));
+    const shown = all.slice(0, shownOf(kind, 4) + (kind === "action" ? decidedCount() : 0));
     const others = all.length - shown.length;
     return [
       shown.map((need) => cardOf(need, run)),
@@ -56,7 +56,11 @@ function cardOf(need, run) {
     case "resume":
       return resume(need, run);
     case "action":
-      return action(need);
+      return actionCard(need);
+    case "review": {
+      const open = h("a.button.primary", { href: to("review") }, "Review");
+      return card("review", "ask", badge("waiting", "not merged"), text(need.summary), open);
+    }
     case "failed_task": {
       const href = need.run ? to("", { run: need.run }) : "#/tasks";
       const heading = [badge("failed", "task failed"), h("a.id", { href }, need.task)];
@@ -66,8 +70,8 @@ function cardOf(need, run) {
 }
 
 /** @type {(need: Extract<Need, { kind: "resume" }>, run: string) => Tag} */
-function resume({ reason, spent_usd }, run) {
-  const hint = spent_usd !== null && `New total, above ${dollars(spent_usd)}`;
+function resume({ reason, spent }, run) {
+  const hint = spent && `New total, above ${spent}`;
   const budget = { name: "budget", required: true, inputmode: "decimal", placeholder: hint };
   const onsubmit = submitting("resume", (fields) => ({
     command: "resume",
@@ -78,30 +82,8 @@ function resume({ reason, spent_usd }, run) {
   return card(
     "resume",
     "ask",
-    badge("stopped", "not running"),
+    badge("stopped", "can go on"),
     text(reason ?? "It has work that can go on."),
     h("form", { onsubmit }, h("div.row", {}, fields)),
   );
-}
-
-/** @type {(need: Extract<Need, { kind: "action" }>) => Tag} */
-function action({ id, name, requested_by, command, input, obstacle }) {
-  const key = `action ${id}`;
-  const heading = [
-    badge("pending", "action"),
-    h("span.id", {}, name),
-    h("span.faint", {}, `requested by ${requested_by}`),
-  ];
-  const content = [
-    command && h("p.text", {}, "It would run ", h("code", {}, command)),
-    input.length > 0 && [
-      h("p.faint", {}, `With this input (${count(input.length, "line")}):`),
-      quoted(input.join("\n")),
-    ],
-    obstacle && text(obstacle),
-  ];
-  return card(key, "ask", heading, content, [
-    !obstacle && commandButton("Approve", key, { command: "approve", id }, "primary"),
-    commandButton("Reject", key, { command: "reject", id }),
-  ]);
 }

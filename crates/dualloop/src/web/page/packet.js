@@ -2,11 +2,17 @@
 
 import { callSection } from "./call.js";
 import { h } from "./dom.js";
-import { callName, count, joined, price } from "./format.js";
+import { callName, joined } from "./format.js";
 import { needsSection } from "./needs.js";
 import { badge, empty, once, packetLink, section, title, worded } from "./parts.js";
-import { callKey, here, to } from "./route.js";
+import { callKey, here, named, to } from "./route.js";
 import { ask } from "./store.js";
+
+/** The latest attempt, as it was last drawn at this address. @type {{ id: string, latest?: string } | null} */
+let seen = null;
+addEventListener("hashchange", () => {
+  seen = null;
+});
 
 /** @type {(page: RunPage) => Child} */
 export function packetPage({ status, needs }) {
@@ -18,10 +24,16 @@ export function packetPage({ status, needs }) {
     .filter((need) => need.kind === "resume" || ("packet" in need && need.packet === id));
   const isPlanned = packets.some((packet) => packet.id === id);
   const number = isPlanned ? null : chosen?.split("-")[0];
-  const content = once(ask("packet", { run, id, number }), (history) => {
+  const content = once(ask("packet", { ...named(run), id, number }), (history) => {
     const { view, calls } = history;
-    const call = calls.find((it) => callKey(it) === chosen) ?? calls.findLast((it) => !it.review);
-    const facts = joined(count(view.attempts, "attempt"), price(view), view.commit?.slice(0, 7));
+    // A choice holds until there is a new attempt.
+    const latest = calls.findLast((it) => !it.review);
+    if (isPlanned && seen?.id === id && seen.latest !== (latest && callKey(latest))) {
+      window.history.replaceState(null, "", to("packet", { id, part: here().part }));
+    }
+    seen = { id, latest: latest && callKey(latest) };
+    const call = calls.find((it) => callKey(it) === here().call) ?? latest;
+    const facts = joined(history.effort, view.price, view.commit?.slice(0, 7));
     return [
       h(
         "div.heading",
@@ -31,6 +43,7 @@ export function packetPage({ status, needs }) {
           {},
           title(view.title, history.subject && [" ", packetLink(history.subject)]),
           badge(view.state),
+          isPlanned && view.dispatches > 0 && h("a.button", { href: to("review", { id }) }, "Review"),
         ),
         h("p.faint", {}, h("span.id", {}, id), ` · ${facts}`),
         view.reason && !own.some((need) => "packet" in need) && h("p.text", {}, worded(view.reason)),
@@ -69,6 +82,7 @@ function brief({ view, packet, answers, advice }) {
   /** @type {[string, Child[]][]} */
   const terms = [
     ["Files", files.map(code)],
+    ["Also changed", view.took.map(code)],
     ["Checks", checks.map(code)],
     ["Criteria", criteria.map((words) => h("p.text", {}, words))],
     ["After", after.map(packetLink)],

@@ -1,8 +1,8 @@
 // The run's packets, as a list that can be searched.
 
 import { h } from "./dom.js";
-import { price } from "./format.js";
 import { badge, empty, packetLink, section, table, worded } from "./parts.js";
+import { to } from "./route.js";
 import { redraw } from "./store.js";
 
 let sought = "";
@@ -30,9 +30,13 @@ export function packetsSection(packets) {
           ["Packet", (packet) => packetLink(packet.id)],
           ["State", (packet) => badge(packet.state)],
           ["Title", ({ title, reason }) => [title, reason && h("p.faint.brief", {}, worded(reason))], "wide"],
-          ["Commit", ({ commit }) => commit?.slice(0, 7), "extra faint id"],
+          [
+            "Commit",
+            ({ id, commit }) => commit && h("a", { href: to("review", { id }) }, commit.slice(0, 7)),
+            "extra faint id",
+          ],
           ["Attempts", (packet) => packet.attempts || "", "figure extra"],
-          ["Cost", price, "figure extra"],
+          ["Cost", (packet) => packet.price, "figure extra"],
         ]),
   );
 }

@@ -25,6 +25,7 @@ const LOOKS = /** @type {Record<string, [tone: string, mark: string]>} */ ({
   already_failing: ["ask", "!"],
   incomplete: ["ask", "◐"],
   pending: ["ask", "?"],
+  missed: ["ask", "!"],
   established: ["good", "✓"],
   CRITICAL: ["bad", "!"],
   MODERATE: ["ask", "!"],
@@ -76,6 +77,11 @@ export function quoted(text) {
  */
 export function worded(sentence) {
   return sentence.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
+/** @type {(fact: Fact) => Tag} */
+export function fact({ text, is_caveat }) {
+  return h("p.text.fact", { class: is_caveat ? "ask" : "idle" }, worded(text));
 }
 
 /** @type {(id: string) => Tag} */

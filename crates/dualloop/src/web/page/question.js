@@ -10,32 +10,39 @@ import { redraw } from "./store.js";
 /** @type {Allowance[]} */
 const ALLOWANCES = ["stubs", "test-changes", "special-cases", "suppressions", "secrets", "large-files"];
 
-/** @typedef {{ text: string, files: string, allow: Allowance[] }} Draft */
+/** @typedef {{ text: string, files: string[], more: string, allow: Allowance[] }} Draft */
 
 /** @type {(need: Extract<Need, { kind: "question" }>) => Tag} */
 export function questionCard({ run, task, packet: id, dispatch, question, grant, unchanged, offer }) {
   const name = `answer ${run} ${id} ${dispatch} ${question}`;
   /** @type {Draft} */
-  const draft = JSON.parse(sessionStorage.getItem(name) ?? "null") ?? { text: "", files: "", allow: [] };
+  const draft = JSON.parse(sessionStorage.getItem(name) ?? "null") ?? {
+    text: "",
+    files: [],
+    more: "",
+    allow: [],
+  };
   /** @type {Listener} */
   const oninput = ({ currentTarget: form }) => {
     if (!(form instanceof HTMLFormElement)) return;
     const typed = draftOf(new FormData(form));
-    form.querySelector("textarea")?.setCustomValidity(typed.text.trim() ? "" : "Write an answer.");
+    const isBlank = !typed.text.trim() && !grants(typed);
+    form.querySelector("textarea")?.setCustomValidity(isBlank ? "Write an answer." : "");
     sessionStorage.setItem(name, JSON.stringify(typed));
     redraw();
   };
-  /** @type {(draft: Draft, granted?: Needs) => Button} */
-  const answer = ({ text, files, allow }, granted = { files: [], allow: [] }) => ({
-    command: "answer",
-    run,
-    id,
-    text: text.trim() || "Go ahead.",
-    files: [...granted.files, ...files.split("\n").flatMap((line) => line.trim() || [])],
-    allow: [...granted.allow, ...allow],
+  const onsubmit = submitting(name, (fields) => {
+    const { text, files, more, allow } = draftOf(fields);
+    const others = more.split("\n").flatMap((line) => line.trim() || []);
+    return {
+      command: "answer",
+      run,
+      id,
+      text: text.trim() || "Go ahead.",
+      files: [...files, ...others],
+      allow,
+    };
   });
-  const onsubmit = submitting(name, (fields) => answer(draftOf(fields)));
-  const asked = [...grant.files, ...grant.allow].map((it) => h("code", {}, it));
   const asker = task
     ? [h("a.id", { href: to("packet", { run, id }) }, id), h("span.faint", {}, `in the task ${task}`)]
     : packetLink(id);
@@ -45,39 +52,55 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
     [badge("asked", "asks"), asker],
     [
       text(question),
-      offer
-        ? offered(offer, run, id, name)
-        : asked.length > 0 &&
-          h("p.row.wish", {}, "It asks for", asked, commandButton("Allow", name, answer(draft, grant))),
+      offer && offered(offer, run, id, name),
       unchanged && h("p.row", {}, commandButton("Accept", name, { command: "accept", run, id })),
-      h("form", { onsubmit, oninput }, fields(draft, id, submitButton("Answer", name))),
+      h("form", { onsubmit, oninput }, fields(draft, grant, id, name)),
     ],
   );
 }
 
-/** @type {(fields: FormData) => Draft} */
-function draftOf(fields) {
-  const allow = /** @type {Allowance[]} */ (fields.getAll("allow"));
-  return { text: String(fields.get("text")), files: String(fields.get("files")), allow };
+/** @type {(draft: Draft) => boolean} */
+function grants({ files, more, allow }) {
+  return files.length + allow.length > 0 || more.trim() !== "";
 }
 
-/** @type {(draft: Draft, id: string, button: Tag) => Child} */
-function fields({ text, files, allow }, id, button) {
-  const words = { name: "text", rows: 1, required: true, placeholder: "Your answer" };
-  const paths = { name: "files", rows: 1, placeholder: "More files, one a line" };
-  const boxes = ALLOWANCES.map((value) => {
-    const box = h("input", { type: "checkbox", name: "allow", value, checked: allow.includes(value) });
-    return h("label", {}, box, value);
-  });
-  const more = files || allow.length > 0 ? "Also allow… (some are chosen)" : "Also allow…";
+/** @type {(fields: FormData) => Draft} */
+function draftOf(fields) {
+  const [files, allow] = [
+    fields.getAll("files").map(String),
+    /** @type {Allowance[]} */ (fields.getAll("allow")),
+  ];
+  return { text: String(fields.get("text")), files, more: String(fields.get("more")), allow };
+}
+
+/**
+ * Words grant nothing, so what was asked for has boxes to tick, and the button says which it does.
+ * @type {(draft: Draft, asked: Needs, id: string, name: string) => Child}
+ */
+function fields(draft, asked, id, name) {
+  /** @type {(list: "files" | "allow") => (value: string) => Tag} */
+  const box = (list) => (value) => {
+    const checked = draft[list].some((it) => it === value);
+    return h("label", {}, h("input", { type: "checkbox", name: list, value, checked }), h("code", {}, value));
+  };
+  const wishes = [...asked.files.map(box("files")), ...asked.allow.map(box("allow"))];
+  const refuses = wishes.length > 0 ? "Answer without granting" : "Answer";
+  const words = { name: "text", rows: 1, required: !grants(draft), placeholder: "Your answer" };
+  const paths = { name: "more", rows: 1, placeholder: "More files, one a line", "aria-label": "More files" };
   return [
-    h("div.row", {}, h("textarea", { ...words, "aria-label": `Answer for ${id}` }, text), button),
+    wishes.length > 0 && h("p.wish", {}, h("span", {}, "Tick what you grant:"), wishes),
+    h(
+      "div.row",
+      {},
+      h("textarea", { ...words, "aria-label": `Answer for ${id}` }, draft.text),
+      submitButton(grants(draft) ? "Answer and grant" : refuses, name),
+    ),
     h(
       "details",
       {},
-      h("summary", {}, more),
-      h("textarea", { ...paths, "aria-label": "More files" }, files),
-      boxes,
+      h("summary", {}, "Also allow…"),
+      h("textarea", paths, draft.more),
+      ALLOWANCES.filter((it) => !asked.allow.includes(it)).map(box("allow")),
     ),
   ];
 }

@@ -9,6 +9,8 @@ export function here() {
     page: path,
     /** The run's id. Without one, the page follows the latest run. */
     run: query.get("run"),
+    /** For an execution of a task, its session in that run. */
+    session: query.get("session"),
     id: query.get("id"),
     call: query.get("call"),
     part: query.get("part"),
@@ -20,7 +22,13 @@ export function here() {
  * @type {(page: string, query?: Query) => string}
  */
 export function to(page, query = {}) {
-  return `#/${page}${encode({ run: here().run, ...query })}`;
+  const { run, session } = here();
+  return `#/${page}${encode({ ...("run" in query ? {} : { run, session }), ...query })}`;
+}
+
+/** Names that run to the server. @type {(run: string) => Query} */
+export function named(run) {
+  return { run, session: here().session };
 }
 
 /** @type {(call: Timing) => string} */

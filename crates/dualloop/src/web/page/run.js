@@ -1,7 +1,9 @@
 // The first page: one run, from what needs the user down to its details.
 
+import { withDecided } from "./action.js";
+import { addForm } from "./add.js";
 import { h } from "./dom.js";
-import { between, count, date, joined, price, slotName } from "./format.js";
+import { between, count, date, joined, slotName } from "./format.js";
 import { graphSection } from "./graph.js";
 import { needsSection } from "./needs.js";
 import { packetsSection } from "./packets.js";
@@ -21,73 +23,51 @@ import { callKey, to } from "./route.js";
 import { activityVersion, ask } from "./store.js";
 import { timelineSection } from "./timeline.js";
 
-/** @type {PacketState[]} */
-const FURTHEST_FIRST = [
-  "done",
-  "integrating",
-  "pending_review",
-  "implementing",
-  "awaiting_input",
-  "failed",
-  "skipped",
-  "queued",
-];
-
 /** @type {(page: RunPage) => Child} */
 export function runPage(page) {
-  const { status, needs } = page;
-  if (!status.run) {
-    const advice = "Start one with `dualloop run PLAN`, and it shows here.";
+  const { status, heading } = page;
+  const [needs, add] = [needsSection(withDecided(page), status.run ?? ""), page.is_current && addForm()];
+  if (!status.run || !heading) {
+    const advice =
+      "Add a task here, or start a plan with `dualloop run PLAN`. Scheduled work is under Tasks.";
     return [
       title("No plan has been run here"),
-      needsSection(needs, ""),
+      add,
+      needs,
       empty(worded(advice)),
+      actions(status),
       notes(status),
     ];
   }
   const live = status.state === "running" ? ask("live", { run: status.run }, activityVersion()).value : null;
   return [
-    heading(page, live),
-    needsSection(needs, status.run),
+    top(page, heading, live),
+    add,
+    needs,
     live && slots(live, page),
-    graphSection(page),
+    heading.counts.length > 0 && graphSection(page),
     timelineSection(page),
-    packetsSection(status.packets),
+    heading.counts.length > 0 && packetsSection(status.packets),
     nodes(status),
-    decidedActions(status),
+    actions(status),
     notes(status),
   ];
 }
 
-/** @type {(page: RunPage, live: LiveStatus | null | undefined) => Tag} */
-function heading({ status, subject, headline, times: [began, latest] }, live) {
-  const isRunning = status.state === "running";
-  const took = began && between(began, isRunning ? null : latest);
-  const shares = FURTHEST_FIRST.map((state) => ({
-    state,
-    size: status.packets.filter((packet) => packet.state === state).length,
-  })).filter(({ size }) => size > 0);
+/** @type {(page: RunPage, heading: Heading, live: LiveStatus | null | undefined) => Tag} */
+function top({ status, can_stop, times: [began, latest] }, { subject, standing, headline, counts }, live) {
+  const took = began && between(began, status.state === "running" ? null : latest);
+  const stop = can_stop && commandButton("Stop", "stop", { command: "stop" });
+  const shares = counts.map(([state, size]) =>
+    h("i", { key: state, class: look(state).tone, "--size": size }),
+  );
+  const legend = counts.map(([state, size]) => badge(state, `${size} ${state.replaceAll("_", " ")}`));
   return h(
     "div.heading",
     {},
-    h(
-      "div.row",
-      {},
-      title(subject),
-      badge(status.state ?? ""),
-      isRunning && commandButton("Stop", "stop", { command: "stop" }),
-    ),
-    h("p.faint", {}, joined(headline, price(live?.usage ?? status), took, date(began))),
-    h(
-      "div.shares",
-      { "aria-hidden": "true" },
-      shares.map(({ state, size }) => h("i", { key: state, class: look(state).tone, "--size": size })),
-    ),
-    h(
-      "p.legend",
-      {},
-      shares.map(({ state, size }) => badge(state, `${size} ${state.replaceAll("_", " ")}`)),
-    ),
+    h("div.row", {}, title(subject), badge(standing ?? ""), stop),
+    h("p.faint", {}, worded(joined(headline, (live?.usage ?? status).price, took, date(began)))),
+    counts.length > 0 && [h("div.shares", { "aria-hidden": "true" }, shares), h("p.legend", {}, legend)],
   );
 }
 
@@ -111,7 +91,7 @@ function slots({ slots, running }, { status, timeline }) {
           ["Doing", (busy) => busy.doing, "wide clipped"],
           ["Attempt", (busy) => busy.attempt, "figure extra"],
           ["Time", (busy) => between(busy.started), "figure"],
-          ["Cost", (busy) => price(busy.usage), "figure extra"],
+          ["Cost", (busy) => busy.usage.price, "figure extra"],
         ]),
     running.length > 0 &&
       table("Running checks", running, (it) => it.place, [
@@ -134,7 +114,7 @@ function nodes({ nodes }) {
 }
 
 /** @type {(status: RunView) => Child} */
-function decidedActions({ actions }) {
+function actions({ actions }) {
   const rows = table("Actions", actions.toReversed(), (action) => action.id, [
     ["Action", (action) => `${action.id} ${action.name}`],
     ["State", (action) => badge(action.state === "rejected" ? "" : action.state, action.state)],
@@ -148,7 +128,7 @@ function decidedActions({ actions }) {
 function notes({ notices, escalations, next }) {
   const lines = [
     ...notices.map(worded),
-    ...escalations.map(({ friction, count }) => `Escalated, after ${count} times: ${friction}`),
+    ...escalations.map(({ friction, count }) => worded(`Escalated, after ${count} times: ${friction}`)),
     ...next.map(({ command, purpose }) => [h("code", {}, command), ` ${purpose}`]),
   ];
   const list = lines.map((line) => h("li.text", {}, line));

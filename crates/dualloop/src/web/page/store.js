@@ -6,6 +6,8 @@ import { encode, get, Refusal, readLog, steer } from "./api.js";
 /** The minimum time between polls. A busy run changes faster than anyone can read. */
 const CALM_MS = 300;
 const LONGEST_RETRY_MS = 30_000;
+/** A success is shown only briefly, since the run soon outdates what it says. */
+const SUCCESS_SHOWN_MS = 8_000;
 const MOST_STEPS = 3_000;
 
 /**
@@ -132,17 +134,26 @@ function want(key, version, load) {
 }
 
 /**
+ * Runs a button's command, and returns whether it succeeded.
  * @param {string} name Identifies the button.
  * @param {Button} button
  */
 export async function press(name, button) {
-  if (link.pressed.has(name)) return;
+  if (link.pressed.has(name)) return false;
   link.pressed.add(name);
   link.outcome = null;
   redraw();
-  link.outcome = await steer(button).catch((error) => ({ ok: false, message: messageOf(error) }));
+  const outcome = await steer(button).catch((error) => ({ ok: false, message: messageOf(error) }));
+  link.outcome = outcome.message ? outcome : null;
   link.pressed.delete(name);
   presses += 1;
+  redraw();
+  if (outcome.ok) setTimeout(() => link.outcome === outcome && dismiss(), SUCCESS_SHOWN_MS);
+  return outcome.ok;
+}
+
+export function dismiss() {
+  link.outcome = null;
   redraw();
 }
 

@@ -31,14 +31,21 @@ fn each_tool_says_what_it_takes_and_whether_it_only_looks() {
     assert_eq!(
         tools,
         [
+            "add(after, checks, files, id, task) acts",
             "answer(accept, allow, files, grant, id, text) acts",
             "check_plan(offset, plan) looks",
+            "diff(id, offset, run) looks",
+            "discard(run) acts",
+            "drop(id, run) acts",
+            "merge(ids, run) acts",
             "resume(agent, budget, fix_base, max_time, merge, slots) acts",
-            "retry(id) acts",
+            "retry(allow, files, id) acts",
+            "revise(id, run, text) acts",
             "show(diff, id, offset) looks",
             "start_run(agent, budget, fix_base, max_time, no_merge, plan, slots) acts",
             "status(offset, wait) looks",
             "stop() acts",
+            "undo(id, run) acts",
             "verify(allow, base, no_checks, revision, task) looks",
         ]
     );
@@ -79,6 +86,33 @@ fn a_question_is_answered_a_failure_is_retried_and_the_work_is_merged() {
     client.call("resume", json!({"merge": true}));
     assert_eq!(client.await_end()["summary"], "2 of 2 packets landed, merged into main");
     assert_eq!(world.read("-b"), "TODO\n");
+    client.hang_up();
+}
+
+#[test]
+fn work_is_added_read_sent_back_dropped_merged_and_undone() {
+    let world = World::new();
+    world.settings("merge = false");
+    world.script("a", &["echo first > a.txt", "echo second > a.txt"]);
+    let mut client = Client::new(&world);
+    for id in ["a", "b", "c"] {
+        let task = json!({"task": "-Write it", "id": id, "files": [format!("{id}.txt")]});
+        assert_mentions(&client.call("add", task), &["Added"]);
+        client.await_end();
+    }
+    assert_mentions(&client.call("diff", json!({})), &["+first", "b.txt", "c.txt"]);
+    client.call("revise", json!({"id": "a", "text": "--again"}));
+    client.call("resume", json!({}));
+    client.await_end();
+    assert_mentions(&client.call("diff", json!({"id": "a"})), &["+second"]);
+
+    client.call("drop", json!({"id": "b"}));
+    client.call("merge", json!({"ids": ["a"]}));
+    assert_eq!(world.merged(), ["a"]);
+    client.call("discard", json!({}));
+    assert_mentions(&client.error_of("merge", json!({})), &["discarded"]);
+    client.call("undo", json!({"id": "a"}));
+    assert!(!world.path("a.txt").exists());
     client.hang_up();
 }
 
@@ -154,7 +188,7 @@ fn what_is_wrong_is_a_tool_error_and_nothing_starts() {
         ("start_run", json!({}), "missing field `plan`"),
         ("resume", json!({"pr": true}), "unknown field `pr`"),
         ("resume", json!({}), "resume"),
-        ("show", json!({"id": "--help"}), "no packet `--help`"),
+        ("show", json!({"id": "--help"}), "nothing has been run"),
         ("retry", json!({"id": "a\0"}), "nul byte"),
         ("answer", json!({"id": "a", "text": "Yes", "allow": ["all"]}), "`all` is nothing"),
         ("stop", json!({"force": true}), "unknown field `force`"),

@@ -1,4 +1,4 @@
-//! A real Chromium, driven over WebDriver. It can resolve no name, so it reaches loopback alone.
+//! A real browser, driven over WebDriver. It can resolve no name, so it reaches loopback alone.
 
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub struct Browser {
 }
 
 impl World {
-    /// Starts a browser. Returns `None` if Chromium is missing, to skip the test.
+    /// Starts Chromium. Returns `None` if it is missing, to skip the test.
     #[track_caller]
     pub fn browser(&self) -> Option<Browser> {
         // Debian's `chromium` is a script, which needs the others.
@@ -38,16 +38,55 @@ impl World {
         let options = json!({"binary": self.root().join("bin/chromium"), "args": flags});
         let wanted =
             json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "WARNING"}});
-        let mut browser =
-            Browser { _driver: driver, session: format!("http://127.0.0.1:{port}/session") };
-        let made = browser.post("", &json!({"capabilities": {"alwaysMatch": wanted}}));
-        browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
+        let browser = Browser::new(driver, port, &wanted);
         browser.resize(1280);
         Some(browser)
+    }
+
+    /// Starts Firefox, which has neither [`Browser::devtools`] nor a log of its console.
+    #[track_caller]
+    pub fn firefox(&self) -> Option<Browser> {
+        for program in ["firefox-esr", "geckodriver"] {
+            self.link_program(program).then_some(())?;
+        }
+        let (port, socket, marionette) = (free_port(), free_port(), free_port());
+        let driver = self.spawn(&format!(
+            "exec geckodriver --port {port} --websocket-port {socket} --marionette-port {marionette}"
+        ));
+        driver.await_line("Listening on");
+        let options = json!({
+            "binary": self.root().join("bin/firefox-esr").canonicalize().unwrap(),
+            "args": ["--headless", "--width=1280", "--height=900"],
+            "prefs": {"network.dns.disabled": true, "network.proxy.type": 0},
+        });
+        Some(Browser::new(driver, port, &json!({"moz:firefoxOptions": options})))
     }
 }
 
 impl Browser {
+    fn new(driver: Running, port: u16, wanted: &Value) -> Self {
+        let session = format!("http://127.0.0.1:{port}/session");
+        let mut browser = Self { _driver: driver, session };
+        let made = browser.post("", &json!({"capabilities": {"alwaysMatch": wanted}}));
+        browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    /// Opens a new tab, and turns to it. Returns the tab that it leaves.
+    pub fn new_tab(&self) -> Value {
+        let old = exchange("GET", &format!("{}/window", self.session), &[], "");
+        self.turn_to(&self.post("/window/new", &json!({"type": "tab"}))["handle"]);
+        serde_json::from_str::<Value>(old.body()).unwrap()["value"].take()
+    }
+
+    pub fn turn_to(&self, tab: &Value) {
+        self.post("/window", &json!({"handle": tab}));
+    }
+
+    pub fn count(&self, selector: &str) -> u64 {
+        self.eval(&format!("document.querySelectorAll({selector:?}).length")).as_u64().unwrap()
+    }
+
     pub fn open(&self, address: &str) {
         self.post("/url", &json!({"url": address}));
     }

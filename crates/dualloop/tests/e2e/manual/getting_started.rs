@@ -33,13 +33,11 @@ fn getting_started_leads_to_a_merged_packet() {
     world.sh(PROJECT);
     world.script("slugify", &[WORK]);
     let blocks = Page::read("docs/getting-started.md").blocks;
-    let steps = blocks.iter().filter_map(|block| match Kind::of(block) {
-        Some(Kind::Shell) => Some(block.text.clone()),
-        Some(Kind::Plan) => Some(format!("cat > plan.toml <<'END'\n{}END\n", block.text)),
-        _ => None,
-    });
+    let steps = blocks.iter().filter(|block| matches!(Kind::of(block), Some(Kind::Shell)));
 
-    world.spawn(&steps.collect::<String>()).wait().exits(0).says(&["merged into main"]);
+    let script: String = steps.map(|block| block.text.as_str()).collect();
+    world.spawn(&script).wait().exits(0).says(&["Added `slugify`"]);
+    world.await_no_process();
 
     assert_mentions(&world.read("your-project/dualloop.toml"), &["claude", "unittest"]);
     assert_mentions(&world.sh("git -C your-project show"), &["Packet: slugify", "def slugify"]);

@@ -8,7 +8,7 @@ use crate::harness::{World, assert_mentions};
 fn the_help_leads_with_what_a_new_user_needs() {
     let world = World::without_repository();
     let help = world.dualloop("--help").exits(0).stdout;
-    assert_mentions(&help, &["Start here:\n  verify ", "Hand over work:\n  run ", "Examples:"]);
+    assert_mentions(&help, &["Start here:\n  verify ", "\n  add ", "More commands:", "Examples:"]);
     assert_eq!(world.dualloop("").exits(2).stderr, help);
     assert_eq!(world.dualloop("help").exits(0).stdout, help);
 }

@@ -167,7 +167,7 @@ fn an_error_before_the_run_is_a_line_too() {
         ("run missing.toml --json", "missing.toml"),
         ("run ../plan.toml --slots many --json", "many"),
         ("run --goal Anything --json", "--yes"),
-        ("delegate Anything --json", "--file"),
+        ("delegate ' ' --json", "empty"),
     ] {
         let lines = lines(&world.dualloop(arguments).exits(2).stdout);
         assert_eq!(summarise(&lines), ["error", "ended 2"], "{arguments}");

@@ -97,3 +97,19 @@ fn a_port_that_is_taken_is_named_with_a_remedy() {
     let port = ui.origin.rsplit(':').next().unwrap();
     world.dualloop(&format!("ui --port {port}")).exits(2).says(&[port, "Leave out --port"]);
 }
+
+#[test]
+fn an_old_address_locks_out_only_the_tab_that_opens_it() {
+    let world = World::new();
+    let Some(browser) = world.browser() else { return };
+    let ui = world.dashboard();
+    browser.open(&ui.address);
+    browser.await_text("h1", "No plan has been run here");
+    let first = browser.new_tab();
+    browser.open(&format!("{}/#token=old", ui.origin));
+    browser.await_text("h1", "no valid token");
+    browser.turn_to(&first);
+    world.plan([packet("a")]);
+    world.run("").exits(0);
+    browser.await_text("h1", "Write a");
+}

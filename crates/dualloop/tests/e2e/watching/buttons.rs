@@ -1,5 +1,7 @@
 //! The dashboard's buttons and forms, in a real browser.
 
+use serde_json::json;
+
 use super::ASK;
 use crate::actions::{each, sender};
 use crate::harness::{World, assert_mentions, held, packet};
@@ -51,19 +53,23 @@ fn a_workers_request_is_granted_and_a_failure_retried_and_the_run_outlives_the_d
     let ui = world.dashboard();
     browser.open(&ui.address);
 
-    browser.await_text(".wish", "more.py");
     browser.click(".need textarea[name=text]", "");
     browser.type_keys("Remove nothing.");
+    browser.await_text("button", "Answer without granting");
+    browser.click(".wish label", "more.py");
+    browser.click(".wish label", "stubs");
     browser.click(".need.ask a", "a");
     browser.await_text("h1", "Write a");
     browser.click("a", "The run");
     browser.await_text(".graph", "a");
-    browser.click("button", "Allow");
+    browser.click("button", "Answer and grant");
     browser.await_absent(".wish");
     browser.click("button", "Retry");
     browser.await_absent(".need.bad");
+    browser.await_text(".outcome", "when you press Resume");
     browser.click("button", "Resume");
     browser.await_text(".heading", "running");
+    browser.await_absent(".outcome .card");
     browser.assert_no_console_errors();
     drop((browser, ui));
     world.announce("go");
@@ -116,24 +122,55 @@ fn a_spent_budget_is_raised_and_a_refusal_is_shown_in_the_commands_words() {
 }
 
 #[test]
-fn an_action_is_shown_exactly_and_a_double_click_approves_only_one() {
+fn an_action_is_shown_exactly_and_its_card_stays_in_its_place() {
     let world = World::new();
     let Some(browser) = world.browser() else { return };
-    world.settings("[actions.send]\ncommand = 'cat >> ../sent'");
-    world.plan([sender("a", "send", "first\u{202e}"), sender("b", "send", "second").after("a")]);
+    world.settings("[actions.send]\ncommand = 'await go; cat >> ../sent'");
+    world.plan([sender("a", "send", "first\u{202e}"), sender("b", "send", "नमस्ते").after("a")]);
     world.run("").exits(3);
     let ui = world.dashboard();
     browser.open(&ui.address);
-    browser.await_text(".need", r#"["sh", "-c", "cat >> ../sent"]"#);
+    browser.await_text(".need", r#"["sh", "-c", "await go; cat >> ../sent"]"#);
     browser.await_text(".need pre", r"first\u{202e}");
 
+    browser.await_text(".need pre", "नमस्ते");
+    let second = "document.querySelectorAll('.need')[1].getBoundingClientRect().top + scrollY";
+    let place = browser.eval(second);
+
     browser.click("button", "Approve");
-    browser.await_true("document.querySelectorAll('.need').length === 1");
+    browser.await_text(".need.busy", "action 1");
+    assert_eq!(browser.eval(second), place);
+    world.announce("go");
+    browser.await_text(".need.good", "action 1");
+    assert_eq!(browser.eval(second), place);
     browser.eval("document.querySelector('.need .primary').dispatchEvent(new MouseEvent('click', {detail: 2}))");
     browser.click("button", "Reject");
-    browser.await_absent(".need");
+    browser.await_absent(".need button");
     browser.await_text(".outcome", "rejected");
     assert_eq!(each(&world, "state"), ["done", "rejected"]);
     assert_eq!(world.read("../sent"), "first\u{202e}");
+    browser.assert_no_console_errors();
+}
+
+#[test]
+fn lessons_are_dropped_and_friction_is_improved_on_or_resolved() {
+    let world = crate::improving::with_history(3);
+    let Some(browser) = world.browser() else { return };
+    crate::improving::proposes(&world, "Write the word tidy.");
+    world.dualloop("lessons add 'Run `make` first.'").exits(0);
+    let ui = world.dashboard();
+    browser.open(&ui.address);
+    browser.click("nav a", "Lessons");
+    browser.await_text("td code", "make");
+    browser.click("button", "Drop");
+    browser.await_text(".empty", "no lessons");
+    browser.click("button", "Resolve");
+    browser.await_text(".outcome", "afresh");
+
+    assert_eq!(ui.press(&json!({"command": "improve", "keep": false}))["ok"], true);
+    browser.await_text("pre", "+Write the word tidy.");
+    browser.click("button", "Keep this change");
+    browser.await_absent("pre");
+    assert_mentions(&world.read("dualloop.md"), &["Write the word tidy."]);
     browser.assert_no_console_errors();
 }

@@ -88,6 +88,6 @@ fn attempts_from_before_an_edit_of_the_task_are_kept() {
     world.plan([packet("a").does([&format!("echo one; {ASK}")])]);
     world.run("").exits(3);
     world.plan([packet("a").with("task", "Write it plainly").does(["echo two; touch a.txt"])]);
-    world.run("").exits(0).says(&["Its task was changed, so it starts afresh."]);
-    assert_mentions(&world.sh("dualloop log a"), &["    one", "its task was changed", "    two"]);
+    world.run("").exits(0).says(&["reworded a"]);
+    assert_mentions(&world.sh("dualloop log a"), &["    one", "    two"]);
 }

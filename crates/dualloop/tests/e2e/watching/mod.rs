@@ -4,6 +4,8 @@ mod access;
 mod buttons;
 mod log;
 mod pages;
+mod review;
 mod routes;
+mod states;
 
 const ASK: &str = r#"report '{"status": "blocked", "question": "Which colour?"}'"#;

@@ -3,16 +3,12 @@
 use serde_json::json;
 
 use super::ASK;
-use crate::harness::{Browser, World, held, packet};
+use crate::harness::{World, held, packet};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 const ESCAPE: &str = "\u{e00c}";
 const RIGHT: char = '\u{e014}';
 const ENTER: char = '\u{e007}';
-
-fn count(browser: &Browser, selector: &str) -> u64 {
-    browser.eval(&format!("document.querySelectorAll({selector:?}).length")).as_u64().unwrap()
-}
 
 #[test]
 fn each_attempt_has_all_that_it_left_and_an_agents_text_stays_text() {
@@ -32,7 +28,7 @@ fn each_attempt_has_all_that_it_left_and_an_agents_text_stays_text() {
     browser.click(".timeline a.bad", "a");
     let stays_text = |selector, prefix: &str| {
         browser.await_text(selector, &format!("{prefix} {MARKUP}"));
-        assert_eq!(count(&browser, "main img"), 0);
+        assert_eq!(browser.count("main img"), 0);
     };
     stays_text("h1", "task");
     stays_text(".call", "said");
@@ -40,9 +36,9 @@ fn each_attempt_has_all_that_it_left_and_an_agents_text_stays_text() {
     stays_text(".finding pre", "file");
     browser.await_text(".finding", "CRITICAL");
     browser.click(".tabs a", "Changes");
-    stays_text(".diff .added", "+file");
+    stays_text(".diff .added", "file");
     browser.await_text(".diff .added", "⟨U+202E⟩");
-    browser.await_text(".diff .removed[data-old='1']", "-old");
+    browser.await_text(".diff .removed:has([data-old='1'])", "old");
     browser.click(".tabs a", "Result");
     stays_text(".part", "said");
     browser.click(".tabs a", "Packet");
@@ -74,7 +70,7 @@ fn a_slots_activity_and_its_log_grow_as_the_worker_goes() {
     browser.await_text(".log", "Editing");
     world.announce("go");
     browser.await_text(".heading", "done");
-    assert_eq!(count(&browser, ".log li"), 2);
+    assert_eq!(browser.count(".log li"), 2);
     run.wait().exits(0);
     browser.assert_no_console_errors();
 }
@@ -117,8 +113,8 @@ fn a_flood_of_warnings_hides_no_output_and_a_diff_shows_what_cannot_be_seen() {
     browser.await_text(".log .printed", "Finished");
     browser.await_text(".log .gap", "left out");
     browser.click(".tabs a", "Changes");
-    browser.await_text(".diff .added", "+same⟨U+000D⟩");
-    browser.await_text(".diff summary", "was: file, is: executable");
+    browser.await_text(".diff .added", "same⟨U+000D⟩");
+    browser.await_text(".diff > button", "was: file, is: executable");
 }
 
 #[test]
@@ -141,12 +137,13 @@ fn costs_runs_tasks_and_lessons_are_reached_by_keys_and_fit_a_narrow_screen() {
     browser.await_text(".need", "Which colour?");
 
     for (keys, selector, words) in [
-        ("2", "[aria-label='Cost by model']", "$1.50"),
+        ("2", ".diff", "dear.txt"),
+        ("3", "[aria-label='Cost by model']", "$1.50"),
         ("", "[aria-label='Cost by packet'] tbody tr:first-child", "dear"),
-        ("3", "[aria-label='Past runs'] tbody tr:last-child", "Write early"),
-        ("4", "[aria-label='Executions of daily']", "All green"),
+        ("4", "[aria-label='Past runs'] tbody tr:nth-child(2)", "Write early"),
+        ("5", "[aria-label='Executions of daily']", "All green"),
         ("", ".banner", "No daemon"),
-        ("5", "[aria-label='Lessons of daily']", "Look twice."),
+        ("6", "[aria-label='Lessons of daily']", "Look twice."),
         ("1", ".need", "Which colour?"),
     ] {
         browser.type_keys(keys);
@@ -162,10 +159,10 @@ fn costs_runs_tasks_and_lessons_are_reached_by_keys_and_fit_a_narrow_screen() {
     browser.type_keys(ESCAPE);
     browser.await_text(".graph", "dear");
 
-    browser.type_keys("3");
+    browser.type_keys("4");
     browser.click("a", "Write early");
     browser.await_text(".graph .done", "early");
-    browser.type_keys("4");
+    browser.type_keys("5");
     browser.click("[aria-label='Executions of daily'] a", "");
     browser.await_text("h1", "daily");
     browser.assert_no_console_errors();
@@ -182,8 +179,8 @@ fn a_thousand_packets_are_all_in_the_graph_and_can_be_searched() {
     let (ui, run) = (world.dashboard(), world.start_run(""));
     browser.open(&ui.address);
     browser.await_text(".legend", "999 queued");
-    assert_eq!(count(&browser, ".graph a"), 1000);
-    assert_eq!(count(&browser, "table[aria-label=Packets] tbody tr"), 100);
+    assert_eq!(browser.count(".graph a"), 1000);
+    assert_eq!(browser.count("table[aria-label=Packets] tbody tr"), 100);
 
     browser.await_true("document.querySelector('.graph svg').clientWidth < innerWidth");
 

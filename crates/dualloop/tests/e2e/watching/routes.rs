@@ -67,13 +67,16 @@ fn the_death_of_a_supervisor_changes_the_stamp() {
     let (ui, run) = (world.dashboard(), world.start_run(""));
     world.await_event("working");
     let before = ui.get("/api/page/stamp");
-    assert_eq!(ui.get("/api/page/runs?limit=9")[0]["state"], "running");
+    assert_eq!(ui.get("/api/page/runs?limit=9")[0]["heading"]["standing"], "running");
     run.kill();
 
     assert_ne!(ui.get("/api/page/stamp")["records"], before["records"]);
-    assert_eq!(ui.get("/api/page/runs?limit=9")[0]["state"], "stopped");
-    assert_eq!(ui.get("/api/page/run")["needs"][0]["reason"], "Its supervisor is gone.");
+    assert_eq!(ui.get("/api/page/runs?limit=9")[0]["heading"]["standing"], "stopped");
+    let page = ui.get("/api/page/run");
+    assert_mentions(page["needs"][0]["reason"].as_str().unwrap(), &["`a` is still running"]);
+    assert_eq!(page["can_stop"], true);
     assert_eq!(ui.press(&json!({"command": "stop"}))["ok"], true);
+    assert_eq!(ui.get("/api/page/run")["can_stop"], false);
 }
 
 #[test]

@@ -152,10 +152,13 @@ pub fn outcome_of(
             && action.instance.as_deref() == layout.instance()
             && latest_session.is_some_and(|opened| action.is_active_since(opened))
     });
-    if let Some(ledger) = Ledger::open_existing(layout)? {
-        actions.extend(ledger.of_run(run)?);
-    }
+    actions.extend(of_run(layout, run)?);
     Ok(ActionsOutcome::of(&actions, is_supervised))
+}
+
+/// The actions that the run's workers have requested.
+pub fn of_run(layout: &Layout, run: &RunId) -> Result<Vec<Action>> {
+    Ledger::open_existing(layout)?.map_or(Ok(Vec::new()), |ledger| ledger.of_run(run))
 }
 
 /// Adds the checkout's actions to a run's view.

@@ -18,7 +18,7 @@ use crate::sys::error::Result;
 pub struct TaskView {
     pub name: PacketId,
     pub schedule: Option<String>,
-    timezone: Option<String>,
+    pub timezone: Option<String>,
     /// The next firing that is not skipped by backoff.
     #[schemars(with = "Option<String>")]
     pub next: Option<Timestamp>,
@@ -27,6 +27,9 @@ pub struct TaskView {
     pub backoff: Option<Backoff>,
     #[serde(skip)]
     pub zone: TimeZone,
+    /// The name of the instance that it runs in.
+    #[serde(skip)]
+    pub instance: Option<String>,
 }
 
 pub fn views(repo: &Repo, settings: &Settings) -> Result<Vec<TaskView>> {
@@ -45,14 +48,16 @@ fn view(
 ) -> Result<TaskView> {
     let (zone, now, backoff) = (zone_of(task), Timestamp::now(), history.backoff(name)?);
     let is_kept = |due: &Timestamp| !backoff.is_some_and(|backoff| backoff.holds_at(*due));
+    let layout = Layout::for_task(repo, name)?;
     Ok(TaskView {
         name: name.clone(),
         schedule: task.schedule.as_ref().map(ToString::to_string),
         timezone: zone.iana_name().map(str::to_owned),
         next: task.schedule.as_ref().and_then(|it| it.after(now, &zone).find(is_kept)),
-        running: lock::supervisor(&Layout::for_task(repo, name)?).is_some(),
+        running: lock::supervisor(&layout).is_some(),
         last: history.latest(name, |_| true)?,
         backoff,
         zone,
+        instance: layout.instance().map(str::to_owned),
     })
 }

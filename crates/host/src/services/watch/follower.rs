@@ -1,9 +1,10 @@
 //! One run's state, kept up to date by reading only what is new in the journal.
 
 use camino::Utf8PathBuf;
-use dualloop_core::base::id::RunId;
+use dualloop_core::action::Action;
+use dualloop_core::base::id::{PacketId, RunId};
 use dualloop_core::run::event::Origin;
-use dualloop_core::run::state::State;
+use dualloop_core::run::state::{PacketProgress, Phase, State};
 use dualloop_core::view::RunView;
 use jiff::Timestamp;
 
@@ -17,6 +18,7 @@ use crate::store::journal::{Bookmark, Journal};
 use crate::store::layout::Layout;
 use crate::store::lock;
 use crate::sys::error::{Error, Result};
+use crate::sys::process::Job;
 
 pub struct JournalFollower {
     layout: Layout,
@@ -36,12 +38,17 @@ pub struct JournalFollower {
 impl JournalFollower {
     /// Opens that run, in whichever instance it is.
     pub fn find(repo: &Repo, run: &str) -> Result<Self> {
+        Self::find_until(repo, run, None)
+    }
+
+    /// Like [`Self::find`], but given a session, shows the run as that session left it.
+    pub fn find_until(repo: &Repo, run: &str, session: Option<u32>) -> Result<Self> {
         for layout in Layout::all(repo)? {
             let Some(journal) = Journal::read(&layout)? else { continue };
             if let Some(found) =
                 journal.runs()?.into_iter().find(|it| it.origin.run.as_str() == run)
             {
-                return Self::open(layout, found.origin, ref_files(repo));
+                return Self::open(layout, found.origin, ref_files(repo), session);
             }
         }
         Err(Error::Usage(format!("there is no run `{run}` in this checkout.")))
@@ -56,11 +63,12 @@ impl JournalFollower {
         layout: Layout,
         origin: Origin,
         ref_files: Vec<Utf8PathBuf>,
+        until: Option<u32>,
     ) -> Result<Self> {
         let mut follower = Self {
             layout,
             journalled: State::new(origin),
-            bookmark: Bookmark::default(),
+            bookmark: Bookmark { until, ..Bookmark::default() },
             expected: None,
             ref_files,
             previewed: None,
@@ -77,8 +85,9 @@ impl JournalFollower {
         let has_supervisor = lock::supervisor(&self.layout).is_some();
         let requests = Inbox::new(&self.layout).requests(&self.journalled.run);
         let Some(journal) = Journal::read(&self.layout)? else { return Ok(()) };
-        self.is_latest = latest_in(&journal)?.as_ref() == Some(&self.journalled.run);
+        let is_latest = latest_in(&journal)?.as_ref() == Some(&self.journalled.run);
         journal.catch_up(&mut self.journalled, &mut self.bookmark)?;
+        self.is_latest = is_latest && !self.bookmark.is_outdated;
         self.is_supervised = has_supervisor && self.is_latest;
         let has_ended = self.is_latest && self.journalled.session.outcome.is_some();
         let moved = self.last_move().filter(|&moved| has_ended && Some(moved) > self.bookmark.last);
@@ -91,7 +100,7 @@ impl JournalFollower {
                 self.previewed = Some((key, state));
             }
         }
-        self.expected = (!requests.is_empty()).then(|| {
+        self.expected = (!requests.is_empty() && !self.bookmark.is_outdated).then(|| {
             let mut state = self.before_requests().clone();
             requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
             state
@@ -125,6 +134,23 @@ impl JournalFollower {
         self.is_supervised && self.state().session.outcome.is_none()
     }
 
+    /// The packets whose workers have outlived their supervisor.
+    pub fn unsupervised(&self) -> Vec<PacketId> {
+        let state = self.state();
+        let is_left = self.is_latest && !self.is_supervised;
+        let working = state.worklist.active().filter(|it| is_left && it.phase == Phase::Working);
+        let is_alive = |progress: &&PacketProgress| {
+            let folder = |call| self.layout.attempt(&state.run, progress.number, call);
+            progress.call().is_some_and(|call| Job::at(folder(call)).is_running())
+        };
+        working.filter(is_alive).map(|progress| progress.packet.id.clone()).collect()
+    }
+
+    /// Whether it follows that run, up to that session.
+    pub fn is(&self, run: &str, session: Option<u32>) -> bool {
+        self.journalled.run.as_str() == run && self.bookmark.until == session
+    }
+
     /// The times of the run's first and last events.
     pub fn times(&self) -> [Option<Timestamp>; 2] {
         [self.bookmark.first, self.bookmark.last]
@@ -135,12 +161,18 @@ impl JournalFollower {
         RunView::new(self.state(), self.is_supervised, Timestamp::now())
     }
 
-    /// What `status` shows when this is the latest run.
+    /// What `status` shows when this is the latest run. An earlier one has only its own actions, and
+    /// no next steps, since those would act on another run.
     pub fn view(&self) -> Result<RunView> {
         let (state, layout) = (self.state(), &self.layout);
         let opened = self.is_latest.then_some(state.session.opened);
         let outcome_of = actions::outcome_of(layout, &state.run, opened, self.is_supervised)?;
-        overview::complete(outcome_of.apply(self.bare_view()), layout)
+        let view = outcome_of.apply(self.bare_view());
+        if self.is_latest {
+            return overview::complete(view, layout);
+        }
+        let actions = actions::of_run(layout, &state.run)?.iter().map(Action::view).collect();
+        Ok(RunView { actions, next: Vec::new(), ..view })
     }
 
     pub fn live_status(&self) -> Option<LiveStatus> {

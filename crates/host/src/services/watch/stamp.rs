@@ -12,15 +12,16 @@ use serde::Serialize;
 
 use crate::features::actions;
 use crate::git::Repo;
+use crate::services::daemon;
 use crate::store::layout::Layout;
-use crate::store::lock;
+use crate::store::{lock, state_folder};
 use crate::sys::error::Result;
 use crate::sys::places::user_settings;
 
 /// Opaque digests of a checkout's state. They are only compared with earlier values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ChangeStamp {
-    /// Covers journals, inboxes, actions, lessons, tasks, settings and branches.
+    /// Covers journals, inboxes, actions, lessons, tasks, settings, branches and who is running.
     pub records: String,
     /// Covers what the slots are doing.
     pub activity: String,
@@ -44,7 +45,10 @@ impl ChangeStamp {
             if supervisor.is_some() {
                 is_busy = true;
                 stamp(&instance.activities(), &mut activity);
+            } else {
+                state_folder::count_running_workers(&instance).hash(&mut records);
             }
+            (instance.is_main() && daemon::is_present(&instance)).hash(&mut records);
         }
         let others = [SETTINGS_FILE, actions::SPOOL].map(|name| repo.root().join(name));
         others.into_iter().chain(user_settings()).for_each(|file| stamp(&file, &mut records));

@@ -13,7 +13,7 @@ mod slot_folder;
 
 use std::time::Duration;
 
-use camino::{Utf8DirEntry, Utf8PathBuf};
+use camino::{Utf8DirEntry, Utf8Path, Utf8PathBuf};
 use dualloop_core::base::id::RunId;
 
 pub(super) use self::find::find;
@@ -121,13 +121,22 @@ fn busy(layout: &Layout) -> Option<RunId> {
     Label::read(layout.scratch())?.busy
 }
 
+/// The jobs of the run that was last busy in the instance's slots.
+fn jobs(logs: &Utf8Path) -> impl Iterator<Item = Job> {
+    let folders = logs.read_dir_utf8().into_iter().flatten().flatten().map(Utf8DirEntry::into_path);
+    folders.map(Job::at).filter(Job::was_started)
+}
+
+pub(crate) fn count_running_workers(layout: &Layout) -> usize {
+    busy(layout).map_or(0, |run| jobs(&layout.logs_of(&run)).filter(Job::is_running).count())
+}
+
 /// Ends the instance's workers without its journal, and leaves their files in the slots. No other
 /// supervisor may be running. Returns whether any worker was running.
 pub fn end_workers(layout: &Layout) -> Result<bool> {
     let Some(logs) = busy(layout).map(|run| layout.logs_of(&run)) else { return Ok(false) };
-    let folders = logs.read_dir_utf8().into_iter().flatten().flatten().map(Utf8DirEntry::into_path);
     let mut running = Vec::new();
-    for job in folders.map(Job::at).filter(Job::was_started) {
+    for job in jobs(&logs) {
         if job.wait(Duration::ZERO).doing("watch a worker in", &logs)? == JobStatus::Running {
             job.cancel();
             running.push(job);

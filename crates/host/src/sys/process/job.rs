@@ -65,6 +65,10 @@ impl Job {
         self.folder.spec().exists()
     }
 
+    pub fn is_running(&self) -> bool {
+        self.is_locked().unwrap_or(false)
+    }
+
     /// Waits until the job ends, or for `timeout`.
     pub fn wait(&self, timeout: Duration) -> io::Result<JobStatus> {
         let began = Instant::now();
