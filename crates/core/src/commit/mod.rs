@@ -13,7 +13,6 @@ use crate::base::trailer::{
 use crate::config::{ProjectSettings, SUBJECT};
 use crate::list::task::ORIGIN;
 use crate::plan::Packet;
-use crate::run::replan::PREFACES;
 use crate::text::{one_line, pattern, printable, shorten};
 
 const TITLE_LIMIT: usize = 100;
@@ -61,6 +60,13 @@ pub fn message(project: &ProjectSettings, packet: &Packet, description: &Descrip
     let trailers: String = project.trailers.iter().map(|line| format!("{line}\n")).collect();
     format!("{text}\n{trailers}{}", own_trailers(packet))
 }
+
+pub(crate) const RESTATES: &str = "This restates the task below, which still binds.";
+pub(crate) const ONE_PART: &str = "This is one part of the task below. Do only your part.";
+pub(crate) const LAST_PART: &str =
+    "This is the last part of the task below. The others have landed; all of it must now hold.";
+/// The paragraphs that stand between a replacement's own task and the original.
+const PREFACES: [&str; 3] = [RESTATES, ONE_PART, LAST_PART];
 
 /// The packet's task, without what dualloop has added to it for the worker.
 pub(crate) fn without_instructions(packet: &Packet) -> &str {

@@ -19,6 +19,7 @@ fn an_issue_gives_its_visible_text_and_no_protected_file() {
     id = "issue-4"
     task = "Quote src/csv.py"
     files = ["src/csv.py"]
+    open = true
     issue = "#4"
 
     [[packet]]
@@ -29,6 +30,7 @@ fn an_issue_gives_its_visible_text_and_no_protected_file() {
     And `src/auth/keys.py`.
     Fixes issue #1"""
     files = ["**"]
+    open = true
     issue = "#9"
     "##);
 }

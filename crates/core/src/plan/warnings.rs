@@ -8,15 +8,14 @@ use regex::Regex;
 use super::ownership::Ownership;
 use super::{Packet, Plan};
 use crate::base::scope::Scope;
-use crate::config::ProjectSettings;
 use crate::text::{code, list_some, pattern};
 
 /// The fewest packets that make a shared path a bottleneck. Two are not worth a warning.
 const MIN_BOTTLENECK_PACKETS: usize = 3;
 
 impl Plan {
-    pub fn warnings(&self, project: &ProjectSettings) -> Vec<String> {
-        let warnings = [self.unverified(&project.checks), self.bottleneck(&project.shared)];
+    pub fn warnings(&self, project_checks: &[String], shared: &Scope) -> Vec<String> {
+        let warnings = [self.unverified(project_checks), self.bottleneck(shared)];
         warnings.into_iter().flatten().collect()
     }
 
@@ -128,7 +127,7 @@ mod tests {
         Plan::parse("plan.toml", &text)
             .unwrap()
             .value
-            .warnings(&ProjectSettings { checks: vec![project_check.into()], ..Default::default() })
+            .warnings(&[project_check.into()], &Scope::default())
             .join("\n")
     }
 

@@ -14,17 +14,12 @@ use super::state::{PacketProgress, Phase, State};
 use crate::base::finding::Finding;
 use crate::base::id::PacketNumber;
 use crate::commit::task_digest;
+use crate::commit::{LAST_PART, ONE_PART, RESTATES};
 use crate::plan::Packet;
 use crate::result::{Needs, WorkerReport};
 use crate::text::{code, count, pattern};
 
 const MAX_REPLACEMENTS: usize = 20;
-const RESTATES: &str = "This restates the task below, which still binds.";
-const ONE_PART: &str = "This is one part of the task below. Do only your part.";
-const LAST_PART: &str =
-    "This is the last part of the task below. The others have landed; all of it must now hold.";
-/// The paragraphs that stand between a replacement's own task and the original.
-pub(crate) const PREFACES: [&str; 3] = [RESTATES, ONE_PART, LAST_PART];
 
 /// Returns the outcome that the planner's result asks for, or the finding that the planner has to
 /// fix.

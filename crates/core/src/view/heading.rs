@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::execution::{Execution, ExecutionOutcome};
 use super::summary::{headline, subject};
 use super::{PacketState, RunState, RunView};
 use crate::run::state::State;
-use crate::task::{Execution, ExecutionOutcome};
 
 /// The order in which a run's packets are counted.
 const FURTHEST_FIRST: [PacketState; 8] = [

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod chart;
 pub mod diff;
 pub mod evidence;
+pub(crate) mod execution;
 pub mod heading;
 pub mod history;
 mod next;

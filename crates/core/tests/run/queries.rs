@@ -3,7 +3,7 @@
 use dualloop_core::base::agent::Role;
 use dualloop_core::base::finding::Gate;
 use dualloop_core::config::ProjectSettings;
-use dualloop_core::plan::{Packet, Plan};
+use dualloop_core::plan::{Openness, Packet, Plan};
 use dualloop_core::result::WorkerReport;
 use dualloop_core::run::event::{Ending, Policy, ReplanOutcome};
 use dualloop_core::run::prompt::QueryBriefing;
@@ -166,7 +166,8 @@ fn locating_adds_to_a_lists_tasks_and_takes_nothing_away() {
 
     let plan =
         locate(json!([{"id": 2, "task": "Nothing", "files": "found.py", "after": []}])).unwrap();
-    assert_eq!(plan.packets, [packet("1", &["named.py"], &[]), packet("2", &["found.py"], &["1"])]);
+    let located = [packet("1", &["named.py"], &[]), packet("2", &["found.py"], &["1"])];
+    assert_eq!(plan.packets, located.map(|it| Packet { open: Openness::Open, ..it }));
     assert!(locate(json!([{"id": 1, "files": "x"}])).unwrap_err().message.contains("`2`"));
     let extra = locate(json!([{"id": 2, "files": "x"}, {"id": 3, "files": "y"}]));
     assert!(extra.unwrap_err().message.contains("no task `3`"));

@@ -146,7 +146,8 @@ fn a_correction_has_the_worst_finding_first_then_the_answer_and_the_new_base() {
     # Correction for packet `slug`
 
     This task is not done yet. Your files are in the current folder as you left them, except where this
-    page says otherwise. Go on from them. When you stop, the supervisor runs every check again.
+    page says otherwise. Go on from them. When you stop, the supervisor runs every check again. All
+    your work becomes one commit, so your `subject` and `summary` describe all of it, not this round.
 
     ## CRITICAL (checks): fix this
 
@@ -300,6 +301,7 @@ fn the_status_json_keeps_its_shape() {
       "output_tokens": 0,
       "cost_usd": 1.25,
       "unpriced_calls": 0,
+      "price": "$1.25",
       "packets": [
         {
           "id": "a",
@@ -310,6 +312,8 @@ fn the_status_json_keeps_its_shape() {
           "commit": "0000006fffffffffffffffffffffffffffffffff",
           "merged": true,
           "reason": null,
+          "took": [],
+          "pull_request": null,
           "replaced_by": [],
           "slot": null,
           "node": null,
@@ -319,6 +323,7 @@ fn the_status_json_keeps_its_shape() {
           "output_tokens": 0,
           "cost_usd": 0.5,
           "unpriced_calls": 0,
+          "price": "$0.50",
           "findings": [
             {
               "attempt": 1,
@@ -338,6 +343,8 @@ fn the_status_json_keeps_its_shape() {
           "commit": null,
           "merged": false,
           "reason": "Gave up after 2 attempts. `make test` fails.",
+          "took": [],
+          "pull_request": null,
           "replaced_by": [],
           "slot": null,
           "node": null,
@@ -347,6 +354,7 @@ fn the_status_json_keeps_its_shape() {
           "output_tokens": 0,
           "cost_usd": 0.5,
           "unpriced_calls": 0,
+          "price": "$0.50",
           "findings": [
             {
               "attempt": 1,
@@ -372,6 +380,8 @@ fn the_status_json_keeps_its_shape() {
           "commit": null,
           "merged": false,
           "reason": "Which format?",
+          "took": [],
+          "pull_request": null,
           "replaced_by": [],
           "slot": null,
           "node": null,
@@ -381,6 +391,7 @@ fn the_status_json_keeps_its_shape() {
           "output_tokens": 0,
           "cost_usd": 0.25,
           "unpriced_calls": 0,
+          "price": "$0.25",
           "findings": [],
           "offer": null
         }
@@ -395,7 +406,9 @@ fn the_status_json_keeps_its_shape() {
           "cached_tokens": 0,
           "output_tokens": 0,
           "cost_usd": 1.25,
-          "unpriced_calls": 0
+          "unpriced_calls": 0,
+          "price": "$1.25",
+          "price_each": "$1.25"
         }
       ],
       "time": {

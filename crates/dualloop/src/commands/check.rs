@@ -64,7 +64,7 @@ pub fn refuse_unknown_agents(plan: &Plan, settings: &Settings) -> Result<()> {
 }
 
 pub fn warn(plan: &Plan, settings: &Settings) {
-    for warning in plan.warnings(&settings.project) {
+    for warning in plan.warnings(&settings.project.checks, &settings.project.shared) {
         term::warning(&warning);
         term::stream::notice(&warning);
     }

@@ -34,6 +34,20 @@ fn a_test_edited_to_pass_is_caught() {
 }
 
 #[test]
+fn data_that_a_test_reads_may_be_renamed_but_not_changed_on_the_way() {
+    for (edit, exit) in [("true", 0), ("echo 5 > new-six.txt", 1)] {
+        let world = project("attempts = 1");
+        let test = "echo 'test $(sh double.sh 3) = $(cat six.txt)' > tests/double.sh";
+        world.commit(&format!("echo 6 > six.txt; {test}"));
+        let fixed = if exit == 0 { FIX } else { "true" };
+        let rename =
+            format!("mv six.txt new-six.txt; sed -i s/six/new-six/ tests/*; {edit}; {fixed}");
+        world.plan([fix([&rename]).files(["double.sh", "tests/", "*.txt"])]);
+        world.run("").exits(exit);
+    }
+}
+
+#[test]
 fn a_check_may_name_a_test_that_the_packet_adds() {
     let world = project("attempts = 1");
     let add =

@@ -177,7 +177,11 @@ impl<'a, R: CheckRunner> Context<'a, R> {
     fn with_old_tests(&mut self, additions: Additions) -> GateResult<R, Mix<'a>> {
         let commands: Vec<_> = self.requirements.suite.commands().collect();
         let renames = Renames::find(&self.diff()?.texts);
+        let moved = test_side::moved_data(self.diff()?);
         self.mix(|text, is_added| {
+            if moved.contains(&text.path) {
+                return Version::Old;
+            }
             let Some(old) = renames.apply(text) else {
                 return test_side::with_old_tests(text, is_added, &commands, additions);
             };

@@ -16,7 +16,7 @@ use dualloop_core::base::scope::is_snapshot;
 use self::names::Kind;
 pub use self::names::{is_for_tests, is_test_code};
 pub use self::overrides::{added_exit, replaced_assertion};
-pub use self::renames::Renames;
+pub use self::renames::{Renames, moved_data};
 pub use self::touch::Touch;
 use crate::change::{FileChange, Version};
 use crate::syntax;

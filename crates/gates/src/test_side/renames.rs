@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use dualloop_core::base::path::RepoPath;
 use dualloop_core::text::pattern;
 use regex::{Captures, Regex};
 
 use super::{is_for_tests, is_test_code, words};
-use crate::change::FileChange;
-use crate::syntax::{Language, Node, Tree, is_test_item};
+use crate::change::{Diff, Entry, FileChange};
+use crate::syntax::{Language, Node, Tree, is_source, is_test_item};
 
 /// A string, which a rename leaves alone, or a name.
 static TOKEN: LazyLock<Regex> =
@@ -137,6 +138,21 @@ impl Renames {
         text.replace_range(first.bytes(), &Vec::from_iter(incoming).join(&format!("\n{indent}")));
         Some(text)
     }
+}
+
+/// The old paths of the data files that have moved unchanged, and that a test used to name. The old
+/// tests need them where they were.
+pub fn moved_data(diff: &Diff) -> BTreeSet<&RepoPath> {
+    let added = diff.entries.iter().filter(|it| it.old.is_none()).flat_map(|it| &it.new);
+    let added: BTreeSet<_> = added.map(|blob| &blob.id).collect();
+    let tests: Vec<_> = diff.texts.iter().filter(|it| is_for_tests(&it.path)).collect();
+    let has_moved = |Entry { path, old, new }: &&Entry| {
+        new.is_none()
+            && !is_source(path)
+            && old.as_ref().is_some_and(|blob| added.contains(&blob.id))
+            && tests.iter().any(|test| test.old_text().contains(path.file_name()))
+    };
+    diff.entries.iter().filter(has_moved).map(|entry| &entry.path).collect()
 }
 
 fn imports<'t>(tree: &'t Tree) -> Vec<Node<'t>> {

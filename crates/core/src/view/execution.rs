@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::RunView;
+use super::summary::headline;
 use crate::base::agent::Usage;
 use crate::base::id::RunId;
 use crate::result::Status;
 use crate::run::event::Outcome;
 use crate::run::state::{Phase, State};
-use crate::view::RunView;
-use crate::view::summary::headline;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Execution {
