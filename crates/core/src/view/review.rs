@@ -74,17 +74,17 @@ impl Review {
             let others = all.into_iter().filter(|other| *other != number);
             match list_some(ids(state, others).iter().map(|id| code(id.as_str())), 5) {
                 names if names.is_empty() => names,
-                names => format!(", with {names}, {relation}"),
+                names => format!(", with {relation}: {names}"),
             }
         };
         let is_on_branch = state.branch.landed.iter().any(|landing| landing.packet == number);
         let can_merge = is_on_branch && state.branch.edit.is_none() && !state.is_discarded;
         let merge = can_merge.then(|| {
-            let with = others(state.with_foundations(&[number]), "on which it builds");
+            let with = others(state.with_foundations(&[number]), "what it builds on");
             (Verb::Merge, format!("Checks it again, and merges it into {target}{with}."))
         });
         let drop = state.accepts(number, &Request::Drop).then(|| {
-            let with = others(Vec::from_iter(state.with_dependents(number)), "which needs it");
+            let with = others(Vec::from_iter(state.with_dependents(number)), "what builds on it");
             (Verb::Drop, format!("Takes it out of the run{with}. The work is kept."))
         });
         let restore = (progress.dropped.is_some() && state.accepts(number, &Request::Retry))

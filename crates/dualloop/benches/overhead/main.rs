@@ -12,7 +12,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Workload = fn() -> Result<()>;
 
 const DUALLOOP: &str = env!("CARGO_BIN_EXE_dualloop");
-const WORKLOADS: [(&str, Workload); 11] = [
+const WORKLOADS: [(&str, Workload); 12] = [
     ("small", || against_the_script(500, 100, 3)),
     ("growth", growth),
     ("busy", busy),
@@ -20,6 +20,7 @@ const WORKLOADS: [(&str, Workload); 11] = [
     ("own", tested::own),
     ("again", tested::again),
     ("long", long),
+    ("fed", fed),
     ("idle", idle),
     ("check", check),
     ("sandbox", sandbox),
@@ -74,6 +75,27 @@ fn long() -> Result<()> {
     let time = |packets| Project::new(500, packets, "true")?.supervised().map(|it| it.seconds);
     let (few, many) = (time(300)?, time(3_000)?);
     println!("3,000 packets take {many:.1} s, {:.1} times as long as 300", many / few);
+    Ok(())
+}
+
+/// Adds tasks one by one to a run that a slow worker keeps going, and waits for each hundred.
+fn fed() -> Result<()> {
+    let project = Project::new(500, 0, "[ $DUALLOOP_PACKET_ID != slow ] || sleep 3000")?;
+    let add = |id: &str| {
+        let (file, check) = (format!("--file={id}.txt"), format!("--check=test -s {id}.txt"));
+        project.time(DUALLOOP, &["add", "Write", "--id", id, &file, &check])
+    };
+    let hundred = |round: usize| {
+        let ids: Vec<_> = (0..100).map(|n| format!("p{round}-{n}")).collect();
+        let adding: f64 = ids.iter().map(|id| add(id)).sum::<Result<_>>()?;
+        let wait = "for id; do until [ -e $id.txt ]; do sleep 0.02; done; done";
+        let mut args = vec!["120", "sh", "-c", wait, "sh"];
+        args.extend(ids.iter().map(String::as_str));
+        Ok(adding + project.time("timeout", &args)?)
+    };
+    let seconds: Result<Vec<f64>> = add("slow").and_then(|_| (0..10).map(hundred).collect());
+    project.time(DUALLOOP, &["stop"])?;
+    println!("each hundred of 1,000 added tasks takes {:.1?} s", seconds?);
     Ok(())
 }
 

@@ -96,7 +96,10 @@ fn press(project: &Backend, button: Button) -> Result<Outcome> {
             let line = ids.iter().fold(command, |line, id| line.operand(id));
             match verb {
                 Verb::Restore => send_on(line, &run, &ids.concat()),
-                _ => call(line.option("run", [run])),
+                Verb::Merge | Verb::Drop => {
+                    call(line.option("run", [run])).map(Outcome::without_log)
+                }
+                Verb::Undo | Verb::Discard => call(line.option("run", [run])),
             }
         }
         Button::Add { task } => {
@@ -144,6 +147,14 @@ fn resume(project: &Backend, run: &str, budget: Option<String>) -> Result<Outcom
 fn ensure_current(is_current: bool) -> Result<()> {
     let advice = "that run has ended or a later one has taken its place, so nothing was done.";
     if is_current { Ok(()) } else { Err(Error::Usage(advice.into())) }
+}
+
+impl Outcome {
+    /// Keeps only the last line of a success. Those before it are a session's log.
+    fn without_log(self) -> Self {
+        let last = self.message.lines().last().filter(|_| self.ok).map(str::to_owned);
+        Self { message: last.unwrap_or(self.message), ..self }
+    }
 }
 
 impl From<Reply> for Outcome {

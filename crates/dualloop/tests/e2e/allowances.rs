@@ -39,6 +39,21 @@ fn declared_work_waits_at_no_cost_and_lands_with_no_further_worker() {
 }
 
 #[test]
+fn a_tick_in_the_dashboard_lands_declared_work() {
+    let world = project("");
+    let Some(browser) = world.browser() else { return };
+    world.plan([triples([&format!("{TRIPLE}; {DECLARE}")])]);
+    world.run("").exits(3);
+    let ui = world.dashboard();
+    browser.open(&ui.address);
+    browser.click(".wish label", "test-changes");
+    browser.click("button", "Allow and land");
+    browser.click("button", "Resume");
+    browser.await_text(".heading .row", "done");
+    assert_eq!((world.merged().len(), world.dispatches("a").len()), (1, 1));
+}
+
+#[test]
 fn any_other_answer_goes_back_to_the_worker_and_grants_nothing() {
     let world = project("attempts = 1");
     let keeps = "git checkout -q HEAD -- .; echo '# Doubles.' >> times.sh";

@@ -79,12 +79,14 @@ export function reviseForms(run, revisable) {
   const written = draftsOf(run).filter(({ comment }) => comment.text.trim());
   const byPacket = Map.groupBy(written, ({ id }) => id);
   const ids = revisable.map(({ id }) => id).filter((id) => revisable.length === 1 || byPacket.has(id));
-  const forms = ids.map((id) => reviseForm(run, id, byPacket.get(id)?.map((it) => it.comment) ?? []));
-  return revisable.length > 0 && [h("p.faint", {}, "Click a line's number to comment on it."), forms];
+  const forms = ids.map((id) =>
+    reviseForm(run, id, byPacket.get(id)?.map((it) => it.comment) ?? [], revisable.length === 1),
+  );
+  return revisable.length > 0 && [h("p.faint", {}, "To comment, click a line's number."), forms];
 }
 
-/** @type {(run: string, id: string, comments: LineComment[]) => Tag} */
-function reviseForm(run, id, comments) {
+/** @type {(run: string, id: string, comments: LineComment[], isOnly: boolean) => Tag} */
+function reviseForm(run, id, comments, isOnly) {
   const name = `revise ${run} ${id}`;
   const onsubmit = submitting(
     name,
@@ -97,7 +99,7 @@ function reviseForm(run, id, comments) {
   /** @type {Listener} */
   const oninput = ({ target }) =>
     target instanceof HTMLTextAreaElement && sessionStorage.setItem(name, target.value);
-  const hint = `What should change in ${id}?`;
+  const hint = isOnly ? "What should change?" : `More for ${id}`;
   const box = {
     name: "text",
     rows: 2,

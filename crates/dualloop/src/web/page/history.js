@@ -18,7 +18,7 @@ export function historyPage() {
           [
             "Run",
             ({ run, heading: { subject, headline } }) => [
-              h("a", { href: to("", { run }) }, subject),
+              h("a", { href: to("", { run }) }, worded(subject)),
               h("p.faint.brief", {}, worded(headline)),
             ],
             "wide",

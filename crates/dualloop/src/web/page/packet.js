@@ -41,7 +41,7 @@ export function packetPage({ status, needs }) {
         h(
           "div.row",
           {},
-          title(view.title, history.subject && [" ", packetLink(history.subject)]),
+          title(worded(view.title), history.subject && [" ", packetLink(history.subject)]),
           badge(view.state),
           isPlanned && view.dispatches > 0 && h("a.button", { href: to("review", { id }) }, "Review"),
         ),

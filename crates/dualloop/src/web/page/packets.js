@@ -29,7 +29,11 @@ export function packetsSection(packets) {
       : table("Packets", found, (packet) => packet.id, [
           ["Packet", (packet) => packetLink(packet.id)],
           ["State", (packet) => badge(packet.state)],
-          ["Title", ({ title, reason }) => [title, reason && h("p.faint.brief", {}, worded(reason))], "wide"],
+          [
+            "Title",
+            ({ title, reason }) => [worded(title), reason && h("p.faint.brief", {}, worded(reason))],
+            "wide",
+          ],
           [
             "Commit",
             ({ id, commit }) => commit && h("a", { href: to("review", { id }) }, commit.slice(0, 7)),

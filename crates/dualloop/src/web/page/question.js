@@ -2,7 +2,7 @@
 
 import { card, submitButton, submitting, text } from "./card.js";
 import { h } from "./dom.js";
-import { offered } from "./offer.js";
+import { offerLines } from "./offer.js";
 import { badge, commandButton, packetLink } from "./parts.js";
 import { to } from "./route.js";
 import { redraw } from "./store.js";
@@ -32,7 +32,9 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
     redraw();
   };
   const onsubmit = submitting(name, (fields) => {
-    const { text, files, more, allow } = draftOf(fields);
+    const typed = draftOf(fields);
+    if (offer && lands(typed, offer)) return { command: "grant", run, id, attempt: offer.attempt };
+    const { text, files, more, allow } = typed;
     const others = more.split("\n").flatMap((line) => line.trim() || []);
     return {
       command: "answer",
@@ -52,9 +54,13 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
     [badge("asked", "asks"), asker],
     [
       text(question),
-      offer && offered(offer, run, id, name),
+      offer && offerLines(offer),
       unchanged && h("p.row", {}, commandButton("Accept", name, { command: "accept", run, id })),
-      h("form", { onsubmit, oninput }, fields(draft, grant, id, name)),
+      h(
+        "form",
+        { onsubmit, oninput },
+        fields(draft, grant, id, submitButton(label(draft, grant, offer), name)),
+      ),
     ],
   );
 }
@@ -62,6 +68,19 @@ export function questionCard({ run, task, packet: id, dispatch, question, grant,
 /** @type {(draft: Draft) => boolean} */
 function grants({ files, more, allow }) {
   return files.length + allow.length > 0 || more.trim() !== "";
+}
+
+/** Whether it grants just what finished work needs, and says nothing. @type {(draft: Draft, offer: OfferView) => boolean} */
+function lands({ text, files, more, allow }, offer) {
+  const isSame = allow.length === offer.allow.length && offer.allow.every((it) => allow.includes(it));
+  return isSame && files.length === 0 && !(text + more).trim();
+}
+
+/** Words grant nothing, so the button says what it does. @type {(draft: Draft, asked: Needs, offer: OfferView | null) => string} */
+function label(draft, asked, offer) {
+  if (offer && lands(draft, offer)) return "Allow and land";
+  if (grants(draft)) return "Answer and grant";
+  return asked.files.length + asked.allow.length > 0 ? "Answer without granting" : "Answer";
 }
 
 /** @type {(fields: FormData) => Draft} */
@@ -73,28 +92,19 @@ function draftOf(fields) {
   return { text: String(fields.get("text")), files, more: String(fields.get("more")), allow };
 }
 
-/**
- * Words grant nothing, so what was asked for has boxes to tick, and the button says which it does.
- * @type {(draft: Draft, asked: Needs, id: string, name: string) => Child}
- */
-function fields(draft, asked, id, name) {
+/** @type {(draft: Draft, asked: Needs, id: string, button: Tag) => Child} */
+function fields(draft, asked, id, button) {
   /** @type {(list: "files" | "allow") => (value: string) => Tag} */
   const box = (list) => (value) => {
     const checked = draft[list].some((it) => it === value);
     return h("label", {}, h("input", { type: "checkbox", name: list, value, checked }), h("code", {}, value));
   };
   const wishes = [...asked.files.map(box("files")), ...asked.allow.map(box("allow"))];
-  const refuses = wishes.length > 0 ? "Answer without granting" : "Answer";
   const words = { name: "text", rows: 1, required: !grants(draft), placeholder: "Your answer" };
   const paths = { name: "more", rows: 1, placeholder: "More files, one a line", "aria-label": "More files" };
   return [
     wishes.length > 0 && h("p.wish", {}, h("span", {}, "Tick what you grant:"), wishes),
-    h(
-      "div.row",
-      {},
-      h("textarea", { ...words, "aria-label": `Answer for ${id}` }, draft.text),
-      submitButton(grants(draft) ? "Answer and grant" : refuses, name),
-    ),
+    h("div.row", {}, h("textarea", { ...words, "aria-label": `Answer for ${id}` }, draft.text), button),
     h(
       "details",
       {},

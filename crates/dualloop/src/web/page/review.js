@@ -44,7 +44,7 @@ export function reviewPage({ status: { run, packets }, needs }) {
     h(
       "div.heading",
       {},
-      h("div.row", {}, title(packet?.title ?? "The whole run"), packet && standing(packet)),
+      h("div.row", {}, title(worded(packet?.title ?? "The whole run")), packet && standing(packet)),
       packet?.reason && h("p.text", {}, worded(packet.reason)),
       packet && h("p", {}, h("a", { href: to("packet", { id }) }, "Its task, attempts and logs")),
     ),

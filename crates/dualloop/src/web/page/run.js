@@ -65,7 +65,7 @@ function top({ status, can_stop, times: [began, latest] }, { subject, standing, 
   return h(
     "div.heading",
     {},
-    h("div.row", {}, title(subject), badge(standing ?? ""), stop),
+    h("div.row", {}, title(worded(subject)), badge(standing ?? ""), stop),
     h("p.faint", {}, worded(joined(headline, (live?.usage ?? status).price, took, date(began)))),
     counts.length > 0 && [h("div.shares", { "aria-hidden": "true" }, shares), h("p.legend", {}, legend)],
   );
