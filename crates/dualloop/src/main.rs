@@ -17,7 +17,9 @@ fn main() -> ExitCode {
     if let Some(code) = shim_main().or_else(detach_main).or_else(llama::main).or_else(acp::main) {
         return code;
     }
-    if std::env::args_os().nth(1).is_some_and(|first| first == "__page-schema") {
+    if cfg!(debug_assertions)
+        && std::env::args_os().nth(1).is_some_and(|first| first == "__page-schema")
+    {
         term::print_json(&web::schema::schema());
         return ExitCode::SUCCESS;
     }

@@ -3,30 +3,33 @@
 //! Decisions are events too, so loading a journal never asks for one again. These types are a
 //! stored format: a field may be added with a default, and any other change needs a migration.
 
+mod attempt;
+mod branch;
 mod policy;
 mod pull;
 mod request;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::attempt::{Advice, Dispatch, Ending, Pause, ReplanOutcome, Work, WorkerResult};
+pub use self::branch::{
+    Bookkeeping, BranchEdit, Contents, Landing, LessonUpdate, Merge, Stacked, Tick, Withdrawal,
+};
 pub use self::policy::{Flags, Policy, Replay};
 pub use self::pull::{Feedback, FeedbackSource, Pull, PullHead, PullState};
 pub use self::request::{Request, TaskEdit};
 use super::kind::RunKind;
 use super::query::Query;
-use crate::base::agent::{AgentChoice, Conversation, Outage, Role, Usage};
+use crate::base::agent::{AgentChoice, Usage};
 use crate::base::check::{BrokenCheck, Build, CheckRecord, GateNote, Verified};
 use crate::base::finding::Finding;
-use crate::base::id::{ObjectId, PacketId, PacketNumber, RunId, SlotNumber};
-use crate::base::node::{Node, NodeName, SlotId};
+use crate::base::id::{ObjectId, PacketNumber, RunId};
+use crate::base::node::Node;
 use crate::base::path::RepoPath;
-use crate::base::scope::Pattern;
 use crate::base::time_spent::TimeSpent;
 use crate::plan::{Packet, Plan};
-use crate::result::{Needs, WorkerReport};
 
 /// The first fact of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -409,239 +412,4 @@ pub enum Outcome {
     NotSetUp,
     Waiting,
     Stopped,
-}
-
-/// Who makes an attempt or a review, where, and on which commit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Dispatch {
-    /// The agent's role. A reviewer judges the work of the packet's latest attempt, and adds no
-    /// attempt of its own.
-    #[serde(default)]
-    pub role: Role,
-    pub slot: SlotNumber,
-    /// The node that has the slot. `None` for the supervisor's own machine.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub node: Option<NodeName>,
-    pub agent: AgentChoice,
-    /// The commit to work on. Kept work on another base is moved onto it.
-    pub base: ObjectId,
-    /// Whether the slot may still hold another packet's work that never landed.
-    #[serde(default)]
-    pub slot_is_suspect: bool,
-    /// This call's share of the run's remaining budget, in US dollars.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub budget_usd: Option<f64>,
-}
-
-impl Dispatch {
-    pub fn slot_id(&self) -> SlotId {
-        SlotId { node: self.node.clone(), number: self.slot }
-    }
-}
-
-/// A slot's files, as a commit whose only parent is `base`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Work {
-    pub base: ObjectId,
-    pub commit: ObjectId,
-}
-
-/// Everything that was collected from a worker when it ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WorkerResult {
-    pub ending: Ending,
-    /// The slot's files. `None` if the worker never reached its slot.
-    pub work: Option<Work>,
-    #[serde(default)]
-    pub report: WorkerReport,
-    #[serde(default)]
-    pub usage: Usage,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub conversation: Option<Conversation>,
-    /// Findings made while the slot's files were collected, before the gates run.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<Finding>,
-}
-
-/// How a worker ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    /// It claims to be done. The gates have yet to verify that.
-    Claimed,
-    /// It claims to be done, but the disk was full, so some of its writes may have failed. If the
-    /// gates reject the work, this counts as `Interrupted`.
-    ClaimedOnFullDisk,
-    /// It crashed, timed out or stalled.
-    Broke,
-    Blocked {
-        question: String,
-    },
-    /// The supervisor ended it, or it reached its share of the budget.
-    Interrupted,
-    /// Its process vanished, as in a power cut.
-    Lost,
-    /// Its node died, stopped responding or left. Any later result from there is ignored.
-    NodeLost {
-        cause: String,
-    },
-    /// The agent could not continue its conversation.
-    Forgot,
-    Unavailable(Outage),
-}
-
-/// A period in which an agent is not started.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pause {
-    /// When the pause ends. If `None`, only the user can end it.
-    pub until: Option<Timestamp>,
-    pub reason: String,
-}
-
-impl Pause {
-    pub fn holds_at(&self, now: Timestamp) -> bool {
-        self.until.is_none_or(|until| now < until)
-    }
-}
-
-impl std::fmt::Display for Pause {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if let Some(until) = self.until {
-            write!(f, "Paused until {}: ", until.strftime("%Y-%m-%d %H:%M:%S UTC"))?;
-        }
-        f.write_str(&self.reason)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Advice {
-    pub agent: AgentChoice,
-    pub text: String,
-}
-
-/// What becomes of a packet that went to the planner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReplanOutcome {
-    /// The packet goes on with this answer, and with these further files.
-    Answer { text: String, files: Vec<Pattern> },
-    /// These packets replace it. The last waits for the others, and inherits all its requirements.
-    Replace { packets: Vec<Packet> },
-    /// Only the user can help.
-    Refer { question: String, needs: Needs },
-}
-
-/// A packet and its one commit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Landing {
-    pub packet: PacketNumber,
-    pub commit: ObjectId,
-}
-
-/// Finished work that was committed on `parent`, and is to be checked there.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stacked {
-    pub parent: ObjectId,
-    /// Empty if the first packet conflicts with `parent`.
-    pub commits: Vec<Landing>,
-    /// The work from which each commit was made.
-    pub works: Vec<ObjectId>,
-    /// Its checks take no time, so waiting for it is cheaper than using another checkout.
-    pub is_quick: bool,
-    /// How many candidates are worth checking at once, by how long checks have taken.
-    pub width: usize,
-}
-
-/// Where the user has removed a packet's work from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Withdrawal {
-    OutOfPlan,
-    OffBranch,
-    /// It was merged, and then reverted or reset away.
-    OffTarget,
-}
-
-/// The run's branch as the user left it. Later work lands on top.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BranchEdit {
-    pub tip: ObjectId,
-    /// The packets in it, oldest first. Several may share a commit.
-    pub packets: Vec<Landing>,
-    /// Commits that the next rebuild leaves out, since the plan no longer has their packets.
-    pub dropped: Vec<ObjectId>,
-}
-
-/// What a candidate in the merge queue holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Contents {
-    /// All that has landed on the run's branch.
-    Branch,
-    /// These packets of the run's branch, without the others.
-    Part(Vec<PacketNumber>),
-    /// The supervisor's commit that ticks merged tasks off in the plan's list.
-    Tick,
-    /// The supervisor's commit that updates the lessons in a skill or the guidance file.
-    Lessons,
-}
-
-impl Contents {
-    pub fn is_bookkeeping(&self) -> bool {
-        matches!(self, Self::Tick | Self::Lessons)
-    }
-}
-
-/// A change that the supervisor itself makes to one of the user's files.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Bookkeeping {
-    Tick(Tick),
-    Lessons(LessonUpdate),
-}
-
-impl Bookkeeping {
-    pub fn contents(&self) -> Contents {
-        match self {
-            Self::Tick(_) => Contents::Tick,
-            Self::Lessons(_) => Contents::Lessons,
-        }
-    }
-
-    pub fn file(&self) -> &str {
-        match self {
-            Self::Tick(tick) => &tick.list,
-            Self::Lessons(update) => update.file.as_str(),
-        }
-    }
-}
-
-/// One update of the lessons in a skill or the guidance file. They are named by their ids.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LessonUpdate {
-    pub file: RepoPath,
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
-    /// `None` if the file was as it should be.
-    pub commit: Option<ObjectId>,
-}
-
-/// One update of the plan's task list.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tick {
-    pub list: String,
-    /// The merged packets that it covers, including those whose items it does not change.
-    pub packets: Vec<PacketNumber>,
-    pub items: Vec<PacketId>,
-    /// The commit that holds the change. `None` for a list that git does not track, which is
-    /// changed in place.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<ObjectId>,
-}
-
-/// A fast-forward of the target.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Merge {
-    pub from: ObjectId,
-    pub to: ObjectId,
 }
