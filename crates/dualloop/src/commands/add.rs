@@ -8,6 +8,7 @@ use dualloop_core::base::id::{PacketId, RunId};
 use dualloop_core::base::scope::{Pattern, Scope};
 use dualloop_core::config::Settings;
 use dualloop_core::plan::{Openness, Packet, Plan};
+use dualloop_core::run::state::State;
 use dualloop_core::text::{code, list_some, operand};
 use dualloop_host::services::add;
 use dualloop_host::services::steer::{self, CommandLine, Launch};
@@ -57,8 +58,14 @@ pub fn add(AddArgs { task, from, id, details, after, mut agent, run }: AddArgs) 
     check::warn(&Plan { packets: packets.clone(), ..Plan::default() }, &settings);
     let ids: Vec<_> = packets.iter().map(|packet| packet.id.to_string()).collect();
     let names = list_some(ids.iter().map(|id| code(id)), 20);
+    let before = if is_running { None } else { runs::latest(&Layout::new(&repo)?, |_| true)? };
     let joined = add::submit(&repo, run, packets)?.run()?;
     term::print_bytes(format!("{}\n", ids.join("\n")).as_bytes());
+    if let Some(State { run, .. }) =
+        before.filter(|it| it.is_unfinished() && Some(&it.run) != joined.as_ref())
+    {
+        term::info(&format!("The earlier run is not finished. `--run {run}` reaches it."));
+    }
     term::info(&match joined {
         Some(run) => format!("Added {names} to run {run}. See `dualloop status`."),
         None => format!("Queued {names}, to begin when the current run has ended."),

@@ -104,12 +104,8 @@ fn press(project: &Backend, button: Button) -> Result<Outcome> {
         }
         Button::Add { task } => {
             let reply = steer::call(project.repo.root(), &CommandLine::of("add").operand(&task))?;
-            Ok(match reply.code {
-                Some(0) => {
-                    Outcome { ok: true, message: format!("Added `{}`.", reply.output.trim()) }
-                }
-                _ => reply.into(),
-            })
+            // Its output is only the id, which the remarks name too.
+            Ok(Reply { output: String::new(), ..reply }.into())
         }
         Button::Approve { id } => call(CommandLine::of("approve").operand(&id)),
         Button::Reject { id } => call(CommandLine::of("reject").operand(&id)),

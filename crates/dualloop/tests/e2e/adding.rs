@@ -118,3 +118,16 @@ fn a_reworded_item_of_a_list_is_revised_and_stays_one_commit() {
     assert_eq!(world.sh("git log -1 --format=%s"), "Write a long greeting for all readers");
     assert!(!world.sh("git log --format=%B").contains("From the list"));
 }
+
+#[test]
+fn a_new_run_says_how_to_reach_the_unfinished_one_before_it() {
+    let world = World::new();
+    world.plan([packet("a")]);
+    world.run("--no-merge").exits(0);
+    let earlier = format!("--run {}", world.status().run.unwrap());
+    world.dualloop("add 'Write it' --id b").exits(0).says(&[&earlier]);
+    await_merged(&world, 1);
+    await_end(&world);
+    world.dualloop(&format!("merge {earlier}")).exits(0);
+    assert_eq!(world.merged(), ["b", "a"]);
+}
