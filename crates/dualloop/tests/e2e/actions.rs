@@ -138,7 +138,7 @@ fn a_run_whose_action_failed_has_failed_wherever_it_is_shown() {
     assert_eq!(polled["state"], "failed");
     let dashboard = world.dashboard();
     assert_eq!(dashboard.get("/api/status")["state"], "failed");
-    assert_mentions(&dashboard.get("/api/page/runs?limit=1").to_string(), &[r#""state":"failed""#]);
+    assert_eq!(dashboard.get("/api/page/runs?limit=1")[0]["heading"]["standing"], "failed");
 
     let stream = world.dualloop("resume --json").exits(1).stdout;
     let ended: Value = serde_json::from_str(stream.lines().last().unwrap()).unwrap();

@@ -24,7 +24,7 @@ fn the_official_typescript_client_lands_a_plan() {
     world.write("../director.mjs", include_str!("director.mjs"));
     world.plan([packet("a").does([ASK, "echo blue > a.txt"])]);
     world.spawn("node ../director.mjs").wait().exits(0).says(&[
-        "9 tools",
+        "16 tools",
         "check_plan failed: error: cannot read missing.toml",
         "Which colour?",
         "\n+blue\n",
