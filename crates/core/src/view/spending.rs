@@ -68,7 +68,7 @@ pub fn by_model(state: &State) -> Vec<Spending> {
     models.into_iter().map(complete).collect()
 }
 
-/// What the run has spent beyond the packets in its view, if that is a cent or more.
+/// What the run has spent beyond the packets in its view, if that rounds to a cent or more.
 pub fn overhead(view: &RunView) -> Option<String> {
     let of_packets: f64 = view.packets.iter().filter_map(|packet| packet.usage.cost_usd).sum();
     view.usage.cost_usd.map(|total| total - of_packets).filter(|rest| *rest >= 0.005).map(dollars)

@@ -149,12 +149,12 @@ impl StatusArguments {
 
 impl Verify {
     pub fn line(&self) -> CommandLine {
-        let line = CommandLine::of("verify")
+        CommandLine::of("verify")
             .option("base", &self.base)
             .option("task", &self.task)
             .option("allow", &self.allow)
-            .switch("no-checks", self.no_checks);
-        self.revision.iter().fold(line, |line, revision| line.operand(revision))
+            .switch("no-checks", self.no_checks)
+            .operands(&self.revision)
     }
 }
 

@@ -79,8 +79,7 @@ fn on_run<'a>(
     run: &Option<String>,
     operands: impl IntoIterator<Item = &'a String>,
 ) -> CommandLine {
-    let line = CommandLine::of(command).option("run", run);
-    operands.into_iter().fold(line, |line, operand| line.operand(operand))
+    CommandLine::of(command).option("run", run).operands(operands)
 }
 
 impl Add {

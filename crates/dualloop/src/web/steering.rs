@@ -93,7 +93,7 @@ fn press(project: &Backend, button: Button) -> Result<Outcome> {
                 Verb::Undo => "undo",
                 Verb::Discard => "discard",
             });
-            let line = ids.iter().fold(command, |line, id| line.operand(id));
+            let line = command.operands(&ids);
             match verb {
                 Verb::Restore => send_on(line, &run, &ids.concat()),
                 Verb::Merge | Verb::Drop => {

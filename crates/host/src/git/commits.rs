@@ -39,6 +39,11 @@ impl Repo {
         })
     }
 
+    /// The work that takes back what the commit changed.
+    pub(crate) fn reversal(&self, commit: &ObjectId) -> Result<Work> {
+        self.work(&self.tree_of(&self.parent(commit)?)?, commit)
+    }
+
     /// A copy of the work, with the commit message that it is to land with.
     pub(crate) fn with_message(&self, work: &Work, message: &str) -> Result<Work> {
         let commit =

@@ -38,7 +38,7 @@ impl QueueContext<'_> {
         base: &ObjectId,
     ) -> Result<Result<ObjectId, RevertError>> {
         let (repo, settings) = (&self.project.repo, &self.project.settings);
-        let reverse = repo.work(&repo.tree_of(&repo.parent(commit)?)?, commit)?;
+        let reverse = repo.reversal(commit)?;
         let subject = repo.message(commit)?.lines().next().unwrap_or_default().to_owned();
         let message = format!("Revert \"{subject}\"\n\nThis reverts commit {commit}.\n");
         let trailers: String =

@@ -52,7 +52,7 @@ pub fn of_branch(repo: &Repo, state: &State, shared: &Scope) -> Result<Option<Wo
     let own = branch.landed.iter().filter(|it| !branch.is_in_edit(it.packet));
     let mut changes = Vec::new();
     for commit in branch.edit.iter().flat_map(|edit| &edit.dropped) {
-        changes.push(repo.work(&repo.tree_of(&repo.parent(commit)?)?, commit)?);
+        changes.push(repo.reversal(commit)?);
     }
     for commit in own.map(|landing| &landing.commit) {
         changes.push(Work { base: repo.parent(commit)?, commit: commit.clone() });

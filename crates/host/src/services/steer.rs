@@ -56,6 +56,11 @@ impl CommandLine {
         self
     }
 
+    pub fn operands<'a>(mut self, values: impl IntoIterator<Item = &'a String>) -> Self {
+        self.operands.extend(values.into_iter().cloned());
+        self
+    }
+
     fn words(&self) -> Vec<&str> {
         let [flags, operands] =
             [&self.flags, &self.operands].map(|it| it.iter().map(String::as_str));
