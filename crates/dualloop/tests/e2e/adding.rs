@@ -88,6 +88,20 @@ fn an_addition_outlives_a_kill_and_is_not_taken_twice() {
 }
 
 #[test]
+fn an_addition_that_a_crash_left_in_the_inbox_does_not_join_a_second_run() {
+    let world = World::new();
+    let addition = r#"{"target": {"branch": "main"},
+        "packets": [{"id": "late", "task": "Write it", "files": ["late.txt"]}]}"#;
+    for id in ["a", "b"] {
+        world.write(".git/dualloop/inbox/1-1.add", addition);
+        world.plan([packet(id)]);
+        world.run("--no-merge").exits(0);
+    }
+    assert_eq!(world.dispatches("late").len(), 1);
+    assert!(!world.path(".git/dualloop/inbox/1-1.add").exists());
+}
+
+#[test]
 fn a_running_run_takes_up_new_and_reworded_tasks_and_still_merges_once() {
     let world = World::new();
     let shout = packet("b").does(["echo b > b.txt", "echo B > b.txt"]);

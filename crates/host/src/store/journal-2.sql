@@ -48,3 +48,6 @@ UPDATE events SET event = json_object('merge_refused', json_object(
 UPDATE events SET event = json_object('bookkeeping_done', json_object(
         'update', event -> '$.amended.amendment'))
     WHERE event GLOB '{"amended"*';
+
+-- Finds the run that has taken an addition.
+CREATE INDEX events_by_addition ON events (event ->> '$.added.id') WHERE event GLOB '{"added"*';

@@ -30,6 +30,9 @@ const MIGRATIONS: &[&str] = &[
     CREATE INDEX events_by_run ON events (run);",
     include_str!("journal-2.sql"),
 ];
+/// The conditions repeat the index's own words, or SQLite would read every event.
+const RUN_THAT_TOOK: &str = r#"
+    SELECT json_quote(run) FROM events WHERE event GLOB '{"added"*' AND event ->> '$.added.id' = ?"#;
 
 pub struct Journal {
     store: Store,
@@ -178,12 +181,9 @@ impl Journal {
 
     /// The run that the addition with this id has joined.
     pub(crate) fn run_that_took(&self, addition: &str) -> Result<Option<RunId>> {
-        let query =
-            "SELECT json_quote(run) FROM events WHERE event GLOB ? ORDER BY seq DESC LIMIT 1";
-        let pattern = format!(r#"{{"added":{{"id":"{addition}"*"#);
         self.store.with(|db| {
             let run: Option<String> =
-                db.query_row(query, [pattern], |row| row.get(0)).optional()?;
+                db.query_row(RUN_THAT_TOOK, [addition], |row| row.get(0)).optional()?;
             run.map(|run| serde_json::from_str(&run).map_err(unreadable)).transpose()
         })
     }
@@ -282,6 +282,15 @@ mod tests {
 
     /// A release wrote this journal, so it must never be edited. Its first line is the origin.
     const FORMAT_1: &str = include_str!("../../tests/journals/format-1.jsonl");
+
+    #[test]
+    fn an_addition_is_found_without_reading_every_event() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(&MIGRATIONS.concat()).unwrap();
+        let explain = format!("EXPLAIN QUERY PLAN {RUN_THAT_TOOK}");
+        let plan: String = db.query_row(&explain, ["1-1"], |row| row.get(3)).unwrap();
+        assert!(plan.starts_with("SEARCH") && plan.contains("events_by_addition"), "{plan}");
+    }
 
     #[test]
     fn a_journal_of_format_1_loads_whole() {

@@ -1,6 +1,5 @@
 //! Takes work into a session that has begun: from `add`, and from the plan's file.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use camino::Utf8Path;
@@ -67,7 +66,10 @@ impl EventLoop<'_> {
 
     pub(super) fn take_additions(&mut self) -> Result<()> {
         for (sent, addition) in self.inbox.additions() {
-            if !self.state.has_taken(&sent.id()) {
+            // After a crash, an earlier run may have it.
+            if !self.state.has_taken(&sent.id())
+                && self.journal.run_that_took(&sent.id())?.is_none()
+            {
                 if !self.takes_work() || !addition.is_for(&self.state) {
                     continue;
                 }
@@ -157,11 +159,9 @@ impl EventLoop<'_> {
             worklist.find(it.id.as_str()).is_none() && all.iter().all(|edit| edit.new.id != it.id)
         };
         let packets: Vec<_> = plan.packets.iter().filter(is_new).cloned().collect();
-        let kept: BTreeSet<_> = plan.packets.iter().map(|packet| &packet.id).collect();
-        let gone = self.state.plan.packets.iter().filter(|it| !kept.contains(&it.id));
+        let gone = self.state.left_out_of(&plan, &ticked).into_iter();
         let gone = gone.filter_map(|it| worklist.find(it.id.as_str())).filter(|it| {
-            !ticked.contains(&it.packet.id.to_string())
-                && all.iter().all(|edit| edit.packet != it.number)
+            all.iter().all(|edit| edit.packet != it.number)
                 && self.state.accepts(it.number, &Request::Drop)
         });
         let gone = list_some(gone.map(|it| code(it.packet.id.as_str())), 5);

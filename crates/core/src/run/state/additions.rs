@@ -49,8 +49,15 @@ impl State {
         self.plan.packets.extend_from_slice(packets);
     }
 
-    /// Finds the unmerged packets that `plan` rewords. `ticked` are the ids of its list's finished
-    /// items, which are gone from the plan but not reworded.
+    /// The packets of the run's plan that `plan` no longer has. `ticked` are the ids of its list's
+    /// finished items, which do not count.
+    pub fn left_out_of(&self, plan: &Plan, ticked: &[String]) -> Vec<&Packet> {
+        let planned = plan.packets.iter().map(|packet| packet.id.as_str());
+        let kept: BTreeSet<_> = planned.chain(ticked.iter().map(String::as_str)).collect();
+        self.plan.packets.iter().filter(|it| !kept.contains(it.id.as_str())).collect()
+    }
+
+    /// Finds the unmerged packets that `plan` rewords.
     ///
     /// While a session goes on, no packet leaves the plan. So any new item then takes the place of
     /// one that is gone, however unlike they are, and its worker takes the old work out.
@@ -59,9 +66,7 @@ impl State {
             it.is_wanted() && it.phase != Phase::Replaced && self.is_removable(it.number)
         };
         let own = |packet: &Packet| self.worklist.find_same_task(packet).filter(can_be_reworded);
-        let kept: BTreeSet<_> = plan.packets.iter().map(|packet| &packet.id).collect();
-        let is_gone = |it: &&Packet| !kept.contains(&it.id) && !ticked.contains(&it.id.to_string());
-        let mut gone: Vec<_> = self.plan.packets.iter().filter(is_gone).filter_map(own).collect();
+        let mut gone: Vec<_> = self.left_out_of(plan, ticked).into_iter().filter_map(own).collect();
         let unknown = plan.packets.iter().filter(|it| self.worklist.find_same_task(it).is_none());
         if plan.list.is_none() || gone.len() * unknown.clone().count() > MAX_COMPARISONS {
             gone.clear();
