@@ -30,8 +30,7 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 pub fn add(AddArgs { task, from, id, details, after, mut agent, run }: AddArgs) -> Result<Exit> {
     let (repo, settings) = settings_here()?;
     let is_running = lock::supervisor(&Layout::new(&repo)?).is_some();
-    let mut run =
-        run.id().map(|id| runs::chosen(&repo, Some(id)).map(|it| it.1.run)).transpose()?;
+    let mut run = run.id().map(|id| runs::locate(&repo, id).map(|(.., it)| it.run)).transpose()?;
     if !is_running && run.is_none() {
         choose::agent_if_unnamed(&mut agent, &settings, &repo)?;
     }

@@ -8,7 +8,7 @@ use dualloop_host::{Result, runs};
 use super::settings_here;
 use crate::cli::WhichRun;
 use crate::exit::Exit;
-use crate::term::{self, Styled, Tone};
+use crate::term;
 
 pub fn diff(id: Option<&str>, run: &WhichRun) -> Result<Exit> {
     let (repo, settings) = settings_here()?;
@@ -32,27 +32,11 @@ pub fn diff(id: Option<&str>, run: &WhichRun) -> Result<Exit> {
         None => term::info(&otherwise),
         Some(Work { base, commit }) if std::io::stdout().is_terminal() => {
             let patch = repo.readable_patch(base.as_str(), commit.as_str())?;
-            term::print(&coloured(&String::from_utf8_lossy(&patch)));
+            term::print(&term::diff(&String::from_utf8_lossy(&patch)));
         }
         Some(Work { base, commit }) => {
             term::print_bytes(&repo.patch(base.as_str(), commit.as_str())?)
         }
     }
     Ok(Exit::Success)
-}
-
-fn coloured(patch: &str) -> Styled {
-    let (mut text, mut is_header) = (Styled::default(), true);
-    for line in patch.split_inclusive('\n') {
-        is_header = line.starts_with("diff ") || is_header && !line.starts_with("@@");
-        let tone = match line.as_bytes()[0] {
-            _ if is_header => Tone::Strong,
-            b'@' => Tone::Name,
-            b'+' => Tone::Good,
-            b'-' => Tone::Bad,
-            _ => Tone::Plain,
-        };
-        text.add(tone, line);
-    }
-    text
 }

@@ -40,8 +40,8 @@ pub fn run(path: &Utf8Path, flags: Flags) -> Result<Exit> {
 
 pub fn resume(flags: Flags, run: &WhichRun) -> Result<Exit> {
     let repo = repo_here()?;
-    let run = run.id().map(|id| runs::chosen(&repo, Some(id))).transpose()?;
-    supervise(repo, RunRequest { subject: RunInput::Resume(run.map(|(_, it)| it.run)), flags })
+    let run = run.id().map(|id| runs::locate(&repo, id)).transpose()?;
+    supervise(repo, RunRequest { subject: RunInput::Resume(run.map(|(.., it)| it.run)), flags })
 }
 
 pub fn supervise(repo: Repo, mut request: RunRequest) -> Result<Exit> {

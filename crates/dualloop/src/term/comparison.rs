@@ -5,20 +5,7 @@ use dualloop_core::improve::{Comparison, Side, TrialVerdict};
 use dualloop_core::text::count;
 use dualloop_host::services::improve::{Proposal, Skipped};
 
-use super::{Styled, Tone};
-
-pub fn diff(diff: &str) -> Styled {
-    let mut text = Styled::default();
-    for line in diff.lines() {
-        let tone = match line.chars().next() {
-            Some('+') => Tone::Good,
-            Some('-') => Tone::Bad,
-            _ => Tone::Faint,
-        };
-        text.add(tone, line).plain("\n");
-    }
-    text
-}
+use super::{Styled, Tone, diff};
 
 pub fn comparison(proposal: &Proposal) -> Styled {
     let comparison = Comparison::of(&proposal.pairs);

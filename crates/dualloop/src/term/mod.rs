@@ -8,6 +8,7 @@ pub mod ask;
 mod board;
 pub mod calls;
 mod comparison;
+mod diff;
 mod log;
 mod monitor;
 mod plan_outline;
@@ -24,7 +25,8 @@ use std::time::Duration;
 
 use dualloop_host::{Error, Result};
 
-pub use self::comparison::{comparison, diff};
+pub use self::comparison::comparison;
+pub use self::diff::diff;
 pub use self::log::line;
 pub use self::monitor::Monitor;
 pub use self::plan_outline::{Detail, Took, plan_outline};

@@ -49,18 +49,15 @@ pub async fn review(
     Query(OptionalPacket { id }): Query<OptionalPacket>,
 ) -> ApiResult<ReviewPage> {
     let read = move |project: &Backend| {
-        project.with_session(&name.run, name.session, |run| {
-            let (repo, state) = (&project.repo, run.state());
-            let Some(id) = id else {
-                return Ok(ReviewPage {
-                    review: Review::of_run(state),
-                    changes: of_run(repo, state)?,
-                });
-            };
-            let progress = &state.worklist[runs::packet_in(state, &id)?];
-            let review = Review::of_packet(state, progress);
-            Ok(ReviewPage { review, changes: of_packet(repo, progress)? })
-        })
+        // A copy, so that other requests do not wait while git compares a large change.
+        let state = project.with_session(&name.run, name.session, |run| Ok(run.state().clone()))?;
+        let (repo, state) = (&project.repo, &state);
+        let Some(id) = id else {
+            return Ok(ReviewPage { review: Review::of_run(state), changes: of_run(repo, state)? });
+        };
+        let progress = &state.worklist[runs::packet_in(state, &id)?];
+        let review = Review::of_packet(state, progress);
+        Ok(ReviewPage { review, changes: of_packet(repo, progress)? })
     };
     project.run_blocking(read).await.map(Json)
 }
@@ -70,24 +67,24 @@ pub async fn attempt(
     Query(name): Query<CallName>,
 ) -> ApiResult<Changes> {
     let read = move |project: &Backend| {
-        project.with_call(&name, |run, number, call| {
-            let (repo, progress) = (&project.repo, &run.state().worklist[number]);
-            let attempt =
-                progress.attempts.iter().find(|it| it.number == call.number).unwrap_or(call);
-            let is_latest = progress.latest().is_some_and(|it| it.number == attempt.number);
-            if is_latest && progress.phase.is_landed() {
-                return of_packet(repo, progress);
+        let (progress, call) = project.with_call(&name, |run, number, call| {
+            (run.state().worklist[number].clone(), call.clone())
+        })?;
+        let repo = &project.repo;
+        let attempt = progress.attempts.iter().find(|it| it.number == call.number).unwrap_or(&call);
+        let is_latest = progress.latest().is_some_and(|it| it.number == attempt.number);
+        if is_latest && progress.phase.is_landed() {
+            return of_packet(repo, &progress);
+        }
+        let (work, caption) = match diff::of_attempt(repo, attempt)? {
+            None if attempt.ended.is_none() => (None, "Its files are read when it has ended."),
+            None => (None, "It left no files, or git has pruned them."),
+            work if work == attempt.checked_work => {
+                (work, "As the gates judged it. It has not landed.")
             }
-            let (work, caption) = match diff::of_attempt(repo, attempt)? {
-                None if attempt.ended.is_none() => (None, "Its files are read when it has ended."),
-                None => (None, "It left no files, or git has pruned them."),
-                work if work == attempt.checked_work => {
-                    (work, "As the gates judged it. It has not landed.")
-                }
-                work => (work, "As its worker left it. No gate has judged it."),
-            };
-            Changes::new(repo, work.as_ref(), caption.into())
-        })?
+            work => (work, "As its worker left it. No gate has judged it."),
+        };
+        Changes::new(repo, work.as_ref(), caption.into())
     };
     project.run_blocking(read).await.map(Json)
 }

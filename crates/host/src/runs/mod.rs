@@ -6,7 +6,7 @@ pub(crate) mod reconcile;
 use std::time::Duration;
 
 use dualloop_core::base::id::PacketNumber;
-use dualloop_core::run::event::Origin;
+use dualloop_core::run::event::{Event, Origin};
 use dualloop_core::run::state::State;
 use dualloop_core::text::list_some;
 use dualloop_core::view::RunView;
@@ -40,19 +40,43 @@ pub(crate) fn unfinished(
 pub fn latest(layout: &Layout, matches: impl Fn(&State) -> bool) -> Result<Option<State>> {
     let Some(journal) = Journal::read(layout)? else { return Ok(None) };
     for listed in journal.runs()? {
-        // Read first: a request leaves the inbox only after it has entered the journal.
-        let requests = Inbox::new(layout).requests(&listed.origin.run);
-        let mut state = journal.load(&listed.origin)?;
-        requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
+        let (mut state, requests) = with_requests(layout, &journal, &listed.origin)?;
         if matches(&state) {
-            reconcile::preview(layout, &mut state);
-            // Applied again, since a request may be about a packet that has only now failed. No
-            // request takes effect twice.
-            requests.iter().for_each(|(_, request)| state.apply(Timestamp::now(), request));
+            preview(layout, &mut state, &requests);
             return Ok(Some(state));
         }
     }
     Ok(None)
+}
+
+/// The run with the inbox's requests applied, and those requests.
+fn with_requests(layout: &Layout, journal: &Journal, run: &Origin) -> Result<(State, Vec<Event>)> {
+    // Read first: a request leaves the inbox only after it has entered the journal.
+    let requests = Inbox::new(layout).requests(&run.run);
+    let requests: Vec<_> = requests.into_iter().map(|(_, request)| request).collect();
+    let mut state = journal.load(run)?;
+    requests.iter().for_each(|request| state.apply(Timestamp::now(), request));
+    Ok((state, requests))
+}
+
+/// Reconciles the run with git. The requests are then applied again, since one may be about a
+/// packet that has only now failed. No request takes effect twice.
+fn preview(layout: &Layout, state: &mut State, requests: &[Event]) {
+    reconcile::preview(layout, state);
+    requests.iter().for_each(|request| state.apply(Timestamp::now(), request));
+}
+
+/// Finds the run with this id, in whichever instance it is, without loading any run.
+pub fn locate(repo: &Repo, run: &str) -> Result<(Layout, Journal, Origin)> {
+    for layout in Layout::all(repo)? {
+        let Some(journal) = Journal::read(&layout)? else { continue };
+        if let Some(found) = journal.runs()?.into_iter().find(|it| it.origin.run.as_str() == run) {
+            return Ok((layout, journal, found.origin));
+        }
+    }
+    Err(Error::Usage(format!(
+        "there is no run `{run}` in this checkout. `dualloop status` and `dualloop ui` show the ids."
+    )))
 }
 
 /// Asks the running supervisor to stop, and waits until it has. Returns whether one was running.
@@ -73,17 +97,10 @@ pub fn chosen(repo: &Repo, run: Option<&str>) -> Result<(Layout, State)> {
             || Error::Usage("nothing has been run here yet. Start with `dualloop add`.".into());
         return Ok((layout.clone(), latest(&layout, |_| true)?.ok_or_else(none)?));
     };
-    for layout in Layout::all(repo)? {
-        let runs = Journal::read(&layout)?.map(|it| it.runs()).transpose()?.unwrap_or_default();
-        if runs.iter().any(|listed| listed.origin.run.as_str() == run)
-            && let Some(state) = latest(&layout, |state| state.run.as_str() == run)?
-        {
-            return Ok((layout, state));
-        }
-    }
-    Err(Error::Usage(format!(
-        "there is no run `{run}` in this checkout. `dualloop status` and `dualloop ui` show the ids."
-    )))
+    let (layout, journal, origin) = locate(repo, run)?;
+    let (mut state, requests) = with_requests(&layout, &journal, &origin)?;
+    preview(&layout, &mut state, &requests);
+    Ok((layout, state))
 }
 
 /// The packet with this id, with its run and that run's layout. Unless `run` names one, it is the

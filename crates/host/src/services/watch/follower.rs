@@ -11,13 +11,13 @@ use jiff::Timestamp;
 use super::stamp::ref_files;
 use crate::features::{actions, overview};
 use crate::git::Repo;
-use crate::runs::reconcile;
+use crate::runs::{self, reconcile};
 use crate::store::activity::LiveStatus;
 use crate::store::inbox::Inbox;
 use crate::store::journal::{Bookmark, Journal};
 use crate::store::layout::Layout;
 use crate::store::lock;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 use crate::sys::process::Job;
 
 pub struct JournalFollower {
@@ -43,15 +43,8 @@ impl JournalFollower {
 
     /// Like [`Self::find`], but given a session, shows the run as that session left it.
     pub fn find_until(repo: &Repo, run: &str, session: Option<u32>) -> Result<Self> {
-        for layout in Layout::all(repo)? {
-            let Some(journal) = Journal::read(&layout)? else { continue };
-            if let Some(found) =
-                journal.runs()?.into_iter().find(|it| it.origin.run.as_str() == run)
-            {
-                return Self::open(layout, found.origin, ref_files(repo), session);
-            }
-        }
-        Err(Error::Usage(format!("there is no run `{run}` in this checkout.")))
+        let (layout, _, origin) = runs::locate(repo, run)?;
+        Self::open(layout, origin, ref_files(repo), session)
     }
 
     /// The run that was last worked on in that instance.
