@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::base::check::{CheckRecord, Verdict};
 use crate::run::state::PacketProgress;
-use crate::text::{code, one_line};
+use crate::text::{code, one_line, plain_line};
 
 /// One sentence of evidence, for a front end that reads no Markdown but code spans.
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
@@ -21,6 +21,14 @@ impl Fact {
             Some(rest) => Self { text: rest.replacen("**", "", 1), is_caveat: true },
             None => Self { text: sentence, is_caveat: false },
         }
+    }
+}
+
+/// Escapes one of [`sentences`] for a page, but keeps the bold of a caveat.
+pub(super) fn markdown(sentence: &str) -> String {
+    match sentence.strip_prefix("**").and_then(|rest| rest.split_once("** ")) {
+        Some((label, rest)) => format!("**{}** {}", plain_line(label), plain_line(rest)),
+        None => plain_line(sentence),
     }
 }
 

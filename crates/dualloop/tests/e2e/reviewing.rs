@@ -54,7 +54,10 @@ fn a_diff_too_large_to_show_is_not_reviewed_and_lands_only_if_the_user_says_so()
     world.settings("reviewer = 'none'");
     world.run("").exits(0);
     assert_eq!(world.dispatches("a").len(), 1);
-    assert_mentions(&world.sh("cat .dualloop/handoffs/*/summary.md"), &["nobody reviewed"]);
+    assert_mentions(
+        &world.sh("cat .dualloop/handoffs/*/summary.md"),
+        &["- **Not verified:** nobody reviewed"],
+    );
 }
 
 #[test]

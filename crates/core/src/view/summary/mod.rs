@@ -175,7 +175,7 @@ pub(crate) fn packet_section(packet: &PacketView, progress: &PacketProgress) -> 
     facts.extend((!took.is_empty()).then(|| format!("Beyond its own files, it changed {took}")));
     let mut facts: Vec<_> = facts.iter().map(|fact| plain_line(fact)).collect();
     if progress.phase.is_landed() {
-        facts.extend(evidence::sentences(progress).iter().map(|fact| plain_line(fact)));
+        facts.extend(evidence::sentences(progress).iter().map(|fact| evidence::markdown(fact)));
     }
     facts.extend(packet.findings.iter().map(|finding| {
         let message = plain_line(&one_line(&finding.message, 500));
