@@ -54,10 +54,13 @@ impl Plan {
         };
         let freed: Vec<_> = packets.iter().map(without_it).collect();
         let waves = |packets: &[&Packet]| Ownership::new(packets, shared).waves().len();
+        let advice = match path {
+            "**" => "Name the files that each changes, or let `dualloop plan --from` find them.",
+            _ => "Give it to one packet, or name narrower files.",
+        };
         (waves(&freed.iter().collect::<Vec<_>>()) < waves(&packets)).then(|| {
             format!(
-                "{sharing} of {} packets own {}, so they run one at a time. Give it to one packet, \
-                 or name narrower files.",
+                "{sharing} of {} packets own {}, so they run one at a time. {advice}",
                 packets.len(),
                 code(path)
             )
@@ -145,5 +148,6 @@ mod tests {
         assert!(warnings(shared, "make").starts_with("3 of 3 packets own `all`"));
         let chained = ["files = 'all'", "files = 'all'\nafter = 'a'", "files = 'all'\nafter = 'b'"];
         assert_eq!(warnings(chained, "make"), "");
+        assert!(warnings(["files = '**'"; 3], "make").contains("`dualloop plan --from`"));
     }
 }
