@@ -48,6 +48,17 @@ fn a_task_that_cannot_start_is_refused_and_is_not_done_later() {
 }
 
 #[test]
+fn a_task_cannot_come_after_a_sweep_that_would_wait_for_it() {
+    let world = World::new();
+    world.plan([held("a"), packet("tidy").with("sweep", true)]);
+    let run = world.start_run("");
+    world.await_event("working");
+    world.dualloop("add More --after tidy").exits(2).says(&["a sweep, and so runs last"]);
+    world.announce("go");
+    run.wait().exits(0);
+}
+
+#[test]
 fn with_review_as_the_default_additions_gather_in_one_run() {
     let world = World::new();
     world.settings("merge = false");

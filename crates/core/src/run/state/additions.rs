@@ -22,7 +22,7 @@ impl State {
             return Some(format!("run {} was discarded. Leave out --run.", self.run));
         }
         let new: BTreeSet<_> = packets.iter().map(|packet| &packet.id).collect();
-        packets.iter().find_map(|Packet { id, after, .. }| {
+        packets.iter().find_map(|Packet { id, after, sweep, .. }| {
             if self.worklist.find(id.as_str()).is_some() {
                 return Some(format!("run {} has a packet `{id}`. Use another id.", self.run));
             }
@@ -30,6 +30,9 @@ impl State {
                 let why = match self.worklist.find(other.as_str()) {
                     None => "which is not in the run that it would join",
                     Some(it) if it.phase.is_given_up() || !it.is_wanted() => "which will not land",
+                    Some(it) if it.packet.sweep && !sweep && !it.is_merged() => {
+                        "which is a sweep, and so runs last"
+                    }
                     Some(_) => return None,
                 };
                 Some(format!("`{id}` cannot come after `{other}`, {why}. See `dualloop status`."))

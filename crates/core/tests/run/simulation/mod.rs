@@ -32,6 +32,12 @@ fn invariants_hold_under_faults_and_everything_is_merged_once_they_stop() {
     for_each_seed(|seed| Host::new(seed).run());
 }
 
+/// In each of these, the plan or the branch changes after the planner has replaced a packet.
+#[test]
+fn replacements_keep_to_an_order_that_changes_after_they_were_made() {
+    [1924, 3764, 4043, 9012].into_iter().for_each(|seed| Host::new(seed).run());
+}
+
 #[expect(clippy::disallowed_methods, reason = "a variable can ask for more seeds")]
 fn for_each_seed(run: fn(u64)) {
     let seeds = std::env::var("DUALLOOP_TEST_SEEDS").map_or(SEEDS, |text| text.parse().unwrap());

@@ -20,7 +20,7 @@ impl Worklist {
         let mut in_plan = Vec::new();
         for &number in &written {
             let after = self[number].packet.after.iter().filter_map(|id| self.written.get(id));
-            self.edit(number).after = after.copied().collect();
+            self.set_after(number, after.copied().collect());
             self.collect_with_replacements(number, &mut in_plan);
         }
         let is_added = |it: &&PacketProgress| it.is_added && !written.contains(&it.number);
@@ -36,6 +36,10 @@ impl Worklist {
             } else if progress.query.is_none() && !progress.retired {
                 retire(progress);
             }
+        }
+        let parts = in_plan.iter().filter(|&&number| self[number].root != number);
+        for part in Vec::from_iter(parts.copied()) {
+            self.remove_impossible_after(part);
         }
         self.requeue_skipped();
         in_plan.retain(|&number| self[number].phase != Phase::Replaced);
@@ -164,6 +168,7 @@ impl Worklist {
             (part.root, part.after) = (root, after);
             (part.inherited, part.answers) = (inherited.clone(), answers.clone());
         }
+        parts.iter().for_each(|&part| self.remove_impossible_after(part));
         if let Some(&last) = parts.last() {
             self.edit(last).whole = whole;
         }

@@ -5,6 +5,7 @@
 //! It is re-examined only when that packet ends.
 
 mod changes;
+mod part_order;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
